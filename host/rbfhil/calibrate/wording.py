@@ -43,6 +43,12 @@ def error(value: float | None, unit: str = "") -> str:
     return "" if value is None else figure(value, unit, digits=3)
 
 
+def uncertainty(value: float, unit: str = "") -> str:
+    """To two digits, and never rounded down (GUM 7.2.6)."""
+    step = 10.0 ** (math.floor(math.log10(value)) - 1) if 0 < value < math.inf else 0
+    return figure(math.ceil(value / step - 1e-6) * step if step else value, unit, digits=2)
+
+
 def signed(value: float, unit: str = "") -> str:
     return "+" * bool(value > 0) + error(value, unit)
 
