@@ -168,22 +168,21 @@ def _least_squares(
     start: Model, inputs: Floats, targets: Floats, scales: Floats
 ) -> tuple[Model, Floats]:
     """The model, and its misses in units of `scales`."""
-    design, followed = _design(start, inputs), formula.followed(start, inputs)
-    outputs = steady(start, inputs) - followed
-    count = start.weights.shape[1]
+    design, count = _design(start, inputs), start.weights.shape[1]
+    # Scaling all the weights adds no rounding, so their sum is a column of its own, with no price.
+    sums = design[:, :count] @ start.weights.T
     changes = []
-    for own, target, scale in zip(outputs.T, (targets - followed).T, scales.T, strict=True):
-        # A gain is a column of its own, since it needs no weight that the model lacks.
+    for own, miss, scale in zip(sums.T, (targets - steady(start, inputs)).T, scales.T, strict=True):
         rows = _penalized(start, np.column_stack([design, own]), scale)
-        wanted = np.concatenate([(target - own) / scale, np.zeros(count)])
+        wanted = np.concatenate([miss / scale, np.zeros(count)])
         sizes = np.linalg.norm(rows, axis=0).clip(np.finfo(np.float32).tiny)
         changes.append(np.linalg.lstsq(rows / sizes, wanted, rcond=1e-10)[0] / sizes)
     change = np.array(changes)
-    model = _rescaled(start, change[:, count], 1 + change[:, -1])
     model = replace(
-        model,
-        weights=model.weights + change[:, :count],
-        linear=None if model.linear is None else model.linear + change[:, count + 1 : -1],
+        start,
+        weights=start.weights * (1 + change[:, -1:]) + change[:, :count],
+        bias=start.bias + change[:, count],
+        linear=None if start.linear is None else start.linear + change[:, count + 1 : -1],
     )
     return model, (targets - steady(model, inputs)) / scales
 

@@ -458,6 +458,15 @@ def test_an_encoder_that_is_remounted_by_half_a_turn_is_corrected():
     assert angle_error(decision.new_model, np.arange(360.0)[:, None], 183) < 0.1
 
 
+@pytest.mark.parametrize("count", [9, 25])
+@pytest.mark.parametrize("bias", [0, 1e-12, 1e-7, 1e-5, 1e-3])
+def test_an_ideal_encoder_with_no_centers_is_adjusted(bias, count):
+    true = np.arange(0, 360, 360 / count)[:, None]
+    decision = run(replace(encoder(), bias=np.array([bias])), as_points(raw_angle(true), true), 0.1)
+    assert decision.reasons == ()
+    assert angle_error(decision.new_model, np.arange(360.0)[:, None]) < 0.02
+
+
 def test_an_angle_is_corrected_across_its_seam():
     model, raw = encoder(), raw_angle
     true, dense = np.arange(0, 360, 30.0)[:, None], np.arange(0, 360.0)[:, None]
