@@ -116,7 +116,7 @@ def replace_live(
                     return live
         reason = _MISREAD if live is None else str(live.failure)
         try:
-            _put_back(previous, status, device)
+            put_back(previous, status, device)
         except RbfhilError as error:
             raise CheckFailedError(
                 f"{reason}. Undoing the change failed: {error.args[0]}"
@@ -181,7 +181,8 @@ def _reads_back(model: Model, device: Device) -> bool:
     return live is not None and same_bits(live, model)
 
 
-def _put_back(previous: Model | None, status: Status, device: Device) -> None:
+def put_back(previous: Model | None, status: Status, device: Device) -> None:
+    """Make `previous` live again, as it was when the unit gave `status`."""
     if previous is None or status.origin is Origin.FACTORY:
         device.revert()
     else:

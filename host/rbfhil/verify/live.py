@@ -31,6 +31,7 @@ WATCH_SECONDS, WATCH_SECONDS_WITH_FILTERS = 3.0, 20.0
 _SNAPSHOTS = 16
 _PROBES = 16
 _POLL_SECONDS = 0.005
+_WHOLE_RANGE = 0.99
 _PROBE_MARGIN = 0.01  # Of the range, so that rounding a probe does not push it outside.
 _END_MARGIN = 5e-4  # The same for the probes at the ends, which count only if they stay inside.
 
@@ -48,6 +49,8 @@ class LiveVerdict:
     failure: str | None = None
     unchecked: str | None = None
     """Why the check could not be made, or could not have failed."""
+    due: bool = True
+    """False if the firmware shows no reading for this model, so that there is nothing to check."""
     sensors: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """The model's inputs in each snapshot that was compared."""
     mismatches: int = 0
@@ -64,6 +67,20 @@ class LiveVerdict:
     def passed(self) -> bool:
         return self.failure is None and self.unchecked is None
 
+    @property
+    def partial(self) -> str | None:
+        """The part of the range in which readings were compared, unless that was all of it."""
+        if self.model is None or not len(self.sensors):
+            return "none of its range"
+        parts = []
+        for item, low, high in self._covered():
+            width = item.max - item.min
+            share = (min(high, item.max) - max(low, item.min)) / width if width else 1
+            if share < _WHOLE_RANGE:
+                span = f"{without_unit(item.name, item.unit)} {low:.4g} to {high:.4g} {item.unit}"
+                parts.append(f"{span.rstrip()}, {max(share, 0):.0%} of its range")
+        return "; ".join(parts) or None
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -76,6 +93,8 @@ class LiveVerdict:
             "passed": self.passed,
             "failure": self.failure,
             "unchecked": self.unchecked,
+            "due": self.due,
+            "partial": self.partial,
             "name": self.name,
             "samples": len(self.sensors),
             "mismatches": self.mismatches,
@@ -139,6 +158,7 @@ def verify_live(
     tolerance: ToleranceSpec | None = None,
     max_rmse: ToleranceSpec | None = None,
     seconds: float | None = None,
+    at_rest: bool = False,
     previous: Model | None = None,
     stimuli: Sequence[Callable[[], object]] = (),
     progress: Progress = silent,
@@ -150,6 +170,7 @@ def verify_live(
     sensors are then set to each row of `inputs`, and to values over the model's range. `tolerance`
     and `max_rmse` bound the readings' errors against `targets`. `name` selects one of the unit's
     models, and `previous` is one that was live before, which the readings must not follow.
+    With `at_rest`, each row of `inputs` is a steady state.
     """
     if name is not None:
         device.select(name)
@@ -163,7 +184,9 @@ def verify_live(
         try:
             application = _Application(device, model, previous)
         except _CannotCheckError as reason:
-            return replace(verdict, unchecked=str(reason))
+            offered = bool(device.signals and device.signals.readings)
+            due = offered and device.contract is not None
+            return replace(verdict, unchecked=str(reason), due=due)
         verdict = replace(verdict, limits=limits, sensors_set=application.is_settable)
         if inputs is not None:
             application.refuse_rows_unless_settable()
@@ -265,7 +288,8 @@ class _Application:
         if self._device.contract is None and all(
             np.isnan(row.readings).all() for row in self._rows
         ):
-            return replace(verdict, unchecked="the application makes no reading with this model")
+            unused = "the application makes no reading with this model"
+            return replace(verdict, unchecked=unused, due=False)
         found = self._judge()
         ignored = "the application did not take the sensor values that the test set"
         return replace(
