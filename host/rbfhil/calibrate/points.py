@@ -1,20 +1,19 @@
 """Points that come from a file or from arrays, and whether they may speak for this unit today."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta, timezone
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Mask
+from rbfhil.calibrate.dates import possible_times
 from rbfhil.calibrate.record import Point, Record, now
 from rbfhil.calibrate.wording import moment
 from rbfhil.data import Column, Table, require_every_row, samples_for
 from rbfhil.data.clocks import is_clock
 from rbfhil.data.groups import groups_of, names_units
-from rbfhil.data.table import DAY, listed
+from rbfhil.data.table import listed
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import as_rows, predict
 from rbfhil.model.frames import in_model_order
@@ -28,8 +27,6 @@ OLDEST = timedelta(days=30)
 _A_DAY = timedelta(days=1)
 # Instruments signal an overload with 9.9e37.
 _LARGEST_VALUE = 1e30
-_SPREADSHEET_1970 = 25569
-_UNIX_START = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 def table_points(model: Model, table: Table, unit_names: Collection[str]) -> list[Point]:
@@ -48,15 +45,17 @@ def table_points(model: Model, table: Table, unit_names: Collection[str]) -> lis
     others = [column for column in table.columns if column not in used]
     # The first and last rows of a time series have no whole window.
     kept = (samples.complete | (not model.is_series)) & _rows_of(unit_names, table, others)
-    times = _times(table, others)
+    readings = possible_times(table, others, kept)
+    # 03/04 may be either of two days. Only a recent one can be meant.
+    times = next((r for r in readings if all(map(is_recent, filter(None, r)))), readings[0])
     return [
         Point(
             tuple(samples.inputs[row].tolist()),
             tuple(samples.targets[row].tolist()),
-            times[row],
+            time,
             int(samples.lines[row]),
         )
-        for row in np.flatnonzero(kept)
+        for row, time in zip(np.flatnonzero(kept), times, strict=True)
     ]
 
 
@@ -148,46 +147,6 @@ def _rows_of(unit_names: Collection[str], table: Table, columns: Sequence[Column
             "--serial"
         )
     return np.ones(len(table), bool)
-
-
-def _times(table: Table, columns: Sequence[Column]) -> list[datetime | None]:
-    """When each row was measured, if a column has dates. The time of day may have its own."""
-    clocks = [each.values for each in columns if each.kind == "clock" and not each.is_empty]
-    dated = [values for values in clocks if np.nanmin(values) >= DAY * 366]
-    of_day = [values for values in clocks if np.nanmax(values) < DAY]
-    since_1970 = [values - _UNIX_START.toordinal() * DAY for values in dated]
-    if dated and of_day and not np.nansum(dated[0] % DAY):
-        since_1970[0] += np.nan_to_num(of_day[0])
-    since_1970 += [values for column in columns for values in _counted_dates(table, column)]
-    if not since_1970:
-        return [None] * len(table)
-    # Of several, such as a reference's due date beside the day's, the one nearest to now.
-    seconds = min(since_1970, key=lambda values: abs(np.nanmean(values) - now().timestamp()))
-    return [None if np.isnan(each) else _moment(each) for each in seconds.tolist()]
-
-
-def _counted_dates(table: Table, column: Column) -> Iterator[Floats]:
-    """Seconds since 1970, if the column holds Unix times or a spreadsheet's day numbers."""
-    named = re.search("date|time|stamp|epoch", column.name.casefold())
-    if column.kind != "number" or column.is_empty or not (named or is_clock(table, column)):
-        return
-    least, most = np.nanmin(column.values), np.nanmax(column.values)
-    yield from (column.values / unit for unit in (1, 1e3, 1e6, 1e9) if 1e9 < least / unit < 4e9)
-    # A stopwatch passes through the same numbers, but does not stay within one of them.
-    is_days = named and not column.unit and (named[0] == "date" or most - least < 1)
-    if is_days and least > _SPREADSHEET_1970 and most < 3 * _SPREADSHEET_1970:
-        yield (column.values - _SPREADSHEET_1970) * DAY
-
-
-def _moment(seconds: float) -> datetime:
-    """03/04 may be either of two days. Only a recent one can be meant."""
-    time = _UNIX_START + timedelta(seconds=min(seconds, 1e11))
-    with suppress(ValueError):
-        if not is_recent(time) and is_recent(
-            swapped := time.replace(month=time.day, day=time.month)
-        ):
-            return swapped
-    return time
 
 
 def is_recent(time: datetime) -> bool:

@@ -30,6 +30,9 @@ class Column:
     """The cells that should have held a number, by line."""
     problem: str = ""
     """Why its values can't be trusted. This matters only if the column is used."""
+    swapped_days: Mapping[int, int] = field(default_factory=dict)
+    """For dates such as 03/04/2026, if all can be read with day and month swapped: each day as it
+    was read, and the day that it would then be. Both count from the year 1."""
 
     @property
     def spellings(self) -> list[str]:

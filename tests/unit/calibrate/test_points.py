@@ -1,6 +1,6 @@
 """Whether a file's points may speak for this unit today."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from msgspec.structs import replace
@@ -56,6 +56,10 @@ def test_a_file_of_another_unit_is_refused(read, serial):
         ("when", "%m/%d/%Y %H:%M"),
         ("date,time", "%Y-%m-%d,%H:%M:%S"),
         ("timestamp", int),
+        ("stamp", "%Y%m%dT%H%M%SZ"),
+        ("time", "%Y%m%d%H%M%S"),
+        ("measured", "%Y%m%d-%H%M"),
+        ("date,time", "%Y%m%d,%H:%M:%S"),
         ("time", lambda seconds: 25569 + seconds / 86400),
     ],
 )
@@ -69,6 +73,78 @@ def test_a_time_column_dates_the_points_and_last_years_are_refused(read, name, f
     for days in 365, -365:
         with pytest.raises(InputError, match="line 2 was measured on"):
             read(name, cells(timedelta(days=days)))
+
+
+@pytest.fixture
+def in_december(monkeypatch):
+    today = datetime(2026, 12, 20, tzinfo=timezone.utc)
+    for module in "points", "dates":
+        monkeypatch.setattr(f"rbfhil.calibrate.{module}.now", lambda: today)
+
+
+@pytest.mark.usefixtures("in_december")
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("time", ["2026-05-12T09:30:00Z"] * 3),
+        ("time", ["2026/05/12 09:30"] * 3),
+        ("time", [1778578200] * 3),
+        ("time", [1778578200000] * 3),
+        ("date", [46154] * 3),
+        ("date", ["12 May 2026"] * 3),
+        ("date", ["12.05.2026"] * 3),
+        ("date", ["12.05.2026", "12.06.2026", "12.07.2026"]),
+        ("date", ["12/05/2026", "12/05/2026", "13/05/2026"]),
+        ("date", ["05/12/2026", "05/12/2026", "05/13/2026"]),
+        ("taken", ["12.05.2026", "13.05.2026", "14.05.2026"]),
+        ("taken", ["2026.05.12", "2026.05.13", "2026.05.14"]),
+        ("Datum", ["12.05.26", "13.05.26", "14.05.26"]),
+        ("date", [20260512] * 3),
+        ("Day", [20260513] * 3),
+        ("time", ["2026-05-12 09:30", "09:40", "09:50"]),
+        ("date,printed", ["2026-05-12,2026-12-19"] * 3),
+    ],
+)
+def test_a_date_that_can_only_be_in_may_is_too_old(read, name, cells):
+    with pytest.raises(InputError, match="line 2 was measured on 2026-05-1"):
+        read(name, cells)
+
+
+@pytest.mark.usefixtures("in_december")
+@pytest.mark.parametrize("form", ["{day}/12/2026", "12/{day}/2026", "12-{day}-26", "202612{day}"])
+def test_a_date_that_may_be_in_december_is(read, form):
+    points = read("date", [form.format(day=day) for day in ("05", "05", "06")])
+    assert [f"{point.time:%b %d}" for point in points] == ["Dec 05", "Dec 05", "Dec 06"]
+
+
+@pytest.mark.usefixtures("in_december")
+def test_a_column_is_read_one_way_throughout(read):
+    with pytest.raises(InputError, match="was measured on"):
+        read("date", ["05/12/2026", "12/05/2026", "05/12/2026"])
+
+
+@pytest.mark.usefixtures("in_december")
+@pytest.mark.parametrize(
+    ("name", "cells", "line"),
+    [
+        ("date", ["12 Mai 2026"] * 3, 2),
+        ("date", [260512] * 3, 2),
+        ("time", ["2026-W20-2"] * 3, 2),
+        ("date", ["2026-13-32"] * 3, 2),
+        ("date", ["2026-12-19", "2026-02-30", "2026-12-19"], 3),
+    ],
+)
+def test_a_date_that_cannot_be_read_does_not_count_as_none(read, name, cells, line):
+    with pytest.raises(InputError, match=f"line {line} .* can't be read as a date"):
+        read(name, cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("lot", 20200513), ("time (s)", 2026), ("note", "as in 2019"), ("due date", "none")],
+)
+def test_other_columns_date_nothing(read, name, cell):
+    assert read(name, [cell] * 3)[0].time is None
 
 
 def test_points_serve_one_calibration_of_one_unit(recorded):

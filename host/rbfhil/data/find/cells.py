@@ -6,16 +6,17 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.data.find.stamps import is_stamp, likeliest_order, read_stamp
+from rbfhil.data.find.stamps import is_stamp, likeliest_order, read_stamp, read_swapped
 from rbfhil.data.names import label_key
 from rbfhil.data.numbers import PREFIXES, Mark, is_absent, proven_mark, read_quantity
-from rbfhil.data.table import Column, Kind
+from rbfhil.data.table import DAY, Column, Kind
 
 _NO_LABEL = {"", "n/a", "#n/a", "nan", "?"}
 _LONG_ID = re.compile(r"\s*[0-9a-fA-F]{20,}\s*")  # A chip's id may be all digits, or look like 1e5.
@@ -60,10 +61,23 @@ class _Clocks(CellReader):
     def __init__(self, sample: Sequence[str]) -> None:
         super().__init__()
         self._order = likeliest_order(sample)
+        self._swapped: dict[int, int | None] = {}
 
     def _value(self, cell: str) -> float:
         seconds = read_stamp(cell, self._order)
-        return _failure(cell) if seconds is None else seconds
+        if seconds is None:
+            return _failure(cell)
+        if (day := int(seconds // DAY)) not in self._swapped:
+            other = read_swapped(cell, self._order)
+            self._swapped[day] = None if other is None else int(other // DAY)
+        return seconds
+
+    def column(self, values: Floats) -> Column:
+        """One date that can be read only one way settles it for all."""
+        dates = np.unique(values[values >= DAY] // DAY).astype(int).tolist()
+        swapped = {day: other for day in dates if (other := self._swapped[day]) is not None}
+        is_open = len(swapped) == len(dates)
+        return replace(super().column(values), swapped_days=swapped if is_open else {})
 
 
 class _Labels(CellReader):

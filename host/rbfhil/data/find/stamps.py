@@ -1,4 +1,4 @@
-"""Dates and times of day as seconds. They serve to find gaps, and are never inputs."""
+"""Dates and times of day as seconds. They find gaps and date points, and are never inputs."""
 
 import re
 from collections.abc import Sequence
@@ -25,12 +25,17 @@ _CELL = re.compile(
     r"(?:(?P<hour>\d{1,4}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<part>\d+))?"
     r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d))?)?\]?"
 )
+# Where dates are written with dots, the day comes first.
+_EITHER_WAY = re.compile(r"\s*\[?\d\d?[-/]\d\d?[-/]\d\d")
+_WITH_A_CENTURY = re.compile(r"\[?(\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d)")
+_SWAPPED: dict[Order, Order] = {"day first": "month first", "month first": "day first"}
 
 
 def read_stamp(cell: str, order: Order = "day first") -> float | None:
     """Seconds since the year 1, or since midnight if the cell has no date."""
     text = cell.strip()
-    match = _CELL.fullmatch(text.replace(".", ":", 2) if order == "dotted time" else text)
+    is_time = order == "dotted time" and not _WITH_A_CENTURY.match(text)
+    match = _CELL.fullmatch(text.replace(".", ":", 2) if is_time else text)
     if not match or not (match["date"] or match["hour"]):
         return None
     days = _days(match["date"], order) if match["date"] else 0
@@ -44,12 +49,21 @@ def is_stamp(cell: str) -> bool:
     return bool(match and (match["date"] or match["hour"]))
 
 
-def likeliest_order(cells: Sequence[str]) -> Order:
-    """The reading that fits the most cells, and then runs the most smoothly."""
+def read_swapped(cell: str, order: Order) -> float | None:
+    """With day and month the other way round, if the spelling allows that."""
+    if order not in _SWAPPED or not _EITHER_WAY.match(cell):
+        return None
+    return read_stamp(cell, _SWAPPED[order])
 
-    def cost(order: Order) -> tuple[int, float]:
+
+def likeliest_order(cells: Sequence[str]) -> Order:
+    """The reading that fits the most cells, is usual for their spelling, and then runs the most
+    smoothly."""
+
+    def cost(order: Order) -> tuple[int, bool, float]:
         read = [value for cell in cells if (value := read_stamp(cell, order)) is not None]
-        return -len(read), sum(abs(later - earlier) for earlier, later in pairwise(read))
+        unusual = order == "month first" and not any(map(_EITHER_WAY.match, cells))
+        return -len(read), unusual, sum(abs(later - earlier) for earlier, later in pairwise(read))
 
     orders: tuple[Order, ...] = ("day first", "month first", "year first", "dotted time")
     return min(orders, key=cost)
