@@ -1,6 +1,11 @@
 """The records on disk: a folder for each unit, and a file for each run."""
 
-from dataclasses import dataclass
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -18,6 +23,7 @@ from rbfhil.model.model import Model
 
 _RUN_FILES = "????????-??????*"
 _RECORD_FILES = f"{_RUN_FILES}.json"
+_RECORD_NAME = re.compile(fnmatch.translate(_RECORD_FILES))
 
 
 def is_live(document: ModelDocument | None, live: Model | None) -> bool:
@@ -31,6 +37,22 @@ def files_in(root: PathLike) -> list[Path]:
     return list(Path(root).glob(f"*/{_RUN_FILES}"))
 
 
+def record_files(root: PathLike) -> Iterator[tuple[str, os.stat_result]]:
+    """Every unit's records, by their paths under `root`. `Path.glob` takes twice as long."""
+    for folder in _entries(root):
+        for file in _entries(folder.path):
+            if _RECORD_NAME.match(file.name):
+                with suppress(OSError):  # Another process may have moved it.
+                    yield f"{folder.name}/{file.name}", file.stat()
+
+
+def _entries(folder: PathLike) -> list[os.DirEntry[str]]:
+    """None for what is no folder, or is closed to this user."""
+    with suppress(OSError):
+        return list(os.scandir(folder))
+    return []
+
+
 @dataclass(frozen=True)
 class History:
     """One unit's records, oldest first, and what is wrong with any that can't be used."""
@@ -38,11 +60,18 @@ class History:
     unique_id: str
     records: list[Record]
     problems: list[str]
+    damaged: tuple[str, ...] = ()
+    """The ids of the records that can't be read. Which model each was of is not known."""
+
+    def including(self, record: Record) -> "History":
+        """With this record in place of any earlier state of it."""
+        records = [*(each for each in self.records if each.id != record.id), record]
+        return replace(self, records=sorted(records, key=lambda each: each.started))
 
     def of_model(self, name: str, is_first: bool) -> "History":
         """A record with no name is from when a unit had one model, which is now its first."""
         own = [each for each in self.records if each.name == name or (is_first and not each.name)]
-        return History(self.unique_id, own, self.problems)
+        return replace(self, records=own)
 
     def by_model(self) -> list["History"]:
         """With no unit to ask, records with no name go with the oldest name."""
@@ -68,6 +97,8 @@ class History:
         left = last and last.stamp_as_left
         known = {each.id for each in self.records if each.passed} | {left and left.id}
         if stamp and stamp.kind == "calibration" and stamp.id not in known:
+            if stamp.id in self.damaged:
+                return f"the unit holds {stamp}, whose record is damaged"
             return f"the unit holds {stamp}, of which these records know nothing"
         if last is None or is_live(last.model_as_left, live) or self.has_learned(device):
             return None
@@ -95,7 +126,7 @@ class Archive:
 
     @classmethod
     def all_in(cls, root: PathLike) -> list["Archive"]:
-        units = {path.parent.name for path in Path(root).glob(f"*/{_RECORD_FILES}")}
+        units = {name.partition("/")[0] for name, _ in record_files(root)}
         return [cls(root, unique_id) for unique_id in sorted(units)]
 
     def record_path(self, record_id: str) -> Path:
@@ -105,13 +136,24 @@ class Archive:
         return self.folder / f"{record_id}.html"
 
     def history(self) -> History:
-        records, problems = [], []
+        records, problems, damaged = [], [], set()
         for path in sorted(self.folder.glob(_RECORD_FILES)):
             try:
-                records.append(self._load_own(path))
+                record = load_record(path)
             except InputError as error:
                 problems.append(str(error))
-        return History(self.unique_id, sorted(records, key=lambda each: each.started), problems)
+                damaged.add(path.stem)
+                continue
+            if unit_folder(self.folder.parent, record.unit.unique_id) != self.folder:
+                problems.append(f"{path} belongs to another unit, {record.unit.unique_id}")
+            elif path != self.record_path(record.id):
+                problems.append(f"{path} is a renamed copy of record {record.id}")
+                damaged.add(record.id)  # Unless the original is there too.
+            else:
+                records.append(record)
+        records.sort(key=lambda each: each.started)
+        damaged -= {each.id for each in records}
+        return History(self.unique_id, records, problems, tuple(sorted(damaged)))
 
     def history_of(self, device: Device) -> History:
         """Of the model that is selected."""
@@ -137,12 +179,4 @@ class Archive:
         """Put the changed record on disk, whole or not at all, and return it."""
         record = msgspec.structs.replace(record, **changes)
         write_atomically(self.record_path(record.id), encode_record(record))
-        return record
-
-    def _load_own(self, path: Path) -> Record:
-        record = load_record(path)
-        if unit_folder(self.folder.parent, record.unit.unique_id) != self.folder:
-            raise InputError(f"{path} belongs to another unit, {record.unit.unique_id}")
-        if path != self.record_path(record.id):
-            raise InputError(f"{path} is a renamed copy of record {record.id}")
         return record

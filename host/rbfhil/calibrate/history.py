@@ -5,20 +5,19 @@ from __future__ import annotations
 import calendar
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import History
-from rbfhil.calibrate.domain import Domain, errors_of, squared_distances
+from rbfhil.calibrate.coverage import tolerances
+from rbfhil.calibrate.drift import YEAR, Drift, allowed_errors
 from rbfhil.calibrate.record import Record, now
+from rbfhil.calibrate.validity import Validity, validity
 from rbfhil.data import write_csv
 from rbfhil.files import PathLike
-from rbfhil.model.file import from_document
-from rbfhil.model.tolerance import Tolerance
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
 from rbfhil.report.page import Block, Grid, Section
 
@@ -27,9 +26,6 @@ if TYPE_CHECKING:
 
 USUAL_INTERVAL_MONTHS = 12
 
-_YEAR = timedelta(days=365.25)
-# Two runs closer than this show the noise of measuring, and no rate.
-_SHORTEST_FOR_A_RATE = timedelta(days=7)
 _BAR_LENGTH = 20
 _HEADER = ["No.", "Record", "Verdict", "As found", "As left", "Tolerance", "Operator"]
 _FLEET_HEADER = ["Unit", "Serial", "Model", "Last pass", "Drift", "A year", "Due", "State"]
@@ -53,33 +49,30 @@ class Standing:
     due: date | None
     """None if it is due now, having no calibration that stands."""
     state: str
+    why: str = ""
+    """Why it is still failed or due, where the state alone doesn't say."""
 
 
 def standing(history: History, interval_months: int | None = None) -> Standing:
     """It is due after its interval, or sooner if at its rate it would leave the tolerance."""
-    records = history.records
+    records, valid = history.records, validity(history)
     passes = [each for each in records if each.passed]
+    latest, before = valid.calibration or next(reversed(passes), None), valid.previous
     # A failed adjustment may have had a wrong reference, but a failed check is a finding.
-    trusted = [each for each in records if each.passed or _is_failed_check(each)]
-    drift = (
-        _Drift(trusted[-1], [p for p in passes if p is not trusted[-1]][-1:]) if trusted else None
-    )
-    state, due = _state(records), None
-    if not state:
-        last = next(each for each in reversed(passes) if _stands(each, records))
-        stated = last.terms and last.terms.laboratory and last.terms.laboratory.interval_months
-        due = months_later(last.measured.date(), interval_months or stated or USUAL_INTERVAL_MONTHS)
-        only_points = last.findings and last.findings.results and not last.findings.range
-        state = "in date, at its points only" if only_points else "in date"
-        if drift and drift.years_left < (due - last.measured.date()) / _YEAR:
-            due, state = (last.measured + drift.years_left * _YEAR).date(), "drifts fast"
-        state = "overdue" if due < now().date() else state
+    if checks := [each.record for each in valid.failures if _is_failed_check(each.record)]:
+        latest, before = checks[-1], valid.calibration
+    drift = Drift(latest, before) if latest else None
+    due, state = None, _why_due_now(valid, records)
+    if valid.stands:
+        assert latest
+        assert drift
+        due, state = _due(latest, drift, interval_months)
     serials = [each.terms.serial for each in records if each.terms and each.terms.serial]
     return Standing(
         history.unique_id,
         serials[-1] if serials else "",
-        records[-1].name,
-        trusted[-1].id if trusted else "",
+        records[-1].name if records else "",
+        latest.id if latest else "",
         passes[-1].measured.date() if passes else None,
         drift.output if drift else "",
         drift.unit if drift else "",
@@ -87,70 +80,24 @@ def standing(history: History, interval_months: int | None = None) -> Standing:
         drift.rate if drift else None,
         due,
         state,
+        valid.explanation(),
     )
 
 
-def months_later(day: date, months: int) -> date:
+def _due(calibration: Record, drift: Drift, interval_months: int | None) -> tuple[date, str]:
+    terms, findings, measured = calibration.terms, calibration.findings, calibration.measured
+    stated = terms.laboratory.interval_months if terms and terms.laboratory else None
+    due = _months_later(measured.date(), interval_months or stated or USUAL_INTERVAL_MONTHS)
+    only_points = findings and findings.results and not findings.range
+    state = "in date, at its points only" if only_points else "in date"
+    if drift.years_left < (due - measured.date()) / YEAR:
+        due, state = (measured + drift.years_left * YEAR).date(), "drifts fast"
+    return due, "overdue" if due < now().date() else state
+
+
+def _months_later(day: date, months: int) -> date:
     year, month = divmod(12 * day.year + day.month - 1 + months, 12)
     return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
-
-
-class _Drift:
-    """How the sensor changed since the pass before, whatever models it has held in between."""
-
-    def __init__(self, record: Record, before: Sequence[Record]) -> None:
-        assert record.findings
-        assert record.model_as_found
-        changes, years = np.array(record.findings.errors_as_found), None
-        for earlier in before:
-            if (since := _changes_since(earlier, record)) is not None:
-                changes, elapsed = since, record.measured - earlier.measured
-                years = elapsed / _YEAR if elapsed >= _SHORTEST_FOR_A_RATE else None
-        allowed = _allowed(record)
-        shares = np.abs(changes) / allowed
-        shares[list(record.findings.outside)] = 0
-        worst = np.unravel_index(shares.argmax(), shares.shape)
-        output = record.model_as_found.outputs[worst[1]]
-        self.output, self.unit, self.size = output.name, output.unit, float(changes[worst])
-        self.rate = None if years is None else self.size / years
-        self.years_left = np.inf
-        if years and record.findings.errors_as_left:
-            room = allowed - np.sign(changes) * np.array(record.findings.errors_as_left)
-            fastest = (shares * allowed / room.clip(1e-9 * allowed)).max()
-            self.years_left = years / fastest if fastest else np.inf
-
-
-def _changes_since(earlier: Record, record: Record) -> Floats | None:
-    """The errors of the model that was left then, less those that it had at the nearest point."""
-    then, today = earlier.model_as_left, record.model_as_found
-    assert then
-    assert today
-    if [i.name for i in then.inputs + then.outputs] != [
-        i.name for i in today.inputs + today.outputs
-    ]:
-        return None
-    model = from_document(then)
-    fractions = Domain(model).fractions
-    nearest = squared_distances(fractions(record.inputs), fractions(earlier.inputs)).argmin(axis=1)
-    before, after = (errors_of(model, r.inputs, r.references) for r in (earlier, record))
-    changes: Floats = after - before[nearest]
-    return changes
-
-
-def _tolerances(record: Record) -> list[Tolerance]:
-    """Version 1 has one number for all outputs, and an unfinished run only what was typed."""
-    if record.findings and record.findings.results:
-        return [result.tolerance for result in record.findings.results]
-    outputs = record.model_as_found.outputs if record.model_as_found else ()
-    if record.terms and isinstance(record.terms.tolerance, float):
-        return [Tolerance(record.terms.tolerance, unit=output.unit) for output in outputs]
-    return []
-
-
-def _allowed(record: Record) -> Floats:
-    columns = zip(_tolerances(record), record.references.T, strict=True)
-    allowed = np.column_stack([tolerance.at(values) for tolerance, values in columns])
-    return allowed.clip(np.finfo(np.float32).tiny)
 
 
 def _is_failed_check(record: Record) -> bool:
@@ -158,26 +105,16 @@ def _is_failed_check(record: Record) -> bool:
     return record.verdict == "failed" and findings is not None and findings.adjustment == "none"
 
 
-def _stands(calibration: Record, records: Sequence[Record]) -> bool:
-    """Whether the last change to the unit left it with this calibration."""
-    last = next(each for each in reversed(records) if each.passed or each.committed)
-    return calibration is last or calibration.id == (last.new_stamp and last.new_stamp.id)
-
-
-def _state(records: Sequence[Record]) -> str:
-    """Why no calibration stands, or nothing."""
-    ended = [each for each in records if each.passed or each.findings]
-    if ended and ended[-1].verdict == "failed":
-        return "FAILED its last run"
-    if (
-        ended
-        and ended[-1].verdict == "declined"
-        and ended[-1].facts()["as_found_verdict"] == "fail"
-    ):
-        return "FAILED as found"
-    if not any(each.passed for each in records):
-        return "never passed"
-    return "" if any(_stands(each, records) for each in records if each.passed) else "rolled back"
+def _why_due_now(valid: Validity, records: Sequence[Record]) -> str:
+    if valid.failures:
+        failure = valid.failures[-1].record
+        if failure.verdict != "failed":
+            return "FAILED as found"
+        last = next(each for each in reversed(records) if each.findings)
+        return "FAILED its last run" if failure is last else "FAILED, and not cleared"
+    if valid.damaged:
+        return "record damaged"
+    return "rolled back" if any(each.passed for each in records) else "never passed"
 
 
 def fleet_section(standings: Sequence[Standing]) -> Section:
@@ -195,7 +132,8 @@ def fleet_section(standings: Sequence[Standing]) -> Section:
         ]
         for each in sorted(standings, key=lambda each: each.due or date.min)
     ]
-    return Section("All units", [Grid(_FLEET_HEADER, rows)])
+    notes = [f"{each.serial or each.unique_id}: {each.why}" for each in standings if each.why]
+    return Section("All units", [Grid(_FLEET_HEADER, rows), *notes])
 
 
 def unit_section(history: History, bars: bool) -> Section:
@@ -205,7 +143,7 @@ def unit_section(history: History, bars: bool) -> Section:
     if bars:
         header = [*header, "Drift, as found"]
         rows = [[*row, bar] for row, bar in zip(rows, _bars(records), strict=True)]
-    blocks: list[Block] = [Grid(header, rows)]
+    blocks: list[Block] = [Grid(header, rows)] if rows else []
     blocks += [f"{r.id} restored {r.source}." for r in records if r.verdict == "restored"]
     blocks += [f"Left out: {why}" for why in history.problems]
     if passed := [record for record in records if record.passed]:
@@ -214,11 +152,14 @@ def unit_section(history: History, bars: bool) -> Section:
     return Section(f"Unit {history.unique_id}" + f", {name}" * (name not in ("", "model")), blocks)
 
 
-def write_table(path: PathLike, records: Sequence[Record], standings: Sequence[Standing]) -> None:
-    """A row for each record, for a spreadsheet. A unit's latest finding has its standing too."""
+def write_table(
+    path: PathLike, histories: Sequence[History], standings: Sequence[Standing]
+) -> None:
+    """A row for each record, for a spreadsheet. The one that a unit's drift is from has its
+    standing too."""
     latest = {(each.unique_id, each.record): each for each in standings}
     rows = []
-    for record in records:
+    for record in (record for history in histories for record in history.records):
         own = latest.get((record.unit.unique_id, record.id))
         facts = record.facts()
         tolerance = facts["tolerance"]
@@ -233,11 +174,16 @@ def write_table(path: PathLike, records: Sequence[Record], standings: Sequence[S
             }
             | {name: own and getattr(own, name) for name in ("drift", "drift_per_year", "due")}
         )
-    write_csv(path, list(rows[0]), (row.values() for row in rows))
+    damaged = dict.fromkeys((name, each.unique_id) for each in histories for name in each.damaged)
+    rows += [
+        {"id": name, "kind": None, "started": None, "verdict": "damaged", "unique_id": unique_id}
+        for name, unique_id in damaged
+    ]
+    write_csv(path, list(rows[0]), (map(row.get, rows[0]) for row in rows))
 
 
 def _tolerance_text(record: Record) -> str:
-    return "; ".join(dict.fromkeys(map(str, _tolerances(record))))
+    return "; ".join(dict.fromkeys(map(str, tolerances(record))))
 
 
 def _error_unit(record: Record) -> str:
@@ -250,7 +196,7 @@ def _error_unit(record: Record) -> str:
 def _worst_as_found(record: Record) -> tuple[float, float]:
     """The signed error that is the most of its tolerance, and that tolerance."""
     assert record.findings
-    errors, allowed = np.array(record.findings.errors_as_found), _allowed(record)
+    errors, allowed = np.array(record.findings.errors_as_found), allowed_errors(record)
     shares = np.abs(errors) / allowed
     shares[list(record.findings.outside)] = 0
     worst = np.unravel_index(shares.argmax(), shares.shape)

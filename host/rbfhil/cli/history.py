@@ -16,7 +16,7 @@ from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import FILE, force_option, json_option, report_option
 from rbfhil.cli.output import emit
 from rbfhil.cli.record_options import records_option
-from rbfhil.errors import InputError
+from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.report.page import Section, as_lines, write_page
 
 _LEARNED = (
@@ -58,7 +58,7 @@ def command(
     """List calibration records, with each unit's drift and when it is due.
 
     It covers every unit, or one by --unit or --port. With --port it also checks that the unit still
-    holds what its last record left.
+    holds what its last record left, and exits 1 if not.
     """
     outputs = {files.REPORT: report_path, files.HISTORY_TABLE: csv_path}
     files.check_outputs(
@@ -70,11 +70,12 @@ def command(
         histories, mismatch, learned = _on_disk(records, unit, name), None, False
     listed = [record for history in histories for record in history.records]
     problems = list(dict.fromkeys(problem for each in histories for problem in each.problems))
-    if not listed:
+    known = [history for history in histories if history.records or history.damaged]
+    if not known:
         raise InputError(
             problems[0] if problems else f"{records} has no record of a model {name!r}"
         )
-    standings = [standing(history, interval) for history in histories if history.records]
+    standings = [standing(history, interval) for history in known]
     if learned:
         standings = [replace(each, state=f"{each.state}, but has learned") for each in standings]
     summary = [fleet_section(standings)]
@@ -90,7 +91,7 @@ def command(
         sections = [unit_section(history, bars=False) for history in histories]
         write_page(report_path, "Calibration history", "", [*summary, *sections])
     if csv_path:
-        write_table(csv_path, listed, standings)
+        write_table(csv_path, histories, standings)
     lines = as_lines([*(unit_section(history, bars=True) for history in histories), *summary])
     lines += [f"Wrote {path}" for path in (report_path, csv_path) if path]
     facts = {
@@ -100,6 +101,8 @@ def command(
         "mismatch": mismatch,
     }
     emit(as_json, facts, lines)
+    if mismatch:
+        raise click.exceptions.Exit(CheckFailedError.exit_status)
 
 
 def _on_device(
@@ -108,7 +111,9 @@ def _on_device(
     with choice.open() as device:
         device.select(name)
         history = Archive(records, device.info.unique_id).history_of(device)
-        mismatch = history.mismatch(device)
+        stamp = device.status().stamp
+        # A unit that holds what a damaged record left has not been replaced. It is only due.
+        mismatch = None if stamp and stamp.id in history.damaged else history.mismatch(device)
         if not (history.records or history.problems):
             which = f"{device.name!r} of unit {history.unique_id}"
             raise InputError(
@@ -132,4 +137,9 @@ def _on_disk(records: Path, unit: str, name: str | None) -> list[History]:
         known = ", ".join(each.unique_id for each in units)
         raise InputError(f"{records} has no record of unit {unit}. It has: {known}")
     models = [history for each in chosen for history in each.by_model()]
-    return [each for each in models if name is None or any(r.name == name for r in each.records)]
+    # A unit with no usable record may have had that model.
+    return [
+        each
+        for each in models
+        if name is None or not each.records or any(r.name == name for r in each.records)
+    ]

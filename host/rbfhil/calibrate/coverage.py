@@ -1,0 +1,137 @@
+"""Whether one run covers as much as an earlier one, as tightly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate import wording
+from rbfhil.calibrate.domain import REACH, steady
+from rbfhil.calibrate.record import Interval, Record
+from rbfhil.model import formula
+from rbfhil.model.file import from_document
+from rbfhil.model.model import Input, Output
+from rbfhil.model.tolerance import Tolerance
+
+PLAY = 0.05
+"""Two honest runs never set quite the same points. They may differ by this share of a span."""
+
+# So that a run at one point has some play too, its span counts as this share of the model's.
+_LEAST_SPAN = 0.2
+# An input is a condition, and no signal, if it moves each output by less than this share of what
+# that output's signal does.
+_MOST_CROSS_SENSITIVITY = 0.5
+# The same tolerance may be written in two ways, as 0.5%fs and as 1 kPa.
+_SAME_TOLERANCE = 1.01
+_SWEEP_STEPS = 17
+
+
+def tolerances(record: Record) -> list[Tolerance]:
+    """Version 1 has one number for all outputs, and an unfinished run only what was typed."""
+    if record.findings and record.findings.results:
+        return [result.tolerance for result in record.findings.results]
+    outputs = record.model_as_found.outputs if record.model_as_found else ()
+    if record.terms and isinstance(record.terms.tolerance, float):
+        return [Tolerance(record.terms.tolerance, unit=output.unit) for output in outputs]
+    return []
+
+
+@dataclass(frozen=True, eq=False)
+class _Axis:
+    """An output's true values at a run's points, or a condition's, such as the temperature."""
+
+    item: Input | Output
+    values: Floats
+    play: float
+
+    @property
+    def extent(self) -> Interval:
+        return Interval(self.item.name, self.item.unit, self.values.min(), self.values.max())
+
+    def within(self, low: Floats | float, high: Floats | float) -> Mask:
+        """A row for each value, and a column for each pair of limits."""
+        above = self.values[:, None] - low + self.play
+        if self.item.period:
+            above %= self.item.period
+        inside: Mask = (above >= 0) & (above <= high - low + 2 * self.play)
+        return inside
+
+
+class Coverage:
+    """Where a run judged the unit, and how tightly."""
+
+    def __init__(self, record: Record) -> None:
+        assert record.findings
+        assert record.model_as_found
+        self.record, self._findings, self._document = record, record.findings, record.model_as_found
+
+    @property
+    def has_range(self) -> bool:
+        """Version 1 states none, and passed a curve over the range of its points."""
+        findings = self._findings
+        return bool(findings.range) if findings.results else findings.places > 2
+
+    def shortfall(self, earlier: "Coverage") -> str:
+        """What the earlier run had and this one lacks, or nothing."""
+        return next(self._shortfalls(earlier), "")
+
+    def _shortfalls(self, earlier: "Coverage") -> Iterator[str]:
+        shared = [key for key in earlier._axes if key in self._axes]
+        outputs = [(each.name, each.unit) for each in self._document.outputs]
+        own = dict(zip(outputs, tolerances(self.record), strict=False))
+        for output, then in zip(
+            earlier._document.outputs, tolerances(earlier.record), strict=False
+        ):
+            if (key := (output.name, output.unit)) not in own:
+                yield wording.intervals([earlier._axes[key].extent])
+            elif _is_looser(own[key], then, earlier._axes[key].values):
+                yield f"a tolerance of {then}" + f" for {output.name}" * (len(own) > 1)
+        stated = {(each.name, each.unit): each for each in self._findings.range}
+        for key in shared:
+            reach = stated.get(key, self._axes[key].extent)
+            if not earlier._axes[key].within(reach.low, reach.high).all():
+                yield wording.intervals([earlier._axes[key].extent])
+        if earlier.has_range and not self.has_range:
+            yield "a verdict between its points"
+        if earlier.has_range and self._findings.along_points > earlier._findings.along_points:
+            yield "inputs that changed apart from each other"
+        if not self.has_range:
+            near = [earlier._axes[k].within(*[self._axes[k].values] * 2) for k in shared]
+            if not np.all(near, axis=0).any(axis=1).all():
+                yield "points in other places"
+
+    @cached_property
+    def _axes(self) -> dict[tuple[str, str], _Axis]:
+        """A signal, such as a bridge's millivolts, has none: it drifts from run to run."""
+        model = from_document(self._document)
+        judged = np.delete(np.arange(len(self.record.points)), self._findings.outside)
+        axes = []
+        ends = formula.output_range(model)
+        columns = self.record.references[judged].T
+        for output, values, low, high in zip(model.outputs, columns, *ends, strict=True):
+            if not output.period:  # No later run could reach a reference that was mistyped.
+                inside = values.clip(low, high)
+                values = np.where(np.abs(values - inside) > REACH * (high - low), inside, values)
+            span = max(np.ptp(values), _LEAST_SPAN * (high - low))
+            axes.append(_Axis(output, values, PLAY * span))
+        low, high = model.input_range
+        effects = []
+        for channel in model.channels:
+            swept = [item.name == channel.name for item in model.channels] * model.lags
+            line = np.where(swept, np.linspace(low, high, _SWEEP_STEPS), (low + high) / 2)
+            effects.append(np.ptp(steady(model, line), axis=0))
+        is_condition = (effects < _MOST_CROSS_SENSITIVITY * np.max(effects, axis=0)).all(axis=1)
+        for index in np.flatnonzero(is_condition).tolist():
+            item, play = model.channels[index], PLAY * (high[index] - low[index])
+            if all(item.name != output.name for output in model.outputs):  # Not an output's past.
+                axes.append(_Axis(item, self.record.inputs[judged, index], play))
+        return {(axis.item.name, axis.item.unit): axis for axis in axes}
+
+
+def _is_looser(tolerance: Tolerance, earlier: Tolerance, values: Floats) -> bool:
+    # An adjustment may have moved the model's full scale a little.
+    alike = replace(tolerance, full_scale=earlier.full_scale or tolerance.full_scale)
+    return bool((alike.at(values) > _SAME_TOLERANCE * earlier.at(values)).any())

@@ -1,0 +1,113 @@
+"""Which calibration of a unit stands, and which failures, after all its runs.
+
+A pass clears a failure only if it covers that run. It renews the calibration, and so the due date,
+only if no failure is left and it covers the calibrations before it. A rerating starts afresh.
+"""
+
+from dataclasses import dataclass, replace
+
+from rbfhil.calibrate.archive import History
+from rbfhil.calibrate.coverage import Coverage
+from rbfhil.calibrate.record import Record, worst
+
+_WAY_FORWARD = (
+    "Calibrate it as widely and as tightly. If less is now asked of it, say why with --rerate."
+)
+
+
+@dataclass(frozen=True)
+class Validity:
+    calibration: Record | None = None
+    """The pass that the due date counts from."""
+    previous: Record | None = None
+    """The calibration that this one renewed."""
+    failures: tuple[Coverage, ...] = ()
+    """The runs that found the unit out, and that no pass has cleared."""
+    damaged: tuple[str, ...] = ()
+    """Files since the last calibration that can't be read. Each may have been a failure."""
+    to_cover: Coverage | None = None
+    """The most demanding calibration, and not the last, so that runs can't shrink bit by bit."""
+    lesser: Coverage | None = None
+    """The last pass, if it renewed nothing."""
+
+    @property
+    def stands(self) -> bool:
+        return bool(self.calibration) and not (self.failures or self.damaged)
+
+    def explanation(self) -> str:
+        """Why the unit is still failed or due, or nothing."""
+        lesser = self.lesser
+        if self.failures and lesser:
+            failure = self.failures[0]
+            if failure.record.started < lesser.record.started:
+                return (
+                    f"Run {lesser.record.id} does not clear the failure of run "
+                    f"{failure.record.id}, which had {lesser.shortfall(failure)}. {_WAY_FORWARD}"
+                )
+        if self.failures:
+            return f"No pass has cleared the failure of run {self.failures[0].record.id}."
+        if self.damaged:
+            return (
+                f"Record {self.damaged[-1]} is damaged, and may have been a failure. "
+                "Restore it from a copy, or calibrate the unit over its range."
+            )
+        if lesser and self.to_cover:
+            return (
+                f"Run {lesser.record.id} does not renew the due date, since run "
+                f"{self.to_cover.record.id} had {lesser.shortfall(self.to_cover)}. {_WAY_FORWARD}"
+            )
+        return ""
+
+
+def validity(history: History) -> Validity:
+    state = Validity()
+    after_pass: dict[str, tuple[int, Validity]] = {}
+    damaged = sorted(history.damaged)
+    for number, record in enumerate(history.records):
+        while damaged and damaged[0] < record.id:  # A file's name is its time.
+            state = replace(state, damaged=(*state.damaged, damaged.pop(0)))
+        if record.passed:
+            state = _after_pass(state, Coverage(record))
+            after_pass[record.id] = number, state
+        elif found_out(record):
+            state = replace(state, failures=(*state.failures, Coverage(record)))
+        elif record.committed:
+            restored = after_pass.get(record.new_stamp.id) if record.new_stamp else None
+            if restored:
+                state = _restored(state, restored[1], history.records[restored[0] + 1 : number])
+            else:
+                state = replace(state, calibration=None, previous=None, lesser=None)
+    return replace(state, damaged=(*state.damaged, *damaged))
+
+
+def found_out(record: Record) -> bool:
+    """Whether a run failed, or found the unit out of tolerance however it ended."""
+    if record.findings is None:
+        return False
+    as_found = worst([result.as_found for result in record.findings.results])
+    return record.verdict == "failed" or as_found == "fail"
+
+
+def rerating(record: Record) -> str:
+    """Why the range and the tolerance of earlier runs no longer apply, if the user has said so."""
+    return str(getattr(record.terms, "rerate", "")).strip()
+
+
+def _after_pass(state: Validity, run: Coverage) -> Validity:
+    if rerating(run.record):
+        return Validity(run.record, state.calibration, to_cover=run)
+    failures = tuple(each for each in state.failures if run.shortfall(each))
+    to_cover = state.to_cover
+    # What a damaged record covered is not known, but a tare can't be enough for it.
+    in_doubt = state.damaged and not run.has_range
+    if failures or in_doubt or (to_cover and run.shortfall(to_cover)):
+        return replace(state, failures=failures, lesser=run)
+    if to_cover is None or to_cover.shortfall(run):
+        to_cover = run
+    return Validity(run.record, state.calibration, to_cover=to_cover)
+
+
+def _restored(state: Validity, then: Validity, since: list[Record]) -> Validity:
+    """A rollback undoes the adjustments that cleared whatever was found since."""
+    failures = (*then.failures, *(Coverage(each) for each in since if found_out(each)))
+    return replace(then, failures=failures, damaged=(*then.damaged, *state.damaged))

@@ -1,0 +1,66 @@
+"""Records made from the stored sample, a pressure sensor's, so that they need no fit."""
+
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from rbfhil.calibrate import Terms, load_record
+from rbfhil.calibrate.record import Point
+from rbfhil.model.tolerance import Tolerance
+
+FOLDER = Path(__file__).parents[1] / "unit" / "calibrate"
+SAMPLE = load_record(FOLDER / "record_v2.json")
+FIRST_DAY = datetime(2026, 1, 1, tzinfo=timezone.utc)
+
+
+class _Rerated(Terms, frozen=True):
+    rerate: str = "now a rough gauge"
+
+
+RERATED = _Rerated(**asdict(SAMPLE.terms) | {"rerate": "now a rough gauge"})
+
+
+def run(
+    day,
+    pressures=(0, 200),
+    tolerance=0.5,
+    verdict="adjusted",
+    *,
+    ambient=(0, 60),
+    ranged=True,
+    as_found="fail",
+    drift=0.0,
+    terms=SAMPLE.terms,
+    **changed_terms,
+):
+    """Ten points between these ends, on this day of 2026. One pressure alone is a tare."""
+    time = FIRST_DAY + timedelta(days=day - 1)
+    places = zip(np.linspace(*pressures, 10).tolist(), np.tile(ambient, 5).tolist(), strict=True)
+    points = tuple(Point(((true + drift) / 5, warmth), (true,), time) for true, warmth in places)
+    ends = zip(SAMPLE.findings.range, (pressures, ambient), strict=True)
+    stated = tuple(replace(each, low=low, high=high) for each, (low, high) in ends)
+    (result,) = SAMPLE.findings.results
+    result = replace(
+        result,
+        tolerance=Tolerance(tolerance, unit="kPa") if np.isscalar(tolerance) else tolerance,
+        as_found=replace(result.as_found, conformity=as_found),
+    )
+    has_range = ranged and pressures[0] < pressures[1]
+    return replace(
+        SAMPLE,
+        id=f"{time:%Y%m%d-%H%M%S}",
+        started=time,
+        verdict=verdict,
+        terms=replace(terms, **changed_terms),
+        points=points,
+        findings=replace(SAMPLE.findings, range=stated if has_range else (), results=(result,)),
+    )
+
+
+def rollback(day, to=None):
+    """To what that record left, or else to the factory's model."""
+    changes = {"points": (), "findings": None, "terms": None, "rechecks": (), "replayed": []}
+    stamp = to and to.stamp_as_left
+    return replace(run(day), kind="rollback", verdict="restored", new_stamp=stamp, **changes)
