@@ -10,10 +10,12 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
-from rbfhil.calibrate.history import months_later
-from rbfhil.calibrate.laboratory import Laboratory, Standard
+from rbfhil.calibrate.archive import History
+from rbfhil.calibrate.history import standing
+from rbfhil.calibrate.laboratory import Item, Laboratory, Standard
 from rbfhil.calibrate.record import Budget, Record, Result, worst
 from rbfhil.calibrate.survey import conformity
+from rbfhil.calibrate.validity import rerating
 from rbfhil.data.table import count
 from rbfhil.files import PathLike, write_atomically
 from rbfhil.model import formula
@@ -48,7 +50,8 @@ class _OutputPart:
     totals: dict[str, str]
 
 
-def write_certificate(path: PathLike, record: Record) -> None:
+def write_certificate(path: PathLike, record: Record, history: History) -> None:
+    """`history` is that of the unit's model, with this record or without."""
     import jinja2  # Slow to load, and only the end of a run needs it.
 
     pages = jinja2.Environment(
@@ -58,20 +61,22 @@ def write_certificate(path: PathLike, record: Record) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    html = pages.get_template("certificate.html").render(page=_Page(record), record=record)
-    write_atomically(path, html)
+    page = _Page(record, history)
+    write_atomically(path, pages.get_template("certificate.html").render(page=page, record=record))
 
 
 class _Page:
     """The texts that certificate.html sets."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, history: History) -> None:
         assert record.terms
         assert record.findings
         assert record.model_as_found
         self._record, self._terms, self.findings = record, record.terms, record.findings
         self._found = from_document(record.model_as_found)
         self.laboratory = self._terms.laboratory or Laboratory()
+        self._item = self.laboratory.item or Item()
+        self._standing = standing(history.including(record))
         self.operator = self._terms.operator
         self._customer = self._terms.customer or self.laboratory.customer
         self._conditions = self._terms.conditions or self.laboratory.conditions
@@ -79,12 +84,16 @@ class _Page:
         self.after = wording.after_heading(record)
         self.verdict = wording.verdict(record)
         self.warnings = [*wording.found_out_of_tolerance(record), *record.reasons]
+        if record.passed and self._standing.why:
+            self.warnings.append(self._standing.why)
         self.most_rows = _MOST_ROWS
 
     def results(self) -> dict[str, str]:
         results = dict(wording.results(self._record))
         if self._terms.allow_large_correction:
             results["Waived"] = "the limit on the correction's size"
+        if self._record.passed and (reason := rerating(self._record)):
+            results["Rerated"] = f"earlier runs and their failures are set aside: “{reason}”"
         return results
 
     def found_verdict(self) -> str:
@@ -96,6 +105,8 @@ class _Page:
         quantities = ", ".join(axis_label(each.name, each.unit) for each in found.outputs)
         return {
             "Customer": self._customer or _NOT_STATED,
+            "Maker": self._item.maker or _NOT_STATED,
+            "Model": str(self._item.model or _NOT_STATED),
             "Serial number": self._terms.serial or _NOT_STATED,
             "Unit's own id": record.unit.unique_id,
             "Measures": f"{quantities}, by its model “{record.name}”",
@@ -120,7 +131,7 @@ class _Page:
         }
         # 7.8.4.3: a certificate names an interval only where one has been agreed.
         if laboratory.interval_months and record.passed:
-            work["Next due"] = str(months_later(record.measured.date(), laboratory.interval_months))
+            work["Next due"] = str(self._standing.due or "now")
         return {label: text for label, text in work.items() if text}
 
     def references(self) -> Grid:
@@ -137,12 +148,15 @@ class _Page:
         present = {
             "the laboratory's name and address": laboratory.name and laboratory.address,
             "the customer": self._customer,
+            "the item's maker and model": self._item.maker and self._item.model,
             "the unit's serial number": self._terms.serial,
             "the date of the measurements": any(point.time for point in self._record.points),
             "the ambient conditions": self._conditions,
             "the reference's own uncertainty, which the verdict therefore leaves out": references,
             "the reference's certificate and due date": references
             and all(each.certificate and each.due for each in references),
+            "the reference's traceability": references
+            and all(each.traceable_to.strip() for each in references),
             "who approves it": laboratory.approved_by,
         }
         return [what for what, there in present.items() if not there]
@@ -230,7 +244,7 @@ class _Page:
             true, doubt = point.reference[index], self.findings.uncertainties[row][index]
             allowed, fixed = float(result.tolerance.at(true)), _Decimals(result, doubt)
             cells = [str(row + 1), *map(_sensor_value, channels, point.inputs)]
-            cells += [fixed(true), fixed(allowed), fixed.up(doubt)]
+            cells += [fixed(true), fixed(allowed), wording.uncertainty(doubt)]
             for column in errors.values():
                 word = _word(column[row], doubt, allowed)
                 outside = row in self.findings.outside
@@ -245,7 +259,7 @@ class _Page:
             true, reading = recheck.point.reference[index], recheck.reading[index]
             doubt = self.findings.uncertainties[recheck.index][index]
             allowed, fixed = float(result.tolerance.at(true)), _Decimals(result, doubt)
-            figures = fixed(true), fixed(allowed), fixed.up(doubt), fixed(reading)
+            figures = fixed(true), fixed(allowed), wording.uncertainty(doubt), fixed(reading)
             verdict = _word(reading - true, doubt, allowed)
             rows.append([str(recheck.index + 1), *figures, fixed(reading - true, "+"), verdict])
         return Grid(
@@ -307,9 +321,6 @@ class _Decimals:
             return f"{value:{sign}.3g}"
         return f"{round(value, self._places) + 0:{sign}.{self._places}f}"
 
-    def up(self, uncertainty: float) -> str:
-        return self(np.ceil(uncertainty * 10**self._places - 1e-6) / 10**self._places)
-
 
 def _sensor_value(item: Input, value: float) -> str:
     """To a ten-thousandth of its range, so that a column has one number of decimals."""
@@ -338,17 +349,23 @@ def _budget_grid(budget: Budget, unit: str) -> Grid:
         axis_label("Standard uncertainty", unit),
     ]
     rows = [
-        [each.source, each.distribution, _degrees(each.degrees), figure(each.uncertainty, digits=2)]
+        [
+            each.source,
+            each.distribution,
+            _degrees(each.degrees),
+            wording.uncertainty(each.uncertainty),
+        ]
         for each in budget.components
     ]
     return Grid(header, rows)
 
 
 def _totals(budget: Budget, unit: str) -> dict[str, str]:
+    combined = wording.uncertainty(budget.combined, unit)
+    expanded = wording.uncertainty(budget.expanded, unit)
     return {
-        "Combined": f"{figure(budget.combined, unit, 2)}, with {_degrees(budget.degrees)} "
-        "effective degrees of freedom",
-        "Expanded, U": f"{figure(budget.expanded, unit, 2)}, with k = {budget.coverage_factor:.3g} "
+        "Combined": f"{combined}, with {_degrees(budget.degrees)} effective degrees of freedom",
+        "Expanded, U": f"{expanded}, with k = {budget.coverage_factor:.3g} "
         "for a coverage probability of about 95%",
     }
 

@@ -12,10 +12,14 @@ import pytest
 from msgspec import structs
 
 from rbfhil.calibrate import load_laboratory
+from rbfhil.calibrate.archive import History
 from rbfhil.calibrate.certificate import write_certificate
+from rbfhil.calibrate.history import standing
+from rbfhil.calibrate.laboratory import Laboratory, Standard
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.wording import intervals
 from rbfhil.errors import InputError
+from tests.support.records import RERATED, SAMPLE, run
 from tests.support.sensors import LoadCell
 
 MARKUP = "<script>alert(1)</script>$\\frac{$"
@@ -35,8 +39,8 @@ def lab_file(tmp_path):
 def text_of(tmp_path, monkeypatch):
     monkeypatch.setattr("rbfhil.report.chart.Chart.data_uri", lambda _: "")
 
-    def text_of(record):
-        write_certificate(tmp_path / "page.html", record)
+    def text_of(record, *earlier):
+        write_certificate(tmp_path / "page.html", record, History("a1", list(earlier), []))
         body = (tmp_path / "page.html").read_text("utf-8").partition("<body>")[2]
         return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
@@ -77,7 +81,7 @@ def test_it_has_what_iso_17025_asks_for(recorded, lab_file, text_of):
         "found OUT OF TOLERANCE",
         "13 times the tolerance: FAIL",
         "Example Instruments",
-        "Customer Packing line 2 Serial number S-17",
+        "Customer Packing line 2 Maker Example Scales Model PS-1000 Serial number S-17",
         "Measured 2026-03-02 00:00 UTC Issued",
         "Conditions 23 ± 2 °C",
         "Next due 2027-03-02",
@@ -111,7 +115,7 @@ def test_it_is_one_file_in_which_names_stay_text(recorded, tmp_path):
     record = recorded(
         model, points, unit='"}</style>' + MARKUP, fields={"identity": MARKUP}, **texts
     )
-    write_certificate(tmp_path / "page.html", record)
+    write_certificate(tmp_path / "page.html", record, History("a1", [], []))
     page = (tmp_path / "page.html").read_text("utf-8")
     (image,) = [base64.b64decode(data).decode() for data in re.findall(r'base64,([^"]+)', page)]
     assert page.count("src=") == page.count("</style>") == 1
@@ -129,19 +133,67 @@ def test_a_mistake_in_the_laboratorys_file_is_named(lab_file, right, wrong, mess
         load_laboratory(lab_file)
 
 
-def test_a_reference_is_chosen_by_name_or_by_its_own_serial_and_must_be_in_date(lab_file):
-    second = '\n[[reference]]\nname = "Balance"\nserial = "B0123"\nuncertainty = 0.1\n'
-    lab_file.write_text(lab_file.read_text("utf-8") + second, "utf-8-sig")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it is empty"),
+        ("# To be filled in\n[item]\n", "it is empty"),
+        ("name = " + "[" * 5000 + "]" * 5000, "not a usable laboratory file"),
+        ("name = " + "{a = " * 5000 + "1" + "}" * 5000, "not a usable laboratory file"),
+    ],
+    ids=["nothing", "a heading", "arrays", "tables"],
+)
+def test_an_empty_or_deeply_nested_laboratory_file_is_refused(lab_file, text, message):
+    lab_file.write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_laboratory(lab_file)
+
+
+def test_a_reference_must_be_in_date(lab_file):
+    lab_file.write_text(lab_file.read_text("utf-8"), "utf-8-sig")
     lab = load_laboratory(lab_file)
-    for named, identity, used in [
-        ("weight set", "", ["Weight set"]),
-        ("", "XB204, serial number B0123", ["Balance"]),
-        ("", "", ["Weight set", "Balance"]),
-    ]:
-        assert [each.name for each in lab.using(named, identity).references] == used
     lab.check_dates(date(2099, 3, 18))
     with pytest.raises(InputError, match="Weight set was due"):
         lab.check_dates(date(2099, 3, 19))
+
+
+def test_it_lacks_traceability_and_the_item_unless_they_are_stated(text_of):
+    untraced = Standard("Gauge", 0.01, certificate="C-1", due=date(2099, 1, 1))
+    text = text_of(run(1, laboratory=Laboratory(references=(untraced,))))
+    assert re.search("lacks [^.]*the item's maker and model[^.]*the reference's traceability", text)
+    assert "Maker not stated Model not stated" in text
+    assert "traceability" not in text_of(SAMPLE)
+    assert "emulated. No hardware was measured, and no result is traceable" in text_of(SAMPLE)
+
+
+def test_every_uncertainty_is_rounded_up_to_two_digits(text_of):
+    findings, (result,) = SAMPLE.findings, SAMPLE.findings.results
+    parts = (structs.replace(result.budget.components[0], uncertainty=0.01211),)
+    budget = structs.replace(result.budget, components=parts, combined=0.03611, expanded=0.07221)
+    results = (structs.replace(result, budget=budget),)
+    findings = structs.replace(findings, uncertainties=[[0.1231]] * 10, results=results)
+    text = text_of(structs.replace(SAMPLE, findings=findings))
+    assert text.count(" 0.500 0.13 ") == len(SAMPLE.points) + len(SAMPLE.rechecks)
+    assert " 0.013 Combined 0.037 kPa," in text
+    assert "Expanded, U 0.073 kPa," in text
+
+
+def test_it_is_next_due_when_the_history_says(text_of):
+    tare, drifted = run(100, (0, 0)), run(200, drift=4)
+    for last, before_the_interval in (tare, date(2027, 1, 3)), (drifted, date(2026, 12, 1)):
+        due = standing(History("a1", [run(1), last], [])).due
+        assert due < before_the_interval
+        assert f"Next due {due}" in text_of(last, run(1))
+    assert "does not renew the due date" in text_of(tare, run(1))
+
+
+def test_a_pass_says_if_it_clears_no_failure_or_sets_one_aside(text_of):
+    failed = run(1, verdict="failed")
+    text = text_of(run(2, (0, 0)), failed)
+    assert f"does not clear the failure of run {failed.id}, which had pressure 0 to 200" in text
+    assert "Next due now" in text
+    assert "failure" not in text_of(run(2), failed)
+    assert "set aside: “now a rough gauge”" in text_of(run(2, tolerance=5, terms=RERATED), failed)
 
 
 def test_a_range_is_rounded_inwards_and_names_its_unit_once():
