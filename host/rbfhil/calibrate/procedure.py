@@ -15,6 +15,7 @@ from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.certificate import write_certificate
 from rbfhil.calibrate.decision import decide
+from rbfhil.calibrate.index import records_with
 from rbfhil.calibrate.points import array_points, check_points, refuse_reuse
 from rbfhil.calibrate.record import Dropped, Point, Recheck, Record, Terms, now
 from rbfhil.calibrate.survey import tolerances_of
@@ -68,7 +69,8 @@ class Visit:
         serials = (each.terms.serial for each in self.archive.history().records[::-1] if each.terms)
         terms = replace(terms, serial=terms.serial or next(filter(None, serials), ""))
         if terms.laboratory:
-            laboratory = terms.laboratory.using(terms.instrument, identity)
+            outputs = [output.name for output in self.found.outputs]
+            laboratory = terms.laboratory.using(terms.instrument, identity, outputs)
             laboratory.check_dates(now().date())
             terms = replace(terms, laboratory=laboratory)
         tolerances_of(self.found, terms)
@@ -121,8 +123,7 @@ class Visit:
         check_points(self.found, points)
         if (done := self.just_completed()) and done.points == points:
             return done
-        everyone = (each.history().records for each in Archive.all_in(self.records))
-        refuse_reuse(points, self.archive.unique_id, (r for some in everyone for r in some))
+        refuse_reuse(points, self.archive.unique_id, records_with(points, self.records))
         earlier = self.unfinished()
         if earlier and earlier.points == points:
             run = self.resume(earlier, terms)
@@ -175,7 +176,7 @@ class Run:
                 outcome = self._adjust(outcome, again)
             elif outcome.passed:
                 outcome = self._leave(outcome)
-        return _close(archive, outcome)
+        return _close(device, archive, outcome)
 
     def _has_room(self, model: Model) -> bool:
         try:
@@ -315,9 +316,11 @@ def roll_back(
     try:
         checked = replace_live(model, device, stamp)
     except UndoneError as undone:
-        _close(archive, _failed(record, str(undone)))
+        _close(device, archive, _failed(record, str(undone)))
         raise
-    return _close(archive, replace(record, verdict="restored", application=checked.sentence()))
+    return _close(
+        device, archive, replace(record, verdict="restored", application=checked.sentence())
+    )
 
 
 def _model_to_calibrate(device: Device) -> Model:
@@ -407,7 +410,7 @@ def _recover(device: Device, archive: Archive) -> Record | None:
             record = replace(last, verdict=verdict, application=live.sentence())
             if live.failure and previous:
                 record = _undo(device, archive, record, live.sentence())
-            return _close(archive, record)
+            return _close(device, archive, record)
     return None
 
 
@@ -420,12 +423,14 @@ def _state(record: Record) -> str:
     )
 
 
-def _close(archive: Archive, record: Record) -> Record:
+def _close(device: Device, archive: Archive, record: Record) -> Record:
     """The certificate comes first: a record that is still open is what gets it written again."""
     record = replace(record, finished=now())
     with unit_is(_state(record)):
         if record.kind == "calibration":
-            write_certificate(archive.certificate_path(record.id), record)
+            write_certificate(
+                archive.certificate_path(record.id), record, archive.history_of(device)
+            )
         return archive.save(record)
 
 
