@@ -4,15 +4,18 @@ import re
 import unicodedata
 
 UNIT = (
-    r"(?:[pnuµμmckMh]?(?:V|A|W|Wh|Ah|Hz|Pa|N|Nm|J|T|F|H|g|m|s|l|L|bar|[Oo]hms?|Ω|rad)"
-    r"|GHz|GPa|[°º*]?[CFK]"
-    r"|(?i:deg ?[CF]?|celsius|kelvin|volts?|amps?|rpm|psi|lbs?|lbf|lux|lx|ppm|ppb"
+    r"(?:[pnuµμmckMh]?(?:[VA](?i:[ad]c)|(?:Pa|bar)[agd]"
+    r"|V|A|W|Wh|Ah|Hz|Pa|N|Nm|J|T|F|H|g|m|s|l|L|bar|[Oo]hms?|Ω|rad)"
+    r"|GHz|GPa|[°º*']?[CFK]"
+    r"|(?i:deg ?[CF]?|celsius|kelvin|volts?|amps?|rpm|psi[agd]?|lbs?|lbf|lux|lx|ppm|ppb"
     r"|dbm?|dps|sec|seconds|min|h|in|ft|mph|kph|counts?|lsb|raw|pct|percent|units?)|°|% ?RH|%)"
     r"(?:/\w+)?(?:\^?[23²³])?"
 )
 """Matches the units that sensor logs commonly carry."""
 
 _UNIT = re.compile(UNIT)
+# Case is all that sets milli apart from mega. MV and MBAR are only a header in capitals.
+_MEGA = re.compile(r"M(?i:Pa|W|Hz|N|J|Ω|ohm)")
 _BRACKETED = re.compile(r"(.*?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
 _AFTER_A_MARK = re.compile(rf"(.+?)(?:, ?| / | in |/(?=°))({UNIT})(?: \(.*\))?")
 
@@ -62,7 +65,8 @@ def as_unit(cell: str) -> str:
 
 
 def same_unit(first: str, second: str) -> bool:
-    def plain(unit: str) -> str:
-        return re.sub(r"deg|[°*\s]", "", folded(unit.replace("º", ""))).replace("μ", "u")
+    def plain(unit: str) -> tuple[str, bool]:
+        letters = re.sub(r"deg|[°*'\s]", "", folded(unit.replace("º", ""))).replace("μ", "u")
+        return re.sub(r"(?<=[va])dc$", "", letters), bool(_MEGA.match(unit.strip()))
 
     return plain(first) == plain(second)
