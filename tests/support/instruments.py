@@ -8,10 +8,19 @@ import tty
 from collections import deque
 
 
+def on_the_wire(text, parity):
+    """7-bit characters, as a port of 8 data bits sees them. `parity` is E, O, or N for 7N2."""
+    odd = [bin(byte).count("1") % 2 for byte in text.encode()]
+    eighth = {"E": odd, "O": [1 - bit for bit in odd], "N": [1] * len(odd)}[parity]
+    return bytes(byte + 128 * bit for byte, bit in zip(text.encode(), eighth, strict=True))
+
+
 class MockInstrument:
     """`measure` gives the true value. `replies` holds answers to give first; None is silence."""
 
     period = None
+    parity = None
+    """With E, O or N it has 7 data bits, and is deaf to a character whose eighth bit is wrong."""
 
     def __init__(self, measure):
         self.measure = measure
@@ -42,13 +51,23 @@ class MockInstrument:
 
     def send(self, line):
         if line is not None and select.select([], [self._master], [], 0)[1]:
-            os.write(self._master, line.encode() + b"\r\n")
+            self.write(line + "\r\n")
+
+    def write(self, text):
+        os.write(self._master, on_the_wire(text, self.parity) if self.parity else text.encode())
+
+    def _read(self):
+        data = os.read(self._master, 256)
+        if not self.parity:
+            return data
+        sound = (byte for byte in data if on_the_wire(chr(byte % 128), self.parity)[0] == byte)
+        return bytes(byte % 128 for byte in sound)
 
     def _serve(self):
         unfinished = b""
         while not self._stop.is_set():
             if select.select([self._master], [], [], self.period or 0.02)[0]:
-                *commands, unfinished = (unfinished + os.read(self._master, 256)).split(b"\n")
+                *commands, unfinished = (unfinished + self._read()).split(b"\n")
                 for command in commands:
                     self.received.append(command.decode().strip())
                     self.send(self.answer(self.received[-1]))
@@ -97,6 +116,25 @@ class MockMeter(MockInstrument):
             time.sleep(self._seconds / 2)
             return reading
         return None
+
+
+class MockFluke45(MockInstrument):
+    """Ends each command with a prompt, and is slow enough for that to follow the next command."""
+
+    identity = "FLUKE, 45, 1234567, 1.7 D2.0"
+    echoes = False
+
+    def format(self, value):
+        return f"{value:+.4E}"
+
+    def answer(self, command):
+        time.sleep(0.01)
+        if self.echoes:
+            self.send(command)
+        if command in ("*IDN?", "VAL1?"):
+            self.send(self.identity if command == "*IDN?" else self.reading())
+            time.sleep(0.01)
+        return "=>" if command in ("*IDN?", "VAL1?", "*CLS") else "?>"
 
 
 class MockBalance(MockInstrument):

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from rbfhil.instruments.framing import FRAMING
 from rbfhil.instruments.reference import BAUD, Reference
 
 _OPTIONS = (
@@ -22,6 +23,12 @@ _OPTIONS = (
         default=BAUD,
         metavar="RATE",
         help=f"Default: {BAUD}.",
+    ),
+    click.option(
+        "--reference-framing",
+        default=FRAMING,
+        metavar="7E1",
+        help=f"Data bits, parity and stop bits. Default: {FRAMING}.",
     ),
     click.option(
         "--reference-query", metavar="TEXT", help="Ask for each reading in SCPI, as in READ?"
@@ -40,6 +47,14 @@ _OPTIONS = (
         metavar="N",
         multiple=True,
         help="Which number of the instrument's line to take, from 1. Repeat it for each output.",
+    ),
+    click.option(
+        "--reference-unit",
+        "reference_units",
+        metavar="UNIT",
+        multiple=True,
+        help="What an output's plain unit stands for, such as psig for psi or VAC for V. "
+        "Repeat it for each output.",
     ),
 )
 

@@ -6,12 +6,12 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from rbfhil.errors import DeviceError, InputError
-from rbfhil.instruments import units
+from rbfhil.instruments import framing, units
 from rbfhil.instruments.instrument import ANSWER_SECONDS, ExternalInstrument
 from rbfhil.instruments.lines import Lines, SerialLines
 from rbfhil.instruments.readings import Reading, ReadingError, parse
@@ -21,10 +21,15 @@ INQUIRY_SECONDS = 2.0
 _LISTEN_SECONDS = 0.1
 _LONGEST_ERROR_QUEUE = 32
 _FUNCTION_UNITS = {"VOLT": "V", "CURR": "A", "RES": "Ω", "FRES": "Ω", "FREQ": "Hz"}
+# Fluke's meters end each command with =>, or with ?> or !> if it failed. Others show > alone.
+_PROMPT = re.compile(r"\s*([=?!]>|>(?![-+ ]*[\d.]))\s*")
+# Druck repeats the query's header before its answer, as in `:UNIT:PRES BAR`.
+_HEADER = re.compile(r"^[:*][A-Z][A-Z\d:]* +")
+_CHECK_THE_LINE = "Check --reference-baud and --reference-framing"
 _UNIT_QUERIES = {"temperature": "UNIT:TEMP?", "pressure": "UNIT:PRES?"}
 _SICS_ERRORS = {
     "ES": "it does not know the command",
-    "ET": "the command arrived damaged. Check the baud rate and the parity",
+    "ET": "the command arrived damaged. Check the baud rate, and the parity in --reference-framing",
     "EL": "it can't carry out the command",
     "S L": "it can't carry out the command",
 }
@@ -49,11 +54,12 @@ class Printer(ExternalInstrument):
     def silence(self) -> str:
         return (
             f"the instrument on {self._lines.name} printed no line in {ANSWER_SECONDS:g} "
-            "seconds. If it must be asked, give --reference-query or --reference-sics"
+            f"seconds. {_CHECK_THE_LINE}. If it must be asked, give --reference-query or "
+            "--reference-sics"
         )
 
     def read(self) -> Reading | None:
-        if (line := self._lines.receive(_LISTEN_SECONDS)) is None:
+        if not (line := _without_prompt(self._lines.receive(_LISTEN_SECONDS) or "")):
             return None
         return parse(line, time.monotonic() - self._lines.seconds_to_send(line), self._fields)
 
@@ -78,13 +84,17 @@ class ScpiMeter(ExternalInstrument):
         self._fields = fields
         self._unit: str | None = None
         self._unknown: set[str] = set()
+        self._sent: set[str] = set()
+        self._acknowledges = False
         answer = self._ask("*IDN?", INQUIRY_SECONDS) or ""
+        # A Fluke 289 starts every answer with a line that is 0, or the digit of an error.
+        self._acknowledges = bool(re.fullmatch("[1-9]", answer))
         # IEEE 488.2 has four fields, and the first is the maker.
         if re.match(r"[^,]*[A-Za-z]{2}[^,]*(,[^,]*){3}", answer):
             self.identity = answer
             if lines.serial:
-                lines.send("SYST:REM")  # Or a 34401A refuses to measure, with error 550.
-            lines.send("*CLS")
+                self._send("SYST:REM")  # Or a 34401A refuses to measure, with error 550.
+            self._send("*CLS")
         self._has_error_queue = bool(self.identity) and bool(
             re.match(r"[-+]?\d+(,|$)", self._ask("SYST:ERR?", INQUIRY_SECONDS) or "")
         )
@@ -102,6 +112,7 @@ class ScpiMeter(ExternalInstrument):
             raise ReadingError(
                 f"the instrument on {self._lines.name} did not answer {self._query} in "
                 f"{ANSWER_SECONDS:g} seconds"
+                + ("" if self.identity or not self._lines.serial else f". {_CHECK_THE_LINE}")
             )
         reading = parse(answer, measured, self._fields, decimal_comma=not self.identity)
         if reading.units == ("",) and self._has_error_queue:
@@ -117,12 +128,26 @@ class ScpiMeter(ExternalInstrument):
                 self._lines.send("SYST:LOC")  # Gives the front panel back.
         self._lines.close()
 
+    def _send(self, command: str) -> None:
+        self._sent.add(command)
+        self._lines.send(command)
+
     def _ask(self, query: str, seconds: float) -> str | None:
-        self._lines.send(query)
-        answer = self._lines.receive(seconds)
-        if answer and answer.strip() == query:  # An echo.
-            answer = self._lines.receive(seconds)
-        return answer and answer.strip()
+        self._send(query)
+        answers = self._answers(time.monotonic() + seconds)
+        answer = next(answers, None)
+        if self._acknowledges and answer is not None:
+            if answer != "0":
+                raise ReadingError(f"the instrument refused {query}: it sent {answer!r}")
+            answer = next(answers, None)
+        return answer
+
+    def _answers(self, deadline: float) -> Iterator[str]:
+        """Passes over prompts and echoes, which may be late ones of an earlier command."""
+        while (left := deadline - time.monotonic()) > 0 and (line := self._lines.receive(left)):
+            answer = _without_prompt(line).strip()
+            if answer and answer not in self._sent:
+                yield _HEADER.sub("", answer)
 
     def _errors(self) -> list[str]:
         errors: list[str] = []
@@ -146,10 +171,10 @@ class ScpiMeter(ExternalInstrument):
         return answer.strip('"').upper()
 
     def _ask_unit(self) -> str:
-        function = re.split(r"[: ]", self._inquire("CONF?"))[0]
+        function, _, coupling = self._inquire("CONF?").partition(" ")[0].partition(":")
         if function in _FUNCTION_UNITS:
             scaled = self._inquire("CALC:SCAL:STAT?") == "1"
-            return "" if scaled else _FUNCTION_UNITS[function]
+            return "" if scaled else units.symbol(_FUNCTION_UNITS[function] + coupling)
         hints = f"{function} {self._query.upper()}"
         expected = map(units.kind, self.expected_units or ())
         named = [kind for kind in _UNIT_QUERIES if kind[:4].upper() in hints]
@@ -169,7 +194,7 @@ class SicsBalance(ExternalInstrument):
         # SI also ends any repeated sending, and clears half a command from the balance's buffer.
         if self._ask("SI", "S", ANSWER_SECONDS) is None:
             raise DeviceError(
-                f"no balance answers on {lines.name}. Check the baud rate, and that its interface "
+                f"no balance answers on {lines.name}. {_CHECK_THE_LINE}, and that its interface "
                 "is set to MT-SICS (host)"
             )
         model, serial = self._inquire("I2"), self._inquire("I4")
@@ -236,8 +261,6 @@ class Program(ExternalInstrument):
                 self._words,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                text=True,
-                errors="replace",
                 timeout=ANSWER_SECONDS,
             )
         except subprocess.TimeoutExpired:
@@ -245,13 +268,21 @@ class Program(ExternalInstrument):
         except OSError as error:
             raise ReadingError(f"cannot run {self.where}: {error.strerror}") from error
         if result.returncode:
-            said = _last_line(result.stderr) or _last_line(result.stdout) or "no message"
+            last = _last_line(result.stderr) or _last_line(result.stdout) or b"no message"
+            said = last.decode(errors="replace")
             raise ReadingError(f"{self.where} ended with status {result.returncode}: {said}")
-        return parse(_last_line(result.stdout), (started + time.monotonic()) / 2, self._fields)
+        printed = _last_line(result.stdout)
+        if (line := framing.decode(printed)) is None:
+            raise ReadingError(f"{self.where} printed {printed[:40]!r}, which is not UTF-8 text")
+        return parse(line, (started + time.monotonic()) / 2, self._fields)
 
     def close(self) -> None:
         self.finish_reading()
 
 
-def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2]
+def _last_line(output: bytes) -> bytes:
+    return b"".join(output.strip().splitlines()[-1:])
+
+
+def _without_prompt(line: str) -> str:
+    return line[prompt.end() :] if (prompt := _PROMPT.match(line)) else line

@@ -52,6 +52,7 @@ class ExternalInstrument(Instrument):
         """With no `expected_units`, the first reading sets their number and what they are."""
         self.expected_units = None if expected_units is None else list(expected_units)
         self._names_units = False
+        self._first: Reading | None = None
         self._reader: threading.Thread | None = None
 
     def prepare(self) -> None:
@@ -111,6 +112,11 @@ class ExternalInstrument(Instrument):
             )
         for index, (value, shown) in enumerate(zip(reading.values, reading.units, strict=True)):
             expected = self.expected_units[index]
+            if units.differ(shown, expected) and units.narrows(shown, expected):
+                raise ReadingError(
+                    f"the instrument reads {value:g} {shown}, and {expected} need not be the same. "
+                    f"If it is, add --reference-unit {shown}"
+                )
             if units.differ(shown, expected):
                 raise ReadingError(
                     f"the instrument reads {value:g} {shown}, and should read in {expected}. "
@@ -121,4 +127,13 @@ class ExternalInstrument(Instrument):
         # Several makers' balances drop the unit while the weight moves.
         dropped_unit = self._names_units and not any(reading.units)
         self._names_units |= any(reading.units)
-        return replace(reading, stable=False) if dropped_unit else reading
+        if dropped_unit or not reading.stable:  # The mark of that is a change of shape too.
+            return replace(reading, stable=False)
+        self._first = self._first or reading
+        if reading.shape == self._first.shape:
+            return reading
+        problem = (
+            f"the instrument sent {reading.line!r} after {self._first.line!r}, so its numbers may "
+            "not mean the same. Set it to send one kind of line"
+        )
+        return Reading(reading.time, problem=problem, is_other_kind=True)

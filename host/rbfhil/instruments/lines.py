@@ -6,16 +6,19 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import astuple
 from typing import Any, Protocol
 
 from rbfhil.errors import DeviceError, InputError
+from rbfhil.instruments.framing import Framing, seven_bits
 from rbfhil.instruments.readings import ReadingError
 from rbfhil.link.port import Port
-from rbfhil.protocol.framing import BITS_PER_BYTE
 
 _LONGEST_LINE = 1024
 _DRAIN_SECONDS = 0.5
 _ADAPTER_SECONDS = 0.1  # Ample for a USB adapter to pass a line on.
+_PART_OF_A_NUMBER = re.compile(r"[-+.\d][^>]*$")
+_VISA_PARITIES = {"N": "none", "E": "even", "O": "odd", "M": "mark", "S": "space"}
 
 
 class Lines(Protocol):
@@ -27,9 +30,36 @@ class Lines(Protocol):
         """Drop whatever has come so far, which can't be the answer, and send `line`."""
 
     def receive(self, seconds: float) -> str | None:
-        """The next line that is not blank, or None if none comes in time."""
+        """The next line that is not blank, or None if none comes in time.
+
+        Raises ReadingError for one that is not text.
+        """
 
     def close(self) -> None: ...
+
+
+class _FramedPort(Port):
+    def __init__(self, name: str, baud: int, framing: Framing) -> None:
+        super().__init__(lambda: name, baud)
+        self._framing = framing
+        self._set_framing()
+
+    def _reopen(self) -> None:
+        super()._reopen()
+        with suppress(DeviceError):
+            self._set_framing()
+
+    def _set_framing(self) -> None:
+        if self._serial is None:
+            return
+        data_bits, parity, stop_bits = astuple(self._framing.of_port)
+        try:
+            self._serial.apply_settings(
+                {"bytesize": data_bits, "parity": parity, "stopbits": stop_bits}
+            )
+        except Exception as error:  # pyserial lets termios's own through, which Windows lacks.
+            self.close()
+            raise DeviceError(f"{self.name} can't be set to {self._framing}: {error}") from error
 
 
 class SerialLines:
@@ -37,9 +67,12 @@ class SerialLines:
 
     serial = True
 
-    def __init__(self, port: str, baud: int) -> None:
+    def __init__(self, port: str, baud: int, framing: Framing) -> None:
         self.name = f"{port} at {baud} baud"
-        self._port = Port(lambda: port, baud)
+        self._port = _FramedPort(port, baud, framing)
+        self._framing = framing
+        # With its parity bit, a line's end is another byte.
+        self._line_end = re.compile(b"[\r\n%b]" % framing.encode("\r\n"))
         self._lines: deque[bytes] = deque()
         self._unfinished = b""
         self._in_mid_line = False
@@ -48,17 +81,22 @@ class SerialLines:
         self._reading = threading.Lock()
 
     def forget(self, mid_line: bool = False) -> None:
-        """Drop what has come. With `mid_line`, also the rest of a line that may have begun."""
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        while self._read() and time.monotonic() < deadline:
-            pass
+        """Drop what has come, and the rest of a line that has begun or, with `mid_line`, may have.
+
+        The end of a number would pass for a number.
+        """
+        deadline, begun = time.monotonic() + _DRAIN_SECONDS, self._unfinished
+        while (more := self._read()) and time.monotonic() < deadline:
+            begun = self._line_end.split(begun + more)[-1]
+        # A prompt has no line's end either.
+        has_begun = _PART_OF_A_NUMBER.search(seven_bits(begun))
         self._lines.clear()
-        self._unfinished, self._in_mid_line = b"", mid_line
+        self._unfinished, self._in_mid_line = b"", mid_line or bool(has_begun)
 
     def send(self, line: str) -> None:
         self.forget()
         # MT-SICS needs both, and SCPI takes the carriage return for a space.
-        self._port.write(line.encode() + b"\r\n")
+        self._port.write(self._framing.encode(line + "\r\n"))
         self._sent_by = time.monotonic() + self.seconds_to_send(line) + _ADAPTER_SECONDS
 
     def receive(self, seconds: float) -> str | None:
@@ -66,17 +104,17 @@ class SerialLines:
         while not self._lines:
             if self._closed or time.monotonic() > deadline:
                 return None
-            *lines, rest = re.split(rb"[\r\n]", self._unfinished + self._read())
+            *lines, rest = self._line_end.split(self._unfinished + self._read())
             if lines and self._in_mid_line:
                 lines, self._in_mid_line = lines[1:], False
-            self._lines.extend(line for line in lines if line.strip())
+            self._lines.extend(line for line in lines if seven_bits(line).strip())
             self._unfinished = rest[-_LONGEST_LINE:]
             if self._port.trouble:
                 self._unfinished, self._in_mid_line = b"", True
-        return self._lines.popleft().decode(errors="replace")
+        return self._framing.decode(self._lines.popleft())
 
     def seconds_to_send(self, line: str) -> float:
-        return (len(line) + 1) * BITS_PER_BYTE / self._port.baud
+        return (len(line) + 1) * self._framing.bits / self._port.baud
 
     def close(self) -> None:
         time.sleep(max(self._sent_by - time.monotonic(), 0))  # Closing drops what is unsent.
@@ -92,12 +130,13 @@ class SerialLines:
 class VisaLines:
     """Opens the one resource. Listing resources would broadcast on the network."""
 
-    def __init__(self, resource: str, baud: int) -> None:
+    def __init__(self, resource: str, baud: int, framing: Framing) -> None:
         try:
             import pyvisa
         except ImportError:
             raise InputError("--reference-visa needs PyVISA: pip install 'rbfhil[visa]'") from None
         self.name = resource
+        self._framing = framing
         self._resource: Any = None
         self._answer_is_late = False
         try:
@@ -105,8 +144,9 @@ class VisaLines:
             self.serial = isinstance(self._resource, pyvisa.resources.SerialInstrument)
             if self.serial:
                 self._resource.baud_rate = baud
-            self._resource.read_termination = "\n"
-            self._resource.write_termination = "\r\n" if self.serial else "\n"
+                self._set_framing()
+            line_feed = framing.encode("\n") if self.serial else b"\n"
+            self._resource.read_termination = chr(line_feed[0])
         except Exception as error:  # Its back ends raise all kinds, and some a bare Exception.
             self.close()
             raise DeviceError(f"cannot open {resource}: {error}") from error
@@ -117,7 +157,7 @@ class VisaLines:
             with suppress(Exception):  # Not every back end can.
                 self._resource.clear()
         with self._explained():
-            self._resource.write(line)
+            self._resource.write_raw(self._framing.encode(line + "\r" * self.serial + "\n"))
 
     def receive(self, seconds: float) -> str | None:
         from pyvisa import VisaIOError, constants
@@ -125,17 +165,26 @@ class VisaLines:
         with self._explained():
             self._resource.timeout = 1000 * seconds
             try:
-                return str(self._resource.read_raw().decode(errors="replace")).strip() or None
+                line = self._resource.read_raw()
             except VisaIOError as error:
                 if error.error_code != constants.StatusCode.error_timeout:
                     raise
-        self._answer_is_late = True
-        return None
+                self._answer_is_late = True
+                return None
+        return self._framing.decode(line).strip() or None
 
     def close(self) -> None:
         if self._resource is not None:
             with suppress(Exception):
                 self._resource.close()
+
+    def _set_framing(self) -> None:
+        from pyvisa.constants import Parity, StopBits
+
+        data_bits, parity, stop_bits = astuple(self._framing.of_port)
+        self._resource.data_bits = data_bits
+        self._resource.parity = Parity[_VISA_PARITIES[parity]]
+        self._resource.stop_bits = StopBits.two if stop_bits == 2 else StopBits.one
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

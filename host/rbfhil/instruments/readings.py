@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from rbfhil.errors import CheckFailedError
-from rbfhil.instruments import units
+from rbfhil.instruments.fields import Field, split
 
 # SCPI sends 9.9E37 for an overload, and 9.91E37 for "not a number".
 _SCPI_INFINITY = 9e37
-# Digits that follow a letter are part of a name, such as CH1. Balances pad after the sign.
-_NUMBER = r"(?:[-+] *|(?<![\w{0}]))(?:\d+(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][-+]?\d+)?"
-# A word that is followed by = or : names the next number.
-_UNIT = re.compile(r" *((?:deg |° )?[^\s\d,;=:?\"+-][^\s,;=:?\"]*)(?![^\s,;?\"])")
-# In `V 12.0 A 1.5` each word names the number after it.
-_LABELS_FIRST = re.compile(r"([^\W\d]+ +[-+]?[\d.]+\s+)+[^\W\d]+ +[-+]?[\d.]+")
-# OL is A&D's and Fluke's; `S +` is MT-SICS; H, L, High and Low alone are Sartorius's.
+# Older instruments send a number of their own: Fluke's 1E+9, or all nines, as in 9.99999E+9.
+_OWN_INFINITY = re.compile(r"[-+]?(1(\.0{0,5})?E\+?0*9|9[9.]{3,}E\+?0*(9|[1-9]\d))", re.IGNORECASE)
 _OVERLOAD = re.compile(
-    r"\b(OL|OVLD?|OVER(LOAD|RANGE|FLOW)|UNDER(LOAD|RANGE))\b(?![=:] *0\b)"
-    r"|^(SI? *[-+]|(Stat +)?(H|L|High|Low))$",
-    re.IGNORECASE,
+    # OL is A&D's and Fluke's.
+    r"(?i:\b(O\.?L|0\.L|OVLD?|O(VER)?FLO?W?|(OVER|UNDER)[ _-]?(LOAD|RANGE|FLOW)|OUT OF RANGE)\b"
+    r"(?![=:] *0\b))"
+    # `S +` is MT-SICS. H, L, High and Low alone are Sartorius's.
+    r"|(?i:^(SI? *[-+]|(Stat +)?(H|L|High|Low))$)"
+    # Radwag marks the weight with ^ or v, and Keithley puts O before the function.
+    r"|^(SU?I? *)?[\^v][-+ \d.,]*[^\s\d]*$|^O([AD]C[VAI]|OHM)"
+    # A bound, as in T=>1370 or <0.1, is no value.
+    r"|[=:] *>[-+]?[\d.]|< *[-+]?[\d.][^>]*$"
 )
 # `E 12` is Sartorius's, `EC,E01` A&D's, and ES, ET and EL are MT-SICS. `err=0` is no error.
 _ERROR = re.compile(
@@ -31,6 +32,13 @@ _ERROR = re.compile(
 _UNSTABLE = re.compile(r"^(S ?D|US)\b|\?|\b(?i:unstable)\b")
 # Sartorius leaves the unit's three places blank until the weight is stable.
 _BLANK_UNIT = re.compile(r"(.{6})?[-+ ][ \d.]{8}\d {4}")
+# A balance that is approved for trade sets its last digit apart, as in 123.5[6].
+_AUXILIARY_DIGIT = re.compile(r"(?<=[\d.])\[(\d+)\]")
+# A program may pass on what it could not decode. Only here can that have been no digit.
+_LOST_DEGREE_SIGN = re.compile("(?<=\\d )\N{REPLACEMENT CHARACTER}(?=[CF])")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+# NMEA's, which holds a different count of digits from line to line.
+_CHECKSUM = re.compile(r"\*[0-9A-F]{2}$")
 
 
 class ReadingError(CheckFailedError):
@@ -51,45 +59,70 @@ class Reading:
     stable: bool = True
     """False if the instrument itself says that it has not settled."""
     problem: str = ""
+    shape: str = ""
+    """What its line has around the values. Lines that mean the same have the same."""
+    line: str = ""
+    """As it was sent."""
+    is_other_kind: bool = False
+    """The problem is that its line has another shape than the first one had."""
 
 
 def parse(
     line: str, time: float, fields: tuple[int, ...] = (), decimal_comma: bool = True
 ) -> Reading:
-    """`fields` numbers, from 1, the values to take. By default all are.
+    """`fields` numbers, from 1, the values to take. By default all are. Placeholders count.
 
     With `decimal_comma`, a comma between digits is the decimal mark if the line has no point.
     """
-    text = line.strip().replace("\N{MINUS SIGN}", "-")
+    sent = line.strip()
+    text = _CHECKSUM.sub("", _AUXILIARY_DIGIT.sub(r"\1", sent)).replace("\N{MINUS SIGN}", "-")
+    text = _LOST_DEGREE_SIGN.sub("°", _CONTROL.sub(" ", text)).strip()
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        raise ReadingError(
+            f"the instrument sent {sent!r}, in which a character was lost. Check its parity, "
+            "which on a serial port is --reference-framing"
+        )
     if _OVERLOAD.search(text):
-        raise ReadingError(f"the instrument is out of its range: it sent {text!r}")
+        raise ReadingError(f"the instrument is out of its range: it sent {sent!r}")
     if _ERROR.search(text):
-        raise ReadingError(f"the instrument reports an error: it sent {text!r}")
+        raise ReadingError(f"the instrument reports an error: it sent {sent!r}")
     mark = "," if decimal_comma and "." not in text and re.search(r"\d,\d", text) else "."
-    found = list(re.finditer(_NUMBER.format(mark), text))
-    if not found:
-        raise ReadingError(f"the instrument sent {text!r}, which holds no number")
-    if max(fields, default=0) > len(found):
-        raise ReadingError(f"the instrument sent {text!r}, which has no number {max(fields)}")
-    chosen = [found[field - 1] for field in fields] or found
-    digits = [match[0].replace(" ", "").replace(",", ".") for match in chosen]
-    if any(abs(float(number)) >= _SCPI_INFINITY for number in digits):
-        raise ReadingError(f"the instrument is out of its range, or has no value: it sent {text!r}")
+    if mark == "," and re.search(r"\d,\d+,\d", text):
+        raise ReadingError(
+            f"the instrument sent {sent!r}, in which any comma may be a decimal mark"
+        )
+    found, shape = split(text, mark)
+    chosen = _choose(found, fields, sent)
     return Reading(
         time,
-        values=tuple(map(float, digits)),
-        units=tuple(_unit_after(match) for match in chosen),
-        resolution=tuple(map(_last_digit, digits)),
+        values=tuple(float(field.number) for field in chosen),
+        units=tuple(field.unit for field in chosen),
+        resolution=tuple(_last_digit(field.number) for field in chosen),
         stable=not (_UNSTABLE.search(text) or _BLANK_UNIT.fullmatch(line)),
+        shape=shape,
+        line=sent,
     )
 
 
-def _unit_after(number: re.Match[str]) -> str:
-    if _LABELS_FIRST.fullmatch(number.string):
-        return ""
-    word = _UNIT.match(number.string, number.end())
-    # A degree sign in another encoding than UTF-8 arrives as the replacement character.
-    return units.symbol(word[1].replace("\N{REPLACEMENT CHARACTER}", "°")) if word else ""
+def _choose(found: list[Field], numbers: tuple[int, ...], sent: str) -> list[Field]:
+    if not any(field.number for field in found):
+        raise ReadingError(f"the instrument sent {sent!r}, which holds no number")
+    if max(numbers, default=0) > len(found):
+        raise ReadingError(f"the instrument sent {sent!r}, which has no number {max(numbers)}")
+    chosen = []
+    for number in numbers or range(1, len(found) + 1):
+        field = found[number - 1]
+        if not field.number:
+            raise ReadingError(
+                f"the instrument sent {sent!r}, with {field.text or 'nothing'} in place of "
+                f"number {number}"
+            )
+        if abs(float(field.number)) >= _SCPI_INFINITY or _OWN_INFINITY.fullmatch(field.number):
+            raise ReadingError(
+                f"the instrument is out of its range, or has no value: it sent {sent!r}"
+            )
+        chosen.append(field)
+    return chosen
 
 
 def _last_digit(number: str) -> float:

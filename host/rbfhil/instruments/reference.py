@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from rbfhil.errors import InputError
 from rbfhil.instruments.drivers import Printer, Program, ScpiMeter, SicsBalance
+from rbfhil.instruments.framing import FRAMING, Framing
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.lines import Lines, SerialLines, VisaLines
+from rbfhil.instruments.units import may_be_same, symbol
 
 BAUD = 9600
 
@@ -29,6 +31,10 @@ class Reference:
     """It is a balance that speaks MT-SICS."""
     command: str | None = None
     """A program, with its arguments, that prints one reading."""
+    framing: str = FRAMING
+    """A serial line's data bits, parity and stop bits, such as "7E1"."""
+    units: tuple[str, ...] = ()
+    """What it shows for each output, where that says more than the output's unit: psig for psi."""
 
     def __post_init__(self) -> None:
         if sum(place is not None for place in (self.port, self.visa, self.command)) > 1:
@@ -41,6 +47,9 @@ class Reference:
             raise InputError("--reference-query is one line of ASCII, such as READ?")
         if min(self.fields, default=1) < 1:
             raise InputError("--reference-field counts from 1")
+        Framing.named(self.framing)
+        if isinstance(self.units, str) or not all(map(symbol, self.units)):
+            raise InputError("each --reference-unit is a known unit, such as psig or VAC")
 
     @property
     def named(self) -> bool:
@@ -49,13 +58,14 @@ class Reference:
 
 def open_instrument(reference: Reference, units: Sequence[str] | None = None) -> Instrument:
     """`units` has the unit that each value must be in, or "" where any will do."""
+    units, framing = _units_to_show(reference, units), Framing.named(reference.framing)
     if reference.command is not None:
         return Program(reference.command, reference.fields, units)
     lines: Lines
     if reference.visa is not None:
-        lines = VisaLines(reference.visa, reference.baud)
+        lines = VisaLines(reference.visa, reference.baud, framing)
     elif reference.port is not None:
-        lines = SerialLines(reference.port, reference.baud)
+        lines = SerialLines(reference.port, reference.baud, framing)
         if reference.query is None and not reference.sics:
             return Printer(lines, reference.fields, units)
     else:
@@ -69,3 +79,14 @@ def open_instrument(reference: Reference, units: Sequence[str] | None = None) ->
         )
         on_failure.pop_all()
     return instrument
+
+
+def _units_to_show(reference: Reference, outputs: Sequence[str] | None) -> Sequence[str] | None:
+    if not reference.units or outputs is None:
+        return reference.units or outputs
+    if len(reference.units) != len(outputs):
+        raise InputError(f"give one --reference-unit for each output, of {len(outputs)}")
+    for shown, output in zip(reference.units, outputs, strict=True):
+        if symbol(output) and not may_be_same(shown, output):
+            raise InputError(f"--reference-unit {shown} is not {output}, and nothing is converted")
+    return reference.units

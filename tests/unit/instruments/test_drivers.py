@@ -1,15 +1,20 @@
 import shlex
 import sys
 import time
-from contextlib import suppress
 
 import numpy as np
 import pytest
+import serial
 
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.instruments import ReadingError, Reference, drivers, instrument, open_instrument, settle
-from rbfhil.instruments.readings import parse
-from tests.support.instruments import MockBalance, MockInstrument, MockMeter, MockPrinter
+from tests.support.instruments import (
+    MockBalance,
+    MockFluke45,
+    MockInstrument,
+    MockMeter,
+    MockPrinter,
+)
 
 
 @pytest.fixture
@@ -34,69 +39,6 @@ def first(source, count=1):
 def point(source):
     same, half = (lambda rows: rows), (lambda _: np.array([0.5]))
     return settle(lambda: np.ones(1), same, half, source, seconds=0.01, lag=0.01)
-
-
-@pytest.mark.parametrize(
-    ("line", "values", "units", "last_digit"),
-    [
-        ("23.5", [23.5], [""], 0.1),
-        ("T=-23,5 C", [-23.5], ["°C"], 0.1),
-        ("+2.350000E+01", [23.5], [""], 1e-5),
-        ("ST,GS,-  12.345kg", [-12.345], ["kg"], 0.001),
-        ("CH1: .5", [0.5], [""], 0.1),
-        ("12.5,13", [12.5, 13], ["", ""], 0.1),
-        ("\N{MINUS SIGN}4.0°C", [-4], ["°C"], 0.1),
-        ("71.2 \N{REPLACEMENT CHARACTER}F", [71.2], ["°F"], 0.1),
-        ("71.2 deg F", [71.2], ["°F"], 0.1),
-        ("S S      11.40 g", [11.4], ["g"], 0.01),
-        ("+  111.255 g  ", [111.255], ["g"], 0.001),
-        ("+1.23456789E-03VDC", [0.00123456789], ["V"], 1e-11),
-        ("+1.0E+02OHM4W", [100], ["Ω"], 10),
-        ("4.1 inH2O", [4.1], ["inH2O"], 0.1),
-        ("V=1.5 A=2.5 err=0", [1.5, 2.5, 0], ["", "", ""], 0.1),
-        ("V 12.0 A 1.5", [12, 1.5], ["", ""], 0.1),
-        ("12.0 V 1.5 A", [12, 1.5], ["V", "A"], 0.1),
-        ("23.5 OK", [23.5], [""], 0.1),
-    ],
-)
-def test_a_line(line, values, units, last_digit):
-    reading = parse(line, 0)
-    assert (list(reading.values), list(reading.units)) == (values, units)
-    assert reading.resolution[0] == last_digit
-    assert reading.stable
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["S D 11.40 g", "SD 11.40 g", "US,+00011.40  g", "11.40 g ?", "?  11.40 g", "+    11.40    "],
-)
-def test_a_line_that_says_unstable(line):
-    assert (parse(line, 0).values, parse(line, 0).stable) == ((11.4,), False)
-
-
-@pytest.mark.parametrize(
-    ("lines", "message"),
-    [
-        (["Err 12", "ERR12", "   E 123", "EC,E01", "S S Error 10b", "ES"], "reports an error"),
-        (['-113,"Undefined header"', "T=0.0 sensor fault"], "reports an error"),
-        (["OL,+999999.9  g", "0.0,OL", "OVERLOAD", "S +", "S -", "   High  "], "out of its range"),
-        (["+9.90000000E+37", "-9.9E37", "9.91e37", "1e999"], "out of its range"),
-        (["------", "nan", ""], "no number"),
-    ],
-)
-def test_a_line_that_is_no_reading(lines, message):
-    for line in lines:
-        with pytest.raises(ReadingError, match=message):
-            parse(line, 0)
-
-
-def test_line_noise_is_a_reading_or_an_error_and_never_a_crash():
-    random, readings = np.random.default_rng(0), 0
-    for _ in range(3000):
-        line = "".join(random.choice(list("0019.,,+-  eEgC?=\N{DEGREE SIGN}\u0663\t"), 9))
-        with suppress(ReadingError):
-            readings += np.isfinite(parse(line, 0).values).all()
-    assert readings > 2000
 
 
 def test_a_printer_is_heard_from_now_on_and_its_fields_are_chosen():
@@ -186,6 +128,9 @@ def test_a_mistyped_query_gets_the_meters_own_words(impatient):
         ({"CONF?": '"TEMP FRTD,85"', "UNIT:TEMP?": "F"}, "°C", "°F"),
         ({"CONF?": None, "UNIT:PRES?": "PSI"}, "kPa", "psi"),
         ({"CONF?": '"VOLT +1.0E+01,+3.0E-06"', "CALC:SCAL:STAT?": "0"}, "mV", "V"),
+        ({"CONF?": '"VOLT:AC +1.0E+01"', "CALC:SCAL:STAT?": "0"}, "V", "VAC"),
+        ({"CONF?": '"CURR:DC"', "CALC:SCAL:STAT?": "0"}, "AAC", "A"),
+        ({"CONF?": None, "UNIT:PRES?": ":UNIT:PRES MBAR"}, "bar", "hPa"),
         ({"CONF?": '"FRES +1.0E+02"'}, "degC", "Ω"),
         ({"CONF?": '"VOLT +1.0E+01"', "CALC:SCAL:STAT?": "1"}, "kPa", None),
         ({"CONF?": '"TEMP"', "UNIT:TEMP?": "CEL"}, "degC", None),
@@ -244,6 +189,7 @@ def test_an_absent_balance_is_reported_at_the_start(impatient):
         ("echo Connecting to 1 gauge; echo 11,4 kPa", (11.4,)),
         ("echo 11.4; echo no gauge >&2; exit 3", "ended with status 3: no gauge"),
         ("true", "holds no number"),
+        (r"printf '\26150.00 kPa'", "not UTF-8 text"),
         ("exec sleep 5", "did not end"),
     ],
 )
@@ -265,9 +211,159 @@ def test_a_program(impatient, script, outcome):
         {"command": "no-such-program --now"},
         {"command": "echo 'open"},
         {"command": ""},
+        {"port": "a", "framing": "9N1"},
+        {"port": "a", "framing": ""},
+        {"command": "true", "units": ("psix",)},
         {},
     ],
 )
 def test_options_that_name_no_usable_instrument(options):
     with pytest.raises(InputError):
         open_instrument(Reference(**options))
+
+
+def asked(lines, expected, **options):
+    """What is made of these answers, one after the other."""
+    with (
+        MockBalance(lambda: 0) as mock,
+        open_instrument(Reference(mock.port, query="SI", **options), expected) as source,
+    ):
+        mock.replies += lines
+        return first(source, len(lines))
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected", "stated", "problem"),
+    [
+        ("psia", "psig", None, "should read in psig"),
+        ("barg", "bara", None, "should read in bara"),
+        ("mPa", "MPa", None, "should read in MPa"),
+        ("VDC", "VAC", None, "should read in VAC"),
+        ("VAC", "VDC", None, "should read in VDC"),
+        ("psia", "psi", None, "add --reference-unit psia"),
+        ("psig", "psi", None, "add --reference-unit psig"),
+        ("VAC", "V", None, "add --reference-unit VAC"),
+        ("psia", "psi", "psig", "should read in psig"),
+        ("psig", "psi", "psig", ""),
+        ("VAC", "V", "VAC", ""),
+        ("psi", "psig", None, ""),
+        ("VDC", "V", None, ""),
+    ],
+)
+def test_a_units_mode_must_be_known_to_be_the_outputs(shown, expected, stated, problem):
+    reading = asked([f"14.7 {shown}"], [expected], units=(stated,) if stated else ())
+    assert problem in reading.problem
+    assert reading.values == (() if problem else (14.7,))
+
+
+@pytest.mark.parametrize(
+    ("stated", "outputs"),
+    [(["psia"], ["psig"]), (["bar"], ["psi"]), (["VAC"], ["VDC"]), (["psig"], ["psi", "°C"])],
+)
+def test_a_stated_unit_cannot_overrule_the_outputs(stated, outputs):
+    with pytest.raises(InputError, match="--reference-unit"):
+        open_instrument(Reference(command="true", units=tuple(stated)), outputs)
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        ("45.2 23.4", "23.4"),
+        ("T1=21.0 T2=23.4", "T2=23.4"),
+        ("RH=45.2 T=23.4", "RH=BAD T=23.4"),
+        ("Temp 23.4", "Hum 45.2"),
+        ("CH1 23.4", "CH2 24.1"),
+        ("N     +   12.50 g  ", "T     +    3.00 g  "),
+        ("ST,GS,+  12.50kg", "ST,NT,+   9.50kg"),
+        ("999.9", "1,000.1"),
+        ("930", "4.7u"),
+        ("1369", ">1370"),
+        ("23.4", "23.4 HOLD"),
+    ],
+)
+def test_a_line_of_another_shape_is_refused(usual, other):
+    before, changed, after = asked([usual, other, usual], [""], fields=(1,))
+    assert (before.problem, after.problem, changed.values) == ("", "", ())
+    assert f"sent {other.strip()!r} after {usual.strip()!r}" in changed.problem
+
+
+@pytest.mark.parametrize(
+    ("field", "lines"),
+    [
+        (1, ["US,+00009.99  g", "ST,+00010.00  g", "US,-00000.10  g", "ST,-00000.01  g"]),
+        (1, ["+     9.99    ", "+    10.00 g  ", "-     0.01 g  "]),
+        (1, ["SI ?      9.9 g  ", "SI       10.0 g  ", "SI   -    0.1 g  "]),
+        (1, ["9.9,g,?,N", "10.0,g,,N", "-0.1,g,,N"]),
+        (1, ["$WIMTW,9.9,C*3D", "$WIMTW,10.0,C*A4", "$WIMTW,10.1,C*05"]),
+        (2, ["RH= 9.9 %RH T= 24.0 'C", "RH=***.* %RH T=-24.0 'C"]),
+        (5, ["Thu Dec 31 11:59:59 PM 23.4", "Fri Jan  1 12:00:00 AM 23.4"]),
+    ],
+)
+def test_signs_padding_stability_and_dates_are_no_change_of_shape(field, lines):
+    assert [each.problem for each in asked(lines, [""], fields=(field,))] == [""] * len(lines)
+
+
+@pytest.mark.parametrize("echoes", [False, True])
+def test_prompts_and_echoes_are_no_answers(impatient, echoes):
+    with MockFluke45(lambda: 1.5) as mock:
+        mock.echoes = echoes
+        mock.replies += ["+1.0000E+0", "+1E+9", "+2.0000E+0"]
+        with open_instrument(Reference(mock.port, query="VAL1?"), ["V"]) as meter:
+            readings = first(meter, 4)
+    assert meter.identity == mock.identity
+    assert [each.values for each in readings] == [(1,), (), (2,), (1.5,)]
+    assert "out of its range" in readings[1].problem
+
+
+def test_an_acknowledgment_is_no_reading():
+    with MockInstrument(None) as mock:
+        mock.answer = lambda command: "0\r5.0625E0,VDC,NORMAL,NONE" if command == "QM" else "1"
+        with open_instrument(Reference(mock.port, query="QM"), ["V"]) as meter:
+            assert first(meter).values == (5.0625,)
+        with open_instrument(Reference(mock.port, query="MQ"), ["V"]) as meter:
+            assert "refused MQ" in first(meter).problem
+
+
+@pytest.mark.parametrize(("begun", "rest"), [("1", "50.0\r\n150.0"), (">", "150.0")])
+def test_the_end_of_a_line_that_had_begun_is_no_answer(begun, rest):
+    with MockInstrument(None) as mock:
+        mock.answer = lambda command: mock.write(f"{rest}\r\n{begun}")
+        with open_instrument(Reference(mock.port, query="P"), ["g"]) as balance:
+            assert [each.values for each in first(balance, 3)] == [(150,)] * 3
+
+
+@pytest.mark.parametrize("framing", ["7E1", "7O1", "7E2", "7N2"])
+def test_a_balance_with_seven_data_bits_is_asked_and_heard(framing):
+    with MockBalance(lambda: 150) as mock:
+        mock.parity = framing[1]
+        with open_instrument(Reference(mock.port, sics=True, framing=framing), ["g"]) as balance:
+            assert (balance.identity, first(balance).values) == (mock.identity, (150,))
+
+
+@pytest.mark.parametrize("parity", "EON")
+def test_seven_data_bits_on_a_port_of_eight_are_refused(impatient, parity):
+    with MockPrinter(lambda: 150, "{:.2f} g") as mock:
+        mock.parity = parity
+        with open_instrument(Reference(mock.port), ["g"]) as balance:
+            assert "--reference-framing" in first(balance).problem
+
+
+@pytest.mark.parametrize("parity", "EO")
+def test_seven_data_bits_through_visa(monkeypatch, parity):
+    pytest.importorskip("pyvisa")
+    monkeypatch.setenv("PYVISA_LIBRARY", "@py")
+    with MockMeter(lambda: 11.4) as mock:
+        mock.parity = parity
+        reference = Reference(visa=f"ASRL{mock.port}::INSTR", framing=f"7{parity}2")
+        with open_instrument(reference, ["kPa"]) as meter:
+            assert (meter.identity, first(meter).values) == (mock.identity, (11.4,))
+
+
+@pytest.mark.parametrize(
+    ("framing", "settings"), [("8O1", (8, "O", 1)), ("7E2", (8, "N", 2)), ("7n1", (7, "N", 1))]
+)
+def test_the_port_is_set_to_what_a_byte_cannot_carry(monkeypatch, framing, settings):
+    port = serial.serial_for_url("loop://")
+    monkeypatch.setattr(serial, "serial_for_url", lambda *_, **__: port)
+    with open_instrument(Reference("loop://", framing=framing)):
+        assert (port.bytesize, port.parity, port.stopbits) == settings
