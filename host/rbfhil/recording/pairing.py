@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rbfhil.instruments import Reading
+from rbfhil.recording.course import Course, Step
 from rbfhil.recording.sampling import Sample
 
 Row = tuple[Sample, tuple[float, ...]]
@@ -29,13 +30,15 @@ class Pairing:
         self.problem = ""
         """What was wrong with the last of them."""
         self.waiting: deque[Sample] = deque()
-        self._readings: deque[Reading] = deque()
+        self._readings: deque[tuple[Reading, Step | None]] = deque()
+        self._course = Course()
         self._covered_until = -np.inf
 
     def add(self, samples: Iterable[Sample], readings: Iterable[Reading]) -> None:
         self.waiting += samples
         for reading in readings:
-            self._readings.append(reading)
+            step = self._course.step_to(reading) if _is_sound(reading) else None
+            self._readings.append((reading, step))
             if not _is_sound(reading):
                 self.unusable += 1
                 self.problem = reading.problem or "the instrument says that it is not stable"
@@ -44,7 +47,7 @@ class Pairing:
         """The samples that a reading has followed, or at the end all."""
         rows, readings = [], self._readings
         while self.waiting and (
-            final or (readings and readings[-1].time >= self.waiting[0].host_time)
+            final or (readings and readings[-1][0].time >= self.waiting[0].host_time)
         ):
             sample = self.waiting.popleft()
             rows.append((sample, self._values_at(sample.host_time, period)))
@@ -52,22 +55,24 @@ class Pairing:
 
     def _values_at(self, time: float, period: float) -> tuple[float, ...]:
         readings = self._readings
-        while len(readings) > 1 and readings[1].time < time:
+        while len(readings) > 1 and readings[1][0].time < time:
             readings.popleft()
-        around = [readings[index] for index in range(min(2, len(readings)))]
+        around = [readings[index][0] for index in range(min(2, len(readings)))]
         start, end = max(self._covered_until, time - period), time + period / 2
         self._covered_until = end
         own = [each for each in around if start < each.time <= end]
         nearest = min(own, key=lambda each: abs(each.time - time), default=None)
         if nearest is None or not _is_sound(nearest):
             return ()
-        before, after = around[0], around[-1]
+        before, (after, step) = around[0], readings[len(around) - 1]
         distance = abs(nearest.time - time)
-        if before.time < time <= after.time and _is_sound(before) and _is_sound(after):
-            share = (time - before.time) / (after.time - before.time)
-            values = np.add(before.values, share * np.subtract(after.values, before.values))
-            return tuple(values.tolist()) if distance <= _BETWEEN_SECONDS else ()
-        return nearest.values if distance <= _ALONE_SECONDS else ()
+        if not (step and before.time < time <= after.time and _is_sound(before)):
+            return nearest.values if distance <= _ALONE_SECONDS else ()
+        if step.is_jump or distance > _BETWEEN_SECONDS:
+            return ()
+        share = (time - before.time) / (after.time - before.time)
+        on_ramp = np.add(before.values, share * step.size)
+        return tuple(np.where(step.is_ramp, on_ramp, nearest.values).tolist())
 
 
 def _is_sound(reading: Reading) -> bool:

@@ -82,3 +82,35 @@ def test_nothing_is_drawn_from_an_unstable_or_failed_reading():
     assert [values for _, values in pairing.rows(1)] == [(1.0,), (), (), (), pytest.approx((6.0,))]
     assert [values for _, values in pairing.rows(1, final=True)] == [()]
     assert (pairing.unusable, pairing.problem) == (2, "overload")
+
+
+def logged(values, digit=0.01):
+    """Pairs of a sample's time and its cell, for readings at whole seconds."""
+    pairing = Pairing()
+    samples = [Sample(0, time, time, np.empty(0)) for time in np.arange(0.3, len(values) - 1)]
+    readings = [Reading(time, (value,), ("",), (digit,)) for time, value in enumerate(values)]
+    pairing.add(samples, readings)
+    return np.array([(sample.seconds, *cell) for sample, cell in pairing.rows(1) if cell]).T
+
+
+@pytest.mark.parametrize("speed", [0.1, -0.1, 7, 100, -50])
+def test_a_turning_angle_is_never_interpolated_across_its_wrap(speed):
+    times, angles = logged((359.95 + speed * np.arange(-20, 40)) % 360)
+    errors = (angles - (359.95 + speed * (times - 20)) + 180) % 360 - 180
+    assert np.abs(errors).max() < 1e-6
+    assert len(times) > 30
+
+
+def test_an_angle_that_rests_on_its_wrap_is_logged_as_it_was_read():
+    _, angles = logged(np.random.default_rng(0).choice([359.95, 0.05], 200))
+    assert set(angles) == {359.95, 0.05}
+
+
+@pytest.mark.parametrize(("slope", "noise"), [(0, 0), (0, 0.05), (1, 0), (1, 0.05)])
+def test_a_jump_leaves_an_empty_cell_and_noise_does_not(slope, noise):
+    def truth(time):
+        return slope * time + 20 * (time > 50.1)
+
+    times, values = logged(truth(np.arange(100)) + np.random.default_rng(0).normal(0, noise, 100))
+    assert np.abs(values - truth(times)).max() < 0.2
+    assert len(times) > 90
