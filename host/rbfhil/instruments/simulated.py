@@ -41,13 +41,17 @@ class Bench(Instrument):
     @contextmanager
     def sweeping(self) -> Iterator[None]:
         """Meanwhile the pressure and the temperature go up and down, a step for each snapshot."""
-        if self._device.signals is None or not self._device.custom(struct.pack("<f", self._years)):
-            raise InputError("--simulate needs the present reference firmware, and its first model")
+        self.start_sweep()
         try:
             yield
         finally:
             with suppress(DeviceError):
                 self.apply(0, _ROOM_CELSIUS)
+
+    def start_sweep(self) -> None:
+        """A board that was reset has forgotten it."""
+        if self._device.signals is None or not self._device.custom(struct.pack("<f", self._years)):
+            raise InputError("--simulate needs the present reference firmware, and its first model")
 
     @staticmethod
     def swept_pressure(sequence: int) -> float:

@@ -13,7 +13,7 @@ from pathlib import Path
 from rbfhil.data.names import split_unit
 from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError, unit_is
 from rbfhil.files import MEASUREMENTS, PathLike, check_output
-from rbfhil.instruments import Bench, ReadingError, Reference, open_instrument
+from rbfhil.instruments import Bench, Reading, ReadingError, Reference, open_instrument
 from rbfhil.instruments.instrument import Heard
 from rbfhil.link.device import Device
 from rbfhil.link.errors import ConnectionLostError
@@ -162,19 +162,27 @@ def _readings_of(device: Device) -> list[Signal]:
 
 
 def _confirmed(columns: list[Signal], heard: Heard, named: bool) -> list[Signal]:
-    """Hear one reading before anything is written. It gives the units that `columns` lacks."""
-    while not (readings := heard()):
-        time.sleep(_POLL_SECONDS)
-    first = readings[0]
+    """Hear the instrument before anything is written. It gives the units that `columns` lacks."""
+    readings = _one_by_one(heard)
+    first = next(readings)
     if first.problem:
         names = ", ".join(column.name for column in columns)
         hint = f". It is logged as {names}, unless --target says otherwise" if names else ""
         raise ReadingError(first.problem + ("" if named else hint))
+    # Of two kinds of line that take turns, chance would choose the one to log.
+    if (second := next(readings)).is_other_kind:
+        raise ReadingError(second.problem)
     if not columns:
         numbers = [""] if len(first.values) == 1 else range(1, len(first.values) + 1)
         columns = [Signal(f"reference{number}", "") for number in numbers]
     shown = zip(columns, first.units, strict=True)
     return [Signal(column.name, column.unit or unit) for column, unit in shown]
+
+
+def _one_by_one(heard: Heard) -> Iterator[Reading]:
+    while True:
+        yield from heard()
+        time.sleep(_POLL_SECONDS)
 
 
 class _Run:
@@ -193,7 +201,7 @@ class _Run:
         self._heard, self._bench = heard, bench
         self._samples, self._seconds = samples, seconds
         self._taken = 0
-        self._is_full = False
+        self._is_full = self._was_reset = False
 
     def until_done(self, progress: Progress) -> None:
         started = last_came = time.monotonic()
@@ -222,10 +230,12 @@ class _Run:
 
     def _next_snapshots(self) -> Snapshots | None:
         try:
+            if self._bench and self._was_reset:
+                self._bench.start_sweep()
+            self._was_reset = False
             return self._poll()
         except ConnectionLostError:  # The device has connected again, and to the same unit.
-            if self._bench:
-                raise
+            self._was_reset = True
             with _uninterrupted():
                 self._store(self._sampler.release())
                 self._sampler.restart()

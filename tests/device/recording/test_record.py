@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import signal
@@ -20,7 +21,7 @@ from rbfhil.recording import record
 from rbfhil.recording.log import Log
 from tests.support.applications import build_application
 from tests.support.full_disk import room_for
-from tests.support.instruments import MockBalance, MockMeter
+from tests.support.instruments import MockBalance, MockMeter, MockPrinter
 
 
 @pytest.fixture(scope="module")
@@ -172,6 +173,32 @@ def test_a_reset_is_a_gap(board, device, log):
     assert (recording.samples, recording.gaps) == (60, 1)
     assert np.all(np.diff(rows_of(log)[:, 0]) > 0)
     assert "# gap: the connection was lost" in log.read_text(encoding="utf-8")
+
+
+def test_a_sweep_goes_on_after_a_reset(board, device, log):
+    recording = record(device, log, samples=90, simulate=0, progress=once_after(30, board.reset))
+    assert (recording.samples, recording.gaps) == (90, 1)
+    _, bridge, _, pressure = rows_of(log).T
+    assert bridge == pytest.approx(pressure / 5, abs=3)
+
+
+def test_a_gauge_with_seven_data_bits_is_logged_only_in_its_framing(cli, board, log):
+    with MockPrinter(lambda: 150, "{:.2f} kPag") as gauge:
+        gauge.parity = "E"
+        options = "--port", board.port, "--samples", 30, "-o", log, "--reference-port", gauge.port
+        refused = cli("record", *options)
+        assert (refused.exit_code, log.exists()) == (1, False)
+        assert "--reference-framing 7E1" in " ".join(refused.stderr.split())
+        result = cli("record", *options, "--reference-framing", "7E1", "--reference-unit", "kPag")
+    assert result.exit_code == 0, result.output
+    assert np.nanmin(rows_of(log)[:, 3]) == np.nanmax(rows_of(log)[:, 3]) == 150
+
+
+def test_two_kinds_of_line_in_turn_make_no_log(device, log):
+    with MockPrinter(itertools.cycle(["T=23.4", "RH=45.2"]).__next__, "{}") as printer:
+        with pytest.raises(ReadingError, match="one kind of line"):
+            record(device, log, samples=5, reference=Reference(printer.port), targets=["t"])
+        assert not log.exists()
 
 
 def test_ctrl_c_while_rows_are_written_loses_and_doubles_none(device, log, monkeypatch):
