@@ -59,8 +59,8 @@ def slip_row(fault):
         else:
             points = spoiled(fault, *measured(Thermistor.drifted(rng), NOISE, rng), rng)
         decision = decided(factory_model(Thermistor, "float32"), *points, TOLERANCE[Thermistor])
-        outcomes.append("failed" if decision.reasons else bool(decision.new_model))
-    row(fault, *map(outcomes.count, (True, False, "failed")))
+        outcomes.append(decision.check.finding if decision.reasons else bool(decision.new_model))
+    row(fault, *map(outcomes.count, (True, False, "inconclusive", "failed")))
 
 
 def stream_row(device, rows, centers):
@@ -81,7 +81,7 @@ def gains():
 
 
 def slips():
-    heading("Verdicts", "Points", "Adjusted", "Passed unadjusted", "Failed")
+    heading("Verdicts", "Points", "Adjusted", "Passed unadjusted", "Inconclusive", "Failed")
     for fault in "healthy unit", "shuffled", "one wild", "Fahrenheit":
         slip_row(fault)
 
@@ -99,6 +99,7 @@ if __name__ == "__main__":
         {
             "verdicts": verdicts.main,
             "harsher": verdicts.harsher,
+            "settling": verdicts.settling,
             "gains": gains,
             "slips": slips,
             "stream": stream,

@@ -1,105 +1,24 @@
-"""Simulated calibrations whose truth is known: seven sensors, and what goes wrong at a bench.
+"""Simulated calibrations whose truth is known: a unit, a plan, and what goes wrong at a bench.
 
 Sizes are in tolerances. Nothing here is known to the fit but the points, and what a laboratory's
 file would say of the reference.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from benchmarks.calibration.laws import LAWS, SHAPES, TURN_SHAPES
 from rbfhil.calibrate import Terms
 from rbfhil.calibrate.laboratory import Laboratory, Standard
 from rbfhil.calibrate.record import Point
 from rbfhil.instruments import Settling
-from rbfhil.train import fit
 
-KELVIN = 273.15
-
-
-@dataclass(frozen=True)
-class Law:
-    """`raw` gives the signal for a true value, an ambient temperature, and two aged constants."""
-
-    name: str
-    low: float
-    high: float
-    tolerance: float
-    raw: Callable
-    has_ambient: bool = False
-    centers: int | None = None
-
-    @property
-    def span(self):
-        return self.high - self.low
-
-    def inputs(self, value, ambient, aging=(0.0, 0.0)):
-        return np.column_stack([self.raw(value, ambient, *aging), *[ambient] * self.has_ambient])
-
-
-def _thermistor(celsius, _, resistance, beta):
-    ratio = (1 + resistance) * np.exp(3950 * (1 + beta) * (1 / (celsius + KELVIN) - 1 / 298.15))
-    return 3.3 * ratio / (ratio + 1)
-
-
-def _load_cell(grams, _, zero, gain):
-    return 2000 + 30_000 * zero + 30 * (1 + gain) * grams * (1 - 4e-5 * grams)
-
-
-def _straight_load_cell(grams, _, zero, gain):
-    return 2 * (zero + (1 + gain) * grams / 5000)
-
-
-def _platinum(celsius, _, r0, alpha):
-    return 100 * (1 + r0) * (1 + 3.9083e-3 * (1 + alpha) * celsius - 5.775e-7 * celsius**2)
-
-
-def _orifice(flow, _, zero, bore):
-    return 25 * (zero / 5 + (1 + bore) * (flow / 100) ** 2)
-
-
-def _infrared(centimeters, _, light, spacing):
-    return 27 * (1 + light) / (centimeters + 4 + 20 * spacing)
-
-
-def _bridge(kilopascals, celsius, zero, gain):
-    warmth = celsius - 25
-    sensitivity = (1 + gain) * (1 + (0.008 * zero - 0.002) * warmth)
-    return 40 * zero + (0.03 + gain) * warmth + sensitivity * 68 * np.tanh(kilopascals / 300)
-
-
-LAWS = (
-    Law("thermistor", -10, 90, 0.5, _thermistor),
-    Law("load cell", 0, 1000, 1.0, _load_cell),
-    Law("load cell, no centers", 0, 5000, 2.5, _straight_load_cell, centers=0),
-    Law("platinum probe", -50, 300, 0.3, _platinum),
-    Law("orifice", 25, 100, 0.5, _orifice),
-    Law("infrared distance", 10, 50, 0.4, _infrared),
-    Law("pressure bridge", 0, 200, 1.0, _bridge, has_ambient=True),
-)
-
-# Shapes that the fit doesn't assume, of a place from 0 to 1 and a random one, at most 1 in size.
-SHAPES = {
-    "cubic": lambda at, _: 4 * (2 * at - 1) ** 3 - 3 * (2 * at - 1),
-    "wave": lambda at, where: np.sin(2 * np.pi * (1.3 * at + where)),
-    "kink": lambda at, where: np.abs(at - where) / max(where, 1 - where),
-    "bump": lambda at, where: np.exp(-0.5 * ((at - where) / 0.12) ** 2),
-    "soft end": lambda at, _: np.exp(6 * (at.clip(max=1) - 1)),
-}
-
-# In eighths of each range, the settings of the bridge in the order that the dialogue suggests.
+# In eighths of each range, the settings of two inputs in the order that the dialogue suggests.
 _SUGGESTED = np.array(
     [[0, 8, 0, 8, 4, 2, 6, 1, 5, 7, 3, 0, 2, 8, 4], [0, 8, 8, 0, 4, 2, 2, 5, 7, 5, 0, 3, 7, 3, 2]]
 )
-
-
-@cache
-def factory_model(law):
-    value, ambient = _grid(law, law.low, law.high)
-    names = {"input_names": ["signal", "ambient"][: 1 + law.has_ambient], "output_names": ["value"]}
-    return fit(law.inputs(value, ambient), value, centers=law.centers, **names)
+PLANS = "two temperatures", "grid at three", "sweep and corners", "suggested"
 
 
 @cache
@@ -117,30 +36,25 @@ def _approaches():
     return np.array(found)
 
 
-def _grid(law, low, high, ambients=(0, 60)):
-    steps = (31, 9) if law.has_ambient else (201, 1)
-    axes = np.meshgrid(np.linspace(low, high, steps[0]), np.linspace(*ambients, steps[1]))
-    return axes[0].ravel(), axes[1].ravel()
-
-
 class Case:
-    """One unit, and one visit to the bench."""
+    """One unit, and one visit to the bench. Its shape lies along the true value, or `across` it."""
 
-    def __init__(self, seed, largest_shape=1.0):
+    def __init__(self, seed, largest_shape=2.0, shapes=SHAPES, across=False, one_way=False):
         rng = self.rng = np.random.default_rng(seed)
         law = self.law = LAWS[seed % len(LAWS)]
-        self.count = int(rng.integers(3, 16))
         healthy = rng.random() < 0.25
         self._aging = self._aged(rng.uniform(0, 0.9) if healthy else _log_uniform(rng, 1, 12))
-        self.shape = rng.choice(list(SHAPES)) if rng.random() < 0.4 else None
-        self._shape_size, self._shape_place = (
-            largest_shape * rng.uniform(-1, 1),
-            rng.uniform(0.2, 0.8),
-        )
-        self.hysteresis = rng.uniform(0.1, 1.2) if rng.random() < 0.2 else 0.0
+        shapes = list((TURN_SHAPES if law.is_angle else shapes).values())
+        self.shape = shapes[rng.integers(len(shapes))] if rng.random() < 0.4 else None
+        self._shape_size = largest_shape * rng.uniform(-1, 1)
+        self._shape_place, self._across = rng.uniform(0.2, 0.8), across
+        # Along the temperature, of the reading at each end of its range.
+        self._bows = rng.uniform(-2, 2, 2) * (rng.random() < 0.4)
+        self.hysteresis = rng.uniform(0.1, 1.2) * (rng.random() < 0.2 and not law.is_angle)
+        self._one_way = one_way
         self.lags = rng.random() < 0.2
         self.noise = _log_uniform(rng, 0.02, 0.25)
-        self.partial = rng.random() < 0.25
+        self.partial = rng.random() < 0.25 and not law.is_angle
         length = rng.uniform(0.3, 0.7) if self.partial else 1.0
         self.low = law.low + law.span * rng.uniform(0, 1 - length)
         self.high = self.low + law.span * length
@@ -153,32 +67,59 @@ class Case:
             allow_low_coverage=self.partial and not by_option,
             laboratory=Laboratory(references=(Standard("reference", stated),)) if stated else None,
         )
-        self._measure()
+        self.plan = PLANS[rng.integers(len(PLANS))] if law.ambients else None
+        self.values, self.points, self.settled_inputs = np.empty(0), [], []
+        self._follow_plan()
+        self.count = len(self.points)
+
+    @property
+    def has_enough(self):
+        """Five points, or for two inputs nine at three temperatures."""
+        return self.count >= 9 and self.plan != PLANS[0] if self.plan else self.count >= 5
 
     def inputs(self, value, ambient, direction):
         """What the sensors give for a true value that was reached rising (1) or falling (-1)."""
-        law, felt = self.law, value
-        if self.shape:
-            shape = SHAPES[self.shape]((value - law.low) / law.span, self._shape_place)
-            felt = felt + law.tolerance * self._shape_size * shape
+        law, level = self.law, (value - self.law.low) / self.law.span
         travel = ((value - self.low) / (self.high - self.low)).clip(0, 1)
-        felt = felt - direction * law.tolerance * self.hysteresis * 2 * travel * (1 - travel)
-        return law.inputs(felt, ambient, self._aging)
+        error = -direction * self.hysteresis * 2 * travel * (1 - travel)
+        if law.ambients:
+            warmth = (ambient - law.ambients[0]) / np.ptp(law.ambients)
+            error = error + 4 * warmth * (1 - warmth) * np.interp(level, [0, 1], self._bows)
+            level = warmth if self._across else level
+        if self.shape:
+            error = error + self._shape_size * self.shape(level, self._shape_place)
+        return law.inputs(value + law.tolerance * error, ambient, self._aging)
 
     def truth(self, intervals=()):
         """Inputs and true values all over a stated range, from both sides. By default the law's."""
         limits = {each.name: (each.low, each.high) for each in intervals}
-        ends = limits.get("value", (self.law.low, self.law.high))
-        value, ambient = _grid(self.law, *ends, limits.get("ambient", (0, 60)))
+        value, ambient = self.law.grid(limits.get("value"), limits.get("ambient"))
         inputs = np.vstack([self.inputs(value, ambient, direction) for direction in (1, -1)])
         low, high = limits.get("signal", (-np.inf, np.inf))
         inside = (low <= inputs[:, 0]) & (inputs[:, 0] <= high)
         return inputs[inside], np.tile(value, 2)[inside]
 
+    def take(self, values, ambients):
+        """Measure more points, in this order."""
+        rng, law, count = self.rng, self.law, len(values)
+        before = self.values[-1] if self.points else -np.inf
+        directions = np.where(np.diff(values, prepend=before) < 0, -1, 1)
+        left, bounds = np.zeros((2, count))
+        if self.lags:
+            left, bounds = law.tolerance * rng.choice(_approaches(), count).T
+        inputs = self.inputs(values - directions * left, ambients, directions)
+        read = values + self._bias + rng.normal(0, self.noise * law.tolerance, count)
+        self.values = np.append(self.values, values)
+        self.settled_inputs += self.inputs(values, ambients, directions).tolist()
+        self.points += [
+            Point(tuple(row), (reference,), unsettled=(bound / 2,))
+            for row, reference, bound in zip(inputs.tolist(), read, bounds, strict=True)
+        ]
+
     def _aged(self, tolerances):
         """The two constants, in a random ratio, changed so that the largest error is this."""
         law, turn = self.law, self.rng.uniform(0, 2 * np.pi)
-        value, ambient = _grid(law, law.low, law.high)
+        value, ambient = law.grid()
         new = law.raw(value, ambient, 0, 0)
         slope = (law.raw(value + 1e-4, ambient, 0, 0) - new) / 1e-4
         effects = np.array([law.raw(value, ambient, *step) - new for step in 1e-6 * np.eye(2)])
@@ -186,29 +127,42 @@ class Case:
         mix = np.array([np.cos(turn), np.sin(turn)]) / np.abs(effects).max(axis=1)
         return mix * tolerances * law.tolerance / np.abs(mix @ effects).max()
 
-    def _measure(self):
-        rng, law, count = self.rng, self.law, self.count
-        if law.has_ambient:
-            shares, warmths = _SUGGESTED[:, :count] / 8
-        else:
-            shares, warmths = np.linspace(0, 1, count), np.zeros(count)
-            shares[1:-1] += rng.uniform(-0.25, 0.25, count - 2) / (count - 1)
-            if self.hysteresis:  # Every other point on the way up, and the rest on the way down.
-                shares = np.concatenate([shares[:-1:2], shares[-1:], shares[1:-1:2][::-1]])
+    def _follow_plan(self):
+        rng, law = self.rng, self.law
+        if law.is_angle:
+            count = int(rng.integers(4, 26))
+            self.take(360 * np.arange(count) / count, np.zeros(count))
+            return
+        shares, warmths = self._two_inputs() if law.ambients else self._one_input()
         short = rng.uniform(0, 0.08, 2) * (rng.random() < 0.4)
         shares = short[0] + shares * (1 - short.sum())
-        self.values = self.low + shares * (self.high - self.low)
-        directions = np.where(np.diff(self.values, prepend=-np.inf) < 0, -1, 1)
-        self.settled_inputs = self.inputs(self.values, 60 * warmths, directions)
-        left, bounds = np.zeros((2, count))
-        if self.lags:
-            left, bounds = law.tolerance * rng.choice(_approaches(), count).T
-        inputs = self.inputs(self.values - directions * left, 60 * warmths, directions)
-        read = self.values + self._bias + rng.normal(0, self.noise * law.tolerance, count)
-        self.points = [
-            Point(tuple(row), (reference,), unsettled=(bound / 2,))
-            for row, reference, bound in zip(inputs.tolist(), read, bounds, strict=True)
-        ]
+        ambients = np.interp(warmths, [0, 1], law.ambients or (0, 0))
+        self.take(self.low + shares * (self.high - self.low), ambients)
+
+    def _one_input(self):
+        count = int(self.rng.integers(3, 16))
+        shares = np.linspace(0, 1, count)
+        shares[1:-1] += self.rng.uniform(-0.25, 0.25, count - 2) / (count - 1)
+        return self._both_ways(shares), np.zeros(count)
+
+    def _both_ways(self, shares):
+        """With hysteresis, every other point on the way up, and the rest on the way down."""
+        if not self.hysteresis or self._one_way:
+            return shares
+        return np.concatenate([shares[:-1:2], shares[-1:], shares[1:-1:2][::-1]])
+
+    def _two_inputs(self):
+        """Each sweep of a grid goes the other way, which shows any hysteresis."""
+        if self.plan == "suggested":
+            return _SUGGESTED[:, : self.rng.integers(5, 16)] / 8
+        levels = np.linspace(0, 1, self.rng.integers(3, 6))
+        middle = self._both_ways(np.linspace(0, 1, len(levels) + 2))
+        sweeps = {
+            "two temperatures": {0: levels, 1: levels[::-1]},
+            "grid at three": {0: levels, 0.5: levels[::-1], 1: levels},
+            "sweep and corners": {0: [0, 1], 0.45: middle, 1: [0, 1]},
+        }[self.plan]
+        return np.transpose([(x, warmth) for warmth, xs in sweeps.items() for x in xs])
 
 
 def _log_uniform(rng, low, high):

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks._harness import heading, row
-from benchmarks.calibration.population import LAWS, Case, factory_model
+from benchmarks.calibration.laws import LAWS, UNSEEN_SHAPES, factory_model
+from benchmarks.calibration.population import PLANS, Case
 from rbfhil.calibrate.decision import decide
 from rbfhil.exact.prediction import predict
+from rbfhil.model import formula
 
-CASES = 2100
+# The fit's prior is tuned on seeds below this one only.
+FRESH = 3_000_000
+CASES = 6000
+MOST_FURTHER_POINTS = 6
 
 
 @dataclass(frozen=True)
@@ -17,46 +22,41 @@ class Trial:
     """Errors are the largest true ones, in tolerances."""
 
     case: Case
-    passed: bool
+    finding: str
     as_found: float
     as_left: float
-    """Over the stated range. If it failed, that of the adjustment that was refused."""
-    spoiled_elsewhere: bool
+    """Over the stated range. If it did not pass, that of the adjustment that was refused."""
     covered_at_points: float
     covered_over_range: float
 
 
-def trial(case, model):
+def trial(case):
+    model = factory_model(case.law)
     decision = decide(model, case.points, case.terms)
     findings, survey, left = decision.findings, decision.survey, decision.new_model or model
-
-    def largest(which, intervals):
-        inputs, true = case.truth(intervals)
-        return np.abs(predict(which, inputs).outputs[:, 0] - true).max() / case.law.tolerance
-
-    true_errors = predict(model, case.settled_inputs).outputs[:, 0] - case.values
-    misses = np.abs(np.ravel(findings.errors_as_found) - true_errors)
-    at_points = np.mean(misses <= np.ravel(findings.uncertainties))
-    if not findings.range:
-        return Trial(case, not decision.reasons, np.nan, np.nan, False, at_points, np.nan)
     inputs, true = case.truth(findings.range)
-    scaled = survey.measurement.domain.fractions
-    nearest = np.linalg.norm(scaled(inputs)[:, None] - scaled(survey.probes), axis=2).argmin(axis=1)
-    misses = np.abs(survey.measurement.true_values(inputs)[:, 0] - true)
-    return Trial(
-        case,
-        not decision.reasons,
-        largest(model, findings.range),
-        largest(left, findings.range),
-        largest(model, ()) <= 1 < largest(left, ()),
-        at_points,
-        np.mean(misses <= survey.probe_uncertainties[nearest, 0]),
-    )
+
+    def errors(outputs, values):
+        return formula.difference(model, outputs, values[:, None])[:, 0]
+
+    def largest(which):
+        return np.abs(errors(predict(which, inputs).outputs, true)).max() / case.law.tolerance
+
+    true_errors = errors(predict(model, case.settled_inputs).outputs, case.values)
+    misses = np.abs(np.ravel(findings.errors_as_found) - true_errors)
+    at_points, over_range = np.mean(misses <= np.ravel(findings.uncertainties)), np.nan
+    if findings.range:
+        scaled = survey.measurement.domain.fractions
+        apart = np.linalg.norm(scaled(inputs)[:, None] - scaled(survey.probes), axis=2)
+        misses = np.abs(errors(survey.measurement.true_values(inputs), true))
+        over_range = np.mean(misses <= survey.probe_uncertainties[apart.argmin(axis=1), 0])
+    finding = decision.check.finding
+    return Trial(case, finding, largest(model), largest(left), at_points, over_range)
 
 
 def summary(label, trials):
-    passes = [each for each in trials if each.passed]
-    good = [each for each in trials if each.as_left <= 0.5]
+    passes = [each for each in trials if each.finding == "passed"]
+    good = [each.finding for each in trials if each.as_left <= 0.5]
     wrong = [each for each in passes if each.as_left > 1]
     row(
         label,
@@ -64,45 +64,83 @@ def summary(label, trials):
         f"{len(passes):,}",
         f"{len(wrong)} ({len(wrong) / max(len(passes), 1):.1%})",
         f"{max((each.as_left for each in passes), default=0):.2f}",
-        f"{np.mean([each.passed for each in good]):.1%} of {len(good):,}",
-        sum(each.as_found <= 1 for each in wrong if each.as_left != each.as_found),
-        sum(each.spoiled_elsewhere for each in passes),
+        f"{len(good):,}",
+        *(f"{good.count(word) / max(len(good), 1):.1%}" for word in ("inconclusive", "failed")),
+        sum(each.as_found <= 1 for each in wrong),
         f"{np.mean([each.covered_at_points for each in trials]):.1%}",
         f"{np.nanmean([each.covered_over_range for each in trials]):.1%}",
     )
 
 
 def _heading(title):
-    columns = "Cases", "Passed", "Truly out", "Worst pass", "Good ones passed", "Spoiled"
-    covered = "Spoiled anywhere", "Covered at points", "Covered over range"
-    heading(title, "", *columns, *covered)
+    passes = "Passed", "Truly out", "Worst pass"
+    good = "Good", "Good, inconclusive", "Good, failed"
+    heading(title, "", "Cases", *passes, *good, "Spoiled", "Covered at points", "Over the range")
 
 
-def report(trials):
+def _is_plain(case):
+    return not (case.plan or case.law.is_angle)
+
+
+GROUPS = {
+    "all": lambda case: True,
+    "enough points": lambda case: case.has_enough,
+    "one input, 3 or 4 points": lambda case: _is_plain(case) and case.count <= 4,
+    "one input, 5 to 8": lambda case: _is_plain(case) and 5 <= case.count <= 8,
+    "one input, 9 to 15": lambda case: _is_plain(case) and case.count >= 9,
+    "an angle, 4 to 8": lambda case: case.law.is_angle and case.count <= 8,
+    "an angle, 9 to 25": lambda case: case.law.is_angle and case.count >= 9,
+    "two inputs": lambda case: case.plan,
+    "two inputs, enough points": lambda case: case.plan and case.has_enough,
+    **{plan: lambda case, plan=plan: case.plan == plan for plan in PLANS},
+    "three by three": lambda case: case.plan == PLANS[1] and case.count == 9,
+    "part of the range": lambda case: case.partial,
+    "a slow probe": lambda case: case.lags,
+    "hysteresis": lambda case: case.hysteresis,
+    "noise over 0.12": lambda case: case.noise > 0.12,
+    "another shape": lambda case: case.shape,
+}
+
+
+def report(trials, groups=GROUPS):
     _heading("Verdicts against the truth")
-    groups = {
-        "all": lambda case: True,
-        "3 or 4 points": lambda case: case.count <= 4,
-        "5 to 8 points": lambda case: 5 <= case.count <= 8,
-        "9 to 15 points": lambda case: case.count >= 9,
-        "part of the range": lambda case: case.partial,
-        "a slow probe": lambda case: case.lags,
-        "hysteresis": lambda case: case.hysteresis,
-        "noise over 0.12": lambda case: case.noise > 0.12,
-        "another shape": lambda case: case.shape,
-    } | {law.name: lambda case, law=law: case.law is law for law in LAWS}
     for label, belongs in groups.items():
         summary(label, [each for each in trials if belongs(each.case)])
 
 
 def main():
-    report([trial(case, factory_model(case.law)) for case in map(Case, range(CASES))])
+    by_law = {law.name: lambda case, law=law: case.law is law for law in LAWS}
+    report([trial(Case(FRESH + number)) for number in range(CASES)], GROUPS | by_law)
 
 
 def harsher():
-    """Where the method gives way: every unit has another shape, of up to three tolerances."""
-    cases = (Case(seed, largest_shape=3) for seed in range(CASES, CASES + 1400))
-    trials = [trial(case, factory_model(case.law)) for case in cases if case.shape]
-    _heading("Shapes three times as large")
-    for least, most in (3, 4), (5, 8), (9, 15):
-        summary(f"{least} to {most} points", [t for t in trials if least <= t.case.count <= most])
+    """Where the method gives way."""
+    _heading("Harsher units")
+    for label, belongs, options in (
+        ("new kinds of shape", lambda c: c.shape and not c.law.is_angle, {"shapes": UNSEEN_SHAPES}),
+        ("shapes of up to 6", lambda c: c.shape, {"largest_shape": 6}),
+        ("a shape along the temperature", lambda c: c.shape and c.plan, {"across": True}),
+        (
+            "hysteresis, seen from one side",
+            lambda c: c.hysteresis and _is_plain(c),
+            {"one_way": True},
+        ),
+    ):
+        cases = (Case(FRESH + CASES + number, **options) for number in range(2400))
+        summary(label, [trial(case) for case in cases if belongs(case)])
+
+
+def settling():
+    """Inconclusive runs, carried on with the points that they ask for."""
+    ends, further = [], []
+    for case in map(Case, range(FRESH, FRESH + 1800)):
+        for _ in range(MOST_FURTHER_POINTS):
+            wanted = decide(factory_model(case.law), case.points, case.terms).findings.wanted
+            if wanted is None:
+                break
+            case.take(np.array(wanted.outputs), np.array(wanted.inputs[-1:]))
+        if len(case.points) > case.count:
+            ends.append(trial(case))
+            further += [len(case.points) - case.count] * (ends[-1].finding == "passed")
+    _heading(f"With up to {MOST_FURTHER_POINTS} more points: {np.mean(further):.1f} for a pass")
+    summary("inconclusive at first", ends)

@@ -4,22 +4,16 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from rbfhil.calibrate import Terms, load_record
+from rbfhil.calibrate import load_record
 from rbfhil.calibrate.record import Point
 from rbfhil.model.tolerance import Tolerance
 
 FOLDER = Path(__file__).parents[1] / "unit" / "calibrate"
 SAMPLE = load_record(FOLDER / "record_v2.json")
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=timezone.utc)
-
-
-class _Rerated(Terms, frozen=True):
-    rerate: str = "now a rough gauge"
-
-
-RERATED = _Rerated(**asdict(SAMPLE.terms) | {"rerate": "now a rough gauge"})
+RERATED = replace(SAMPLE.terms, rerate="now a rough gauge")
 
 
 def run(

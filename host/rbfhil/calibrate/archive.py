@@ -90,8 +90,18 @@ class History:
     def _last_change(self) -> Record | None:
         return next((each for each in self.records[::-1] if each.passed or each.committed), None)
 
+    @property
+    def open_run(self) -> Record | None:
+        """The last run, if it was interrupted after its decision, and may have changed the unit."""
+        return next((r for r in self.records[-1:] if r.phase not in ("measuring", "closed")), None)
+
     def mismatch(self, device: Device) -> str | None:
         """How the unit differs from what its last record left in it, if it does."""
+        if run := self.open_run:
+            return (
+                f"run {run.id} is unfinished, so nothing vouches for what the unit holds. "
+                "Run that command again to finish it"
+            )
         stamp, live = device.status().stamp, device.live_model()
         last = self._last_change
         left = last and last.stamp_as_left

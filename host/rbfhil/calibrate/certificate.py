@@ -267,11 +267,16 @@ class _Page:
         )
 
     def _behavior(self, result: Result, unit: str) -> dict[str, str]:
-        repeatability, hysteresis = result.repeatability, result.hysteresis
+        hysteresis = result.hysteresis
+        noises = {
+            "single readings, at most": result.scatter,
+            "repeated points": result.repeatability,
+        }
+        seen = [f"{figure(s, unit, 2)} for {what}" for what, s in noises.items() if s is not None]
         return {
-            "Repeatability": "not shown: no point was repeated"
-            if repeatability is None
-            else f"{figure(repeatability, unit, 2)}, the standard deviation of repeated points",
+            "Repeatability": f"a standard deviation of {', and '.join(seen)}"
+            if seen
+            else "not shown, and so not in the verdict: no point was repeated",
             "Hysteresis": "not shown, and so not in the verdict: the points were not approached "
             "from both sides"
             if hysteresis is None

@@ -1,39 +1,36 @@
-"""From a run's points to the verdict that they deserve. Nothing here needs a device."""
+"""From a run's points to an adjustment, and whether it passes. Nothing here needs a device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate import adjustment
+from rbfhil.arrays import Floats
+from rbfhil.calibrate import adjustment, objections
 from rbfhil.calibrate.adjustment import HasRoom
-from rbfhil.calibrate.domain import SAME_PLACE, errors_of, squared_distances, steady
-from rbfhil.calibrate.record import (
-    Findings,
-    Outcome,
-    Point,
-    Terms,
-)
-from rbfhil.calibrate.scope import parse_ranges
-from rbfhil.calibrate.survey import Measurement, Survey, shares_of
-from rbfhil.calibrate.wording import error, percent, point_name, readings
+from rbfhil.calibrate.domain import squared_distances, steady
+from rbfhil.calibrate.objections import Objection
+from rbfhil.calibrate.record import Check, Findings, Outcome, Point, Terms
+from rbfhil.calibrate.survey import Measurement, Survey
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model.model import Model
-
-MOST_CORRECTION = 0.2
-"""As a share of the range. More is a wrong reference or unit more often than it is drift."""
 
 # A unit that passes as found is adjusted only if that takes its error below this share, since
 # noise alone makes any fit look a little better.
 _WORTHWHILE_SHARE = 0.5
 # An error below this share of the tolerance is not worth a write to flash.
 _NEGLIGIBLE_SHARE = 0.01
-# A point is refused when the odds that it is wrong pass these. Lower ones refuse real bends.
-_SLIP_ODDS = 0.25
 # How much more a model may stray from its target outside a limited range than inside.
 _OUTSIDE_LENIENCE = 3.0
+
+
+class _Change(NamedTuple):
+    model: Model
+    outcomes: Sequence[Outcome]
+    correction: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,47 +38,53 @@ class Decision:
     findings: Findings
     new_model: Model | None
     """None if the unit is to stay as found, or if no adjustment could be made."""
-    reasons: tuple[str, ...]
-    """Why it fails. Empty for a pass."""
+    check: Check
     survey: Survey
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why it does not pass. Empty if it does."""
+        return self.check.reasons
 
 
 def decide(
-    found: Model, points: Sequence[Point], terms: Terms, has_room: HasRoom = lambda _: True
+    found: Model,
+    points: Sequence[Point],
+    terms: Terms,
+    has_room: HasRoom = lambda _: True,
+    steps: Sequence[float] = (),
+    adjusted: Model | None = None,
 ) -> Decision:
-    measurement = Measurement(found, points, terms)
-    decision = _decide(Survey(measurement, measurement.scope), has_room)
-    # Drift may put an end of the output's range where neither the model nor a point has been.
-    # If only that fails, the rest may still pass, with the shorter range stated.
-    rest = measurement.scope and measurement.scope.unextended(measurement.inputs)
-    return _decide(Survey(measurement, rest), has_room) if decision.reasons and rest else decision
+    """`steps` are those of the application's own readings. With `adjusted`, that model is judged,
+    and none is made."""
+    measurement = Measurement(found, points, terms, steps)
+    survey = Survey(measurement)
+    as_found = survey.outcomes(found)
 
+    def conclude(against: Iterable[Objection], change: _Change | None = None) -> Decision:
+        against = list(against)
+        check = Check.of_all(each.check for each in against)
+        wanted = next(filter(None, (each.wanted for each in against)), None)
+        findings = _findings(survey, as_found, check.finding == "passed", change)
+        if check.finding == "inconclusive":
+            findings = replace(findings, wanted=wanted)
+        return Decision(findings, change and change.model, check, survey)
 
-def _decide(survey: Survey, has_room: HasRoom) -> Decision:
-    measurement = survey.measurement
-    as_found = survey.outcomes(measurement.found)
-    faults = [*measurement.faults, *_unreached(survey)]
-    passes = _all_pass(as_found)
-
-    def unchanged(reasons: Sequence[str]) -> Decision:
-        return Decision(_findings(survey, as_found, passed=not reasons), None, (*reasons,), survey)
-
-    if faults or (passes and not _may_improve(survey)):
-        return unchanged(faults)
+    stays = _all_pass(as_found) and adjusted is None
+    uncovered = list(objections.to_range(survey))
     if measurement.adjustment == "none":
-        return unchanged(list(_excesses(survey, measurement.found, as_found, "The unit is")))
+        return conclude([*uncovered, *objections.to_errors(survey, found, as_found)])
+    if uncovered or (stays and not _may_improve(survey)):
+        return conclude(uncovered)
     try:
-        model = _adjusted(survey, has_room)
-        as_left = survey.outcomes(model)
+        model = adjusted or _adjusted(survey, has_room)
+        change = _Change(model, survey.outcomes(model), _correction(survey, model))
     except (CheckFailedError, InputError) as why:  # The latter: it outgrows its number formats.
-        blame = list(_slips(measurement))
-        return unchanged([] if passes else [f"No adjustment could be made: {why}.", *blame])
-    correction = _correction(survey, model)
-    faults = list(_faults(survey, model, as_left, correction))
-    if passes and (faults or not _improves(survey, as_found, as_left)):
-        return unchanged([])
-    findings = _findings(survey, as_found, False, (model, as_left, correction))
-    return Decision(findings, model, tuple(faults), survey)
+        return conclude([] if stays else objections.to_no_adjustment(survey, as_found, str(why)))
+    against = list(objections.to_adjustment(survey, *change))
+    if stays and (against or not _improves(survey, as_found, change.outcomes)):
+        return conclude([])
+    return conclude(against, change)
 
 
 def _all_pass(outcomes: Sequence[Outcome]) -> bool:
@@ -105,20 +108,28 @@ def _improves(survey: Survey, as_found: Sequence[Outcome], as_left: Sequence[Out
     return max(outcome.bound_share for outcome in as_left) < _WORTHWHILE_SHARE * before
 
 
+def _widened(survey: Survey) -> Model:
+    """The model as found, with a range of inputs that takes in all that is judged."""
+    measurement = survey.measurement
+    domain, inputs = measurement.domain, measurement.inputs[measurement.fitted]
+    if all(fit.kinked for fit in measurement.fits):
+        return measurement.found
+    model = adjustment.widened(domain, np.vstack([inputs, survey.probes]))
+    # Unclamped, the Gaussians may turn back just past the range.
+    return measurement.found if adjustment.turns_back(domain, model) else model
+
+
 def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     measurement, scope = survey.measurement, survey.scope
     domain, rows = measurement.domain, measurement.fitted
-    inputs = measurement.inputs[rows]
-    reached = np.vstack([inputs, survey.probes])
-    kinked = all(fit.kinked for fit in measurement.fits)
-    start = measurement.found if kinked else adjustment.widened(domain, reached)
+    inputs, start = measurement.inputs[rows], _widened(survey)
     if measurement.adjustment != "full":
         references = measurement.references[rows]
         return adjustment.straight(start, measurement.adjustment, inputs, references, domain.spans)
     assert scope is not None
     rest = domain.spread(*start.input_range)
     targets = measurement.true_values(rest)
-    outside = ~scope.holds(rest, targets) | (scope.along is not None)
+    outside = ~scope.holds(rest, targets) | scope.is_hull_alone
     rest, targets = rest[outside], targets[outside]
     if scope.limited:
         targets = _shape_as_found(survey, rest)
@@ -153,113 +164,11 @@ def _correction(survey: Survey, model: Model) -> float:
     return float(np.max(np.abs(change) / domain.spans))
 
 
-def _unreached(survey: Survey) -> Iterator[str]:
-    """A range that was asked for is never cut short in silence."""
-    measurement = survey.measurement
-    asked = parse_ranges(measurement.found, measurement.terms.range)
-    if survey.scope and not survey.range:
-        yield "The model's inputs can't give the range of the reference values. Check their unit."
-    for stated, span in zip(survey.range, measurement.domain.spans, strict=False):
-        low, high = asked.get(stated.name, (stated.low, stated.high))
-        if max(stated.low - low, high - stated.high) > SAME_PLACE * span:
-            yield (
-                f"The model reaches {stated.name} from {stated.low:.4g} to {stated.high:.4g} "
-                "only. State that with --range, or train a model for the wider range."
-            )
-
-
-def _faults(
-    survey: Survey, model: Model, outcomes: Sequence[Outcome], correction: float
-) -> Iterator[str]:
-    measurement = survey.measurement
-    slips = list(_slips(measurement)) if survey.range else []
-    yield from slips
-    if correction > MOST_CORRECTION and not measurement.terms.allow_large_correction:
-        yield (
-            f"The correction is {percent(correction)} of the output's range, "
-            f"and the limit is {MOST_CORRECTION:.0%}. Check the reference values and their unit, "
-            "or pass --allow-large-correction."
-        )
-    if not slips:  # One wrong point pulls the curve away from the others, which are blameless.
-        yield from _excesses(survey, model, outcomes, "The adjusted unit would be")
-    if name := adjustment.turns_back(measurement.domain, model):
-        yield f"The adjusted reading would turn back along {name}. Check the reference values."
-
-
-def _slips(measurement: Measurement) -> Iterator[str]:
-    """For each output, the point that the others most plainly contradict, if any."""
-    rows = np.flatnonzero(measurement.fitted)
-    allowed = measurement.allowed(measurement.references[rows])
-    for index, (output, fit) in enumerate(
-        zip(measurement.found.outputs, measurement.fits, strict=True)
-    ):
-        odds = np.where(np.abs(fit.misses) > allowed[:, index], fit.slip_odds, -np.inf)
-        if odds.max() > np.log(_SLIP_ODDS):
-            worst = int(odds.argmax())
-            which = point_name(measurement.points, int(rows[worst]))
-            yield (
-                f"By the other points, {output.name} would be off by "
-                f"{error(abs(fit.misses[worst]), output.unit)} at {which}, and the tolerance is "
-                f"{error(allowed[worst, index], output.unit)}. Look for a wrong reference value, "
-                "or take more points there."
-            )
-
-
-def _excesses(
-    survey: Survey, model: Model, outcomes: Sequence[Outcome], subject: str
-) -> Iterator[str]:
-    """For each output that does not pass, where it is worst."""
-    measurement = survey.measurement
-    for index, (output, outcome) in enumerate(zip(model.outputs, outcomes, strict=True)):
-        if outcome.conformity == "pass":
-            continue
-        true, doubts = measurement.references, survey.point_uncertainties
-        errors = survey.errors_at_points(model)
-        at_a_point = outcome.share > 1 or not survey.range
-        if not at_a_point:
-            true, doubts = survey.true_values, survey.probe_uncertainties
-            errors = errors_of(model, survey.probes, true)
-        allowed = measurement.allowed(true)[:, index]
-        sizes = np.abs(errors[:, index]) + (outcome.share <= 1) * doubts[:, index]
-        rows: Mask = measurement.judged if at_a_point else np.ones(len(true), bool)
-        worst = int(np.argmax(shares_of(sizes, allowed) * rows))
-        if at_a_point:
-            place = point_name(measurement.points, worst)
-        else:
-            place = readings(model.outputs, true[worst], 4)
-            place += f" ({readings(model.channels, survey.probes[worst], 4)})"
-        doubt = f" ± {error(doubts[worst, index])}" if outcome.share <= 1 else ""
-        yield (
-            f"{subject} off by {error(abs(errors[worst, index]))}{doubt} "
-            f"{output.unit or 'in ' + output.name} at {place}, and the tolerance is "
-            f"{error(allowed[worst])}. {_advice(survey, index, outcome, allowed[worst])}"
-        ).rstrip()
-
-
-def _advice(survey: Survey, output: int, outcome: Outcome, allowed: float) -> str:
-    measurement = survey.measurement
-    tolerance = measurement.tolerances[output]
-    if not tolerance.constant and allowed < 0.05 * tolerance.at(measurement.domain.spans[output]):
-        return "A percentage of the reading allows nothing at zero: add a term, as in 0.1%rdg+0.02."
-    if outcome.conformity == "marginal":
-        largest = max(
-            survey.result(output, outcome, None).budget.components,
-            key=lambda component: component.uncertainty,
-        )
-        more = " Take more points there." if survey.range else ""
-        return f"Most of the uncertainty is from: {largest.source}.{more}"
-    if measurement.adjustment == "full":
-        return "Look for a wrong reference value, or take more points there."
-    if measurement.adjustment == "none":
-        return ""
-    return f"--adjust {measurement.adjustment} is not enough for it: try --adjust full."
-
-
 def _findings(
     survey: Survey,
     as_found: Sequence[Outcome],
     passed: bool,
-    adjusted: tuple[Model, Sequence[Outcome], float] | None = None,
+    change: _Change | None,
 ) -> Findings:
     measurement = survey.measurement
     found, domain = measurement.found, measurement.domain
@@ -268,8 +177,8 @@ def _findings(
     as_left: Sequence[Outcome | None] = as_found if passed else [None] * len(as_found)
     bound, errors_as_left = (largest, errors) if passed else (None, None)
     correction = None
-    if adjusted:
-        model, as_left, correction = adjusted
+    if change:
+        model, as_left, correction = change
         bound, errors_as_left = survey.largest_bound(model), survey.errors_at_points(model)
     covered = np.ptp(domain.fractions(measurement.inputs).clip(0, 1), axis=0)
     return Findings(
@@ -283,7 +192,7 @@ def _findings(
         correction=correction,
         adjustment=measurement.adjustment,
         range=survey.range,
-        along_points=survey.scope is not None and survey.scope.along is not None,
+        along_points=survey.scope is not None and survey.scope.hull is not None,
         outside=tuple(np.flatnonzero(~measurement.judged).tolist()),
         uncertainties=survey.point_uncertainties.tolist(),
         results=tuple(map(survey.result, range(len(as_found)), as_found, as_left)),

@@ -1,11 +1,10 @@
 """A model's range as a calibration sees it: where points lie in it, and what lies just beyond."""
 
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
@@ -18,8 +17,6 @@ REACH = 0.2
 
 # An input is the signal if all the others together move the output by less than this share of it.
 _MOST_CROSS_SENSITIVITY = 0.5
-# Two inputs change only together if their points lie in a band thinner than this share.
-_THINNEST_SPREAD = 0.1
 _SWEEP = np.linspace(0, 1, 129)
 _MAIN_EFFECT = 0.25
 _FINE_STEPS = 400
@@ -98,6 +95,31 @@ class Domain:
                 signals[output] = chief
         return signals
 
+    @property
+    def is_vector(self) -> bool:
+        """Whether it senses several quantities at once, as an accelerometer does."""
+        return len(self.model.outputs) > 1 and int(self._sensing.sum()) > 1
+
+    @cached_property
+    def conditions(self) -> Mask:
+        """The inputs along which the reading may drift in a way of its own, such as the
+        temperature: all but angles and those that carry what is measured."""
+        carrying = self._sensing if self.is_vector else self._are_signals
+        conditions: Mask = ~(carrying | self.periodic)
+        return conditions
+
+    @property
+    def _are_signals(self) -> Mask:
+        return np.isin(np.arange(len(self.low)), list(self.signals.values()))
+
+    @cached_property
+    def _sensing(self) -> Mask:
+        """The signals, and the inputs with a main effect on an output that has none."""
+        mixed = [index not in self.signals for index in range(len(self.spans))]
+        effects = np.array([np.ptp(sweep, axis=0) for sweep in self._sweeps]) / self.spans
+        sensing: Mask = self._are_signals | (effects[:, mixed] > _MAIN_EFFECT).any(axis=1)
+        return sensing
+
     @cached_property
     def reach(self) -> tuple[Floats, Floats]:
         """How far the inputs may be taken: a fifth of their range, or of an output's."""
@@ -123,9 +145,13 @@ class Domain:
 
     def on_circles(self, inputs: Floats, columns: Floats) -> Floats:
         """`columns`, with each periodic input's replaced by two that have no seam."""
+        return np.hstack([columns[:, ~self.periodic], self.harmonic(inputs, 1) / 2])
+
+    def harmonic(self, inputs: Floats, order: int) -> Floats:
+        """The sines and then the cosines of the periodic inputs, at `order` cycles to a turn."""
         periods = np.array([item.period for item in self.model.inputs if item.period], float)
-        angles = 2 * np.pi * inputs[:, self.periodic] / periods
-        return np.hstack([columns[:, ~self.periodic], np.sin(angles) / 2, np.cos(angles) / 2])
+        angles = 2 * np.pi * order * inputs[:, self.periodic] / periods
+        return np.hstack([np.sin(angles), np.cos(angles)])
 
     def unwrapped(self, inputs: Floats, references: Floats) -> Floats:
         """With each angle moved by whole turns to where the model's curve is."""
@@ -195,17 +221,6 @@ class Domain:
             places[left[near]] = places.max() + 1
         return places
 
-    def locked_pairs(self, inputs: Floats) -> list[tuple[str, str]]:
-        """The channels that vary only together, so that their effects can't be told apart."""
-        channels, where = self.model.channels, self.fractions(inputs)
-        where -= where.mean(axis=0)
-        varied = [i for i in range(len(channels)) if np.ptp(where[:, i]) > _THINNEST_SPREAD]
-        return [
-            (channels[first].name, channels[second].name)
-            for first, second in combinations(varied, 2)
-            if _thickness(where[:, [first, second]]) < _THINNEST_SPREAD
-        ]
-
 
 def steady(model: Model, inputs: Floats) -> Floats:
     """The formula's outputs once any filter has come to rest. An angle is not wrapped, so that the
@@ -236,8 +251,3 @@ def group_means(groups: Indices, values: Floats) -> Floats:
 def squared_distances(first: Floats, second: Floats) -> Floats:
     squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
     return np.asarray(squares.clip(0))
-
-
-def _thickness(centered: Floats) -> float:
-    thinnest = np.linalg.eigh(centered.T @ centered).eigenvectors[:, 0]
-    return float(np.ptp(centered @ thinnest))

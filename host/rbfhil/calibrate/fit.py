@@ -21,7 +21,9 @@ from rbfhil.model.tolerance import Tolerance
 _SHIFTS = (0.02, 1.0)
 _BENDS = (0.001, 0.02, 0.1, 0.7)
 # In units of the tolerance:
-_RIPPLES = (0.002, 0.02, 0.05, 0.1, 0.17, 0.3, 0.6, 5.0)
+_RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
+_OPEN, _GAIN_BEND, _OPEN_DRIFT = 1.5, 0.5, 0.3
+_OVERTONES = (0.002, 0.02, 0.1, 0.5, 2.0)
 _HYSTERESES = (0.002, 0.03, 0.2, 1.5)
 _NOISES = np.geomspace(0.001, 30, 22)
 # A reference is chosen to be well within the tolerance, so more noise than this is ever rarer.
@@ -65,12 +67,31 @@ class _Shapes:
     """A slope along each input, and what an offset or a gain in that input does to the curve."""
     bends: Floats
     """A gain that changes with the output, or with an input."""
+    open: Floats
+    """What no other shape says anything about, so that only points can: the zero and the gain along
+    each condition, with their bends, and an angle's first two harmonics."""
+    thirds: Floats
+    fourths: Floats
+    """An angle's next two harmonics."""
     beyond: Floats
     """What is in doubt past the edge of the model's range."""
     loop: Floats
     """Half of a hysteresis loop, which closes at the ends, and of a backlash, which doesn't."""
     positions: Floats
     tolerances: Floats
+
+    @property
+    def sized(self) -> tuple[Floats, ...]:
+        """The groups of shapes that each have a size, in the order of `_prior_variances`."""
+        return (
+            self.lines,
+            self.shifts,
+            self.bends,
+            self.open,
+            self.thirds,
+            self.fourths,
+            self.beyond,
+        )
 
 
 class Fit:
@@ -151,7 +172,7 @@ class Fit:
         floor = at.tolerances.mean()
         # One wrong point must not set the size of every shape.
         usual = max(min(largest[0], 1.5 * largest[:2][-1]), floor)
-        self._sizes, self._hystereses = _prior_variances(max(largest[0], floor), usual)
+        self._sizes, self._hystereses = _prior_variances(max(largest[0], floor), usual, floor)
         self._noises = _NOISES * max(1.0, 0.01 * largest[0] / at.tolerances.min())
 
         # In units of the tolerance, the unknown noise only adds to each eigenvalue.
@@ -244,15 +265,24 @@ class Fit:
             found,
             np.hstack([np.ones_like(level), level]),
             np.hstack([where, moved]),
-            np.hstack(
-                [2 * level**2, 2 * level * others, others**2, _second_harmonics(domain, where)]
-            ),
+            np.hstack([2 * level**2, 2 * level * others, others**2]),
+            self._open_shapes(inputs, level),
+            domain.harmonic(inputs, 3),
+            domain.harmonic(inputs, 4),
             doubt,
             np.hstack([4 * travel * (1 - travel), np.full_like(travel, 0.25)])
             * tolerances[:, None],
             domain.positions(inputs).clip(-10, 10),
             tolerances,
         )
+
+    def _open_shapes(self, inputs: Floats, level: Floats) -> Floats:
+        domain = self._domain
+        along = 2 * (domain.fractions(inputs) - 0.5).clip(-10, 10)[:, domain.conditions]
+        gains = 2 * level * (self._output in domain.signals)
+        bends = along**2, _GAIN_BEND * gains * along**2
+        harmonics = (domain.harmonic(inputs, order) for order in (1, 2))
+        return np.hstack([along, gains * along, *bends, *harmonics])
 
     def _slopes(self, inputs: Floats) -> Floats:
         """The output's change for a whole range of each input, at the slope that it has here."""
@@ -276,10 +306,7 @@ class Fit:
         tolerances = np.outer(one.tolerances, other.tolerances)
         return np.array(
             [
-                one.lines @ other.lines.T,
-                one.shifts @ other.shifts.T,
-                one.bends @ other.bends.T,
-                one.beyond @ other.beyond.T,
+                *(ours @ theirs.T for ours, theirs in zip(one.sized, other.sized, strict=True)),
                 tolerances * np.exp(-0.5 * squares / _SMOOTH_LENGTH**2),
                 tolerances * (1 + sharp) * np.exp(-sharp),  # Matérn 3/2
             ]
@@ -288,9 +315,8 @@ class Fit:
     @staticmethod
     def _own_variances(shapes: _Shapes) -> Floats:
         """The diagonals of `_kernels`."""
-        features = shapes.lines, shapes.shifts, shapes.bends, shapes.beyond
         ripples = [shapes.tolerances**2] * 2
-        return np.array([*((rows**2).sum(axis=1) for rows in features), *ripples])
+        return np.array([*((rows**2).sum(axis=1) for rows in shapes.sized), *ripples])
 
 
 def _stretch(domain: Domain, output: int, coordinates: int) -> Floats:
@@ -303,19 +329,14 @@ def _stretch(domain: Domain, output: int, coordinates: int) -> Floats:
     return stretch
 
 
-def _second_harmonics(domain: Domain, where: Floats) -> Floats:
-    """A sine times its cosine. The squares of the inputs have the other phase."""
-    sines, cosines = np.split(where[:, np.sum(~domain.periodic) :], 2, axis=1)
-    harmonics: Floats = 4 * sines * cosines
-    return harmonics
-
-
-def _prior_variances(largest_drift: float, usual_drift: float) -> tuple[Floats, Floats]:
+def _prior_variances(
+    largest_drift: float, usual_drift: float, tolerance: float
+) -> tuple[Floats, Floats]:
     """For each draw, the variance of each shape, and that of the hysteresis.
 
     The draws are a Kronecker sequence, which is even and the same every time.
     """
-    evenly = np.outer(np.sqrt([2, 3, 5, 7, 11]), np.arange(_DRAWS) + 0.5) % 1
+    evenly = np.outer(np.sqrt([2, 3, 5, 7, 11, 13, 17]), np.arange(_DRAWS) + 0.5) % 1
 
     def drawn(shares: Floats, knots: tuple[float, ...]) -> Floats:
         return np.exp(np.interp(shares, np.linspace(0, 1, len(knots)), np.log(knots)))
@@ -326,6 +347,9 @@ def _prior_variances(largest_drift: float, usual_drift: float) -> tuple[Floats, 
             np.full(_DRAWS, 3 * largest_drift),
             usual_drift * drawn(evenly[2], _SHIFTS),
             usual_drift * drawn(evenly[3], _BENDS),
+            np.full(_DRAWS, max(_OPEN * tolerance, _OPEN_DRIFT * usual_drift)),
+            tolerance * drawn(evenly[5], _OVERTONES),
+            tolerance * drawn(evenly[6], _OVERTONES),
             np.ones(_DRAWS),
             ripples * ~is_sharp,
             ripples * is_sharp,

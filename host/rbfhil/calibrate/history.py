@@ -63,7 +63,9 @@ def standing(history: History, interval_months: int | None = None) -> Standing:
         latest, before = checks[-1], valid.calibration
     drift = Drift(latest, before) if latest else None
     due, state = None, _why_due_now(valid, records)
-    if valid.stands:
+    if history.open_run:
+        state = "UNFINISHED"
+    elif valid.stands:
         assert latest
         assert drift
         due, state = _due(latest, drift, interval_months)

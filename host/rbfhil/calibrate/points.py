@@ -88,20 +88,28 @@ def check_points(model: Model, points: Sequence[Point]) -> None:
 
 
 def refuse_reuse(points: Sequence[Point], unique_id: str, records: Iterable[Record]) -> None:
-    """Points serve one calibration of one unit. They may be tried again on that unit the same day,
-    as long as they have passed no adjustment."""
+    """Points serve one calibration of one unit. They may be tried again on that unit, as long as
+    they have passed no adjustment that ran its own course."""
     for record in records:
-        findings = record.findings
-        spent = record.passed and not (findings and findings.adjustment == "none")
         own = record.unit.unique_id == unique_id
-        retry = own and not spent and now() - record.started < _A_DAY
-        if not retry and _mostly_among(points, record):
+        if not (own and _may_try_again(record)) and _mostly_among(points, record):
             whose = "this unit" if own else f"unit {record.unit.unique_id}"
             raise InputError(
                 f"these points are on record already: run {record.id} of {whose} used them, on "
                 f"{moment(record.started)}. Measure this unit now. If you did, and the values came "
                 "out the same, give the file a column with each point's date and time"
             )
+
+
+def _may_try_again(record: Record) -> bool:
+    """For a day. A run that settled nothing waits for its further points for as long as its own
+    are recent, unless a new record would lose their date."""
+    checked_only = record.findings is not None and record.findings.adjustment == "none"
+    if record.passed and not (checked_only or record.interrupted):
+        return False
+    is_dated = all(point.time for point in record.points)
+    waits = record.verdict in ("unfinished", "inconclusive", "abandoned") and is_dated
+    return waits or now() - record.started < _A_DAY
 
 
 def _mostly_among(points: Sequence[Point], record: Record) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
@@ -18,14 +18,24 @@ from rbfhil.link.unit import Stamp
 from rbfhil.model.file import ModelDocument, from_document
 from rbfhil.model.tolerance import Tolerance, ToleranceSpec
 
-VERSION = 2
+VERSION = 3
 
 Verdict = Literal[
-    "unfinished", "abandoned", "adjusted", "unadjusted", "failed", "declined", "restored"
+    "unfinished",
+    "abandoned",
+    "adjusted",
+    "unadjusted",
+    "failed",
+    "inconclusive",
+    "declined",
+    "restored",
 ]
+Phase = Literal["measuring", "decided", "stored", "checked", "undoing", "closed"]
+Finding = Literal["passed", "failed", "inconclusive", "not offered"]
+CheckName = Literal["fit", "device", "storage", "application", "as left"]
 Adjustment = Literal["none", "zero", "span", "zero-span", "full"]
 Conformity = Literal["pass", "marginal", "fail"]
-"""Within the tolerance by the guard band or more; within it by less; over it."""
+"""Inside the tolerance by the guard band or more; nearer to it than that; outside it by more."""
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 Table = list[list[float]]
 """A row for each point, and a column for each output."""
@@ -66,6 +76,8 @@ class Terms(msgspec.Struct, frozen=True):
     customer: str = ""
     conditions: str = ""
     laboratory: Laboratory | None = None
+    rerate: str = ""
+    """Why the range and the tolerance of earlier runs no longer apply to this unit."""
 
     def __post_init__(self) -> None:
         if isinstance(self.range, str):
@@ -89,6 +101,10 @@ class Point(msgspec.Struct, frozen=True, omit_defaults=True):
     """The standard uncertainty of what was left of the approach."""
     resolution: tuple[float, ...] = ()
     """The step of the reference instrument's last digit."""
+    scatter: tuple[float, ...] = ()
+    """The standard deviation of the unit's single readings."""
+    shown: tuple[float, ...] = ()
+    """The mean of the application's own readings, if it offers them."""
 
 
 class Dropped(msgspec.Struct, frozen=True):
@@ -96,6 +112,38 @@ class Dropped(msgspec.Struct, frozen=True):
 
     point: Point
     time: Moment
+
+
+class Setpoint(msgspec.Struct, frozen=True):
+    """What to apply for a point."""
+
+    outputs: tuple[float, ...]
+    inputs: tuple[float, ...]
+    """What the sensors would give there. A signal's is only a rough figure."""
+
+
+class Check(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One piece of evidence. Only what is shown to be wrong has failed."""
+
+    finding: Finding
+    reasons: tuple[str, ...] = ()
+
+    @classmethod
+    def of_all(cls, checks: Iterable["Check"]) -> "Check":
+        """The worst finding, with every reason."""
+        checks = list(checks)
+        found = {check.finding for check in checks}
+        order: tuple[Finding, ...] = ("failed", "inconclusive")
+        reasons = dict.fromkeys(reason for check in checks for reason in check.reasons)
+        return cls(next((each for each in order if each in found), "passed"), tuple(reasons))
+
+
+def failed(reason: str) -> Check:
+    return Check("failed", (reason,))
+
+
+def inconclusive(reason: str) -> Check:
+    return Check("inconclusive", (reason,))
 
 
 class Interval(msgspec.Struct, frozen=True):
@@ -154,6 +202,10 @@ class Result(msgspec.Struct, frozen=True):
     """The standard deviation of repeated readings."""
     hysteresis: float | None = None
     """The largest difference between a falling and a rising reading."""
+    scatter: float | None = None
+    """The largest standard deviation of the unit's single readings at any point."""
+    largest_uncertainty: float | None = None
+    """Expanded, at any point or anywhere in the range."""
 
 
 class Findings(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -173,17 +225,19 @@ class Findings(msgspec.Struct, frozen=True, omit_defaults=True):
     correction: float | None = None
     """The largest change, as a share of the output's range."""
     fitted_on: Literal["device", "host"] | None = None
-    """Version 1 only. All that follows is version 2's."""
+    """Version 1 only. All that follows came later."""
     adjustment: Adjustment | None = None
     range: tuple[Interval, ...] = ()
     """Empty if the verdict holds for the points alone."""
     along_points: bool = False
-    """Whether it holds only where the inputs change together, as they did in the points."""
+    """Whether it holds only in the part of that range which the points enclose."""
     outside: tuple[int, ...] = ()
     """The points, from 0, that lie outside the range and so have no verdict."""
     uncertainties: Table = []
     """Expanded."""
     results: tuple[Result, ...] = ()
+    wanted: Setpoint | None = None
+    """The point that would do most to settle an inconclusive verdict, if any would."""
 
 
 class Recheck(msgspec.Struct, frozen=True):
@@ -202,7 +256,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     version: int = VERSION
     id: str
     kind: Literal["calibration", "rollback"]
+    phase: Phase = "measuring"
     verdict: Verdict = "unfinished"
+    """Given as the run is closed, and no sooner."""
     reasons: tuple[str, ...] = ()
     started: Moment
     finished: Moment | None = None
@@ -219,18 +275,28 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     points: tuple[Point, ...] = ()
     dropped: tuple[Dropped, ...] = ()
     findings: Findings | None = None
+    checks: dict[CheckName, Check] = {}
+    recheck: Literal["last", "all"] | None = None
+    """Which points are to be measured again after an adjustment."""
+    declined: bool = False
+    interrupted: bool = False
+    """Whether a later command had to finish it."""
     application: str = ""
     """What came of comparing the application's own reading with the model, in words."""
+    application_part: str = ""
+    """The part of the range in which that was seen, unless it was all."""
     replayed: Table = []
     """The application's own readings as left, with its sensors set to each point's values."""
     rechecks: tuple[Recheck, ...] = ()
     stamp_as_found: Stamp | None = None
     """What the unit said had made its model."""
+    built_in: bool = False
+    """Whether the model as found was the firmware's own, and so not a stored one."""
     new_stamp: Stamp | None = None
     """What a rollback restored with its model."""
     model_as_found: ModelDocument | None
     new_model: ModelDocument | None = None
-    """Live if `committed`. In an unfinished run, it was about to be stored."""
+    """Live if `committed`. Until the run is closed, it may be live or not."""
 
     def __post_init__(self) -> None:
         model, findings = self.model_as_found, self.findings
@@ -301,9 +367,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "adjust": findings and findings.adjustment,
             "range": findings.range if findings else (),
             "as_found_verdict": worst([result.as_found for result in results]),
-            "uncertainty": max((result.budget.expanded for result in results), default=None),
+            "uncertainty": max(
+                (each.largest_uncertainty or each.budget.expanded for each in results), default=None
+            ),
             "application": self.application,
             "measured_as_left": len(self.rechecks),
+            "along_points": bool(findings and findings.along_points),
+            "application_part": self.application_part,
         }
 
 
@@ -330,8 +400,8 @@ def load_record(path: PathLike) -> Record:
     try:
         tree = json.loads(Path(path).read_bytes())
         version = tree.get("version") if isinstance(tree, dict) else None
-        if version not in (1, VERSION):
-            raise InputError(f"it has version {version}, and this rbfhil reads 1 and {VERSION}")
+        if version not in range(1, VERSION + 1):
+            raise InputError(f"it has version {version}, and this rbfhil reads 1 to {VERSION}")
         checksum = tree.pop("checksum", None)
         record = msgspec.convert(tree, Record)
         for document in filter(None, (record.model_as_found, record.new_model)):
@@ -342,7 +412,17 @@ def load_record(path: PathLike) -> Record:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (InputError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"{path} is not a usable record: {error}") from error
-    return record
+    return record if version == VERSION else _with_phase(record)
+
+
+def _with_phase(record: Record) -> Record:
+    """Versions 1 and 2 tell how far a run has got by what else they hold."""
+    if record.verdict == "failed" and record.finished is None:
+        checks: dict[CheckName, Check] = {"application": Check("failed", record.reasons)}
+        return msgspec.structs.replace(record, phase="undoing", checks=checks)
+    if record.verdict != "unfinished":
+        return msgspec.structs.replace(record, phase="closed")
+    return msgspec.structs.replace(record, phase="decided" if record.new_model else "measuring")
 
 
 def _checksum(tree: Mapping[str, Any]) -> str:

@@ -1,34 +1,45 @@
-"""The range for which a verdict holds: what was asked for, and whether the points reach it."""
+"""The range for which a verdict holds: what the points enclose of the one that was asked for.
 
-from collections.abc import Callable, Iterator, Sequence
+It is laid out in *settings*, which are what a technician applies: the true value in the place of
+each signal, and the other inputs as they are.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate.domain import REACH, Domain, squared_distances, steady
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, squared_distances, steady
+from rbfhil.calibrate.ranges import parse_ranges, refuse_beyond_reach
 from rbfhil.calibrate.record import Interval, Terms
-from rbfhil.data import parse_number
-from rbfhil.data.names import folded
-from rbfhil.data.table import listed
-from rbfhil.errors import InputError
-from rbfhil.model.model import Input, Model, Output
 
 NEAR_AN_END = 0.1
-"""Points must come within this share of the model's span of each end. The fit bridges the rest."""
+"""Points that stop further than this share from an end have not covered the range."""
 
+# A circle has no ends. Three even points are the fewest that go round it.
+_WIDEST_ARC = 1 / 3
 # As a share of a span: how near a probe must come to a limit to count as lying on it.
 _ON_A_LIMIT = 5e-4
 _PLAY = 0.01
+# How much faster than on average a signal may change at an end. Beyond that, less is stated.
+_STEEPEST = 8
 _MOST_EDGE_PROBES = 96
-_PATH_PROBES = 400
-_SUGGESTED_LEVELS = 9
-# How much a suggestion favors a new level of the signal over a new level of the other inputs.
-_NEW_LEVEL = 1.0
-_CANDIDATES = 2048
+_HULL_PROBES = 768
 
 Truth = Callable[[Floats], Floats]
 """The best estimate of the true outputs, for rows of raw inputs."""
+
+
+class Gap(NamedTuple):
+    """A setting at which a point is missing."""
+
+    words: str
+    column: int
+    value: float
+    otherwise: str = "state a shorter range with --range, or pass --allow-low-coverage"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,37 +47,126 @@ class Scope:
     """A box of raw inputs, cut down to where the true outputs lie between `least` and `most`."""
 
     domain: Domain
+    terms: Terms
     low: Floats
     high: Floats
     least: Floats
     most: Floats
-    limited: bool
-    """Whether it was narrowed on purpose, so that the rest of the curve is to keep its shape."""
-    along: Floats | None = None
-    """The points, if it holds only along their path, as their inputs changed together."""
+    led: dict[int, int]
+    """The signals whose range is set by an output's limits, each with that output."""
+    turns: Mask
+    """The inputs that go all the way round."""
+    hull: Floats | None = None
+    """The points, if they leave a corner open. Then it holds only within their convex hull."""
+
+    @classmethod
+    def asked(cls, domain: Domain, terms: Terms) -> "Scope":
+        """The model's whole range, but for `--range`."""
+        model, asked = domain.model, parse_ranges(domain.model, terms.range)
+        refuse_beyond_reach(domain, asked)
+        low, high = domain.low.copy(), domain.high.copy()
+        least, most = np.full((2, len(model.outputs)), [[-np.inf], [np.inf]])
+        led = {s: o for o, s in domain.signals.items() if model.inputs[s].name not in asked}
+        for signal, output in led.items():
+            low[signal], high[signal] = (end[signal] for end in domain.reach)
+            least[output], most[output] = domain.least[output], domain.most[output]
+        for index, item in enumerate(model.inputs):
+            low[index], high[index] = asked.get(item.name, (low[index], high[index]))
+        for index, output_item in enumerate(model.outputs):
+            least[index], most[index] = asked.get(output_item.name, (least[index], most[index]))
+        periods = np.array([item.period or np.inf for item in model.inputs])
+        turns = (high - low >= (1 - _PLAY) * periods) & (not terms.allow_low_coverage)
+        return cls(domain, terms, low, high, least, most, led, turns)
 
     @property
-    def led(self) -> dict[int, int]:
-        """The signals whose range is set by an output's limits, each with that output."""
-        signals = self.domain.signals.items()
-        return {signal: output for output, signal in signals if self.least[output] > -np.inf}
+    def limited(self) -> bool:
+        """Whether it was narrowed on purpose, so that the rest of the curve keeps its shape."""
+        return bool(self.terms.range) or self.terms.allow_low_coverage
+
+    @property
+    def is_hull_alone(self) -> bool:
+        """Whether open corners are passed over. A vector sensor may never reach them. Any other
+        sensor will, so it is judged there too, though nothing is claimed for them."""
+        return self.hull is not None and (self.domain.is_vector or self.terms.allow_low_coverage)
+
+    def settings(self, inputs: Floats, true_values: Floats) -> Floats:
+        settings = inputs.copy()
+        settings[..., list(self.led)] = true_values[..., list(self.led.values())]
+        return settings
+
+    @property
+    def ends(self) -> tuple[Floats, Floats]:
+        return self.settings(self.low, self.least), self.settings(self.high, self.most)
+
+    def enclosed(self, inputs: Floats, references: Floats) -> "Scope":
+        """From the outermost points on one side to those on the other, and within `--range`."""
+        near = np.where(self.domain.periodic, inputs, inputs.clip(*self.domain.reach))
+        settings = self.settings(near, references)
+        is_asked = np.array([name in self.asked_for for name in self._names])
+        settings = np.where(is_asked, settings.clip(*self.ends), settings)
+        start, end = settings.min(axis=0), settings.max(axis=0)
+        varied = (end - start > SAME_PLACE * self._spans) & ~self.turns
+        if box := _box_within(settings[:, varied], *(side[varied] for side in self.ends)):
+            start[varied], end[varied] = box
+        least, most = self.least.copy(), self.most.copy()
+        outputs, signals = list(self.led.values()), list(self.led)
+        least[outputs], most[outputs] = start[signals], end[signals]
+        start[signals] = np.maximum(near.min(axis=0), self.low)[signals]
+        end[signals] = np.minimum(near.max(axis=0), self.high)[signals]
+        low, high = np.where(self.turns, self.low, start), np.where(self.turns, self.high, end)
+        return replace(self, low=low, high=high, least=least, most=most, hull=None if box else near)
+
+    def gaps(self, inputs: Floats, references: Floats) -> Iterator[Gap]:
+        """The ends that the points stop short of, and the arcs that they leave open."""
+        settings, (starts, ends) = self.settings(inputs, references), self.ends
+        # A unit that reads to the end of its range has covered it, whatever the reference says.
+        read = (
+            settings if self.limited else self.settings(inputs, steady(self.domain.model, inputs))
+        )
+        slacks = np.maximum(NEAR_AN_END * (ends - starts), SAME_PLACE * self._spans) * (1 + 1e-6)
+        for index, item in enumerate(self.domain.model.channels):
+            name, values = self._names[index], settings[:, index]
+            start, end = starts[index], ends[index]
+            if item.period and self.turns[index]:
+                around = np.sort((values - start) % item.period) + start
+                arcs = np.diff(around, append=around[0] + item.period)
+                first, arc = around[arcs.argmax()], arcs.max()
+                if arc > _WIDEST_ARC * item.period:
+                    words = f"The points cover no {name} from {first:.4g} to {first + arc:.4g}"
+                    yield Gap(words, index, (first + arc / 2 - start) % item.period + start)
+            elif not self.terms.allow_low_coverage or name in self.asked_for:
+                words = (
+                    f"The points cover {name} from {values.min():.4g} to {values.max():.4g}, "
+                    f"and its range is {start:.4g} to {end:.4g}"
+                )
+                seen = np.append(values, read[:, index])
+                if seen.min() > start + slacks[index]:
+                    yield Gap(words, index, start)
+                if seen.max() < end - slacks[index]:
+                    yield Gap(words, index, end)
+
+    def open_middles(self, references: Floats) -> Iterator[Gap]:
+        """The signals with points at their ends alone, as for a zero and a span."""
+        for signal, output in self.led.items():
+            values = references[:, output]
+            middle, span = (values.min() + values.max()) / 2, np.ptp(values)
+            if span and (np.abs(values - middle) >= (0.5 - NEAR_AN_END) * span).all():
+                words = f"No point lies between the ends of {self._names[signal]}"
+                otherwise = "pass --adjust zero-span for a verdict at these points alone"
+                yield Gap(words, signal, middle, otherwise)
 
     def holds(self, inputs: Floats, true_values: Floats, slack: float = _ON_A_LIMIT) -> Mask:
         margin = slack * (self.domain.high - self.domain.low)
-        boxed = ((self.low - margin <= inputs) & (inputs <= self.high + margin)).all(axis=1)
-        inside: Mask = boxed & (self._excess(true_values) <= slack)
+        boxed = ((self.low - margin <= inputs) & (inputs <= self.high + margin)) | self.turns
+        inside: Mask = boxed.all(axis=1) & (self._excess(true_values) <= slack)
         return inside
 
     def probes(self, truth: Truth, points: Floats) -> Floats:
         """Raw inputs all over it, and right on its edges, where the error is often largest."""
-        if self.along is None:
-            spread = self.domain.spread(self.low, self.high)
-        else:
-            where = self.domain.fractions(self.along)
-            axis = np.linalg.svd(where - where.mean(axis=0), full_matrices=False).Vh[0]
-            path = self.along[np.argsort(where @ axis)]
-            steps = np.linspace(0, len(path) - 1, _PATH_PROBES)
-            spread = np.transpose([np.interp(steps, np.arange(len(path)), x) for x in path.T])
+        spread = self.domain.spread(self.low, self.high)
+        if self.hull is not None and self.is_hull_alone:
+            around = np.random.default_rng(1).choice(spread, _HULL_PROBES)
+            spread = np.where(self.turns, around, self._blends(self.hull))
         some = points[:: 1 + len(points) // len(spread)]
         inputs = np.vstack([spread, some]).clip(self.low, self.high)
         excess = self._excess(truth(inputs))
@@ -78,7 +178,15 @@ class Scope:
     def grown(self, margins: Floats) -> "Scope":
         """Where an output's limit lies among the inputs is itself uncertain, and the model may
         have a kink just past it. So the probes go further than what is stated."""
-        return replace(self, least=self.least - margins, most=self.most + margins)
+        domain, signals = self.domain, list(self.led)
+        shares = np.zeros(len(self.low))
+        shares[signals] = (_STEEPEST * margins / domain.spans)[list(self.led.values())]
+        play = shares.clip(max=SAME_PLACE) * (domain.high - domain.low)
+        low, high = self.low - play, self.high + play
+        low[signals], high[signals] = np.clip([low, high], *domain.reach)[:, signals]
+        return replace(
+            self, low=low, high=high, least=self.least - margins, most=self.most + margins
+        )
 
     def stated(self, probes: Floats, true_values: Floats, margins: Floats) -> tuple[Interval, ...]:
         """The range as it is printed, from the probes of the grown scope. A signal's own limits
@@ -97,20 +205,52 @@ class Scope:
             if output.period:
                 low, high = _arc(output.period_start, output.period, values, reached)
             intervals.append(Interval(output.name, output.unit, float(low), float(high)))
-        inner = probes[self._excess(true_values) < -_ON_A_LIMIT]
+        inner, grown = probes[self._excess(true_values) < -_ON_A_LIMIT], self.grown(margins)
         for index, item in enumerate(model.channels):
-            ends = self.low[index], self.high[index]
-            cuts = len(model.inputs) > 1 and np.isin(inner[:, index], ends).any()
+            ends, probed = ((each.low[index], each.high[index]) for each in (self, grown))
+            cuts = len(model.inputs) > 1 and np.isin(inner[:, index], probed).any()
             if cuts or index not in self.led:
                 intervals.append(Interval(item.name, item.unit, *map(float, ends)))
         return tuple(intervals)
 
-    def unextended(self, points: Floats) -> "Scope | None":
-        """The part that needs no input beyond both the model's range and the points, if less."""
-        low = np.maximum(self.low, np.minimum(self.domain.low, points.min(axis=0)))
-        high = np.minimum(self.high, np.maximum(self.domain.high, points.max(axis=0)))
-        same = np.array_equal([low, high], [self.low, self.high])
-        return None if same or self.limited else replace(self, low=low, high=high)
+    @property
+    def asked_for(self) -> dict[str, tuple[float, float]]:
+        return parse_ranges(self.domain.model, self.terms.range)
+
+    @property
+    def _names(self) -> list[str]:
+        """Of the settings."""
+        model = self.domain.model
+        return [
+            model.outputs[self.led[index]].name if index in self.led else item.name
+            for index, item in enumerate(model.inputs)
+        ]
+
+    @property
+    def _spans(self) -> Floats:
+        """Of the settings, over the model's range."""
+        return self.settings(self.domain.high - self.domain.low, self.domain.spans)
+
+    def _blends(self, points: Floats) -> Floats:
+        """Raw inputs all over the convex hull of the points' settings, mostly near its faces."""
+        model, rng = self.domain.model, np.random.default_rng(0)
+        distinct = np.unique(points, axis=0)
+        chosen = rng.integers(len(distinct), size=(_HULL_PROBES, points.shape[1] + 1))
+        shares = rng.dirichlet(np.full(chosen.shape[1], 0.5), _HULL_PROBES)
+        blends, outputs = (
+            np.einsum("pk,pkd->pd", shares, rows[chosen])
+            for rows in (distinct, steady(model, distinct))
+        )
+        for signal, output in [
+            *self.led.items()
+        ] * 3:  # Newton's method, as a signal is not linear.
+            step = np.eye(len(self.low))[signal] * _ON_A_LIMIT * (self.high - self.low)
+            here, beside = (steady(model, rows)[:, output] for rows in (blends, blends + step))
+            slopes = np.where(beside == here, np.inf, beside - here)
+            blends = (blends + np.outer((outputs[:, output] - here) / slopes, step)).clip(
+                self.low, self.high
+            )
+        return np.asarray(blends)
 
     def _excess(self, true_values: Floats) -> Floats:
         """How far beyond its limits the farthest output is, as a share of its span."""
@@ -136,6 +276,25 @@ class Scope:
         return np.take(found, distinct, axis=0)
 
 
+def _box_within(settings: Floats, starts: Floats, ends: Floats) -> tuple[Floats, Floats] | None:
+    """The box whose every corner has a point beyond it, if that is nearly all that they span of the
+    range from `starts` to `ends`."""
+    count, columns = settings.shape
+    low, high = settings.min(axis=0), settings.max(axis=0)
+    if columns < 2:
+        return low, high
+    if 2**columns > count:
+        return None
+    near, far = low.clip(starts, ends), high.clip(starts, ends)
+    sides = np.array(list(product((-1, 1), repeat=columns)))
+    where = (settings - (near + far) / 2) / np.where(far > near, far - near, high - low)
+    corners = settings[[(side * where).min(axis=1).argmax() for side in sides]]
+    start = corners.max(axis=0, where=sides < 0, initial=-np.inf)
+    end = corners.min(axis=0, where=sides > 0, initial=np.inf)
+    fills = np.maximum(start - near, far - end) <= NEAR_AN_END * (high - low)
+    return (start, end) if (fills & (start < end)).all() else None
+
+
 def _arc(
     start: float, period: float, angles: Floats, ends: tuple[float, float]
 ) -> tuple[float, float]:
@@ -144,184 +303,3 @@ def _arc(
         return start, start + period
     turns = (ends[0] - start) // period * period
     return ends[0] - turns, ends[1] - turns
-
-
-def on_one_arc(model: Model, terms: Terms, inputs: Floats) -> Floats:
-    """With each periodic input moved by whole turns, so that a part of its range has no seam."""
-    asked, moved = parse_ranges(model, terms.range), inputs.copy()
-    for index, item in enumerate(model.inputs):
-        if not item.period:
-            continue
-        if item.name in asked:
-            start = (sum(asked[item.name]) - item.period) / 2
-        elif terms.allow_low_coverage:
-            around = np.sort((inputs[:, index] - item.min) % item.period + item.min)
-            gaps = np.diff(around, prepend=around[-1] - item.period)
-            widest = gaps.argmax() if gaps.max() > 2 * max(gaps[0], np.median(gaps)) else 0
-            start = around[widest] - gaps[widest] / 2
-        else:
-            continue
-        moved[:, index] = (inputs[:, index] - start) % item.period + start
-    return moved
-
-
-def parse_ranges(model: Model, texts: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """`--range`, by the names of the model's outputs and inputs."""
-    names = [item.name for item in model.outputs] + [item.name for item in model.channels]
-    ranges = {}
-    for text in texts:
-        column, _, ends = text.rpartition("=")
-        if not column and len(model.outputs) > 1:
-            raise InputError(f"--range {text}: say which of {listed(names)}, as COLUMN={text}")
-        alike = [name for name in names if folded(name) == folded(column or names[0])]
-        if not alike:
-            raise InputError(f"--range {text}: the model has only {listed(names)}")
-        if ends.count(":") != 1:
-            raise InputError(f"--range {text}: write it as LOW:HIGH, such as 0:100")
-        name = column if column in alike else alike[0]
-        if name in ranges:
-            raise InputError(f"--range is given twice for {name}")
-        if any(output.period and output.name == name for output in model.outputs):
-            raise InputError(
-                f"--range {text}: {name} is an angle. Limit its input instead, "
-                f"as {model.channels[0].name}=LOW:HIGH"
-            )
-        low, high = map(parse_number, ends.split(":"))
-        period = next((item.period for item in model.channels if item.name == name), None)
-        if period and high < low:  # Through the seam.
-            high += period
-        ranges[name] = min(low, high), max(low, high)
-    return ranges
-
-
-def scope_for(domain: Domain, terms: Terms, inputs: Floats, references: Floats) -> Scope:
-    """By default the model's whole range, and any points that lie past it."""
-    model, asked = domain.model, parse_ranges(domain.model, terms.range)
-    _refuse_beyond_reach(domain, asked)
-    near = np.where(domain.periodic & terms.allow_low_coverage, inputs, inputs.clip(*domain.reach))
-    low, high = near.min(axis=0), near.max(axis=0)
-    least, most = references.min(axis=0), references.max(axis=0)
-    if not terms.allow_low_coverage:
-        low, high = _stretched(domain.low, domain.high, low, high)
-        least, most = _stretched(domain.least, domain.most, least, most)
-    wraps = [bool(output.period) for output in model.outputs]
-    least[wraps], most[wraps] = -np.inf, np.inf
-    for output, signal in domain.signals.items():
-        low[signal], high[signal] = (end[signal] for end in domain.reach)
-        if model.inputs[signal].name in asked:
-            least[output], most[output] = -np.inf, np.inf
-    for index, item in enumerate(model.inputs):
-        low[index], high[index] = asked.get(item.name, (low[index], high[index]))
-    for index, output_item in enumerate(model.outputs):
-        least[index], most[index] = asked.get(output_item.name, (least[index], most[index]))
-    along = near if terms.allow_low_coverage and domain.locked_pairs(near) else None
-    return Scope(domain, low, high, least, most, bool(asked) or terms.allow_low_coverage, along)
-
-
-def _refuse_beyond_reach(domain: Domain, asked: dict[str, tuple[float, float]]) -> None:
-    items: list[Input | Output] = [*domain.model.outputs, *domain.model.channels]
-    lows, highs = np.append(domain.least, domain.low), np.append(domain.most, domain.high)
-    for item, low, high in zip(items, lows, highs, strict=False):
-        start, end = asked.get(item.name, (low, high))
-        is_arc = item.period and end - start <= item.period
-        if not is_arc and max(low - start, end - high) > REACH * (high - low):
-            raise InputError(
-                f"--range {item.name}={start:g}:{end:g} goes far past the model's range, "
-                f"{low:.4g} to {high:.4g}. Train a model for the wider one"
-            )
-
-
-def _stretched(low: Floats, high: Floats, least: Floats, most: Floats) -> tuple[Floats, Floats]:
-    """From `low` to `high`, and on to points that are past an end by more than a setting's play."""
-    play = _PLAY * (high - low)
-    return np.where(least < low - play, least, low), np.where(most > high + play, most, high)
-
-
-def shortfalls(scope: Scope, inputs: Floats, references: Floats) -> Iterator[str]:
-    """The ways in which the points fail to cover a scope, each as the start of a sentence."""
-    domain, model = scope.domain, scope.domain.model
-    readings = steady(model, inputs)
-    for index, output in enumerate(model.outputs):
-        if domain.signals.get(index) in scope.led:
-            # A unit that reads to the end of its range covers it, whatever the reference says.
-            seen = references[:, index], *([] if scope.limited else [readings[:, index]])
-            ends = scope.least[index], scope.most[index]
-            if not _reaches(np.concatenate(seen), *ends, domain.spans[index]):
-                yield _covers_only(output.name, references[:, index], *ends)
-    for index, item in enumerate(model.channels):
-        ends = scope.low[index], scope.high[index]
-        span = domain.high[index] - domain.low[index]
-        values = inputs[:, index]
-        closes = item.period and _widest_arc(values, item.period) <= 2 * NEAR_AN_END * item.period
-        if not (index in scope.led or closes or _reaches(values, *ends, span)):
-            yield _covers_only(item.name, values, *ends)
-    for first, second in domain.locked_pairs(inputs) if scope.along is None else ():
-        yield f"The points cover only a line, on which {first} and {second} change together"
-
-
-def lacks_middle(scope: Scope, references: Floats) -> Iterator[str]:
-    """The outputs with points at their ends alone, which can't show a bend."""
-    for output in scope.led.values():
-        values = references[:, output]
-        inner = np.abs(values - (values.min() + values.max()) / 2) < (0.5 - NEAR_AN_END) * np.ptp(
-            values
-        )
-        if np.ptp(values) and not inner.any():
-            yield scope.domain.model.outputs[output].name
-
-
-def _widest_arc(angles: Floats, period: float) -> float:
-    """A circle has no ends, so its points must leave no wide gap anywhere."""
-    ordered = np.sort(angles % period)
-    return float(np.diff(ordered, append=ordered[0] + period).max())
-
-
-def _reaches(values: Floats, low: float, high: float, span: float) -> bool:
-    slack = NEAR_AN_END * span * (1 + 1e-6)
-    return bool(values.min() <= low + slack and values.max() >= high - slack)
-
-
-def _covers_only(name: str, values: Floats, low: float, high: float) -> str:
-    return (
-        f"The points cover {name} from {values.min():.4g} to {values.max():.4g}, "
-        f"and its range is {low:.4g} to {high:.4g}"
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Setpoint:
-    """What to apply for a point."""
-
-    outputs: Floats
-    inputs: Floats
-    """What a new sensor would give there. A signal's is only a rough figure."""
-
-
-def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floats) -> Setpoint:
-    """The one that is farthest from every point so far. Its ends are the true ends of the range,
-    whatever a drifted sensor gives there."""
-    model, channels = domain.model, len(domain.model.channels)
-    whole = Terms(terms.tolerance, range=terms.range)
-    scope = scope_for(domain, whole, domain.low[None], domain.least[None])
-    steps = np.random.default_rng(0).integers(_SUGGESTED_LEVELS, size=(_CANDIDATES, channels))
-    levels = np.unique(np.vstack([np.zeros(channels), steps]), axis=0) / (_SUGGESTED_LEVELS - 1)
-    size = np.where(scope.high > scope.low, scope.high - scope.low, np.inf)
-    taken = ((inputs - scope.low) / size)[:, :channels]
-    for signal, output in scope.led.items():
-        span = (scope.most[output] - scope.least[output]) or np.inf
-        taken[:, signal] = (references[:, output] - scope.least[output]) / span
-    gaps = squared_distances(levels, taken).min(axis=1, initial=np.inf)
-    if len(taken) >= 2**channels:  # After the corners, since the curve bends along its signal.
-        for signal in scope.led:
-            gaps += _NEW_LEVEL * np.abs(levels[:, signal, None] - taken[:, signal]).min(axis=1)
-    level = levels[gaps.argmax()]
-    place = scope.low + np.tile(level, model.lags) * (scope.high - scope.low)
-    wanted = {}
-    for signal, output in scope.led.items():
-        wanted[output] = scope.least[output] + level[signal] * (scope.most - scope.least)[output]
-        line = np.tile(place, (1000, 1))
-        line[:, signal] = np.linspace(scope.low[signal], scope.high[signal], len(line))
-        place = line[np.abs(domain.continued(line)[0][:, output] - wanted[output]).argmin()]
-    outputs = domain.continued(place[None])[0][0]
-    outputs[list(wanted)] = list(wanted.values())
-    return Setpoint(outputs, place)

@@ -1,18 +1,20 @@
 """A model's errors and their uncertainty, at the points and all over the stated range.
 
 They are judged by guarded acceptance (JCGM 106): an error passes if it is within the tolerance by
-at least its own expanded uncertainty.
+at least its own expanded uncertainty, and fails only if it is outside by more than that.
 """
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import uncertainty
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, errors_of
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, errors_of, squared_distances
 from rbfhil.calibrate.fit import Fit, Readings
+from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
 from rbfhil.calibrate.record import (
     Adjustment,
     Conformity,
@@ -22,15 +24,7 @@ from rbfhil.calibrate.record import (
     Result,
     Terms,
 )
-from rbfhil.calibrate.scope import (
-    NEAR_AN_END,
-    Scope,
-    lacks_middle,
-    on_one_arc,
-    parse_ranges,
-    scope_for,
-    shortfalls,
-)
+from rbfhil.calibrate.scope import NEAR_AN_END, Gap, Scope
 from rbfhil.calibrate.uncertainty import Source
 from rbfhil.errors import InputError
 from rbfhil.model.model import Model
@@ -39,8 +33,13 @@ from rbfhil.model.tolerance import Tolerance, tolerances_for
 FEWEST_PLACES = 3
 """For a verdict over a range. With fewer, no point can be checked against the others."""
 
+FITTED_CURVE = "The fitted curve: scatter and shape"
+
 # The logarithm of the odds by which the points must favor a sensor with the model's own kink.
 _KINK_EVIDENCE = 8.0
+# Single readings are shown to be too noisy once their standard deviation is over this share of the
+# tolerance: a half, and the doubt in an estimate of it from some forty readings.
+_NOISIEST = 0.62
 # Steps of the plotted band, for one input and for several. Each must span all the other inputs.
 _BAND_STEPS = 40, 10
 
@@ -67,7 +66,7 @@ def tolerances_of(model: Model, terms: Terms) -> tuple[Tolerance, ...]:
 
 def conformity(errors: Floats, uncertainties: Floats, tolerances: Floats) -> Conformity:
     """The worst of these errors' verdicts."""
-    if not (np.abs(errors) <= tolerances).all():
+    if not (np.abs(errors) - uncertainties <= tolerances).all():
         return "fail"
     return "pass" if (np.abs(errors) + uncertainties <= tolerances).all() else "marginal"
 
@@ -75,14 +74,17 @@ def conformity(errors: Floats, uncertainties: Floats, tolerances: Floats) -> Con
 class Measurement:
     """The points, and what they allow: which adjustment, and a verdict over which range."""
 
-    def __init__(self, found: Model, points: Sequence[Point], terms: Terms) -> None:
+    def __init__(
+        self, found: Model, points: Sequence[Point], terms: Terms, steps: Sequence[float] = ()
+    ) -> None:
         self.found, self.points, self.terms = found, points, terms
+        self.steps = steps or [0.0] * len(found.outputs)
         self.domain = Domain(found)
         self.tolerances = tolerances_of(found, terms)
         self.inputs = on_one_arc(found, terms, np.array([point.inputs for point in points]))
         references = np.array([point.reference for point in points])
         self.references = self.domain.unwrapped(self.inputs, references)
-        asked = scope_for(self.domain, terms, self.inputs, self.references)
+        asked = Scope.asked(self.domain, terms)
         self.judged = np.ones(len(points), bool)
         self.fitted = self.judged
         if terms.range:
@@ -93,11 +95,17 @@ class Measurement:
         self.places = self.domain.places(self.inputs[self.fitted])
         self.place_count = int(self.places.max()) + 1
         self.adjustment = terms.adjust or self._usual_adjustment()
-        gap = next(self._gaps(asked), None)
-        self.scope = None if gap else asked
+        fitted = self.inputs[self.fitted], self.references[self.fitted]
+        self.gap: Gap | None = next(chain(asked.gaps(*fitted), asked.open_middles(fitted[1])), None)
+        enough = self.place_count >= FEWEST_PLACES and not self.gap
+        self.scope = asked.enclosed(*fitted) if enough else None
         """None if the verdict is for the points alone."""
-        wants_range = terms.range and self.place_count >= FEWEST_PLACES
-        self.faults = [gap] if gap and (self.adjustment == "full" or wants_range) else []
+
+    @property
+    def needs_range(self) -> bool:
+        """A tare or a check may speak for its points alone. A new curve may not."""
+        asked = bool(self.terms.range) and self.place_count >= FEWEST_PLACES
+        return asked or self.adjustment == "full"
 
     def allowed(self, true_values: Floats) -> Floats:
         columns = zip(self.tolerances, true_values.T, strict=True)
@@ -135,30 +143,14 @@ class Measurement:
             else "zero"
         )
 
-    def _gaps(self, scope: Scope) -> Iterator[str]:
-        if self.place_count < FEWEST_PLACES:
-            yield (
-                f"A full adjustment needs points in {FEWEST_PLACES} places or more. "
-                "Take more, or pass --adjust zero or zero-span."
-            )
-        for gap in shortfalls(scope, self.inputs[self.fitted], self.references[self.fitted]):
-            yield (
-                f"{gap}. Take points over the whole range, state a shorter one with --range, "
-                "or pass --allow-low-coverage to take the one that they cover."
-            )
-        for name in lacks_middle(scope, self.references[self.fitted]):
-            yield (
-                f"No point lies between the ends of {name}. Take one in the middle, or pass "
-                "--adjust zero-span for a verdict at these points alone."
-            )
-
 
 class Survey:
     """The true values and their uncertainty wherever the verdict holds: first at the points that
     are judged, then at probes all over the scope."""
 
-    def __init__(self, measurement: Measurement, scope: Scope | None) -> None:
-        self.measurement, self.scope = measurement, scope
+    def __init__(self, measurement: Measurement) -> None:
+        self.measurement = measurement
+        self.scope = scope = measurement.scope
         found, inputs = measurement.found, measurement.inputs
         outputs = range(len(found.outputs))
         self.point_sources = [list(self._at_points(output)) for output in outputs]
@@ -201,9 +193,13 @@ class Survey:
             shares = shares_of(measured[:, index], at_points[:, index])
             bounds = np.concatenate([np.abs(own) + doubt, np.abs(measured[:, index])])
             bound_shares = np.concatenate([shares_of(bounds[: len(own)], limit), shares])
+            word = conformity(own, doubt, limit)
+            if shares.max() > 1 and word != "fail":
+                doubt_there = self.point_uncertainties[rows, index]
+                word = conformity(measured[:, index], doubt_there, at_points[:, index])
             outcomes.append(
                 Outcome(
-                    "fail" if shares.max() > 1 else conformity(own, doubt, limit),
+                    "fail" if self.is_too_noisy(index) or self.is_too_coarse(index) else word,
                     float(measured[shares.argmax(), index]),
                     float(shares.max()),
                     float(bounds[bound_shares.argmax()]),
@@ -212,6 +208,22 @@ class Survey:
                 )
             )
         return outcomes
+
+    def noise_shares(self, output: int) -> Floats:
+        """The scatter of the unit's single readings at each point, as a share of the tolerance."""
+        measurement = self.measurement
+        allowed = measurement.allowed(measurement.references)[:, output]
+        return shares_of(measurement.known("scatter", output) * measurement.judged, allowed)
+
+    def is_too_noisy(self, output: int) -> bool:
+        return bool(self.noise_shares(output).max() > _NOISIEST)
+
+    def is_too_coarse(self, output: int) -> bool:
+        """Whether rounding alone puts the application's reading out, between two of its steps."""
+        measurement = self.measurement
+        true = np.vstack([measurement.references[measurement.judged], self.true_values])
+        least = measurement.allowed(true)[:, output].min()
+        return bool(measurement.steps[output] / 2 > least > 0)
 
     def largest_bound(self, model: Model) -> float:
         rows = self.measurement.judged
@@ -227,10 +239,12 @@ class Survey:
         sources, true = self.point_sources[output], measurement.references[:, output]
         if self.range:
             sources, true = self.probe_sources[output], self.true_values[:, output]
-        worst = int(shares_of(uncertainty.expanded(sources), tolerance.at(true)).argmax())
+        doubts = uncertainty.expanded(sources)
+        worst = int(shares_of(doubts, tolerance.at(true)).argmax())
         stated = self.range[output] if self.range else None
         at = np.clip(true[worst], stated.low, stated.high) if stated else true[worst]
         usual = float(tolerance.at(measurement.references[measurement.fitted, output]).mean())
+        is_measured = any(point.scatter for point in measurement.points)
         shown = self.range and fit.shows_hysteresis
         return Result(
             tolerance,
@@ -239,6 +253,8 @@ class Survey:
             uncertainty.budget(sources, worst, float(at)),
             fit.repeatability * usual if fit.repeats else None,
             2 * float(fit.hysteresis(self.probes).max()) if shown else None,
+            float(measurement.known("scatter", output).max()) if is_measured else None,
+            float(max(doubts.max(), self.point_uncertainties[:, output].max())),
         )
 
     def _at_points(self, output: int) -> Iterator[Source]:
@@ -262,9 +278,7 @@ class Survey:
         # A lag pulls every point of a rising run the same way, so it doesn't average out.
         unsettled = np.sqrt(np.mean(measurement.known("unsettled", output) ** 2))
         yield Source("Settling", "normal", np.full(len(self.probes), unsettled))
-        yield Source(
-            "The fitted curve: scatter and shape", "normal", fit.uncertainties(self.probes)
-        )
+        yield Source(FITTED_CURVE, "normal", fit.uncertainties(self.probes))
         if fit.shows_hysteresis:
             yield uncertainty.within("Hysteresis", fit.hysteresis(self.probes))
 
@@ -274,6 +288,21 @@ class Survey:
         digit = measurement.known("resolution", output).max()
         yield uncertainty.within("Resolution of the reference", np.full(len(true), digit / 2))
         yield uncertainty.of_resolution(found, output, inputs)
+        shown = np.full(len(true), measurement.steps[output] / 2)
+        yield uncertainty.within("Resolution of the application's reading", shown)
+        yield Source("Noise of single readings", "normal", self._scatter(output, inputs, true))
+
+    def _scatter(self, output: int, inputs: Floats, true: Floats) -> Floats:
+        """A user reads the unit once. That scatters as it did at the nearest point, or as repeated
+        points did if that is more."""
+        measurement = self.measurement
+        own = measurement.known("scatter", output)
+        if len(measured := np.flatnonzero(own)):
+            positions = measurement.domain.positions
+            apart = squared_distances(positions(inputs), positions(measurement.inputs[measured]))
+            own = own[measured[apart.argmin(axis=1)]]
+        repeats = measurement.fits[output].repeatability * measurement.tolerances[output].at(true)
+        return np.maximum(own if len(measured) else 0, repeats)
 
 
 def shares_of(errors: Floats, tolerances: Floats) -> Floats:

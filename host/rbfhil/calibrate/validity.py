@@ -90,7 +90,7 @@ def found_out(record: Record) -> bool:
 
 def rerating(record: Record) -> str:
     """Why the range and the tolerance of earlier runs no longer apply, if the user has said so."""
-    return str(getattr(record.terms, "rerate", "")).strip()
+    return record.terms.rerate.strip() if record.terms else ""
 
 
 def _after_pass(state: Validity, run: Coverage) -> Validity:

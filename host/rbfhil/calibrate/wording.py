@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timezone
 
+from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import (
     Adjustment,
     Conformity,
@@ -12,6 +13,8 @@ from rbfhil.calibrate.record import (
     Outcome,
     Point,
     Record,
+    Result,
+    Setpoint,
     Verdict,
     worst,
 )
@@ -26,6 +29,7 @@ _VERDICTS: dict[Verdict, str] = {
     "adjusted": "PASS: adjusted, and within tolerance",
     "unadjusted": "PASS: left unadjusted, and within tolerance as found",
     "failed": "FAIL: the unit is as it was found",
+    "inconclusive": "INCONCLUSIVE: the unit neither passes nor fails, and is as it was found",
     "declined": "Not confirmed: the unit is unchanged",
     "restored": "Restored",
 }
@@ -49,6 +53,12 @@ def uncertainty(value: float, unit: str = "") -> str:
     return figure(math.ceil(value / step - 1e-6) * step if step else value, unit, digits=2)
 
 
+def with_uncertainty(value: float, doubt: float, unit: str) -> str:
+    """An uncertainty too small to show in three digits is left out."""
+    margin = f" ± {uncertainty(doubt)}" * bool(doubt > value / 100)
+    return f"{error(value)}{margin} {unit}".rstrip()
+
+
 def signed(value: float, unit: str = "") -> str:
     return "+" * bool(value > 0) + error(value, unit)
 
@@ -67,6 +77,18 @@ def readings(items: Sequence[Input | Output], values: Iterable[float], digits: i
     return ", ".join(f"{_bare(item)} {figure(value, item.unit, digits)}" for item, value in pairs)
 
 
+def setting(domain: Domain, setpoint: Setpoint) -> str:
+    """What a technician sets: the true values, and the inputs that don't follow from them."""
+    model = domain.model
+    follow = [
+        *domain.signals.values(),
+        *(model.column(o.follows) for o in model.outputs if o.follows),
+    ]
+    free = [index for index in range(len(model.channels)) if index not in follow]
+    others = readings([model.channels[i] for i in free], [setpoint.inputs[i] for i in free], 4)
+    return readings(model.outputs, setpoint.outputs, 4) + f" at {others}" * bool(others)
+
+
 def point_name(points: Sequence[Point], index: int) -> str:
     line = points[index].line
     return f"point {index + 1}" + (f" (line {line})" if line else "")
@@ -75,19 +97,25 @@ def point_name(points: Sequence[Point], index: int) -> str:
 def verdict(record: Record) -> str:
     """A pass never stands without the range for which it holds."""
     if record.passed and record.findings and record.findings.results:
-        return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}"
+        part = record.application_part
+        seen = f". The application's own reading as left was seen only at {part}" * bool(part)
+        return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{seen}"
     return _VERDICTS[record.verdict]
 
 
 def extent(record: Record, findings: Findings) -> str:
     if findings.range:
-        together = ", with the inputs changing together as in the points" * findings.along_points
-        return f"over {intervals(findings.range)}{together}"
+        return f"over {stated_range(findings)}"
     assert record.model_as_found
     judged = [each for n, each in enumerate(record.points) if n not in findings.outside]
     places = dict.fromkeys(readings(record.model_as_found.outputs, p.reference, 4) for p in judged)
     named = f" ({'; '.join(places)})" if len(places) <= 4 else ""
     return f"at the {'point' if len(judged) == 1 else 'points'} measured only{named}"
+
+
+def stated_range(findings: Findings) -> str:
+    hull = ", but only within what the points enclose, which leaves corners out"
+    return intervals(findings.range) + hull * findings.along_points
 
 
 def intervals(stated: Sequence[Interval]) -> str:
@@ -124,9 +152,7 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
         yield f"As found{of}", _outcome(result.as_found, output.unit)
         if result.as_left and findings.correction is not None:
             yield f"{after_heading(record)}{of}", _outcome(result.as_left, output.unit, fitted=True)
-        budget = result.budget
-        doubt = f"{error(budget.expanded, output.unit)} at most (k = {budget.coverage_factor:.3g})"
-        yield f"Uncertainty{of}", doubt if budget.components else "nothing is known of it"
+        yield f"Uncertainty{of}", _uncertainty(result, output.unit)
     if findings.correction is not None:
         change = f"by {percent(findings.correction)} of the range at most"
         yield "Adjustment", f"{ADJUSTMENTS[findings.adjustment]}, {change}"
@@ -134,13 +160,36 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
         why = "" if findings.adjustment == "none" else ", since it needs none"
         yield "Adjustment", f"none{why}: as left is as found"
     if findings.range:
-        yield "Range", intervals(findings.range)
+        yield "Range", stated_range(findings)
+    if record.terms and record.terms.range:
+        yield "Asked for", ", ".join(record.terms.range)
     yield "Points", f"{len(record.points)} in {count(findings.places, 'place')}"
+    if findings.range and (unseen := _unseen(findings.results)):
+        yield "Not seen", f"{' and '.join(unseen)}, which the verdict therefore leaves out"
     if findings.out_of_range:
         yield (
             "Flagged",
             f"{count(findings.out_of_range, 'point')}, as beyond the old model's inputs",
         )
+
+
+def _unseen(results: Sequence[Result]) -> list[str]:
+    is_seen = {
+        "hysteresis": all(each.hysteresis is not None for each in results),
+        "the noise of single readings": all(
+            each.scatter is not None or each.repeatability is not None for each in results
+        ),
+    }
+    return [what for what, seen in is_seen.items() if not seen]
+
+
+def _uncertainty(result: Result, unit: str) -> str:
+    largest, budget = result.largest_uncertainty or result.budget.expanded, result.budget
+    if not largest:
+        return "nothing is known of it"
+    most, budgeted = uncertainty(largest, unit), uncertainty(budget.expanded, unit)
+    differs = f", and {budgeted} where it counts most" * (most != budgeted)
+    return f"{most} at most{differs} (k = {budget.coverage_factor:.3g})"
 
 
 def _outcome(outcome: Outcome, unit: str, fitted: bool = False) -> str:
@@ -155,13 +204,13 @@ def _outcome(outcome: Outcome, unit: str, fitted: bool = False) -> str:
 
 
 def found_out_of_tolerance(record: Record) -> list[str]:
-    """A pass as left says nothing for the readings that the unit gave before."""
+    """The verdict is on the unit as left, and says nothing for its readings before."""
     outcomes = [result.as_found for result in record.findings.results] if record.findings else []
-    if record.verdict != "adjusted" or worst(outcomes) != "fail":
+    is_over = any(each.share > 1 or each.conformity == "fail" for each in outcomes)
+    if record.verdict == "failed" or not is_over:
         return []
-    return [
-        "The unit was found OUT OF TOLERANCE. Review what it has measured since it last passed."
-    ]
+    how = "was found" if worst(outcomes) == "fail" else "may have been"
+    return [f"The unit {how} OUT OF TOLERANCE. Review what it has measured since it last passed."]
 
 
 def result_lines(record: Record) -> list[str]:

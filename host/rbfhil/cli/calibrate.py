@@ -1,6 +1,7 @@
 import getpass
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
@@ -9,29 +10,35 @@ import click
 
 from rbfhil import files
 from rbfhil.calibrate import wording
+from rbfhil.calibrate.history import standing
 from rbfhil.calibrate.laboratory import load_laboratory
 from rbfhil.calibrate.points import table_points
-from rbfhil.calibrate.procedure import Confirm, Visit
-from rbfhil.calibrate.record import Adjustment, Record, Terms
+from rbfhil.calibrate.procedure import FRESH, Visit, asks_the_same, model_to_calibrate
+from rbfhil.calibrate.record import Adjustment, Point, Record, Terms, now
+from rbfhil.calibrate.run import Confirm, Run
 from rbfhil.calibrate.simulation import give_factory_model
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.data_options import Reading, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.dialogue import Dialogue, Rig, check_sensors, open_run
+from rbfhil.cli.dialogue import Dialogue, check_sensors, open_run
+from rbfhil.cli.measuring import Rig
 from rbfhil.cli.options import FILE, json_option, name_option, simulate_option, tolerance_option
 from rbfhil.cli.output import emit
 from rbfhil.cli.record_options import records_option, yes_option
 from rbfhil.cli.reference_options import reference_options
 from rbfhil.data import Table, parse_number, read_table
+from rbfhil.data.names import split_unit
 from rbfhil.data.table import count
-from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError, unit_is
+from rbfhil.errors import UNCHANGED, CheckFailedError, InputError, unit_is
 from rbfhil.instruments import Bench, Reference, open_instrument
 from rbfhil.instruments.settling import LAG_WINDOWS, SETTLE_SECONDS
+from rbfhil.link.device import Device
+from rbfhil.model.model import Model
 
 _Command = Callable[..., None]
 
 _SIMULATED_SETTLE_SECONDS = 0.4
-_RESUME = "Every point is saved: run the same command again to resume"
+_QUIET_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,7 @@ def _text_option(name: str, metavar: str, help_text: str) -> Callable[[_Command]
     is_flag=True,
     help="Accept a correction above a fifth of the output's range.",
 )
+@_text_option("--rerate", "REASON", "Why less is now asked of the unit than in earlier runs.")
 @records_option
 @yes_option
 @click.option("--lab", type=FILE, metavar="FILE.toml", help="The laboratory and its references.")
@@ -133,24 +141,23 @@ def command(
         raise InputError("--points gives the reference values, so they can't be measured too")
     files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[points, lab])
     table = None if points is None else read_table(points, **reading)
-    with choice.open() as device, unit_is(UNCHANGED):
-        device.select(name)
-        bench = None if measuring.simulate is None else Bench(device, measuring.simulate)
-        if bench:
-            give_factory_model(device)
-        visit, console = Visit(device, records), Console(device)
-        if visit.recovered:
-            say(f"Run {visit.recovered.id} had stored its model. Its record is now complete.")
-        confirm = (lambda _: True) if yes else _asking(console)
-        if table is not None:
-            record = _from_table(visit, table, terms, confirm)
-        elif done := visit.just_completed():
-            record = done
-        else:
-            with _resumable():
-                record = _converse(visit, console, terms, confirm, measuring, bench)
-    asked = not yes and record is not visit.recovered
-    _report(visit, record, as_json, shown=asked and record.verdict in ("adjusted", "declined"))
+    with ExitStack() as until_closed:
+        with choice.open() as device, ExitStack() as tools, unit_is(UNCHANGED):
+            device.select(name)
+            console = Console(device)
+            rig = _rig(device, console, measuring, tools) if table is None else None
+            again = rig.measure_as_left if rig else None
+            visit = Visit(device, records, again, _Waiting(), _say_closed)
+            until_closed.enter_context(visit.telling())
+            confirmation = _Confirmation(console, yes)
+            if rig:
+                run = _converse(visit, rig, terms, confirmation, measuring.recheck)
+            elif table is not None:
+                run = _from_table(visit, table, terms, confirmation)
+        # Last of all, so that a run which is cut off at any request is still open for the next.
+        record = run.close()
+        shown = confirmation.was_shown and record.verdict in ("adjusted", "declined")
+        _report(visit, run, as_json, shown)
 
 
 def _specification(texts: tuple[str, ...]) -> float | tuple[str, ...]:
@@ -169,77 +176,100 @@ def _login_name() -> str:
     return ""
 
 
-def _asking(console: Console) -> Confirm:
-    def confirm(outcome: Record) -> bool:
+class _Confirmation:
+    def __init__(self, console: Console, yes: bool) -> None:
+        self._console, self._yes = console, yes
+        self.was_shown = False
+
+    def __call__(self, outcome: Record) -> bool:
+        if self._yes:
+            return True
         say("", *wording.result_lines(outcome))
+        self.was_shown = True
         try:
-            return console.agree("Store this calibration in the unit?")
+            return self._console.agree("Store this calibration in the unit?")
         except EOFError:
             if not outcome.source:
                 raise
             say("Nobody answered. In a script, pass --yes.")
             return False
 
-    return confirm
+
+class _Waiting:
+    """Says what a check is waiting for, once it has taken long enough for anyone to wonder."""
+
+    def __init__(self) -> None:
+        self._label, self._next = "", 0.0
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        if label == self._label and time.monotonic() < self._next:
+            return
+        if label == self._label:
+            say(f"{label}: {done / max(total, 1):.0%}")
+        self._label, self._next = label, time.monotonic() + _QUIET_SECONDS
 
 
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except DeviceError as error:
-        error.unit_state = error.unit_state or _RESUME
-        raise
-    except EOFError:
-        raise CheckFailedError(f"the run is unfinished. {_RESUME}") from None
-    except KeyboardInterrupt as interrupt:
-        interrupt.args = interrupt.args or (_RESUME,)
-        raise
+def _say_closed(record: Record) -> None:
+    say(f"Run {record.id} was interrupted, and is now closed. {wording.verdict(record)}.")
 
 
-def _from_table(visit: Visit, table: Table, terms: Terms, confirm: Confirm) -> Record:
-    terms = visit.checked_terms(terms)
-    points = table_points(visit.found, table, [visit.archive.unique_id, terms.serial])
-    say(*table.notes)
-    if len(points) < len(table) and not visit.found.is_series:
-        say(f"Took the {count(len(points), 'row')} of this unit.")
-    return visit.calibrate(points, terms, confirm, _readable(table.source))
+def _from_table(visit: Visit, table: Table, terms: Terms, confirm: Confirm) -> Run:
+    def points_for(model: Model, checked: Terms) -> list[Point]:
+        points = table_points(model, table, [visit.archive.unique_id, checked.serial])
+        say(*table.notes)
+        if len(points) < len(table) and not model.is_series:
+            say(f"Took the {count(len(points), 'row')} of this unit.")
+        return points
+
+    return visit.calibrate(points_for, terms, confirm, _readable(table.source))
 
 
-def _converse(
-    visit: Visit,
-    console: Console,
-    terms: Terms,
-    confirm: Confirm,
-    measuring: _Measuring,
-    bench: Bench | None,
-) -> Record:
-    check_sensors(visit.device, visit.found)
+def _rig(device: Device, console: Console, measuring: _Measuring, tools: ExitStack) -> Rig:
+    bench = None if measuring.simulate is None else Bench(device, measuring.simulate)
+    if bench:
+        give_factory_model(device)
+    model = model_to_calibrate(device)
+    check_sensors(device, model)
     seconds = measuring.settle or (_SIMULATED_SETTLE_SECONDS if bench else SETTLE_SECONDS)
     lag = seconds if bench and measuring.lag is None else measuring.lag
-    with ExitStack() as stack:
-        instrument = None
-        if measuring.reference.named:
-            units = [output.unit for output in visit.found.outputs]
-            instrument = stack.enter_context(open_instrument(measuring.reference, units))
-        say(f"Unit {visit.device.info.unique_id}, {visit.device.where}")
-        identity = _readable(instrument.identity) if instrument else ""
-        if identity:
-            say(f"Reference: {identity}")
-        run = open_run(visit, console, terms, identity)
-        dialogue = Dialogue(run, console, Rig(seconds, lag, instrument, bench, measuring.recheck))
-        return run.finish(dialogue.hold(), confirm, dialogue.measure_as_left)
+    instrument = None
+    if measuring.reference.named:
+        units = [output.unit or split_unit(output.name)[1] for output in model.outputs]
+        instrument = tools.enter_context(open_instrument(measuring.reference, units))
+    return Rig(device, console, seconds, lag, instrument, bench)
 
 
-def _report(visit: Visit, record: Record, as_json: bool, shown: bool) -> None:
-    written = {
-        "record": visit.archive.record_path(record.id),
-        "certificate": visit.archive.certificate_path(record.id),
-    }
+def _converse(visit: Visit, rig: Rig, terms: Terms, confirm: Confirm, recheck: bool) -> Run:
+    def is_the_same(earlier: Record) -> bool:
+        is_fresh = now() - earlier.measured < FRESH
+        return is_fresh and not earlier.source and asks_the_same(earlier, terms)
+
+    say(f"Unit {visit.device.info.unique_id}, {visit.device.where}")
+    identity = _readable(rig.instrument.identity) if rig.instrument else ""
+    if identity:
+        say(f"Reference: {identity}")
+    try:
+        if run := visit.take_up(is_the_same, **{"recheck": "all"} if recheck else {}):
+            return run
+        run = open_run(visit, rig.console, terms, identity, "all" if recheck else "last")
+        run.decide(Dialogue(run, rig).hold(), confirm)
+    except EOFError:
+        raise CheckFailedError("the run is unfinished") from None
+    return run
+
+
+def _report(visit: Visit, run: Run, as_json: bool, shown: bool) -> None:
+    record = run.record
+    paths = visit.archive.record_path(record.id), visit.archive.certificate_path(record.id)
+    written = dict(zip(("record", "certificate"), paths, strict=True))
     lines = [] if shown else wording.result_lines(record)
-    if record.passed:
-        lines += [f"{record.application}.", *wording.found_out_of_tolerance(record)]
-    lines += [wording.verdict(record), *(f"Wrote {path}" for path in written.values())]
-    emit(as_json, record.facts() | written, lines)
+    if record.interrupted:
+        say(f"Run {record.id} was interrupted, and is now finished.")
+    lines += [f"{record.application}."] * record.passed + wording.found_out_of_tolerance(record)
+    if record.passed and (why := standing(run.history()).why):
+        lines.append(why)
+    lines += [wording.verdict(record), *(f"Wrote {path}" for path in paths if path.exists())]
+    wanted = record.findings.wanted if record.findings else None
+    emit(as_json, record.facts() | written | {"wanted": wanted}, lines)
     if not record.passed:
         raise click.exceptions.Exit(CheckFailedError.exit_status)

@@ -82,7 +82,8 @@ def command(
     if learned:
         summary.append(Section("Warning", [_LEARNED]))
     if mismatch:
-        standings = [replace(each, due=None, state="REPLACED") for each in standings]
+        if not histories[0].open_run:
+            standings = [replace(each, due=None, state="REPLACED") for each in standings]
         summary = [
             fleet_section(standings),
             Section("Warning", [f"{mismatch[0].upper()}{mismatch[1:]}."]),

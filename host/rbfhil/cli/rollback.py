@@ -1,10 +1,11 @@
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from rbfhil.calibrate.archive import Archive
-from rbfhil.calibrate.procedure import roll_back
+from rbfhil.calibrate.procedure import Visit
+from rbfhil.calibrate.rollback import begin_rollback, unless_failed
 from rbfhil.cli.console import Console
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option, name_option
@@ -43,20 +44,30 @@ def command(
     """
     if as_found and to is None:
         raise InputError("--as-found needs --to")
-    with choice.open() as device, unit_is(UNCHANGED):
-        device.select(name)
-        unit = device.info.unique_id
+    with ExitStack() as until_closed:
+        with choice.open() as device, unit_is(UNCHANGED):
+            device.select(name)
+            unit, visit = device.info.unique_id, Visit(device, records)
+            until_closed.enter_context(visit.telling())
 
-        def confirm(source: str) -> bool:
-            question = f"Restore unit {unit} to record {source}?"
-            return yes or not sys.stdin.isatty() or Console(device).agree(question)
+            def confirm(source: str) -> bool:
+                question = f"Restore unit {unit} to record {source}?"
+                return yes or not sys.stdin.isatty() or Console(device).agree(question)
 
-        record = roll_back(device, records, to, as_found=as_found, force=force, confirm=confirm)
-        facts = {"committed": record is not None, "where": device.where, **device.info.facts()}
+            run = begin_rollback(visit, to, as_found, force, confirm)
+            facts = {"where": device.where, **device.info.facts()}
+        record = run.close() if run else None
+    facts = {"committed": record is not None and unless_failed(record).committed, **facts}
     if record is None:
         emit(as_json, facts, [f"Unit {unit} holds that model already."])
         return
-    path = Archive(records, unit).record_path(record.id)
+    path = visit.archive.record_path(record.id)
+    if record.kind == "calibration":
+        lines = [
+            f"Run {record.id} did not pass, and had yet to be undone. Unit {unit} is as before."
+        ]
+        emit(as_json, facts | {"source": f"{record.id} as found", "record": path}, lines)
+        return
     lines = [
         f"Restored unit {unit} to record {record.source}, on {record.where}",
         f"{record.application}.",

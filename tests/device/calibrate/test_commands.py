@@ -153,7 +153,7 @@ def test_history_lists_the_runs_and_names_a_damaged_record(site, factory, cli):
 @pytest.mark.parametrize(
     ("name", "status", "says"),
     [
-        ("points.csv", 0, "PASS: adjusted, and within tolerance over celsius -1.72 to 82.81"),
+        ("points.csv", 0, "PASS: adjusted, and within tolerance over celsius -0.76 to 82.81"),
         ("points-second-run.csv", None, None),
         ("points-short-row.csv", 2, "line 13"),
     ],
@@ -186,7 +186,7 @@ def test_a_rollback_stops_at_another_laptops_calibration(site, factory):
         result = site.run("rollback", *options)
         assert (result.exit_code, "--force" in result.stderr) == (2, True)
     assert same_bits(site.live(), theirs)
-    assert site.facts("history")["mismatch"]
+    assert site.facts("history", status=1)["mismatch"]
     site.facts("rollback", "--force")
     assert same_bits(site.live(), factory)
 

@@ -16,9 +16,8 @@ from msgspec import structs
 
 from rbfhil.api import DeviceError, load_model
 from rbfhil.calibrate.simulation import FACTORY_MODEL
-from rbfhil.cli.console import Console
 from rbfhil.deploy import same_bits
-from rbfhil.instruments import Bench
+from tests.support.hands import QUICKLY, Hands
 from tests.support.instruments import MockBalance, MockMeter, MockPrinter
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -79,7 +78,7 @@ def test_a_calibration_with_slips_in_qemu(tmp_path):
     assert float(person.sees(r"As found +largest error (\S+)")[1]) > 7
     assert float(person.sees(r"As left +largest error (\S+)")[1]) < 0.5
     person.answers("Store this calibration", "y")
-    person.sees("PASS: adjusted.* over pressure 0 to 200 kPa, ambient 0 to 60")
+    person.sees(r"PASS: adjusted.* over pressure 0 to 200 kPa, ambient -?0\S* to (59\.|60)")
     assert person.status() == 0
     page = next(tmp_path.glob("*/*.html")).read_text("utf-8")
     assert re.search(f"Gauge 7.*10 points, through.*taken back.*{gauge + 2:g} kPa", page, re.DOTALL)
@@ -126,7 +125,7 @@ def test_a_unit_that_goes_away_ends_the_run_with_its_points_saved(site, monkeypa
         raise DeviceError("no answer")
 
     site.run("calibrate", *QUICK, input="Gauge\n\n0\nquit\n")
-    monkeypatch.setattr("rbfhil.cli.dialogue.settle", unplugged)
+    monkeypatch.setattr("rbfhil.cli.measuring.settle", unplugged)
     result = site.run("calibrate", *QUICK, input="y\n\n")
     assert result.exit_code == 3
     assert "run the same command again" in result.stderr
@@ -141,32 +140,35 @@ def test_a_run_that_is_not_resumed_is_not_offered_again(site):
 
 
 def test_a_new_sensor_settles_to_what_its_factory_model_says(site):
-    typed = "Gauge\n\n0\n\n200\n\n0\n\n200\n\n100\ndone\n"
-    facts = site.facts("calibrate", *QUICK, "--simulate", "0", input=typed)
-    assert facts["verdict"] == "unadjusted"
-    assert facts["as_found"] < 0.15
+    person = Technician(*site.options, "--simulate", "0", "--instrument", "Gauge")
+    person.takes_points(10)
+    person.answers("Point 11>", "done")
+    assert person.status() == 0
+    (record,) = site.records()
+    assert (record.verdict, record.findings.as_found < 0.2) == ("unadjusted", True)
 
 
-class Hands:
-    """Stands between the dialogue and the unit's sensor, and does one deed at each question."""
+def test_an_inconclusive_run_offers_the_point_that_settles_it_then_or_later(site):
+    person = Technician(*site.options, "--instrument", "Gauge")
+    person.takes_points(4)
+    person.answers("Point 5>", "done")
+    person.answers(r"Go back to the points, and take one at pressure 100 kPa.*\[Y/n\]", "n")
+    person.sees("INCONCLUSIVE")
+    assert person.status() == 1
 
-    def __init__(self, monkeypatch, *deeds):
-        self.kilopascals, self.years, self._deeds = 0.0, 3.0, iter(deeds)
-        monkeypatch.setattr(Console, "ask", lambda console, question: self._ask(console))
-
-    def _ask(self, console):
-        deed = next(self._deeds)
-        if isinstance(deed, str):
-            return deed
-        if callable(deed):
-            deed()
-        else:
-            self.kilopascals = deed
-        Bench(console._device, self.years).apply(self.kilopascals, 25)
-        return ""
-
-
-TWO_POINTS = "--tolerance", "0.5", "--settle", "0.05", "--lag", "0.05", "--yes"
+    person = Technician(*site.options, "--yes")
+    person.answers("inconclusive run with 4 points.*Resume it", "")
+    for _ in range(8):
+        person.answers(r"Point \d+>", "done")
+        if person.terminal.expect([r"and take one at (.*)\? ", "PASS: adjusted"]):
+            break
+        wanted = person.terminal.match[1]
+        person.terminal.sendline("")
+        person.sees(f"Best next: {re.escape(wanted)}")
+        person.takes_points(1)
+    assert person.status() == 0
+    first, second = site.records()
+    assert (first.verdict, second.points[:4]) == ("inconclusive", first.points)
 
 
 def test_a_guided_run_with_a_meter_that_must_be_asked(site, monkeypatch):
@@ -187,7 +189,7 @@ def test_a_guided_run_with_a_meter_that_must_be_asked(site, monkeypatch):
             "done",
         )
         options = "--reference-port", meter.port, "--reference-query", "READ?"
-        result = site.run("calibrate", *TWO_POINTS, *options)
+        result = site.run("calibrate", *QUICKLY, *options)
     assert result.exit_code == 0, result.output
     assert re.search("not taken: .*out of its range.*not taken: .*-222", result.stderr, re.DOTALL)
     (record,) = site.records()
@@ -219,7 +221,7 @@ def test_a_guided_run_with_a_balance_takes_no_unsteady_or_wrong_reading(site, mo
             "done",
         )
         options = "--reference-port", balance.port, "--reference-sics", "--settle", "0.02"
-        result = site.run("calibrate", *TWO_POINTS, *options)
+        result = site.run("calibrate", *QUICKLY, *options)
     assert result.exit_code == 0, result.output
     refusals = re.findall("The point was not taken: (.*)", result.stderr)
     causes = "out of its range", "does not know", "oz", "not stable", "swings"
@@ -238,7 +240,7 @@ def test_a_reference_that_is_still_on_its_way_is_waited_for(site, monkeypatch):
     Hands(monkeypatch, lambda: began.append(time.monotonic()), "quit")
     with MockPrinter(lagging) as gauge:
         options = "--reference-port", gauge.port, "--instrument", "Gauge", "--lag", "0.3"
-        result = site.run("calibrate", *TWO_POINTS, *options)
+        result = site.run("calibrate", *QUICKLY, *options)
     assert "to go" in result.stderr
     (point,) = site.records()[0].points
     assert point.reference[0] < 2 * point.unsettled[0] < 0.2
@@ -248,7 +250,7 @@ def test_a_unit_that_reads_wrongly_when_measured_again_is_put_back(site, monkeyp
     found = site.store(load_model(FACTORY_MODEL))
     deeds = 0, "0", 190, "190", "done", "skip", lambda: vars(hands).update(years=3.7), "190"
     hands = Hands(monkeypatch, *deeds)
-    facts = site.facts("calibrate", *TWO_POINTS, "--instrument", "Gauge", "--recheck", status=1)
-    assert "Measured again at point 2" in facts["reasons"][0]
+    facts = site.facts("calibrate", *QUICKLY, "--instrument", "Gauge", "--recheck", status=1)
+    assert re.match("Measured again, .* at point 2", facts["reasons"][0])
     assert same_bits(site.live(), found)
     assert site.stamp() is None

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from rbfhil.api import InputError, load_model, open_device
-from rbfhil.calibrate import Terms, calibrate
-from rbfhil.calibrate.procedure import roll_back
+from rbfhil.calibrate import Terms, calibrate, roll_back
 from rbfhil.conformance.models import random_model
 from rbfhil.deploy import make_live, same_bits
 from rbfhil.link.device import Device
@@ -31,7 +30,7 @@ def test_a_wrong_application_fails_and_keeps_its_model(site_with, fault):
     found = site.live()
     facts = site.facts("calibrate", *drifted(site, SOC), status=1)
     assert "application's own reading is wrong" in facts["application"]
-    assert "undone" in facts["reasons"][0]
+    assert "undone" in facts["reasons"][-1]
     assert same_bits(site.live(), found)
 
 
@@ -62,7 +61,7 @@ def test_a_display_that_is_coarser_than_the_tolerance_fails(tmp_path):
         inputs = [[3.5, 1.0]]
         true = formula.evaluate(SOC, np.array(inputs)).round(2) + 1.005
         record = calibrate(device, inputs, true, Terms(0.003), records=tmp_path)
-    assert "own reading of charge is off by 0.005" in record.reasons[0]
+    assert (record.verdict, "moves in steps of 0.01 %" in record.reasons[0]) == ("failed", True)
 
 
 @pytest.mark.parametrize("blank", ["", "0000", "ffffffff"])

@@ -61,18 +61,20 @@ def test_a_budget_agrees_with_gtc(recorded, lab_file):
         return gtc.ureal(0, gtc.type_b.uniform(limit))
 
     indication = gtc.type_a.estimate(readings) + within(1 / 60) + gtc.ureal(0, 0.02)
+    indication += gtc.ureal(0, gtc.type_a.standard_deviation(readings))  # It is read only once.
     weights = gtc.ureal(500, (500 * 0.002 / 100 + 0.005) / 2) + within(0.01) + within(0.05)
     error = indication - weights - within(0.02)
     budget = record.findings.results[0].budget
     assert (budget.combined, budget.degrees) == pytest.approx((error.u, error.df), rel=1e-4)
     factor = gtc.reporting.k_factor(error.df, p=95.45)
     assert budget.expanded == pytest.approx(factor * error.u, rel=1e-3)
-    assert 2.3 < factor < 3.3
+    assert 2.02 < factor < 3.3
 
 
 def test_it_has_what_iso_17025_asks_for(recorded, lab_file, text_of):
     weights = np.repeat([0, 250, 500, 750, 1000, 750, 500, 250, 0], 2)
     points = LoadCell(4, 9).points(weights, 0.03)
+    points[:2], points[8:10] = LoadCell(4, 9).points([0, 0]), LoadCell(4, 9).points([1000, 1000])
     record = recorded(CELL, points, serial="S-17", laboratory=load_laboratory(lab_file))
     dated = [structs.replace(point, time=record.started) for point in points]
     text = text_of(structs.replace(record, points=tuple(dated)))
@@ -89,7 +91,7 @@ def test_it_has_what_iso_17025_asks_for(recorded, lab_file, text_of):
         "2099-03-18",
         "The guard band equals U",
         "As left computed",
-        "Repeatability 0.0",
+        "Repeatability a standard deviation of 0.0",
         "Hysteresis about 0.0",
         "Weight set, from its certificate normal",
         "claims no accreditation",

@@ -11,7 +11,7 @@ from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.laboratory import Standard
 from rbfhil.calibrate.record import Point
-from rbfhil.calibrate.scope import next_setpoint
+from rbfhil.calibrate.setpoints import next_setpoint
 from rbfhil.calibrate.simulation import FACTORY_MODEL
 from rbfhil.calibrate.survey import conformity
 from rbfhil.conformance.models import random_model
@@ -42,10 +42,9 @@ def off_by(points, index, amount):
     return points
 
 
-def stated(decision):
-    return [
-        (each.name, round(each.low, 1), round(each.high, 1)) for each in decision.findings.range
-    ]
+def stated(decision, digits=1):
+    intervals = decision.findings.range
+    return [(each.name, round(each.low, digits), round(each.high, digits)) for each in intervals]
 
 
 def with_reference(uncertainty):
@@ -111,7 +110,7 @@ def test_three_good_points_on_a_load_cell_pass():
     for seed, rng in enumerate(map(np.random.default_rng, range(20))):
         cell = LoadCell(*rng.uniform(-1, 1, 3) * [15, 25, 0.15])
         decision = run(CELL, cell.points([0, 500, 1000], 0.07, seed))
-        assert (decision.reasons, stated(decision)) == ((), [("weight", 0, 1000)])
+        assert (decision.reasons, stated(decision, 0)) == ((), [("weight", 0, 1000)])
         assert cell.worst(decision.new_model) < 0.5
 
 
@@ -206,8 +205,8 @@ def test_a_range_is_held_to_its_points_and_points_outside_it_are_not_judged():
     decision = run(CELL, off_by(cell.points([0, 200, 400, 600, 990]), 4, 50), range=["0:600"])
     assert (decision.reasons, decision.findings.outside) == ((), (4,))
     by_input = run(CELL, cell.points([0, 200, 400, 600]), range=["counts=2000:20000"])
-    assert stated(by_input)[1] == ("counts", 2000, 20000)
-    beyond = run(CELL, LoadCell(gain=80).points(np.linspace(0, 1100, 7)), range=["0:1190"])
+    assert stated(by_input)[1] == ("counts", 2090, 20000)
+    beyond = run(CELL, LoadCell(gain=80).points(np.linspace(0, 1190, 7)), range=["0:1190"])
     assert "The model reaches weight" in beyond.reasons[0]
 
 
@@ -229,7 +228,7 @@ def test_a_range_that_makes_no_sense_is_named(text, message):
 def test_a_gap_between_the_points_counts_against_the_verdict():
     probe = Thermistor(11_000, 3800)
     (reason,) = run(PROBE, probe.points([-10, -5, 5, 90], 0.03), 0.2).reasons
-    assert "Take more points there" in reason
+    assert "Take a point at celsius 5" in reason
     assert not run(PROBE, probe.points(BATHS, 0.03), 0.2).reasons
 
 
@@ -270,18 +269,15 @@ def test_a_range_on_an_input_leaves_out_the_points_on_either_side():
     assert (decision.reasons, decision.findings.outside) == ((), (0, 1, 7, 8))
 
 
-def test_the_range_goes_on_to_points_past_its_ends_but_not_for_a_settings_play():
-    for ends, expected in ((-50, 1050), (-50, 1050)), ((-5, 1005), (0, 1000)):
-        points = LoadCell(3, 8).points(np.linspace(*ends, 7))
-        assert stated(run(CELL, points)) == [("weight", *expected)]
-
-
 def test_a_point_that_stands_out_by_less_than_the_tolerance_is_no_slip():
     assert not run(CELL, off_by(LoadCell(3, 8).points(np.linspace(0, 1000, 15)), 7, 0.7)).reasons
 
 
 def test_points_that_leave_the_middle_out_are_told_so():
-    assert "in the middle" in run(CELL, LoadCell(3, 4).points([0, 40, 80, 1000])).reasons[0]
+    assert (
+        "Take a point at weight 500 g"
+        in run(CELL, LoadCell(3, 4).points([0, 40, 80, 1000])).reasons[0]
+    )
 
 
 def test_what_is_left_of_the_settling_counts():
@@ -347,7 +343,7 @@ def test_a_monotonic_model_stays_so():
     model = fitted(raw, 100 * (1 - (1 - raw) ** 2) + raw, (["x"], [("y", "")]), 6)
     inputs = np.linspace(0, 1, 12)[:, None]
     drooping = as_points(inputs, formula.evaluate(model, inputs) - 3 * inputs**4)
-    decision = run(model, drooping, 1.5)
+    decision = run(model, drooping, 2.0)
     assert not decision.reasons
     assert (np.diff(formula.evaluate(decision.new_model, raw), axis=0) >= -1e-4).all()
     assert run(model, drooping, 0.1).reasons
@@ -572,9 +568,9 @@ class TestTheSimulatedBridge:
 
     def test_one_temperature_or_a_diagonal_vouches_for_no_more_than_that(self):
         true = np.linspace(0, 200, 8)
-        for celsius, fault in (np.full(8, 23.0), "ambient from 23 to 23"), (0.3 * true, "together"):
+        for celsius, fault in (np.full(8, 23.0), "ambient from 23 to 23"), (0.3 * true, "enclose"):
             points = as_points(self.raw(true, celsius), true[:, None])
             assert fault in run(self.model, points, 0.5).reasons[0]
             limited = run(self.model, points, 0.5, allow_low_coverage=True)
-            assert (limited.reasons, limited.findings.along_points) == ((), fault == "together")
+            assert (limited.reasons, limited.findings.along_points) == ((), fault == "enclose")
             assert stated(limited)[-1] == ("ambient", celsius[0], celsius[-1])

@@ -9,8 +9,8 @@ import pytest
 
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import Point
+from rbfhil.calibrate.typos import doubts
 from rbfhil.cli import console
-from rbfhil.cli.dialogue import doubts
 from tests.support.sensors import LoadCell
 
 

@@ -36,7 +36,7 @@ def test_a_stored_record_opens_and_its_model_gives_its_errors(version):
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        (r'"version": \d', '"version": 3', "has version 3"),
+        (r'"version": \d', '"version": 4', "has version 4"),
         ('"adjusted"', '"fine"', "verdict"),
         (r'"sigmas": \[', '"sigmas": [1,', "sigmas holds"),
         (r'"inputs": \[', '"inputs": [1,', "points do not match"),

@@ -1,0 +1,253 @@
+"""What stands between some points and a pass, and which further point would settle it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rbfhil.calibrate import adjustment
+from rbfhil.calibrate.domain import SAME_PLACE, errors_of
+from rbfhil.calibrate.record import Adjustment, Check, Outcome, Setpoint, failed, inconclusive
+from rbfhil.calibrate.setpoints import next_setpoint, setpoint
+from rbfhil.calibrate.survey import (
+    FEWEST_PLACES,
+    FITTED_CURVE,
+    Survey,
+    shares_of,
+)
+from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+
+MOST_CORRECTION = 0.2
+"""As a share of the range. More is a wrong reference or unit more often than it is drift."""
+
+# A point is doubted when the odds that it is wrong pass these. Lower ones doubt real bends.
+_SLIP_ODDS = 0.25
+
+
+class Objection(NamedTuple):
+    check: Check
+    wanted: Setpoint | None = None
+
+
+def to_range(survey: Survey) -> Iterator[Objection]:
+    """Where a verdict over a range is needed, and the points give none or too short a one."""
+    measurement, scope = survey.measurement, survey.scope
+    domain, gap = measurement.domain, measurement.gap
+    if scope is None and measurement.needs_range:
+        wanted = next_setpoint(
+            domain, measurement.terms, measurement.inputs, measurement.references, gap
+        )
+        take = f"Take a point at {setting(domain, wanted)}"
+        if gap is None or measurement.place_count < FEWEST_PLACES:
+            words = f"A full adjustment needs points in {FEWEST_PLACES} places or more"
+            otherwise = "pass --adjust zero or zero-span"
+        else:
+            words, otherwise = gap.words, gap.otherwise
+        yield Objection(inconclusive(f"{words}. {take}, or {otherwise}."), wanted)
+    if scope is None:
+        return
+    if not survey.range:
+        words = "The model's inputs can't give the range of the reference values. Check their unit."
+        yield Objection(inconclusive(words))
+    for index, stated in enumerate(survey.range[: len(domain.spans)]):
+        short = max(stated.low - scope.least[index], scope.most[index] - stated.high)
+        if stated.name in scope.asked_for and short > SAME_PLACE * domain.spans[index]:
+            yield Objection(
+                inconclusive(
+                    f"The model reaches {stated.name} from {stated.low:.4g} to {stated.high:.4g} "
+                    "only. State that with --range, or train a model for the wider range."
+                )
+            )
+
+
+def to_no_adjustment(survey: Survey, as_found: Sequence[Outcome], why: str) -> Iterator[Objection]:
+    slips = list(_slips(survey))
+    is_out = not slips and any(outcome.conformity == "fail" for outcome in as_found)
+    yield Objection((failed if is_out else inconclusive)(f"No adjustment could be made: {why}."))
+    yield from slips
+
+
+def to_adjustment(
+    survey: Survey, model: Model, outcomes: Sequence[Outcome], correction: float
+) -> Iterator[Objection]:
+    """One wrong point pulls the whole curve away, so beside a slip nothing else is shown."""
+    measurement = survey.measurement
+    slips = list(_slips(survey)) if survey.range else []
+    yield from slips or to_errors(survey, model, outcomes)
+    finding = inconclusive if slips else failed
+    if correction > MOST_CORRECTION and not measurement.terms.allow_large_correction:
+        yield Objection(
+            finding(
+                f"The correction is {percent(correction)} of the output's range, "
+                f"and the limit is {MOST_CORRECTION:.0%}. Check the reference values and their "
+                "unit, or pass --allow-large-correction."
+            )
+        )
+    if name := adjustment.turns_back(measurement.domain, model):
+        words = f"The adjusted reading would turn back along {name}. Check the reference values."
+        yield Objection(finding(words))
+
+
+def to_errors(survey: Survey, model: Model, outcomes: Sequence[Outcome]) -> Iterator[Objection]:
+    """For each output that does not pass, where it is worst."""
+    for index, outcome in enumerate(outcomes):
+        if survey.is_too_noisy(index):
+            yield _noise(survey, index)
+        elif survey.is_too_coarse(index):
+            yield _coarseness(survey, index)
+        elif outcome.conformity != "pass":
+            yield _excess(survey, model, index, outcome)
+
+
+def _slips(survey: Survey) -> Iterator[Objection]:
+    """For each output, the point that the others most plainly contradict, if any."""
+    measurement = survey.measurement
+    rows = np.flatnonzero(measurement.fitted)
+    allowed = measurement.allowed(measurement.references[rows])
+    for index, (output, fit) in enumerate(
+        zip(measurement.found.outputs, measurement.fits, strict=True)
+    ):
+        odds = np.where(np.abs(fit.misses) > allowed[:, index], fit.slip_odds, -np.inf)
+        if odds.max() > np.log(_SLIP_ODDS):
+            worst = int(odds.argmax())
+            wanted = _beside(survey, int(rows[worst]))
+            words = (
+                f"By the other points, {output.name} would be off by "
+                f"{error(abs(fit.misses[worst]), output.unit)} at "
+                f"{point_name(measurement.points, int(rows[worst]))}, and the tolerance is "
+                f"{error(allowed[worst, index], output.unit)}. If its reference value is wrong, "
+                f"take it back. If not, take a point beside it, at "
+                f"{setting(measurement.domain, wanted)}."
+            )
+            yield Objection(inconclusive(words), wanted)
+
+
+def _beside(survey: Survey, row: int) -> Setpoint:
+    """Halfway to the nearest other place. A repeat would share a fault of the setting itself."""
+    measurement = survey.measurement
+    where = measurement.domain.positions(measurement.inputs)
+    apart = np.abs(where - where[row]).max(axis=1)
+    rows = [row, int(np.where(apart > 2 * SAME_PLACE, apart, np.inf).argmin())]
+    inputs, true = measurement.inputs[rows], measurement.references[rows]
+    domain = measurement.domain
+    periods = np.array([item.period or np.inf for item in domain.model.inputs])
+    step = inputs[1] - inputs[0]
+    step -= np.where(domain.periodic, periods, 0) * np.rint(step / periods)
+    middle = true[0] + formula.difference(domain.model, true[1], true[0]) / 2
+    return setpoint(domain, middle, inputs[0] + step / 2)
+
+
+def _noise(survey: Survey, index: int) -> Objection:
+    measurement = survey.measurement
+    output, row = measurement.found.outputs[index], int(survey.noise_shares(index).argmax())
+    return Objection(
+        failed(
+            f"Single readings of {output.name} scatter by "
+            f"{error(measurement.known('scatter', index)[row], output.unit)} (one standard "
+            f"deviation) at {point_name(measurement.points, row)}, and the tolerance is "
+            f"{error(measurement.allowed(measurement.references)[row, index])}. No adjustment "
+            "mends that: the reading needs a filter."
+        )
+    )
+
+
+def _coarseness(survey: Survey, index: int) -> Objection:
+    output, step = survey.measurement.found.outputs[index], survey.measurement.steps[index]
+    return Objection(
+        failed(
+            f"The application's own reading of {output.name} moves in steps of "
+            f"{error(step, output.unit)}, so rounding alone puts it off by more than the tolerance."
+        )
+    )
+
+
+class _Worst(NamedTuple):
+    """Where one output is furthest from passing, or most plainly out."""
+
+    place: str
+    setting: Setpoint
+    error: float
+    doubt: float
+    allowed: float
+    sources: dict[str, float]
+    is_a_point: bool
+
+
+def _worst(survey: Survey, model: Model, index: int, is_out: bool) -> _Worst:
+    measurement = survey.measurement
+    judged = np.flatnonzero(measurement.judged)
+    inputs = np.vstack([measurement.inputs[judged], survey.probes])
+    true = np.vstack([measurement.references[judged], survey.true_values])
+    doubts = np.vstack([survey.point_uncertainties[judged], *survey.probe_uncertainties])[:, index]
+    errors = np.abs(errors_of(model, inputs, true))[:, index]
+    allowed = measurement.allowed(true)[:, index]
+    guards = -doubts if is_out else doubts.copy()
+    if survey.range and not is_out:  # Beside a fitted curve, a single point needs no guard band.
+        guards[: len(judged)] = 0
+    shares = shares_of((errors + guards).clip(0), allowed)
+    # What was measured makes a plainer case than what was fitted.
+    row = int(shares[: len(judged) if shares[: len(judged)].max() > 1 else None].argmax())
+    if survey.range:  # The probes go a little further than what is stated.
+        true = true.clip(*np.transpose([(r.low, r.high) for r in survey.range[: true.shape[1]]]))
+    if is_a_point := row < len(judged):
+        at, sources = int(judged[row]), survey.point_sources[index]
+        place = point_name(measurement.points, at)
+    else:
+        at, sources = row - len(judged), survey.probe_sources[index]
+        sensors = readings(model.channels, inputs[row], 4)
+        place = f"{readings(model.outputs, formula.wrap(model, true)[row], 4)} ({sensors})"
+    sizes = {each.name: float(each.uncertainties[at]) for each in sources}
+    where = setpoint(measurement.domain, true[row], inputs[row])
+    return _Worst(place, where, errors[row], doubts[row], allowed[row], sizes, is_a_point)
+
+
+def _excess(survey: Survey, model: Model, index: int, outcome: Outcome) -> Objection:
+    measurement, output = survey.measurement, model.outputs[index]
+    is_out, tolerance = outcome.conformity == "fail", measurement.tolerances[index]
+    worst = _worst(survey, model, index, is_out)
+    subject = "The unit is" if model is measurement.found else "The adjusted unit would be"
+    size = with_uncertainty(worst.error, worst.doubt, output.unit or f"in {output.name}")
+    words = (
+        f"{subject} off by {size} at {worst.place}, and the tolerance is {error(worst.allowed)}."
+    )
+    wanted = None
+    at_full_scale = tolerance.at(measurement.domain.spans[index])
+    if not tolerance.constant and worst.allowed < 0.05 * at_full_scale:
+        advice = (
+            "A percentage of the reading allows nothing at zero: add a term, as in 0.1%rdg+0.02."
+        )
+    elif is_out:
+        advice = _other_adjustment(measurement.adjustment) if model is not measurement.found else ""
+    else:
+        advice, wanted = _what_would_settle(survey, worst)
+    return Objection((failed if is_out else inconclusive)(f"{words} {advice}".rstrip()), wanted)
+
+
+def _other_adjustment(made: Adjustment) -> str:
+    if made == "full":
+        return "The model can't follow these points more closely."
+    return f"--adjust {made} is not enough for it: try --adjust full."
+
+
+def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | None]:
+    measurement = survey.measurement
+    if survey.range and worst.is_a_point:
+        return "Take that point back, and measure it again.", worst.setting
+    lasting = {name: size for name, size in worst.sources.items() if name != FITTED_CURVE}
+    left = max(worst.error - worst.sources.get(FITTED_CURVE, 0), 0)
+    if survey.range and left + 2 * math.hypot(*lasting.values()) < worst.allowed:
+        where = setting(measurement.domain, worst.setting)
+        advice = f"The points leave the curve too uncertain. Take a point at {where}"
+        scope = survey.scope
+        if scope and scope.hull is not None and not scope.is_hull_alone:
+            advice += ", or pass --allow-low-coverage for what they enclose"
+        return f"{advice}.", worst.setting
+    if measurement.adjustment == "full" and worst.error > worst.doubt:
+        return _other_adjustment("full"), None
+    source = max(lasting, key=lambda name: lasting[name])
+    advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"
+    can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.doubt
+    return advice + ", or --adjust full" * bool(can_adjust) + ".", None

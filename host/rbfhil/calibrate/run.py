@@ -1,0 +1,252 @@
+"""The state machine of a calibration or a rollback. Every transition is in this file.
+
+    measuring -> decided -> stored -> checked -> closed
+                    |                    `-> undoing -> closed
+                    `-> closed
+
+A run's phase is in its record, and each step saves the next before anything else is done. A step
+may be taken twice, so a run that was interrupted anywhere is finished by the very same loop.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from rbfhil.calibrate import evidence
+from rbfhil.calibrate.archive import Archive, History, is_live
+from rbfhil.calibrate.certificate import write_certificate
+from rbfhil.calibrate.points import check_points
+from rbfhil.calibrate.record import (
+    Check,
+    CheckName,
+    Dropped,
+    Phase,
+    Point,
+    Recheck,
+    Record,
+    failed,
+    now,
+)
+from rbfhil.calibrate.verdict import due, may_pass, verdict
+from rbfhil.deploy import make_live
+from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError
+from rbfhil.link.device import Device
+from rbfhil.link.unit import Stamp
+from rbfhil.model.file import ModelDocument, from_document
+from rbfhil.progress import Progress, silent
+
+Confirm = Callable[[Record], bool]
+"""Is shown the record as it would end, and says whether to store its new model."""
+Remeasure = Callable[[Record], Iterable[Recheck]]
+"""Measures the unit again, once the record's new model is live."""
+
+# The way back to measuring is for a unit that does not hold the run's model when it is taken up.
+_FOLLOWING: dict[Phase, set[Phase]] = {
+    "measuring": {"decided", "closed"},
+    "decided": {"stored", "undoing", "closed", "measuring"},
+    "stored": {"checked", "measuring"},
+    "checked": {"undoing", "closed", "measuring"},
+    "undoing": {"closed"},
+    "closed": set(),
+}
+
+
+class Run:
+    """`record` is always as it is on disk."""
+
+    def __init__(
+        self,
+        record: Record,
+        device: Device,
+        archive: Archive,
+        remeasure: Remeasure | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.record, self.device = record, device
+        self._archive, self._remeasure, self._progress = archive, remeasure, progress
+        self._name = device.name, device.name == device.names[0]
+
+    def add(self, point: Point) -> None:
+        assert self.record.model_as_found
+        points = (*self.record.points, point)
+        check_points(from_document(self.record.model_as_found), points)
+        self.save(points=points)
+
+    def drop(self, index: int) -> None:
+        """The record keeps it, apart from the points that count."""
+        points = list(self.record.points)
+        dropped = (*self.record.dropped, Dropped(points.pop(index), now()))
+        self.save(points=tuple(points), dropped=dropped)
+
+    def save(self, record: Record | None = None, **changes: Any) -> None:
+        record = replace(record or self.record, **changes)
+        before, after = self.record.phase, record.phase
+        assert after == before or after in _FOLLOWING[before], f"no way from {before} to {after}"
+        self.record = self._archive.save(record)
+
+    def assess(self) -> Record:
+        """The record as it would end if the checks still to come passed. Nothing is changed."""
+        record = evidence.assess(self.record, self.device)
+        return _judged(record, dict.fromkeys(due(record), evidence.PASSED) | record.checks)
+
+    def decide(self, assessed: Record, confirm: Confirm) -> None:
+        """End the measuring, and go on as far as `advance` does."""
+        declined = assessed.committed and not confirm(assessed)
+        self.save(assessed, phase="decided", verdict="unfinished", reasons=(), declined=declined)
+        self.advance()
+
+    def take_up(self) -> None:
+        """Go on with a run that was interrupted. If the unit does not hold its model, its points
+        wait for a new decision."""
+        record = self.record
+        if may_pass(record) and not (self._has_changed_unit() or self._holds(self._to_leave)):
+            self.reopen()
+        else:
+            self.save(interrupted=True)
+            self.advance()
+
+    def reopen(self, **changes: Any) -> None:
+        """Keep the points, and forget what was made of them."""
+        blank = replace(
+            self.record, findings=None, new_model=None, checks={}, rechecks=(), replayed=[]
+        )
+        self.save(blank, phase="measuring", application="", application_part="", **changes)
+
+    def advance(self) -> None:
+        """Do all that is left to do on the unit. `close` then needs no device."""
+        steps = {
+            "decided": self._store,
+            "stored": self._check,
+            "checked": self._stamp,
+            "undoing": self._undo,
+        }
+        with self.device.holding():
+            while (following := steps[self.record.phase]()) != "closed":
+                self.save(phase=following)
+
+    def close(self) -> Record:
+        """The certificate comes first: a record that is still open gets it written again."""
+        record = replace(_judged(self.record), phase="closed", finished=now())
+        if self.record.phase == "undoing":
+            record = replace(record, reasons=(*record.reasons, "The change is undone."))
+        if record.kind == "calibration" and record.findings and record.findings.results:
+            write_certificate(self._archive.certificate_path(record.id), record, self.history())
+        self.save(record)
+        return record
+
+    def abandon(self) -> None:
+        self.save(phase="closed", verdict="abandoned")
+
+    def history(self) -> History:
+        return self._archive.history().of_model(*self._name)
+
+    def unit_state(self) -> str:
+        """What can be said of the unit. Each sentence is still true early in the next phase."""
+        record, name = self.record, f"run {self.record.id}"
+        again = "Run the same command again to finish it"
+        if record.phase == "measuring":
+            resume = ". Every point is saved: run the same command again to resume"
+            return UNCHANGED + resume * bool(record.recheck)
+        if record.phase == "closed":
+            return f"The unit is as {name} left it, which ended as {record.verdict}"
+        if record.phase == "undoing":
+            return f"The unit may still have the new model of {name}, which did not pass. {again}"
+        if not record.new_model or (record.phase == "decided" and not may_pass(record)):
+            return f"{UNCHANGED}, and {name} is unfinished. {again}"
+        if record.phase == "decided":
+            return f"The unit has the old model or the new one of {name}, which is open. {again}"
+        return f"The unit HAS the new model of {name}, which is unfinished. {again}"
+
+    def _store(self) -> Phase:
+        record = self.record
+        if record.kind == "calibration" and "fit" not in record.checks:
+            self.save(evidence.assess(record, self.device))  # Earlier versions kept no checks.
+        if not may_pass(self.record):
+            return "undoing" if self._has_changed_unit() else "closed"
+        if not (self._has_changed_unit() or self._holds(record.model_as_found)):
+            self.reopen()
+            raise DeviceError("the unit's live model changed during the run")
+        self._make_hold(self._unproved_stamp)
+        return "stored"
+
+    def _check(self) -> Phase:
+        """Each finding is saved as it comes, so that no interruption can lose a failure."""
+        if may_pass(self.record):
+            self._make_hold(self._unproved_stamp)  # It may have learned in service meanwhile.
+        if may_pass(self.record) and "application" not in self.record.checks:
+            self.save(evidence.check_application(self.record, self.device, self._progress))
+        wanted = "as left" in set(due(self.record)) - set(self.record.checks)
+        if may_pass(self.record) and wanted and self._remeasure:
+            for recheck in self._remeasure(self.record):
+                self.save(rechecks=(*self.record.rechecks, recheck))
+            self.save(evidence.check_as_left(self.record))
+        return "checked"
+
+    def _stamp(self) -> Phase:
+        """Only now does the unit say that it is calibrated."""
+        if _succeeds(self.record):
+            self._make_hold(_judged(self.record).stamp_as_left)
+        must_undo = not _succeeds(self.record) and self._has_changed_unit()
+        return "undoing" if must_undo else "closed"
+
+    def _undo(self) -> Phase:
+        record = self.record
+        if self._has_changed_unit():
+            if record.model_as_found is None or record.built_in:
+                self.device.revert()
+            else:
+                make_live(from_document(record.model_as_found), self.device, record.stamp_as_found)
+        return "closed"
+
+    @property
+    def _to_leave(self) -> ModelDocument | None:
+        return self.record.new_model or self.record.model_as_found
+
+    @property
+    def _unproved_stamp(self) -> Stamp | None:
+        """A new model has only been pushed, until its checks have passed."""
+        record = self.record
+        if record.new_model is None:
+            return self.device.status().stamp
+        return Stamp("push", record.id, record.started.replace(microsecond=0))
+
+    def _holds(self, document: ModelDocument | None) -> bool:
+        with suppress(InputError):  # What came back is no model at all.
+            return is_live(document, self.device.live_model())
+        return False
+
+    def _has_changed_unit(self) -> bool:
+        """Whether the unit has what this run stored, even if that has learned since."""
+        record, stamp = self.record, self.device.status().stamp
+        if stamp and stamp.id == record.id:
+            return True
+        if record.checks.get("storage", evidence.PASSED).finding == "failed":
+            return not self._holds(record.model_as_found)
+        return record.new_model is not None and self._holds(record.new_model)
+
+    def _make_hold(self, stamp: Stamp | None) -> None:
+        """Have the unit hold the model to leave, with this stamp where it can keep one. Storing it
+        again also mends a record that has decayed in flash."""
+        assert self._to_leave
+        status, info = self.device.status(), self.device.info
+        keeps_stamps = status.origin is not None and info.can_store and not info.locked
+        restamp = keeps_stamps and (status.stamp != stamp or status.warning)
+        check = evidence.PASSED
+        try:
+            if restamp or not self._holds(self._to_leave):
+                make_live(from_document(self._to_leave), self.device, stamp)
+        except CheckFailedError as error:
+            check = failed(f"Storing failed: {error.args[0]}.")
+        if self.record.checks.get("storage") != check:
+            self.save(evidence.with_check(self.record, "storage", check))
+
+
+def _judged(record: Record, checks: dict[CheckName, Check] | None = None) -> Record:
+    word, reasons = verdict(replace(record, checks=checks or record.checks))
+    return replace(record, verdict=word, reasons=reasons)
+
+
+def _succeeds(record: Record) -> bool:
+    return verdict(record)[0] in ("adjusted", "unadjusted", "restored")

@@ -1,0 +1,79 @@
+"""Where to take the next point."""
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate.domain import Domain, squared_distances
+from rbfhil.calibrate.record import Setpoint, Terms
+from rbfhil.calibrate.scope import NEAR_AN_END, Gap, Scope
+from rbfhil.model import formula
+
+_LEVELS = 9
+# How much a suggestion favors a new level of the signal over a new level of the other inputs.
+_NEW_LEVEL = 1.0
+# Points count to this fraction of a range, so that noise does not choose between equal suggestions.
+_FINENESS = 64
+_CANDIDATES = 2048
+
+
+def next_setpoint(
+    domain: Domain, terms: Terms, inputs: Floats, references: Floats, gap: Gap | None = None
+) -> Setpoint:
+    """The one that is farthest from every point so far, and fills `gap`. Its ends are the true ends
+    of the range, whatever a drifted sensor gives there."""
+    model, channels = domain.model, len(domain.model.channels)
+    scope = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
+    start, end = (side[:channels] for side in scope.ends)
+    size = np.where(end > start, end - start, np.inf)
+    taken = (scope.settings(inputs, references)[:, :channels] - start) / size
+    taken = np.round(taken * _FINENESS) / _FINENESS
+    steps = np.random.default_rng(0).integers(_LEVELS, size=(_CANDIDATES, channels))
+    levels = np.unique(np.vstack([np.zeros(channels), steps]), axis=0) / (_LEVELS - 1)
+    if gap:
+        levels[:, gap.column] = (gap.value - start[gap.column]) / size[gap.column]
+    if domain.is_vector:
+        levels = _on_a_sphere(levels, ~(domain.conditions | domain.periodic)[:channels], taken, gap)
+    level = levels[_distances(scope, levels, taken).argmax()]
+    settings = np.tile(start + level * (end - start), model.lags)
+    place = np.where(np.isin(np.arange(len(settings)), list(scope.led)), domain.low, settings)
+    for signal, output in scope.led.items():
+        line = np.tile(place, (1000, 1))
+        line[:, signal] = np.linspace(scope.low[signal], scope.high[signal], len(line))
+        place = line[np.abs(domain.continued(line)[0][:, output] - settings[signal]).argmin()]
+    outputs = domain.continued(place[None])[0]
+    outputs[0, list(scope.led.values())] = settings[list(scope.led)]
+    return setpoint(domain, outputs[0], place)
+
+
+def setpoint(domain: Domain, outputs: Floats, inputs: Floats) -> Setpoint:
+    wrapped = formula.wrap(domain.model, outputs[None])[0]
+    return Setpoint(tuple(wrapped.tolist()), tuple(inputs.tolist()))
+
+
+def _distances(scope: Scope, levels: Floats, taken: Floats) -> Floats:
+    turns = scope.turns[: levels.shape[1]]
+    apart = np.abs(levels[:, None] - taken)
+    apart[..., turns] = 0.5 - np.abs(apart[..., turns] % 1 - 0.5)
+    distances: Floats = (apart**2).sum(axis=2).min(axis=1, initial=np.inf)
+    if (
+        len(taken) >= 2 ** levels.shape[1]
+    ):  # After the corners, since a curve bends along its signal.
+        distances += _NEW_LEVEL * apart.min(axis=1)[:, list(scope.led)].sum(axis=1)
+    return distances
+
+
+def _on_a_sphere(levels: Floats, axes: Mask, taken: Floats, gap: Gap | None) -> Floats:
+    """Gravity gives a vector sensor no corner of a cube. Each end of each axis comes first."""
+    faces = 0.5 + np.vstack([np.eye(axes.sum()), -np.eye(axes.sum())]) / 2
+    if gap and axes[gap.column]:
+        moved = np.where(axes, 0.5, levels)
+        moved[:, gap.column] = levels[:, gap.column]
+        return moved
+    away = squared_distances(faces, taken[:, axes]).min(axis=1, initial=np.inf)
+    arms = levels[:, axes] - 0.5
+    lengths = np.linalg.norm(arms, axis=1, keepdims=True)
+    moved = levels.copy()
+    moved[:, axes] = 0.5 + arms / (2 * lengths).clip(1e-9)
+    if away.max() > NEAR_AN_END**2:
+        moved[:, axes] = faces[away.argmax()]
+    return np.compress(lengths[:, 0] > 0, moved, axis=0)
