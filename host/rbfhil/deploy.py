@@ -32,7 +32,8 @@ class Pushed:
     backup: Path | None
     """Where the replaced model was saved, if there was one."""
     live: LiveVerdict
-    """The check of the application's own reading. It passed, or says why it could not be made."""
+    """The check of the application's own reading. It passed, or is `unchecked`: if it was also
+    `due`, the application may not be following the model."""
 
 
 class UndoneError(CheckFailedError):

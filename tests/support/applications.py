@@ -2,6 +2,8 @@
 
 Its sensors wander over most of their ranges in a few seconds, and it samples at about 300 Hz.
 `baked_in` and `cached_pointer` read rightly until a model other than the factory's is live.
+
+A second product has `soc` alone, with a filter, and sensors that sit at STEADY_SENSORS.
 """
 
 import shutil
@@ -16,9 +18,18 @@ from rbfhil.boards import build
 from rbfhil.exact.compiler import compile_model
 from rbfhil.export import export
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.stages import Chain
 
 SOURCE = Path(__file__).parents[1] / "c" / "link" / "application"
 FAULTS = "swapped", "baked_in", "cached_pointer", "wrong_scale"
+FILTER_FAULTS = (
+    "clamp",
+    "factory_constants",
+    "periodic_restart",
+    "slow_and_uncalibrated",
+    "wrong_pace",
+)
+STEADY_SENSORS = 3.62, 1.2
 
 SOC = Model(
     inputs=(Input("volts", 3.6, 1 / 0.6, 3.0, 4.2, "V"), Input("amps", 1.5, 1 / 1.5, 0, 3.0, "A")),
@@ -40,6 +51,7 @@ HEAT = Model(
 )
 FIXED_SOC = compile_model(SOC, "fixed").model
 """Its application shows the charge as an integer, in hundredths."""
+FILTERED_SOC = SOC.with_stages(SOC.inputs, [Chain.parse("lowpass(volts,8)"), Chain("amps")], 0.002)
 
 
 def shifted(model, by):
@@ -67,6 +79,48 @@ def build_application(
         export(soc or factory_model(fault, fixed=fixed), project / "src", name="soc", unit=True)
         export(HEAT, project / "src", name="heat", unit=True)
         return build(board, project=project, flags=[*defines, *flags])
+
+
+def filtered_model(fault=None):
+    """The factory model of `build_filtered_application(fault)`."""
+    slow = fault == "slow_and_uncalibrated"
+    return replace(FILTERED_SOC, sample_period=1.0) if slow else FILTERED_SOC
+
+
+@cache
+def build_filtered_application(
+    fault=None,
+    *,
+    settable=True,
+    own_history=False,
+    ripple=False,
+    pauses=False,
+    real_time=False,
+    soc=None,
+):
+    """The firmware's path. `soc` is exported in place of `filtered_model(fault)`.
+
+    With `own_history` it is right, but the unit can't restart its filters, as in older firmware.
+    With `pauses` it rightly restarts them after each gap in its samples. `ripple` moves the sensors
+    a little. The slow one takes a sample a second by its own clock, which runs fast unless
+    `real_time`.
+    """
+    assert fault is None or fault in FILTER_FAULTS
+    period = {"slow_and_uncalibrated": 1000, "wrong_pace": 4}.get(fault, 2)
+    chosen = {
+        str(fault).upper(): fault,
+        "SENSOR_ACCESS=RBF_READ_ONLY": not settable,
+        "OWN_HISTORY": own_history,
+        "RIPPLE": ripple,
+        "PAUSES": pauses,
+        f"CLOCK_MILLISECONDS={period}u": True,
+        f"TIMER_MILLISECONDS={period}u": real_time,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(shutil.copytree(SOURCE.with_name("filtered"), Path(folder) / "filtered"))
+        export(soc or filtered_model(fault), project / "src", name="soc", unit=True)
+        flags = [f"-D{name}" for name, wanted in chosen.items() if wanted]
+        return build("native", project=project, flags=flags)
 
 
 def build_small_unit(board="microbit"):

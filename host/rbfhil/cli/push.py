@@ -40,7 +40,8 @@ def command(
     """Verify MODEL on a device, save the model that it replaces, then store it and make it live.
 
     Where the firmware shows the application's own reading, that must then follow the new model,
-    or the change is undone.
+    or the change is undone. If that check proves too little, the model stays and the exit status
+    is 1.
     """
     files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path])
     model = compile_model(load_model(model_path), arithmetic).model
@@ -58,12 +59,18 @@ def command(
         ),
         pushed.live.sentence(),
     ]
+    unconfirmed = pushed.live.due and not pushed.live.passed
+    if unconfirmed:
+        lines.append("NOT CHECKED: the model is live, but the application may not be following it")
     if choice.qemu:
         lines.append("That emulator has now ended. To keep a unit: rbfhil emulate --state FILE")
     facts = {
+        "passed": not unconfirmed,
         "stored": stored,
         "backup": backup,
         "name": pushed.live.name,
         "live": pushed.live.facts(),
     }
     emit(as_json, verdict.facts() | facts, lines)
+    if unconfirmed:
+        raise click.exceptions.Exit(1)

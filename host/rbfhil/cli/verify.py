@@ -30,7 +30,7 @@ from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.verify import LiveVerdict, Verdict, Verification, verify_live
 from rbfhil.verify.accuracy import Limits
-from rbfhil.verify.live import WATCH_SECONDS, WATCH_SECONDS_WITH_FILTERS
+from rbfhil.verify.exercise import WATCH_SECONDS, WATCH_SECONDS_WITH_FILTERS
 
 _FOR_LIVE = ("name", "seconds", "simulate")
 _FOR_LEARNING = ("rate", "leak", "dead_zone", "largest_correction", "output")

@@ -37,6 +37,8 @@ _SLOWEST_SECONDS_PER_WORD = 50e-6
 _SLOWEST_SAVE_SECONDS = 5.0
 # The wait for a reply grows with its work, so this keeps a frozen device from going long unnoticed.
 _LONGEST_REQUEST_SECONDS = 8.0
+# Longer waits for a slower application's snapshot, and takes longer to report a stopped one.
+_PATIENCE_SECONDS = 5.0
 
 
 class _ChangedError(DeviceError):
@@ -263,16 +265,25 @@ class Device:
         """The snapshots since the last poll, without waiting. The first poll starts from now."""
         return self._watch().poll()
 
-    def fresh_snapshots(self, count: int, patience: float = 5.0) -> Snapshots:
+    def fresh_snapshots(self, count: int, patience: float = _PATIENCE_SECONDS) -> Snapshots:
         """Wait for `count` snapshots of samples taken after this call, each for `patience` s."""
         return self._watch().fresh(count, patience)
 
-    def set_sensors(self, values: Mapping[str, float], patience: float = 5.0) -> Snapshots:
+    def set_sensors(
+        self, values: Mapping[str, float], patience: float = _PATIENCE_SECONDS
+    ) -> Snapshots:
         """Make the application take these values for its sensors, and give its first snapshot.
 
         That lasts until `release_sensors`, the end of the connection, or ten silent seconds.
         """
-        return self._watch().inject(values, patience)
+        return self._watch().set(values, patience)
+
+    def inject(self, values: Mapping[str, float], *, at_rest: bool = False) -> int:
+        """`set_sensors` without the wait. Gives the number that its snapshots have as `settings`.
+
+        `at_rest` asks for the model's history to restart at each sample. Snapshots say if it did.
+        """
+        return self._watch().inject(values, _PATIENCE_SECONDS, at_rest)
 
     def release_sensors(self) -> None:
         """Give the application its real sensors back."""

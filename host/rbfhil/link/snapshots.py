@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from rbfhil.arrays import Floats, Mask, Words
 from rbfhil.errors import DeviceError, InputError
-from rbfhil.protocol.messages import BODY_WORDS, Inject, Reply, Request, Watch
+from rbfhil.protocol.messages import (
+    BODY_WORDS,
+    INJECTION_AT_REST,
+    INJECTION_OWN_RESTARTS,
+    INJECTION_RESTARTED,
+    Inject,
+    Reply,
+    Request,
+    Watch,
+)
 
 _HEAD_WORDS = 2
 """A snapshot starts with its milliseconds and the number of the injection in force."""
@@ -57,6 +66,8 @@ class Signals:
     """What the application shows or acts on."""
     settable: bool
     """Whether the application lets a test set its sensors."""
+    restartable: bool = False
+    """Whether the firmware can restart the model's history for a test, and does when it ends."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +82,26 @@ class Snapshots:
     """NaN where the application had no reading."""
     dropped: int = 0
     """How many the unit overwrote, unread, just before the first row."""
+    injections: Words = field(default_factory=lambda: np.empty(0, np.uint32))
+    """The number of the injection in force, with its flags, or 0 for the real sensors."""
 
     def __len__(self) -> int:
         return len(self.sequence)
+
+    @property
+    def settings(self) -> Words:
+        """For each row, what `Device.inject` returned for its sensor values, or 0."""
+        return self.injections % INJECTION_OWN_RESTARTS
+
+    @property
+    def at_rest(self) -> Mask:
+        """Where the unit restarted the model's history, as the injection asked."""
+        return np.asarray(self.injections & INJECTION_RESTARTED != 0)
+
+    @property
+    def own_restarts(self) -> bool:
+        """Whether a row at rest says that the application has restarted the history itself."""
+        return bool((self.injections & INJECTION_OWN_RESTARTS).any())
 
 
 class _Call(Protocol):
@@ -89,8 +117,9 @@ class Watcher:
         self._width = _HEAD_WORDS + len(signals.sensors) + len(signals.readings)
         self._next_polled: int | None = None
         self._after_gap: tuple[int, Words, int] | None = None
-        self._milliseconds: int | None = None
         self._injections = 0
+        self._latest: tuple[int, int] | None = None
+        self._period = 0.0  # Between the latest two snapshots, so that a slow unit is waited for.
 
     def poll(self) -> Snapshots:
         """Consecutive rows, up to the present. Rows that follow a gap wait for the next poll."""
@@ -115,7 +144,12 @@ class Watcher:
         first = self._call(Watch(0, 0)).taken + 1
         return self._await(first, count, patience, lambda rows: np.ones(len(rows), bool))
 
-    def inject(self, values: Mapping[str, float], patience: float) -> Snapshots:
+    def set(self, values: Mapping[str, float], patience: float) -> Snapshots:
+        first = self._call(Watch(0, 0)).taken
+        number = self.inject(values, patience)
+        return self._await(first, 1, patience, lambda rows: rows[:, 1] == number)
+
+    def inject(self, values: Mapping[str, float], patience: float, at_rest: bool = False) -> int:
         sensors = self.signals.sensors
         names = [sensor.name for sensor in sensors]
         if not self.signals.settable:
@@ -127,9 +161,9 @@ class Watcher:
             values = dict(zip(names, present, strict=True)) | dict(values)
         data = b"".join(sensor.encode(values[sensor.name]) for sensor in sensors)
         self._injections += 1
-        first = self._call(Watch(0, 0)).taken
-        self._call(Inject(self._injections, data))
-        return self._await(first, 1, patience, lambda rows: rows[:, 1] == self._injections)
+        flag = INJECTION_AT_REST if at_rest and self.signals.restartable else 0
+        self._call(Inject(self._injections | flag, data))
+        return self._injections
 
     def release(self) -> None:
         if self._injections:
@@ -139,6 +173,7 @@ class Watcher:
         self, first: int, count: int, patience: float, is_wanted: Callable[[Words], Mask]
     ) -> Snapshots:
         sequence, rows = np.empty(0, np.int64), np.empty((0, self._width), np.uint32)
+        patience += 2 * self._period
         deadline = time.monotonic() + patience
         while len(rows) < count:
             start, more, _ = self._fetch(first)
@@ -167,16 +202,20 @@ class Watcher:
 
     def _decode(self, sequence: NDArray[np.int64], rows: Words) -> Snapshots:
         milliseconds = []
-        for word in rows[:, 0].tolist():
-            near = word if self._milliseconds is None else self._milliseconds
-            self._milliseconds = _unwrap(word, near)
-            milliseconds.append(self._milliseconds)
+        for number, word in zip(sequence.tolist(), rows[:, 0].tolist(), strict=True):
+            last_number, last_time = self._latest or (number, word)
+            now = _unwrap(word, last_time)
+            if number > last_number:
+                self._period = max(now - last_time, 0) / (number - last_number) / 1000
+            self._latest = number, now
+            milliseconds.append(now)
         sensors, readings = np.hsplit(rows[:, _HEAD_WORDS:], [len(self.signals.sensors)])
         return Snapshots(
             sequence,
             np.array(milliseconds, float) / 1000,
             _values(self.signals.sensors, sensors),
             _values(self.signals.readings, readings),
+            injections=rows[:, 1],
         )
 
 

@@ -130,6 +130,7 @@ def read_about(data: bytes) -> About:
         tuple(signal for kind, signal in found if SignalKind.READING not in kind),
         tuple(signal for kind, signal in found if SignalKind.READING in kind),
         any(SignalKind.SETTABLE in kind for kind, _ in found),
+        any(SignalKind.RESTARTABLE in kind for kind, _ in found),
     )
     contract = Contract.decode(data[_ABOUT.size : table]) if contract_bytes else None
     return About(name, contract, signals if found else None, bool(can_store))

@@ -50,6 +50,9 @@ def render() -> str:
         "PROTOCOL_VERSION": messages.VERSION,
         "STAMP_ID_BYTES": messages.STAMP_ID_BYTES,
         "LONGEST_SOAK": messages.LONGEST_SOAK,
+        "INJECTION_AT_REST": messages.INJECTION_AT_REST,
+        "INJECTION_RESTARTED": messages.INJECTION_RESTARTED,
+        "INJECTION_OWN_RESTARTS": messages.INJECTION_OWN_RESTARTS,
         "REPLY_BIT": messages.REPLY_BIT,
     }
     kinds = {request.__name__.upper(): request.kind for request in REQUESTS}

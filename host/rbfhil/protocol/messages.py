@@ -17,6 +17,12 @@ LONGEST_SOAK = 65_536
 """The samples that one request may ask a device to draw."""
 STACK_OVERFLOW = 0xFFFF_FFFF
 """The crash address of a device that lost its stack, and with it the true address."""
+INJECTION_AT_REST = 1 << 31
+"""In an Inject's number: restart the model's history at each sample."""
+INJECTION_RESTARTED = 1 << 30
+"""Added to such a number in a snapshot: the unit did. It can't if the application keeps its own."""
+INJECTION_OWN_RESTARTS = 1 << 29
+"""Added likewise: since the reset, the application has itself restarted the history."""
 REPLY_BIT = 0x80
 REFUSED_KIND = 0xFF
 
@@ -106,6 +112,8 @@ class SignalKind(IntFlag):
     """The application shows it or acts on it. Any other signal is a sensor."""
     INTEGER = 2
     SETTABLE = 4
+    RESTARTABLE = 8
+    """The firmware knows INJECTION_AT_REST, and restarts the history when an injection ends."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Checks a device against the reference, the formula and the targets, and its application too."""
 
 from rbfhil.verify.accuracy import Score
-from rbfhil.verify.live import LiveVerdict, verify_live
+from rbfhil.verify.live import verify_live
+from rbfhil.verify.live_verdict import LiveVerdict
 from rbfhil.verify.mismatch import Mismatch
 from rbfhil.verify.run import Verification, verify
 from rbfhil.verify.verdict import Verdict

@@ -6,12 +6,12 @@ usual wrong applications are simulated on the same sensor values, and each must 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, Mask, finite_rows
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Network
 from rbfhil.exact.prediction import Prediction, decode_results, encode_rows
@@ -19,11 +19,13 @@ from rbfhil.link.unit import Signal
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import Model
+from rbfhil.model.stages import rows_before
+from rbfhil.verify.probes import rests_and_steps
 
 # What an application's own conversions in float32 may cost, relative to the value.
 _ROUNDING = 2 * float(np.finfo(np.float32).eps)
 # More would find a smaller corner of the range in which a fault shows, at a cost in time.
-_ROWS_OVER_THE_RANGE = 256
+_ROWS_OVER_THE_RANGE = 512
 # The share of an output's span that a filter's unknown past may still account for in a row that is
 # compared. Less would be a finer check, after a longer wait.
 _FORGOTTEN = 1e-3
@@ -32,12 +34,10 @@ _LASTING_DIFFERENCE = {"float32": 1e-5, "fixed": 5e-4}
 # How far an application's sample period may be from its model's. Less would fail an RC oscillator.
 _PERIOD_TOLERANCE = 0.05
 _CLOCK_STEP_SECONDS = 0.001
+_FEWEST_FOR_PACE = 5  # Fewer snapshots would find a wrong pace sooner, and not show the jitter.
 
 _OUTSIDE = "the sensors are outside the model's range, where a reading may be held"
-_UNSETTLED = (
-    "the model's filters still depend on samples from before the check began. "
-    "`verify --live --seconds S` watches for longer"
-)
+_UNSETTLED = "the model's filters still depend on samples that the host did not see"
 
 
 def _unchanged(values: Floats) -> Floats:
@@ -59,6 +59,20 @@ class _Fault:
 
 
 @dataclass(frozen=True, eq=False)
+class Continuity:
+    """How each row follows from the one before it, which matters to a model with filters."""
+
+    gaps: Mask | bool = False
+    """The samples just before it are unknown."""
+    at_rest: Mask | bool = False
+    """The filters started afresh at it."""
+    late: Mask | bool = False
+    """It came after a pause, so the application may rightly have restarted its filters."""
+    missed: Mask | bool = False
+    """Its inputs are known, and its readings are not."""
+
+
+@dataclass(frozen=True, eq=False)
 class _Evidence:
     inputs: Floats
     starts: Mask
@@ -76,6 +90,8 @@ class Findings:
     failure: str | None
     doubt: str | None
     """Why agreement here would prove too little."""
+    telling: Floats | None = None
+    """Inputs that would settle the doubt: a row to rest at, and a row to step to from there."""
 
 
 class ReadingCheck:
@@ -93,21 +109,31 @@ class ReadingCheck:
         self._sensors, self._readings = sensors, readings
         self._previous = None if previous is None else compile_model(previous)
 
-    def judge(self, inputs: Floats, readings: Floats, gaps: Mask | None = None) -> Findings:
-        """`gaps` marks each row that does not directly follow the one before it."""
-        starts = (np.arange(len(inputs)) == 0) | (False if gaps is None else gaps)
-        expected = _predict(self._network, inputs, starts)
-        allowance = self._allowance(inputs, starts, expected.outputs)
-        known = expected.computed
-        if self._model.keeps_state:
-            low, high = formula.output_range(self._model)
-            past = self._effect_of_the_past(inputs, starts, expected.outputs)
-            known = known & (past <= _FORGOTTEN * (high - low)).all(axis=1)
-            allowance += past + _LASTING_DIFFERENCE[self._model.arithmetic] * (high - low)
-        agrees = self._distance(readings, expected.outputs) <= allowance
-        right = np.asarray(agrees.all(axis=1))
-        compared = known & (expected.in_range | right)
-        wrong = compared & ~right
+    def judge(
+        self, inputs: Floats, readings: Floats, continuity: Continuity | None = None
+    ) -> Findings:
+        continuity = continuity or Continuity()
+        nowhere = np.zeros(len(inputs), bool)
+        gaps, at_rest = (
+            (np.arange(len(inputs)) == 0) | continuity.gaps,
+            nowhere | continuity.at_rest,
+        )
+        shown = ~(nowhere | continuity.missed)
+        excuses = self._restarts_after_pauses(inputs, readings, nowhere | continuity.late)
+        while True:
+            starts = gaps | at_rest
+            expected = _predict(self._network, inputs, starts)
+            allowance = self._allowance(inputs, starts, expected.outputs)
+            past, forgotten = self._unseen_past(inputs, starts, at_rest, expected.outputs)
+            allowance += past
+            agrees = self._distance(readings, expected.outputs) <= allowance
+            right = np.asarray(agrees.all(axis=1))
+            compared = shown & expected.computed & forgotten & (expected.in_range | right)
+            wrong = compared & ~right
+            earlier = np.flatnonzero((excuses & ~at_rest)[: np.argmax(wrong) + 1])
+            if not (wrong.any() and len(earlier)):
+                break
+            at_rest[earlier[-1]] = True
         if not compared.any():
             return Findings(
                 compared, wrong, None, _UNSETTLED if expected.in_range.any() else _OUTSIDE
@@ -124,10 +150,21 @@ class ReadingCheck:
             elif ratio:
                 words += f". It is always {ratio:.4g} times the model's, so a scale is wrong"
             return Findings(compared, wrong, words, None)
-        if fault := next(filter(self._would_matter, fitting), None):
-            doubt = f"these sensor values can't rule out an application in which {fault.words}"
-            return Findings(compared, wrong, None, doubt)
-        return Findings(compared, wrong, None, None)
+        return Findings(compared, wrong, None, *self._doubt(evidence, sharp=bool(at_rest.any())))
+
+    def _doubt(self, evidence: _Evidence, sharp: bool) -> tuple[str | None, Floats | None]:
+        """The first fault that is not ruled out, and where it would show. `sharp` says that the
+        filters' past can be known exactly."""
+        has_moved = any(not self._explains(fault, evidence) for fault in self._stale())
+        for fault in self._faults():
+            if not self._explains(fault, evidence):
+                continue
+            if fault.on_outputs is _frozen and has_moved:
+                continue  # The reading has moved with the model, if not with the sensors.
+            if (telling := self._where_it_shows(fault, sharp)) is not None:
+                words = f"these sensor values can't rule out an application in which {fault.words}"
+                return words, telling
+        return None, None
 
     def _outputs(self, inputs: Floats, starts: Mask) -> Floats:
         return _predict(self._network, inputs, starts).outputs
@@ -148,6 +185,37 @@ class ReadingCheck:
             # Doubled, since the arithmetic's rounding is ragged between the places tried.
             allowance += 2 * np.fmax.reduce(self._distance(moved, outputs), initial=0)
         return np.asarray(allowance)
+
+    def _restarts_after_pauses(self, inputs: Floats, readings: Floats, late: Mask) -> Mask:
+        """The late rows that read as if the filters had started afresh."""
+        found = np.zeros_like(late)
+        if self._model.keeps_state and late.any():
+            rows, afresh = inputs[late], late[late]
+            steady = self._outputs(rows, afresh)
+            allowance = self._allowance(rows, afresh, steady)
+            found[late] = (self._distance(readings[late], steady) <= allowance).all(axis=1)
+        return found
+
+    def _unseen_past(
+        self, inputs: Floats, starts: Mask, at_rest: Mask, outputs: Floats
+    ) -> tuple[Floats, Mask]:
+        """What to allow for samples that the host never saw, and the rows where that is small."""
+        past, forgotten = np.zeros_like(outputs), np.ones(len(inputs), bool)
+        unseen = ~at_rest[rows_before(starts, len(starts))]
+        if self._model.keeps_state and unseen.any():
+            effect = self._effect_of_the_past(inputs[unseen], starts[unseen], outputs[unseen])
+            forgotten[unseen] = (effect <= _FORGOTTEN * self._spans).all(axis=1)
+            past[unseen] = effect + self._lasting_difference
+        return past, forgotten
+
+    @cached_property
+    def _spans(self) -> Floats:
+        low, high = formula.output_range(self._model)
+        return high - low
+
+    @property
+    def _lasting_difference(self) -> Floats:
+        return _LASTING_DIFFERENCE[self._model.arithmetic] * self._spans
 
     def _effect_of_the_past(self, inputs: Floats, starts: Mask, outputs: Floats) -> Floats:
         """How far the samples that came before each start could still move the outputs."""
@@ -173,11 +241,14 @@ class ReadingCheck:
             slack += count * (is_rounded | (inputs % count != 0))
         return np.asarray(slack)
 
-    def _faults(self) -> Iterator[_Fault]:
-        network, previous = self._network, self._previous
-        if previous and Contract.of(previous.model) == Contract.of(self._model):
+    def _stale(self) -> Iterator[_Fault]:
+        if self._previous and Contract.of(self._previous.model) == Contract.of(self._model):
             words = "the earlier model is still in use, baked in or through a cached pointer"
-            yield _Fault(words, previous)
+            yield _Fault(words, self._previous)
+
+    def _faults(self) -> Iterator[_Fault]:
+        network = self._network
+        yield from self._stale()
         for words, change in _mix_ups("input", [item.name for item in self._model.channels]):
             yield _Fault(words, network, on_sensors=change)
         for words, change in _mix_ups("output", [item.name for item in self._model.outputs]):
@@ -188,23 +259,35 @@ class ReadingCheck:
             yield _Fault("the model is stepped twice for each sample", network, steps_per_sample=2)
 
     def _explains(self, fault: _Fault, evidence: _Evidence) -> bool:
+        return bool((self._misfit(fault, evidence) <= evidence.allowance[evidence.compared]).all())
+
+    def _misfit(self, fault: _Fault, evidence: _Evidence) -> Floats:
+        """How far each compared reading is from that of an application with the fault."""
         inputs, rows = evidence.inputs, evidence.compared
         steps = fault.on_sensors(inputs.reshape(-1, len(self._model.channels)))
         times = fault.steps_per_sample
         stepped = np.repeat(steps.reshape(inputs.shape), times, axis=0)
         starts = np.repeat(evidence.starts | fault.restarts, times)
         outputs = _predict(fault.network, stepped, starts).outputs[times - 1 :: times]
-        distance = self._distance(fault.on_outputs(outputs[rows]), evidence.readings[rows])
-        return bool((distance <= evidence.allowance[rows]).all())
+        return self._distance(fault.on_outputs(outputs[rows]), evidence.readings[rows])
 
-    def _would_matter(self, fault: _Fault) -> bool:
-        """Whether it would change a reading anywhere. Two equal models need no telling apart."""
-        inputs = formula.spread_inputs(self._model, _ROWS_OVER_THE_RANGE)
-        starts = np.arange(len(inputs)) % 2 == 0  # Steady states, each followed by a step.
-        outputs = self._outputs(inputs, starts)
-        allowance = self._allowance(inputs, starts, outputs)
-        everywhere = _Evidence(inputs, starts, outputs, allowance, finite_rows(outputs))
-        return not self._explains(fault, everywhere)
+    def _where_it_shows(self, fault: _Fault, sharp: bool) -> Floats | None:
+        """A steady state and a step from it, at which any right reading rules the fault out.
+        None if there is no such place: two equal models need no telling apart."""
+        inputs = rests_and_steps(self._model, _ROWS_OVER_THE_RANGE)
+        starts = np.arange(len(inputs)) % 2 == 0
+        expected = _predict(self._network, inputs, starts)
+        allowance = self._allowance(inputs, starts, expected.outputs)
+        if self._model.keeps_state and not sharp:
+            allowance += 2 * self._lasting_difference
+        rows = expected.computed & (expected.in_range | ~expected.in_range.any())
+        misfit = self._misfit(fault, _Evidence(inputs, starts, expected.outputs, allowance, rows))
+        # Twice, since a right reading may itself lie a whole allowance towards the wrong one.
+        excess = np.nan_to_num(misfit - 2 * allowance[rows], nan=np.inf).max(axis=1)
+        if not (excess > 0).any():
+            return None
+        pair = np.flatnonzero(rows)[np.argmax(excess)] // 2 * 2
+        return inputs[pair : pair + 2]
 
     def _difference(self, inputs: Floats, output: int, found: Floats, expected: Floats) -> str:
         item = self._model.outputs[output]
@@ -225,7 +308,7 @@ def wrong_pace(model: Model, numbers: Indices, seconds: Floats) -> str | None:
     `numbers` and `seconds` are the snapshots'. Only what their clock's jitter can't explain counts.
     """
     wanted, elapsed = model.sample_period, seconds[-1] - seconds[0]
-    if not (wanted and elapsed):
+    if not (wanted and elapsed) or len(numbers) < _FEWEST_FOR_PACE:
         return None
     samples = numbers[-1] - numbers[0]
     jitter = np.ptp(np.diff(seconds) / np.diff(numbers)) + _CLOCK_STEP_SECONDS

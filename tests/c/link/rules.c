@@ -76,6 +76,35 @@ static void check_lapse(void) {
     REQUIRE(!is_injected_at(start + 19002u), "a dead host kept the sensors");
 }
 
+/* These models have no filters, so a mark in the history shows whether it was restarted. */
+static bool restarts_at(uint32_t now_ms) {
+    float celsius;
+    left_history[0].bits = 1;
+    rbf_snapshots_inject(&snapshots);
+    (void)left_step(&unit, &counts, &celsius);
+    rbf_snapshots_take(&snapshots, now_ms);
+    return left_history[0].bits == 0;
+}
+
+static uint32_t latest_injection(void) {
+    REQUIRE(is_served(RBF_KIND_WATCH, snapshots.state->taken - 1u, 1.0f), "no snapshots");
+    return host.packet.body.glimpse.data[1].bits;
+}
+
+static void check_restarts(void) {
+    const uint32_t at_rest = 3u | RBF_INJECTION_AT_REST, done = at_rest | RBF_INJECTION_RESTARTED;
+    REQUIRE(!restarts_at(0), "a restart that nobody asked for");
+    REQUIRE(is_served(RBF_KIND_INJECT, at_rest, 7.0f) && is_injected_at(0), "no injection");
+    REQUIRE(latest_injection() == at_rest, "a restart was reported with no step");
+    REQUIRE(restarts_at(0) && restarts_at(1) && latest_injection() == done, "not at rest");
+    rbf_unit_restart(&unit, &left_export);
+    REQUIRE(restarts_at(2) && latest_injection() == (done | RBF_INJECTION_OWN_RESTARTS),
+            "the application's restart was not reported");
+    REQUIRE(is_served(RBF_KIND_INJECT, 4, 7.0f) && !restarts_at(3), "a step began at rest");
+    REQUIRE(latest_injection() == 4 && !restarts_at(4) && !restarts_at(10004), "lapsed early");
+    REQUIRE(restarts_at(10005) && !restarts_at(10006), "a dead host's values stayed");
+}
+
 static void check_pausing(void) {
     REQUIRE(is_served(RBF_KIND_CHECK, 0, 0) && !rbf_link_pauses_learning(unit.link),
             "a read paused");
@@ -159,6 +188,7 @@ int main(void) {
     check_access();
     check_numbers_that_wrap();
     check_lapse();
+    check_restarts();
     check_pausing();
     check_names();
     check_overlapping_banks();

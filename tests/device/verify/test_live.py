@@ -83,6 +83,7 @@ def test_the_right_application_passes_both(on, fixed):
         assert (pushed.exit_code, "over the model's range" in pushed.stdout) == (0, True)
         facts = json.loads(run("verify --live --json --report live.html").stdout)
     assert (facts["passed"], facts["mismatches"], facts["sensors_set"]) == (True, 0, True)
+    assert (facts["due"], facts["partial"]) == (True, None)
     low, high = facts["covered"]["volts"]
     assert (low < 3.02, high > 4.18) == (True, True)
 
@@ -127,6 +128,7 @@ def test_sensors_that_sit_still_give_no_pass(monkeypatch):
         monkeypatch.setattr(Device, "signals", replace(device.signals, settable=False))
         verdict = verify_live(device, seconds=0.3)
     assert (verdict.passed, verdict.failure) == (False, None)
+    assert (verdict.due, "Move the sensors" in verdict.unchecked) == (True, True)
     assert "NOT CHECKED: these sensor values can't rule out" in repr(verdict)
 
 
@@ -172,13 +174,6 @@ def test_each_of_two_models_is_pushed_without_touching_the_other(on):
         assert (same_bits(live("soc"), SOC), same_bits(live("heat"), heat)) == (True, True)
         assert run("push soc.json").exit_code == 0
         assert (same_bits(live("soc"), soc), same_bits(live("heat"), heat)) == (True, True)
-
-
-def test_a_model_with_filters_is_watched_and_never_set(tmp_path):
-    filtered = SOC.with_stages(SOC.inputs, [Chain.parse("lowpass(volts,8)"), Chain("amps")])
-    with connected(soc=filtered) as device:
-        live = push(shifted(filtered, 0.5), device, backups=tmp_path).live
-    assert (live.passed, live.sensors_set) == (True, False), live
 
 
 def test_an_application_that_samples_at_another_rate_than_its_filters_fails():
@@ -250,6 +245,34 @@ def test_a_model_that_the_application_does_not_use_is_not_checked(change, says):
         make_live(replace(HEAT, outputs=(Output("pressure"),), **change), device)
         verdict = verify_live(device)
     assert (verdict.passed, verdict.failure, says in verdict.unchecked) == (False, None, True)
+    assert not verdict.due
+
+
+def test_the_reference_firmware_is_not_waited_for_over_filters_that_it_does_not_run():
+    gauge = replace(HEAT, inputs=(Input("bridge", 20, 0.05, 0, 40),), outputs=(Output("pressure"),))
+    with open_device(qemu="native") as device:
+        make_live(gauge.with_stages(gauge.inputs, [Chain.parse("lowpass(bridge,1e5)")]), device)
+        assert not verify_live(device).due
+
+
+def test_a_check_is_due_where_a_contract_is_declared_and_the_signals_do_not_match(monkeypatch):
+    with connected() as device:
+        renamed = tuple(replace(each, name="level") for each in device.signals.readings)
+        monkeypatch.setattr(Device, "signals", replace(device.signals, readings=renamed))
+        verdict = verify_live(device)
+    assert (verdict.due, "no reading named charge" in verdict.unchecked) == (True, True)
+
+
+def test_a_change_between_the_probes_is_looked_for_where_it_is(tmp_path):
+    bump = {
+        "centers": np.vstack([SOC.centers, [0.2, -0.85]]),
+        "sigmas": np.r_[SOC.sigmas, 0.02],
+        "weights": np.c_[SOC.weights, 3.0],
+    }
+    with connected() as device:
+        assert push(replace(SOC, **bump), device, backups=tmp_path).live.passed
+    with connected("baked_in") as device, pytest.raises(UndoneError):
+        push(replace(SOC, **bump), device, backups=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.link.unit import Signal
 from rbfhil.model.model import FixedFormats, Input, Model, Output
 from rbfhil.model.stages import Chain
-from rbfhil.verify.readings import ReadingCheck, wrong_pace
+from rbfhil.verify.readings import Continuity, ReadingCheck, wrong_pace
 
 MODEL = Model(
     inputs=(Input("volts", 2, 0.5, 0, 4, "V"), Input("amps", 2, 0.5, 0, 4, "A")),
@@ -166,7 +166,7 @@ def test_filters_are_compared_once_they_have_forgotten_what_the_host_never_saw(a
     kept = np.r_[:200, 230:400]
     check = ReadingCheck(model, [Signal("", "")] * 2, [Signal("", "")] * 2)
     assert check.judge(seen[kept], shown[kept]).failure
-    assert not check.judge(seen[kept], shown[kept], kept == 230).failure
+    assert not check.judge(seen[kept], shown[kept], Continuity(gaps=kept == 230)).failure
 
 
 def test_every_output_must_have_forgotten_the_past():
@@ -187,6 +187,38 @@ def test_a_filter_that_is_stepped_twice_or_restarted_is_named():
     restarted = predict(FILTERED, life, starts=True).outputs
     assert "stepped twice" in judge(life, twice, FILTERED).failure
     assert "start again" in judge(life, restarted, FILTERED).failure
+
+
+def judge_filtered(life, readings, **continuity):
+    check = ReadingCheck(FILTERED, [Signal("", "")] * 2, [Signal("", "")] * 2)
+    return check.judge(life, readings, Continuity(**continuity))
+
+
+def test_filters_that_began_at_rest_are_compared_at_once_and_to_the_bit():
+    first, readings = np.arange(12) == 0, reads(MOVING, FILTERED)
+    found = judge_filtered(MOVING, readings, at_rest=first)
+    assert (found.compared.all(), found.failure, found.doubt) == (True, None, None)
+    assert judge_filtered(MOVING, readings * (1 + 1e-6), at_rest=first).failure
+
+
+def test_only_a_pause_excuses_a_restart_and_it_excuses_nothing_else():
+    first, sixth = np.arange(12) == 0, np.arange(12) == 5
+    restarted = predict(FILTERED, MOVING, starts=sixth).outputs
+    assert judge_filtered(MOVING, restarted, at_rest=first).failure
+    for right in restarted, reads(MOVING, FILTERED):
+        assert not judge_filtered(MOVING, right, at_rest=first, late=sixth).failure
+        assert judge_filtered(MOVING, right + sixth[:, None], at_rest=first, late=sixth).failure
+
+
+def test_a_reading_that_moved_with_the_model_is_not_frozen():
+    still, earlier = MOVING[[0] * 12], replace(MODEL, bias=MODEL.bias + 1)
+    assert passes(still, reads(still), previous=earlier)
+    assert "does not follow" in judge(still, reads(still), previous=MODEL).doubt
+
+
+def test_a_change_that_the_display_can_hardly_show_leaves_no_doubt():
+    earlier, shown = replace(MODEL, bias=MODEL.bias + 0.11), reads(MOVING) + 0.05
+    assert passes(MOVING, shown, previous=earlier, reading_step=0.1)
 
 
 def test_a_filter_whose_input_sits_still_is_not_vouched_for():

@@ -61,6 +61,8 @@ typedef struct {
     volatile uint8_t injecting; /* which of two sets of values, counted from 1, or 0 */
     uint8_t spare_set;
     volatile bool watched;
+    bool stepped_injection; /* the model's history holds a host's values */
+    bool own_restarts;      /* the application has called rbf_unit_restart */
 } rbf_snapshots_state;
 
 /* Private to the library. RBF_SNAPSHOTS makes one. */
@@ -90,7 +92,8 @@ typedef struct {
 
 /* Call this after reading the sensors. While a host is testing, it overwrites their variables with
  * the host's values, and returns true: keep the product from acting on them if that is unsafe. A
- * host's values lapse when it leaves, or has been silent for ten seconds. */
+ * host's values lapse when it leaves, or has been silent for ten seconds. NAME_step then restarts
+ * the model's filters. If you keep a history of your own, restart it when this turns false. */
 bool rbf_snapshots_inject(const rbf_snapshots *snapshots);
 
 /* Call this once the readings follow from the sensors. `now_ms` may wrap around. */

@@ -85,7 +85,9 @@ void rbf_send_identity(const rbf_link *link, const rbf_packet *hello) {
 }
 
 static uint32_t kind_of(const rbf_snapshots *snapshots, const rbf_signal *signal) {
-    const uint32_t settable = snapshots->access == RBF_SETTABLE ? RBF_SIGNAL_KIND_SETTABLE : 0;
+    const uint32_t settable = snapshots->access == RBF_SETTABLE
+                                  ? RBF_SIGNAL_KIND_SETTABLE | RBF_SIGNAL_KIND_RESTARTABLE
+                                  : 0;
     return (signal->is_reading ? RBF_SIGNAL_KIND_READING : settable) |
            (signal->integer != NULL ? RBF_SIGNAL_KIND_INTEGER : 0);
 }

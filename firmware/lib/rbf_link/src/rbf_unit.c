@@ -18,7 +18,7 @@ static void start_model(const rbf_unit *unit, size_t index, const rbf_port *port
     if (port->storage != NULL) {
         config->flash = *port->storage;
     }
-    rbf_unit_restart(unit, config->exported);
+    rbf_restart(unit->entries[index].history);
     if (index == 0) {
         rbf_models_init(&model->models, config);
     } else {
@@ -80,6 +80,20 @@ void rbf_unit_offer(const rbf_unit *unit, const rbf_export *model, const rbf_sna
     }
 }
 
+/* A host may ask for the filters at rest, and its values must not outlast its test. This runs
+ * between the application's inject and take, so the snapshot tells the host that it was done. */
+static void restart_for_host(rbf_snapshots_state *state, rbf_word *history) {
+    const uint32_t injection = state->injection;
+    if ((injection & RBF_INJECTION_AT_REST) != 0) {
+        state->injection |=
+            RBF_INJECTION_RESTARTED | (state->own_restarts ? RBF_INJECTION_OWN_RESTARTS : 0u);
+        rbf_restart(history);
+    } else if (injection == 0 && state->stepped_injection) {
+        rbf_restart(history);
+    }
+    state->stepped_injection = injection != 0;
+}
+
 rbf_status rbf_unit_step(const rbf_unit *unit, const rbf_export *model, const void *sensors,
                          void *outputs, rbf_word *work) {
     const size_t index = index_of(unit, model);
@@ -87,10 +101,13 @@ rbf_status rbf_unit_step(const rbf_unit *unit, const rbf_export *model, const vo
         return RBF_BAD_MODEL;
     }
     rbf_models *models = &unit->models[index].models;
+    rbf_word *history = unit->entries[index].history;
+    if (models->snapshots != NULL) {
+        restart_for_host(models->snapshots->state, history);
+    }
     const rbf_slot *live = rbf_models_enter(models);
-    const rbf_status status = live->valid ? rbf_any_step(&live->model, unit->entries[index].history,
-                                                         sensors, outputs, work)
-                                          : RBF_BAD_MODEL;
+    const rbf_status status =
+        live->valid ? rbf_any_step(&live->model, history, sensors, outputs, work) : RBF_BAD_MODEL;
     rbf_models_leave(models);
     return status;
 }
@@ -98,6 +115,10 @@ rbf_status rbf_unit_step(const rbf_unit *unit, const rbf_export *model, const vo
 void rbf_unit_restart(const rbf_unit *unit, const rbf_export *model) {
     const size_t index = index_of(unit, model);
     if (index < unit->count) {
+        const rbf_snapshots *snapshots = unit->models[index].models.snapshots;
         rbf_restart(unit->entries[index].history);
+        if (snapshots != NULL) {
+            snapshots->state->own_restarts = true;
+        }
     }
 }

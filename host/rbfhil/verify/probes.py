@@ -1,0 +1,116 @@
+"""Chooses the sensor values that test an application, and says how much of the range was seen."""
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.exact.prediction import predict
+from rbfhil.model import formula
+from rbfhil.model.contract import without_unit
+from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.stages import Chain
+
+# More probes would catch a rarer fault, and make every push slower.
+_PROBES = 16
+_CANDIDATES = 4096
+_PROBE_MARGIN = 0.01  # Of the range, so that rounding a probe does not push it outside.
+_END_MARGIN = 5e-4  # The same for the probes at the ends, which count only if they stay inside.
+_WHOLE = 1 - 3 * _PROBE_MARGIN  # The share that counts as all: the probes reach it without those.
+# The share of a step that a filter has yet to cover when it counts as settled: ten time constants.
+_UNSETTLED_SHARE = 5e-5
+_STEP_SIZES = 0.5 ** np.arange(11)  # As shares of the way across the range.
+_TRIED_SAMPLES = 64  # For each step, to see whether it keeps the filters within their ranges.
+
+
+class Probes:
+    """Rows of sensor values at which the model, with its filters at rest, is within its range."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        spread = formula.spread_inputs(model, _CANDIDATES)[:, : len(model.channels)]
+        # A filter's range is what it reached in the log, which is often less than its input's.
+        inside = predict(model, self._steady(spread), starts=True).in_range
+        self._spread = spread = spread[inside] if inside.any() else spread
+        places = np.linspace(_PROBE_MARGIN, 1 - _PROBE_MARGIN, _PROBES)
+        levels = np.quantile(spread, places, 0, method="nearest")
+        low, self.middle, high = np.quantile(
+            spread, [_END_MARGIN, 0.5, 1 - _END_MARGIN], 0, method="nearest"
+        )
+        corners = np.unique(np.where(spread > self.middle, high, low), axis=0)
+        candidates = np.vstack([corners, spread.clip(low, high)])
+        outputs = formula.evaluate(model, self._steady(candidates), starts=True)
+        self._reach = outputs.min(axis=0), outputs.max(axis=0)
+        self._opposites = candidates[[outputs[:, 0].argmin(), outputs[:, 0].argmax()]]
+        extremes = candidates[np.r_[outputs.argmin(axis=0), outputs.argmax(axis=0)]]
+        self.extremes: Floats = np.unique(extremes, axis=0)
+        """Where each output is lowest and highest, so that an application's own limits show."""
+        self.across: Floats = np.vstack(
+            [np.random.default_rng(0).permuted(levels, axis=0), low, high]
+        )
+        """A Latin hypercube, in which each sensor goes over its range in an order of its own."""
+
+    def swing(self) -> Floats:
+        """Two rows to step between, as far apart as keeps the filters within their ranges."""
+        pairs = [self.middle + size * (self._opposites - self.middle) for size in _STEP_SIZES]
+        trials = (np.repeat(pair[[0, 1, 0]], _TRIED_SAMPLES, axis=0) for pair in pairs)
+        shares = [predict(self._model, rows).in_range.mean() for rows in trials]
+        return np.asarray(pairs[np.argmax(shares)])
+
+    def part_seen(self, sensors: Floats, readings: Floats) -> str | None:
+        """In words, the part of the range that these rows span. None if that is all of it."""
+        if not len(sensors):
+            return "none of its range"
+        logged = formula.logged_inputs(self._model)
+        spans = zip(self._model.channels, sensors.T, self._spread.T, logged, strict=False)
+        parts = [
+            _part(item, seen, every.min(), every.max(), log) for item, seen, every, log in spans
+        ]
+        if not any(parts):  # Each sensor went everywhere, but perhaps not together, or for long.
+            parts = [
+                _part(item, seen, low, high)
+                for item, seen, low, high in zip(
+                    self._model.outputs, readings.T, *self._reach, strict=True
+                )
+                if not item.period
+            ]
+        return "; ".join(filter(None, parts)) or None
+
+    def _steady(self, rows: Floats) -> Floats:
+        return np.tile(rows, self._model.lags)
+
+
+def _part(
+    item: Input | Output, seen: Floats, low: float, high: float, log: bool = False
+) -> str | None:
+    scale = np.log if log else np.asarray
+    share = np.ptp(scale(seen.clip(low, high))) / (scale(high) - scale(low)) if high > low else 1
+    if share >= _WHOLE:
+        return None
+    span = f"{without_unit(item.name, item.unit)} {seen.min():.4g} to {seen.max():.4g} {item.unit}"
+    return f"{span.rstrip()}, {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of its range"
+
+
+def rests_and_steps(model: Model, count: int) -> Floats:
+    """Pairs of rows over the range. Filters take the second as a step, so it has every size."""
+    rows = formula.spread_inputs(model, count)
+    if model.keeps_state:
+        sizes = np.resize(_STEP_SIZES, count // 2)[:, None]
+        rows[1::2] = rows[::2] + sizes * (rows[1::2] - rows[::2])
+    return rows
+
+
+def settling_samples(model: Model) -> int:
+    """How many samples the model's filters take to forget a step. 0 if it has none."""
+    chains = [feature.chain for feature in model.features if feature.chain.keeps_state]
+    return max(map(_settling_samples, chains), default=0)
+
+
+def _settling_samples(chain: Chain) -> int:
+    filters = Chain(chain.input, tuple(stage for stage in chain.stages if stage.keeps_state))
+    settled, length = filters.apply(np.ones(1), np.ones(1, bool), 0, 1), 16
+    while True:
+        first = np.arange(length) == 0
+        left = np.abs(filters.apply(1.0 - first, first, 0, 1) - settled)
+        unsettled = np.flatnonzero(left > _UNSETTLED_SHARE * left.max())
+        if len(unsettled) and unsettled[-1] < length // 2:
+            return int(unsettled[-1]) + 1
+        length *= 2

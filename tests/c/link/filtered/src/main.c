@@ -1,0 +1,92 @@
+/* A battery gauge whose model has filters, and the mistakes that a user might make with it.
+ * tests/support/applications.py exports the model and chooses the flags. */
+#include "board_storage.h"
+#include "soc.h"
+
+/* The application's clock counts its samples, so a busy machine can't change its pace. */
+#ifndef CLOCK_MILLISECONDS
+#define CLOCK_MILLISECONDS 2u
+#endif
+#ifndef TIMER_MILLISECONDS
+#define TIMER_MILLISECONDS 2u
+#endif
+#ifndef SENSOR_ACCESS
+#define SENSOR_ACCESS RBF_SETTABLE
+#endif
+#define RESTART_SAMPLES 200u
+
+RBF_UNIT(unit, soc);
+
+static float volts, amps, charge;
+static uint32_t samples, now_ms;
+RBF_SNAPSHOTS(gauge, 1024, SENSOR_ACCESS, RBF_SENSOR("volts", "V", volts),
+              RBF_SENSOR("amps", "A", amps), RBF_READING("charge", "%", charge));
+
+static void read_sensors(void) {
+    volts = 3.62f;
+    amps = 1.2f;
+#ifdef RIPPLE
+    volts += 0.002f * (float)(samples % 11u) - 0.01f;
+    amps += 0.003f * (float)(samples % 7u);
+#endif
+}
+
+static rbf_status run_model(const float *inputs) {
+#if defined(FACTORY_CONSTANTS) || defined(SLOW_AND_UNCALIBRATED)
+    static rbf_word history[SOC_HISTORY_WORDS];
+    rbf_model factory;
+    soc_open(&factory);
+    return soc_next(&factory, history, inputs, &charge);
+#elif defined(OWN_HISTORY)
+    static rbf_word history[soc_history_words];
+    return soc_next(rbf_models_live(rbf_unit_models(&unit, &soc_export)), history, inputs, &charge);
+#else
+    return soc_step(&unit, inputs, &charge);
+#endif
+}
+
+static void sample(void) {
+    samples++;
+    now_ms += CLOCK_MILLISECONDS;
+#if defined(PERIODIC_RESTART) || defined(PAUSES)
+    if (samples % RESTART_SAMPLES == 0) {
+        rbf_unit_restart(&unit, &soc_export);
+#ifdef PAUSES
+        now_ms += 2u * CLOCK_MILLISECONDS;
+#endif
+    }
+#endif
+    read_sensors();
+    rbf_snapshots_inject(&gauge);
+    const float inputs[] = {volts, amps};
+    (void)run_model(inputs);
+#ifdef CLAMP
+    charge = charge > 80.0f ? 80.0f : charge;
+#endif
+    rbf_snapshots_take(&gauge, now_ms);
+}
+
+static void write_serial(void *context, const uint8_t *bytes, size_t count) {
+    (void)context;
+    board_serial_write(bytes, count);
+}
+
+int main(void) {
+    static uint8_t id[BOARD_UNIQUE_ID_BYTES];
+    board_init();
+    board_unique_id(id);
+    rbf_unit_init(&unit, &(rbf_port){.write = write_serial,
+                                     .storage = board_storage(),
+                                     .id = id,
+                                     .id_bytes = sizeof id,
+                                     .access = RBF_OPEN,
+                                     .emulated = board_is_emulated()});
+    rbf_unit_offer(&unit, &soc_export, &gauge);
+    sample();
+    board_every(TIMER_MILLISECONDS, sample);
+    for (;;) {
+        uint8_t bytes[32];
+        rbf_unit_poll(&unit, bytes, board_serial_read(bytes, sizeof bytes));
+        board_sleep();
+    }
+}
