@@ -129,7 +129,7 @@ class Exercise:
                 "Move the sensors within the range while it watches (`verify --live --seconds S` "
                 "gives more time), or let a test set them, with RBF_SETTABLE on an open unit"
             )
-        return "Let RBF_SNAPSHOTS show the sensors and the reading in finer steps"
+        return "Check the model's range, and that RBF_SNAPSHOTS shows each signal in fine steps"
 
     def _wrong_pace(self) -> str | None:
         trace = self._application.trace()

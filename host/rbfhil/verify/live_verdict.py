@@ -111,7 +111,8 @@ class LiveVerdict:
             return f"FAIL: {self.failure}"
         if self.unchecked or self.limits is None:
             return f"NOT CHECKED: {self.unchecked}"
-        claim = f"{self._extent()}, the application reads what its live model gives"
+        where = f"{self._extent()}," if self.partial else "at these sensor values"
+        claim = f"{where} the application reads what its live model gives"
         return f"PASS: {claim}. {self.limits.coverage()}"
 
     def _covered(self) -> list[tuple[Input, float, float]]:

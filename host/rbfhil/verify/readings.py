@@ -4,10 +4,9 @@ Readings that agree prove something only if a wrong application would have read 
 usual wrong applications are simulated on the same sensor values, and each must be ruled out.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 
@@ -17,9 +16,9 @@ from rbfhil.exact.network import Network
 from rbfhil.exact.prediction import Prediction, decode_results, encode_rows
 from rbfhil.link.unit import Signal
 from rbfhil.model import formula
-from rbfhil.model.contract import Contract
 from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
+from rbfhil.verify.faults import Fault, usual_faults
 from rbfhil.verify.probes import rests_and_steps
 
 # What an application's own conversions in float32 may cost, relative to the value.
@@ -38,24 +37,6 @@ _FEWEST_FOR_PACE = 5  # Fewer snapshots would find a wrong pace sooner, and not 
 
 _OUTSIDE = "the sensors are outside the model's range, where a reading may be held"
 _UNSETTLED = "the model's filters still depend on samples that the host did not see"
-
-
-def _unchanged(values: Floats) -> Floats:
-    return values
-
-
-@dataclass(frozen=True)
-class _Fault:
-    """A way in which applications go wrong."""
-
-    words: str
-    """Completes "an application in which ..."."""
-    network: Network
-    on_sensors: Callable[[Floats], Floats] = _unchanged
-    on_outputs: Callable[[Floats], Floats] = _unchanged
-    steps_per_sample: int = 1
-    restarts: bool = False
-    """Whether it starts its filters afresh at each sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +88,7 @@ class ReadingCheck:
         self._network = compile_model(model)
         self._model = self._network.model
         self._sensors, self._readings = sensors, readings
-        self._previous = None if previous is None else compile_model(previous)
+        self._faults = list(usual_faults(self._network, previous))
 
     def judge(
         self, inputs: Floats, readings: Floats, continuity: Continuity | None = None
@@ -128,19 +109,21 @@ class ReadingCheck:
             allowance += past
             agrees = self._distance(readings, expected.outputs) <= allowance
             right = np.asarray(agrees.all(axis=1))
-            compared = shown & expected.computed & forgotten & (expected.in_range | right)
+            known = shown & expected.computed & forgotten
+            compared = known & (expected.in_range | right)
             wrong = compared & ~right
             earlier = np.flatnonzero((excuses & ~at_rest)[: np.argmax(wrong) + 1])
             if not (wrong.any() and len(earlier)):
                 break
             at_rest[earlier[-1]] = True
-        if not compared.any():
+        # With no row in range nothing could fail, so a difference there can't be passed over.
+        if not compared.any() or (not (known & expected.in_range).any() and (known & ~right).any()):
             return Findings(
                 compared, wrong, None, _UNSETTLED if expected.in_range.any() else _OUTSIDE
             )
 
         evidence = _Evidence(inputs, starts, readings, allowance, compared)
-        fitting = (fault for fault in self._faults() if self._explains(fault, evidence))
+        fitting = (fault for fault in self._faults if self._explains(fault, evidence))
         if wrong.any():
             row, output = np.argwhere(wrong[:, None] & ~agrees)[0]
             words = self._difference(inputs[row], output, readings[row], expected.outputs[row])
@@ -155,11 +138,13 @@ class ReadingCheck:
     def _doubt(self, evidence: _Evidence, sharp: bool) -> tuple[str | None, Floats | None]:
         """The first fault that is not ruled out, and where it would show. `sharp` says that the
         filters' past can be known exactly."""
-        has_moved = any(not self._explains(fault, evidence) for fault in self._stale())
-        for fault in self._faults():
+        has_moved = any(
+            fault.stale and not self._explains(fault, evidence) for fault in self._faults
+        )
+        for fault in self._faults:
             if not self._explains(fault, evidence):
                 continue
-            if fault.on_outputs is _frozen and has_moved:
+            if fault.frozen and has_moved:
                 continue  # The reading has moved with the model, if not with the sensors.
             if (telling := self._where_it_shows(fault, sharp)) is not None:
                 words = f"these sensor values can't rule out an application in which {fault.words}"
@@ -241,27 +226,10 @@ class ReadingCheck:
             slack += count * (is_rounded | (inputs % count != 0))
         return np.asarray(slack)
 
-    def _stale(self) -> Iterator[_Fault]:
-        if self._previous and Contract.of(self._previous.model) == Contract.of(self._model):
-            words = "the earlier model is still in use, baked in or through a cached pointer"
-            yield _Fault(words, self._previous)
-
-    def _faults(self) -> Iterator[_Fault]:
-        network = self._network
-        yield from self._stale()
-        for words, change in _mix_ups("input", [item.name for item in self._model.channels]):
-            yield _Fault(words, network, on_sensors=change)
-        for words, change in _mix_ups("output", [item.name for item in self._model.outputs]):
-            yield _Fault(words, network, on_outputs=change)
-        yield _Fault("the reading does not follow the sensors", network, on_outputs=_frozen)
-        if self._model.keeps_state:
-            yield _Fault("the filters start again at each sample", network, restarts=True)
-            yield _Fault("the model is stepped twice for each sample", network, steps_per_sample=2)
-
-    def _explains(self, fault: _Fault, evidence: _Evidence) -> bool:
+    def _explains(self, fault: Fault, evidence: _Evidence) -> bool:
         return bool((self._misfit(fault, evidence) <= evidence.allowance[evidence.compared]).all())
 
-    def _misfit(self, fault: _Fault, evidence: _Evidence) -> Floats:
+    def _misfit(self, fault: Fault, evidence: _Evidence) -> Floats:
         """How far each compared reading is from that of an application with the fault."""
         inputs, rows = evidence.inputs, evidence.compared
         steps = fault.on_sensors(inputs.reshape(-1, len(self._model.channels)))
@@ -271,7 +239,7 @@ class ReadingCheck:
         outputs = _predict(fault.network, stepped, starts).outputs[times - 1 :: times]
         return self._distance(fault.on_outputs(outputs[rows]), evidence.readings[rows])
 
-    def _where_it_shows(self, fault: _Fault, sharp: bool) -> Floats | None:
+    def _where_it_shows(self, fault: Fault, sharp: bool) -> Floats | None:
         """A steady state and a step from it, at which any right reading rules the fault out.
         None if there is no such place: two equal models need no telling apart."""
         inputs = rests_and_steps(self._model, _ROWS_OVER_THE_RANGE)
@@ -323,31 +291,6 @@ def wrong_pace(model: Model, numbers: Indices, seconds: Floats) -> str | None:
 def _predict(network: Network, inputs: Floats, starts: Mask) -> Prediction:
     rows = encode_rows(network, inputs, None, starts)
     return decode_results(network, rows, network.predict(rows.inputs, rows.starts))
-
-
-def _mix_ups(role: str, names: Sequence[str]) -> Iterator[tuple[str, Callable[[Floats], Floats]]]:
-    for (first, one), (second, other) in combinations(enumerate(names), 2):
-        yield f"{one} and {other} are swapped", partial(_swapped, first, second)
-    for index, name in enumerate(names):
-        for factor, size in (2, "twice"), (0.5, "half"):
-            words = f"the {role} {name} is scaled to {size} its value"
-            yield words, partial(_scaled, index, factor)
-
-
-def _frozen(values: Floats) -> Floats:
-    return np.repeat(values[:1], len(values), axis=0)
-
-
-def _swapped(first: int, second: int, values: Floats) -> Floats:
-    swapped = values.copy()
-    swapped[:, [first, second]] = values[:, [second, first]]
-    return swapped
-
-
-def _scaled(column: int, factor: float, values: Floats) -> Floats:
-    scaled = values.copy()
-    scaled[:, column] *= factor
-    return scaled
 
 
 @np.errstate(all="ignore")

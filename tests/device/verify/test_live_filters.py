@@ -11,6 +11,7 @@ import pytest
 from rbfhil.api import InputError, open_device, predict, push, save_model, verify_live
 from rbfhil.boards import emulate
 from rbfhil.deploy import make_live, same_bits
+from rbfhil.exact.compiler import compile_model
 from rbfhil.link.device import Device
 from rbfhil.model.stages import Chain
 from rbfhil.verify import exercise
@@ -19,6 +20,7 @@ from tests.support.applications import (
     FILTERED_SOC,
     SOC,
     STEADY_SENSORS,
+    build_application,
     build_filtered_application,
     filtered_model,
     shifted,
@@ -198,3 +200,10 @@ def test_a_push_whose_check_is_due_and_missing_does_not_pass(cli, tmp_path):
     assert (pushed.exit_code, facts["passed"], facts["live"]["due"]) == (1, False, True)
     assert ("NOT CHECKED" in pushed.stdout, "Move the sensors" in pushed.stdout) == (True, True)
     assert "follows it" not in pushed.stdout
+
+
+def test_filters_in_fixed_point_pass_with_a_display_in_whole_counts(tmp_path):
+    fixed = compile_model(replace(FILTERED_SOC, sample_period=None), "fixed").model
+    with open_device(qemu="native", firmware=build_application(soc=fixed)) as device:
+        live = push(shifted(fixed, 0.05), device, backups=tmp_path).live
+    assert (live.passed, live.partial) == (True, None), live

@@ -146,6 +146,9 @@ def test_a_reading_may_be_held_outside_the_range_but_proves_nothing_there():
     assert passes(inputs, readings)
     assert judge(inputs, readings).compared.sum() == 12
     assert "outside the model's range" in judge(inputs[12:], readings[12:]).doubt
+    outside = MOVING + 5
+    nearly = np.vstack([reads(outside)[:-1], [0, 0]])
+    assert "outside the model's range" in judge(outside, nearly).doubt
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
