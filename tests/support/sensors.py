@@ -8,6 +8,7 @@ from rbfhil.calibrate.record import Point
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.stages import Chain
 
 
 def fitted(inputs, outputs, names, centers):
@@ -79,3 +80,27 @@ class Thermistor(Sensor):
     def raw(self, celsius):
         ohms = self.ohms * np.exp(self.beta * (1 / (celsius + 273.15) - 1 / 298.15))
         return 4095 * ohms / (ohms + 10_000)
+
+
+def as_points(inputs, references):
+    return [Point(tuple(x), tuple(y)) for x, y in zip(inputs, references, strict=True)]
+
+
+def staged(model, raw, *chains):
+    return model.with_stages([raw], [Chain.parse(chain) for chain in chains])
+
+
+def encoder():
+    sides = tuple(Input(name, 0, 1, -1, 1) for name in "xy")
+    blank = np.zeros((0, 2)), np.zeros(0), np.zeros((1, 0)), np.zeros(1)
+    network = Model(sides, (Output("angle"),), *blank)
+    model = staged(network, Input("raw", 0, 1, 0, 360, period=360), "sin(raw,360)", "cos(raw,360)")
+    return replace(model, outputs=(Output("angle", period=360, follows="raw"),))
+
+
+def bridge_signals(kilopascals, celsius, years=3):
+    """As firmware/src/simulated_sensor.c has it."""
+    load, warmth = kilopascals / 200, celsius - 25
+    span = 40 * (1 - 0.002 * warmth) * (1 + 0.006 * years)
+    zero = 0.03 * warmth + years * (0.1 + 0.003 * warmth)
+    return np.column_stack([zero + span * load * (1.12 - 0.12 * load), celsius])

@@ -193,6 +193,7 @@ def _findings(
         adjustment=measurement.adjustment,
         range=survey.range,
         along_points=survey.scope is not None and survey.scope.hull is not None,
+        magnitude=survey.scope.magnitude if survey.scope else None,
         outside=tuple(np.flatnonzero(~measurement.judged).tolist()),
         uncertainties=survey.point_uncertainties.tolist(),
         results=tuple(map(survey.result, range(len(as_found)), as_found, as_left)),

@@ -100,12 +100,16 @@ class Domain:
         """Whether it senses several quantities at once, as an accelerometer does."""
         return len(self.model.outputs) > 1 and int(self._sensing.sum()) > 1
 
-    @cached_property
+    @property
+    def carriers(self) -> Mask:
+        """The inputs that carry what is measured."""
+        return self._sensing if self.is_vector else self._are_signals
+
+    @property
     def conditions(self) -> Mask:
-        """The inputs along which the reading may drift in a way of its own, such as the
-        temperature: all but angles and those that carry what is measured."""
-        carrying = self._sensing if self.is_vector else self._are_signals
-        conditions: Mask = ~(carrying | self.periodic)
+        """The other inputs, such as the temperature, but for angles. Along each, the reading may
+        drift in a way of its own."""
+        conditions: Mask = ~(self.carriers | self.periodic)
         return conditions
 
     @property

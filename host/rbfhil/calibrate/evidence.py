@@ -1,6 +1,8 @@
 """The checks of a run. Each gives the record back with what it has found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace as replace_fields
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,8 +10,10 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.decision import decide
-from rbfhil.calibrate.domain import errors_of
+from rbfhil.calibrate.domain import Domain, errors_of, indications
 from rbfhil.calibrate.record import Check, CheckName, Record, failed, inconclusive
+from rbfhil.calibrate.survey import FEWEST_PLACES
+from rbfhil.data.table import count
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.prediction import predict
@@ -62,11 +66,22 @@ def assess(record: Record, device: Device) -> Record:
     return with_check(record, "device", _bits(device, [found, new] if new else [found], record))
 
 
-def check_application(record: Record, device: Device, progress: Progress) -> Record:
-    """Its own reading must follow the live model, and be within the tolerance at the points."""
+def check_application(
+    record: Record, device: Device, apply: Callable[[int], object] | None, progress: Progress
+) -> Record:
+    """Its own reading must follow the live model, and be within the tolerance at the points.
+    `apply` has the sensors moved to one of those, if there is anyone to do that."""
     replaced = record.new_model and record.model_as_found
     previous = from_document(replaced) if replaced else None
     live = verify_live(device, previous=previous, progress=progress)
+    is_watched = len(live.sensors) > 0 and not (live.sensors_set or live.failure)
+    seen = _seen_at_points(record) if is_watched else []
+    if is_watched and previous is None and len(seen) >= FEWEST_PLACES:
+        # The very model that is left was seen at work, at each point.
+        live = replace_fields(live, unchecked=None)
+    elif is_watched and live.unchecked and apply:
+        stimuli = [partial(apply, _farthest_from_the_last(record))]
+        live = verify_live(device, previous=previous, stimuli=stimuli, progress=progress)
     checks, model = [_following(live)], live.model
     part = live.partial if live.passed else None
     record = replace(record, application=live.sentence(), application_part=part or "")
@@ -74,8 +89,10 @@ def check_application(record: Record, device: Device, progress: Progress) -> Rec
         if live.sensors_set:
             record, replayed = _replay(record, device, model, progress)
             checks.append(replayed)
-        else:
-            checks.extend(_as_shown(record, model))
+        elif seen:
+            checks.extend(_as_shown(record, model, seen))
+            sentence = f"{record.application}, and as found at {count(len(seen), 'point')}"
+            record = replace(record, application=sentence)
     return with_check(record, "application", Check.of_all(checks) if live.due else checks[0])
 
 
@@ -149,20 +166,38 @@ def _replay(
     return record, check
 
 
-def _as_shown(record: Record, model: Model) -> Iterator[Check]:
-    """Where the sensors can't be set, what the application showed at each point is all that is seen
-    of it over the range. Whatever it added to the model as found, it will add to this one."""
+def _seen_at_points(record: Record) -> list[int]:
+    """Those at which the application's own reading was taken as found, and has to be the model's.
+    Past the output's range, it may well have limits of its own."""
+    if not any(point.shown for point in record.points):
+        return []
     assert record.model_as_found
-    found, inputs = from_document(record.model_as_found), record.inputs
-    before, (least, most) = predict(found, inputs, starts=True), formula.output_range(found)
-    # An application may well limit its reading to the output's range.
-    usable = before.in_range & ((least <= before.outputs) & (before.outputs <= most)).all(axis=1)
-    if rows := [row for row, point in enumerate(record.points) if point.shown and usable[row]]:
-        shown = np.array([record.points[row].shown for row in rows])
-        errors = formula.difference(model, shown, before.outputs[rows])
-        errors += errors_of(model, inputs[rows], record.references[rows])
-        subject = "The application does not show what its model gives, so its {}"
-        yield from _within_tolerance(record, rows, errors, subject)
+    found = from_document(record.model_as_found)
+    outputs, (least, most) = indications(found, record.inputs), formula.output_range(found)
+    inside = np.flatnonzero(((least <= outputs) & (outputs <= most)).all(axis=1))
+    return [row for row in inside.tolist() if record.points[row].shown]
+
+
+def _as_shown(record: Record, model: Model, rows: list[int]) -> Iterator[Check]:
+    """Where the sensors can't be set, these readings are all that is seen of the application over
+    the range. Whatever it added to the model as found, it will add to this one."""
+    assert record.model_as_found
+    inputs, shown = record.inputs[rows], np.array([record.points[row].shown for row in rows])
+    added = formula.difference(
+        model, shown, indications(from_document(record.model_as_found), inputs)
+    )
+    errors = added + errors_of(model, inputs, record.references[rows])
+    subject = "The application does not show what its model gives, so its {}"
+    return _within_tolerance(record, rows, errors, subject)
+
+
+def _farthest_from_the_last(record: Record) -> int:
+    """Of the points that the model has in range, since an application may skip the others."""
+    assert record.model_as_found
+    model = from_document(record.new_model or record.model_as_found)
+    where = Domain(model).positions(record.inputs)
+    inside = predict(model, record.inputs, starts=True).in_range
+    return int((np.abs(where - where[-1]).sum(axis=1) * inside).argmax())
 
 
 def _within_tolerance(

@@ -226,6 +226,8 @@ class Fit:
         """1 for a point approached from below, and -1 from above. All 0 unless both occur away
         from the ends, since a loop seen from one side is just a bend."""
         directions = np.zeros(len(references), np.intp)
+        if self._domain.is_vector:  # From one face to the next, it may be turned any way.
+            return directions
         last, direction = references[0], 0
         for index, value in enumerate(references):
             if abs(value - last) > SAME_PLACE * self._domain.spans[self._output]:
@@ -255,7 +257,7 @@ class Fit:
         where = (domain.fractions(inputs) - 0.5).clip(-10, 10)
         slopes = self._slopes(inputs) / span
         moved = np.hstack([slopes, slopes * where[:, : slopes.shape[1]]])
-        others = where * (np.arange(where.shape[1]) != domain.signals.get(output))
+        others = where * (domain.conditions | domain.periodic)
         where, others = domain.on_circles(inputs, where), domain.on_circles(inputs, others)
         level *= not domain.model.outputs[output].period  # An angle has no gain.
         lowest, highest = self._ends

@@ -14,7 +14,7 @@ from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.index import records_with
 from rbfhil.calibrate.points import array_points, check_points, is_recent, refuse_reuse
 from rbfhil.calibrate.record import Point, Record, Terms, now
-from rbfhil.calibrate.run import Confirm, Remeasure, Run
+from rbfhil.calibrate.run import Confirm, Run, Technician
 from rbfhil.calibrate.survey import tolerances_of
 from rbfhil.errors import UNCHANGED, DeviceError, InputError, RbfhilError, unit_is
 from rbfhil.files import PathLike
@@ -37,14 +37,14 @@ class Visit:
         self,
         device: Device,
         records: PathLike,
-        remeasure: Remeasure | None = None,
+        technician: Technician | None = None,
         progress: Progress = silent,
         closed: Callable[[Record], object] = lambda _: None,
     ) -> None:
         """`closed` is told of an interrupted run that is closed to make way for another."""
         self.device, self.records = device, records
         self.archive = Archive.of(records, device)
-        self._remeasure, self._progress, self._closed = remeasure, progress, closed
+        self._technician, self._progress, self._closed = technician, progress, closed
         self._run: Run | None = None
         self._earlier: Record | None = None
 
@@ -185,7 +185,7 @@ class Visit:
         return run
 
     def _open(self, record: Record) -> Run:
-        self._run = Run(record, self.device, self.archive, self._remeasure, self._progress)
+        self._run = Run(record, self.device, self.archive, self._technician, self._progress)
         return self._run
 
     def _unit_state(self) -> str:

@@ -231,6 +231,8 @@ class Findings(msgspec.Struct, frozen=True, omit_defaults=True):
     """Empty if the verdict holds for the points alone."""
     along_points: bool = False
     """Whether it holds only in the part of that range which the points enclose."""
+    magnitude: float | None = None
+    """If set, it holds only for a vector of this size, since the points had no other."""
     outside: tuple[int, ...] = ()
     """The points, from 0, that lie outside the range and so have no verdict."""
     uncertainties: Table = []
@@ -373,6 +375,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "application": self.application,
             "measured_as_left": len(self.rechecks),
             "along_points": bool(findings and findings.along_points),
+            "magnitude": findings and findings.magnitude,
             "application_part": self.application_part,
         }
 

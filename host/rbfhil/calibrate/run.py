@@ -10,7 +10,8 @@ may be taken twice, so a run that was interrupted anywhere is finished by the ve
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
@@ -39,8 +40,17 @@ from rbfhil.progress import Progress, silent
 
 Confirm = Callable[[Record], bool]
 """Is shown the record as it would end, and says whether to store its new model."""
-Remeasure = Callable[[Record], Iterable[Recheck]]
-"""Measures the unit again, once the record's new model is live."""
+
+
+class Technician(Protocol):
+    """Someone at the bench, for the checks that need the sensors to be moved."""
+
+    def apply(self, record: Record, index: int) -> object:
+        """Have what was applied for one of the record's points applied again."""
+
+    def measure_as_left(self, record: Record) -> Iterable[Recheck]:
+        """Measure the unit again, now that the record's new model is live."""
+
 
 # The way back to measuring is for a unit that does not hold the run's model when it is taken up.
 _FOLLOWING: dict[Phase, set[Phase]] = {
@@ -61,11 +71,11 @@ class Run:
         record: Record,
         device: Device,
         archive: Archive,
-        remeasure: Remeasure | None = None,
+        technician: Technician | None = None,
         progress: Progress = silent,
     ) -> None:
         self.record, self.device = record, device
-        self._archive, self._remeasure, self._progress = archive, remeasure, progress
+        self._archive, self._technician, self._progress = archive, technician, progress
         self._name = device.name, device.name == device.names[0]
 
     def add(self, point: Point) -> None:
@@ -176,10 +186,11 @@ class Run:
         if may_pass(self.record):
             self._make_hold(self._unproved_stamp)  # It may have learned in service meanwhile.
         if may_pass(self.record) and "application" not in self.record.checks:
-            self.save(evidence.check_application(self.record, self.device, self._progress))
+            move = partial(self._technician.apply, self.record) if self._technician else None
+            self.save(evidence.check_application(self.record, self.device, move, self._progress))
         wanted = "as left" in set(due(self.record)) - set(self.record.checks)
-        if may_pass(self.record) and wanted and self._remeasure:
-            for recheck in self._remeasure(self.record):
+        if may_pass(self.record) and wanted and self._technician:
+            for recheck in self._technician.measure_as_left(self.record):
                 self.save(rechecks=(*self.record.rechecks, recheck))
             self.save(evidence.check_as_left(self.record))
         return "checked"

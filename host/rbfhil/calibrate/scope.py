@@ -28,6 +28,7 @@ _PLAY = 0.01
 _STEEPEST = 8
 _MOST_EDGE_PROBES = 96
 _HULL_PROBES = 768
+_NEWTON_STEPS = 4
 
 Truth = Callable[[Floats], Floats]
 """The best estimate of the true outputs, for rows of raw inputs."""
@@ -58,6 +59,8 @@ class Scope:
     """The inputs that go all the way round."""
     hull: Floats | None = None
     """The points, if they leave a corner open. Then it holds only within their convex hull."""
+    magnitude: float | None = None
+    """That of a vector which was only turned, as gravity is. The hull then lies on a sphere."""
 
     @classmethod
     def asked(cls, domain: Domain, terms: Terms) -> "Scope":
@@ -99,14 +102,29 @@ class Scope:
         return self.settings(self.low, self.least), self.settings(self.high, self.most)
 
     def enclosed(self, inputs: Floats, references: Floats) -> "Scope":
-        """From the outermost points on one side to those on the other, and within `--range`."""
+        """From the outermost points on one side to those on the other, and within `--range`.
+        Points that fill no box of settings may yet fill one of raw inputs."""
+        sizes = np.linalg.norm(references, axis=1)
+        is_turned = self.domain.is_vector and np.ptp(sizes) < NEAR_AN_END / 2 * sizes.mean()
+        scope = self._enclosed(inputs, references, may_be_box=not is_turned)
+        if is_turned:
+            return replace(scope, magnitude=float(sizes.mean()))
+        if scope.hull is None or self.asked_for.keys() & {self._names[each] for each in self.led}:
+            return scope
+        free = np.isin(np.arange(len(self.least)), list(self.led.values()))
+        least, most = np.where(free, -np.inf, self.least), np.where(free, np.inf, self.most)
+        raw = replace(self, led={}, least=least, most=most)._enclosed(inputs, references)
+        return raw if raw.hull is None else scope
+
+    def _enclosed(self, inputs: Floats, references: Floats, may_be_box: bool = True) -> "Scope":
         near = np.where(self.domain.periodic, inputs, inputs.clip(*self.domain.reach))
         settings = self.settings(near, references)
         is_asked = np.array([name in self.asked_for for name in self._names])
         settings = np.where(is_asked, settings.clip(*self.ends), settings)
         start, end = settings.min(axis=0), settings.max(axis=0)
         varied = (end - start > SAME_PLACE * self._spans) & ~self.turns
-        if box := _box_within(settings[:, varied], *(side[varied] for side in self.ends)):
+        ends = (side[varied] for side in self.ends)
+        if box := _box_within(settings[:, varied], *ends) if may_be_box else None:
             start[varied], end[varied] = box
         least, most = self.least.copy(), self.most.copy()
         outputs, signals = list(self.led.values()), list(self.led)
@@ -166,7 +184,7 @@ class Scope:
         spread = self.domain.spread(self.low, self.high)
         if self.hull is not None and self.is_hull_alone:
             around = np.random.default_rng(1).choice(spread, _HULL_PROBES)
-            spread = np.where(self.turns, around, self._blends(self.hull))
+            spread = np.where(self.turns, around, self._blends(truth, self.hull))
         some = points[:: 1 + len(points) // len(spread)]
         inputs = np.vstack([spread, some]).clip(self.low, self.high)
         excess = self._excess(truth(inputs))
@@ -231,26 +249,25 @@ class Scope:
         """Of the settings, over the model's range."""
         return self.settings(self.domain.high - self.domain.low, self.domain.spans)
 
-    def _blends(self, points: Floats) -> Floats:
+    def _blends(self, truth: Truth, points: Floats) -> Floats:
         """Raw inputs all over the convex hull of the points' settings, mostly near its faces."""
-        model, rng = self.domain.model, np.random.default_rng(0)
-        distinct = np.unique(points, axis=0)
+        rng, distinct = np.random.default_rng(0), np.unique(points, axis=0)
         chosen = rng.integers(len(distinct), size=(_HULL_PROBES, points.shape[1] + 1))
         shares = rng.dirichlet(np.full(chosen.shape[1], 0.5), _HULL_PROBES)
-        blends, outputs = (
-            np.einsum("pk,pkd->pd", shares, rows[chosen])
-            for rows in (distinct, steady(model, distinct))
+        inputs, wanted = (
+            np.einsum("pk,pkd->pd", shares, rows[chosen]) for rows in (distinct, truth(distinct))
         )
-        for signal, output in [
-            *self.led.items()
-        ] * 3:  # Newton's method, as a signal is not linear.
-            step = np.eye(len(self.low))[signal] * _ON_A_LIMIT * (self.high - self.low)
-            here, beside = (steady(model, rows)[:, output] for rows in (blends, blends + step))
-            slopes = np.where(beside == here, np.inf, beside - here)
-            blends = (blends + np.outer((outputs[:, output] - here) / slopes, step)).clip(
-                self.low, self.high
-            )
-        return np.asarray(blends)
+        if self.magnitude:
+            wanted *= self.magnitude / np.linalg.norm(wanted, axis=1, keepdims=True).clip(1e-30)
+        # The sensors are not linear, so Newton's method moves them to the blend of the true values.
+        model, moved = self.domain.model, np.flatnonzero(self.domain.carriers)
+        steps = np.diag(_ON_A_LIMIT * (self.high - self.low))[moved]
+        for _ in range(_NEWTON_STEPS * bool(len(moved))):
+            here = steady(model, inputs)
+            slopes = np.stack([steady(model, inputs + step) - here for step in steps], axis=2)
+            amounts = np.linalg.pinv(slopes) @ (wanted - truth(inputs))[..., None]
+            inputs = (inputs + amounts[..., 0] @ steps).clip(self.low, self.high)
+        return np.asarray(inputs)
 
     def _excess(self, true_values: Floats) -> Floats:
         """How far beyond its limits the farthest output is, as a share of its span."""

@@ -32,7 +32,7 @@ def next_setpoint(
     if gap:
         levels[:, gap.column] = (gap.value - start[gap.column]) / size[gap.column]
     if domain.is_vector:
-        levels = _on_a_sphere(levels, ~(domain.conditions | domain.periodic)[:channels], taken, gap)
+        levels = _on_a_sphere(levels, domain.carriers[:channels], taken, gap)
     level = levels[_distances(scope, levels, taken).argmax()]
     settings = np.tile(start + level * (end - start), model.lags)
     place = np.where(np.isin(np.arange(len(settings)), list(scope.led)), domain.low, settings)

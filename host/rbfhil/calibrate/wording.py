@@ -115,6 +115,9 @@ def extent(record: Record, findings: Findings) -> str:
 
 def stated_range(findings: Findings) -> str:
     hull = ", but only within what the points enclose, which leaves corners out"
+    if findings.magnitude:
+        size = error(findings.magnitude, findings.range[0].unit)
+        hull = f", but only at a magnitude of {size}, in the directions that the points enclose"
     return intervals(findings.range) + hull * findings.along_points
 
 

@@ -146,8 +146,7 @@ def command(
             device.select(name)
             console = Console(device)
             rig = _rig(device, console, measuring, tools) if table is None else None
-            again = rig.measure_as_left if rig else None
-            visit = Visit(device, records, again, _Waiting(), _say_closed)
+            visit = Visit(device, records, rig, _Waiting(), _say_closed)
             until_closed.enter_context(visit.telling())
             confirmation = _Confirmation(console, yes)
             if rig:

@@ -18,15 +18,18 @@ from rbfhil.data import parse_number
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.instruments import Bench, Instrument, Settled, settle
 from rbfhil.link.device import Device
+from rbfhil.link.unit import Snapshots
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Model, Output
 from rbfhil.report.chart import axis_label
+from rbfhil.verify.probes import settling_samples
 
 # A typed reference value still holds while the sensors stay within this share of the tolerance.
 _STILL_THERE = 0.25
 # Samples of noise that are put through a model's filters. More give a steadier figure.
 _FILTERED_SAMPLES = 8192
+_PATIENCE_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,15 @@ class Rig:
     lag: float | None
     instrument: Instrument | None = None
     bench: Bench | None = None
+
+    def apply(self, record: Record, index: int) -> None:
+        assert record.model_as_found
+        point, domain = record.points[index], Domain(from_document(record.model_as_found))
+        if self.bench:
+            self.bench.apply(point.reference[0], point.inputs[1])
+        else:
+            where = setting(domain, Setpoint(point.reference, point.inputs))
+            self.console.ask(f"To check the application, apply {where}. Then press Enter>")
 
     def measure_as_left(self, record: Record) -> Iterator[Recheck]:
         return Gauge(self, record).measure_as_left(record)
@@ -54,6 +66,9 @@ class Gauge:
         self.domain = Domain(from_document(record.model_as_found))
         self._live = from_document(record.new_model) if record.new_model else self.domain.model
         self._tolerances = tolerances_of(self.domain.model, record.terms)
+        # An application whose sensors can be set is seen at the points later, with no waiting.
+        signals, locked = rig.device.signals, rig.device.info.locked
+        self._needs_readings = record.new_model or locked or not (signals and signals.settable)
 
     def allowed(self, true_values: Floats) -> Floats:
         pairs = zip(self._tolerances, true_values, strict=True)
@@ -102,7 +117,7 @@ class Gauge:
     def _apply_again(self, record: Record, index: int) -> str:
         point = record.points[index]
         if self._rig.bench:
-            self._rig.bench.apply(point.reference[0], point.inputs[1])
+            self._rig.apply(record, index)
             return ""
         where = setting(self.domain, Setpoint(point.reference, point.inputs))
         cost = ", which rules out a PASS" * (record.recheck == "all")
@@ -132,7 +147,7 @@ class Gauge:
             point = self._believed_point(record, settled, watch)
         if point is None:
             return None
-        own = watch.shown()
+        own = watch.shown
         reading = indications(model, inputs)[0] if own is None else own
         reading = point.reference + formula.difference(model, reading, np.array(point.reference))
         return Recheck(index, point, tuple(reading.tolist()), own is not None)
@@ -159,6 +174,9 @@ class Gauge:
             lag=rig.lag,
             show=lambda status: say(f"  {status}"),
         )
+        if self._needs_readings:
+            at_rest = indications(model, np.tile(settled.inputs, (1, model.lags)))[0]
+            watch.finish(at_rest, _STILL_THERE * self._steady_enough(at_rest))
         return settled, watch
 
     def _steady_enough(self, outputs: Floats) -> Floats:
@@ -167,8 +185,6 @@ class Gauge:
 
     def _point(self, settled: Settled, watch: "_Watch", reference: tuple[float, ...]) -> Point:
         sides = [settled.unit, *filter(None, [settled.reference])]
-        # A filter may still be on its way when the sensors have settled.
-        shown = None if self._live.keeps_state else watch.shown()
         return Point(
             tuple(np.tile(settled.inputs, self._live.lags).tolist()),
             reference,
@@ -177,7 +193,7 @@ class Gauge:
             unsettled=tuple(np.hypot.reduce([side.bound / 2 for side in sides]).tolist()),
             resolution=tuple(settled.reference.resolution.tolist()) if settled.reference else (),
             scatter=tuple(watch.scatter(settled).tolist()),
-            shown=() if shown is None else tuple(shown.tolist()),
+            shown=() if watch.shown is None else tuple(watch.shown.tolist()),
         )
 
     def _reference(self, settled: Settled) -> tuple[float, ...] | None:
@@ -210,7 +226,9 @@ class _Watch:
         self._columns = reading_columns(device, model)
         self._periods = np.array([item.period or 0.0 for item in model.channels])
         self._sensed: list[Floats] = []
-        self._shown: list[tuple[float, Floats]] = []
+        self._readings: list[tuple[float, Floats]] = []
+        self.shown: Floats | None = None
+        """The mean of the application's own readings, once they have settled."""
         if self._columns:
             device.poll_snapshots()  # Those that wait are of what was applied before.
 
@@ -222,18 +240,32 @@ class _Watch:
             sensors = sensors - self._periods * np.rint(turns)
         self._sensed.append(sensors)
         if self._columns:
-            rows = self._device.poll_snapshots().readings[:, self._columns]
-            self._shown += [(time.monotonic(), row) for row in rows if np.isfinite(row).all()]
+            self._keep(self._device.poll_snapshots())
         return sensors
 
-    def shown(self) -> Floats | None:
-        """The mean over the last window, in which the sensors had settled."""
-        recent = [row for when, row in self._shown if when >= self._shown[-1][0] - self._seconds]
-        if not recent:
-            return None
-        apart = formula.difference(self._model, np.array(recent), recent[0])
-        mean: Floats = recent[0] + apart.mean(axis=0)
-        return mean
+    def finish(self, at_rest: Floats, near: Floats) -> None:
+        """A filter may still be on its way when the sensors have settled. It gets the samples that
+        it needs, unless the reading comes near `at_rest` sooner."""
+        left = needed = settling_samples(self._model)
+        patience = _PATIENCE_SECONDS + 2 * (self._model.sample_period or 0)
+        while self._readings:
+            since = self._readings[-1][0] - self._seconds
+            recent = [row for when, row in self._readings if when >= since]
+            apart = formula.difference(self._model, np.array(recent), at_rest).mean(axis=0)
+            self.shown = at_rest + apart
+            if left <= 0 or (np.abs(apart) <= near).all():
+                return
+            if left == needed:
+                say("  waiting for the application's filters")
+            left -= self._keep(self._device.fresh_snapshots(1, patience))
+            if left <= 0:  # The window must not reach back into the approach.
+                del self._readings[:-1]
+
+    def _keep(self, snapshots: Snapshots) -> int:
+        """Gives the number of samples that have passed."""
+        rows = snapshots.readings[:, self._columns]
+        self._readings += [(time.monotonic(), row) for row in rows if np.isfinite(row).all()]
+        return len(snapshots) + snapshots.dropped
 
     def scatter(self, settled: Settled) -> Floats:
         """Of single readings. The model's filters lessen it, as they would for white noise."""

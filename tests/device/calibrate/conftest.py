@@ -42,7 +42,7 @@ class Site:
         """The options for eight points along one input, or for a grid over two."""
         steps = np.linspace(*model.input_range, 8 if len(model.inputs) == 1 else 4)
         inputs = np.array(list(itertools.product(*steps.T)))
-        rows = np.hstack([inputs, gain * formula.evaluate(model, inputs) + offset])
+        rows = np.hstack([inputs, gain * formula.evaluate(model, inputs, starts=True) + offset])
         names = [item.name for item in (*model.inputs, *model.outputs)]
         write_csv(self.folder / "points.csv", names, rows)
         return ["--points", str(self.folder / "points.csv"), "--tolerance", "0.01"]

@@ -1,5 +1,6 @@
 """Calibrating users' own applications, and firmware that is old, locked, wrong or short of room."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,17 @@ from rbfhil.deploy import make_live, same_bits
 from rbfhil.link.device import Device
 from rbfhil.link.info import DeviceInfo
 from rbfhil.model import formula
-from tests.support.applications import FAULTS, HEAT, SOC, build_application, shifted
+from tests.support.applications import (
+    FAULTS,
+    FILTER_FAULTS,
+    FILTERED_SOC,
+    HEAT,
+    SOC,
+    build_application,
+    build_filtered_application,
+    filtered_model,
+    shifted,
+)
 from tests.support.faulty_firmware import BIAS_ADDED_TWICE, Fault
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -37,6 +48,40 @@ def test_a_wrong_application_fails_and_keeps_its_model(site_with, fault):
 def test_a_wrong_application_fails_though_its_model_needs_no_adjustment(site_with):
     site = site_with(build_application("swapped"))
     assert site.facts("calibrate", *drifted(site, SOC, 0), status=1)["verdict"] == "failed"
+
+
+@pytest.mark.parametrize("fault", FILTER_FAULTS)
+def test_a_wrong_application_around_a_filter_does_not_pass(site_with, fault):
+    site = site_with(build_filtered_application(fault))
+    facts = site.facts("calibrate", *drifted(site, filtered_model(fault)), status=1)
+    assert (facts["verdict"], facts["reasons"][-1]) == ("failed", "The change is undone.")
+    assert same_bits(site.live(), filtered_model(fault))
+
+
+@pytest.mark.parametrize("own_history", [False, True])
+def test_the_right_application_around_a_filter_is_seen_at_every_point(site_with, own_history):
+    site = site_with(build_filtered_application(own_history=own_history))
+    facts = site.facts("calibrate", *drifted(site, FILTERED_SOC))
+    assert ("over the model's range" in facts["application"], facts["application_part"]) == (
+        True,
+        "",
+    )
+    (record,) = site.records()
+    assert np.array(record.replayed) == pytest.approx(record.references, abs=0.05)
+
+
+def test_a_check_that_is_due_and_cannot_be_made_is_inconclusive(site_with, monkeypatch):
+    monkeypatch.setattr("rbfhil.verify.exercise.WATCH_SECONDS_WITH_FILTERS", 0.2)
+    site = site_with(build_filtered_application(settable=False))
+    facts = site.facts("calibrate", *drifted(site, FILTERED_SOC), status=1)
+    assert (facts["verdict"], "Move the sensors" in facts["reasons"][0]) == ("inconclusive", True)
+    assert same_bits(site.live(), FILTERED_SOC)
+
+
+def test_a_pass_says_in_which_part_a_watched_application_was_seen(site_with):
+    site = site_with(build_application(settable=False))
+    result = site.run("calibrate", *drifted(site, SOC))
+    assert re.search("PASS.*own reading as left was seen only at volts", result.stdout)
 
 
 @pytest.mark.parametrize(("offset", "copies"), [(0, 1), (3, 1), (3, 5)])

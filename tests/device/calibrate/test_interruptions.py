@@ -43,7 +43,7 @@ SAMPLED = 3
 
 
 class Saboteur:
-    """Counts a run's steps: each request once it is on the wire, and each side of a file's change."""
+    """Counts a run's steps: each request once it is sent, and each side of a file's change."""
 
     def __init__(self, site, monkeypatch):
         self.site, self.steps, self.at, self.way = site, [], None, None
@@ -97,12 +97,15 @@ class Case:
     command: tuple
     verdict: str
     name: str | None = None
+    reason: str = ""
 
 
-def from_points(site, model, verdict, offset=3, tolerance="0.5", name=None, more=()):
+def from_points(site, model, verdict, offset=3, tolerance="0.5", name=None, more=(), reason=""):
     points = site.points(model, 1, offset)[:3]
     named = ("--name", name) if name else ()
-    return Case(site, ("calibrate", *points, tolerance, "--yes", *named, *more), verdict, name)
+    return Case(
+        site, ("calibrate", *points, tolerance, "--yes", *named, *more), verdict, name, reason
+    )
 
 
 def good(site_with, _):
@@ -127,20 +130,24 @@ def too_few_points(site_with, _):
 
 
 def coarse_display(site_with, _):
-    return from_points(site_with(build_application(fixed=True)), SOC, "failed", tolerance="0.003")
+    return from_points(
+        site_with(build_application(fixed=True)), SOC, "failed", tolerance="0.003", reason="steps"
+    )
 
 
 def wrong_arithmetic(site_with, _):
     site = site_with(BIAS_ADDED_TWICE.build())
-    return from_points(site, site.store(HEAT), "failed")
+    return from_points(site, site.store(HEAT), "failed", reason="trusted")
 
 
 def ignores_the_calibration(site_with, _):
-    return from_points(site_with(build_application("baked_in")), SOC, "failed")
+    return from_points(site_with(build_application("baked_in")), SOC, "failed", reason="undone")
 
 
 def clamps_a_filtered_reading(site_with, _):
-    return from_points(site_with(build_filtered_application("clamp")), FILTERED_SOC, "failed")
+    return from_points(
+        site_with(build_filtered_application("clamp")), FILTERED_SOC, "failed", reason="undone"
+    )
 
 
 def wrong_at_one_point(site_with, monkeypatch):
@@ -150,7 +157,9 @@ def wrong_at_one_point(site_with, monkeypatch):
         return snapshot
 
     monkeypatch.setattr(Device, "set_sensors", glitch)
-    return from_points(site_with(build_application()), HEAT, "failed", 0, name="heat")
+    return from_points(
+        site_with(build_application()), HEAT, "failed", 0, name="heat", reason="own reading"
+    )
 
 
 def guided(site_with, monkeypatch, years, verdict):
@@ -265,6 +274,7 @@ def test_after_any_interruption_the_same_command_ends_as_if_there_had_been_none(
     status = saboteur.run(case.command).exit_code
     steps, (left, _) = list(saboteur.steps), start.held()
     assert site.records()[-1].verdict == case.verdict
+    assert case.reason in " ".join(site.records()[-1].reasons)
     assert same_bits(left, start.model) == (case.verdict not in ("adjusted", "restored"))
 
     reruns = 0
@@ -298,26 +308,27 @@ def test_after_any_interruption_the_same_command_ends_as_if_there_had_been_none(
     assert reruns >= SAMPLED
 
 
-def stopped_after_the_commit(case, monkeypatch, which=0):
+def stopped_after_the_commit(case, monkeypatch):
     start, saboteur = Start(case), Saboteur(case.site, monkeypatch)
     saboteur.run(case.command)
     commits = [at for at, kind in enumerate(saboteur.steps) if kind in (Commit, Revert)]
     start.restore()
-    return start, saboteur.run(case.command, commits[which] + 1, "Ctrl-C")
+    saboteur.run(case.command, commits[0] + 1, "Ctrl-C")
 
 
 def test_other_terms_close_the_interrupted_run_and_then_make_their_own(site_with, monkeypatch):
     site = site_with(build_application())
     loose = from_points(site, HEAT, "adjusted", 10, "5", "heat", ("--adjust", "zero"))
+    site.points(HEAT, 1.01, 10)
     stopped_after_the_commit(loose, monkeypatch)
     facts = site.facts("history", "--name", "heat", status=1)
     assert (facts["units"][0]["state"], "is unfinished" in facts["mismatch"]) == (
         "UNFINISHED",
         True,
     )
-    tight = ["0.00001" if word == "5" else word for word in loose.command]
-    assert site.facts(*tight, status=1)["tolerance"] == 0.00001
-    assert [(r.terms.tolerance, r.passed) for r in site.records()] == [(5, True), (0.00001, False)]
+    tight = ["0.05" if word == "5" else word for word in loose.command]
+    assert site.facts(*tight, status=1)["tolerance"] == 0.05
+    assert [(r.terms.tolerance, r.passed) for r in site.records()] == [(5, True), (0.05, False)]
 
 
 def test_a_rollback_finishes_an_undo_and_goes_no_further(site_with, monkeypatch):

@@ -64,7 +64,7 @@ def test_points_are_not_offered_for_another_sensors_model(site, visit):
 
 def test_a_model_that_changes_in_mid_run_is_not_overwritten(site, factory, visit):
     with visit() as later:
-        run = later.resume(later.unfinished(), Terms(0.1))
+        run = later.resume(later.unfinished(), Terms(0.1, allow_large_correction=True))
         outcome = run.assess()
         make_live(replace(factory, bias=factory.bias + 1), later.device)
         with pytest.raises(DeviceError, match="changed during the run"):

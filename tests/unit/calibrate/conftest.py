@@ -19,7 +19,12 @@ def recorded():
         return Record(
             id=f"{time:%Y%m%d-%H%M%S}",
             kind="calibration",
-            verdict="failed" if decision.reasons else "adjusted" if new else "unadjusted",
+            phase="closed",
+            verdict=decision.check.finding
+            if decision.reasons
+            else "adjusted"
+            if new
+            else "unadjusted",
             reasons=decision.reasons,
             started=time.replace(tzinfo=timezone.utc),
             software="rbfhil",

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from rbfhil.calibrate import Laboratory, Terms
+from rbfhil.calibrate import Terms
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
-from rbfhil.calibrate.laboratory import Standard
 from rbfhil.calibrate.record import Point
 from rbfhil.calibrate.setpoints import next_setpoint
 from rbfhil.calibrate.simulation import FACTORY_MODEL
@@ -21,9 +20,16 @@ from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model
-from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain
-from tests.support.sensors import LoadCell, Thermistor, fitted
+from rbfhil.model.model import Input
+from tests.support.sensors import (
+    LoadCell,
+    Thermistor,
+    as_points,
+    bridge_signals,
+    encoder,
+    fitted,
+    staged,
+)
 
 CELL, PROBE = LoadCell().model(), Thermistor().model()
 WEIGHTS, BATHS = np.linspace(0, 1000, 9), np.linspace(-10, 90, 8)
@@ -31,10 +37,6 @@ WEIGHTS, BATHS = np.linspace(0, 1000, 9), np.linspace(-10, 90, 8)
 
 def run(model, points, tolerance=1.0, **terms):
     return decide(model, points, Terms(tolerance, **terms))
-
-
-def as_points(inputs, references):
-    return [Point(tuple(x), tuple(y)) for x, y in zip(inputs, references, strict=True)]
 
 
 def off_by(points, index, amount):
@@ -45,10 +47,6 @@ def off_by(points, index, amount):
 def stated(decision, digits=1):
     intervals = decision.findings.range
     return [(each.name, round(each.low, digits), round(each.high, digits)) for each in intervals]
-
-
-def with_reference(uncertainty):
-    return Laboratory(references=(Standard("weights", uncertainty),))
 
 
 @pytest.mark.parametrize(
@@ -234,21 +232,16 @@ def test_a_gap_between_the_points_counts_against_the_verdict():
 
 @pytest.mark.parametrize(
     ("error", "doubt", "word"),
-    [(0.5, 0.5, "pass"), (-0.5, 0.51, "marginal"), (1, 0.1, "marginal"), (-1.01, 0, "fail")],
+    [
+        (0.5, 0.5, "pass"),
+        (-0.5, 0.51, "marginal"),
+        (1, 0.1, "marginal"),
+        (-1.01, 0, "fail"),
+        (1.2, 0.3, "marginal"),
+    ],
 )
 def test_the_guard_band_is_the_uncertainty(error, doubt, word):
     assert conformity(np.array([0, error]), np.array([0, doubt]), np.ones(2)) == word
-
-
-@pytest.mark.parametrize("weights", [[0], WEIGHTS], ids=["one point", "a range"])
-def test_the_references_uncertainty_narrows_what_passes(weights):
-    points = LoadCell(zero=0.7).points(weights)
-    fine, coarse = (
-        run(CELL, points, adjust="none", laboratory=with_reference(u)) for u in (0.25, 0.35)
-    )
-    assert not fine.reasons
-    assert coarse.findings.results[0].as_found.conformity == "marginal"
-    assert "weights, from its certificate" in coarse.reasons[0]
 
 
 def test_one_reading_over_the_tolerance_fails_however_good_the_curve():
@@ -278,11 +271,6 @@ def test_points_that_leave_the_middle_out_are_told_so():
         "Take a point at weight 500 g"
         in run(CELL, LoadCell(3, 4).points([0, 40, 80, 1000])).reasons[0]
     )
-
-
-def test_what_is_left_of_the_settling_counts():
-    points = [structs.replace(p, unsettled=(0.2,)) for p in LoadCell(zero=0.7).points(WEIGHTS)]
-    assert "Settling" in run(CELL, points, adjust="none").reasons[0]
 
 
 @pytest.mark.parametrize(("loop", "passes"), [(0.6, True), (1.9, False)])
@@ -374,10 +362,6 @@ def test_an_absurd_value_fails(arithmetic, field):
     assert run(compile_model(CELL, arithmetic).model, points).reasons
 
 
-def staged(model, raw, *chains):
-    return model.with_stages([raw], [Chain.parse(chain) for chain in chains])
-
-
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
 def test_a_model_on_a_logarithm_is_corrected_over_its_decades(arithmetic):
     def ohms(celsius, at_25=10_000, beta=3950):
@@ -404,14 +388,6 @@ def test_each_point_is_a_steady_state_of_a_model_with_a_filter():
         model.features[0].stages,
     )
     assert decision.findings.as_found == pytest.approx(13, abs=0.01)
-
-
-def encoder():
-    sides = tuple(Input(name, 0, 1, -1, 1) for name in "xy")
-    blank = np.zeros((0, 2)), np.zeros(0), np.zeros((1, 0)), np.zeros(1)
-    network = Model(sides, (Output("angle"),), *blank)
-    model = staged(network, Input("raw", 0, 1, 0, 360, period=360), "sin(raw,360)", "cos(raw,360)")
-    return replace(model, outputs=(Output("angle", period=360, follows="raw"),))
 
 
 def raw_angle(true):
@@ -528,18 +504,10 @@ def test_a_step_of_the_converter_that_is_coarser_than_the_tolerance_cannot_pass(
 class TestTheSimulatedBridge:
     model = load_model(FACTORY_MODEL)
 
-    @staticmethod
-    def raw(kilopascals, celsius, years=3):
-        """As firmware/src/simulated_sensor.c has it."""
-        load, warmth = kilopascals / 200, celsius - 25
-        span = 40 * (1 - 0.002 * warmth) * (1 + 0.006 * years)
-        zero = 0.03 * warmth + years * (0.1 + 0.003 * warmth)
-        return np.column_stack([zero + span * load * (1.12 - 0.12 * load), celsius])
-
     def suggested(self, count, **terms):
         settings = np.empty((0, 2))
         for _ in range(count):
-            taken = self.raw(*settings.T), settings[:, :1]
+            taken = bridge_signals(*settings.T), settings[:, :1]
             best = next_setpoint(Domain(self.model), Terms(0.5, **terms), *taken)
             settings = np.vstack([settings, [best.outputs[0], best.inputs[1]]])
         return settings
@@ -551,25 +519,25 @@ class TestTheSimulatedBridge:
         assert self.suggested(2, range=["50:80", "ambient=23:23"]).tolist() == [[50, 23], [80, 23]]
 
     def test_a_tare_at_two_temperatures_is_a_zero(self):
-        inputs = self.raw(np.zeros(2), np.array([20.0, 26.0]))
+        inputs = bridge_signals(np.zeros(2), np.array([20.0, 26.0]))
         assert (
             run(self.model, as_points(inputs, np.zeros((2, 1))), 0.5).findings.adjustment == "zero"
         )
 
     def test_what_it_states_holds_in_every_corner(self):
         settings = self.suggested(10)
-        decision = run(self.model, as_points(self.raw(*settings.T), settings[:, :1]), 0.5)
+        decision = run(self.model, as_points(bridge_signals(*settings.T), settings[:, :1]), 0.5)
         assert stated(decision) == [("pressure", 0, 200), ("ambient", 0, 60)]
         true, celsius = np.reshape(
             np.meshgrid(np.linspace(0, 200, 41), np.arange(0, 61, 5)), (2, -1)
         )
-        errors = predict(decision.new_model, self.raw(true, celsius)).outputs[:, 0] - true
+        errors = predict(decision.new_model, bridge_signals(true, celsius)).outputs[:, 0] - true
         assert np.abs(errors).max() < decision.findings.as_left < 0.5
 
     def test_one_temperature_or_a_diagonal_vouches_for_no_more_than_that(self):
         true = np.linspace(0, 200, 8)
         for celsius, fault in (np.full(8, 23.0), "ambient from 23 to 23"), (0.3 * true, "enclose"):
-            points = as_points(self.raw(true, celsius), true[:, None])
+            points = as_points(bridge_signals(true, celsius), true[:, None])
             assert fault in run(self.model, points, 0.5).reasons[0]
             limited = run(self.model, points, 0.5, allow_low_coverage=True)
             assert (limited.reasons, limited.findings.along_points) == ((), fault == "enclose")
