@@ -18,7 +18,7 @@ from rbfhil.model.file import from_document
 from rbfhil.report.page import as_lines, write_page
 from tests.support.sensors import LoadCell
 
-GOLDEN = {version: Path(__file__).with_name(f"record_v{version}.json") for version in (1, 2)}
+GOLDEN = {version: Path(__file__).with_name(f"record_v{version}.json") for version in (1, 2, 3)}
 WEIGHTS = np.linspace(0, 1000, 5)
 
 
