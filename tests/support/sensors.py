@@ -90,11 +90,14 @@ def staged(model, raw, *chains):
     return model.with_stages([raw], [Chain.parse(chain) for chain in chains])
 
 
-def encoder():
-    sides = tuple(Input(name, 0, 1, -1, 1) for name in "xy")
-    blank = np.zeros((0, 2)), np.zeros(0), np.zeros((1, 0)), np.zeros(1)
-    network = Model(sides, (Output("angle"),), *blank)
-    model = staged(network, Input("raw", 0, 1, 0, 360, period=360), "sin(raw,360)", "cos(raw,360)")
+def encoder(*conditions):
+    """An ideal one, which has no centers."""
+    seen = (*(Input(name, 0, 1, -1, 1) for name in "xy"), *conditions)
+    blank = np.zeros((0, len(seen))), np.zeros(0), np.zeros((1, 0)), np.zeros(1)
+    chains = "sin(raw,360)", "cos(raw,360)", *(item.name for item in conditions)
+    model = Model(seen, (Output("angle"),), *blank).with_stages(
+        [Input("raw", 0, 1, 0, 360, period=360), *conditions], list(map(Chain.parse, chains))
+    )
     return replace(model, outputs=(Output("angle", period=360, follows="raw"),))
 
 

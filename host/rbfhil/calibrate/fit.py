@@ -22,9 +22,11 @@ _SHIFTS = (0.02, 1.0)
 _BENDS = (0.001, 0.02, 0.1, 0.7)
 # In units of the tolerance:
 _RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
-_OPEN, _GAIN_BEND, _OPEN_DRIFT = 1.5, 0.5, 0.3
 _OVERTONES = (0.002, 0.02, 0.1, 0.5, 2.0)
 _HYSTERESES = (0.002, 0.03, 0.2, 1.5)
+# The size of a shape that only points can rule out, in tolerances or, if more, in units of the
+# drift. It is large enough that none passes unseen. A bend in the gain has this share of it.
+_OPEN, _OPEN_DRIFT, _SECOND_ORDER = 1.5, 0.3, 0.5
 _NOISES = np.geomspace(0.001, 30, 22)
 # A reference is chosen to be well within the tolerance, so more noise than this is ever rarer.
 _USUAL_NOISE = 0.3
@@ -69,7 +71,7 @@ class _Shapes:
     """A gain that changes with the output, or with an input."""
     open: Floats
     """What no other shape says anything about, so that only points can: the zero and the gain along
-    each condition, with their bends, and an angle's first two harmonics."""
+    each condition, with their bends, and an angle's first two harmonics with their slopes."""
     thirds: Floats
     fourths: Floats
     """An angle's next two harmonics."""
@@ -282,9 +284,10 @@ class Fit:
         domain = self._domain
         along = 2 * (domain.fractions(inputs) - 0.5).clip(-10, 10)[:, domain.conditions]
         gains = 2 * level * (self._output in domain.signals)
-        bends = along**2, _GAIN_BEND * gains * along**2
-        harmonics = (domain.harmonic(inputs, order) for order in (1, 2))
-        return np.hstack([along, gains * along, *bends, *harmonics])
+        bends = along**2, _SECOND_ORDER * gains * along**2
+        harmonics = np.hstack([domain.harmonic(inputs, order) for order in (1, 2)])
+        changes = _SECOND_ORDER * (along[:, :, None] * harmonics[:, None]).reshape(len(inputs), -1)
+        return np.hstack([along, gains * along, *bends, harmonics, changes])
 
     def _slopes(self, inputs: Floats) -> Floats:
         """The output's change for a whole range of each input, at the slope that it has here."""

@@ -22,7 +22,7 @@ from rbfhil.link.channel import Channel
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
 from rbfhil.model.file import from_document, load_model
-from rbfhil.protocol.messages import Commit, Goodbye, Revert
+from rbfhil.protocol.messages import Commit, Goodbye, Revert, Sense, Watch
 from tests.support.applications import (
     FILTERED_SOC,
     HEAT,
@@ -241,7 +241,13 @@ def interruptions(steps, seed):
     """Pairs of a step and a way. A sample gives the ways turns, at the steps that change something
     and at a few others."""
     if EVERY_REQUEST:
-        pairs = itertools.product(range(len(steps)), WAYS)
+        # A wait asks the same again and again. Its first requests and its last stand for the rest.
+        waits = itertools.groupby(range(len(steps)), lambda at: steps[at] in (Sense, Watch))
+        runs = [(is_wait, list(run)) for is_wait, run in waits]
+        kept = [
+            at for is_wait, run in runs for at in run if not is_wait or at in run[:3] + run[-2:]
+        ]
+        pairs = itertools.product(kept, WAYS)
         return [(at, way) for at, way in pairs if steps[at] != "file" or way in WAYS[:2]]
     chosen = [at for at, kind in enumerate(steps) if kind in (Commit, Revert, Goodbye)]
     files = [at for at, kind in enumerate(steps) if kind == "file"]
@@ -304,7 +310,7 @@ def test_after_any_interruption_the_same_command_ends_as_if_there_had_been_none(
         assert held.stamp == record.stamp_as_left, where
         if not (record.passed or record.committed):
             assert held.origin == start.status.origin, where
-    print(f"{make.__name__}: {len(steps)} steps, {reruns} reruns")
+    print(f"{make.__name__}: {len(steps)} steps, {reruns} reruns after an interruption")
     assert reruns >= SAMPLED
 
 

@@ -101,7 +101,7 @@ class TestTheRange:
         assert "only within what the points enclose" in wording.stated_range(findings)
 
     @pytest.mark.parametrize(
-        "angles", [[0, 90, 180, 270, 359], [0, 72, 144, 216, 288], [0, 120, 240]]
+        "angles", [[0, 90, 180, 270, 359], [0, 72, 144, 216, 288], [0, 120, 240], range(0, 360, 60)]
     )
     def test_a_few_angles_give_no_verdict_for_the_turn(self, angles):
         true = np.array(angles, float)[:, None]
@@ -111,6 +111,17 @@ class TestTheRange:
         decision = run(encoder(), as_points(raw, true), 0.2)
         assert decision.check.finding == "inconclusive"
         assert np.abs(decision.findings.wanted.outputs[0] - true).min() > 10
+
+    def test_one_angle_at_other_temperatures_does_not_vouch_for_the_turn_there(self):
+        model = encoder(Input("ambient", 30, 1 / 30, 0, 60))
+
+        def at(*sweeps):
+            rows = np.array([(a, celsius) for angles, celsius in sweeps for a in angles], float)
+            return run(model, as_points(rows, rows[:, :1]), 0.2).check.finding
+
+        turn = range(0, 360, 40)
+        assert at((turn, 30), ([0], 0), ([0], 60)) == "inconclusive"
+        assert at((turn, 30), (turn, 0), (turn, 60)) == "passed"
 
     def test_angles_are_suggested_all_round(self):
         taken = np.empty((0, 1))

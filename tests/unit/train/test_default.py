@@ -130,6 +130,14 @@ def test_weights_stay_small_enough_for_both_arithmetics():
     assert fixed_point_cost(model).fraction_of_range <= FIXED_GOAL
 
 
+def test_the_stated_error_has_the_rounding_of_the_arithmetic():
+    targets = 1e6 + SWEEP / 3  # The fit is exact, and float32 has steps of 1/16 here.
+    model = fit(SWEEP, targets)
+    errors = predict(model, SWEEP).outputs[:, 0] - targets
+    assert model.training["max_error"] == pytest.approx([np.abs(errors).max()], rel=0.01)
+    assert model.training["rmse"] == pytest.approx([np.sqrt(np.mean(errors**2))], rel=0.01)
+
+
 def test_a_step_is_softened_for_fixed_point():
     counts = np.arange(0, 4000, 20)
     model = fit(counts, (counts > 1500) + noise(0.01, 200), arithmetic="fixed", centers=8)
