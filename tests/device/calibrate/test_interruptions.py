@@ -1,7 +1,7 @@
 """A run is cut off at each of its steps, in each way, and the same command is run again.
 
 By default that is at each change of file and at a sample of the requests. With
-RBFHIL_EVERY_REQUEST=1 it is at every request, which takes about an hour.
+RBFHIL_EVERY_REQUEST=1 it is at every request, which takes over an hour.
 """
 
 import itertools
@@ -22,7 +22,7 @@ from rbfhil.link.channel import Channel
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
 from rbfhil.model.file import from_document, load_model
-from rbfhil.protocol.messages import Commit, Goodbye, Revert, Sense, Watch
+from rbfhil.protocol.messages import Commit, Goodbye, Inject, Revert, Sense, Watch
 from tests.support.applications import (
     FILTERED_SOC,
     HEAT,
@@ -241,14 +241,13 @@ def interruptions(steps, seed):
     """Pairs of a step and a way. A sample gives the ways turns, at the steps that change something
     and at a few others."""
     if EVERY_REQUEST:
-        # A wait asks the same again and again. Its first requests and its last stand for the rest.
-        waits = itertools.groupby(range(len(steps)), lambda at: steps[at] in (Sense, Watch))
-        runs = [(is_wait, list(run)) for is_wait, run in waits]
-        kept = [
-            at for is_wait, run in runs for at in run if not is_wait or at in run[:3] + run[-2:]
+        # Hundreds of polls differ only in their number, so at those the ways take turns.
+        return [
+            (at, way)
+            for at, kind in enumerate(steps)
+            for way in (WAYS[:2] if kind == "file" else WAYS)
+            if kind not in (Sense, Watch, Inject) or way == WAYS[(at + at // 4) % 4]
         ]
-        pairs = itertools.product(kept, WAYS)
-        return [(at, way) for at, way in pairs if steps[at] != "file" or way in WAYS[:2]]
     chosen = [at for at, kind in enumerate(steps) if kind in (Commit, Revert, Goodbye)]
     files = [at for at, kind in enumerate(steps) if kind == "file"]
     rng = np.random.default_rng(seed)
