@@ -108,7 +108,7 @@ def build_filtered_application(
     assert fault is None or fault in FILTER_FAULTS
     period = {"slow_and_uncalibrated": 1000, "wrong_pace": 4}.get(fault, 2)
     chosen = {
-        str(fault).upper(): fault,
+        "CLAMP=80" if fault == "clamp" else str(fault).upper(): fault,
         "SENSOR_ACCESS=RBF_READ_ONLY": not settable,
         "OWN_HISTORY": own_history,
         "RIPPLE": ripple,
@@ -120,6 +120,16 @@ def build_filtered_application(
         project = Path(shutil.copytree(SOURCE.with_name("filtered"), Path(folder) / "filtered"))
         export(soc or filtered_model(fault), project / "src", name="soc", unit=True)
         flags = [f"-D{name}" for name, wanted in chosen.items() if wanted]
+        return build("native", project=project, flags=flags)
+
+
+@cache
+def build_moved_application(soc, clamp=None):
+    """Its sensors can't be set, but a custom request of one float moves its voltage."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(shutil.copytree(SOURCE.with_name("filtered"), Path(folder) / "filtered"))
+        export(soc, project / "src", name="soc", unit=True)
+        flags = ["-DSENSOR_ACCESS=RBF_READ_ONLY", *[f"-DCLAMP={clamp}"] * bool(clamp)]
         return build("native", project=project, flags=flags)
 
 

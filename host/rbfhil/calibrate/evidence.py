@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.decision import decide
-from rbfhil.calibrate.domain import Domain, errors_of, indications
+from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.record import Check, CheckName, Record, failed, inconclusive
+from rbfhil.calibrate.sightings import Sightings
 from rbfhil.calibrate.survey import FEWEST_PLACES
-from rbfhil.data.table import count
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.prediction import predict
@@ -29,6 +29,7 @@ PASSED, NOT_OFFERED = Check("passed"), Check("not offered")
 
 # Each takes a sample period of the application, which may be a second or more.
 _MOST_REPLAYED = 30
+_OWN_READING = "The application's own reading of {}"
 
 
 def with_check(record: Record, name: CheckName, check: Check) -> Record:
@@ -47,14 +48,12 @@ def assess(record: Record, device: Device) -> Record:
     assert record.model_as_found
     assert record.terms
     found = from_document(record.model_as_found)
-    readings = device.signals.readings if device.signals else ()
-    steps = [abs(readings[column].step) for column in reading_columns(device, found)]
     decision = decide(
         found,
         record.points,
         record.terms,
         lambda model: _has_room(device, model),
-        steps,
+        _steps(device, found),
         from_document(record.new_model) if record.new_model else None,
     )
     new = decision.new_model
@@ -73,30 +72,28 @@ def check_application(
     `apply` has the sensors moved to one of those, if there is anyone to do that."""
     replaced = record.new_model and record.model_as_found
     previous = from_document(replaced) if replaced else None
-    live = verify_live(device, previous=previous, progress=progress)
-    is_watched = len(live.sensors) > 0 and not (live.sensors_set or live.failure)
-    seen = _seen_at_points(record) if is_watched else []
-    if is_watched and previous is None and len(seen) >= FEWEST_PLACES:
-        # The very model that is left was seen at work, at each point.
-        live = replace_fields(live, unchecked=None)
-    elif is_watched and live.unchecked and apply:
-        stimuli = [partial(apply, _farthest_from_the_last(record))]
-        live = verify_live(device, previous=previous, stimuli=stimuli, progress=progress)
-    checks, model = [_following(live)], live.model
-    part = live.partial if live.passed else None
-    record = replace(record, application=live.sentence(), application_part=part or "")
-    if live.passed and record.kind == "calibration" and model and not model.is_series:
-        if live.sensors_set:
-            record, replayed = _replay(record, device, model, progress)
-            checks.append(replayed)
-        elif seen:
-            checks.extend(_as_shown(record, model, seen))
-            sentence = f"{record.application}, and as found at {count(len(seen), 'point')}"
-            record = replace(record, application=sentence)
-    return with_check(record, "application", Check.of_all(checks) if live.due else checks[0])
+
+    def look(*rows: int) -> LiveVerdict:
+        stimuli = [partial(apply, row) for row in rows] if apply else []
+        return verify_live(device, previous=previous, stimuli=stimuli, progress=progress)
+
+    live, checks = look(), []
+    model = live.model if record.kind == "calibration" and not live.failure else None
+    if model and live.sensors_set and live.passed and not model.is_series:
+        record, replayed, live = _replay(record, device, live, progress)
+        checks.append(replayed)
+    elif model and live.due and not live.sensors_set:
+        live, checks = _watch(
+            record, Sightings(record, _steps(device, model)), live, look if apply else None
+        )
+    record = replace(record, application=live.sentence(), application_part=live.partial or "")
+    check = Check.of_all([_following(live), *checks]) if live.due else NOT_OFFERED
+    return _with_part_seen(
+        with_check(record, "application", _following(live) if live.failure else check), device
+    )
 
 
-def check_as_left(record: Record) -> Record:
+def check_as_left(record: Record, device: Device) -> Record:
     """From the points that were measured again."""
     checks = [
         check
@@ -113,7 +110,24 @@ def check_as_left(record: Record) -> Record:
     if record.recheck == "all" and left:
         words = f"--recheck asks for every point again, and these are missing: {', '.join(left)}."
         checks.append(inconclusive(words))
-    return with_check(record, "as left", Check.of_all(checks) if checks or done else NOT_OFFERED)
+    check = Check.of_all(checks) if checks or done else NOT_OFFERED
+    return _with_part_seen(with_check(record, "as left", check), device)
+
+
+def _with_part_seen(record: Record, device: Device) -> Record:
+    """One watch sees a sliver of the range. The points may have shown the rest."""
+    if record.checks["application"].finding != "passed":
+        return replace(record, application_part="")
+    if not (record.application_part and record.kind == "calibration" and record.model_as_found):
+        return record
+    steps = _steps(device, from_document(record.model_as_found))
+    return replace(record, application_part=Sightings(record, steps).part_seen())
+
+
+def _steps(device: Device, model: Model) -> list[float]:
+    readings = device.signals.readings if device.signals else ()
+    steps = [abs(readings[column].step) for column in reading_columns(device, model)]
+    return steps or [0.0] * len(model.outputs)
 
 
 def _has_room(device: Device, model: Model) -> bool:
@@ -149,46 +163,46 @@ def _following(live: LiveVerdict) -> Check:
 
 
 def _replay(
-    record: Record, device: Device, model: Model, progress: Progress
-) -> tuple[Record, Check]:
+    record: Record, device: Device, live: LiveVerdict, progress: Progress
+) -> tuple[Record, Check, LiveVerdict]:
     """Set the application's sensors to the points', where a limit of its own may show."""
     by_size = np.argsort(record.references[:, 0])
     rows = np.unique(by_size[np.linspace(0, len(by_size) - 1, _MOST_REPLAYED).round().astype(int)])
     replay = verify_live(device, record.inputs[rows], at_rest=True, progress=progress)
-    if not replay.passed or replay.outputs is None:
-        return replace(record, application=replay.sentence()), _following(replay)
+    if not replay.passed or replay.outputs is None or (model := live.model) is None:
+        return record, PASSED, replay
     errors = formula.difference(model, replay.outputs, record.references[rows])
     inside = predict(model, record.inputs[rows], starts=True).in_range
-    subject = "The application's own reading of {}"
-    check = Check.of_all(_within_tolerance(record, rows[inside].tolist(), errors[inside], subject))
+    check = Check.of_all(
+        _within_tolerance(record, rows[inside].tolist(), errors[inside], _OWN_READING)
+    )
     if len(rows) == len(record.points) and np.isfinite(replay.outputs).all():
         record = replace(record, replayed=replay.outputs.tolist())
-    return record, check
+    return record, check, live
 
 
-def _seen_at_points(record: Record) -> list[int]:
-    """Those at which the application's own reading was taken as found, and has to be the model's.
-    Past the output's range, it may well have limits of its own."""
-    if not any(point.shown for point in record.points):
-        return []
-    assert record.model_as_found
-    found = from_document(record.model_as_found)
-    outputs, (least, most) = indications(found, record.inputs), formula.output_range(found)
-    inside = np.flatnonzero(((least <= outputs) & (outputs <= most)).all(axis=1))
-    return [row for row in inside.tolist() if record.points[row].shown]
-
-
-def _as_shown(record: Record, model: Model, rows: list[int]) -> Iterator[Check]:
-    """Where the sensors can't be set, these readings are all that is seen of the application over
-    the range. Whatever it added to the model as found, it will add to this one."""
-    assert record.model_as_found
-    inputs, shown = record.inputs[rows], np.array([record.points[row].shown for row in rows])
-    added = formula.difference(
-        model, shown, indications(from_document(record.model_as_found), inputs)
-    )
-    errors = added + errors_of(model, inputs, record.references[rows])
-    subject = "The application does not show what its model gives, so its {}"
-    return _within_tolerance(record, rows, errors, subject)
+def _watch(
+    record: Record, seen: Sightings, live: LiveVerdict, look: Callable[[int], LiveVerdict] | None
+) -> tuple[LiveVerdict, list[Check]]:
+    """For an application whose sensors can't be set. `look` watches it at a point applied again."""
+    assert live.model
+    if checks := list(seen.faults()):
+        return live, checks
+    if record.new_model is None and len(seen.rows):
+        errors = formula.difference(live.model, seen.shown, record.references[seen.rows])
+        checks += _within_tolerance(record, seen.rows.tolist(), errors, _OWN_READING)
+        if len(seen.rows) >= FEWEST_PLACES:  # The very model that is left was seen at work.
+            return replace_fields(live, unchecked=None), checks
+    positions = Domain(live.model).positions
+    for row in seen.in_doubt() if record.new_model else []:
+        if (live := look(row) if look else live).failure:
+            return live, checks
+        watched = positions(np.vstack([record.inputs[row], *live.sensors]))
+        if not (np.abs(watched[1:] - watched[0]).max(axis=1) <= SAME_PLACE).any():
+            where = wording.point_name(record.points, row)
+            words = f"The application was off at {where} as found, and was not seen there as left."
+            checks.append(inconclusive(words))
+    return look(_farthest_from_the_last(record)) if live.unchecked and look else live, checks
 
 
 def _farthest_from_the_last(record: Record) -> int:

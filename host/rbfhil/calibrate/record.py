@@ -130,8 +130,8 @@ class Check(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of_all(cls, checks: Iterable["Check"]) -> "Check":
-        """The worst finding, with every reason."""
-        checks = list(checks)
+        """The worst finding, with every reason. Those of failures come first."""
+        checks = sorted(checks, key=lambda check: check.finding != "failed")
         found = {check.finding for check in checks}
         order: tuple[Finding, ...] = ("failed", "inconclusive")
         reasons = dict.fromkeys(reason for check in checks for reason in check.reasons)

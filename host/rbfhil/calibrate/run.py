@@ -192,7 +192,7 @@ class Run:
         if may_pass(self.record) and wanted and self._technician:
             for recheck in self._technician.measure_as_left(self.record):
                 self.save(rechecks=(*self.record.rechecks, recheck))
-            self.save(evidence.check_as_left(self.record))
+            self.save(evidence.check_as_left(self.record, self.device))
         return "checked"
 
     def _stamp(self) -> Phase:

@@ -288,7 +288,7 @@ class Survey:
         digit = measurement.known("resolution", output).max()
         yield uncertainty.within("Resolution of the reference", np.full(len(true), digit / 2))
         yield uncertainty.of_resolution(found, output, inputs)
-        shown = np.full(len(true), measurement.steps[output] / 2)
+        shown = np.full(len(true), measurement.steps[output])  # It may cut off, and not round.
         yield uncertainty.within("Resolution of the application's reading", shown)
         yield Source("Noise of single readings", "normal", self._scatter(output, inputs, true))
 

@@ -98,7 +98,7 @@ def verdict(record: Record) -> str:
     """A pass never stands without the range for which it holds."""
     if record.passed and record.findings and record.findings.results:
         part = record.application_part
-        seen = f". The application's own reading as left was seen only at {part}" * bool(part)
+        seen = f". The application's own reading was seen only at {part}" * bool(part)
         return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{seen}"
     return _VERDICTS[record.verdict]
 

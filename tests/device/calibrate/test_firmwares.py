@@ -81,7 +81,7 @@ def test_a_check_that_is_due_and_cannot_be_made_is_inconclusive(site_with, monke
 def test_a_pass_says_in_which_part_a_watched_application_was_seen(site_with):
     site = site_with(build_application(settable=False))
     result = site.run("calibrate", *drifted(site, SOC))
-    assert re.search("PASS.*own reading as left was seen only at volts", result.stdout)
+    assert re.search("PASS.*own reading was seen only at volts", result.stdout)
 
 
 @pytest.mark.parametrize(("offset", "copies"), [(0, 1), (3, 1), (3, 5)])

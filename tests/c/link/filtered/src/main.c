@@ -1,5 +1,7 @@
 /* A battery gauge whose model has filters, and the mistakes that a user might make with it.
  * tests/support/applications.py exports the model and chooses the flags. */
+#include <string.h>
+
 #include "board_storage.h"
 #include "soc.h"
 
@@ -22,8 +24,20 @@ static uint32_t samples, now_ms;
 RBF_SNAPSHOTS(gauge, 1024, SENSOR_ACCESS, RBF_SENSOR("volts", "V", volts),
               RBF_SENSOR("amps", "A", amps), RBF_READING("charge", "%", charge));
 
+static volatile float applied_volts = 3.62f;
+
+/* Stands for a technician, who applies another voltage. */
+static size_t apply(void *context, const rbf_word *request, size_t words, rbf_word *reply) {
+    (void)context;
+    (void)reply;
+    float wanted = applied_volts;
+    memcpy(&wanted, request, words > 0 ? sizeof wanted : 0);
+    applied_volts = wanted;
+    return 0;
+}
+
 static void read_sensors(void) {
-    volts = 3.62f;
+    volts = applied_volts;
     amps = 1.2f;
 #ifdef RIPPLE
     volts += 0.002f * (float)(samples % 11u) - 0.01f;
@@ -61,7 +75,7 @@ static void sample(void) {
     const float inputs[] = {volts, amps};
     (void)run_model(inputs);
 #ifdef CLAMP
-    charge = charge > 80.0f ? 80.0f : charge;
+    charge = charge > CLAMP ? CLAMP : charge;
 #endif
     rbf_snapshots_take(&gauge, now_ms);
 }
@@ -79,6 +93,7 @@ int main(void) {
                                      .storage = board_storage(),
                                      .id = id,
                                      .id_bytes = sizeof id,
+                                     .custom = apply,
                                      .access = RBF_OPEN,
                                      .emulated = board_is_emulated()});
     rbf_unit_offer(&unit, &soc_export, &gauge);

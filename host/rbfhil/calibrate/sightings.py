@@ -1,0 +1,85 @@
+"""What an application showed at the points. Where its sensors can't be set, that is all that is
+seen of it over the range."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate import wording
+from rbfhil.calibrate.domain import indications
+from rbfhil.calibrate.record import Check, Interval, Record, failed
+from rbfhil.exact.prediction import predict
+from rbfhil.model import formula
+from rbfhil.model.file import from_document
+
+# A mean reading may be this share of the tolerance from the model's, as a filter is not waited out.
+_PLAY = 0.3
+# And this many of the point's standard uncertainties: the two means are of different samples.
+_NOISE = 6.0
+
+
+class Sightings:
+    """`steps` are those of the application's readings."""
+
+    def __init__(self, record: Record, steps: list[float]) -> None:
+        assert record.findings
+        assert record.model_as_found
+        self._record, self._found = record, from_document(record.model_as_found)
+        self._results, outside = record.findings.results, record.findings.outside
+        self._true = np.delete(record.references, outside, axis=0)
+        rows = [n for n, point in enumerate(record.points) if point.shown and n not in outside]
+        points, shape = [record.points[row] for row in rows], (len(rows), len(steps))
+        self.rows = np.array(rows, int)
+        """The points that have one."""
+        self.shown = np.reshape([point.shown for point in points], shape)
+        self._given = indications(self._found, record.inputs)[rows]
+        self._in_range = predict(self._found, record.inputs, starts=True).in_range[rows]
+        noise = np.reshape([np.hypot(point.noise, point.unsettled) for point in points], shape)
+        self._play = steps + _PLAY * self._allowed(record.references[rows]) + _NOISE * noise
+        apart = formula.difference(self._found, self.shown, self._given)
+        # A limit that lies beyond every true value does the calibration no harm.
+        is_limit = np.where(
+            apart < 0,
+            self.shown >= self._true.max(axis=0) - self._play,
+            self.shown <= self._true.min(axis=0) + self._play,
+        )
+        self._differs = (np.abs(apart) > self._play) & ~is_limit
+
+    def faults(self) -> Iterator[Check]:
+        """The first point at which it did not show what its model gave."""
+        for row, index in np.argwhere(self._differs & self._in_range[:, None])[:1]:
+            output = self._found.outputs[index]
+            shown, given = (
+                wording.readings([output], [x[row, index]]) for x in (self.shown, self._given)
+            )
+            where = wording.point_name(self._record.points, int(self.rows[row]))
+            yield failed(f"At {where} the application showed {shown}, and its model gave {given}.")
+
+    def in_doubt(self) -> list[int]:
+        """The points at which it differed, but was free to: they were out of the model's range."""
+        rows: list[int] = self.rows[self._differs.any(axis=1) & ~self._in_range].tolist()
+        return rows
+
+    def part_seen(self) -> str:
+        """The readings that it is known to show rightly, unless those are all that are needed."""
+        again = [each.reading for each in self._record.rechecks if each.by_application]
+        right = np.array([*self.shown[~self._differs.any(axis=1)], *again])
+        if not len(right):
+            return self._record.application_part
+        ends = np.array([self._true.min(axis=0), self._true.max(axis=0)])
+        short = np.array([right.min(axis=0) - ends[0], ends[1] - right.max(axis=0)])
+        lacks = (short - self._allowed(ends)).max(axis=0) > 0
+        return wording.intervals(
+            [
+                Interval(output.name, output.unit, values.min(), values.max())
+                for output, values, is_short in zip(
+                    self._found.outputs, right.T, lacks, strict=True
+                )
+                if is_short and not output.period
+            ]
+        )
+
+    def _allowed(self, true_values: Floats) -> Floats:
+        columns = zip(self._results, true_values.T, strict=True)
+        return np.column_stack([result.tolerance.at(values) for result, values in columns])
