@@ -58,3 +58,11 @@ def rollback(day, to=None):
     changes = {"points": (), "findings": None, "terms": None, "rechecks": (), "replayed": []}
     stamp = to and to.stamp_as_left
     return replace(run(day), kind="rollback", verdict="restored", new_stamp=stamp, **changes)
+
+
+def in_a_row(*records):
+    """Each finds the stamp that the one before it left."""
+    chained = list(records[:1])
+    for record in records[1:]:
+        chained.append(replace(record, stamp_as_found=chained[-1].stamp_as_left))
+    return chained

@@ -118,6 +118,8 @@ class _Page:
         record, laboratory = self._record, self.laboratory
         times = sorted(point.time for point in record.points if point.time)
         measured = " to ".join(dict.fromkeys(map(wording.moment, times[:1] + times[-1:])))
+        if record.source and record.measured > record.started:  # It can't have been UTC.
+            measured = measured.replace(" UTC", "") + ", by the file's clock"
         work = {
             "Measured": measured or "not stated: the points came without dates",
             "Issued": wording.moment(record.finished or record.started),

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate import wording
-from rbfhil.calibrate.domain import REACH, steady
+from rbfhil.calibrate.domain import REACH, errors_of, steady
 from rbfhil.calibrate.record import Interval, Record
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
@@ -98,17 +98,58 @@ class Coverage:
             yield "a verdict between its points"
         if earlier.has_range and self._findings.along_points > earlier._findings.along_points:
             yield "inputs that changed apart from each other"
-        if not self.has_range:
-            near = [earlier._axes[k].within(*[self._axes[k].values] * 2) for k in shared]
-            if not np.all(near, axis=0).any(axis=1).all():
-                yield "points in other places"
+        near = [earlier._axes[k].within(*[self._axes[k].values] * 2) for k in shared]
+        repeated = np.all(near, axis=0).any(axis=1) if shared else np.zeros(1, bool)
+        if not (self.has_range or repeated.all()):
+            yield "points in other places"
+        elif shared and not earlier.record.passed:
+            # If it was off at a point that has now passed, the sensor or the reference has changed,
+            # and that run shows nothing of today's.
+            out = self._still_out(earlier)
+            if out.any() and not (out & repeated).any():
+                yield "errors at points that were not measured again"
+
+    def spoils(self, calibration: "Coverage") -> bool:
+        """Whether this lesser run leaves the unit in doubt by that calibration's tolerance. Only a
+        tare at zero is sure to mend what it finds: anywhere else, the error may be one of gain."""
+        if self._quantities != calibration._quantities:
+            return True
+        true, findings = self.record.references[self._judged], self._findings
+        is_tare = findings.adjustment == "zero" and self.record.committed
+        least = np.abs(calibration.record.references).min(axis=0)
+        play = PLAY * np.ptp(calibration.record.references, axis=0)
+        is_away = is_tare and (np.abs(true).min(axis=0) > least + play).any()
+        errors = np.array(findings.errors_as_found if is_away else findings.errors_as_left)
+        return bool((np.abs(errors[self._judged]) > calibration._allowed(true)).any())
+
+    def _still_out(self, earlier: "Coverage") -> Mask:
+        """The earlier run's points that found the unit out, and would with the model left now."""
+        left, rows = self.record.model_as_left, earlier._judged
+        if left is None or self._quantities != earlier._quantities:
+            return np.zeros(len(rows), bool)
+        true = earlier.record.references[rows]
+        today = errors_of(from_document(left), earlier.record.inputs[rows], true)
+        then = np.array(earlier._findings.errors_as_found)[rows]
+        out: Mask = (np.minimum(np.abs(today), np.abs(then)) > earlier._allowed(true)).any(axis=1)
+        return out
+
+    def _allowed(self, true_values: Floats) -> Floats:
+        columns = zip(tolerances(self.record), true_values.T, strict=True)
+        return np.column_stack([tolerance.at(values) for tolerance, values in columns])
+
+    @property
+    def _judged(self) -> Indices:
+        return np.delete(np.arange(len(self.record.points)), self._findings.outside)
+
+    @property
+    def _quantities(self) -> list[str]:
+        return [item.name for item in self._document.inputs + self._document.outputs]
 
     @cached_property
     def _axes(self) -> dict[tuple[str, str], _Axis]:
         """A signal, such as a bridge's millivolts, has none: it drifts from run to run."""
         model = from_document(self._document)
-        judged = np.delete(np.arange(len(self.record.points)), self._findings.outside)
-        axes = []
+        judged, axes = self._judged, []
         ends = formula.output_range(model)
         columns = self.record.references[judged].T
         for output, values, low, high in zip(model.outputs, columns, *ends, strict=True):

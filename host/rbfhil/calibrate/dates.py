@@ -36,6 +36,7 @@ def possible_times(table: Table, columns: Sequence[Column], rows: Mask) -> list[
             _refuse_unreadable(table, column, rows)
     filled = [column for column in columns if not column.is_empty]
     dated = [found for column in filled if (found := _as_dates(table, column))]
+    dated += _from_parts(filled)
     unread = [c for c in filled if _should_hold_dates(c) and not _as_dates(table, c)]
     if unread and not any(map(_is_plainly_named, dated)):
         row = int(np.isfinite(unread[0].values).argmax())
@@ -53,6 +54,16 @@ def possible_times(table: Table, columns: Sequence[Column], rows: Mask) -> list[
     if of_day and not np.nansum(column.values % DAY):
         readings = [seconds + np.nan_to_num(of_day[0][rows]) for seconds in readings]
     return [list(map(_moment, seconds.tolist())) for seconds in readings]
+
+
+def _from_parts(columns: Sequence[Column]) -> list[Column]:
+    """A logger may give the year, the month and the day a column each."""
+    by_name = {column.name.casefold(): column for column in columns if column.kind == "number"}
+    if not by_name.keys() >= {"year", "month", "day"}:
+        return []
+    parts = zip(*(by_name[name].values for name in ("year", "month", "day")), strict=True)
+    days = [read_stamp(f"{y % 100 + 2000:.0f}-{m:02.0f}-{d:02.0f}") or np.nan for y, m, d in parts]
+    return [replace(by_name["day"], values=np.array(days))]
 
 
 def _of_measuring(dated: Sequence[Column]) -> Column:

@@ -22,7 +22,7 @@ _SHIFTS = (0.02, 1.0)
 _BENDS = (0.001, 0.02, 0.1, 0.7)
 # In units of the tolerance:
 _RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
-_OVERTONES = (0.002, 0.02, 0.1, 0.5, 2.0)
+_OVERTONES = (0.002, 0.03, 0.3, 1.0, 3.0)
 _HYSTERESES = (0.002, 0.03, 0.2, 1.5)
 # The size of a shape that only points can rule out, in tolerances or, if more, in units of the
 # drift. It is large enough that none passes unseen. A bend in the gain has this share of it.
@@ -73,8 +73,10 @@ class _Shapes:
     """What no other shape says anything about, so that only points can: the zero and the gain along
     each condition, with their bends, and an angle's first two harmonics with their slopes."""
     thirds: Floats
-    fourths: Floats
-    """An angle's next two harmonics."""
+    fourth_sines: Floats
+    fourth_cosines: Floats
+    """An angle's next two harmonics. Distorted sines and cosines give the fourth in one phase
+    alone, which eight even points can miss."""
     beyond: Floats
     """What is in doubt past the edge of the model's range."""
     loop: Floats
@@ -91,7 +93,8 @@ class _Shapes:
             self.bends,
             self.open,
             self.thirds,
-            self.fourths,
+            self.fourth_sines,
+            self.fourth_cosines,
             self.beyond,
         )
 
@@ -265,6 +268,7 @@ class Fit:
         lowest, highest = self._ends
         travel = ((found - lowest) / ((highest - lowest) or span)).clip(0, 1)[:, None]
         tolerances = self._tolerances(found.clip(lowest - span, highest + span))
+        fourth_sines, fourth_cosines = np.split(domain.harmonic(inputs, 4), 2, axis=1)
         return _Shapes(
             found,
             np.hstack([np.ones_like(level), level]),
@@ -272,7 +276,8 @@ class Fit:
             np.hstack([2 * level**2, 2 * level * others, others**2]),
             self._open_shapes(inputs, level),
             domain.harmonic(inputs, 3),
-            domain.harmonic(inputs, 4),
+            fourth_sines,
+            fourth_cosines,
             doubt,
             np.hstack([4 * travel * (1 - travel), np.full_like(travel, 0.25)])
             * tolerances[:, None],
@@ -341,7 +346,7 @@ def _prior_variances(
 
     The draws are a Kronecker sequence, which is even and the same every time.
     """
-    evenly = np.outer(np.sqrt([2, 3, 5, 7, 11, 13, 17]), np.arange(_DRAWS) + 0.5) % 1
+    evenly = np.outer(np.sqrt([2, 3, 5, 7, 11, 13, 17, 19]), np.arange(_DRAWS) + 0.5) % 1
 
     def drawn(shares: Floats, knots: tuple[float, ...]) -> Floats:
         return np.exp(np.interp(shares, np.linspace(0, 1, len(knots)), np.log(knots)))
@@ -353,8 +358,7 @@ def _prior_variances(
             usual_drift * drawn(evenly[2], _SHIFTS),
             usual_drift * drawn(evenly[3], _BENDS),
             np.full(_DRAWS, max(_OPEN * tolerance, _OPEN_DRIFT * usual_drift)),
-            tolerance * drawn(evenly[5], _OVERTONES),
-            tolerance * drawn(evenly[6], _OVERTONES),
+            *(tolerance * drawn(shares, _OVERTONES) for shares in evenly[5:]),
             np.ones(_DRAWS),
             ripples * ~is_sharp,
             ripples * is_sharp,

@@ -116,6 +116,8 @@ def _why_due_now(valid: Validity, records: Sequence[Record]) -> str:
         return "FAILED its last run" if failure is last else "FAILED, and not cleared"
     if valid.damaged:
         return "record damaged"
+    if valid.void:
+        return "calibration void"
     return "rolled back" if any(each.passed for each in records) else "never passed"
 
 

@@ -13,6 +13,9 @@ from rbfhil.data.table import listed
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
 
+# Student's t for one degree of freedom.
+_LARGEST_FACTOR = 14
+
 
 class Standard(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A reference instrument, or a set of weights."""
@@ -178,4 +181,10 @@ def load_laboratory(path: PathLike) -> Laboratory:
         raise InputError(f"{unusable}: it is nested too deeply") from None
     if not any(msgspec.to_builtins(laboratory).values()):
         raise InputError(f"{unusable}: it is empty")
+    for each in laboratory.references:
+        if each.coverage_factor > _LARGEST_FACTOR:
+            raise InputError(
+                f"{unusable}: {each.name} has a coverage_factor of {each.coverage_factor:g}. "
+                "That is k, usually 2, and not a percentage"
+            )
     return laboratory

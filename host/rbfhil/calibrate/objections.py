@@ -9,6 +9,7 @@ import numpy as np
 from rbfhil.calibrate import adjustment
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
 from rbfhil.calibrate.record import Adjustment, Check, Outcome, Setpoint, failed, inconclusive
+from rbfhil.calibrate.scope import Gap
 from rbfhil.calibrate.setpoints import next_setpoint, setpoint
 from rbfhil.calibrate.survey import (
     FEWEST_PLACES,
@@ -37,30 +38,39 @@ def to_range(survey: Survey) -> Iterator[Objection]:
     measurement, scope = survey.measurement, survey.scope
     domain, gap = measurement.domain, measurement.gap
     if scope is None and measurement.needs_range:
-        wanted = next_setpoint(
-            domain, measurement.terms, measurement.inputs, measurement.references, gap
-        )
-        take = f"Take a point at {setting(domain, wanted)}"
         if gap is None or measurement.place_count < FEWEST_PLACES:
             words = f"A full adjustment needs points in {FEWEST_PLACES} places or more"
-            otherwise = "pass --adjust zero or zero-span"
+            yield _to_gap(survey, words, "pass --adjust zero or zero-span", gap)
         else:
-            words, otherwise = gap.words, gap.otherwise
-        yield Objection(inconclusive(f"{words}. {take}, or {otherwise}."), wanted)
+            yield _to_gap(survey, gap.words, gap.otherwise, gap)
     if scope is None:
         return
     if not survey.range:
         words = "The model's inputs can't give the range of the reference values. Check their unit."
         yield Objection(inconclusive(words))
+    inputs = measurement.inputs[measurement.fitted]
+    for gap in scope.open_conditions(inputs):
+        yield _to_gap(survey, gap.words, gap.otherwise, gap)
+    is_beyond = ((inputs != inputs.clip(*domain.reach)) & ~domain.periodic).any()
     for index, stated in enumerate(survey.range[: len(domain.spans)]):
         short = max(stated.low - scope.least[index], scope.most[index] - stated.high)
-        if stated.name in scope.asked_for and short > SAME_PLACE * domain.spans[index]:
+        if (
+            is_beyond or stated.name in scope.asked_for
+        ) and np.inf > short > SAME_PLACE * domain.spans[index]:
             yield Objection(
                 inconclusive(
                     f"The model reaches {stated.name} from {stated.low:.4g} to {stated.high:.4g} "
                     "only. State that with --range, or train a model for the wider range."
                 )
             )
+
+
+def _to_gap(survey: Survey, words: str, otherwise: str, gap: Gap | None) -> Objection:
+    measurement = survey.measurement
+    taken = measurement.inputs, measurement.references
+    wanted = next_setpoint(measurement.domain, measurement.terms, *taken, gap)
+    where = setting(measurement.domain, wanted)
+    return Objection(inconclusive(f"{words}. Take a point at {where}, or {otherwise}."), wanted)
 
 
 def to_no_adjustment(survey: Survey, as_found: Sequence[Outcome], why: str) -> Iterator[Objection]:
@@ -234,7 +244,7 @@ def _other_adjustment(made: Adjustment) -> str:
 
 def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | None]:
     measurement = survey.measurement
-    if survey.range and worst.is_a_point:
+    if survey.range and worst.is_a_point and worst.doubt < worst.allowed:
         return "Take that point back, and measure it again.", worst.setting
     lasting = {name: size for name, size in worst.sources.items() if name != FITTED_CURVE}
     left = max(worst.error - worst.sources.get(FITTED_CURVE, 0), 0)
@@ -245,7 +255,7 @@ def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | N
         if scope and scope.hull is not None and not scope.is_hull_alone:
             advice += ", or pass --allow-low-coverage for what they enclose"
         return f"{advice}.", worst.setting
-    if measurement.adjustment == "full" and worst.error > worst.doubt:
+    if measurement.adjustment == "full" and worst.error > worst.doubt and not worst.is_a_point:
         return _other_adjustment("full"), None
     source = max(lasting, key=lambda name: lasting[name])
     advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"

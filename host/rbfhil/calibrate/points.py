@@ -101,6 +101,23 @@ def refuse_reuse(points: Sequence[Point], unique_id: str, records: Iterable[Reco
             )
 
 
+def refuse_outdated(points: Sequence[Point], records: Iterable[Record]) -> None:
+    """Points that were taken before those of one of the unit's runs say how it was, and no more."""
+    newest = max((point.time for point in points if point.time), default=None)
+    if newest is None:
+        return
+    for record in records:
+        # Two files' times of day are by one clock. Any other may be in another zone.
+        is_dated = all(point.time for point in record.points)
+        is_exact = record.source and is_dated and newest.time() != datetime.min.time()
+        is_newer = record.measured - newest > (timedelta() if is_exact else _A_DAY)
+        if record.findings and is_newer and not _mostly_among(points, record):
+            raise InputError(
+                f"these points are of {moment(newest)}, and run {record.id} has newer ones, of "
+                f"{moment(record.measured)}. Measure this unit now"
+            )
+
+
 def _may_try_again(record: Record) -> bool:
     """For a day. A run that settled nothing waits for its further points for as long as its own
     are recent, unless a new record would lose their date."""

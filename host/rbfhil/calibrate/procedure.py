@@ -12,7 +12,13 @@ from numpy.typing import ArrayLike
 
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.index import records_with
-from rbfhil.calibrate.points import array_points, check_points, is_recent, refuse_reuse
+from rbfhil.calibrate.points import (
+    array_points,
+    check_points,
+    is_recent,
+    refuse_outdated,
+    refuse_reuse,
+)
 from rbfhil.calibrate.record import Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run, Technician
 from rbfhil.calibrate.survey import tolerances_of
@@ -177,6 +183,7 @@ class Visit:
         resumed = earlier if earlier and is_recent(earlier.started) else None
         others = (each for each in records_with(points, self.records) if each != resumed)
         refuse_reuse(points, self.archive.unique_id, others)
+        refuse_outdated(points, self.history.records)
         if earlier:
             run = self.resume(earlier, terms, source=source)
         else:

@@ -21,6 +21,8 @@ NEAR_AN_END = 0.1
 
 # A circle has no ends. Three even points are the fewest that go round it.
 _WIDEST_ARC = 1 / 3
+# As a share of a condition's range. It lets the middle one of three levels lie well off the middle.
+_WIDEST_GAP = 0.8
 # As a share of a span: how near a probe must come to a limit to count as lying on it.
 _ON_A_LIMIT = 5e-4
 _PLAY = 0.01
@@ -172,6 +174,17 @@ class Scope:
                 words = f"No point lies between the ends of {self._names[signal]}"
                 otherwise = "pass --adjust zero-span for a verdict at these points alone"
                 yield Gap(words, signal, middle, otherwise)
+
+    def open_conditions(self, inputs: Floats) -> Iterator[Gap]:
+        """The conditions with a wide gap. A chamber's wobble at each end would show the fit a
+        slope there, from which it would take the bend between them for known."""
+        for index in np.flatnonzero(self.domain.conditions[: len(self.domain.model.channels)]):
+            levels = np.sort(inputs[:, index].clip(self.low[index], self.high[index]))
+            widest = int(np.diff(levels).argmax())
+            below, above = levels[widest : widest + 2]
+            if above - below > _WIDEST_GAP * self._spans[index]:
+                words = f"The points cover no {self._names[index]} from {below:.4g} to {above:.4g}"
+                yield Gap(words, int(index), (below + above) / 2, "state less with --range")
 
     def holds(self, inputs: Floats, true_values: Floats, slack: float = _ON_A_LIMIT) -> Mask:
         margin = slack * (self.domain.high - self.domain.low)

@@ -6,9 +6,10 @@ only if no failure is left and it covers the calibrations before it. A rerating 
 
 from dataclasses import dataclass, replace
 
-from rbfhil.calibrate.archive import History
+from rbfhil.calibrate.archive import History, is_live
 from rbfhil.calibrate.coverage import Coverage
 from rbfhil.calibrate.record import Record, worst
+from rbfhil.model.file import from_document
 
 _WAY_FORWARD = (
     "Calibrate it as widely and as tightly. If less is now asked of it, say why with --rerate."
@@ -29,6 +30,8 @@ class Validity:
     """The most demanding calibration, and not the last, so that runs can't shrink bit by bit."""
     lesser: Coverage | None = None
     """The last pass, if it renewed nothing."""
+    void: str = ""
+    """Why the last calibration no longer describes the unit, if it doesn't."""
 
     @property
     def stands(self) -> bool:
@@ -51,6 +54,8 @@ class Validity:
                 f"Record {self.damaged[-1]} is damaged, and may have been a failure. "
                 "Restore it from a copy, or calibrate the unit over its range."
             )
+        if self.void:
+            return f"{self.void}, so it is due now. {_WAY_FORWARD}"
         if lesser and self.to_cover:
             return (
                 f"Run {lesser.record.id} does not renew the due date, since run "
@@ -66,6 +71,9 @@ def validity(history: History) -> Validity:
     for number, record in enumerate(history.records):
         while damaged and damaged[0] < record.id:  # A file's name is its time.
             state = replace(state, damaged=(*state.damaged, damaged.pop(0)))
+        if state.calibration and _was_replaced(record, history.records[:number]):
+            void = f"Run {record.id} found another model in the unit"
+            state = replace(state, calibration=None, previous=None, void=void)
         if record.passed:
             state = _after_pass(state, Coverage(record))
             after_pass[record.id] = number, state
@@ -93,6 +101,15 @@ def rerating(record: Record) -> str:
     return record.terms.rerate.strip() if record.terms else ""
 
 
+def _was_replaced(record: Record, before: list[Record]) -> bool:
+    """Whether it found what no earlier run had left. Learning in service keeps the stamp."""
+    last = next(each for each in reversed(before) if each.passed or each.committed)
+    if record.stamp_as_found and record.stamp_as_found == last.stamp_as_left:
+        return False
+    found = record.model_as_found
+    return not is_live(last.model_as_left, from_document(found) if found else None)
+
+
 def _after_pass(state: Validity, run: Coverage) -> Validity:
     if rerating(run.record):
         return Validity(run.record, state.calibration, to_cover=run)
@@ -101,6 +118,9 @@ def _after_pass(state: Validity, run: Coverage) -> Validity:
     # What a damaged record covered is not known, but a tare can't be enough for it.
     in_doubt = state.damaged and not run.has_range
     if failures or in_doubt or (to_cover and run.shortfall(to_cover)):
+        if state.calibration and run.spoils(Coverage(state.calibration)):
+            void = f"Run {run.record.id} found the unit outside its calibration's tolerance"
+            state = replace(state, calibration=None, previous=None, void=void)
         return replace(state, failures=failures, lesser=run)
     if to_cover is None or to_cover.shortfall(run):
         to_cover = run

@@ -197,7 +197,7 @@ def _uncertainty(result: Result, unit: str) -> str:
 
 def _outcome(outcome: Outcome, unit: str, fitted: bool = False) -> str:
     word = CONFORMITIES[outcome.conformity]
-    if fitted or outcome.conformity == "marginal":
+    if fitted or (outcome.conformity != "pass" and outcome.share <= 1):
         size, share = error(outcome.bound, unit), outcome.bound_share
         text = f"largest error {size} with its uncertainty"
     else:

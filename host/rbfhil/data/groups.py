@@ -12,8 +12,8 @@ from rbfhil.errors import InputError
 
 _NUMBERED = r"(id|no|nr|num|number|name|code|index|idx|serial(no|number)?|sn)"
 _OF_A_UNIT = re.compile(
-    rf"(serial|sn|ser|seriennummer|unit|device|dev|dut|uut|board|pcb|specimen|subject){_NUMBERED}?"
-    r"|(sensor|probe|part|cell|chip|node|module|asset|motor|battery)"
+    rf"(serial|sn|ser|seriennummer|unit|device|dev|dut|uut|board|pcb|specimen|subject|asset){_NUMBERED}?"
+    r"|(sensor|probe|part|cell|chip|node|module|motor|battery)"
     r"(id|no|nr|number|name|serial(no|number)?|sn)|u?u?id"
 )
 _OF_A_RUN = re.compile(

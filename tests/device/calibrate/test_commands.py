@@ -1,19 +1,24 @@
 """calibrate --points, history and rollback."""
 
 import csv
+import itertools
 import json
 import re
 import shutil
 from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rbfhil.api import InputError, load_model, open_device
 from rbfhil.boards import emulate
 from rbfhil.calibrate import load_record
+from rbfhil.data import write_csv
 from rbfhil.deploy import same_bits
 from rbfhil.model.file import from_document
+from tests.support.sensors import LoadCell
 
 CASES = Path(__file__).parent
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -248,3 +253,68 @@ def test_a_full_disk_at_the_certificate_says_that_the_unit_has_changed(site, fac
     assert not same_bits(site.live(), factory)
     assert Path(site.facts(*command)["certificate"]).exists()
     assert [record.verdict for record in site.records()] == ["adjusted"]
+
+
+class TestWhatALaterRunMayNotUndo:
+    """A unit with a straight model, whose truth is its reading plus `drift`."""
+
+    @pytest.fixture
+    def check(self, site):
+        cell = LoadCell()
+        site.store(cell.model())
+        runs = itertools.count()
+
+        def check(drift, weights, *options, status=0, days_ago=None):
+            true = np.array(weights, float)
+            counts = cell.raw(true - drift(true)) + 1e-3 * next(runs)
+            day = [str(date.today() - timedelta(days=days_ago or 0))] * len(true)
+            names = ["counts", "weight", "date"][: 2 + (days_ago is not None)]
+            rows = [row[: len(names)] for row in zip(counts, true, day, strict=True)]
+            write_csv(site.folder / "points.csv", names, rows)
+            arguments = "--points", site.folder / "points.csv", "--yes", "--tolerance"
+            result = site.run("calibrate", *arguments, *options or ["1"])
+            assert result.exit_code == status, result.output
+            return result.output
+
+        return check
+
+    @staticmethod
+    def state(site):
+        return json.loads(site.run("history", "--json").stdout)["units"][0]["state"]
+
+    nine = np.linspace(0, 1000, 9)
+
+    def test_points_from_before_its_last_run(self, check):
+        check(lambda _: 5, self.nine, days_ago=0)
+        assert "has newer ones" in check(lambda _: 0, self.nine, status=2, days_ago=20)
+
+    def test_a_failure_between_its_own_points(self, site, check):
+        def wave(true):
+            return 4 * np.sin(true / 500 * np.pi)
+
+        check(wave, self.nine, "1", "--adjust", "none", status=1)
+        assert "not measured again" in check(wave, [0, 500, 1000])
+        assert self.state(site).startswith("FAILED")
+        check(wave, np.linspace(0, 1000, 12))
+        assert self.state(site) == "in date"
+
+    def test_a_push_over_the_calibration(self, site, check):
+        check(lambda true: 0.01 * true, self.nine)
+        site.store(LoadCell().model())
+        check(lambda true: 0.01 * true, [0])
+        assert self.state(site) == "calibration void"
+
+    @pytest.mark.parametrize(
+        ("drift", "weights", "tolerance", "state"),
+        [
+            (lambda _: 5, [0], "1", "in date"),
+            (lambda true: 0.01 * true, [500], "1", "calibration void"),
+            (lambda true: 0.003 * true, nine, "10 --adjust none", "calibration void"),
+            (lambda true: 0.0005 * true, nine, "10 --adjust none", "in date"),
+        ],
+        ids=["a tare", "a gain taken for an offset", "out by the old tolerance", "within it"],
+    )
+    def test_what_it_finds_itself(self, site, check, drift, weights, tolerance, state):
+        check(lambda _: 0, self.nine)
+        check(drift, weights, *tolerance.split())
+        assert self.state(site) == state

@@ -19,7 +19,7 @@ from rbfhil.calibrate.laboratory import Laboratory, Standard
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.wording import intervals
 from rbfhil.errors import InputError
-from tests.support.records import RERATED, SAMPLE, run
+from tests.support.records import RERATED, SAMPLE, in_a_row, run
 from tests.support.sensors import LoadCell
 
 MARKUP = "<script>alert(1)</script>$\\frac{$"
@@ -142,10 +142,11 @@ def test_a_mistake_in_the_laboratorys_file_is_named(lab_file, right, wrong, mess
         ("# To be filled in\n[item]\n", "it is empty"),
         ("name = " + "[" * 5000 + "]" * 5000, "not a usable laboratory file"),
         ("name = " + "{a = " * 5000 + "1" + "}" * 5000, "not a usable laboratory file"),
+        ("[[reference]]\nname = 'W'\nuncertainty = 1\ncoverage_factor = 95", "not a percentage"),
     ],
-    ids=["nothing", "a heading", "arrays", "tables"],
+    ids=["nothing", "a heading", "arrays", "tables", "95 for k"],
 )
-def test_an_empty_or_deeply_nested_laboratory_file_is_refused(lab_file, text, message):
+def test_an_empty_or_absurd_laboratory_file_is_refused(lab_file, text, message):
     lab_file.write_text(text)
     with pytest.raises(InputError, match=message):
         load_laboratory(lab_file)
@@ -181,7 +182,7 @@ def test_every_uncertainty_is_rounded_up_to_two_digits(text_of):
 
 
 def test_it_is_next_due_when_the_history_says(text_of):
-    tare, drifted = run(100, (0, 0)), run(200, drift=4)
+    tare, drifted = (in_a_row(run(1), last)[1] for last in (run(100, (0, 0)), run(200, drift=4)))
     for last, before_the_interval in (tare, date(2027, 1, 3)), (drifted, date(2026, 12, 1)):
         due = standing(History("a1", [run(1), last], [])).due
         assert due < before_the_interval

@@ -78,6 +78,15 @@ class TestTheRange:
         assert decision.check.finding == "inconclusive"
         assert 20 < decision.findings.wanted.inputs[1] < 40
 
+    def test_nor_does_a_wobble_at_each_make_more_of_them(self):
+        points = on_the_bridge(list(product(np.linspace(0, 200, 5), [0, 2, 58, 60])))
+        (reason,) = run(BRIDGE, points, 0.5).reasons
+        assert reason.startswith("The points cover no ambient from 2 to 58. Take a point at")
+
+    def test_a_point_that_the_model_cannot_reach_fails_no_unit(self):
+        decision = run(CELL, LoadCell(3, 8, 1).points([*WEIGHTS, 1500]))
+        assert (decision.check.finding, "--range" in decision.reasons[0]) == ("inconclusive", True)
+
     def test_two_near_temperatures_do(self):
         points = on_the_bridge(list(product(np.linspace(0, 200, 5), [20, 26])))
         decision = run(BRIDGE, points, 0.5, range=["ambient=20:26"])
@@ -101,7 +110,14 @@ class TestTheRange:
         assert "only within what the points enclose" in wording.stated_range(findings)
 
     @pytest.mark.parametrize(
-        "angles", [[0, 90, 180, 270, 359], [0, 72, 144, 216, 288], [0, 120, 240], range(0, 360, 60)]
+        "angles",
+        [
+            [0, 90, 180, 270, 359],
+            [0, 72, 144, 216, 288],
+            [0, 120, 240],
+            range(0, 360, 60),
+            range(0, 360, 45),
+        ],
     )
     def test_a_few_angles_give_no_verdict_for_the_turn(self, angles):
         true = np.array(angles, float)[:, None]
