@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.instruments.framing import Framing, seven_bits
 from rbfhil.instruments.readings import ReadingError
-from rbfhil.link.port import Port
+from rbfhil.link.port import Character, Port
 
 _LONGEST_LINE = 1024
 _DRAIN_SECONDS = 0.5
@@ -38,30 +38,6 @@ class Lines(Protocol):
     def close(self) -> None: ...
 
 
-class _FramedPort(Port):
-    def __init__(self, name: str, baud: int, framing: Framing) -> None:
-        super().__init__(lambda: name, baud)
-        self._framing = framing
-        self._set_framing()
-
-    def _reopen(self) -> None:
-        super()._reopen()
-        with suppress(DeviceError):
-            self._set_framing()
-
-    def _set_framing(self) -> None:
-        if self._serial is None:
-            return
-        data_bits, parity, stop_bits = astuple(self._framing.of_port)
-        try:
-            self._serial.apply_settings(
-                {"bytesize": data_bits, "parity": parity, "stopbits": stop_bits}
-            )
-        except Exception as error:  # pyserial lets termios's own through, which Windows lacks.
-            self.close()
-            raise DeviceError(f"{self.name} can't be set to {self._framing}: {error}") from error
-
-
 class SerialLines:
     """A port that was lost is opened again when it comes back."""
 
@@ -69,7 +45,7 @@ class SerialLines:
 
     def __init__(self, port: str, baud: int, framing: Framing) -> None:
         self.name = f"{port} at {baud} baud"
-        self._port = _FramedPort(port, baud, framing)
+        self._port = Port(lambda: port, baud, Character(*astuple(framing.of_port)))
         self._framing = framing
         # With its parity bit, a line's end is another byte.
         self._line_end = re.compile(b"[\r\n%b]" % framing.encode("\r\n"))

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import serial
 from serial.urlhandler import protocol_socket
@@ -25,6 +25,14 @@ BAUD = 115_200
 _READ_SECONDS = 0.001
 _WRITE_SECONDS = 2.0
 _REOPEN_SECONDS = 0.1
+
+
+class Character(NamedTuple):
+    """How a serial line frames each character."""
+
+    data_bits: int = 8
+    parity: str = "N"
+    stop_bits: int = 1
 
 
 class _PromptSocket(protocol_socket.Serial):
@@ -59,13 +67,16 @@ _AnySerial = serial.Serial | _PromptSocket
 class Port:
     """While the port is lost it acts as a line that drops everything, and `trouble` says why."""
 
-    def __init__(self, locate: Callable[[], str], baud: int = BAUD) -> None:
+    def __init__(
+        self, locate: Callable[[], str], baud: int = BAUD, framing: Character | None = None
+    ) -> None:
         """`locate` gives the port's name, which may change when a board is plugged in again."""
         self.name = locate()
         self.baud = baud
         self.trouble: str | None = None
         self._locate = locate
-        self._serial: _AnySerial | None = _open(self.name, baud)
+        self._framing = framing
+        self._serial: _AnySerial | None = self._open_framed(self.name)
         self._reopen_at = 0.0
 
     def read(self) -> bytes:
@@ -102,6 +113,21 @@ class Port:
                 self._serial.close()
         self._serial = None
 
+    def _open_framed(self, name: str) -> _AnySerial:
+        """The framing is set apart, to tell a port that lacks it from one that is absent."""
+        port = _open(name, self.baud)
+        if self._framing:
+            bits, parity, stops = self._framing
+            try:
+                port.apply_settings({"bytesize": bits, "parity": parity, "stopbits": stops})
+            except (ValueError, *_PORT_ERRORS) as error:
+                with suppress(OSError):
+                    port.close()
+                raise DeviceError(
+                    f"{name} can't be set to {bits}{parity}{stops}: {error}"
+                ) from error
+        return port
+
     def _lose(self, error: OSError) -> None:
         self.trouble = f"the port was lost ({error})"
         self.close()
@@ -112,7 +138,7 @@ class Port:
         self._reopen_at = time.monotonic() + _REOPEN_SECONDS
         with suppress(DeviceError, InputError):
             name = self._locate()
-            self._serial = _open(name, self.baud)
+            self._serial = self._open_framed(name)
             self.name, self.trouble = name, None
 
 
