@@ -225,6 +225,7 @@ def _final_values(ages: Floats, rows: Floats, lag: float) -> Floats:
     """Where the exponential ends that best fits the later two thirds of the readings."""
     count = max(2 * len(rows) // 3, _LEAST_READINGS)
     ages, rows = ages[-count:], rows[-count:]
+    lag = max(lag, float(np.finfo(float).eps))  # A geometric series can't reach 0.
     constants = np.geomspace(min(ages[0] / 10, lag), lag, 24) + np.finfo(float).eps
     decays = np.exp((ages - ages[0]) / constants[:, None])
     centered = decays - decays.mean(axis=1, keepdims=True)

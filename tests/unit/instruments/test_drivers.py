@@ -41,6 +41,12 @@ def point(source):
     return settle(lambda: np.ones(1), same, half, source, seconds=0.01, lag=0.01)
 
 
+def test_a_point_with_no_lag():
+    same, half = (lambda rows: rows), (lambda _: np.array([0.5]))
+    settled = settle(lambda: np.ones(1), same, half, seconds=0.01, lag=0)
+    assert (settled.unit.mean, settled.unit.left) == ([1], [0])
+
+
 def test_a_printer_is_heard_from_now_on_and_its_fields_are_chosen():
     with (
         MockInstrument(None) as mock,
