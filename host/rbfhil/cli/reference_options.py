@@ -53,8 +53,14 @@ _OPTIONS = (
         "reference_units",
         metavar="UNIT",
         multiple=True,
-        help="What an output's plain unit stands for, such as psig for psi or VAC for V. "
-        "Repeat it for each output.",
+        help="What the instrument shows for an output's unit: psig for psi, VAC for V, or a "
+        "spelling of its own. Repeat it for each output.",
+    ),
+    click.option(
+        "--reference-ignore",
+        metavar="TEXT",
+        multiple=True,
+        help="Text on the instrument's line that changes nothing about the number. Repeatable.",
     ),
 )
 

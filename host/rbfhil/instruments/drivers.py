@@ -14,7 +14,7 @@ from rbfhil.errors import DeviceError, InputError
 from rbfhil.instruments import framing, units
 from rbfhil.instruments.instrument import ANSWER_SECONDS, ExternalInstrument
 from rbfhil.instruments.lines import Lines, SerialLines
-from rbfhil.instruments.readings import Reading, ReadingError, parse
+from rbfhil.instruments.readings import Layout, Reading, ReadingError
 
 # An instrument ignores a question that it doesn't know, so each such question costs this once.
 INQUIRY_SECONDS = 2.0
@@ -41,12 +41,12 @@ class Printer(ExternalInstrument):
     paced = False
 
     def __init__(
-        self, lines: SerialLines, fields: tuple[int, ...], expected_units: Sequence[str] | None
+        self, lines: SerialLines, layout: Layout, expected_units: Sequence[str] | None
     ) -> None:
         super().__init__(expected_units)
         self.where = f"lines from {lines.name}"
         self._lines = lines
-        self._fields = fields
+        self.layout = layout
 
     def prepare(self) -> None:
         self._lines.forget(mid_line=True)
@@ -61,7 +61,7 @@ class Printer(ExternalInstrument):
     def read(self) -> Reading | None:
         if not (line := _without_prompt(self._lines.receive(_LISTEN_SECONDS) or "")):
             return None
-        return parse(line, time.monotonic() - self._lines.seconds_to_send(line), self._fields)
+        return self.layout.parse(line, time.monotonic() - self._lines.seconds_to_send(line))
 
     def close(self) -> None:
         self._lines.close()
@@ -74,14 +74,14 @@ class ScpiMeter(ExternalInstrument):
         self,
         lines: Lines,
         query: str,
-        fields: tuple[int, ...],
+        layout: Layout,
         expected_units: Sequence[str] | None,
     ) -> None:
         super().__init__(expected_units)
         self.where = f"{query} on {lines.name}"
         self._lines = lines
         self._query = query
-        self._fields = fields
+        self.layout = layout
         self._unit: str | None = None
         self._unknown: set[str] = set()
         self._sent: set[str] = set()
@@ -114,7 +114,7 @@ class ScpiMeter(ExternalInstrument):
                 f"{ANSWER_SECONDS:g} seconds"
                 + ("" if self.identity or not self._lines.serial else f". {_CHECK_THE_LINE}")
             )
-        reading = parse(answer, measured, self._fields, decimal_comma=not self.identity)
+        reading = self.layout.parse(answer, measured, decimal_comma=not self.identity)
         if reading.units == ("",) and self._has_error_queue:
             if self._unit is None:
                 self._unit = self._ask_unit()  # Only now, as MEASure? chooses the function.
@@ -176,7 +176,7 @@ class ScpiMeter(ExternalInstrument):
             scaled = self._inquire("CALC:SCAL:STAT?") == "1"
             return "" if scaled else units.symbol(_FUNCTION_UNITS[function] + coupling)
         hints = f"{function} {self._query.upper()}"
-        expected = map(units.kind, self.expected_units or ())
+        expected = map(units.kind, self.checks.expected_units or ())
         named = [kind for kind in _UNIT_QUERIES if kind[:4].upper() in hints]
         for kind in (*named, *expected):
             if kind in _UNIT_QUERIES:
@@ -187,8 +187,9 @@ class ScpiMeter(ExternalInstrument):
 class SicsBalance(ExternalInstrument):
     """A balance with Mettler Toledo's Standard Interface Command Set. It is never zeroed."""
 
-    def __init__(self, lines: Lines, expected_units: Sequence[str] | None) -> None:
+    def __init__(self, lines: Lines, layout: Layout, expected_units: Sequence[str] | None) -> None:
         super().__init__(expected_units)
+        self.layout = layout
         self.where = f"MT-SICS on {lines.name}"
         self._lines = lines
         # SI also ends any repeated sending, and clears half a command from the balance's buffer.
@@ -209,12 +210,12 @@ class SicsBalance(ExternalInstrument):
             return None
         if answer in _SICS_ERRORS:
             raise ReadingError(f"the balance answered {answer}: {_SICS_ERRORS[answer]}")
-        reading = parse(answer, (asked + time.monotonic()) / 2)
         weight = re.fullmatch(r"S [SD] [-+]? ?[\d.]+ (\S+)", answer)
+        if weight and not units.symbol(weight[1]) and weight[1] not in self.layout.ignored:
+            raise ReadingError(f"the balance weighs in {weight[1]}. Set a common unit, such as g")
+        reading = self.layout.parse(answer, (asked + time.monotonic()) / 2)
         if not weight:
             raise ReadingError(f"the balance answered {answer!r}, which is not a weight")
-        if not reading.units[0]:
-            raise ReadingError(f"the balance weighs in {weight[1]}. Set a common unit, such as g")
         return reading
 
     def close(self) -> None:
@@ -238,12 +239,10 @@ class SicsBalance(ExternalInstrument):
 class Program(ExternalInstrument):
     """Is run for each reading, with no shell. The last line that it prints is the reading."""
 
-    def __init__(
-        self, command: str, fields: tuple[int, ...], expected_units: Sequence[str] | None
-    ) -> None:
+    def __init__(self, command: str, layout: Layout, expected_units: Sequence[str] | None) -> None:
         super().__init__(expected_units)
         self.where = f"the program {command}"
-        self._fields = fields
+        self.layout = layout
         try:
             words = shlex.split(command, posix=os.name == "posix")
         except ValueError as error:
@@ -274,7 +273,7 @@ class Program(ExternalInstrument):
         printed = _last_line(result.stdout)
         if (line := framing.decode(printed)) is None:
             raise ReadingError(f"{self.where} printed {printed[:40]!r}, which is not UTF-8 text")
-        return parse(line, (started + time.monotonic()) / 2, self._fields)
+        return self.layout.parse(line, (started + time.monotonic()) / 2)
 
     def close(self) -> None:
         self.finish_reading()

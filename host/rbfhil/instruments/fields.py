@@ -1,14 +1,14 @@
 """The places in an instrument's line that hold a value, and the shape of the text around them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rbfhil.instruments import units
 
 # Digits that follow a letter are part of a name, such as CH1, and so is an exponent after them.
-# Balances pad after the sign.
+# So are those of inH2O@4C. Balances pad after the sign.
 _NUMBER = (
-    r"(?:(?<!\d[eE])[-+] *|(?<![\w{0}])(?<!\d[eE][-+]))"
+    r"(?:(?<!\d[eE])[-+] *|(?<![\w{0}])(?<!\d[eE][-+])(?<![A-Za-z]@))"
     r"(?:\d+(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][-+]?\d+)?"
 )
 _PLACEHOLDERS = (
@@ -26,14 +26,13 @@ _PLACEHOLDERS = (
 )
 _NAMED_WORD = re.compile(r"\b([^\W\d]+)(\d*)\"? *[=:] *\"?([^\W\d]\w*)\b(?! *[=:])")
 # A word that is followed by = or : names the next number.
-_WORD = r"[^\s\d,;=:?\"+-][^\s,;=:?\"]*(?![^\s,;?\"])"
+_WORD = r"[^\s\d,;=:?\"|+-][^\s,;=:?\"|]*(?![^\s,;?\"|])"
 _WORDS_AFTER = re.compile(rf"[ \t]*({_WORD})(?: ({_WORD}))?")
 _CELL_AFTER = re.compile(r" *[,;:] *([^\s,;:]{2,}) *(?:[,;]|$)")
 _BRACKETS_BEFORE = re.compile(r"[(\[]([^()\[\]]+)[)\]] *[=:] *$")
-_COUPLING_BEFORE = re.compile(r"\b([AD]C) *$")
 # In `V 12.0 A 1.5` each word names the number after it.
 _LABELS_FIRST = re.compile(r"([^\W\d]+[ ,]+[-+]?[\d.]+[\s,]+)+[^\W\d]+[ ,]+[-+]?[\d.]+")
-_CALENDAR = re.compile(
+CALENDAR = re.compile(
     r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b",
     re.IGNORECASE,
 )
@@ -49,6 +48,9 @@ class Field:
     unit: str
     lead: str
     """The text between the field before, with its unit, and this one."""
+    start: int
+    tail: str = ""
+    """The text between this field, with its unit, and the next."""
 
 
 def split(text: str, decimal_mark: str) -> tuple[list[Field], str]:
@@ -64,9 +66,10 @@ def split(text: str, decimal_mark: str) -> tuple[list[Field], str]:
         lead, written = text[taken:start], text[start:end]
         unit, taken = _unit(lead, text, end)
         digits = written.replace(" ", "").replace(",", ".") if is_number else ""
-        fields.append(Field(written.strip(), digits, unit, lead))
-    around = "\n".join([*(field.lead for field in fields), text[taken:]])
-    return fields, re.sub(r"[^\S\n]", "", _CALENDAR.sub("", around))
+        fields.append(Field(written.strip(), digits, unit, lead, start))
+    gaps = [*(field.lead for field in fields), text[taken:]]
+    fields = [replace(field, tail=tail) for field, tail in zip(fields, gaps[1:], strict=True)]
+    return fields, re.sub(r"[^\S\n]|[-+]", "", CALENDAR.sub("", "\n".join(gaps)))
 
 
 def _words_for_numbers(text: str) -> list[tuple[int, int]]:
@@ -90,8 +93,6 @@ def _unit(lead: str, text: str, end: int) -> tuple[str, int]:
             # As in `deg F`, `psi A` and `V AC`. After a weight, N and T are net and tare.
             if words[2] and units.kind(words[1]) != "mass":
                 spellings.append((words[1] + words[2], words.end()))
-            if coupling := _COUPLING_BEFORE.search(lead):
-                spellings.append((words[1] + coupling[1], words.end(1)))
             spellings.append((words[1], words.end(1)))
         if cell := _CELL_AFTER.match(text, end):
             spellings.append((cell[1], cell.end(1)))

@@ -6,9 +6,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 
-from rbfhil.instruments import units
+from rbfhil.instruments.checks import Checks
 from rbfhil.instruments.readings import Reading, ReadingError
 
 ANSWER_SECONDS = 10.0
@@ -50,9 +49,7 @@ class ExternalInstrument(Instrument):
 
     def __init__(self, expected_units: Sequence[str] | None) -> None:
         """With no `expected_units`, the first reading sets their number and what they are."""
-        self.expected_units = None if expected_units is None else list(expected_units)
-        self._names_units = False
-        self._first: Reading | None = None
+        self.checks = Checks(expected_units)
         self._reader: threading.Thread | None = None
 
     def prepare(self) -> None:
@@ -91,7 +88,7 @@ class ExternalInstrument(Instrument):
             asked = time.monotonic()
             try:
                 if reading := self.read():
-                    readings.append(self._checked(reading))
+                    readings.append(self.checks.checked(reading))
                     answered = time.monotonic()
                 elif asked - answered > ANSWER_SECONDS:
                     raise ReadingError(self.silence())
@@ -100,40 +97,3 @@ class ExternalInstrument(Instrument):
                 readings.append(Reading(answered, problem=str(error)))
             if self.paced:
                 stop.wait(asked + _LEAST_PERIOD_SECONDS - time.monotonic())
-
-    def _checked(self, reading: Reading) -> Reading:
-        if self.expected_units is None:
-            self.expected_units = list(reading.units)
-        if len(reading.values) != len(self.expected_units):
-            numbers = ", ".join(f"{value:g}" for value in reading.values)
-            raise ReadingError(
-                f"the instrument sent {len(reading.values)} numbers ({numbers}) for "
-                f"{len(self.expected_units)} outputs. --reference-field says which to take"
-            )
-        for index, (value, shown) in enumerate(zip(reading.values, reading.units, strict=True)):
-            expected = self.expected_units[index]
-            if units.differ(shown, expected) and units.narrows(shown, expected):
-                raise ReadingError(
-                    f"the instrument reads {value:g} {shown}, and {expected} need not be the same. "
-                    f"If it is, add --reference-unit {shown}"
-                )
-            if units.differ(shown, expected):
-                raise ReadingError(
-                    f"the instrument reads {value:g} {shown}, and should read in {expected}. "
-                    "Set its unit"
-                )
-            if shown and not units.symbol(expected):
-                self.expected_units[index] = shown  # Whatever it is, it must not change.
-        # Several makers' balances drop the unit while the weight moves.
-        dropped_unit = self._names_units and not any(reading.units)
-        self._names_units |= any(reading.units)
-        if dropped_unit or not reading.stable:  # The mark of that is a change of shape too.
-            return replace(reading, stable=False)
-        self._first = self._first or reading
-        if reading.shape == self._first.shape:
-            return reading
-        problem = (
-            f"the instrument sent {reading.line!r} after {self._first.line!r}, so its numbers may "
-            "not mean the same. Set it to send one kind of line"
-        )
-        return Reading(reading.time, problem=problem, is_other_kind=True)

@@ -1,44 +1,27 @@
 """What an instrument's line says: its numbers, their units and last digits, and its status."""
 
 import re
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from rbfhil.errors import CheckFailedError
+from rbfhil.instruments import dialects, marks, status
 from rbfhil.instruments.fields import Field, split
 
 # SCPI sends 9.9E37 for an overload, and 9.91E37 for "not a number".
 _SCPI_INFINITY = 9e37
 # Older instruments send a number of their own: Fluke's 1E+9, or all nines, as in 9.99999E+9.
 _OWN_INFINITY = re.compile(r"[-+]?(1(\.0{0,5})?E\+?0*9|9[9.]{3,}E\+?0*(9|[1-9]\d))", re.IGNORECASE)
-_OVERLOAD = re.compile(
-    # OL is A&D's and Fluke's.
-    r"(?i:\b(O\.?L|0\.L|OVLD?|O(VER)?FLO?W?|(OVER|UNDER)[ _-]?(LOAD|RANGE|FLOW)|OUT OF RANGE)\b"
-    r"(?![=:] *0\b))"
-    # `S +` is MT-SICS. H, L, High and Low alone are Sartorius's.
-    r"|(?i:^(SI? *[-+]|(Stat +)?(H|L|High|Low))$)"
-    # Radwag marks the weight with ^ or v, and Keithley puts O before the function.
-    r"|^(SU?I? *)?[\^v][-+ \d.,]*[^\s\d]*$|^O([AD]C[VAI]|OHM)"
-    # A bound, as in T=>1370 or <0.1, is no value.
-    r"|[=:] *>[-+]?[\d.]|< *[-+]?[\d.][^>]*$"
-)
-# `E 12` is Sartorius's, `EC,E01` A&D's, and ES, ET and EL are MT-SICS. `err=0` is no error.
-_ERROR = re.compile(
-    r"\b(ERR(OR)?|FAULT|FAIL(ED|URE)?|INVALID)(?![a-z])(?![=:] *0\b)"
-    r"|^(E[ -]?\d+|EC,.*|E[STL]|-\d{3}, *\"?[a-z].*)$",
-    re.IGNORECASE,
-)
-# `S D` and SD are MT-SICS, US is A&D's, and ? is Ohaus's and Radwag's.
-_UNSTABLE = re.compile(r"^(S ?D|US)\b|\?|\b(?i:unstable)\b")
 # Sartorius leaves the unit's three places blank until the weight is stable.
 _BLANK_UNIT = re.compile(r"(.{6})?[-+ ][ \d.]{8}\d {4}")
-# A balance that is approved for trade sets its last digit apart, as in 123.5[6].
-_AUXILIARY_DIGIT = re.compile(r"(?<=[\d.])\[(\d+)\]")
-# A program may pass on what it could not decode. Only here can that have been no digit.
-_LOST_DEGREE_SIGN = re.compile("(?<=\\d )\N{REPLACEMENT CHARACTER}(?=[CF])")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
-# NMEA's, which holds a different count of digits from line to line.
-_CHECKSUM = re.compile(r"\*[0-9A-F]{2}$")
+# One number with its thousands set apart, or two numbers.
+_GROUPED = re.compile(
+    r"(?<![\w.:/])[1-9]\d{0,2}(?:(?:[ ']\d{3})+(?:[.,]\d+)?|(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d+)"
+    r"(?![\d.])"
+)
+_IN_PARTS = re.compile(r"\d *(lbs? *[\d.]+ *oz|:[\d.]+ *lb:oz)|\d \d\d?/\d\d? *(lb|oz|in)", re.I)
 
 
 class ReadingError(CheckFailedError):
@@ -65,27 +48,36 @@ class Reading:
     """As it was sent."""
     is_other_kind: bool = False
     """The problem is that its line has another shape than the first one had."""
+    labels: tuple[tuple[str, ...], ...] = ()
+    """For each value, the words that name it, which may give its unit away."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about an instrument's lines."""
+
+    fields: tuple[int, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+    def parse(self, line: str, time: float, decimal_comma: bool = True) -> Reading:
+        return parse(line, time, self.fields, decimal_comma, self.ignored)
 
 
 def parse(
-    line: str, time: float, fields: tuple[int, ...] = (), decimal_comma: bool = True
+    line: str,
+    time: float,
+    fields: tuple[int, ...] = (),
+    decimal_comma: bool = True,
+    ignored: Sequence[str] = (),
 ) -> Reading:
     """`fields` numbers, from 1, the values to take. By default all are. Placeholders count.
 
     With `decimal_comma`, a comma between digits is the decimal mark if the line has no point.
+    Text around a value must be understood, or be among `ignored`.
     """
     sent = line.strip()
-    text = _CHECKSUM.sub("", _AUXILIARY_DIGIT.sub(r"\1", sent)).replace("\N{MINUS SIGN}", "-")
-    text = _LOST_DEGREE_SIGN.sub("°", _CONTROL.sub(" ", text)).strip()
-    if "\N{REPLACEMENT CHARACTER}" in text:
-        raise ReadingError(
-            f"the instrument sent {sent!r}, in which a character was lost. Check its parity, "
-            "which on a serial port is --reference-framing"
-        )
-    if _OVERLOAD.search(text):
-        raise ReadingError(f"the instrument is out of its range: it sent {sent!r}")
-    if _ERROR.search(text):
-        raise ReadingError(f"the instrument reports an error: it sent {sent!r}")
+    text, vouched = dialects.without(dialects.plain(sent), ignored)
+    _check_status(text, sent)
     mark = "," if decimal_comma and "." not in text and re.search(r"\d,\d", text) else "."
     if mark == "," and re.search(r"\d,\d+,\d", text):
         raise ReadingError(
@@ -93,15 +85,85 @@ def parse(
         )
     found, shape = split(text, mark)
     chosen = _choose(found, fields, sent)
+    if decimal_comma and (grouped := _grouped(text, found, chosen)):
+        raise ReadingError(
+            f"the instrument sent {sent!r}, in which {grouped} may be one number or two. "
+            "Set it to send no thousands separator, or to put ; between numbers"
+        )
+    if _IN_PARTS.search(text):
+        raise ReadingError(f"the instrument sent {sent!r}, a value in parts. Set a decimal unit")
+    accounts = [marks.account(found, found.index(field), text) for field in chosen]
+    for field, account in zip(chosen, accounts, strict=True):
+        if account.unknown:
+            raise ReadingError(_not_understood(sent, field, account))
+    unstable = status.UNSTABLE.search(text) or _BLANK_UNIT.fullmatch(line)
     return Reading(
         time,
-        values=tuple(float(field.number) for field in chosen),
-        units=tuple(field.unit for field in chosen),
+        values=tuple(
+            float("".join(account.signs) + field.number)
+            for field, account in zip(chosen, accounts, strict=True)
+        ),
+        units=tuple(account.unit for account in accounts),
+        labels=tuple(tuple(account.labels) for account in accounts),
         resolution=tuple(_last_digit(field.number) for field in chosen),
-        stable=not (_UNSTABLE.search(text) or _BLANK_UNIT.fullmatch(line)),
-        shape=shape,
+        stable=not unstable and all(account.stable for account in accounts),
+        shape=shape + vouched,
         line=sent,
     )
+
+
+def _check_status(text: str, sent: str) -> None:
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        raise ReadingError(
+            f"the instrument sent {sent!r}, in which a character was lost. Check its parity, "
+            "which on a serial port is --reference-framing"
+        )
+    if status.OVERLOAD.search(text):
+        raise ReadingError(f"the instrument is out of its range: it sent {sent!r}")
+    if status.ERROR.search(text):
+        raise ReadingError(f"the instrument reports an error: it sent {sent!r}")
+    if status.HELD.search(text):
+        raise ReadingError(f"the instrument holds an old reading: it sent {sent!r}. Release it")
+
+
+def _grouped(text: str, found: list[Field], chosen: list[Field]) -> str:
+    """Digits that were taken for several numbers, but may well be one."""
+    for match in _GROUPED.finditer(text):
+        parts = [
+            field
+            for field in found
+            if field.start < match.end() and field.start + len(field.text) > match.start()
+        ]
+        if len(parts) < 2:
+            continue
+        first, last = parts[0] in chosen, parts[-1] in chosen
+        is_only_comma = "," in match[0] and text.count(",") == match[0].count(",")
+        if parts[-1].unit:  # `1 101.3 kPa` is how many gauges give their address.
+            is_doubtful = first or (last and is_only_comma)
+        else:
+            is_doubtful = (
+                first and not last and is_only_comma and bool(re.search(r",\d+\.", match[0]))
+            )
+        if is_doubtful:
+            return match[0]
+    return ""
+
+
+def _not_understood(sent: str, field: Field, account: marks.Account) -> str:
+    mark = account.unknown[0]
+    said = f"the instrument sent {sent!r}, in which {mark!r} is not understood"
+    if mark in "-+":
+        return f"{said}: it may or may not be the sign. Set it to send the sign before the digits"
+    if mark not in field.tail and field.lead.endswith(mark) and field.text[0].isdigit():
+        return (
+            f"{said}. If it starts an address, give that with its digits, as in "
+            "--reference-ignore '*0001'. If it means nothing, give it alone"
+        )
+    quoted = shlex.quote(mark)
+    ignore = f"changes nothing about the number, add --reference-ignore {quoted}"
+    if account.unit or not field.tail.lstrip(' ,;"').startswith(mark):
+        return f"{said}. If it {ignore}"
+    return f"{said}. If it is the output's unit, add --reference-unit {quoted}. If it {ignore}"
 
 
 def _choose(found: list[Field], numbers: tuple[int, ...], sent: str) -> list[Field]:

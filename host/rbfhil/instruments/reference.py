@@ -1,5 +1,6 @@
 """Naming a reference instrument, and opening it."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from rbfhil.instruments.drivers import Printer, Program, ScpiMeter, SicsBalance
 from rbfhil.instruments.framing import FRAMING, Framing
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.lines import Lines, SerialLines, VisaLines
+from rbfhil.instruments.readings import Layout
 from rbfhil.instruments.units import may_be_same, symbol
 
 BAUD = 9600
+_NUMBER_OR_NOTHING = re.compile(r"[-+\d.,\s]*")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ class Reference:
     framing: str = FRAMING
     """A serial line's data bits, parity and stop bits, such as "7E1"."""
     units: tuple[str, ...] = ()
-    """What it shows for each output, where that says more than the output's unit: psig for psi."""
+    """What it shows for each output: psig for psi, or a spelling that rbfhil doesn't know."""
+    ignore: tuple[str, ...] = ()
+    """Text on its lines that changes nothing about the numbers, such as an address."""
 
     def __post_init__(self) -> None:
         if sum(place is not None for place in (self.port, self.visa, self.command)) > 1:
@@ -48,8 +53,10 @@ class Reference:
         if min(self.fields, default=1) < 1:
             raise InputError("--reference-field counts from 1")
         Framing.named(self.framing)
-        if isinstance(self.units, str) or not all(map(symbol, self.units)):
-            raise InputError("each --reference-unit is a known unit, such as psig or VAC")
+        if isinstance(self.units, str) or any(map(_NUMBER_OR_NOTHING.fullmatch, self.units)):
+            raise InputError("each --reference-unit is a unit, such as psig or VAC")
+        if isinstance(self.ignore, str) or any(map(_NUMBER_OR_NOTHING.fullmatch, self.ignore)):
+            raise InputError("each --reference-ignore is text, and more than digits or a sign")
 
     @property
     def named(self) -> bool:
@@ -58,27 +65,34 @@ class Reference:
 
 def open_instrument(reference: Reference, units: Sequence[str] | None = None) -> Instrument:
     """`units` has the unit that each value must be in, or "" where any will do."""
+    layout = Layout(reference.fields, (*reference.ignore, *_unknown_units(reference, units)))
     units, framing = _units_to_show(reference, units), Framing.named(reference.framing)
     if reference.command is not None:
-        return Program(reference.command, reference.fields, units)
+        return Program(reference.command, layout, units)
     lines: Lines
     if reference.visa is not None:
         lines = VisaLines(reference.visa, reference.baud, framing)
     elif reference.port is not None:
         lines = SerialLines(reference.port, reference.baud, framing)
         if reference.query is None and not reference.sics:
-            return Printer(lines, reference.fields, units)
+            return Printer(lines, layout, units)
     else:
         raise InputError("no reference instrument is named")
     with ExitStack() as on_failure:
         on_failure.enter_context(closing(lines))
         instrument = (
-            SicsBalance(lines, units)
+            SicsBalance(lines, layout, units)
             if reference.sics
-            else ScpiMeter(lines, reference.query or "READ?", reference.fields, units)
+            else ScpiMeter(lines, reference.query or "READ?", layout, units)
         )
         on_failure.pop_all()
     return instrument
+
+
+def _unknown_units(reference: Reference, outputs: Sequence[str] | None) -> list[str]:
+    """A word that is no known unit is believed if it is the output's, or is vouched for."""
+    named = (*reference.units, *(outputs or ()))
+    return [unit for unit in named if not (symbol(unit) or _NUMBER_OR_NOTHING.fullmatch(unit))]
 
 
 def _units_to_show(reference: Reference, outputs: Sequence[str] | None) -> Sequence[str] | None:
@@ -87,6 +101,7 @@ def _units_to_show(reference: Reference, outputs: Sequence[str] | None) -> Seque
     if len(reference.units) != len(outputs):
         raise InputError(f"give one --reference-unit for each output, of {len(outputs)}")
     for shown, output in zip(reference.units, outputs, strict=True):
-        if symbol(output) and not may_be_same(shown, output):
+        if symbol(shown) and symbol(output) and not may_be_same(shown, output):
             raise InputError(f"--reference-unit {shown} is not {output}, and nothing is converted")
-    return reference.units
+    pairs = zip(reference.units, outputs, strict=True)
+    return [shown if symbol(shown) else output for shown, output in pairs]

@@ -47,7 +47,8 @@ def _spellings() -> dict[str, _Unit]:
             if word in _COUPLINGS:
                 found[word + spelling] = unit._replace(mode=mode)
     # Keithley's N says that the reading is normal, and is not nano.
-    return found | plain | {"NVDC": found["Vdc"], "NADC": found["Adc"]}
+    normal = {f"N{name.upper()}": found[name] for name in ("Vdc", "Adc", "dcV", "acV")}
+    return found | plain | normal
 
 
 def _folded(spelling: str) -> str:
@@ -84,6 +85,21 @@ def differ(shown: str, expected: str) -> bool:
     if kind(shown) == "pressure" and symbol(shown) == _find(expected).scale:
         return False
     return bool(symbol(shown) and symbol(expected)) and symbol(shown) != symbol(expected)
+
+
+def with_mode(unit: str, word: str) -> str:
+    """The unit in the mode that the word names, such as bara for bar and ABS. Else ""."""
+    return symbol(unit + word) if word.lower() in _MODES.get(kind(unit), {}) else ""
+
+
+def contradicts(label: str, shown: str, expected: str) -> bool:
+    """Whether a word of a number's label names another mode, or unit if none is `shown`."""
+    wanted = _find(expected)
+    if len(label) > 1 and (mode := _MODES.get(wanted.kind, {}).get(label.lower())):
+        return mode != (wanted.mode or (mode if wanted.kind == "pressure" else "DC"))
+    # Most letters name a quantity, as V does whether it is in volts or millivolts.
+    is_unit = len(label) > 1 or label in "CFKcfg"
+    return is_unit and not shown and kind(label) == wanted.kind and not may_be_same(label, expected)
 
 
 def narrows(shown: str, expected: str) -> bool:

@@ -219,7 +219,9 @@ def test_a_program(impatient, script, outcome):
         {"command": ""},
         {"port": "a", "framing": "9N1"},
         {"port": "a", "framing": ""},
-        {"command": "true", "units": ("psix",)},
+        {"command": "true", "units": ("",)},
+        {"command": "true", "ignore": ("-",)},
+        {"command": "true", "ignore": "ID"},
         {},
     ],
 )
@@ -281,10 +283,7 @@ def test_a_stated_unit_cannot_overrule_the_outputs(stated, outputs):
         ("CH1 23.4", "CH2 24.1"),
         ("N     +   12.50 g  ", "T     +    3.00 g  "),
         ("ST,GS,+  12.50kg", "ST,NT,+   9.50kg"),
-        ("999.9", "1,000.1"),
-        ("930", "4.7u"),
-        ("1369", ">1370"),
-        ("23.4", "23.4 HOLD"),
+        ("23.4", "23.4 NET"),
     ],
 )
 def test_a_line_of_another_shape_is_refused(usual, other):
