@@ -95,7 +95,9 @@ def parse(
     accounts = [marks.account(found, found.index(field), text) for field in chosen]
     for field, account in zip(chosen, accounts, strict=True):
         if account.unknown:
-            raise ReadingError(_not_understood(sent, field, account))
+            others = ". --reference-field leaves out numbers that you don't need"
+            takes_several = not fields and len(chosen) > 1
+            raise ReadingError(_not_understood(sent, field, account) + others * takes_several)
     unstable = status.UNSTABLE.search(text) or _BLANK_UNIT.fullmatch(line)
     return Reading(
         time,

@@ -124,6 +124,7 @@ LINES = [
     # Digits that are not the value
     ("*000114.6959", "psi", "--reference-ignore '*0001'"),  # Paroscientific
     ("*000114.6959", "psi", 14.6959, {"ignore": ("*0001",)}),
+    ("+1.23E+00VDC,+123.4SECS,+0001RDNG#", "V", "--reference-field leaves out"),
     ("#01CP=14.696", "psi", 14.696, field(2)),  # Honeywell
     ("+ 12.34/5 G S", "g", 12.345),  # Kern
     ("1,234.5 kg", "kg", TWO),
