@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -7,6 +8,7 @@ from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import arithmetic_option, json_option, model_argument, name_option
 from rbfhil.cli.output import emit, progress_bar
 from rbfhil.deploy import push
+from rbfhil.errors import unit_is
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic
@@ -41,12 +43,16 @@ def command(
 
     Where the firmware shows the application's own reading, that must then follow the new model,
     or the change is undone. If that check proves too little, the model stays and the exit status
-    is 1.
+    is 1. After an interruption, the same command finishes the push.
     """
     files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path])
     model = compile_model(load_model(model_path), arithmetic).model
-    with progress_bar() as progress, choice.open() as device:
+    with progress_bar() as progress, ExitStack() as connection:
+        device = connection.enter_context(choice.open())
         pushed = push(model, device, name=name, backups=backups, force=force, progress=progress)
+        saved = f". The earlier model is saved as {pushed.backup}" if pushed.backup else ""
+        with unit_is(f"The new model is live{saved}"):
+            connection.close()
     verdict, backup = pushed.verdict, pushed.backup
     stored = verdict.device.can_store
     which = f" as {pushed.live.name}" if verdict.device.model_count > 1 else ""
@@ -59,6 +65,10 @@ def command(
         ),
         pushed.live.sentence(),
     ]
+    if pushed.lost:
+        lines.append(f"It replaced the {pushed.lost}: the unit needs calibrating again")
+    if pushed.was_live and pushed.live.passed:
+        lines.append("It was live already, so that does not rule out a model that was live before")
     unconfirmed = pushed.live.due and not pushed.live.passed
     if unconfirmed:
         lines.append("NOT CHECKED: the model is live, but the application may not be following it")
@@ -68,6 +78,8 @@ def command(
         "passed": not unconfirmed,
         "stored": stored,
         "backup": backup,
+        "was_live": pushed.was_live,
+        "lost_calibration": pushed.lost and pushed.lost.id,
         "name": pushed.live.name,
         "live": pushed.live.facts(),
     }
