@@ -84,7 +84,8 @@ class _Options:
     type=click.FloatRange(0, 86_400, min_open=True),
     metavar="S",
     help=f"With --live: how long to wait for the sensors to move. Default: {WATCH_SECONDS:g}, or "
-    f"{WATCH_SECONDS_WITH_FILTERS:g} for a model with filters.",
+    f"{WATCH_SECONDS_WITH_FILTERS:g} for a model with filters. Where a test may set them, how "
+    "long to look for restarts of the filters.",
 )
 @simulate_option("With --live: sweep an emulated board's sensor, which")
 @click.option(

@@ -86,6 +86,21 @@ class Application:
             return "this one does not let a test set its sensors"
         return "this unit is locked" if self._device.info.locked else None
 
+    @property
+    def period(self) -> float:
+        """The seconds from one sample to the next by the unit's clock, or 0 if not yet known."""
+        first, last = self._rows[0], self.latest
+        return float(last.seconds - first.seconds) / max(last.number - first.number, 1)
+
+    @property
+    def seconds_without_restart(self) -> float:
+        """For how long since it started the unit vouches that the application restarted nothing."""
+        row = next((row for row in reversed(self._rows) if row.at_rest), None)
+        if row is None or self.own_restarts:
+            return 0.0
+        # Its clock need not have started at 0, and its samples need not have kept this pace.
+        return max(0.0, min(float(row.seconds), row.number * self.period))
+
     def trace(self) -> Trace:
         numbers, seconds, inputs, readings, _, at_rest, gaps = map(
             np.array, zip(*self._rows, strict=True)

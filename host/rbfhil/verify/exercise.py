@@ -48,7 +48,7 @@ class _AlreadyFailedError(Exception):
 
 
 class Exercise:
-    """`seconds` is how long to wait for the sensors to move, if not the usual."""
+    """`seconds` is how long to wait for the sensors to move, or to step them, if not the usual."""
 
     def __init__(
         self,
@@ -64,6 +64,7 @@ class Exercise:
         self._settling = settling_samples(model)
         usual = WATCH_SECONDS_WITH_FILTERS if model.keeps_state else WATCH_SECONDS
         self._seconds = usual if seconds is None else seconds
+        self._swing_seconds = WATCH_SECONDS if seconds is None else seconds
         self._patience = _PATIENCE_SECONDS if seconds is None else seconds
         self._patience += 2 * (model.sample_period or 0)
         self._restartable = False
@@ -119,6 +120,14 @@ class Exercise:
         if pace := self._wrong_pace():
             return replace(found, failure=pace, doubt=None)
         return found
+
+    def restarts_ruled_out(self, found: Findings) -> float | None:
+        """Over how many seconds, for a model with filters."""
+        if not self._model.keeps_state or found.failure:
+            return None
+        application = self._application
+        seen = found.restart_would_show * application.period
+        return max(seen, application.seconds_without_restart)
 
     def remedy(self) -> str:
         """What would settle a doubt that is left."""
@@ -187,12 +196,15 @@ class Exercise:
     def _test_filters(self) -> None:
         """A restart shows only if it comes while the filters are moving."""
         if self._restartable:
-            self._swing(_SNAPSHOTS, min(self._seconds, WATCH_SECONDS))
+            # A unit that has just started may not have run for as long as its filters remember.
+            memory = min(self._settling * self._application.period, self._seconds)
+            unproved = memory - self._application.seconds_without_restart
+            self._swing(_SNAPSHOTS, max(self._swing_seconds, unproved))
             self._rest_at(self.probes.middle)  # Its snapshot tells of any restart so far.
             if self._application.own_restarts:
                 self._swing(self._settling, self._seconds)
         else:
-            self._swing(self._settling, min(self._seconds, WATCH_SECONDS))
+            self._swing(self._settling, self._swing_seconds)
 
     def _swing(self, samples: int, seconds: float) -> None:
         """Step to and fro for both so many samples and so long, not counting what was lost."""

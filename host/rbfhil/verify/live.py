@@ -36,10 +36,11 @@ def verify_live(
     The real sensors are watched, and again after each of `stimuli`, which may move them. That only
     reads, so it works on a locked unit. It waits as long as any filters need, and up to `seconds`
     for the sensors to move. Where the application allows it, the sensors are instead set to each
-    row of `inputs`, and to values over the model's range. A model with filters takes `inputs` only
-    `at_rest`, each row as a steady state. `tolerance` and `max_rmse` bound the readings' errors
-    against `targets`. `name` selects one of the unit's models, and `previous` is one that was live
-    before, which the readings must not follow.
+    row of `inputs`, and to values over the model's range, and stepped for `seconds` to show any
+    restart of the filters. A model with filters takes `inputs` only `at_rest`, each row as a steady
+    state. `tolerance` and `max_rmse` bound the readings' errors against `targets`. `name` selects
+    one of the unit's models, and `previous` is one that was live before, which the readings must
+    not follow.
     """
     if name is not None:
         device.select(name)
@@ -98,6 +99,7 @@ def _judged(verdict: LiveVerdict, application: Application, exercise: Exercise) 
         failure=found.failure,
         unchecked=None if found.failure else verdict.unchecked or doubt,
         partial=exercise.probes.part_seen(sensors, readings),
+        restarts_ruled_out_seconds=exercise.restarts_ruled_out(found),
         sensors=sensors,
         mismatches=int(found.wrong.sum()),
     )

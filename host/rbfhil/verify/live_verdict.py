@@ -1,5 +1,6 @@
 """The outcome of checking an application's own reading, for a person and as data."""
 
+import math
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -41,6 +42,8 @@ class LiveVerdict:
     limits: Limits | None = None
     worst_sample: int | None = None
     """The given row that the failure speaks of, counted from 1."""
+    restarts_ruled_out_seconds: float | None = None
+    """For a model with filters: for how long, by the unit's clock, a restart would have shown."""
 
     @property
     def passed(self) -> bool:
@@ -60,6 +63,7 @@ class LiveVerdict:
             "unchecked": self.unchecked,
             "due": self.due,
             "partial": self.partial,
+            "restarts_ruled_out_seconds": self.restarts_ruled_out_seconds,
             "name": self.name,
             "samples": len(self.sensors),
             "mismatches": self.mismatches,
@@ -98,8 +102,16 @@ class LiveVerdict:
             return f"The application's own reading is wrong: {self.failure}"
         if self.unchecked:
             return f"The application's own reading was not checked: {self.unchecked}"
-        count = f"{len(self.sensors):,} snapshots"
-        return f"The application's own reading follows it, in {count} {self._extent()}"
+        evidence = f"{len(self.sensors):,} snapshots {self._extent()}{self._restarts()}"
+        return f"The application's own reading follows it, in {evidence}"
+
+    def _restarts(self) -> str:
+        if self.restarts_ruled_out_seconds is None:
+            return ""
+        if not (tenths := math.floor(10 * self.restarts_ruled_out_seconds)):
+            return ", with restarts of its filters not ruled out"
+        span = f"{tenths / 10:g}" if tenths < 100 else f"{tenths // 10:,}"
+        return f", with restarts of its filters ruled out over {span} s only"
 
     def _extent(self) -> str:
         if self.partial:
@@ -113,7 +125,7 @@ class LiveVerdict:
             return f"NOT CHECKED: {self.unchecked}"
         where = f"{self._extent()}," if self.partial else "at these sensor values"
         claim = f"{where} the application reads what its live model gives"
-        return f"PASS: {claim}. {self.limits.coverage()}"
+        return f"PASS: {claim}{self._restarts()}. {self.limits.coverage()}"
 
     def _covered(self) -> list[tuple[Input, float, float]]:
         columns = zip(self.model.channels if self.model else (), self.sensors.T, strict=False)

@@ -73,6 +73,8 @@ class Findings:
     """Why agreement here would prove too little."""
     telling: Floats | None = None
     """Inputs that would settle the doubt: a row to rest at, and a row to step to from there."""
+    restart_would_show: int = 0
+    """In how many of the compared rows a restart of the filters would have changed the reading."""
 
 
 class ReadingCheck:
@@ -133,7 +135,16 @@ class ReadingCheck:
             elif ratio:
                 words += f". It is always {ratio:.4g} times the model's, so a scale is wrong"
             return Findings(compared, wrong, words, None)
-        return Findings(compared, wrong, None, *self._doubt(evidence, sharp=bool(at_rest.any())))
+        doubt, telling = self._doubt(evidence, sharp=bool(at_rest.any()))
+        return Findings(compared, wrong, None, doubt, telling, self._moving_rows(evidence))
+
+    def _moving_rows(self, evidence: _Evidence) -> int:
+        """Filters that are at rest read the same whether they are restarted or not."""
+        if not self._model.keeps_state:
+            return 0
+        restarted = self._outputs(evidence.inputs, np.ones_like(evidence.starts))
+        differs = self._distance(restarted, evidence.readings) > 2 * evidence.allowance
+        return int((evidence.compared & differs.any(axis=1)).sum())
 
     def _doubt(self, evidence: _Evidence, sharp: bool) -> tuple[str | None, Floats | None]:
         """The first fault that is not ruled out, and where it would show. `sharp` says that the

@@ -1,6 +1,7 @@
 """`verify --live` and `push` on applications whose model has filters, right and wrong."""
 
 import json
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -136,6 +137,31 @@ def test_an_application_that_has_restarted_its_filters_is_tested_for_as_long_as_
     with connected("periodic_restart", soc=slow) as device:
         device.fresh_snapshots(200)
         assert verify_live(device).failure
+
+
+def test_a_pass_says_over_how_long_restarts_were_ruled_out():
+    with connected() as device:
+        uptime = device.fresh_snapshots(500).seconds[-1]
+        verdict = verify_live(device)
+        assert uptime <= verdict.facts()["restarts_ruled_out_seconds"]
+        assert verdict.restarts_ruled_out_seconds <= device.fresh_snapshots(1).seconds[0]
+    for text in verdict.summary()["Verdict"], verdict.sentence():
+        assert re.search(r"restarts of its filters ruled out over [\d.]+ s only", text)
+
+
+def test_uptime_rules_out_no_restart_that_the_unit_would_not_know_of():
+    with connected(own_history=True) as device:
+        before = device.fresh_snapshots(500).seconds[-1]
+        verdict = verify_live(device)
+        took = device.fresh_snapshots(1).seconds[0] - before
+    assert 0 < verdict.restarts_ruled_out_seconds < took
+
+
+def test_a_new_unit_is_tested_until_it_has_run_for_as_long_as_its_filters_remember(monkeypatch):
+    monkeypatch.setattr(exercise, "WATCH_SECONDS_WITH_FILTERS", 60)
+    chains = [Chain.parse("lowpass(volts,100)"), Chain("amps")]
+    with connected(soc=SOC.with_stages(SOC.inputs, chains)) as device:
+        assert verify_live(device).restarts_ruled_out_seconds > 1.5
 
 
 def test_filters_are_probed_within_their_own_ranges():
