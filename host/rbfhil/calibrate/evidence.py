@@ -87,10 +87,8 @@ def check_application(
             record, Sightings(record, _steps(device, model)), live, look if apply else None
         )
     record = replace(record, application=live.sentence(), application_part=live.partial or "")
-    check = Check.of_all([_following(live), *checks]) if live.due else NOT_OFFERED
-    return _with_part_seen(
-        with_check(record, "application", _following(live) if live.failure else check), device
-    )
+    check = Check.of_all([_following(live), *checks]) if checks else _following(live)
+    return _with_part_seen(with_check(record, "application", check), device)
 
 
 def check_as_left(record: Record, device: Device) -> Record:

@@ -76,12 +76,14 @@ class Visit:
             interrupt.args = (self._unit_state(),)
             raise
 
-    def take_up(self, stands_for_it: Callable[[Record], bool], **changes: Any) -> Run | None:
+    def take_up(self, stands_for_it: Callable[[Record], bool], recheck: bool = False) -> Run | None:
         """Go on with the last run, if that was interrupted after its decision. If it is the very
-        one that is asked for now, it is returned, ready to close. If not, it is closed."""
+        one that is asked for now, it is returned, ready to close. If not, it is closed.
+        `recheck` makes every point due again, unless its checks are over."""
         if (last := self.history.open_run) is None:
             return None
-        run = self._open(replace(last, **changes))
+        is_in_time = last.phase in ("decided", "stored") and "as left" not in last.checks
+        run = self._open(replace(last, recheck="all") if recheck and is_in_time else last)
         run.take_up()
         if run.record.phase == "measuring":
             if run.record.kind == "rollback":

@@ -241,14 +241,15 @@ def _rig(device: Device, console: Console, measuring: _Measuring, tools: ExitSta
 def _converse(visit: Visit, rig: Rig, terms: Terms, confirm: Confirm, recheck: bool) -> Run:
     def is_the_same(earlier: Record) -> bool:
         is_fresh = now() - earlier.measured < FRESH
-        return is_fresh and not earlier.source and asks_the_same(earlier, terms)
+        lacks_recheck = recheck and earlier.recheck != "all"
+        return is_fresh and not (earlier.source or lacks_recheck) and asks_the_same(earlier, terms)
 
     say(f"Unit {visit.device.info.unique_id}, {visit.device.where}")
     identity = _readable(rig.instrument.identity) if rig.instrument else ""
     if identity:
         say(f"Reference: {identity}")
     try:
-        if run := visit.take_up(is_the_same, **{"recheck": "all"} if recheck else {}):
+        if run := visit.take_up(is_the_same, recheck):
             return run
         run = open_run(visit, rig.console, terms, identity, "all" if recheck else "last")
         run.decide(Dialogue(run, rig).hold(), confirm)
