@@ -133,7 +133,7 @@ def harsher():
 def settling():
     """Inconclusive runs, carried on with the points that they ask for."""
     ends, further = [], []
-    for case in map(Case, range(FRESH, FRESH + 1800)):
+    for case in map(Case, range(2 * FRESH, 2 * FRESH + 2400)):
         for _ in range(MOST_FURTHER_POINTS):
             wanted = decide(factory_model(case.law), case.points, case.terms).findings.wanted
             if wanted is None:

@@ -9,8 +9,8 @@ import numpy as np
 from rbfhil.calibrate import adjustment
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
 from rbfhil.calibrate.record import Adjustment, Check, Outcome, Setpoint, failed, inconclusive
-from rbfhil.calibrate.scope import Gap
-from rbfhil.calibrate.setpoints import next_setpoint, setpoint
+from rbfhil.calibrate.scope import Gap, Scope
+from rbfhil.calibrate.setpoints import farthest_setpoint, setpoint
 from rbfhil.calibrate.survey import (
     FEWEST_PLACES,
     FITTED_CURVE,
@@ -68,7 +68,8 @@ def to_range(survey: Survey) -> Iterator[Objection]:
 def _to_gap(survey: Survey, words: str, otherwise: str, gap: Gap | None) -> Objection:
     measurement = survey.measurement
     taken = measurement.inputs, measurement.references
-    wanted = next_setpoint(measurement.domain, measurement.terms, *taken, gap)
+    scope = survey.scope or Scope.asked(measurement.domain, measurement.terms)
+    wanted = farthest_setpoint(scope, *taken, gap)
     where = setting(measurement.domain, wanted)
     return Objection(inconclusive(f"{words}. Take a point at {where}, or {otherwise}."), wanted)
 

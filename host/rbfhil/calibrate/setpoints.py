@@ -16,13 +16,17 @@ _FINENESS = 64
 _CANDIDATES = 2048
 
 
-def next_setpoint(
-    domain: Domain, terms: Terms, inputs: Floats, references: Floats, gap: Gap | None = None
+def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floats) -> Setpoint:
+    """Its ends are the true ends of the range, whatever a drifted sensor gives there."""
+    whole = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
+    return farthest_setpoint(whole, inputs, references)
+
+
+def farthest_setpoint(
+    scope: Scope, inputs: Floats, references: Floats, gap: Gap | None = None
 ) -> Setpoint:
-    """The one that is farthest from every point so far, and fills `gap`. Its ends are the true ends
-    of the range, whatever a drifted sensor gives there."""
-    model, channels = domain.model, len(domain.model.channels)
-    scope = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
+    """The one in `scope` that is farthest from every point so far, and fills `gap`."""
+    domain, model, channels = scope.domain, scope.domain.model, len(scope.domain.model.channels)
     start, end = (side[:channels] for side in scope.ends)
     size = np.where(end > start, end - start, np.inf)
     taken = (scope.settings(inputs, references)[:, :channels] - start) / size

@@ -87,6 +87,11 @@ class TestTheRange:
         decision = run(CELL, LoadCell(3, 8, 1).points([*WEIGHTS, 1500]))
         assert (decision.check.finding, "--range" in decision.reasons[0]) == ("inconclusive", True)
 
+    def test_the_point_that_is_asked_for_lies_in_the_part_that_was_covered(self):
+        points = on_the_bridge(list(product([20, 50, 80], [0, 60])))
+        wanted = run(BRIDGE, points, 0.5, allow_low_coverage=True).findings.wanted
+        assert (20 <= wanted.outputs[0] <= 80, wanted.inputs[1]) == (True, 30)
+
     def test_two_near_temperatures_do(self):
         points = on_the_bridge(list(product(np.linspace(0, 200, 5), [20, 26])))
         decision = run(BRIDGE, points, 0.5, range=["ambient=20:26"])
