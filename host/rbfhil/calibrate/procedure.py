@@ -151,6 +151,8 @@ class Visit:
             run.reopen(terms=terms, built_in=built_in, **fields)
             return run
         kept = {name: getattr(record, name) for name in ("points", "dropped", "source", "identity")}
+        if not same_unit:  # What the application showed then says nothing of it now.
+            kept["points"] = tuple(replace(point, shown=()) for point in record.points)
         run = self.begin_calibration(terms, **kept | fields)
         self.abandon(record)
         return run

@@ -14,7 +14,7 @@ from rbfhil.conformance.models import random_model
 from rbfhil.deploy import make_live
 
 pytestmark = pytest.mark.usefixtures("no_charts")
-POINT = Point((20.0,), (1.0,))
+POINT = Point((20.0,), (1.0,), shown=(0.5,))
 
 
 @pytest.fixture
@@ -53,7 +53,10 @@ def test_points_outlast_a_model_that_has_learned_since(site, factory, visit):
         later.resume(later.unfinished(), Terms(0.1))
     old, new = site.records()
     assert (old.verdict, old.model_as_found.bias) == ("abandoned", factory.bias.tolist())
-    assert (new.points, new.model_as_found.bias) == ((POINT,), learned.bias.tolist())
+    assert (new.points, new.model_as_found.bias) == (
+        (Point((20.0,), (1.0,)),),
+        learned.bias.tolist(),
+    )
 
 
 def test_points_are_not_offered_for_another_sensors_model(site, visit):
