@@ -29,6 +29,8 @@ PASSED, NOT_OFFERED = Check("passed"), Check("not offered")
 
 # Each takes a sample period of the application, which may be a second or more.
 _MOST_REPLAYED = 30
+# Filters show only while the sensors move. This is how long a technician is given to move them.
+_MOVING_SECONDS = 120.0
 _OWN_READING = "The application's own reading of {}"
 
 
@@ -75,7 +77,10 @@ def check_application(
 
     def look(*rows: int) -> LiveVerdict:
         stimuli = [partial(apply, row) for row in rows] if apply else []
-        return verify_live(device, previous=previous, stimuli=stimuli, progress=progress)
+        seconds = _MOVING_SECONDS if stimuli else None
+        return verify_live(
+            device, previous=previous, stimuli=stimuli, seconds=seconds, progress=progress
+        )
 
     live, checks = look(), []
     model = live.model if record.kind == "calibration" and not live.failure else None

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from rbfhil.verify.probes import settling_samples
 _STILL_THERE = 0.25
 # Samples of noise that are put through a model's filters. More give a steadier figure.
 _FILTERED_SAMPLES = 8192
+# As a share of the tolerance. Measuring less noise than this anew would only cost a window.
+_NOISE_THAT_MATTERS = 0.2
+_READINGS_FOR_NOISE = 40
 _PATIENCE_SECONDS = 20.0
 
 
@@ -51,6 +54,7 @@ class Rig:
         else:
             where = setting(domain, Setpoint(point.reference, point.inputs))
             self.console.ask(f"To check the application, apply {where}. Then press Enter>")
+            say("If it then waits for the sensors to move, change what is applied.")
 
     def measure_as_left(self, record: Record) -> Iterator[Recheck]:
         return Gauge(self, record).measure_as_left(record)
@@ -174,6 +178,7 @@ class Gauge:
             lag=rig.lag,
             show=lambda status: say(f"  {status}"),
         )
+        settled = watch.with_true_scatter(settled, self._steady_enough(settled.unit.mean))
         if self._needs_readings:
             at_rest = indications(model, np.tile(settled.inputs, (1, model.lags)))[0]
             watch.finish(at_rest, _STILL_THERE * self._steady_enough(at_rest))
@@ -266,6 +271,20 @@ class _Watch:
         rows = snapshots.readings[:, self._columns]
         self._readings += [(time.monotonic(), row) for row in rows if np.isfinite(row).all()]
         return len(snapshots) + snapshots.dropped
+
+    def with_true_scatter(self, settled: Settled, tolerance: Floats) -> Settled:
+        """A window with few readings reaches back into the approach, which would pass for noise.
+        So noise that matters is measured anew, now that the sensors have settled."""
+        if (settled.unit.scatter <= _NOISE_THAT_MATTERS * tolerance).all():
+            return settled
+        for _ in range(_READINGS_FOR_NOISE):
+            time.sleep(self._seconds / _READINGS_FOR_NOISE)
+            self.sense()
+        sensors = np.tile(self._sensed[-_READINGS_FOR_NOISE:], self._model.lags)
+        scatter = steady(self._model, sensors).std(axis=0, ddof=1)
+        of_mean = np.minimum(settled.unit.uncertainty, scatter)
+        unit = replace(settled.unit, scatter=scatter, uncertainty=of_mean, count=len(sensors))
+        return replace(settled, unit=unit)
 
     def scatter(self, settled: Settled) -> Floats:
         """Of single readings. The model's filters lessen it, as they would for white noise."""

@@ -14,9 +14,11 @@ import pexpect
 import pytest
 from msgspec import structs
 
-from rbfhil.api import DeviceError, load_model
+from rbfhil.api import Device, DeviceError, load_model, open_device
 from rbfhil.calibrate.simulation import FACTORY_MODEL
 from rbfhil.deploy import same_bits
+from rbfhil.instruments import Bench, Settled
+from rbfhil.instruments.settling import Estimate
 from tests.support.hands import QUICKLY, Hands
 from tests.support.instruments import MockBalance, MockMeter, MockPrinter
 
@@ -254,3 +256,38 @@ def test_a_unit_that_reads_wrongly_when_measured_again_is_put_back(site, monkeyp
     assert re.match("Measured again, .* at point 2", facts["reasons"][0])
     assert same_bits(site.live(), found)
     assert site.stamp() is None
+
+
+@pytest.mark.parametrize(
+    ("disturbance", "verdict"),
+    [
+        (lambda count: 0.2 * (-1) ** count, "failed"),
+        (lambda count: 0.3 * (count == 0), "adjusted"),
+    ],
+    ids=["noise", "the end of an approach"],
+)
+def test_single_readings_count_once_the_sensors_have_settled(
+    site, monkeypatch, disturbance, verdict
+):
+    site.store(load_model(FACTORY_MODEL))
+    counts = itertools.count()
+
+    def disturbed(device, sense=Device.sense):
+        return sense(device) + np.array([disturbance(next(counts)), 0])
+
+    def eight_readings(sense, outputs, *_, **__):
+        rows = np.array([sense() for _ in range(8)])
+        scatter, none = outputs(rows).std(axis=0), np.zeros(1)
+        mean = rows[2:].mean(axis=0)
+        unit = Estimate(outputs(mean[None])[0], scatter, none, none, none, none, 6, True)
+        return Settled(mean, unit, None, 0)
+
+    monkeypatch.setattr("rbfhil.cli.calibrate.check_sensors", lambda *_: None)
+    monkeypatch.setattr("rbfhil.cli.measuring.settle", eight_readings)
+    monkeypatch.setattr(Device, "sense", disturbed)
+    Hands(monkeypatch, lambda: None, "0", "done", "n")
+    with open_device(port=site.emulator.port) as device:
+        Bench(device, 3).apply(0, 25)
+    site.run("calibrate", *QUICKLY, "--instrument", "Gauge")
+    (record,) = site.records()
+    assert record.verdict == verdict, record.reasons

@@ -144,7 +144,8 @@ def ignores_the_calibration(site_with, _):
     return from_points(site_with(build_application("baked_in")), SOC, "failed", reason="undone")
 
 
-def clamps_a_filtered_reading(site_with, _):
+def clamps_a_filtered_reading(site_with, monkeypatch):
+    monkeypatch.setattr("rbfhil.verify.exercise._JUDGE_EVERY_SECONDS", 0.02)
     return from_points(
         site_with(build_filtered_application("clamp")), FILTERED_SOC, "failed", reason="undone"
     )
@@ -170,10 +171,10 @@ def guided(site_with, monkeypatch, years, verdict):
 
     def answer(question):
         """As a technician who reads each question would."""
-        (record,) = [r for r in site.records() if r.verdict == "unfinished"] or [None]
+        assert not question.startswith("Go back"), site.records()[-1].points
         if question.startswith("Point"):
-            hands.years = 3.0
-            return "done" if len(record.points) == 2 else 190 * len(record.points)
+            hands.years, taken = 3.0, len(site.records()[-1].points)
+            return "done" if taken == 2 else 190 * taken
         if question.startswith("Apply"):
             hands.years = years
             return float(question.split()[2])

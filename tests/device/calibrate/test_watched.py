@@ -20,10 +20,13 @@ def calibrated(site_with, monkeypatch):
     def calibrated(model, clamp, low, *options, volts=VOLTS, obeys=True):
         site, left, applied = site_with(build_moved_application(model, clamp)), list(volts), [0]
 
+        asked, units = [], []
+
         def true(value):
             return formula.evaluate(model, np.array([[value, 1.2]]))[0, 0] + low
 
         def answer(console, question):
+            asked.append(question)
             if question.startswith("Reference"):
                 return str(true(applied[0]))
             if question.startswith("Point") and not left:
@@ -33,11 +36,20 @@ def calibrated(site_with, monkeypatch):
             elif "pply charge" in question and obeys:
                 wanted = float(question.partition("charge ")[2].split()[0])
                 applied[0] = min(volts, key=lambda value: abs(true(value) - wanted))
+            units[:] = [console._device]
             if applied[0]:
                 console._device.custom(np.float32(applied[0]).tobytes())
             return "n" if question.startswith("Go back") else ""
 
+        def waiting(_, label, *__):
+            if label == "Waiting for the sensors to move" and "apply" in asked[-1] and obeys:
+                asked.append("moved")
+                applied[0] = 3.6
+                units[0].custom(np.float32(applied[0]).tobytes())
+
         monkeypatch.setattr(Console, "ask", answer)
+        monkeypatch.setattr("rbfhil.cli.calibrate._Waiting.__call__", waiting)
+        monkeypatch.setattr("rbfhil.calibrate.evidence._MOVING_SECONDS", 60 if obeys else 0.1)
         quickly = "--settle", "0.05", "--lag", "0.05", "--yes", "--instrument", "Gauge"
         site.run("calibrate", "--tolerance", "0.5", "--allow-low-coverage", *quickly, *options)
         return site.records()[-1]
@@ -49,7 +61,8 @@ def calibrated(site_with, monkeypatch):
 @pytest.mark.parametrize(("low", "verdict"), [(0, "unadjusted"), (-3, "adjusted")])
 class TestAtThePoints:
     def test_the_right_one_passes(self, calibrated, model, low, verdict):
-        assert calibrated(model, None, low).verdict == verdict
+        record = calibrated(model, None, low)
+        assert (record.verdict, record.reasons) == (verdict, ())
 
     def test_a_clamp_fails(self, calibrated, model, low, verdict):
         record = calibrated(model, 80, low)
