@@ -111,6 +111,9 @@ def running(prefix, chip, uart, firmware, folder, additions=""):
         command[0], command[1:], env=environment, timeout=START_SECONDS, encoding="utf-8"
     ) as monitor:
         monitor.expect(r"\(monitor\) ")
+        # Before anything is logged, since a line of the log can land in the middle of a prompt.
+        monitor.sendline("logLevel 3")
+        monitor.expect(r"\(monitor\) ")
         renode = Renode(monitor, str(folder / "uart"))
         for line in [*script, "start"]:
             renode.command(line)
