@@ -6,8 +6,7 @@ note stays until the new model has passed or is undone, so the next push can fin
 
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import count
@@ -18,7 +17,15 @@ import numpy as np
 from msgspec.structs import replace
 from platformdirs import user_data_path
 
-from rbfhil.errors import OLD_OR_NEW, UNCHANGED, CheckFailedError, InputError, RbfhilError, unit_is
+from rbfhil.errors import (
+    OLD_OR_NEW,
+    UNCHANGED,
+    CheckFailedError,
+    InputError,
+    RbfhilError,
+    unit_is,
+    unit_is_by_then,
+)
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.files import PathLike, write_atomically
 from rbfhil.link.batches import to_bytes
@@ -131,7 +138,7 @@ def push(
         if name is not None:
             device.select(name)
         work = _Push(compile_model(model, arithmetic).model, device, backups, progress)
-    with work.telling(), device.holding():
+    with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 
 
@@ -146,20 +153,8 @@ class _Push:
         self._note_path = self._folder / f"push{self._which}.unfinished"
         self._note = _Note(None, None, built_in=False)
         self._earlier: Model | None = None
-        self._state = UNCHANGED
-
-    @contextmanager
-    def telling(self) -> Iterator[None]:
-        """Have any failure say what the unit holds. A single step knows only of its own change."""
-        try:
-            with unit_is(OLD_OR_NEW):
-                yield
-        except RbfhilError as error:
-            error.unit_state = self._state
-            raise
-        except KeyboardInterrupt as interrupt:
-            interrupt.args = (self._state,)
-            raise
+        self.state = UNCHANGED
+        """What a failure is to say of the unit."""
 
     def run(self, force: bool) -> Pushed:
         model, device = self._model, self._device
@@ -205,13 +200,13 @@ class _Push:
 
     def _store(self, stamp: Stamp) -> None:
         self._device.load(self._model)
-        before = self._state
+        before = self.state
         self._tell(OLD_OR_NEW, _RERUN)
         try:
             self._device.commit(stamp)
         except RbfhilError as error:
             if not any(isinstance(each, LinkError) for each in (error, error.__context__)):
-                self._state = before  # The unit refused it.
+                self.state = before  # The unit refused it.
             raise
         self._tell("The new model is live, but its checks did not finish", _RERUN)
 
@@ -244,13 +239,13 @@ class _Push:
             why = "the save did not stick" if isinstance(error, CheckFailedError) else error.args[0]
             return CheckFailedError(f"{reason}. Undoing the change failed: {why}")
         if _same(self._model, self._earlier):
-            self._state = (
+            self.state = (
                 f"The unit had this model already, and it stays. It is saved as {self._backup}; "
                 "any earlier one is in the backup of the push that replaced it"
             )
         else:
             which = "its earlier model" if self._earlier else "no model"
-            self._state = f"The change was undone: the unit has {which} again"
+            self.state = f"The change was undone: the unit has {which} again"
         self._note_path.unlink(missing_ok=True)
         return UndoneError(reason)
 
@@ -273,7 +268,7 @@ class _Push:
         stamp = self._note.stamp
         source = f", from the {stamp}," if stamp and stamp.kind == "calibration" else ""
         saved = f"The earlier model{source} is saved as {self._backup}" if self._backup else ""
-        self._state = ". ".join(filter(None, [state, saved, advice]))
+        self.state = ". ".join(filter(None, [state, saved, advice]))
 
 
 def _same(model: Model, other: Model | None) -> bool:

@@ -1,6 +1,6 @@
 """The failures that a user can act on. Each carries its command's exit status."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 UNCHANGED = "The unit's live model was not changed"
@@ -50,6 +50,21 @@ def unit_is(state: str) -> Iterator[None]:
         failure = from_system(error)
         failure.unit_state = state
         raise failure from error
+
+
+@contextmanager
+def unit_is_by_then(state: Callable[[], str]) -> Iterator[None]:
+    """As `unit_is`, but it overrules any inside, with the sentence that holds when it fails. A call
+    that changed nothing itself may have come after one that did."""
+    try:
+        with unit_is(UNCHANGED):  # This also puts the computer's own failures into words.
+            yield
+    except RbfhilError as error:
+        error.unit_state = state()
+        raise
+    except KeyboardInterrupt as interrupt:
+        interrupt.args = (state(),)
+        raise
 
 
 def from_system(error: OSError) -> InputError:

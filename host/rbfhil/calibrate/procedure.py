@@ -1,7 +1,7 @@
 """A visit to one unit: what is found on it, the run that was left open, and a new calibration."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ from rbfhil.calibrate.points import (
 from rbfhil.calibrate.record import Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run, Technician
 from rbfhil.calibrate.survey import tolerances_of
-from rbfhil.errors import UNCHANGED, DeviceError, InputError, RbfhilError, unit_is
+from rbfhil.errors import UNCHANGED, DeviceError, InputError, unit_is, unit_is_by_then
 from rbfhil.files import PathLike
 from rbfhil.link.device import Device
 from rbfhil.model.file import ModelDocument, from_document, to_document
@@ -62,19 +62,9 @@ class Visit:
     def found(self) -> Model:
         return model_to_calibrate(self.device)
 
-    @contextmanager
-    def telling(self) -> Iterator[None]:
-        """Have any failure, Ctrl-C included, say what the unit holds. Only the run can know that:
-        a call that changed nothing itself may have come after one that did."""
-        try:
-            with unit_is(UNCHANGED):
-                yield
-        except RbfhilError as error:
-            error.unit_state = self._unit_state()
-            raise
-        except KeyboardInterrupt as interrupt:
-            interrupt.args = (self._unit_state(),)
-            raise
+    def telling(self) -> AbstractContextManager[None]:
+        """Have any failure, Ctrl-C included, say what the unit holds."""
+        return unit_is_by_then(self._unit_state)
 
     def take_up(self, stands_for_it: Callable[[Record], bool], recheck: bool = False) -> Run | None:
         """Go on with the last run, if that was interrupted after its decision. If it is the very
