@@ -14,7 +14,7 @@ from rbfhil.calibrate.record import Interval, Record
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Input, Output
-from rbfhil.model.tolerance import Tolerance
+from rbfhil.model.tolerance import Tolerance, allowed_at
 
 PLAY = 0.05
 """Two honest runs never set quite the same points. They may differ by this share of a span."""
@@ -134,8 +134,7 @@ class Coverage:
         return out
 
     def _allowed(self, true_values: Floats) -> Floats:
-        columns = zip(tolerances(self.record), true_values.T, strict=True)
-        return np.column_stack([tolerance.at(values) for tolerance, values in columns])
+        return allowed_at(tolerances(self.record), true_values)
 
     @property
     def _judged(self) -> Indices:

@@ -9,6 +9,7 @@ from rbfhil.calibrate.coverage import tolerances
 from rbfhil.calibrate.domain import Domain, errors_of, squared_distances
 from rbfhil.calibrate.record import Record
 from rbfhil.model.file import from_document
+from rbfhil.model.tolerance import allowed_at
 
 YEAR = timedelta(days=365.25)
 
@@ -58,6 +59,5 @@ def _changes_since(earlier: Record, record: Record) -> Floats | None:
 
 
 def allowed_errors(record: Record) -> Floats:
-    columns = zip(tolerances(record), record.references.T, strict=True)
-    allowed = np.column_stack([tolerance.at(values) for tolerance, values in columns])
+    allowed = allowed_at(tolerances(record), record.references)
     return allowed.clip(np.finfo(np.float32).tiny)

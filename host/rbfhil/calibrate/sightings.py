@@ -12,6 +12,7 @@ from rbfhil.calibrate.record import Check, Interval, Record, failed
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
+from rbfhil.model.tolerance import allowed_at
 
 # A mean reading may be this share of the tolerance from the model's, as a filter is not waited out.
 _PLAY = 0.3
@@ -81,5 +82,4 @@ class Sightings:
         )
 
     def _allowed(self, true_values: Floats) -> Floats:
-        columns = zip(self._results, true_values.T, strict=True)
-        return np.column_stack([result.tolerance.at(values) for result, values in columns])
+        return allowed_at((result.tolerance for result in self._results), true_values)

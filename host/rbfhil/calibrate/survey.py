@@ -28,7 +28,7 @@ from rbfhil.calibrate.scope import NEAR_AN_END, Gap, Scope
 from rbfhil.calibrate.uncertainty import Source
 from rbfhil.errors import InputError
 from rbfhil.model.model import Model
-from rbfhil.model.tolerance import Tolerance, tolerances_for
+from rbfhil.model.tolerance import Tolerance, allowed_at, tolerances_for
 
 FEWEST_PLACES = 3
 """For a verdict over a range. With fewer, no point can be checked against the others."""
@@ -108,8 +108,7 @@ class Measurement:
         return asked or self.adjustment == "full"
 
     def allowed(self, true_values: Floats) -> Floats:
-        columns = zip(self.tolerances, true_values.T, strict=True)
-        return np.column_stack([tolerance.at(values) for tolerance, values in columns])
+        return allowed_at(self.tolerances, true_values)
 
     def known(self, field: str, output: int) -> Floats:
         """One of the figures that a point has only if it was measured here."""

@@ -22,6 +22,7 @@ from rbfhil.link.unit import Snapshots
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Model, Output
+from rbfhil.model.tolerance import allowed_at
 from rbfhil.report.chart import axis_label
 from rbfhil.verify.probes import settling_samples
 
@@ -75,8 +76,7 @@ class Gauge:
         self._needs_readings = record.new_model or locked or not (signals and signals.settable)
 
     def allowed(self, true_values: Floats) -> Floats:
-        pairs = zip(self._tolerances, true_values, strict=True)
-        return np.array([tolerance.at(value) for tolerance, value in pairs])
+        return allowed_at(self._tolerances, true_values)
 
     def measure(self, record: Record, suggested: Setpoint) -> Point | None:
         """None if the technician gives it up."""

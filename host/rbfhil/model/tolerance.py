@@ -56,6 +56,12 @@ class Tolerance(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         return " + ".join(terms)
 
 
+def allowed_at(tolerances: Iterable[Tolerance], true_values: Floats) -> Floats:
+    """The errors allowed for one row of true outputs, or for each of several."""
+    columns = zip(tolerances, true_values.T, strict=True)
+    return np.stack([tolerance.at(values) for tolerance, values in columns], axis=-1)
+
+
 def tolerances_for(
     model: Model, spec: ToleranceSpec | None, option: str = "--tolerance"
 ) -> tuple[Tolerance | None, ...]:
