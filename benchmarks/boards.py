@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 
 from benchmarks._harness import heading, row
 from rbfhil.boards import Board, all_boards, build
-from tests.support.exerciser import exerciser_for, exercising
+from support.exerciser import exerciser_for, exercising
 
 COLD_STARTS = 100
 ECHO_BYTES = 1000

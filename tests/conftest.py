@@ -42,4 +42,4 @@ def own_data_folder(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def model_file(tmp_path):
     """The handwritten model from the docs."""
-    return Path(shutil.copy(Path(__file__).parent / "support" / "handwritten.json", tmp_path))
+    return Path(shutil.copy(Path(__file__).parents[1] / "support" / "handwritten.json", tmp_path))

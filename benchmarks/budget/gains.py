@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks._harness import heading, row
 from benchmarks.kernel import cmsis
-from benchmarks.kernel.models import ARITHMETICS, benchmark_model
 from rbfhil.cost import SAMPLES, estimates_for, samples_for
 from rbfhil.cost.calls import estimate, exported_call, kernel_call
 from rbfhil.cost.program import build_program
@@ -18,6 +17,7 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, Core
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, Input, Model
+from support.benchmark_models import ARITHMETICS, benchmark_model
 
 _PEERS = Path(__file__).parents[1] / "kernel" / "firmware" / "src"
 SMALL_SHAPES = ((1, 3), (2, 3), (13, 0), (1, 8))

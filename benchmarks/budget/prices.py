@@ -9,13 +9,13 @@ import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks._harness import heading, row
-from benchmarks.kernel.models import ARITHMETICS, benchmark_model
 from rbfhil.cost.calls import kernel_call
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, PRICES_FILE, parts_of
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
+from support.benchmark_models import ARITHMETICS, benchmark_model
 
 CHAINS = (
     *("{}", "log({})", "sin({},3)", "cos({},3)", "lowpass({},20)", "diff({})", "delay({},2)"),

@@ -9,13 +9,13 @@ import numpy as np
 import platformdirs
 
 from benchmarks._harness import heading, row
-from benchmarks.kernel.models import benchmark_model
 from rbfhil.arrays import Words
 from rbfhil.cost import samples_for
 from rbfhil.cost.calls import Call, exported_call, kernel_call
 from rbfhil.cost.program import RAM_START
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.compiler import compile_model
+from support.benchmark_models import benchmark_model
 
 PACKAGE = "rp2040js@1.4.3"
 SAMPLES = 10

@@ -6,14 +6,14 @@ import numpy as np
 
 from benchmarks._harness import heading, row
 from benchmarks.accuracy.tasks import real_tasks
-from benchmarks.kernel.models import ARITHMETICS, benchmark_model
 from rbfhil.connect import open_device
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.prediction import predict
 from rbfhil.model.model import Model
 from rbfhil.train import fit
-from tests.support.kernel_checks import error_growth_in_a_dwell
+from support.benchmark_models import ARITHMETICS, benchmark_model
+from support.kernel_checks import error_growth_in_a_dwell
 
 
 def fixed_point() -> None:

@@ -1,13 +1,13 @@
 """Whether every bit holds over a long run, and under other people's compiler flags."""
 
 from benchmarks._harness import heading, row
-from benchmarks.kernel.models import ARITHMETICS, CORES, benchmark_model
 from rbfhil import boards
 from rbfhil.connect import open_device
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.network import Learning
 from rbfhil.verify import Verdict, verify
-from tests.support.kernel_checks import BUILDS, differences_on
+from support.benchmark_models import ARITHMETICS, CORES, benchmark_model
+from support.kernel_checks import BUILDS, differences_on
 
 
 def million_updates() -> None:

@@ -7,12 +7,12 @@ from functools import partial
 from benchmarks._harness import heading, row
 from benchmarks.kernel import counting
 from benchmarks.kernel.counting import Contender
-from benchmarks.kernel.models import ARITHMETICS, CORES, SHAPES, benchmark_model
 from rbfhil import cost
 from rbfhil.connect import open_device
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
 from rbfhil.model import formula
+from support.benchmark_models import ARITHMETICS, CORES, SHAPES, benchmark_model
 
 MODEL_STRUCT_BYTES = 44
 """sizeof(rbf_model) on a Cortex-M."""

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from benchmarks._harness import heading, row
-from benchmarks.kernel.models import ARITHMETICS, CORES
 from rbfhil import cost
 from rbfhil.conformance.models import signal_paths, staged_model
 from rbfhil.connect import open_device
@@ -20,6 +19,7 @@ from rbfhil.link.device import Device
 from rbfhil.model.model import Feature, Model, Output
 from rbfhil.protocol.messages import Digest, Mode, Soak
 from rbfhil.verify.soak import Generator
+from support.benchmark_models import ARITHMETICS, CORES
 
 SAMPLES = 100_000
 _SOAK_SAMPLES = 10_000

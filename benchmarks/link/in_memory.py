@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks._harness import heading, row
 from rbfhil.conformance.models import random_model
-from tests.support.link import MODEL
-from tests.support.link_programs import (
+from support.link import MODEL
+from support.link_programs import (
     FUZZING,
     WATCHED,
     Program,

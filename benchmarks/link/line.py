@@ -10,7 +10,7 @@ from rbfhil.link.port import BAUD
 from rbfhil.protocol.framing import BITS_PER_BYTE
 from rbfhil.verify import verify
 from rbfhil.verify.samples import ordinary_inputs
-from tests.support.link import MODEL, Lesson
+from support.link import MODEL, Lesson
 
 UPDATES = 100_000
 LINE_LIMIT = BAUD / BITS_PER_BYTE / (4 * len(MODEL.inputs))

@@ -7,7 +7,7 @@ import pytest
 from rbfhil.boards import project_root
 from rbfhil.conformance.models import random_model
 from rbfhil.export import export
-from tests.support.processes import run
+from support.processes import run
 
 KERNEL = project_root() / "firmware" / "lib" / "rbf"
 SOURCES = sorted(KERNEL.glob("src/*.c"))

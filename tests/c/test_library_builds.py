@@ -3,7 +3,7 @@
 import pytest
 
 from rbfhil.boards import project_root
-from tests.support.processes import run
+from support.processes import run
 
 LIBRARIES = [project_root() / "firmware" / "lib" / name for name in ("rbf", "rbf_link")]
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]

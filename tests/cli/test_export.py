@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rbfhil.model.file import save_model
-from tests.support.kernel_cases import make_model
+from support.kernel_cases import make_model
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ needs_full_disk = pytest.mark.skipif(not Path("/dev/full").exists(), reason="no 
 
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
-    model = load_model(Path(__file__).parents[1] / "support" / "handwritten.json")
+    model = load_model(Path(__file__).parents[2] / "support" / "handwritten.json")
     with emulate("native") as unit:
         with open_device(port=unit.port) as device:
             push(model, device, backups=tmp_path_factory.mktemp("backups"))

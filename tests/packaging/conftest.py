@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.processes import run
+from support.processes import run
 
 ROOT = Path(__file__).parents[2]
 

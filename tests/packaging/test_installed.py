@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.support.processes import run
+from support.processes import run
 
 pytestmark = pytest.mark.xdist_group("packaging")
 

@@ -12,8 +12,8 @@ from tempfile import NamedTemporaryFile
 
 import pytest
 
+from support.processes import run
 from tests.ports.board_time import CLOCK_FILE, channel_on_board_time
-from tests.support.processes import run
 
 HERE = Path(__file__).parent
 

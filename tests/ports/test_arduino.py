@@ -13,9 +13,9 @@ from rbfhil.api import DeviceError, export, load_model, open_device, predict, ve
 from rbfhil.conformance.models import random_model, signal_paths
 from rbfhil.exact.compiler import compile_model
 from rbfhil.link.batches import to_bytes
+from support.link import image_of, store
+from support.processes import run
 from tests.ports.simulator import device_suite, simulating
-from tests.support.link import image_of, store
-from tests.support.processes import run
 
 THERMOMETER = load_model(Path(__file__).parents[2] / "examples/own_firmware/thermometer.json")
 BOARDS = {"uno": "uno", "mega": "mega:cpu=atmega2560"}

@@ -11,9 +11,9 @@ import pytest
 
 from rbfhil.api import DeviceError, load_model, open_device, verify_live
 from rbfhil.errors import CheckFailedError
+from support.link import image_of, store
+from support.processes import run
 from tests.ports.simulator import device_suite, simulating
-from tests.support.link import image_of, store
-from tests.support.processes import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 THERMOMETER = load_model(EXAMPLES / "own_firmware/thermometer.json")

@@ -10,9 +10,9 @@ import pytest
 from rbfhil.boards import build
 from rbfhil.conformance.models import random_model
 from rbfhil.connect import open_device
+from support.link import image_of, store
+from support.processes import run
 from tests.ports.renode import NRF52833, STM32F4, running
-from tests.support.link import image_of, store
-from tests.support.processes import run
 
 BOARDS = {"microbit_v2": (NRF52833, "uart0"), "nucleo_f411re": (STM32F4, "usart2")}
 CYCLE_COUNTER = "dwt: Miscellaneous.DWT @ sysbus 0xE0001000\n    frequency: 16000000\n"

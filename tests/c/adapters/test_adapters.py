@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tests.support.processes import run
+from support.processes import run
 
 HERE = Path(__file__).parent
 FIRMWARE = HERE.parents[2] / "firmware"

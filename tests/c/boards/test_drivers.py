@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from rbfhil.boards import all_boards
-from tests.support.chips.drivers import BOARDS, Drivers, compile_drivers, manifest_of
-from tests.support.chips.nrf5 import Nrf51, Nrf52833
-from tests.support.chips.stm32 import Stm32f4, Stm32f103
+from support.chips.drivers import BOARDS, Drivers, compile_drivers, manifest_of
+from support.chips.nrf5 import Nrf51, Nrf52833
+from support.chips.stm32 import Stm32f4, Stm32f103
 
 # Each board's chip, and the pins that its schematic wires to the serial port.
 WIRING = {

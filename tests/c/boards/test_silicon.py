@@ -5,7 +5,7 @@ import unicorn
 from elftools.elf.elffile import ELFFile
 from unicorn import arm_const
 
-from tests.support.exerciser import exerciser_for
+from support.exerciser import exerciser_for
 
 FLASH, RAM, SYSTEM = 0x08000000, 0x20000000, 0xE000E000
 CURRENT_COUNT = 0x18  # SysTick's

@@ -9,8 +9,8 @@ from rbfhil.conformance.models import signal_paths
 from rbfhil.exact import c_header
 from rbfhil.exact.compiler import compile_model, image_words, rls_words, work_words
 from rbfhil.exact.network import Learning
-from tests.support.kernel_cases import MODELS, make_model
-from tests.support.processes import run
+from support.kernel_cases import MODELS, make_model
+from support.processes import run
 
 LIBRARY = project_root() / "firmware" / "lib" / "rbf"
 SOURCES = sorted((LIBRARY / "src").glob("*.c"))

@@ -10,8 +10,8 @@ from rbfhil.boards import project_root
 from rbfhil.conformance.models import random_model, signal_paths
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning, Status
-from tests.support.kernel_cases import MODELS, drifted_samples, edge_samples, rules_of
-from tests.support.processes import run
+from support.kernel_cases import MODELS, drifted_samples, edge_samples, rules_of
+from support.processes import run
 
 LIBRARY = project_root() / "firmware" / "lib" / "rbf"
 PATHS = signal_paths()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rbfhil.conformance.models import random_model
-from tests.support.link_programs import (
+from support.link_programs import (
     FUZZING,
     SANITIZERS,
     WATCHED,

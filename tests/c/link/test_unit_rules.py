@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from rbfhil.export import export
-from tests.support.applications import HEAT
-from tests.support.link_programs import LIBRARIES, PROGRAMS
-from tests.support.processes import run
+from support.applications import HEAT
+from support.link_programs import LIBRARIES, PROGRAMS
+from support.processes import run
 
 FLAGS = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-I.", f"-I{PROGRAMS}"]
 FLAGS += [f"-I{folder}" for folder in LIBRARIES.glob("*/include")]

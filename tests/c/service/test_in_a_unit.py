@@ -10,8 +10,8 @@ from rbfhil.exact.network import Learning
 from rbfhil.export import export_c
 from rbfhil.model import formula
 from rbfhil.model.model import Output
-from tests.support.link_programs import LIBRARIES
-from tests.support.processes import run
+from support.link_programs import LIBRARIES
+from support.processes import run
 
 PRODUCT = """
 #include <stdio.h>

@@ -16,7 +16,7 @@ from rbfhil.link.service import OUTCOMES, named_counts
 from rbfhil.model import formula
 from rbfhil.protocol.messages import Check, Goodbye, Hello, Hold
 from rbfhil.verify.samples import drifted_targets
-from tests.support.link_programs import LIBRARIES, PROGRAMS
+from support.link_programs import LIBRARIES, PROGRAMS
 
 MINUTE = 60_000
 HOUR = 60 * MINUTE

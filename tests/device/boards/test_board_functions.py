@@ -7,7 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from rbfhil.boards import all_boards
-from tests.support.exerciser import exerciser_for, exercising
+from support.exerciser import exerciser_for, exercising
 
 # The Nucleos differ only in their names and chip ids, so one stands for all.
 MACHINES = {board.qemu_machine: board.name for board in all_boards() if board.qemu_machine}

@@ -2,7 +2,7 @@ import os
 import time
 
 from rbfhil.boards import build, building
-from tests.support.exerciser import PROJECT
+from support.exerciser import PROJECT
 
 
 def test_the_cache_is_bounded_and_keeps_what_is_in_use(tmp_path, monkeypatch):

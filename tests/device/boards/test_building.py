@@ -12,8 +12,8 @@ import pytest
 
 from rbfhil.boards import build, emulate, project_root
 from rbfhil.errors import DeviceError
-from tests.support.exerciser import PROJECT, Exerciser
-from tests.support.processes import ends_soon
+from support.exerciser import PROJECT, Exerciser
+from support.processes import ends_soon
 
 PROGRAM = """
 #include "board.h"

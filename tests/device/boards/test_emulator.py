@@ -16,8 +16,8 @@ import pytest
 
 from rbfhil.boards import build, emulate
 from rbfhil.errors import DeviceError, InputError
-from tests.support.exerciser import Exerciser, address_of, exerciser_for, exercising
-from tests.support.processes import ends_soon
+from support.exerciser import Exerciser, address_of, exerciser_for, exercising
+from support.processes import ends_soon
 
 KEEPERS = ["microbit", "mps2_an386", "native"]
 

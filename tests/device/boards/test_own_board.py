@@ -10,8 +10,8 @@ import pytest
 
 from rbfhil.boards import all_boards, build, find_board, project_root
 from rbfhil.errors import InputError
-from tests.support.exerciser import exercising
-from tests.support.processes import run
+from support.exerciser import exercising
+from support.processes import run
 
 PROBE = {
     "name": "Pressure probe, rev. B",

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from tests.support.chips.daplink import DapLink, Target
-from tests.support.chips.drivers import manifest_of
-from tests.support.chips.nrf5 import Nrf51, Nrf52833
-from tests.support.exerciser import PROJECT, exerciser_for
+from support.chips.daplink import DapLink, Target
+from support.chips.drivers import manifest_of
+from support.chips.nrf5 import Nrf51, Nrf52833
+from support.exerciser import PROJECT, exerciser_for
 
 SERIAL_PORTS = """
 import os, types

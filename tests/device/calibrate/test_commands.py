@@ -18,7 +18,7 @@ from rbfhil.calibrate import load_record
 from rbfhil.data import write_csv
 from rbfhil.deploy import same_bits
 from rbfhil.model.file import from_document
-from tests.support.sensors import LoadCell
+from support.sensors import LoadCell
 
 CASES = Path(__file__).parent
 pytestmark = pytest.mark.usefixtures("no_charts")

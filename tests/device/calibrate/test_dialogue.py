@@ -19,8 +19,8 @@ from rbfhil.calibrate.simulation import FACTORY_MODEL
 from rbfhil.deploy import same_bits
 from rbfhil.instruments import Bench, Settled
 from rbfhil.instruments.settling import Estimate
-from tests.support.hands import QUICKLY, Hands
-from tests.support.instruments import MockBalance, MockMeter, MockPrinter
+from support.hands import QUICKLY, Hands
+from support.instruments import MockBalance, MockMeter, MockPrinter
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 QUICK = ["--simulate", "--tolerance", "0,5", "--settle", "0.02"]

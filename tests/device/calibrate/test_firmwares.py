@@ -13,7 +13,7 @@ from rbfhil.deploy import make_live, same_bits
 from rbfhil.link.device import Device
 from rbfhil.link.info import DeviceInfo
 from rbfhil.model import formula
-from tests.support.applications import (
+from support.applications import (
     FAULTS,
     FILTER_FAULTS,
     FILTERED_SOC,
@@ -24,7 +24,7 @@ from tests.support.applications import (
     filtered_model,
     shifted,
 )
-from tests.support.faulty_firmware import BIAS_ADDED_TWICE, Fault
+from support.faulty_firmware import BIAS_ADDED_TWICE, Fault
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 WITHOUT_UNIT = Fault("rbf_identity.c", "return RBF_FEATURE_UNIT |", "return")

@@ -23,15 +23,15 @@ from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
 from rbfhil.model.file import from_document, load_model
 from rbfhil.protocol.messages import Commit, Goodbye, Inject, Revert, Sense, Watch
-from tests.support.applications import (
+from support.applications import (
     FILTERED_SOC,
     HEAT,
     SOC,
     build_application,
     build_filtered_application,
 )
-from tests.support.faulty_firmware import BIAS_ADDED_TWICE
-from tests.support.hands import QUICKLY, Hands
+from support.faulty_firmware import BIAS_ADDED_TWICE
+from support.hands import QUICKLY, Hands
 
 pytestmark = [
     pytest.mark.usefixtures("no_charts"),

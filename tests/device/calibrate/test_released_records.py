@@ -10,8 +10,8 @@ from rbfhil.calibrate.record import load_record
 from rbfhil.deploy import same_bits
 from rbfhil.link.unit import Stamp
 from rbfhil.model.file import from_document
-from tests.support.applications import SOC, build_application
-from tests.support.records import FOLDER
+from support.applications import SOC, build_application
+from support.records import FOLDER
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

@@ -5,7 +5,7 @@ import pytest
 
 from rbfhil.cli.console import Console
 from rbfhil.model import formula
-from tests.support.applications import FILTERED_SOC, SOC, build_moved_application
+from support.applications import FILTERED_SOC, SOC, build_moved_application
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 VOLTS = 4.19, 3.9, 3.6, 3.3, 3.01

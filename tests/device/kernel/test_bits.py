@@ -2,13 +2,13 @@
 
 import pytest
 
-from benchmarks.kernel.models import CORES, benchmark_model
 from rbfhil import boards
 from rbfhil.connect import open_device
 from rbfhil.exact.compiler import compile_model
 from rbfhil.protocol.messages import Region
-from tests.support.kernel_cases import MODELS, edge_samples
-from tests.support.kernel_checks import BUILDS, differences_on, error_growth_in_a_dwell
+from support.benchmark_models import CORES, benchmark_model
+from support.kernel_cases import MODELS, edge_samples
+from support.kernel_checks import BUILDS, differences_on, error_growth_in_a_dwell
 
 
 @pytest.fixture(scope="module")

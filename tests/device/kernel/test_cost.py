@@ -2,13 +2,13 @@
 
 import pytest
 
-from benchmarks.kernel.models import CORES, benchmark_model
 from rbfhil import cost
 from rbfhil.connect import open_device
 from rbfhil.cost.calls import estimate, kernel_call
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
-from tests.support.kernel_cases import make_model
+from support.benchmark_models import CORES, benchmark_model
+from support.kernel_cases import make_model
 
 # CMSIS-DSP's instructions at 4x32, and the gain over them that the kernel must keep.
 GOALS = [

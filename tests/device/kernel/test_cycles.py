@@ -13,7 +13,7 @@ from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.exact.network import Learning
 from rbfhil.model.model import Input, Output
 from rbfhil.model.stages import Chain
-from tests.support.kernel_cases import MODELS, edge_samples, make_model
+from support.kernel_cases import MODELS, edge_samples, make_model
 
 STALE = "the kernel's cost has changed: run ./run bench budget prices"
 

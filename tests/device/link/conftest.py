@@ -1,7 +1,7 @@
 import pytest
 
 from rbfhil.connect import open_device
-from tests.support.link import Lesson, emulate_testbed
+from support.link import Lesson, emulate_testbed
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from rbfhil.connect import open_device
 from rbfhil.exact.network import Learning
 from rbfhil.verify import verify
 from rbfhil.verify.samples import drifted_targets, ordinary_inputs
-from tests.support.link import exercise, named_model
+from support.link import exercise, named_model
 
 PROMISES = {
     "microbit": [(16, 32, "nlms"), (8, 64, "nlms"), (8, 32, "rls")],

@@ -16,7 +16,7 @@ from rbfhil.link.errors import ConnectionLostError
 from rbfhil.link.port import Port
 from rbfhil.link.traffic import Traffic, decode
 from rbfhil.verify import verify
-from tests.support.link import MODEL, Lesson, arrange, emulate_testbed, image_of, store
+from support.link import MODEL, Lesson, arrange, emulate_testbed, image_of, store
 
 FAULTS = {
     **{name: Faults(**{name: 0.002}) for name in ("drop", "double", "flip", "insert")},

@@ -10,7 +10,7 @@ from rbfhil.model.file import load_model
 from rbfhil.protocol.framing import Deframer
 from rbfhil.protocol.messages import Commit, Feature, Read
 from rbfhil.protocol.packets import unpack
-from tests.support.faulty_firmware import Fault
+from support.faulty_firmware import Fault
 
 # The reply of that release's reference firmware on `native`. Never change it.
 HANDSHAKE = bytes.fromhex(

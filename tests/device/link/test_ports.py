@@ -24,7 +24,7 @@ from rbfhil.link.traffic import Traffic
 from rbfhil.protocol.messages import Contents, Identity, Outputs
 from rbfhil.protocol.packets import unpack
 from rbfhil.verify import verify
-from tests.support.link import MODEL
+from support.link import MODEL
 
 
 @contextmanager

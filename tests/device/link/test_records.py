@@ -16,8 +16,8 @@ from rbfhil.exact.prediction import predict
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.unit import Stamp
 from rbfhil.protocol.messages import Origin, Region, Stored, Trouble
-from tests.support.link import MODEL, image_of, store
-from tests.support.vectors import IMAGE, words
+from support.link import MODEL, image_of, store
+from support.vectors import IMAGE, words
 
 # Units in the field hold records like these. Never write the file again: only add to it.
 GOLDEN = json.loads((Path(__file__).parent / "golden_records.json").read_text(encoding="utf-8"))

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.vectors import CONVERSATION, framed, packet, words
+from support.vectors import CONVERSATION, framed, packet, words
 
 HELLO, IDENTITY = CONVERSATION[0]
 READ, CONTENTS, REFUSED = 5, 0x85, 0xFF

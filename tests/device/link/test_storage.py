@@ -14,8 +14,8 @@ from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.link import Faults, FaultyLine
 from rbfhil.protocol.messages import Feature, Stored
-from tests.support.link import arrange, emulate_testbed, image_of, store
-from tests.support.vectors import IMAGE, crc32
+from support.link import arrange, emulate_testbed, image_of, store
+from support.vectors import IMAGE, crc32
 
 OLD = random_model(4, 32, seed=1)
 NEW = replace(random_model(3, 9, linear=True, seed=2), arithmetic="fixed")

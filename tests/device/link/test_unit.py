@@ -25,7 +25,7 @@ from rbfhil.model.contract import Contract
 from rbfhil.protocol import messages
 from rbfhil.protocol.messages import Origin, Trouble
 from rbfhil.verify import verify
-from tests.support.applications import (
+from support.applications import (
     FIXED_SOC,
     HEAT,
     SOC,

@@ -19,9 +19,9 @@ from rbfhil.link import FaultyLine
 from rbfhil.link.snapshots import Signal
 from rbfhil.recording import record
 from rbfhil.recording.log import Log
-from tests.support.applications import build_application
-from tests.support.full_disk import room_for
-from tests.support.instruments import MockBalance, MockMeter, MockPrinter
+from support.applications import build_application
+from support.full_disk import room_for
+from support.instruments import MockBalance, MockMeter, MockPrinter
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from rbfhil.link.unit import Stamp
 from rbfhil.model.model import Input, Output
 from rbfhil.model.stages import Chain
 from rbfhil.protocol.messages import Origin, Trouble
-from tests.support.applications import FAULTS, HEAT, SOC, build_application, factory_model, shifted
+from support.applications import FAULTS, HEAT, SOC, build_application, factory_model, shifted
 
 NAMED = {
     "swapped": "volts and amps are swapped",

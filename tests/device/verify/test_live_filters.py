@@ -16,7 +16,7 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.link.device import Device
 from rbfhil.model.stages import Chain
 from rbfhil.verify import exercise
-from tests.support.applications import (
+from support.applications import (
     FILTER_FAULTS,
     FILTERED_SOC,
     SOC,

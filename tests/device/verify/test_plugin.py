@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 from rbfhil.boards import emulate
-from tests.support import faulty_firmware as faults
-from tests.support import processes
+from support import faulty_firmware as faults
+from support import processes
 
 FOUR_TESTS = """
 import os

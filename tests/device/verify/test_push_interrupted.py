@@ -17,7 +17,7 @@ from rbfhil.link.errors import LinkError, refusal_error
 from rbfhil.link.unit import Stamp
 from rbfhil.protocol.messages import Commit, Inject, Origin, Refusal, Revert, Watch
 from rbfhil.verify import exercise
-from tests.support.applications import SOC, build_application, shifted
+from support.applications import SOC, build_application, shifted
 
 CALIBRATED, NEW = shifted(SOC, 1), shifted(SOC, 2)
 STAMP = Stamp("calibration", "0003")

@@ -12,7 +12,7 @@ from rbfhil.exact.network import Results
 from rbfhil.verify.mismatch import differing_rows
 from rbfhil.verify.samples import drifted_targets, ordinary_inputs
 from rbfhil.verify.soak import Generator
-from tests.support import faulty_firmware as faults
+from support import faulty_firmware as faults
 
 MODEL = random_model(4, 16, linear=True)
 

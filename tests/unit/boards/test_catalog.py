@@ -3,7 +3,7 @@ import configparser
 import pytest
 
 from rbfhil.boards import all_boards, find_board, project_root
-from tests.support.chips.drivers import manifest_of
+from support.chips.drivers import manifest_of
 
 
 def test_platformio_has_an_environment_for_each_board():

@@ -19,8 +19,8 @@ from rbfhil.calibrate.laboratory import Laboratory, Standard
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.wording import intervals
 from rbfhil.errors import InputError
-from tests.support.records import RERATED, SAMPLE, in_a_row, run
-from tests.support.sensors import LoadCell
+from support.records import RERATED, SAMPLE, in_a_row, run
+from support.sensors import LoadCell
 
 MARKUP = "<script>alert(1)</script>$\\frac{$"
 MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "certificates.md"

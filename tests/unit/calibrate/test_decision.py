@@ -21,7 +21,7 @@ from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Input
-from tests.support.sensors import (
+from support.sensors import (
     LoadCell,
     Thermistor,
     as_points,

@@ -19,8 +19,8 @@ from rbfhil.exact.prediction import predict
 from rbfhil.model.file import load_model
 from rbfhil.model.formula import activations
 from rbfhil.model.model import Input, Model, Output
-from tests.support.records import SAMPLE
-from tests.support.sensors import LoadCell, as_points, bridge_signals, encoder, fitted
+from support.records import SAMPLE
+from support.sensors import LoadCell, as_points, bridge_signals, encoder, fitted
 
 CELL, BRIDGE = LoadCell().model(), load_model(FACTORY_MODEL)
 WEIGHTS = np.linspace(0, 1000, 9)

@@ -10,7 +10,7 @@ from rbfhil.calibrate import index, load_record
 from rbfhil.calibrate.archive import Archive
 from rbfhil.calibrate.index import INDEX_FILE, records_with
 from rbfhil.calibrate.record import encode_record
-from tests.support.records import FOLDER, SAMPLE, run
+from support.records import FOLDER, SAMPLE, run
 
 
 def points(number):

@@ -9,7 +9,7 @@ from rbfhil.calibrate.points import check_points, refuse_reuse, table_points
 from rbfhil.calibrate.record import now
 from rbfhil.data import read_table
 from rbfhil.errors import InputError
-from tests.support.sensors import LoadCell
+from support.sensors import LoadCell
 
 CELL = LoadCell().model()
 POINTS = LoadCell(3, 4).points([0, 250, 500, 750, 1000])

@@ -11,7 +11,7 @@ from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import Point
 from rbfhil.calibrate.typos import doubts
 from rbfhil.cli import console
-from tests.support.sensors import LoadCell
+from support.sensors import LoadCell
 
 
 @pytest.mark.parametrize(

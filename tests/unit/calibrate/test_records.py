@@ -16,7 +16,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model.file import from_document
 from rbfhil.report.page import as_lines, write_page
-from tests.support.sensors import LoadCell
+from support.sensors import LoadCell
 
 GOLDEN = {version: Path(__file__).with_name(f"record_v{version}.json") for version in (1, 2, 3)}
 WEIGHTS = np.linspace(0, 1000, 5)

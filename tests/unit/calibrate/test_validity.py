@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rbfhil.calibrate import history, load_record
 from rbfhil.calibrate.archive import Archive, History
 from rbfhil.model.tolerance import Tolerance
-from tests.support.records import FIRST_DAY, FOLDER, RERATED, SAMPLE, in_a_row, rollback, run
+from support.records import FIRST_DAY, FOLDER, RERATED, SAMPLE, in_a_row, rollback, run
 
 LESSER = {
     "a tare": ({"pressures": (0, 0)}, "pressure 0 to 200 kPa"),

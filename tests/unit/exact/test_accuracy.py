@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.kernel.models import SHAPES as BENCHMARK_SHAPES
-from benchmarks.kernel.models import benchmark_model
 from rbfhil.exact import fixed_network, float_network
 from rbfhil.exact.compiler import compile_model, fixed_point_cost
 from rbfhil.exact.network import Status
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Input
-from tests.support.kernel_cases import MODELS, SHAPES, make_model
+from support.benchmark_models import SHAPES as BENCHMARK_SHAPES
+from support.benchmark_models import benchmark_model
+from support.kernel_cases import MODELS, SHAPES, make_model
 
 ORDINARY = [name for name in MODELS if name.split()[0] in (*SHAPES, "small")] + ["temporal"]
 

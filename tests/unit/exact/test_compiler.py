@@ -14,7 +14,7 @@ from rbfhil.exact.compiler import compile_model, decompile, describe, fixed_poin
 from rbfhil.exact.network import Learning
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Input, Output
-from tests.support.kernel_cases import MODELS, edge_samples, make_model, rules_of
+from support.kernel_cases import MODELS, edge_samples, make_model, rules_of
 
 BOTH = pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
 # Devices and exported programs hold images like these. Never write the file again: only add to it.

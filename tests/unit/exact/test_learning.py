@@ -11,7 +11,7 @@ from rbfhil.exact.network import Learning, Status
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import Descriptor
 from rbfhil.model import formula
-from tests.support.kernel_cases import drifted_samples, make_model, rules_of, teach, tiny_model
+from support.kernel_cases import drifted_samples, make_model, rules_of, teach, tiny_model
 
 BOTH = pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
 

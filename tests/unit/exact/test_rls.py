@@ -7,7 +7,7 @@ import pytest
 
 from rbfhil.exact.network import Learning
 from rbfhil.model import formula
-from tests.support.kernel_cases import make_model, teach
+from support.kernel_cases import make_model, teach
 
 MODEL = make_model(2, 10, 2, linear=True)
 

@@ -21,7 +21,7 @@ from rbfhil.model.contract import Contract
 from rbfhil.model.file import ModelDocument, from_document
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
-from tests.support.kernel_cases import drifted_samples, teach
+from support.kernel_cases import drifted_samples, teach
 
 PATHS = signal_paths()
 BOTH = pytest.mark.parametrize("arithmetic", ["float32", "fixed"])

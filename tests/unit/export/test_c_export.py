@@ -12,8 +12,8 @@ from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, decompile
 from rbfhil.export import export_c
 from rbfhil.model import formula
-from tests.support.kernel_cases import make_model
-from tests.support.processes import run
+from support.kernel_cases import make_model
+from support.processes import run
 
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 DRIVER = """

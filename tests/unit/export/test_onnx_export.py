@@ -8,7 +8,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.export import export_onnx
 from rbfhil.model import formula
-from tests.support.kernel_cases import make_model
+from support.kernel_cases import make_model
 
 MODELS = {
     "one input": make_model(1, 8),

@@ -8,7 +8,7 @@ import serial
 
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.instruments import ReadingError, Reference, drivers, instrument, open_instrument, settle
-from tests.support.instruments import (
+from support.instruments import (
     MockBalance,
     MockFluke45,
     MockInstrument,

@@ -4,7 +4,7 @@ import pytest
 
 from rbfhil.instruments import ReadingError
 from rbfhil.instruments.framing import Framing
-from tests.support.instruments import on_the_wire
+from support.instruments import on_the_wire
 
 EIGHT = Framing.named("8N1")
 

@@ -2,8 +2,8 @@ import pytest
 
 from rbfhil.errors import InputError
 from rbfhil.link.traffic import Traffic, decode
-from tests.support.full_disk import room_for
-from tests.support.vectors import framed, packet, words
+from support.full_disk import room_for
+from support.vectors import framed, packet, words
 
 
 def decoded(*chunks):

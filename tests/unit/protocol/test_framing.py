@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rbfhil.protocol.framing import Deframer, Noise, frame
-from tests.support.vectors import crc32, framed
+from support.vectors import crc32, framed
 
 PACKETS = [b"\1", bytes(8), bytes(range(256)), b"\xff" * 408]
 STREAM = b"".join(map(frame, PACKETS))

@@ -14,7 +14,7 @@ from rbfhil.protocol.packets import (
     unpack,
     word_fields,
 )
-from tests.support.vectors import CONNECTION, CONVERSATION, framed, packet
+from support.vectors import CONNECTION, CONVERSATION, framed, packet
 
 PAGE = project_root() / "docs" / "reference" / "protocol.md"
 VECTORS = [(sequence, body) for sequence, pair in enumerate(CONVERSATION) for body in pair]

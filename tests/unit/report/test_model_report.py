@@ -11,7 +11,7 @@ from rbfhil.data import Samples
 from rbfhil.model import formula
 from rbfhil.report import write_model_report
 from rbfhil.report.inspection import Inspection
-from tests.support.kernel_cases import make_model
+from support.kernel_cases import make_model
 
 RECORD = {"rows": 9, "holdout": "blocks", "rmse": [1], "max_error": [2], "epochs": [3, 1, 0.01]}
 

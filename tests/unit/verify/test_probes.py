@@ -6,7 +6,7 @@ import pytest
 from rbfhil.exact.prediction import predict
 from rbfhil.model.stages import Chain
 from rbfhil.verify.probes import Probes, settling_samples
-from tests.support.applications import SOC
+from support.applications import SOC
 
 
 def part_seen(rows):

@@ -1,5 +1,5 @@
 /* A battery gauge with a thermometer beside it, as a user would write it, and the mistakes that a
- * user might make. tests/support/applications.py exports its two models and chooses the flags. */
+ * user might make. support/applications.py exports its two models and chooses the flags. */
 #include "board_storage.h"
 #include "heat.h"
 #include "soc.h"

@@ -1,5 +1,5 @@
 /* A battery gauge whose model has filters, and the mistakes that a user might make with it.
- * tests/support/applications.py exports the model and chooses the flags. */
+ * support/applications.py exports the model and chooses the flags. */
 #include <string.h>
 
 #include "board_storage.h"

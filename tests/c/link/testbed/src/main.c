@@ -115,7 +115,7 @@ static void diagnose(void *context, rbf_condition_body *condition) {
     condition->crash_address = board_crash_address();
 }
 
-/* The model of tests/support/vectors.py. */
+/* The model of support/vectors.py. */
 static void offer_factory_model(void) {
     static const rbf_word image[] = {{0x01464252},    {0x04010101},    {0},
                                      {.real = 16.0f}, {.real = 24.0f}, {.real = 20.0f},

@@ -6,7 +6,7 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
 from rbfhil.model import formula
 from rbfhil.protocol.messages import Region
-from tests.support.kernel_cases import MODELS, edge_samples, rules_of
+from support.kernel_cases import MODELS, edge_samples, rules_of
 
 BUILDS = {
     "-O0": {"flags": ["-O0"]},

@@ -10,7 +10,7 @@ from rbfhil.calibrate import load_record
 from rbfhil.calibrate.record import Point
 from rbfhil.model.tolerance import Tolerance
 
-FOLDER = Path(__file__).parents[1] / "unit" / "calibrate"
+FOLDER = Path(__file__).parents[1] / "tests" / "unit" / "calibrate"
 SAMPLE = load_record(FOLDER / "record_v2.json")
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=timezone.utc)
 RERATED = replace(SAMPLE.terms, rerate="now a rough gauge")

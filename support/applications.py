@@ -20,7 +20,7 @@ from rbfhil.export import export
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 
-SOURCE = Path(__file__).parents[1] / "c" / "link" / "application"
+SOURCE = Path(__file__).parents[1] / "tests" / "c" / "link" / "application"
 FAULTS = "swapped", "baked_in", "cached_pointer", "wrong_scale"
 FILTER_FAULTS = (
     "clamp",

@@ -1,6 +1,6 @@
 """The nRF51822 and nRF52833, by the rules of their manuals."""
 
-from tests.support.chips.chip import Chip, Register
+from support.chips.chip import Chip, Register
 
 FIFO_BYTES = 6
 

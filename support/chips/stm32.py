@@ -1,6 +1,6 @@
 """The STM32F103 and STM32F4, by the rules of their manuals."""
 
-from tests.support.chips.chip import Chip, Register
+from support.chips.chip import Chip, Register
 
 KEYS = [0x45670123, 0xCDEF89AB]
 

@@ -21,7 +21,7 @@ from rbfhil.protocol.messages import Measure, Mode, Region
 from rbfhil.verify import verify
 from rbfhil.verify.samples import drifted_targets, ordinary_inputs
 
-TESTBED = Path(__file__).parents[1] / "c" / "link" / "testbed"
+TESTBED = Path(__file__).parents[1] / "tests" / "c" / "link" / "testbed"
 SETTINGS = re.findall(r"^    ([A-Z_]+),$", (TESTBED / "src" / "main.c").read_text(), re.MULTILINE)
 MODEL = random_model(4, 32)
 COLUMNS = [

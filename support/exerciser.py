@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from rbfhil.boards import build, emulate
 
-PROJECT = Path(__file__).parents[1] / "c" / "boards" / "exerciser"
+PROJECT = Path(__file__).parents[1] / "tests" / "c" / "boards" / "exerciser"
 PING = b"\xff"
 COMMANDS = re.findall(r"^    (\w+),?$", (PROJECT / "src" / "main.c").read_text().lower(), re.M)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from rbfhil.boards import find_board, project_root
 
 BOARDS = project_root() / "firmware" / "boards"
-BUS = Path(__file__).parents[2] / "c" / "boards" / "drivers" / "bus.c"
+BUS = Path(__file__).parents[2] / "tests" / "c" / "boards" / "drivers" / "bus.c"
 WORD = ctypes.c_uint32
 
 
