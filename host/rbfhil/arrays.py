@@ -18,3 +18,15 @@ def finite_rows(values: Floats) -> Mask:
 def spaced(count: int, most: int) -> Indices:
     """At most `most` of `count` positions, evenly from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def row_keys(rows: np.ndarray) -> np.ndarray:
+    """Each row's bytes as one value, which sorts many times faster than rows do."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
+def unit_box(rows: Floats) -> Floats:
+    """With each column running from 0 to 1."""
+    span = np.ptp(rows, axis=0)
+    scaled: Floats = (rows - rows.min(axis=0)) / np.where(span > 0, span, 1)
+    return scaled

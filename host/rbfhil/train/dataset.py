@@ -1,4 +1,4 @@
-"""Training rows as the solvers see them: standardized, weighted, and with rows on the last axis."""
+"""Weighted rows in standardized units, as the solvers see them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,18 +8,25 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices, Mask
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Dataset:
     inputs: Floats
-    """(inputs, rows)"""
+    """(rows, inputs)"""
     targets: Floats
-    """(outputs, rows)"""
+    """(rows, outputs)"""
     sample_weight: Floats
     """How much each row counts. An ordinary row counts once."""
     classes: bool = False
 
+    def __post_init__(self) -> None:
+        self.inputs = np.asfortranarray(self.inputs)  # The solvers run down the columns.
+
     def __len__(self) -> int:
         return len(self.sample_weight)
+
+    @property
+    def width(self) -> int:
+        return int(self.inputs.shape[1])
 
     @cached_property
     def count(self) -> float:
@@ -27,15 +34,12 @@ class Dataset:
 
     @cached_property
     def target_range(self) -> Floats:
-        span: Floats = np.maximum(np.ptp(self.targets, axis=1), 1.0)
+        span: Floats = np.maximum(np.ptp(self.targets, axis=0), 1.0)
         return span
 
-    def take(self, rows: Indices | Mask | slice) -> "Dataset":
+    def take(self, rows: Indices | Mask) -> "Dataset":
         return Dataset(
-            np.ascontiguousarray(self.inputs[:, rows]),
-            np.ascontiguousarray(self.targets[:, rows]),
-            self.sample_weight[rows],
-            self.classes,
+            self.inputs[rows], self.targets[rows], self.sample_weight[rows], self.classes
         )
 
     def pooled(self, squares: Floats) -> Floats:
@@ -53,17 +57,17 @@ class Dataset:
 
 
 @dataclass(frozen=True, eq=False)
-class Standard:
+class Scaler:
     """The map from columns in the user's units to zero mean and unit spread."""
 
     mean: Floats
     spread: Floats
 
     @classmethod
-    def of(cls, columns: Floats, sample_weight: Floats, alike: bool = False) -> "Standard":
+    def of(cls, columns: Floats, sample_weight: Floats, alike: bool = False) -> "Scaler":
         """Columns that are `alike` share one spread."""
         mean = np.average(columns, axis=0, weights=sample_weight)
-        spread = np.sqrt(np.average((columns - mean) ** 2, axis=0, weights=sample_weight))
+        spread = rms(columns - mean, sample_weight)
         if alike:
             spread[:] = spread.max()
         varies = np.ptp(columns, axis=0) > 0
@@ -76,6 +80,7 @@ class Standard:
         return columns * self.spread + self.mean
 
 
-def row_keys(rows: np.ndarray) -> np.ndarray:
-    """Each row's bytes as one value, which sorts many times faster than rows do."""
-    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+def rms(errors: Floats, sample_weight: Floats | None = None) -> Floats:
+    """The root mean square of each column."""
+    root: Floats = np.sqrt(np.average(errors**2, axis=0, weights=sample_weight))
+    return root

@@ -1,44 +1,46 @@
 """The rows that models are compared on: distinct, weighted, few enough, and split into folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 from scipy.stats import rankdata
 
-from rbfhil.arrays import Floats, Indices
+from rbfhil.arrays import Floats, Indices, row_keys
+from rbfhil.fitting.setpoints import find_places
 from rbfhil.model.model import Model
-from rbfhil.train.dataset import Dataset, row_keys
-from rbfhil.train.frame import Frame
+from rbfhil.train.dataset import Dataset, Scaler
 from rbfhil.train.holdout import Holdout, by_group, by_order, by_place
-from rbfhil.train.places import find_places
+from rbfhil.train.network.ridge import Network
 
 _MOST_ROWS_COMPARED = 10_000  # More would cost time, and hardly change which model wins.
 _FEWEST_DISTINCT_ROWS = 10  # With fewer, the file is a table of cases, and copies are meant.
 _CELLS = 64  # Along each column: fine enough to hold one dwell, and coarse enough to fill.
-_INSEPARABLE = 0.97  # A rank correlation at which noise decides between two inputs.
 _CROWD = 8  # A cell may count for this many typical cells, so that real density still counts.
+_INSEPARABLE = 0.97  # A rank correlation at which noise decides between two inputs.
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    frame: Frame
-    everything: Dataset
-    """Every distinct row. The other fields hold a draw from these, if they are many."""
-    samples: Dataset
+    blank: Model
+    """The columns' names and ranges, with no centers and standardizing scales."""
+    input_scaler: Scaler
+    target_scaler: Scaler
+    dataset: Dataset
+    kept: Indices
+    """Which of the given rows these are."""
     inputs: Floats
     targets: Floats
+    """In the user's units."""
     places: Indices
     """Each row's place."""
     setpoints: bool
     """Whether the log repeats setpoints."""
     groups: Indices | None
     holdout: Holdout
-    kept: Indices
-    """Which of the given rows these are."""
-    is_static: bool
-    """Whether each row stands alone and has a number for its target: no series, no classes."""
     is_curve: bool
-    """Whether, besides, the inputs are the user's own, so that slopes and plots make sense."""
+    """Whether each row stands alone and maps the user's own inputs to a number, so that slopes and
+    plots make sense."""
     domain: Floats | None = None
     """Inputs like those of new readings, if only these points of the inputs' box can occur."""
 
@@ -52,37 +54,30 @@ class Rows:
         in_time: bool = False,
     ) -> "Rows":
         distinct, sample_weight = _distinct_rows(inputs, targets, groups)
-        columns = inputs[distinct], targets[distinct], sample_weight
-        frame = Frame.of(named, *columns)
-        everything = frame.samples(*columns)
-        samples, drawn = everything.thinned(_MOST_ROWS_COMPARED, np.random.default_rng(0))
+        blank, input_scaler, target_scaler, everything = standardized(
+            named, inputs[distinct], targets[distinct], sample_weight
+        )
+        dataset, drawn = everything.thinned(_MOST_ROWS_COMPARED, np.random.default_rng(0))
         kept = distinct[drawn]
         groups = None if groups is None else groups[kept]
 
         places, setpoints = np.arange(len(kept)), False
         series = named.is_series or in_time
-        if static := not (series or named.classifies):
-            places, setpoints = find_places(samples)
+        if is_curve := not (series or named.classifies):
+            places, setpoints = find_places(dataset.inputs, dataset.targets)
         names = [item.name for item in named.inputs]
         holdout = by_order(everything, names, series).take(drawn)
         if setpoints or not holdout.blocked:
-            holdout = by_place(samples, places, holdout, setpoints)
+            holdout = by_place(dataset, places, holdout, setpoints)
         if groups is not None:
-            holdout = by_group(samples, groups, holdout)
-        return cls(
-            frame,
-            everything,
-            samples,
-            inputs[kept],
-            targets[kept],
-            places,
-            setpoints,
-            groups,
-            holdout,
-            kept,
-            is_static=static,
-            is_curve=static,
-        )
+            holdout = by_group(dataset, groups, holdout)
+        columns = blank, input_scaler, target_scaler, dataset, kept, inputs[kept], targets[kept]
+        return cls(*columns, places, setpoints, groups, holdout, is_curve)
+
+    @property
+    def ends(self) -> Floats:
+        """The low and the high end of the range (2, inputs), standardized."""
+        return self.input_scaler.apply(np.array(self.blank.input_range))
 
     @property
     def moves_as_one(self) -> bool:
@@ -96,6 +91,49 @@ class Rows:
     @property
     def place_count(self) -> int:
         return int(self.places.max()) + 1
+
+    def epochs(self, history: list[Floats]) -> list[float]:
+        """The RMSE in the user's units, from each step's standardized mean squares."""
+        return [float(np.sqrt(np.mean(step * self.target_scaler.spread**2))) for step in history]
+
+    def model(self, network: Network) -> Model:
+        """The network in the user's units, with scaled inputs that stay within plus or minus 1."""
+        geometry = network.geometry
+        scales = np.exp(geometry.log_scales)
+        shrink = 1 / ((np.abs(self.ends).max(axis=0) * scales).max() or 1.0)
+        scales *= shrink
+        coefficients = network.coefficients * self.target_scaler.spread[:, None]
+        return replace(
+            _rescaled(self.blank, self.input_scaler.mean, scales / self.input_scaler.spread),
+            centers=geometry.centers * scales,
+            sigmas=np.exp(geometry.log_sigmas) * shrink,
+            weights=coefficients[:, : len(geometry)],
+            linear=coefficients[:, len(geometry) : -1] / scales if network.prior.linear else None,
+            bias=coefficients[:, -1] + self.target_scaler.mean,
+        )
+
+
+def standardized(
+    named: Model, inputs: Floats, targets: Floats, sample_weight: Floats
+) -> tuple[Model, Scaler, Scaler, Dataset]:
+    """Every lag of a channel is standardized alike, about an offset that float32 holds."""
+    channels = Scaler.of(inputs[:, : len(named.channels)], sample_weight)
+    offsets = channels.mean.astype(np.float32).astype(float)
+    of_inputs = Scaler(np.tile(offsets, named.lags), np.tile(channels.spread, named.lags))
+    classes = bool(named.classifies)
+    of_targets = Scaler.of(targets, sample_weight, alike=classes)
+    dataset = Dataset(of_inputs.apply(inputs), of_targets.apply(targets), sample_weight, classes)
+    return _rescaled(named, of_inputs.mean, 1 / of_inputs.spread), of_inputs, of_targets, dataset
+
+
+def _rescaled(model: Model, offsets: Floats, scales: Floats) -> Model:
+    inputs = zip(model.inputs, offsets.tolist(), scales.tolist(), strict=True)
+    return replace(
+        model,
+        inputs=tuple(
+            structs.replace(item, offset=offset, scale=scale) for item, offset, scale in inputs
+        ),
+    )
 
 
 def _distinct_rows(

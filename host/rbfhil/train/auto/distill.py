@@ -8,48 +8,81 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from rbfhil.arrays import Floats, spaced
+from rbfhil.fitting.places import place_means
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, box_points, points_near_rows
 from rbfhil.train.auto.monotonic import SlopeLimits
+from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
 from rbfhil.train.dataset import Dataset
-from rbfhil.train.network.geometry import Geometry, Limits
-from rbfhil.train.network.grow import grow, sizes_up_to
-from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Prior, RidgeFit, StandardModel
+from rbfhil.train.network.geometry import RoundingLimits
+from rbfhil.train.network.grow import grown, sizes_up_to
+from rbfhil.train.network.ridge import NOISE_FLOOR, Network, RidgeFit
+from rbfhil.train.stated_error import Uncertainty
 
+_MISMATCH, _MISMATCH_OF_A_PLANE = 0.1, 0.7
+"""How far a network may stray from the teacher: in standard deviations of a new reading's error,
+and for the linear term alone, whose simplicity is worth more, in those of the curve's as well."""
+_MOST_WEIGHT = 100.0  # Of a sure point over a usual one. More would buy centers for nothing.
+_CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
+_CORNER_POINTS = 100  # Keep the network tame in the corners of its range that have no rows.
 _STEPS = 15  # Of refinement at each size. Growth continues it, so no size needs to converge.
-_LAST_STEPS = 60  # At the largest size, nothing else is left to try.
-_MOST_POINTS_POLISHED = 4000  # With more, those steps would double the time of training.
 _ALLOWANCE_FOR_SLOPES = 2.0  # In tolerances: what staying monotonic may cost before more centers.
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
-_MOST_POINTS_TO_CLUSTER = 2000  # More would only slow the placing of spare centers.
+_MANY_POINTS = 4000  # More are too slow to polish a network on, or to place spare centers by.
 
 
 @dataclass(frozen=True, eq=False)
 class Distillation:
-    targets: Dataset
-    """The teacher's answers."""
+    answers: Dataset
+    """The teacher's."""
     tolerance: Floats
     """For each output, the mean square by which a network may miss them."""
-    line_tolerance: Floats
-    """The same for the linear term alone, whose simplicity is worth more."""
+    plane_tolerance: Floats
     linear: bool
     most_centers: int
-    start: StandardModel | None = None
+    start: Network | None
     """A network that is near the answers already."""
+    slopes: SlopeLimits | None = None
 
-    def network(
-        self, limits: Limits, slopes: SlopeLimits, centers: int | None, rng: np.random.Generator
-    ) -> StandardModel:
+    @classmethod
+    def of(
+        cls, teacher: Teacher, uncertainty: Uncertainty, linear: bool | None, most: int, rng: Generator
+    ) -> "Distillation":
+        """Each answer counts by how sure the teacher is of it."""
+        rows, dataset = teacher.rows, teacher.rows.dataset
+        parts = [place_means(rows.places, dataset.inputs), points_near_rows(rows, rng)]
+        if rows.domain is not None or dataset.width <= MOST_INPUTS_FILLED:
+            parts.append(uncertainty.domain)
+        if rows.domain is None and 1 < dataset.width <= MOST_INPUTS_FILLED:
+            parts.append(box_points(rows.ends, _CORNER_POINTS))
+        inputs = np.vstack(parts)
+        curve, of_curve = uncertainty.predict(inputs)
+        variances = of_curve + uncertainty.noise + NOISE_FLOOR
+        typical = np.median(variances, axis=0)
+        variances = np.maximum(variances, typical / _MOST_WEIGHT)
+        weight = 1 / (variances / typical).mean(axis=1)
+        tolerance = _MISMATCH**2 / (1 / variances).mean(axis=0) + _CLOSE_ENOUGH
+        of_plane = tolerance + _MISMATCH_OF_A_PLANE**2 * np.average(of_curve, 0, weight)
+
+        networks = {each.networks[0]: share for each, share in teacher.committees.items()}
+        if linear is None:
+            linear = sum(share for each, share in networks.items() if not each.prior.linear) < 0.5
+        start = max((each for each in networks if len(each.geometry)), key=networks.__getitem__, default=None)
+        answers = Dataset(inputs, curve, weight / weight.mean(), dataset.classes)
+        return cls(answers, tolerance, of_plane, bool(linear), most, start)
+
+    def network(self, limits: RoundingLimits, centers: int | None, rng: Generator) -> Network:
         """With spare centers up to `centers`, if that many are wanted."""
-        tried: list[tuple[float, RidgeFit, StandardModel]] = []
-        for fit in self._growing(sizes_up_to(self.most_centers), limits, slopes, rng):
+        tried: list[tuple[float, RidgeFit, Network]] = []
+        for fit in self._growing(sizes_up_to(self.most_centers), limits, rng):
             size = len(fit.geometry)
-            tolerance = self.tolerance if size else self.line_tolerance
+            tolerance = self.tolerance if size else self.plane_tolerance
             if size == self.most_centers or (self.mismatch(fit.net) <= tolerance).all():
-                net = slopes.enforced(fit)
+                net = self._with_slopes_held(fit)
                 tried.append((float((self.mismatch(net) / tolerance).max()), fit, net))
                 # A limit that the teacher itself breaks costs the same at every size.
                 stalled = len(tried) > 2 and tried[-1][0] > _STALLED * tried[-3][0]
@@ -57,56 +90,53 @@ class Distillation:
                     break
         least = min(trial[0] for trial in tried)
         _, fit, net = next(trial for trial in tried if _STALLED * trial[0] <= least)
-        return slopes.enforced(_padded(fit, centers, rng)) if centers else net
+        return self._with_slopes_held(_padded(fit, centers, rng)) if centers else net
 
-    def ladder(
-        self, sizes: Sequence[int], limits: Limits, slopes: SlopeLimits, rng: np.random.Generator
-    ) -> Iterator[StandardModel]:
+    def ladder(self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator) -> Iterator[Network]:
         """A network of each size, up to the first that matches."""
-        for fit in self._growing(sizes, limits, slopes, rng):
-            yield (net := slopes.enforced(fit))
+        for fit in self._growing(sizes, limits, rng):
+            yield (net := self._with_slopes_held(fit))
             if (self.mismatch(net) <= self.tolerance).all():
                 return
 
-    def _growing(
-        self, sizes: Sequence[int], limits: Limits, slopes: SlopeLimits, rng: np.random.Generator
-    ) -> Iterator[RidgeFit]:
-        prior = self.start.prior if self.start else Prior.vague(len(self.tolerance), True, 1)
-        prior = replace(prior, linear=self.linear, caution=1.0, least_noise=self.tolerance)
-        geometry = Geometry.empty(self.targets.inputs).within(limits)
+    def mismatch(self, network: Network) -> Floats:
+        squares = (network.predict(self.answers.inputs) - self.answers.targets) ** 2
+        return self.answers.sample_weight @ squares / self.answers.count
+
+    def _with_slopes_held(self, fit: RidgeFit) -> Network:
+        return self.slopes.enforced(fit) if self.slopes else fit.net
+
+    def _growing(self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator) -> Iterator[RidgeFit]:
+        answers, net = self.answers, Network.blank(self.answers, self.linear)
+        geometry, prior = net.geometry.within(limits), replace(net.prior, least_noise=self.tolerance)
         known = self.start.geometry.within(limits) if self.start else geometry
-        targets, pinned = self.targets, slopes.directions.any() and self.linear
-        if pinned:
+        if pinned := bool(self.slopes and self.linear):
             # Beyond the range the linear term acts alone, so it must slope the right way. Left
             # free, it would trade slope with wide Gaussians and end with either sign.
-            plane = RidgeFit.of(targets, geometry, prior).net
-            targets = replace(targets, targets=targets.targets - plane.predict(targets.inputs))
+            plane = RidgeFit.of(answers, geometry, prior).net
+            answers = replace(answers, targets=answers.targets - plane.predict(answers.inputs))
             prior = replace(prior, linear=False)
         for size in sizes:
             if len(geometry) < len(known) <= size:
                 geometry = known
-            polish = size == self.most_centers and len(targets) <= _MOST_POINTS_POLISHED
-            grown = grow(RidgeFit.of(targets, geometry, prior), size, rng)
-            fit = refine(grown, _LAST_STEPS if polish else _STEPS)[0]
+            # At the largest size, nothing is left to try but more steps.
+            steps = _STEPS * (4 if size == self.most_centers and len(answers) <= _MANY_POINTS else 1)
+            fit = grown(answers, replace(net, geometry=geometry, prior=prior), size, steps, rng)
             geometry, prior = fit.geometry, fit.prior
             if pinned:
                 free = replace(prior, linear=True, linear_ridge=np.full_like(prior.noise, 1e-12))
-                fit = RidgeFit.of(self.targets, geometry, free).restrained()
+                fit = RidgeFit.of(self.answers, geometry, free).restrained()
             yield fit
 
-    def mismatch(self, net: StandardModel) -> Floats:
-        squares = (net.predict(self.targets.inputs) - self.targets.targets) ** 2
-        return squares @ self.targets.sample_weight / self.targets.count
 
-
-def _padded(fit: RidgeFit, size: int, rng: np.random.Generator) -> RidgeFit:
+def _padded(fit: RidgeFit, size: int, rng: Generator) -> RidgeFit:
     """With spare centers spread over the rows, where online learning can put them to use."""
-    geometry, inputs = fit.geometry, fit.samples.inputs
+    geometry, inputs = fit.geometry, fit.dataset.inputs
     scales = np.exp(geometry.log_scales)
-    points = np.unique(inputs.T[spaced(inputs.shape[1], _MOST_POINTS_TO_CLUSTER)], axis=0) * scales
+    points = np.unique(inputs[spaced(len(inputs), _MANY_POINTS)], axis=0) * scales
     if (spare := min(size - len(geometry), len(points))) <= 0:
         return fit
     centers = place_centers("kmeans", points, spare, rng)
     log_sigmas = np.log(gaussian_widths("nearest", centers))
     wider = geometry.with_centers(centers / scales, log_sigmas)
-    return RidgeFit.of(fit.samples, wider, fit.prior).reweighed().restrained()
+    return RidgeFit.of(fit.dataset, wider, fit.prior).reweighed().restrained()

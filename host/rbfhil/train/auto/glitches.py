@@ -1,59 +1,75 @@
-"""Rows whose target is plainly wrong: a spike, a misread or a slip of the keyboard."""
+"""Rows that are plainly wrong. One test finds them, against whatever can predict them best."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.fitting.outliers import is_outlier
+from rbfhil.train.auto.smoother import Smoother
 from rbfhil.train.dataset import Dataset
-from rbfhil.train.network.geometry import Geometry
-from rbfhil.train.network.grow import grow
-from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Prior, RidgeFit, StandardModel
+from rbfhil.train.network.grow import grown
+from rbfhil.train.network.ridge import Network
+from rbfhil.train.rows import Rows
 
+_LEAST_USUAL = 2.5e-4  # Standardized. Neither a converter's last bit nor a fit's error is a glitch.
+_FEWEST_TO_JUDGE = 8  # Places for each input. Among fewer, an odd one may be the curve's shape.
 # The pilot is small, stiff and quick on purpose: it must follow the curve, and not a spike.
-_SIZES = (0, 2, 4, 8, 12, 16)
-_ROWS_PER_CENTER = 6
-_STEPS = 6
-_CAUTION = 3.0
+_PILOT_SIZES, _PILOT_STEPS, _PILOT_DESIGN_EFFECT = (0, 2, 4, 8), 4, 3.0
 _NEIGHBORS = 10  # Enough that a second glitch nearby doesn't excuse the first.
-_FEWEST_VALUES_TO_JUDGE = 20  # A target with fewer may be a flag or a code.
-_GLITCH = 8.0
-"""How many times the usual residual, both overall and among its neighbors, a glitch is off by."""
-_LEAST_USUAL_RESIDUAL = 1e-4  # Standardized. In exact data, the pilot's own error is no glitch.
 
 
-def pilot_fit(samples: Dataset) -> StandardModel:
-    """A quick fit that glitches don't bend, as it discounts them while it grows."""
-    geometry = Geometry.empty(samples.inputs)
-    prior = Prior.vague(len(samples.targets), linear=True, caution=_CAUTION)
-    trusted, rng = samples, np.random.default_rng(0)
-    for size in _SIZES:
-        size = min(size, len(samples) // _ROWS_PER_CENTER)
-        net = refine(grow(RidgeFit.of(trusted, geometry, prior), size, rng), _STEPS)[0].net
-        geometry, prior, trusted = net.geometry, net.prior, discount_glitches(samples, net)
-    return net
+def stray_readings(dataset: Dataset, places: Indices) -> Mask:
+    """The readings that lie far from their place's median, in an input or a target."""
+    columns = np.hstack([dataset.inputs, dataset.targets])
+    judged: Mask = np.bincount(places)[places] >= 3  # Of two, either may be the wrong one.
+    if not judged.any():
+        return judged
+    residuals, nearby = np.zeros((2, *columns.shape))
+    for place in np.unique(places[judged]):
+        rows = places == place
+        residuals[rows] = np.abs(columns[rows] - np.median(columns[rows], axis=0))
+        nearby[rows] = np.median(residuals[rows], axis=0)
+    usual = np.quantile(residuals[judged], 0.75, axis=0).clip(_LEAST_USUAL)
+    return np.asarray(is_outlier(residuals, usual, nearby).any(axis=1))
 
 
-def discount_glitches(samples: Dataset, pilot: StandardModel) -> Dataset:
+def spikes(dataset: Dataset) -> Mask:
+    """The rows that lie far from a pilot fit, which leaves them out as it grows."""
+    found, rng = np.zeros(len(dataset), bool), np.random.default_rng(0)
     # Among few rows, or where the target is a class or a flag, an odd value proves nothing.
-    if (
-        max(len(np.unique(row)) for row in samples.targets) < _FEWEST_VALUES_TO_JUDGE
-        or samples.classes
-    ):
-        return samples
-    return replace(samples, sample_weight=samples.sample_weight * _trust(samples, pilot))
+    if max(len(np.unique(column)) for column in dataset.targets.T) < 4 * _NEIGHBORS:
+        return found
+    pilot = Network.blank(dataset, True, _PILOT_DESIGN_EFFECT)
+    for size in _PILOT_SIZES:
+        pilot = grown(dataset.take(~found), pilot, size, _PILOT_STEPS, rng).net
+        residuals = np.abs(dataset.targets - pilot.predict(dataset.inputs))
+        usual = np.median(residuals, axis=0).clip(_LEAST_USUAL)
+        found = np.asarray(is_outlier(residuals, usual).any(axis=1))
+        points = dataset.inputs * np.exp(pilot.geometry.log_scales)
+        near = np.asarray(KDTree(points).query(points[found], _NEIGHBORS + 1, eps=1)[1])[:, 1:]
+        nearby = np.quantile(residuals[near], 0.7, axis=1)
+        found[found] = is_outlier(residuals[found], usual, nearby).any(axis=1)
+    return found
 
 
-def _trust(samples: Dataset, pilot: StandardModel) -> Floats:
-    """A sharp feature moves several neighboring rows, and a glitch moves one alone."""
-    misses = np.abs(samples.targets - pilot.predict(samples.inputs))
-    usual = np.maximum(np.median(misses, axis=1, keepdims=True), _LEAST_USUAL_RESIDUAL)
-    suspects = np.flatnonzero((misses > _GLITCH * usual).any(axis=0))
-    points = samples.inputs.T * np.exp(pilot.geometry.log_scales)
-    near = np.asarray(KDTree(points).query(points[suspects], _NEIGHBORS + 1, eps=1)[1])[:, 1:]
-    limit = _GLITCH * np.maximum(usual, np.quantile(misses[:, near], 0.7, axis=2))
-    trust = np.ones(len(samples))
-    trust[suspects] = (limit / np.maximum(misses[:, suspects], limit)).min(axis=0) ** 4
-    return trust
+def wrong_place(smoother: Smoother, rows: Rows) -> int | None:
+    """A place that its neighbors contradict, while they agree with each other without it."""
+    places, width = smoother.places, rows.dataset.width
+    if len(places) < _FEWEST_TO_JUDGE * width:
+        return None
+    means, variances = smoother.leave_one_out()
+    squares: Floats = (means - places.targets) ** 2 / (variances + 1e-30)
+    suspect, output = np.unravel_index(squares.argmax(), squares.shape)
+    point, others = places.inputs[suspect], places.take(np.arange(len(places)) != suspect)
+    inner = (others.inputs.min(axis=0) <= point) & (point <= others.inputs.max(axis=0))
+    # Only a place with much of all the error is worth the further fit.
+    if not inner.all() or squares[suspect, output] < len(places) / 4:
+        return None
+    rest = Smoother.fit(others, rows)
+    mean, variance = (each[0, output] for each in rest.predict(point[None]))
+    near = KDTree(others.inputs).query(point, 2 * width + 2)[1]
+    nearby = np.abs(rest.leave_one_out()[0] - others.targets)[near, output].max()
+    usual = np.sqrt(variance + rest.noise[:, output].mean())
+    return int(suspect) if is_outlier(mean - places.targets[suspect, output], usual, nearby) else None

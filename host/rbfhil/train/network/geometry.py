@@ -23,7 +23,7 @@ _SMALLEST_EXPONENT = -60.0  # Subnormal activations would slow every product.
 
 
 @dataclass(frozen=True)
-class Limits:
+class RoundingLimits:
     """What keeps the device's rounding errors small."""
 
     weights: float
@@ -32,12 +32,15 @@ class Limits:
     """The longest distance from a center to an input, in units of the narrowest width."""
 
 
-LOOSE = Limits(weights=16, resolution=4000)
+LOOSE = RoundingLimits(weights=16, resolution=4000)
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """As a vector: each center followed by its log width, and then the inputs' log scales."""
+    """As a vector: each center followed by its log width, and then the inputs' log scales.
+
+    Inputs are (rows, inputs). What is computed for each row has the rows last, which is faster.
+    """
 
     centers: Floats
     """(centers, inputs), before the scales apply."""
@@ -46,18 +49,18 @@ class Geometry:
     low: Floats
     high: Floats
     """Each input's range."""
-    limits: Limits = LOOSE
+    limits: RoundingLimits = LOOSE
 
     @classmethod
     def empty(cls, inputs: Floats) -> "Geometry":
-        """With no centers yet, for the range of `inputs` (inputs, rows)."""
-        zeros = np.zeros((1, len(inputs)))
-        return cls(zeros[:0], np.zeros(0), zeros[0], inputs.min(axis=1), inputs.max(axis=1))
+        """With no centers yet, for the range of these inputs."""
+        zeros = np.zeros((1, inputs.shape[1]))
+        return cls(zeros[:0], np.zeros(0), zeros[0], inputs.min(axis=0), inputs.max(axis=0))
 
     def __len__(self) -> int:
         return len(self.centers)
 
-    def within(self, limits: Limits) -> "Geometry":
+    def within(self, limits: RoundingLimits) -> "Geometry":
         return replace(self, limits=limits)._limited(self.centers, self.log_sigmas, self.log_scales)
 
     def with_centers(self, centers: Floats, log_sigmas: Floats) -> "Geometry":
@@ -106,8 +109,8 @@ class Geometry:
     def activations(self, inputs: Floats) -> Floats:
         """(centers, rows)"""
         pull = self.sharpness * self.centers
-        exponents = pull @ inputs
-        exponents -= (0.5 * self.sharpness) @ inputs**2
+        exponents = pull @ inputs.T
+        exponents -= (0.5 * self.sharpness) @ inputs.T**2
         exponents -= 0.5 * (pull * self.centers).sum(axis=1, keepdims=True)
         np.maximum(exponents, _SMALLEST_EXPONENT, out=exponents)
         activations: Floats = np.exp(exponents, out=exponents)
@@ -116,7 +119,7 @@ class Geometry:
     def gradient(self, inputs: Floats, demand: Floats) -> Floats:
         """The gradient of sum(c * activations), given `demand` = c * activations."""
         total = demand.sum(axis=1, keepdims=True)
-        first, second = demand @ inputs.T, demand @ (inputs**2).T
+        first, second = demand @ inputs, demand @ inputs**2
         stretch = self.sharpness * (second - 2 * first * self.centers + total * self.centers**2)
         shift = self.sharpness * (first - total * self.centers)
         return self._vector(shift, stretch.sum(axis=1), -stretch.sum(axis=0))
@@ -124,13 +127,13 @@ class Geometry:
     def slopes(self, inputs: Floats, activations: Floats, weights: Floats) -> Floats:
         """Each activation's derivatives by its own center and width, then each output's by the
         scales: (centers * (inputs + 1) + outputs * inputs, rows)."""
-        (count, width), rows = self.centers.shape, inputs.shape[1]
+        (count, width), rows = self.centers.shape, len(inputs)
         slopes = np.empty((count * (width + 1) + len(weights) * width, rows))
         own = slopes[: count * (width + 1)].reshape(count, width + 1, rows)
         by_scale = slopes[count * (width + 1) :].reshape(len(weights), width, rows)
         own[:, -1] = 0
         for axis in range(width):
-            apart = inputs[axis] - self.centers[:, axis, None]
+            apart = inputs[:, axis] - self.centers[:, axis, None]
             np.multiply(apart * self.sharpness[:, axis, None], activations, out=own[:, axis])
             apart *= own[:, axis]
             own[:, -1] += apart

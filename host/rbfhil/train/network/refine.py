@@ -23,7 +23,7 @@ def refine(solution: RidgeFit, steps: int) -> tuple[RidgeFit, list[Floats]]:
     """The improved solution, and each output's mean squared error after each step."""
     damping, freedom, idle = 1.0, 0.0, 0
     history = []
-    most_unknowns = np.clip(len(solution.samples) // 2, *_NEWTON_UNKNOWNS)
+    most_unknowns = np.clip(len(solution.dataset) // 2, *_NEWTON_UNKNOWNS)
     for _ in range(steps):
         start = solution.reweighed(freedom)
         settled = (start.prior.noise > solution.prior.noise / 2).all()
@@ -33,7 +33,7 @@ def refine(solution: RidgeFit, steps: int) -> tuple[RidgeFit, list[Floats]]:
             solution = _quasi_newton(start)
         else:
             solution, damping, freedom = _levenberg_marquardt(start, damping)
-        history.append(solution.squared_error / solution.samples.count)
+        history.append(solution.squared_error / solution.dataset.count)
         misfit = (solution.squared_error / solution.prior.noise).sum()
         idle = idle + 1 if settled and start.cost - solution.cost < _LEAST_GAIN * misfit else 0
         if idle == 2:
@@ -46,7 +46,7 @@ def _descent(solution: RidgeFit) -> Floats:
     geometry = solution.geometry
     demand = (solution.net.weights.T / solution.prior.noise) @ solution.residuals
     demand *= solution.terms[: len(geometry)]
-    pull = geometry.gradient(solution.samples.inputs, demand)
+    pull = geometry.gradient(solution.dataset.inputs, demand)
     descent = pull - geometry.prior_precision * geometry.departure
     return descent * geometry.can_move(descent)
 
@@ -59,10 +59,10 @@ def _curvature(solution: RidgeFit) -> Floats:
     shared = len(geometry) * (inputs + 1)
     count = shared + outputs * inputs
     products, overlap = np.zeros((count, count)), np.zeros((len(terms), count))
-    for first in range(0, len(solution.samples), _BLOCK_ROWS):
-        rows = np.s_[:, first : first + _BLOCK_ROWS]
-        block = terms[rows]
-        slopes = geometry.slopes(solution.samples.inputs[rows], block[: len(geometry)], weights)
+    for first in range(0, len(solution.dataset), _BLOCK_ROWS):
+        rows = slice(first, first + _BLOCK_ROWS)
+        block = terms[:, rows]
+        slopes = geometry.slopes(solution.dataset.inputs[rows], block[: len(geometry)], weights)
         products += slopes @ slopes.T
         overlap += block @ slopes.T
     system = solution.systems[solution.prior.weight_ridge.argmin()]
@@ -89,7 +89,7 @@ def _levenberg_marquardt(start: RidgeFit, damping: float) -> tuple[RidgeFit, flo
         system = curvature + np.diag(precision + damping * unit * metric)
         _, step, failed = lapack.dposv(system, descent)
         if not failed:
-            trial = RidgeFit.of(start.samples, geometry.moved(step), start.prior)
+            trial = RidgeFit.of(start.dataset, geometry.moved(step), start.prior)
             if trial.cost < start.cost:
                 return trial, damping / 4, freedom
         damping *= 6
@@ -108,7 +108,7 @@ def _quasi_newton(start: RidgeFit) -> RidgeFit:
     unit = start.geometry.step_metric**-0.5
 
     def solve(step: Floats) -> RidgeFit:
-        return RidgeFit.of(start.samples, start.geometry.moved(step * unit), start.prior)
+        return RidgeFit.of(start.dataset, start.geometry.moved(step * unit), start.prior)
 
     def cost(step: Floats) -> tuple[float, Floats]:
         trial = solve(step)

@@ -26,18 +26,12 @@ class Prior:
     """What is believed before the weights are solved. Arrays have one entry per output."""
 
     linear: bool
-    caution: float
-    """Multiplies the noise. Rows whose errors are alike tell less than their number suggests."""
+    design_effect: float
+    """How many rows count as one independent row (Kish, 1965). It multiplies the noise."""
     noise: Floats
     weight_ridge: Floats
     linear_ridge: Floats
     least_noise: Floats | float = NOISE_FLOOR
-
-    @classmethod
-    def vague(cls, outputs: int, linear: bool, caution: float) -> "Prior":
-        return cls(
-            linear, caution, np.ones(outputs), np.full(outputs, 1e-2), np.full(outputs, 1e-2)
-        )
 
     def ridges(self, centers: int, terms: int) -> Floats:
         """The penalty on each coefficient, (outputs, terms). The bias is free."""
@@ -48,7 +42,7 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class StandardModel:
+class Network:
     """A network in standardized units."""
 
     geometry: Geometry
@@ -56,21 +50,29 @@ class StandardModel:
     coefficients: Floats
     """(outputs, terms): the weights, the linear term if there is one, and the bias."""
 
+    @classmethod
+    def blank(cls, dataset: Dataset, linear: bool, design_effect: float = 1.0) -> "Network":
+        """Where growth starts: no centers, and a vague prior."""
+        outputs = dataset.targets.shape[1]
+        ridge = np.full(outputs, 1e-2)
+        prior = Prior(linear, design_effect, np.ones(outputs), ridge, ridge)
+        return cls(Geometry.empty(dataset.inputs), prior, np.zeros((outputs, 0)))
+
     @property
     def weights(self) -> Floats:
         return self.coefficients[:, : len(self.geometry)]
 
     def predict(self, inputs: Floats, ends: Floats | None = None) -> Floats:
-        """The Gaussians are clamped between the `ends` (2, inputs), as on the device."""
-        clamped = inputs if ends is None else inputs.clip(*ends[:, :, None])
-        return self.coefficients @ _terms(self.geometry.activations(clamped), inputs, self.prior)
+        """(rows, outputs). As on the device, the Gaussians are clamped to `ends` (2, inputs)."""
+        clamped = inputs if ends is None else inputs.clip(*ends)
+        return _terms(self.geometry.activations(clamped), inputs, self.prior).T @ self.coefficients.T
 
 
 @dataclass(frozen=True, eq=False)
 class RidgeFit:
-    """A geometry's ridge regression on some samples."""
+    """A geometry's ridge regression on some rows."""
 
-    samples: Dataset
+    dataset: Dataset
     geometry: Geometry
     prior: Prior
     terms: Floats
@@ -79,12 +81,12 @@ class RidgeFit:
     moments: Floats
 
     @classmethod
-    def of(cls, samples: Dataset, geometry: Geometry, prior: Prior) -> "RidgeFit":
-        root = np.sqrt(samples.sample_weight)
-        terms = _terms(geometry.activations(samples.inputs), samples.inputs, prior)
+    def of(cls, dataset: Dataset, geometry: Geometry, prior: Prior) -> "RidgeFit":
+        root = np.sqrt(dataset.sample_weight)
+        terms = _terms(geometry.activations(dataset.inputs), dataset.inputs, prior)
         terms *= root
-        moments = (samples.targets * root) @ terms.T
-        return cls(samples, geometry, prior, terms, terms @ terms.T, moments)
+        moments = (dataset.targets.T * root) @ terms.T
+        return cls(dataset, geometry, prior, terms, terms @ terms.T, moments)
 
     @cached_property
     def ridges(self) -> Floats:
@@ -96,15 +98,16 @@ class RidgeFit:
         return self.gram + self.ridges[:, :, None] * np.eye(len(self.gram))
 
     @cached_property
-    def net(self) -> StandardModel:
+    def net(self) -> Network:
         coefficients = np.linalg.solve(self.systems, self.moments[:, :, None])
-        return StandardModel(
+        return Network(
             self.geometry, self.prior, np.asarray(coefficients[:, :, 0], np.float64)
         )
 
     @cached_property
     def residuals(self) -> Floats:
-        weighted = self.samples.targets * np.sqrt(self.samples.sample_weight)
+        """(outputs, rows), weighted as the terms are."""
+        weighted = self.dataset.targets.T * np.sqrt(self.dataset.sample_weight)
         return weighted - self.net.coefficients @ self.terms
 
     @cached_property
@@ -116,19 +119,19 @@ class RidgeFit:
     def cost(self) -> float:
         """Twice the negative log posterior, less a constant."""
         misfit = self.squared_error + (self.ridges * self.net.coefficients**2).sum(axis=1)
-        oddness = self.geometry.prior_precision @ self.geometry.departure**2
-        return float((misfit / self.prior.noise).sum() + oddness)
+        penalty = self.geometry.prior_precision @ self.geometry.departure**2
+        return float((misfit / self.prior.noise).sum() + penalty)
 
     def reweighed(self, geometry_freedom: float = 0.0) -> "RidgeFit":
         """One step of MacKay's re-estimation of the noise and the ridges.
 
         `geometry_freedom` is how many of the geometry's unknowns the rows have had to pay for.
         """
-        prior, count, centers = self.prior, self.samples.count, len(self.geometry)
+        prior, count, centers = self.prior, self.dataset.count, len(self.geometry)
         determined = 1 - self.ridges * np.linalg.inv(self.systems).diagonal(axis1=1, axis2=2)
         freedom = determined.sum(axis=1) + geometry_freedom / len(determined)
         unexplained = self.squared_error / (np.maximum(count - freedom, 0.1 * count) + _QUIET_ROWS)
-        noise = prior.caution * self.samples.pooled(unexplained) + prior.least_noise
+        noise = prior.design_effect * self.dataset.pooled(unexplained) + prior.least_noise
 
         def ridge(part: slice) -> Floats:
             size = (self.net.coefficients[:, part] ** 2).sum(axis=1)
@@ -148,7 +151,7 @@ class RidgeFit:
     def excess(self) -> Floats:
         """The size of each output's weights, as a share of the limit."""
         size: Floats = np.abs(self.net.weights).sum(axis=1)
-        return size / (self.geometry.limits.weights * self.samples.target_range)
+        return size / (self.geometry.limits.weights * self.dataset.target_range)
 
     def restrained(self) -> "RidgeFit":
         """With the ridge raised until the weights are within their limit."""
@@ -160,5 +163,5 @@ class RidgeFit:
 
 
 def _terms(activations: Floats, inputs: Floats, prior: Prior) -> Floats:
-    linear = inputs if prior.linear else inputs[:0]
-    return np.concatenate([activations, linear, np.ones((1, inputs.shape[1]))])
+    linear = [inputs.T] if prior.linear else []
+    return np.concatenate([activations, *linear, np.ones((1, len(inputs)))])

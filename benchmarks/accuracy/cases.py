@@ -1,0 +1,292 @@
+"""The awkward logs that the trainer's rules exist for, each with a truth that it is not told."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy.signal import lfilter
+
+from benchmarks.accuracy.sensors import SENSORS, UNSEEN_SENSORS, Log, Sensor
+from rbfhil.arrays import Floats
+
+_PROBES = 600
+_CELSIUS = (-10.0, 60.0)
+_SMOOTH = [each for each in SENSORS + UNSEEN_SENSORS if each.name != "kinked gauge"]
+
+Readings = tuple[Floats, Floats]
+"""Inputs and targets."""
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    log: Readings
+    truth: Readings
+    """With no noise, over what the log covers."""
+    new: Readings
+    """Further readings there, with the log's noise."""
+    options: dict[str, Any] = field(default_factory=dict)
+    has_glitches: bool = False
+    """They count in the stated error, and the new readings have none."""
+
+    @classmethod
+    def of(cls, log: Log) -> "Case":
+        truth = log.truth_inputs.reshape(log.truth.size, -1), log.truth.ravel()
+        return cls((log.inputs, log.targets), truth, (log.new_inputs, log.new_targets))
+
+
+class _Rig:
+    """A random sensor with random noise. Points are shares of its range, and of a temperature's."""
+
+    def __init__(self, rng: Rng) -> None:
+        self.rng, self.noise = rng, 10 ** rng.uniform(-4, -2.8)
+        self.sensor: Sensor = _SMOOTH[rng.integers(len(_SMOOTH))]
+        self.span = self.sensor.high - self.sensor.low
+
+    def exact(self, points: Floats) -> Readings:
+        points = points.reshape(len(points), -1)
+        values = self.sensor.low + self.span * points[:, 0]
+        celsius = np.interp(points[:, 1], (0, 1), _CELSIUS) if points.shape[1] > 1 else None
+        return self.sensor.at(values, celsius), values
+
+    def read(self, points: Floats) -> Readings:
+        """The reference is nominal, so the noise is in the inputs."""
+        inputs, values = self.exact(points)
+        signal = np.ptp(self.exact(np.array([0.0, 1.0]))[0])
+        deviations = np.array([self.noise * signal, 0.05])[: inputs.shape[1]]
+        return inputs + self.rng.normal(0, 1, inputs.shape) * deviations, values
+
+    def case(self, points: Floats, covered: Floats | None = None) -> Case:
+        if covered is None:
+            covered = self.rng.uniform(points.min(0), points.max(0), (_PROBES, *points.shape[1:]))
+        return Case(self.read(points), self.exact(covered), self.read(covered))
+
+
+def _of_law(law: Callable[[Floats], Floats], inputs: Floats, noise: Any, rng: Rng) -> Case:
+    """With the noise in the target."""
+    probes = rng.uniform(inputs.min(axis=0), inputs.max(axis=0), (_PROBES, *inputs.shape[1:]))
+
+    def read(points: Floats) -> Readings:
+        return points, law(points) + noise * rng.normal(0, 1, law(points).shape)
+
+    return Case(read(inputs), (probes, law(probes)), read(probes))
+
+
+def _even(rng: Rng, fewest: int, most: int) -> Floats:
+    return np.linspace(0, 1, rng.integers(fewest, most + 1))
+
+
+def _grid(outer: Floats, inner: Floats) -> Floats:
+    return np.array([(first, second) for first in outer for second in inner])
+
+
+def grid_by_temperature(rng: Rng) -> Case:
+    points = _grid(_even(rng, 3, 5), _even(rng, 5, 8))[:, ::-1]
+    return _Rig(rng).case(points.repeat(rng.integers(3, 9), axis=0))
+
+
+def grid_by_setpoint(rng: Rng) -> Case:
+    points = _grid(_even(rng, 5, 8), _even(rng, 3, 5))
+    return _Rig(rng).case(points.repeat(rng.integers(3, 9), axis=0))
+
+
+def small_grid(rng: Rng) -> Case:
+    return _Rig(rng).case(_grid(_even(rng, 4, 6), _even(rng, 3, 3)))
+
+
+def sweeps_at_three_temperatures(rng: Rng) -> Case:
+    return _Rig(rng).case(_grid(_even(rng, 3, 3), _even(rng, 40, 120))[:, ::-1])
+
+
+def one_sweep_in_time_order(rng: Rng) -> Case:
+    rig = _Rig(rng)
+    rig.noise = 1e-3
+    return rig.case(_even(rng, 600, 1000))
+
+
+def one_factor_at_a_time(rng: Rng) -> Case:
+    """Scored on its two arms."""
+
+    def arms(along: Floats) -> Floats:
+        return np.vstack([_grid(along, np.array([0.5])), _grid(np.array([0.1]), along)])
+
+    return _Rig(rng).case(arms(_even(rng, 15, 80)), arms(rng.random(_PROBES // 2)))
+
+
+def several_outputs(rng: Rng) -> Case:
+    count = rng.integers(2, 4)
+    waves, phases = rng.uniform(-3, 3, (2, count)), rng.uniform(0, 6, count)
+    inputs, noise = rng.random((rng.integers(60, 200), 2)), 10 ** rng.uniform(-2.5, -1.5, count)
+    return _of_law(lambda x: np.sin(x @ waves + phases), inputs, noise, rng)
+
+
+def slip_in_a_table(rng: Rng) -> Case:
+    rig = _Rig(rng)
+    case = rig.case(_even(rng, 10, 30))
+    case.log[1][rng.integers(2, len(case.log[1]) - 2)] += rig.span * 10 ** rng.uniform(-1.5, -0.5)
+    return replace(case, has_glitches=True)
+
+
+def stray_readings(rng: Rng) -> Case:
+    case = _Rig(rng).case(_even(rng, 5, 9).repeat(rng.integers(4, 12)))
+    inputs, targets = case.log
+    targets[rng.integers(len(targets))] += rng.uniform(0.02, 0.2) * np.ptp(targets)
+    inputs[rng.integers(len(inputs))] += rng.uniform(0.005, 0.02) * np.ptp(inputs)
+    return replace(case, has_glitches=True)
+
+
+def spikes(rng: Rng) -> Case:
+    case = _of_law(lambda x: np.sin(5 * x), rng.random(rng.integers(100, 300)), 0.02, rng)
+    case.log[1][::40] += rng.normal(0, 4, len(case.log[1][::40]))
+    return replace(case, has_glitches=True)
+
+
+def _lagging(rng: Rng) -> Readings:
+    """Setpoints, and what a slow sensor feels of them."""
+    readings = rng.integers(20, 60)
+    setpoints, step = _even(rng, 5, 8).repeat(readings), rng.uniform(10, 14) / readings
+    return setpoints, lfilter([step], [1, step - 1], setpoints)
+
+
+def unsettled_rows(rng: Rng) -> Case:
+    rig, (setpoints, felt) = _Rig(rng), _lagging(rng)
+    return replace(rig.case(setpoints), log=(rig.read(felt)[0], rig.exact(setpoints)[1]))
+
+
+def rows_in_transit(rng: Rng) -> Case:
+    """The reference is read on the way too, and lags the sensor a little."""
+    rig, (setpoints, felt) = _Rig(rng), _lagging(rng)
+    late = felt - 0.05 * np.diff(felt, prepend=0)
+    case = replace(rig.case(setpoints), log=(rig.read(felt)[0], rig.exact(late)[1]))
+    return replace(case, has_glitches=True)
+
+
+def clipped_converter(rng: Rng) -> Case:
+    case = _Rig(rng).case(_even(rng, 20, 60), rng.uniform(0, 0.7, _PROBES))
+    signal = case.log[0][:, 0]
+    signal[int(0.8 * len(signal)) :] = signal[int(0.8 * len(signal))]
+    return case
+
+
+def long_dwell(rng: Rng) -> Case:
+    inputs = np.r_[np.linspace(0, 1, 80), 1 + rng.normal(0, 0.002, 600)]
+    case = _of_law(lambda x: np.sin(9 * x), inputs, 0.02, rng)
+    case.log[1][80:] += np.linspace(0, 0.1, 600)
+    return case
+
+
+def warming_room(rng: Rng) -> Case:
+    """The room's temperature is logged, and has no effect."""
+    case = _Rig(rng).case(_even(rng, 7, 12).repeat(5))
+    log = np.c_[case.log[0], np.linspace(21, 24, len(case.log[1]))], case.log[1]
+    truth, new = ((np.c_[x, rng.uniform(21, 24, len(x))], y) for x, y in (case.truth, case.new))
+    return Case(log, truth, new)
+
+
+def short_exact_table(rng: Rng) -> Case:
+    rig = _Rig(rng)
+    rig.noise = 0
+    return rig.case(_even(rng, 3, 6))
+
+
+def short_noisy_table(rng: Rng) -> Case:
+    return _of_law(lambda x: x + 0.3 * x**2, _even(rng, 5, 14), 0.02, rng)
+
+
+def edge_in_a_table(rng: Rng) -> Case:
+    edge = rng.uniform(0.3, 0.7)
+    return _of_law(lambda x: np.tanh(40 * (x - edge)), _even(rng, 10, 24), 0.003, rng)
+
+
+def saturating(rng: Rng) -> Case:
+    knee = rng.uniform(0.4, 0.8)
+    return _of_law(lambda x: np.minimum(x, knee), _even(rng, 5, 12).repeat(4), 1e-3, rng)
+
+
+def decades(rng: Rng) -> Case:
+    """A thermistor's resistance."""
+    rig = _Rig(rng)
+    rig.sensor = Sensor("thermistor", -30, 130, lambda c: np.exp(3950 / (c + 273.15) - 4))
+    rig.span, rig.noise = 160, 1e-6
+    return rig.case(_even(rng, 8, 70))
+
+
+def narrow_peak(rng: Rng) -> Case:
+    at = rng.uniform(0.2, 0.8)
+    inputs = _even(rng, 150, 250)
+    return _of_law(lambda x: 2 * x + np.exp(-(((x - at) / 0.012) ** 2)), inputs, 0.01, rng)
+
+
+def noisy_plateau(rng: Rng) -> Case:
+    return _of_law(lambda x: np.tanh(12 * x), _even(rng, 60, 150), 0.02, rng)
+
+
+def two_short_sweeps(rng: Rng) -> Case:
+    along = 0.1 * _even(rng, 20, 40)
+    return _of_law(lambda x: np.sin(40 * x), np.r_[along, 0.2 + along], 0.005, rng)
+
+
+def few_rows_of_many_inputs(rng: Rng) -> Case:
+    slopes = rng.normal(0, 1, rng.integers(2, 7))
+    return _of_law(lambda x: x @ slopes, rng.random((rng.integers(14, 40), len(slopes))), 0.5, rng)
+
+
+def noisy_plane(rng: Rng) -> Case:
+    return _of_law(lambda x: x @ [1, -2, 0.5], rng.random((rng.integers(50, 300), 3)), 0.1, rng)
+
+
+def drifting_log(rng: Rng) -> Case:
+    """Slow inputs, and a slow error that no input explains. The new readings follow in time."""
+    walks = lfilter([0.25], [1, -0.97], rng.normal(0, 1, (1000, 4)), axis=0)
+    inputs, drift = walks[:, :3], 0.15 * walks[:, 3] + rng.normal(0, 0.02, 1000)
+    truth = np.tanh(inputs[:, 0]) + 0.5 * inputs[:, 1]
+    (x, later_x), (y, later_y) = np.split(inputs, 2), np.split(truth + drift, 2)
+    return Case((x, y), (later_x, truth[500:]), (later_x, later_y))
+
+
+def several_units(rng: Rng) -> Case:
+    along, count = _even(rng, 6, 30), rng.integers(4, 7)
+    case = _of_law(lambda x: x**2, np.tile(along, count), 1e-3, rng)
+    units = np.arange(count).repeat(len(along))
+    case.log[1][:] += rng.normal(0, 0.02, count)[units]
+    case.new[1][:] += rng.normal(0, 0.02, _PROBES)
+    return replace(case, options={"groups": units})
+
+
+CASES: tuple[Callable[[Rng], Case], ...] = (
+    grid_by_temperature,
+    grid_by_setpoint,
+    small_grid,
+    sweeps_at_three_temperatures,
+    one_sweep_in_time_order,
+    one_factor_at_a_time,
+    several_outputs,
+    slip_in_a_table,
+    stray_readings,
+    spikes,
+    unsettled_rows,
+    rows_in_transit,
+    clipped_converter,
+    long_dwell,
+    warming_room,
+    short_exact_table,
+    short_noisy_table,
+    edge_in_a_table,
+    saturating,
+    decades,
+    narrow_peak,
+    noisy_plateau,
+    two_short_sweeps,
+    few_rows_of_many_inputs,
+    noisy_plane,
+    drifting_log,
+    several_units,
+)
+
+
+def cases(each: int, seed: int) -> Iterator[tuple[str, Case]]:
+    """`each` of every kind, with the kind's name."""
+    for number, kind in enumerate(CASES):
+        for draw in range(each):
+            yield kind.__name__.replace("_", " "), kind(np.random.default_rng([seed, number, draw]))

@@ -1,0 +1,84 @@
+"""The networks among a teacher's candidates: each size under several priors, once for each fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.progress import Progress
+from rbfhil.train.auto.margins import likely_range
+from rbfhil.train.auto.stacking import Stacking
+from rbfhil.train.dataset import Dataset
+from rbfhil.train.holdout import Holdout
+from rbfhil.train.network.grow import grow, grown, sizes_up_to
+from rbfhil.train.network.refine import refine
+from rbfhil.train.network.ridge import Network, RidgeFit
+
+_STEPS = 10  # Of refinement at each size: time against the last few percent.
+_DESIGN_EFFECTS = (1.0, 10.0, 100.0)  # The last is for a log in time order alone.
+_SURVIVORS = {2: 4, 4: 3, 8: 2, 16: 1}
+"""How many priors stay in the race from each size on, as in successive halving."""
+_CLEAR_GAIN = 0.02  # Of the loss. A larger network that gains less does not keep growth going.
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    """One size and prior, with a network for each fold."""
+
+    networks: list[Network]
+    errors: Floats
+    """(rows, outputs), each from the network that did not see the row."""
+    history: list[Floats]
+    """The first network's mean squared training errors, after every step of its growth."""
+
+    @property
+    def size(self) -> int:
+        return len(self.networks[0].geometry)
+
+    def predict(self, inputs: Floats) -> Floats:
+        mean: Floats = np.mean([network.predict(inputs) for network in self.networks], axis=0)
+        return mean
+
+
+def committees(
+    dataset: Dataset,
+    holdout: Holdout,
+    most: int,
+    linear: Sequence[bool],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> list[Committee]:
+    """Every one that was tried, in order of size. Growth ends well after it stops paying."""
+    folds = [(dataset.take(~held), held) for held in holdout.held]
+
+    def extended(committee: Committee, size: int) -> Committee:
+        networks, errors, histories = [], np.zeros_like(dataset.targets), []
+        for start, (fitted, held) in zip(committee.networks, folds, strict=True):
+            larger = grow(RidgeFit.of(fitted, start.geometry, start.prior), size, rng)
+            solution, history = refine(larger, _STEPS)
+            # Within the range that a model of the fitted rows would get.
+            ends = likely_range(fitted.inputs, holdout.blocked)
+            errors[held] = solution.net.predict(dataset.inputs[held], ends) - dataset.targets[held]
+            networks.append(solution.net)
+            histories.append(history)
+        return Committee(networks, errors, committee.history + histories[0])
+
+    racing = [
+        Committee([Network.blank(dataset, term, effect)] * len(folds), np.zeros(0), [])
+        for term in linear
+        for effect in _DESIGN_EFFECTS[: 2 + holdout.blocked]
+        if effect <= max(1, len(dataset) / 5)
+    ]
+    found: list[Committee] = []
+    sizes = sizes_up_to(most)
+    for done, size in enumerate(sizes):
+        progress(f"Trying {size} centers", done, len(sizes) + 1)
+        latest = [extended(committee, size) for committee in racing]
+        found += latest
+        losses = Stacking(np.array([each.errors for each in found]), dataset, holdout).losses
+        if size >= 2 * found[int(np.argmax(losses <= (1 + _CLEAR_GAIN) * losses.min()))].size + 6:
+            break
+        racing = [latest[index] for index in losses[-len(latest) :].argsort()]
+        racing = racing[: _SURVIVORS.get(size)]
+    return found

@@ -1,0 +1,147 @@
+"""The error that `train` states: what to expect of the written model, on new readings in its range.
+
+Every part of it is here, in this order:
+
+1. `of_held_out`: the errors on rows that a fit did not see. A classic method stops here.
+2. `Uncertainty`: held-out rows lie further from the fitted ones than most new readings will, and
+   never between two levels. So the default uses them to scale the teacher's own variance, and
+   takes that over where new readings will fall.
+3. `Uncertainty.stated` adds what the network failed to learn from the teacher.
+4. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.fitting.places import place_means
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
+from rbfhil.train.auto.smoother import Moments
+from rbfhil.train.auto.teacher import Teacher
+from rbfhil.train.dataset import rms
+from rbfhil.train.rows import Rows
+from rbfhil.train.signal_path import SignalPath
+
+_COVERAGE_FACTOR = 2.5
+"""The largest error between the places, in standard deviations. Errors along a smooth curve are so
+alike that it amounts to about a 95% bound on all of them."""
+_TRUSTED_PLACES = 3
+"""As if this many more places had been predicted just as well as the teacher expects, so that two
+or three lucky ones can't make it overconfident."""
+
+
+@dataclass(frozen=True, eq=False)
+class StatedError:
+    """For each output, in its own unit."""
+
+    rmse: Floats
+    largest: Floats
+    held_out: str
+    """What was held out to find it, for a person to read."""
+    errors: Floats
+    """(rows, outputs): each row's error when it was held out."""
+
+    @classmethod
+    def of_held_out(cls, errors: Floats, rows: Rows) -> "StatedError":
+        scored = rows.holdout.scored
+        rmse = rms(errors[scored], rows.dataset.sample_weight[scored])
+        return cls(rmse, np.abs(errors[scored]).max(axis=0), rows.holdout.description, errors)
+
+    def of_whole_model(self, model: Model, path: SignalPath) -> "StatedError":
+        """From the error of its network alone, in exact arithmetic."""
+        # A projection was learned from the held-out rows too. This is Akaike's allowance.
+        unknowns = path.projection.unknowns if path.projection else 0
+        luck, rounding = np.sqrt(1 + 2 * unknowns / path.rows.place_count), path.rounding(model)
+        rmse = np.hypot(luck * self.rmse, rms(rounding))
+        largest = np.hypot(luck * self.largest, np.abs(rounding).max(axis=0))
+        return replace(self, rmse=rmse, largest=largest, errors=luck * self.errors)
+
+
+class Uncertainty:
+    """The teacher's variances, scaled to match its held-out errors. In standardized units."""
+
+    def __init__(self, teacher: Teacher, rng: np.random.Generator) -> None:
+        self._teacher, self._rows = teacher, teacher.rows
+        self.domain = domain_points(teacher.rows, teacher.trusted, rng)
+        """Points spread over where new readings will fall."""
+        self._scale: Floats | float = 1.0
+        self.noise: Floats
+        """The variance of one place's mean about the true curve, for each output."""
+        if smoother := teacher.smoother:
+            of_a_reading = (smoother.noise * smoother.places.readings[:, None]).mean(axis=0)
+            squares = self._standardized_residuals(of_a_reading) ** 2
+            self._scale = (squares.sum(axis=0) + _TRUSTED_PLACES) / (len(squares) + _TRUSTED_PLACES)
+            self.noise = self._scale * smoother.noise.mean(axis=0)
+        else:
+            self.noise = teacher.dataset.pooled(rms(teacher.errors) ** 2)
+
+    def predict(self, inputs: Floats) -> Moments:
+        """The teacher's curve, and the variance of its error."""
+        means, variances = self._teacher.predict(inputs)
+        return means, self._scale * variances
+
+    def bounds(self, network: Model, inputs: Floats) -> Floats:
+        """How far the network may be from the true curve at these points, in the user's units."""
+        curve, variances = self.predict(inputs)
+        unlearned = np.abs(self._outputs(network, inputs) - curve)
+        return (_COVERAGE_FACTOR * np.sqrt(variances) + unlearned) * self._rows.target_scaler.spread
+
+    def stated(self, network: Model | None = None) -> StatedError:
+        """Of a network that was distilled from the teacher, or of the teacher itself."""
+        rows, holdout, dataset = self._rows, self._rows.holdout, self._rows.dataset
+        taught = self._on_rows
+        on_rows = self._outputs(network, dataset.inputs) if network else taught
+        held_out = StatedError.of_held_out(self._teacher.errors + on_rows - taught, rows)
+        # No model is better on new readings than on its own, among which are any glitches.
+        residuals = on_rows - dataset.targets
+        figures = [(rms(residuals, dataset.sample_weight), np.abs(residuals).max(axis=0))]
+        if self._teacher.smoother:
+            figures.append(self._between_the_places(network, residuals))
+        # Another run or unit, or a point among many inputs, is as new as a held-out row was.
+        as_new = holdout.blocked or holdout.grouped or dataset.width > MOST_INPUTS_FILLED
+        if as_new or not self._teacher.smoother:
+            figures.append((held_out.rmse, held_out.largest))
+        spread = rows.target_scaler.spread
+        rmse, largest = np.max(figures, axis=0) * spread
+        return StatedError(rmse, largest, holdout.description, held_out.errors * spread)
+
+    def _between_the_places(self, network: Model | None, residuals: Floats) -> Moments:
+        """The RMSE and the largest error."""
+        rows, (curve, variances) = self._rows, self._on_domain
+        unlearned = self._outputs(network, self.domain) - curve if network else 0 * curve
+        weight = rows.dataset.sample_weight
+        scatter = residuals - place_means(rows.places, residuals, weight)[rows.places]
+        # The mean variance would be that of the widest gap alone, where it is least to be trusted.
+        usual = np.sqrt(variances).mean(axis=0) ** 2
+        rmse = np.sqrt(usual + rms(unlearned) ** 2 + self.noise + rms(scatter, weight) ** 2)
+        bounds = _COVERAGE_FACTOR * np.sqrt(variances + self.noise) + np.abs(unlearned)
+        # With several inputs, the domain's last hundredth lies in corners that no place reaches.
+        largest = np.quantile(bounds, 1 if rows.dataset.width == 1 else 0.99, axis=0)
+        return rmse, np.hypot(largest, np.abs(scatter).max(axis=0))
+
+    def _standardized_residuals(self, noise_of_a_reading: Floats) -> Floats:
+        """Each held-out place's mean error, over the standard deviation that was expected."""
+        teacher, holdout = self._teacher, self._rows.holdout
+        used = holdout.scored & teacher.trusted
+        visits = np.c_[self._rows.places, holdout.folds][used]  # Two groups may share a place.
+        labels = np.unique(visits, axis=0, return_inverse=True)[1]
+        weight = teacher.dataset.sample_weight[used]
+        expected = place_means(labels, teacher.held_out_variances[used], weight)
+        expected += noise_of_a_reading / np.bincount(labels, weight)[:, None]
+        return place_means(labels, teacher.errors[used], weight) / np.sqrt(expected + 1e-30)
+
+    def _outputs(self, network: Model, inputs: Floats) -> Floats:
+        rows = self._rows
+        return rows.target_scaler.apply(formula.evaluate(network, rows.input_scaler.undo(inputs)))
+
+    @cached_property
+    def _on_rows(self) -> Floats:
+        return self.predict(self._rows.dataset.inputs)[0]
+
+    @cached_property
+    def _on_domain(self) -> Moments:
+        return self.predict(self.domain)
