@@ -14,13 +14,10 @@ from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, PRICES_FILE, parts_of
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain
+from rbfhil.model.stages import KINDS, Chain
 from support.benchmark_models import ARITHMETICS, benchmark_model
 
-CHAINS = (
-    *("{}", "log({})", "sin({},3)", "cos({},3)", "lowpass({},20)", "diff({})", "delay({},2)"),
-    *("delay({},40)", "lowpass(log({}),5)"),
-)
+CHAINS = ("{}", *(text for kind in KINDS.values() for text in kind.examples), "lowpass(log({}),5)")
 
 
 def fit_prices() -> None:

@@ -252,7 +252,7 @@ def _remarks(model: Model, recipe: Recipe, data: TrainingSet) -> Iterator[str]:
         ):
             ends = f"{item.min:.6g} to {item.max:.6g}"
             yield f"The range of {item.name} is {ends}: a little past the rows, for the next ones."
-    if model.keeps_state:
+    if model.needs_sample_period:
         rate = f"every {model.sample_period:g} s" if model.sample_period else "at the log's rate"
         yield f"Its filters count samples, so the firmware must give it one {rate}."
     if model.arithmetic == "fixed":

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from rbfhil.model.model import Input, Kernel, Model, Output
-from rbfhil.model.stages import Chain, split_at_commas
+from rbfhil.model.stages import KINDS, Chain, split_at_commas
 
 _RAW_INPUTS = {
     "ohms": Input("ohms", 0.0, 1.0, 50.0, 400_000.0),
@@ -83,7 +83,11 @@ def _encoder() -> Model:
 
 def signal_paths() -> dict[str, Model]:
     """A model for each thing that version 2 adds, and one with most of them together."""
-    return {
+    examples = {
+        name: ",".join(kind.examples).replace("{}", "volts") for name, kind in KINDS.items()
+    }
+    return {name: staged_model(chains) for name, chains in examples.items()} | {
+        # These reach further than their kinds' own examples.
         "log": staged_model("log(ohms)"),
         "lowpass": staged_model("lowpass(volts,20),lowpass(counts,3000)"),
         "diff": staged_model("diff(volts),diff(counts)"),

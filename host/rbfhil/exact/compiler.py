@@ -13,9 +13,9 @@ from rbfhil.exact.fixed_network import FixedNetwork
 from rbfhil.exact.float_network import FloatNetwork
 from rbfhil.exact.layout import Layout
 from rbfhil.exact.network import Network
-from rbfhil.exact.words import cannot_represent
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, FixedFormats, Model
+from rbfhil.words import cannot_represent
 
 FIXED_GOAL = 1e-3
 """The error, as a fraction of the output's range, that a model trained for fixed point keeps to."""

@@ -14,7 +14,6 @@ from typing import Literal
 
 from rbfhil.exact.layout import Layout
 from rbfhil.model.model import Arithmetic, Model
-from rbfhil.model.stages import Delay
 
 Core = Literal["m0", "m0plus", "m3", "m4f"]
 CORES: dict[Core, str] = {
@@ -32,8 +31,10 @@ def worst_cycles(model: Model, core: Core, arithmetic: Arithmetic | None = None)
     """An estimate at zero wait states, for any input, and never below `rbfhil bench`'s."""
     arithmetic = arithmetic or model.arithmetic
     prices = _prices()[core][arithmetic]
-    parts = parts_of(model, arithmetic).items()
-    return math.ceil(_MARGIN * sum(count * prices[name] for name, count in parts if count))
+    parts = {name: count for name, count in parts_of(model, arithmetic).items() if count}
+    if unpriced := parts.keys() - prices:
+        raise LookupError(f"the {min(unpriced)} has no price: run ./run bench budget prices")
+    return math.ceil(_MARGIN * sum(count * prices[name] for name, count in parts.items()))
 
 
 def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
@@ -77,14 +78,18 @@ def _parts_of_path(model: Model, layout: Layout) -> dict[str, int]:
         for feature in model.features
         for count, stage in enumerate(feature.stages)
     }.values()
+    stages: Counter[str] = Counter()
+    for stage in steps:
+        stages[f"{stage.name} stage"] += 1
+        if extra := stage.history_words - stage.least_history_words:
+            stages[f"{stage.name} stage's further word"] += extra
     projects, periodic = layout.directions > 0, sum(bool(item.period) for item in model.outputs)
     return {
         "signal path": 1,
         "raw input": layout.channels,
         "feature": layout.inputs,
         "history": int(model.keeps_state),
-        **Counter(f"{stage.__struct_config__.tag} stage" for stage in steps),
-        "delayed sample": sum(stage.samples for stage in steps if isinstance(stage, Delay)),
+        **stages,
         "projection": int(projects),
         "projected feature": layout.inputs * projects,
         "direction": layout.directions,

@@ -9,7 +9,9 @@ from rbfhil.arrays import Floats, Words
 from rbfhil.exact.float_image import LOG2_E
 from rbfhil.exact.layout import Layout
 from rbfhil.exact.signal_path import Stages, tolerant_inputs
-from rbfhil.exact.words import (
+from rbfhil.model import formula
+from rbfhil.model.model import FixedFormats, Input, Model
+from rbfhil.words import (
     HIGHEST,
     Integers,
     cannot_represent,
@@ -19,8 +21,6 @@ from rbfhil.exact.words import (
     to_integers,
     to_words,
 )
-from rbfhil.model import formula
-from rbfhil.model.model import FixedFormats, Input, Model
 
 _HALF_WORD = 2**16 - 1
 _BLANK_OUTPUT_BITS = 16

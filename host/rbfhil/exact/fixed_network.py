@@ -13,7 +13,8 @@ from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate
 from rbfhil.exact.rules.guard import guard_fixed
 from rbfhil.exact.signal_path import Stages
-from rbfhil.exact.words import (
+from rbfhil.model.model import FixedFormats, Model
+from rbfhil.words import (
     HIGHEST,
     LOWEST,
     RATE_BITS,
@@ -23,7 +24,6 @@ from rbfhil.exact.words import (
     to_integers,
     to_words,
 )
-from rbfhil.model.model import FixedFormats, Model
 
 _POWERS = np.rint(2 ** (22 - np.arange(129) / 128)).astype(np.int64)
 # The device interpolates for each activation. Here every fraction is worked out once.

@@ -8,8 +8,8 @@ from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
 from rbfhil.exact.layout import Layout
 from rbfhil.exact.signal_path import tolerant_inputs
-from rbfhil.exact.words import Singles, shortest, single
 from rbfhil.model.model import Input, Model
+from rbfhil.words import Singles, shortest, single
 
 LOG2_E = 1.4426950408889634
 # With these two limits no distance and no weighted sum is ever subnormal.

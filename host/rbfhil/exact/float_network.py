@@ -13,8 +13,8 @@ from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FloatBatch, FloatUpdate
 from rbfhil.exact.rules.guard import guard_float32
 from rbfhil.exact.signal_path import Stages
-from rbfhil.exact.words import Singles, lane_sum, single
 from rbfhil.model.model import Model
+from rbfhil.words import Singles, lane_sum, single
 
 _EXP2 = (31744, 229579, 1316916, 5699624, 16446003, 23726569)
 _ZERO = np.float32(0)

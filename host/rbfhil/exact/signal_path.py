@@ -8,18 +8,27 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask, Words, finite_rows
 from rbfhil.errors import InputError
-from rbfhil.exact.stages import TWINS, Setting, Twin, frequency_of, phase_of, twin_of
-from rbfhil.exact.words import (
+from rbfhil.model.model import Feature, Input, Model
+from rbfhil.model.stages import (
+    ROUTINES,
+    Chain,
+    Function,
+    Setting,
+    Stage,
+    starts_among,
+    state_limits,
+)
+from rbfhil.words import (
     HIGHEST,
     LOWEST,
     Integers,
+    frequency_of,
+    phase_of,
     rounded_to_fit,
     single,
     to_integers,
     to_words,
 )
-from rbfhil.model.model import Feature, Input, Model
-from rbfhil.model.stages import Chain, starts_among, state_limits
 
 _LARGEST_WITH_STATE = 1e37  # No difference of two samples overflows float32.
 
@@ -28,16 +37,16 @@ _LARGEST_WITH_STATE = 1e37  # No difference of two samples overflows float32.
 class _Step:
     """One stage. It reads a signal, which is a raw input or an earlier result, and makes one."""
 
-    twin: Twin
+    stage: Stage
     source: int
     setting: Setting
     limits: Words
 
     @property
     def row(self) -> list[int]:
-        setting = self.setting
-        head = TWINS.index(self.twin) | (self.source << 8) | (setting.history_words << 16)
-        return [head, setting.first, setting.second, *self.limits.tolist()]
+        routine = list(ROUTINES).index(self.stage.routine)
+        head = routine | (self.source << 8) | (self.stage.history_words << 16)
+        return [head, self.setting.first, self.setting.second, *self.limits.tolist()]
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ class Stages:
 
     @property
     def history_words(self) -> int:
-        words = sum(step.setting.history_words for step in self._steps)
+        words = sum(step.stage.history_words for step in self._steps)
         return words + 1 if words else 0
 
     @property
@@ -98,20 +107,20 @@ class Stages:
         signals[: inputs.shape[1]] = inputs.T
         steps = list(enumerate(self._steps, inputs.shape[1]))
         for index, step in steps:
-            if not step.setting.history_words:
-                taken &= step.twin.accepts(step.setting, signals[step.source])
+            if isinstance(step.stage, Function):
+                taken &= step.stage.accepts(step.setting, signals[step.source])
                 x = signals[step.source, taken]
-                signals[index, taken] = step.twin.run(step.setting, x, starts[taken], history[:0])
+                signals[index, taken] = step.stage.run(step.setting, x, starts[taken], history[:0])
         signals, limited = signals[:, taken], np.zeros(taken.sum(), bool)
         if len(history) and taken.any():
             fresh, place = starts_among(starts, taken), 1
             fresh[0] |= history[0] != self._signature
             history[0] = self._signature
             for index, step in steps:
-                if size := step.setting.history_words:
+                if size := step.stage.history_words:
                     x = self._clamped(np.ascontiguousarray(signals[step.source]), step.limits)
                     limited |= x != signals[step.source]
-                    signals[index] = step.twin.run(step.setting, x, fresh, history[place:][:size])
+                    signals[index] = step.stage.run(step.setting, x, fresh, history[place:][:size])
                     place += size
         if len(history) and starts[np.flatnonzero(np.r_[True, taken])[-1] :].any():
             history[0] = 0  # A start at a refused sample waits for the next call.
@@ -120,23 +129,20 @@ class Stages:
     def _add(self, chain: Chain) -> None:
         source = self.signals.index(Chain(chain.input, chain.stages[:-1]))
         item, stage = self._model.inputs[self._model.column(chain.input)], chain.stages[-1]
-        bounds, bits, twin = (
-            chain.bounds(item.min, item.max)[-2],
-            self._bits[source],
-            twin_of(stage),
-        )
+        bounds, bits = chain.bounds(item.min, item.max)[-2], self._bits[source]
         limits = np.array(state_limits(*bounds) if stage.keeps_state else (0.0, 0.0))
         if (largest := float(np.abs(limits).max())) > _LARGEST_WITH_STATE:
             raise InputError(f"{chain} takes values too large for a stage with state")
-        setting = twin.compile(stage, bits, largest)
-        if not (accepted := twin.accepts(setting, _encode(np.array(bounds), bits))).all():
+        setting = stage.compile(bits, largest)
+        ends = _encode(np.array(bounds), bits)
+        if isinstance(stage, Function) and not (accepted := stage.accepts(setting, ends)).all():
             end = int(accepted[0])
             raise InputError(
                 f"{chain} would refuse the {('low', 'high')[end]} end of its own range, "
-                f"{bounds[end]:g}, which is {twin.refuses} "
+                f"{bounds[end]:g}, which is {stage.refuses} "
                 f"in {'float32' if bits is None else f'the format Q{bits}'}"
             )
-        self._steps.append(_Step(twin, source, setting, _encode(limits, bits)))
+        self._steps.append(_Step(stage, source, setting, _encode(limits, bits)))
         self.signals.append(chain)
         self._bits.append(setting.bits)
 

@@ -12,7 +12,7 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.files import EXPORT, EXPORT_SIGNATURE, PathLike, check_output, write_atomically
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.model.stages import Cosine, Logarithm, Sine, Stage
+from rbfhil.model.stages import Filter
 
 # Old enough for every runtime in use, and new enough for every operator here.
 _OPSET, _IR_VERSION = 13, 7
@@ -42,15 +42,10 @@ def export_onnx(model: Model, path: PathLike, *, force: bool = False) -> None:
     """Write a graph from `inputs` (rows, inputs) to `outputs` (rows, outputs)."""
     if not find_spec("onnx"):
         raise InputError("writing ONNX needs the onnx package: pip install onnx")
-    if model.keeps_state:
-        first = next(feature.chain for feature in model.features if feature.chain.keeps_state)
-        raise InputError(
-            f"ONNX can't hold this model: {first} keeps state from one sample to the next, and an "
-            "ONNX graph takes each row by itself. Export it as C, or train it with no such stage"
-        )
+    graph = _signal_path(model)
     check_output(path, EXPORT, force=force)
     compile_model(model, "float32")  # Refuses what float32 can't hold.
-    write_atomically(path, _serialize(model, _signal_path(model)))
+    write_atomically(path, _serialize(model, graph))
 
 
 def _signal_path(model: Model) -> _Graph:
@@ -58,7 +53,14 @@ def _signal_path(model: Model) -> _Graph:
     for feature in model.features:
         value = _column(graph, "inputs", model.column(feature.input))
         for stage in feature.stages:
-            value = _stage(graph, stage, value)
+            if isinstance(stage, Filter):
+                raise InputError(
+                    f"ONNX can't hold this model: {feature.chain} keeps state from one sample to "
+                    "the next, and an ONNX graph takes each row by itself. Export it as C, or "
+                    "train it with no such stage"
+                )
+            for operator, constants in stage.onnx():
+                value = graph.apply(operator, value, *map(graph.number, constants))
         columns.append(value)
     features = graph.apply("Concat", *columns, axis=1) if columns else "inputs"
     outputs = _network(graph, model.without_stages(), features)
@@ -72,15 +74,6 @@ def _column(graph: _Graph, table: str, index: int) -> str:
     return graph.apply(
         "Gather", table, graph.constant(f"column_{index}", [index], np.int64), axis=1
     )
-
-
-def _stage(graph: _Graph, stage: Stage, value: str) -> str:
-    if isinstance(stage, Logarithm):
-        return graph.apply("Log", value)
-    if isinstance(stage, Sine | Cosine):
-        radians = graph.apply("Mul", value, graph.number(2 * np.pi / stage.period))
-        return graph.apply("Sin" if isinstance(stage, Sine) else "Cos", radians)
-    raise InputError(f"ONNX has nothing for the stage {stage.around('x')}")
 
 
 def _wrapped(graph: _Graph, model: Model, outputs: str) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rbfhil.arrays import Floats, Mask, finite_rows
 from rbfhil.errors import InputError
 from rbfhil.model.model import Input, Model
-from rbfhil.model.stages import Chain, Logarithm, starts_among
+from rbfhil.model.stages import Chain, starts_among
 
 _BLOCK_ROWS = 8192
 _SEARCHED_LEVELS = 2049  # Trades time for how nearly `unscale` undoes a stage.
@@ -174,8 +174,8 @@ def output_range(model: Model) -> tuple[Floats, Floats]:
 
 
 def logged_inputs(model: Model) -> list[bool]:
-    """For each input, whether a feature takes its logarithm."""
-    logged = {item.input for item in model.features if item.stages[:1] == (Logarithm(),)}
+    """For each input, whether a feature sees its ratios, as a logarithm does."""
+    logged = {item.input for item in model.features if item.stages and item.stages[0].sees_ratios}
     return [item.name in logged for item in model.inputs]
 
 

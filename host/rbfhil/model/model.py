@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
-from rbfhil.model.stages import Chain, Cosine, Sine, Stage, check_period
+from rbfhil.model.stages import Chain, Stage, check_period
 
 if TYPE_CHECKING:
     from rbfhil.exact.prediction import Prediction
@@ -126,7 +126,7 @@ class Model:
     projection: Floats | None = None
     """(directions, features). The Gaussians see it times the scaled and clamped features."""
     sample_period: float | None = None
-    """The seconds between samples that stages with state were trained at, if that is known."""
+    """The seconds between samples that its stages count, if that is known."""
 
     def __post_init__(self) -> None:
         self._check_counts()
@@ -169,6 +169,11 @@ class Model:
         return any(feature.chain.keeps_state for feature in self.features)
 
     @property
+    def needs_sample_period(self) -> bool:
+        """Whether a stage counts samples, so that they must come at the rate of the log."""
+        return any(feature.chain.needs_sample_period for feature in self.features)
+
+    @property
     def dimensions(self) -> int:
         """How many coordinates the Gaussians see."""
         return len(self.network_inputs if self.projection is None else self.projection)
@@ -206,7 +211,9 @@ class Model:
             self,
             inputs=tuple(msgspec.structs.replace(item, offset=0.0, scale=1.0) for item in inputs),
             features=tuple(features),
-            sample_period=sample_period if any(chain.keeps_state for chain in chains) else None,
+            sample_period=sample_period
+            if any(each.needs_sample_period for each in chains)
+            else None,
             fixed=None,
         )
 
@@ -310,8 +317,8 @@ class Model:
         if self.version > 1 and self.kernel == "temporal":
             raise InputError("the temporal kernel takes no features, projection or period")
         period = self.sample_period
-        if period is not None and not (self.keeps_state and 0 < period < np.inf):
-            raise InputError("a sample period is a time above zero, for stages that have state")
+        if period is not None and not (self.needs_sample_period and 0 < period < np.inf):
+            raise InputError("a sample period is a time above zero, for stages that count samples")
 
     def _check_periods(self) -> None:
         for item in self.inputs:
@@ -362,9 +369,9 @@ class Model:
 
 
 def _is_seamless(feature: Feature, period: float) -> bool:
-    if not feature.stages or not isinstance(feature.stages[0], Sine | Cosine):
+    if not feature.stages or not (own := feature.stages[0].repeats_every()):
         return False
-    harmonic = period / feature.stages[0].period
+    harmonic = period / own
     return abs(harmonic - round(harmonic)) < 1e-9 * harmonic
 
 

@@ -120,7 +120,7 @@ def _named_like(model: Model, like: Model, data: TrainingSet) -> Model:
 def kept_like(model: Model, like: Model) -> Model:
     """A log with no clock is taken to have the other model's sample period, as is one near it."""
     own, other = model.sample_period, like.sample_period
-    if model.keeps_state and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
+    if model.needs_sample_period and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
         model = replace(model, sample_period=other)
     _refuse_unlike(model, like)
     return model

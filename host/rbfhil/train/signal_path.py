@@ -13,7 +13,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain, Cosine, Difference, Logarithm, Sine
+from rbfhil.model.stages import Chain, circle
 from rbfhil.train.columns import blank_model
 from rbfhil.train.periods import unwrapped
 from rbfhil.train.rows import Rows
@@ -48,7 +48,7 @@ class SignalPath:
             own = [chain for chain in chains if chain.input == item.name] or [Chain(item.name)]
             for chain in own:
                 on_circle = item.period and not chain.stages
-                waves = (Sine(item.period), Cosine(item.period)) if item.period else ()
+                waves = circle(item.period) if item.period else ()
                 every += [Chain(item.name, (wave,)) for wave in waves] if on_circle else [chain]
         if any(data.input_lags):
             if any(chain.stages for chain in every) or any(item.period for item in outputs):
@@ -71,9 +71,13 @@ class SignalPath:
         """The features that rise with these inputs, once they have settled."""
         chains = self.chains or [Chain(name) for name in self.sources]
         own = [chain for chain in chains if chain.input in names]
-        if any(isinstance(stage, Sine | Cosine) for chain in own for stage in chain.stages):
-            raise InputError("a model can't be monotonic along a periodic input")
-        return np.array([chain in own and Difference() not in chain.stages for chain in chains])
+        for chain in own:
+            if any(stage.repeats_every() for stage in chain.stages):
+                raise InputError("a model can't be monotonic along a periodic input")
+            if any(stage.trend == "other" for stage in chain.stages):
+                raise InputError(f"a model can't be monotonic through {chain}, which may fall")
+        rising = [each for each in own if all(stage.trend == "rising" for stage in each.stages)]
+        return np.array([chain in rising for chain in chains])
 
     @property
     def keeps_state(self) -> bool:
@@ -123,8 +127,8 @@ class SignalPath:
         return replace(network, outputs=self.outputs)
 
     def raw(self, feature: int, values: Floats) -> Floats:
-        """The input's own values, for a feature that is the input or its logarithm."""
-        return np.exp(values) if self.chains and self.chains[feature].stages else values
+        """The input's own values, for a feature whose stages have an inverse."""
+        return self.chains[feature].invert(values) if self.chains else values
 
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error, on some of the rows."""
@@ -147,9 +151,9 @@ class SignalPath:
         return self.data.timeline()
 
     def _with_margins(self, item: Input, network: Model) -> Input:
-        """With whatever training added to the range of the input or of its logarithm."""
+        """With whatever training added to the range of its one feature, if that has an inverse."""
         own = [index for index, chain in enumerate(self.chains) if chain.input == item.name]
-        if len(own) > 1 or self.chains[own[0]].stages not in ((), (Logarithm(),)):
+        if len(own) > 1 or not self.chains[own[0]].has_inverse:
             return item
         seen, wider = self.rows.frame.blank.inputs[own[0]], network.inputs[own[0]]
         low, high = self.raw(own[0], np.array([wider.min, wider.max])).tolist()
@@ -165,7 +169,7 @@ class SignalPath:
         """The features of likely new readings, where features are tied to each other and so don't
         fill their box, as a sine and its cosine don't."""
         one_to_one = len(self.chains) <= len(self.inputs)
-        if one_to_one and all(chain.stages in ((), (Logarithm(),)) for chain in self.chains):
+        if one_to_one and all(chain.has_inverse for chain in self.chains):
             return None
         if self.keeps_state:
             return self.features[spaced(len(self.features), _DOMAIN_POINTS)]

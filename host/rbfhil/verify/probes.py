@@ -100,12 +100,12 @@ def rests_and_steps(model: Model, count: int) -> Floats:
 
 def settling_samples(model: Model) -> int:
     """How many samples the model's filters take to forget a step. 0 if it has none."""
-    chains = [feature.chain for feature in model.features if feature.chain.keeps_state]
+    chains = [feature.chain for feature in model.features if feature.chain.needs_sample_period]
     return max(map(_settling_samples, chains), default=0)
 
 
 def _settling_samples(chain: Chain) -> int:
-    filters = Chain(chain.input, tuple(stage for stage in chain.stages if stage.keeps_state))
+    filters = Chain(chain.input, tuple(each for each in chain.stages if each.needs_sample_period))
     settled, length = filters.apply(np.ones(1), np.ones(1, bool), 0, 1), 16
     while True:
         first = np.arange(length) == 0

@@ -13,14 +13,14 @@ from rbfhil.conformance.models import random_model, signal_paths, staged_model
 from rbfhil.exact.compiler import compile_model, decompile, describe, fixed_point_cost
 from rbfhil.exact.network import Learning
 from rbfhil.exact.prediction import encode_rows
-from rbfhil.exact.stages import Logarithm, Setting, Wave
 from rbfhil.link.batches import to_words
 from rbfhil.link.info import DeviceInfo
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import ModelDocument, from_document
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain
+from rbfhil.model.stages import Chain, Setting
+from rbfhil.model.stages.kinds import Logarithm, Sine
 from support.kernel_cases import drifted_samples, teach
 
 PATHS = signal_paths()
@@ -61,7 +61,7 @@ def test_the_logarithm_is_within_4e_7_over_all_of_float32():
 
 def test_the_sine_is_within_4e_7_and_never_beyond_one():
     phases = np.r_[0 : 2**32 : 4099, 2**30 - 200_000 : 2**30 + 200_000].astype(np.uint32)
-    found = Wave().run(Setting(1, 0, 24), phases, None, None).view(np.int32) / 2**24
+    found = Sine(1).run(Setting(1, 0, 24), phases, None, None).view(np.int32) / 2**24
     assert np.abs(found - np.sin(phases / 2**32 * 2 * np.pi)).max() < 4e-7
     assert (found.min(), found.max()) == (-1, 1)
 
@@ -247,7 +247,7 @@ def test_a_wider_range_reaches_the_features():
         (lambda: staged_model("log(counts)"), "above zero"),
         (lambda: staged_model("lowpass(angle,5)"), "sin or cos"),
         (lambda: staged_model("sin(angle,250)"), "sin or cos"),
-        (lambda: replace(PATHS["log"], sample_period=1.0), "stages that have state"),
+        (lambda: replace(PATHS["log"], sample_period=1.0), "stages that count samples"),
         (
             lambda: replace(PATHS["log"], outputs=(Output("y", period=1, follows="ohms"),)),
             "a period",

@@ -1,7 +1,7 @@
 /* What lies around the network in an image of version 2: stages before it, and wrapping after.
  *
  * A new kind of stage defines `rbf_NAME_stage` and `rbf_NAME_stage_fixed` in a file of its own, and
- * its class in host/rbfhil/exact/stages.py puts it in rbf_constants.h. */
+ * its class in host/rbfhil/model/stages/kinds.py puts it in rbf_constants.h. */
 #ifndef RBF_SIGNAL_PATH_H
 #define RBF_SIGNAL_PATH_H
 

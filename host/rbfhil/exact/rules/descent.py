@@ -9,7 +9,7 @@ from rbfhil.exact.rules.descriptor import (
     FloatBatch,
     FloatUpdate,
 )
-from rbfhil.exact.words import HIGHEST, Integers, Singles, lane_sum, times_rate
+from rbfhil.words import HIGHEST, Integers, Singles, lane_sum, times_rate
 
 _STEP_TOO_LARGE = np.float32(2.0**103)
 _STEP_TOO_SMALL = np.float32(2.0**-55)

@@ -8,8 +8,8 @@ import numpy as np
 from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
 from rbfhil.exact.layout import Layout
-from rbfhil.exact.words import Integers, Saturation, Singles
 from rbfhil.model.model import Arithmetic
+from rbfhil.words import Integers, Saturation, Singles
 
 
 @dataclass(frozen=True)

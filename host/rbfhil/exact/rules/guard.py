@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Words
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate, FloatBatch, FloatUpdate
-from rbfhil.exact.words import SMALLEST_WEIGHT, times_rate, to_integers
+from rbfhil.words import SMALLEST_WEIGHT, times_rate, to_integers
 
 GUARDED = 0x80
 """Added to a rule's number. The guard's words then follow the rule's own state."""

@@ -7,7 +7,7 @@ from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
 from rbfhil.exact.layout import Layout
 from rbfhil.exact.rules.descriptor import Descriptor, FloatBatch, FloatUpdate
-from rbfhil.exact.words import SMALLEST_WEIGHT, Singles, single
+from rbfhil.words import SMALLEST_WEIGHT, Singles, single
 
 DEFAULT_VARIANCE = 100.0
 """Of each parameter, in multiples of the noise variance: large, so that the data decide."""

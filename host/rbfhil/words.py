@@ -1,5 +1,6 @@
 """Numbers as the device's words and back, and the few operations that several parts share."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -76,6 +77,26 @@ def rounded_to_fit(values: Floats, what: str) -> Integers:
     if not np.all((rounded >= LOWEST) & (rounded <= HIGHEST)):
         raise overflows_formats(what)
     return rounded.astype(np.int64)
+
+
+def frequency_of(period: float, bits: int | None) -> tuple[int, int]:
+    """The word and the shift with which `phase_of` divides by `period`."""
+    if bits is None:
+        return int(single(1 / period).view(np.uint32)), 0
+    mantissa, exponent = math.frexp(math.ldexp(1 / period, 32 - bits))
+    if not 0 <= 31 - exponent < 63:
+        raise cannot_represent(f"a period of {period:g} does not suit the format Q{bits}")
+    return round(mantissa * 2**31), 31 - exponent
+
+
+@np.errstate(all="ignore")
+def phase_of(x: Words, frequency: int, shift: int, fixed: bool) -> Integers:
+    """How far each value lies into its period, with 2**32 for the whole."""
+    if fixed:
+        return ((to_integers(x) * frequency) >> shift) % 2**32
+    turns = (x.view(np.float32) * np.uint32(frequency).view(np.float32)).astype(float)
+    phases: Integers = (np.nan_to_num(np.fmod(turns, 1)) * 2**32).astype(np.int64)
+    return phases % 2**32
 
 
 def cannot_represent(reason: str) -> InputError:

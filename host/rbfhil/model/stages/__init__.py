@@ -1,0 +1,34 @@
+"""The stages between a raw input and the network. Only `kinds` knows one kind from another."""
+
+from rbfhil.model.stages.chain import Chain, split_at_commas, starts_among, state_limits
+from rbfhil.model.stages.declaration import Filter, Function, Setting
+from rbfhil.model.stages.kinds import (
+    KINDS,
+    ROUTINES,
+    Difference,
+    Logarithm,
+    LowPass,
+    Stage,
+    check_period,
+    circle,
+    rows_before,
+)
+
+__all__ = [
+    "KINDS",
+    "ROUTINES",
+    "Chain",
+    "Difference",
+    "Filter",
+    "Function",
+    "Logarithm",
+    "LowPass",
+    "Setting",
+    "Stage",
+    "check_period",
+    "circle",
+    "rows_before",
+    "split_at_commas",
+    "starts_among",
+    "state_limits",
+]
