@@ -30,3 +30,8 @@ def unit_box(rows: Floats) -> Floats:
     span = np.ptp(rows, axis=0)
     scaled: Floats = (rows - rows.min(axis=0)) / np.where(span > 0, span, 1)
     return scaled
+
+
+def figures(values: Floats, digits: int = 6) -> list[float]:
+    """To this many significant digits, which keeps a file readable."""
+    return [float(f"{value:.{digits}g}") for value in values]

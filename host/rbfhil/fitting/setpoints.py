@@ -1,18 +1,12 @@
-"""Places: the readings that repeat one setpoint, taken together.
-
-Forty readings of one weight say where one point of the curve is, and how noisy a reading is. They
-say nothing of the curve's slope, and fitting them as forty points flattens it into a step.
-"""
+"""Finding the places of a log, where nobody says how near its repeated readings lie."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices, Mask, spaced
-from rbfhil.train.dataset import Dataset, row_keys
+from rbfhil.arrays import Floats, Indices, row_keys, spaced, unit_box
 
 # Lengths are shares of each input's range.
 _MOST_ROWS_CLUSTERED = 3000  # Single linkage takes time and memory by the square of this.
@@ -27,17 +21,14 @@ _DISTINCT_STEP = 8.0
 """Setpoints lie this many standard deviations apart. A converter's steps lie 3.5 apart."""
 _SHARE_IN_TRANSIT = 0.15  # Of a continuous log, on the way from one setpoint to the next.
 _READINGS_OF_A_DWELL = 8  # Enough to tell a lone row beside it from a setpoint of its own.
-_STRAY = 8.0  # Usual deviations from its place's median, beyond which a reading is a glitch.
-_LEAST_STRAY = 2e-3  # Standardized. Keeps a converter's last bit from counting as a glitch.
-_POOLED_READINGS = 10  # A place's own scatter outweighs the pooled one beyond this many readings.
 
 
-def find_places(samples: Dataset) -> tuple[Indices, bool]:
+def find_places(inputs: Floats, targets: Floats) -> tuple[Indices, bool]:
     """Each row's place, and whether the log as a whole repeats setpoints.
 
     Rows with the same inputs always share a place. Others are clustered by single linkage.
     """
-    points, targets = _unit_box(samples.inputs), _unit_box(samples.targets)
+    points, targets = unit_box(inputs), unit_box(targets)
     drawn = spaced(len(points), _MOST_ROWS_CLUSTERED)
     for rows, fewest in ((drawn, 2), (_crowded(points, drawn), _READINGS_OF_A_DWELL)):
         if len(rows) < 2 * fewest:
@@ -46,65 +37,10 @@ def find_places(samples: Dataset) -> tuple[Indices, bool]:
         sizes = np.bincount(labels)
         repeated = sizes[sizes >= fewest]
         if len(repeated) > 1 and repeated.sum() >= _SHARE_REPEATED * len(rows):
-            return _with_rows_in_transit(_extended(points, rows, labels), points, targets), True
+            return _extended(points, rows, labels), True
     if 2 < len(points) <= _MOST_ROWS_CLUSTERED:
         return _Dendrogram(points, targets).labels(equal_targets=True), False
     return np.unique(row_keys(points), return_inverse=True)[1], False
-
-
-@dataclass(frozen=True, eq=False)
-class Places:
-    means: Dataset
-    """Each place's mean inputs and targets, weighted by its number of readings."""
-    scatter: Floats
-    """(outputs, places): the variance of one reading, in the target. Zero where none repeats."""
-    freedom: int
-    """The degrees of freedom behind the scatter."""
-
-    @classmethod
-    def of(cls, samples: Dataset, labels: Indices) -> "Places":
-        labels = np.unique(labels, return_inverse=True)[1]
-        weight = samples.sample_weight + 1e-12
-        totals = np.bincount(labels, weight).astype(float)
-
-        def means_of(columns: Floats) -> Floats:
-            return np.array([np.bincount(labels, weight * row) / totals for row in columns])
-
-        means = Dataset(means_of(samples.inputs), means_of(samples.targets), totals)
-        # Noise in an input is an error in the target too, through the curve's slope.
-        apart = samples.inputs - means.inputs[:, labels]
-        errors = samples.targets - means.targets[:, labels]
-        if np.abs(apart).max() > 1e-12:
-            errors -= np.einsum("rio,ir->or", local_slopes(means)[labels], apart)
-        counts = np.bincount(labels, weight > weight.max() * 1e-6)
-        freedom = int(np.maximum(counts - 1, 0).sum())
-        squares = means_of(errors**2) * counts
-        pooled = squares.sum(axis=1, keepdims=True) / max(freedom, 1)
-        scatter = (squares + _POOLED_READINGS * pooled) / (counts - 1 + _POOLED_READINGS)
-        return cls(means, scatter, freedom)
-
-    def __len__(self) -> int:
-        return len(self.means)
-
-    def take(self, places: Indices | Mask) -> "Places":
-        return Places(self.means.take(places), self.scatter[:, places], self.freedom)
-
-
-def stray_readings(samples: Dataset, labels: Indices) -> Mask:
-    """The readings that lie far from the others of their place, in an input or a target."""
-    columns = np.vstack([samples.inputs, samples.targets])
-    judged = np.bincount(labels)[labels] >= 3  # Of two readings, either may be the wrong one.
-    deviations, usual = np.zeros_like(columns), np.zeros_like(columns)
-    for label in np.unique(labels[judged]):
-        rows = labels == label
-        readings = columns[:, rows]
-        deviations[:, rows] = np.abs(readings - np.median(readings, axis=1, keepdims=True))
-        usual[:, rows] = np.median(deviations[:, rows], axis=1, keepdims=True)
-    if not judged.any():
-        return judged
-    pooled = np.quantile(deviations[:, judged], 0.75, axis=1, keepdims=True)
-    limit = np.maximum(_STRAY * np.maximum(usual, pooled), _LEAST_STRAY)
-    return np.asarray((deviations > limit).any(axis=0))
 
 
 class _Dendrogram:
@@ -117,7 +53,7 @@ class _Dendrogram:
         self._children = dict(enumerate(merges[:, :2].astype(int).tolist(), rows))
         self._sizes = [1] * rows + merges[:, 3].astype(int).tolist()
         self._starts = np.argsort(self._order).tolist()
-        self._gaps, self._links = np.zeros(2 * rows - 1), np.r_[np.zeros(rows), merges[:, 2]]
+        self._gaps = np.zeros(2 * rows - 1)
         for pair, distance in zip(self._children.values(), merges[:, 2], strict=True):
             self._starts.append(min(self._starts[child] for child in pair))
             self._gaps[pair] = distance
@@ -158,7 +94,6 @@ class _Dendrogram:
         equal = not np.ptp(self._targets[self._rows(node)], axis=0).any()
         needed = (_ISOLATION_OF_EQUAL_TARGETS if equal else _ISOLATION) / (self._sizes[node] - 1)
         isolated = self._gaps[node] >= max(needed, _LEAST_ISOLATION) * width
-        isolated &= self._gaps[node] >= 2 * self._links[node]  # Else it is two steps of a ramp.
         return bool(isolated and (equal or not equal_targets))
 
     def _are_setpoints(self, parts: list[int]) -> bool:
@@ -179,13 +114,6 @@ class _Dendrogram:
         nearest = np.asarray(KDTree(points).query(points, 3)[1])[:, 1:]
         roughness = ((targets[nearest] - targets[:, None]) ** 2).mean(axis=(0, 1))
         return bool((roughness < targets.var(axis=0) / 2).any())
-
-
-def _unit_box(columns: Floats) -> Floats:
-    """(rows, columns), each from 0 to 1."""
-    span = np.ptp(columns, axis=1)
-    scaled: Floats = (columns.T - columns.min(axis=1)) / np.where(span > 0, span, 1)
-    return scaled
 
 
 def _crowded(points: Floats, rows: Indices) -> Indices:
@@ -209,30 +137,3 @@ def _extended(points: Floats, rows: Indices, labels: Indices) -> Indices:
     joined = labels[nearest]
     alone = len(widths) + np.unique(row_keys(points), return_inverse=True)[1]
     return np.unique(np.where(distance <= widths[joined], joined, alone), return_inverse=True)[1]
-
-
-def _with_rows_in_transit(labels: Indices, points: Floats, targets: Floats) -> Indices:
-    """Where the reference is nominal, a lone row that states a setpoint's value is one of its
-    readings, taken before the sensor had arrived."""
-    sizes = np.bincount(labels)
-    dwelling = sizes[labels] >= _READINGS_OF_A_DWELL
-    levels = np.unique(row_keys(targets), return_inverse=True)[1]
-    dwells = len(np.unique(labels[dwelling]))
-    nominal = len(np.unique(np.c_[labels, levels][dwelling], axis=0)) <= 1.5 * dwells
-    if not nominal or dwelling.mean() < _SHARE_REPEATED:
-        return labels
-    labels = labels.copy()
-    for level in np.intersect1d(levels[dwelling], levels[~dwelling]):
-        arrived, lone = dwelling & (levels == level), ~dwelling & (levels == level)
-        labels[lone] = labels[arrived][KDTree(points[arrived]).query(points[lone])[1]]
-    return np.unique(labels, return_inverse=True)[1]
-
-
-def local_slopes(means: Dataset) -> Floats:
-    """(places, inputs, outputs), from a plane through each place's nearest neighbors."""
-    points, targets = means.inputs.T, means.targets.T
-    count = min(len(points), 3 ** min(points.shape[1], 3) + points.shape[1] - 1)
-    near = np.reshape(KDTree(points).query(points, count)[1], (len(points), count))
-    apart = points[near] - points[near].mean(axis=1, keepdims=True)
-    slopes: Floats = np.linalg.pinv(apart, rcond=1e-2) @ targets[near]
-    return slopes

@@ -11,7 +11,7 @@ from rbfhil.arrays import Floats
 from rbfhil.data import TrainingSet
 from rbfhil.data.names import folded, same_unit, split_unit
 from rbfhil.errors import InputError
-from rbfhil.exact.compiler import FIXED_LIMIT, compile_model, fixed_point_cost
+from rbfhil.exact.compiler import FIXED_GOAL, FIXED_LIMIT, compile_model, fixed_point_cost
 from rbfhil.exact.fixed_image import choose_steps
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import Input, Model, Output
@@ -92,6 +92,13 @@ def in_arithmetic(model: Model, recipe: Recipe) -> Model:
     return compile_model(model).to_model()
 
 
+def suits_fixed_point(model: Model, recipe: Recipe) -> bool:
+    try:
+        return fixed_point_cost(in_formats(model, recipe)).fraction_of_range <= FIXED_GOAL
+    except InputError:
+        return False
+
+
 def in_formats(model: Model, recipe: Recipe) -> Model:
     """With the fixed-point formats of the model that it is to be like, if that has any."""
     if not (recipe.like and recipe.is_fixed):
@@ -120,7 +127,7 @@ def _named_like(model: Model, like: Model, data: TrainingSet) -> Model:
 def kept_like(model: Model, like: Model) -> Model:
     """A log with no clock is taken to have the other model's sample period, as is one near it."""
     own, other = model.sample_period, like.sample_period
-    if model.keeps_state and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
+    if model.needs_sample_period and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
         model = replace(model, sample_period=other)
     _refuse_unlike(model, like)
     return model

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from rbfhil.arrays import Floats, spaced
+from rbfhil.arrays import Floats, spaced, unit_box
+from rbfhil.fitting.places import levels_of
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.train.auto.domain import levels_of
 from rbfhil.train.auto.screening import Screening
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -40,7 +40,7 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
 
 def _has_two_levels(column: Floats) -> bool:
     """A flag of 0 and 1 has nothing between its levels to be unsure of."""
-    levels = levels_of((column - column.min()) / (np.ptp(column) or 1))
+    levels = levels_of(unit_box(column))
     return levels is not None and levels.max() == 1 and not np.isin(column, (0, 1)).all()
 
 

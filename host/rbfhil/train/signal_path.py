@@ -1,4 +1,4 @@
-"""The stages between a log's raw columns and the network that is trained."""
+"""The stages and the projection between a log's raw columns and the network that is trained."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +11,12 @@ from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.data import Timeline, TrainingSet
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain, Cosine, Difference, Logarithm, Sine
+from rbfhil.model.stages import Chain, circle
 from rbfhil.train.columns import blank_model
+from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
 from rbfhil.train.rows import Rows
 
@@ -33,6 +35,7 @@ class SignalPath:
     """One for each feature. A time series has none: its windows go to the network as they are."""
     ordered: bool = False
     """Whether the rows are taken for a log in time order, though no stage has state yet."""
+    projection: Projection | None = None
 
     @classmethod
     def of(
@@ -48,7 +51,7 @@ class SignalPath:
             own = [chain for chain in chains if chain.input == item.name] or [Chain(item.name)]
             for chain in own:
                 on_circle = item.period and not chain.stages
-                waves = (Sine(item.period), Cosine(item.period)) if item.period else ()
+                waves = circle(item.period) if item.period else ()
                 every += [Chain(item.name, (wave,)) for wave in waves] if on_circle else [chain]
         if any(data.input_lags):
             if any(chain.stages for chain in every) or any(item.period for item in outputs):
@@ -62,6 +65,9 @@ class SignalPath:
     def in_time(self) -> "SignalPath":
         return replace(self, ordered=True)
 
+    def projected(self, projection: Projection) -> "SignalPath":
+        return replace(self, projection=projection)
+
     @property
     def sources(self) -> list[str]:
         """The name of each feature's input."""
@@ -71,9 +77,13 @@ class SignalPath:
         """The features that rise with these inputs, once they have settled."""
         chains = self.chains or [Chain(name) for name in self.sources]
         own = [chain for chain in chains if chain.input in names]
-        if any(isinstance(stage, Sine | Cosine) for chain in own for stage in chain.stages):
-            raise InputError("a model can't be monotonic along a periodic input")
-        return np.array([chain in own and Difference() not in chain.stages for chain in chains])
+        for chain in own:
+            if any(stage.repeats_every() for stage in chain.stages):
+                raise InputError("a model can't be monotonic along a periodic input")
+            if any(stage.trend == "other" for stage in chain.stages):
+                raise InputError(f"a model can't be monotonic through {chain}, which may fall")
+        rising = [each for each in own if all(stage.trend == "rising" for stage in each.stages)]
+        return np.array([chain in rising for chain in chains])
 
     @property
     def keeps_state(self) -> bool:
@@ -98,6 +108,12 @@ class SignalPath:
 
     @cached_property
     def rows(self) -> Rows:
+        """What the network is trained on."""
+        return self.projection.rows(self.feature_rows) if self.projection else self.feature_rows
+
+    @cached_property
+    def feature_rows(self) -> Rows:
+        """The same, before any projection."""
         inputs, domain = self.inputs, self._domain()
         if self._has_stages:
             reached = self.features if domain is None else np.vstack([self.features, domain])
@@ -116,6 +132,8 @@ class SignalPath:
 
     def model(self, network: Model) -> Model:
         """A network that was trained on `rows`, behind these stages."""
+        if self.projection:
+            network = self.projection.folded(network, self.feature_rows)
         if self._has_stages:
             inputs = [self._with_margins(item, network) for item in self.inputs]
             period = self._timeline.period if self.keeps_state else None
@@ -123,8 +141,8 @@ class SignalPath:
         return replace(network, outputs=self.outputs)
 
     def raw(self, feature: int, values: Floats) -> Floats:
-        """The input's own values, for a feature that is the input or its logarithm."""
-        return np.exp(values) if self.chains and self.chains[feature].stages else values
+        """The input's own values, for a feature whose stages have an inverse."""
+        return self.chains[feature].invert(values) if self.chains else values
 
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error, on some of the rows."""
@@ -147,11 +165,11 @@ class SignalPath:
         return self.data.timeline()
 
     def _with_margins(self, item: Input, network: Model) -> Input:
-        """With whatever training added to the range of the input or of its logarithm."""
+        """With whatever training added to the range of its one feature, if that has an inverse."""
         own = [index for index, chain in enumerate(self.chains) if chain.input == item.name]
-        if len(own) > 1 or self.chains[own[0]].stages not in ((), (Logarithm(),)):
+        if len(own) > 1 or not self.chains[own[0]].has_inverse:
             return item
-        seen, wider = self.rows.frame.blank.inputs[own[0]], network.inputs[own[0]]
+        seen, wider = self.feature_rows.blank.inputs[own[0]], network.inputs[own[0]]
         low, high = self.raw(own[0], np.array([wider.min, wider.max])).tolist()
         if item.whole:
             low, high = np.ceil(low).item(), np.floor(high).item()
@@ -165,13 +183,12 @@ class SignalPath:
         """The features of likely new readings, where features are tied to each other and so don't
         fill their box, as a sine and its cosine don't."""
         one_to_one = len(self.chains) <= len(self.inputs)
-        if one_to_one and all(chain.stages in ((), (Logarithm(),)) for chain in self.chains):
+        if one_to_one and all(chain.has_inverse for chain in self.chains):
             return None
         if self.keeps_state:
             return self.features[spaced(len(self.features), _DOMAIN_POINTS)]
         rng, seen = np.random.default_rng(0), self.data.inputs
-        first, second = seen[rng.integers(len(seen), size=(2, _DOMAIN_POINTS))]
-        points = first + rng.random((_DOMAIN_POINTS, 1)) * (second - first)
+        points = between_rows(seen, _DOMAIN_POINTS, rng)
         for axis, item in enumerate(self.inputs):
             if item.period:
                 turns = np.arange(_DOMAIN_POINTS) / _DOMAIN_POINTS

@@ -32,8 +32,3 @@ class Trained:
     def loss(self, errors: Floats) -> float:
         """One figure for an error of each output, each as a share of that output's spread."""
         return float(np.mean(errors / self.path.feature_rows.target_scaler.spread))
-
-
-def figures(values: Floats, digits: int = 6) -> list[float]:
-    """To this many significant digits, which keeps the file readable."""
-    return [float(f"{value:.{digits}g}") for value in values]

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 from threadpoolctl import threadpool_limits
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, figures, spaced
 from rbfhil.data import Samples, Table, TrainingSet, samples_for
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
@@ -21,13 +21,13 @@ from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like, named_model
-from rbfhil.train.design import Design
+from rbfhil.train.dataset import rms
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.scores import Estimate, figures, rms, thinned_epochs
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.stated_error import StatedError
 from rbfhil.train.unusable import without_unusable_rows
 
 _FEWEST_ROWS = 2  # A line.
@@ -68,22 +68,19 @@ def fit_set(
     # One thread is the fastest at these sizes, and gives the same bits on any number of cores.
     with threadpool_limits(1):
         path = _signal_path(data, named, recipe, chains)
-        compile_model(path.rows.frame.blank)  # Inputs that no device can take are refused at once.
-        if recipe.is_classic:
-            design = Design.of(path)
-            trained = fit_classic(recipe, path.rows, path.features, path.targets, progress)
-            trained = design.finished(trained, recipe)
-        else:
-            design, trained = fit_default(recipe, path, progress)
-        model, rows = replace(trained.model, training=record), design.path.rows
+        compile_model(path.rows.blank)  # Inputs that no device can take are refused at once.
+        trained = (fit_classic if recipe.is_classic else fit_default)(recipe, path, progress)
+        model, rows = replace(trained.model, training=record), trained.path.feature_rows
         if recipe.like:
             model = kept_like(model, recipe.like)
-        record = record | _scores(rows, trained.estimate) | hints(design.path, model, recipe)
+        record = record | _scores(rows, trained.stated) | hints(trained.path, model, recipe)
         if rows.holdout.grouped:
-            record["groups"] = _group_scores(rows, trained.estimate, data.group_names)
+            record["groups"] = _group_scores(rows, trained.stated, data.group_names)
         if test is not None:
             record["test"] = _test_scores(model, _test_samples(model, test), test.source)
-    record |= trained.facts | {"epochs": thinned_epochs(trained.epochs)}
+    record |= trained.facts | {
+        "epochs": figures(np.array(trained.epochs)[spaced(len(trained.epochs), 100)])
+    }
     return replace(model, training=record)
 
 
@@ -120,7 +117,7 @@ def _signal_path(
     return SignalPath.of(data, inputs, outputs, chains)
 
 
-def _scores(rows: Rows, estimate: Estimate) -> dict[str, Any]:
+def _scores(rows: Rows, estimate: StatedError) -> dict[str, Any]:
     scores: dict[str, Any] = {
         "places": rows.place_count,
         "holdout": estimate.held_out,
@@ -128,31 +125,31 @@ def _scores(rows: Rows, estimate: Estimate) -> dict[str, Any]:
         "max_error": figures(estimate.largest),
         "baselines": held_out_baselines(rows),
     }
-    weight, scored = rows.samples.sample_weight, rows.holdout.scored
-    if rows.samples.classes and estimate.errors is not None:
+    weight, scored = rows.dataset.sample_weight, rows.holdout.scored
+    if rows.dataset.classes and estimate.errors is not None:
         targets = rows.targets[scored]
         accuracy = _accuracy(estimate.errors[scored], targets, weight[scored])
         commonest = np.average(targets, axis=0, weights=weight[scored]).max()
-        useless = [rows.frame.blank.classifies] * bool(accuracy <= commonest + 1e-6)
+        useless = [rows.blank.classifies] * bool(accuracy <= commonest + 1e-6)
         return scores | {"accuracy": accuracy, "no_better_than_the_mean": useless}
     # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
     too_few = rows.place_count < 2 * rows.inputs.shape[1] + 3
     spread = rms(rows.targets - np.average(rows.targets, axis=0, weights=weight), weight)
-    outputs = zip(rows.frame.blank.outputs, estimate.rmse, spread, strict=True)
+    outputs = zip(rows.blank.outputs, estimate.rmse, spread, strict=True)
     useless = [
         item.name for item, rmse, of_mean in outputs if rmse > _GAIN_OVER_THE_MEAN * of_mean > 0
     ]
     return scores | {"too_few_places": too_few, "no_better_than_the_mean": useless * (not too_few)}
 
 
-def _group_scores(rows: Rows, estimate: Estimate, names: Sequence[str]) -> list[dict[str, Any]]:
+def _group_scores(rows: Rows, estimate: StatedError, names: Sequence[str]) -> list[dict[str, Any]]:
     """Each group's error when it was held out, on its rows within the range of the others."""
     scores = []
     for group, name in enumerate(names):
         scored = rows.holdout.scored & (rows.groups == group)
         found: dict[str, Any] = {"name": name, "rows": int(scored.sum())}
         if scored.any() and estimate.errors is not None:
-            found |= _errors(rows.frame.blank, estimate.errors[scored], rows.targets[scored])
+            found |= _errors(rows.blank, estimate.errors[scored], rows.targets[scored])
         scores.append(found)
     return scores
 

@@ -4,31 +4,33 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+from rbfhil.arrays import figures
 from rbfhil.errors import InputError
 from rbfhil.exact.cycles import CORES, Core, worst_cycles
 from rbfhil.model.model import Arithmetic
 from rbfhil.progress import Progress
 from rbfhil.train.auto.method import Method
-from rbfhil.train.design import Design
-from rbfhil.train.network.geometry import LOOSE, Limits
+from rbfhil.train.columns import suits_fixed_point
+from rbfhil.train.network.geometry import LOOSE, RoundingLimits
 from rbfhil.train.recipe import Recipe
-from rbfhil.train.scores import Trained, figures
+from rbfhil.train.trained import Trained
 
 _SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
-_TIGHT = Limits(4, 20)  # For fixed point, where a free network's rounding would outweigh its fit.
+_TIGHT = RoundingLimits(
+    4, 20
+)  # For fixed point, where a free network's rounding would outweigh its fit.
 _BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles would buy.
 _WORTH_MORE_CYCLES = 0.99  # Of the error. Held-out rows can't vouch for a smaller gain.
 
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    design: Design
     trained: Trained
     cycles: int
 
     @property
     def loss(self) -> float:
-        return self.design.loss(self.trained.estimate.rmse)
+        return self.trained.loss(self.trained.stated.rmse)
 
     def facts(self) -> dict[str, Any]:
         model = self.trained.model
@@ -37,13 +39,11 @@ class Offer:
             "arithmetic": model.arithmetic,
             "centers": len(model.centers),
             "stages": model.novelties,
-            "rmse": figures(self.trained.estimate.rmse),
+            "rmse": figures(self.trained.stated.rmse),
         }
 
 
-def within_budget(
-    recipe: Recipe, methods: Sequence[Method], progress: Progress
-) -> tuple[Design, Trained]:
+def within_budget(recipe: Recipe, methods: Sequence[Method], progress: Progress) -> Trained:
     """With no budget, the cheapest of the best. Its facts list what other budgets would buy."""
     assert recipe.core
     offers: list[Offer] = []
@@ -66,7 +66,7 @@ def within_budget(
         "cycles": best.cycles,
         "offers": [offer.facts() for offer in frontier],
     }
-    return best.design, replace(best.trained, facts=best.trained.facts | facts)
+    return replace(best.trained, facts=best.trained.facts | facts)
 
 
 def frontier_of(offers: Sequence[Offer]) -> list[Offer]:
@@ -84,20 +84,18 @@ def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Offer]:
     for limits in LOOSE, _TIGHT:
         all_suited = True
         for network in method.ladder(_SIZES, limits):
-            whole = method.design.model(network.model)
+            whole = method.path.model(network.model)
             costs = {each: worst_cycles(whole, core, each) for each in arithmetics}
             for arithmetic in arithmetics:
                 try:
-                    trained = method.design.finished(
-                        network, replace(recipe, arithmetic=arithmetic)
-                    )
+                    trained = network.finished(replace(recipe, arithmetic=arithmetic))
                 except InputError:  # Fixed point can't represent it.
                     continue
-                yield Offer(method.design, trained, worst_cycles(trained.model, core))
+                yield Offer(trained, worst_cycles(trained.model, core))
             if "fixed" in costs and costs["fixed"] <= min(
                 *costs.values(), recipe.budget or costs["fixed"]
             ):
-                all_suited &= method.design.suits_fixed_point(network.model, recipe)
+                all_suited &= suits_fixed_point(whole, recipe)
             if recipe.budget and min(costs.values()) > _BEYOND_THE_BUDGET * recipe.budget:
                 break
         if all_suited:

@@ -50,7 +50,12 @@ class Distillation:
 
     @classmethod
     def of(
-        cls, teacher: Teacher, uncertainty: Uncertainty, linear: bool | None, most: int, rng: Generator
+        cls,
+        teacher: Teacher,
+        uncertainty: Uncertainty,
+        linear: bool | None,
+        most: int,
+        rng: Generator,
     ) -> "Distillation":
         """Each answer counts by how sure the teacher is of it."""
         rows, dataset = teacher.rows, teacher.rows.dataset
@@ -71,7 +76,11 @@ class Distillation:
         networks = {each.networks[0]: share for each, share in teacher.committees.items()}
         if linear is None:
             linear = sum(share for each, share in networks.items() if not each.prior.linear) < 0.5
-        start = max((each for each in networks if len(each.geometry)), key=networks.__getitem__, default=None)
+        start = max(
+            (each for each in networks if len(each.geometry)),
+            key=networks.__getitem__,
+            default=None,
+        )
         answers = Dataset(inputs, curve, weight / weight.mean(), dataset.classes)
         return cls(answers, tolerance, of_plane, bool(linear), most, start)
 
@@ -92,7 +101,9 @@ class Distillation:
         _, fit, net = next(trial for trial in tried if _STALLED * trial[0] <= least)
         return self._with_slopes_held(_padded(fit, centers, rng)) if centers else net
 
-    def ladder(self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator) -> Iterator[Network]:
+    def ladder(
+        self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator
+    ) -> Iterator[Network]:
         """A network of each size, up to the first that matches."""
         for fit in self._growing(sizes, limits, rng):
             yield (net := self._with_slopes_held(fit))
@@ -106,9 +117,14 @@ class Distillation:
     def _with_slopes_held(self, fit: RidgeFit) -> Network:
         return self.slopes.enforced(fit) if self.slopes else fit.net
 
-    def _growing(self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator) -> Iterator[RidgeFit]:
+    def _growing(
+        self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator
+    ) -> Iterator[RidgeFit]:
         answers, net = self.answers, Network.blank(self.answers, self.linear)
-        geometry, prior = net.geometry.within(limits), replace(net.prior, least_noise=self.tolerance)
+        geometry, prior = (
+            net.geometry.within(limits),
+            replace(net.prior, least_noise=self.tolerance),
+        )
         known = self.start.geometry.within(limits) if self.start else geometry
         if pinned := bool(self.slopes and self.linear):
             # Beyond the range the linear term acts alone, so it must slope the right way. Left
@@ -120,7 +136,9 @@ class Distillation:
             if len(geometry) < len(known) <= size:
                 geometry = known
             # At the largest size, nothing is left to try but more steps.
-            steps = _STEPS * (4 if size == self.most_centers and len(answers) <= _MANY_POINTS else 1)
+            steps = _STEPS * (
+                4 if size == self.most_centers and len(answers) <= _MANY_POINTS else 1
+            )
             fit = grown(answers, replace(net, geometry=geometry, prior=prior), size, steps, rng)
             geometry, prior = fit.geometry, fit.prior
             if pinned:

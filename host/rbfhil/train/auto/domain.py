@@ -32,7 +32,9 @@ def domain_points(rows: Rows, trusted: Mask, rng: np.random.Generator) -> Floats
         return between
     box, span = box_points(rows.ends, count), np.where(high > low, high - low, 1)
     tree = KDTree(inputs / span)
-    near = box[tree.query(box / span)[0] <= _REACH * np.quantile(tree.query(between / span)[0], 0.95)]
+    near = box[
+        tree.query(box / span)[0] <= _REACH * np.quantile(tree.query(between / span)[0], 0.95)
+    ]
     return np.vstack([near, between[len(near) :]])
 
 

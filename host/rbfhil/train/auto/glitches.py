@@ -1,7 +1,5 @@
 """Rows that are plainly wrong. One test finds them, against whatever can predict them best."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -72,4 +70,6 @@ def wrong_place(smoother: Smoother, rows: Rows) -> int | None:
     near = KDTree(others.inputs).query(point, 2 * width + 2)[1]
     nearby = np.abs(rest.leave_one_out()[0] - others.targets)[near, output].max()
     usual = np.sqrt(variance + rest.noise[:, output].mean())
-    return int(suspect) if is_outlier(mean - places.targets[suspect, output], usual, nearby) else None
+    return (
+        int(suspect) if is_outlier(mean - places.targets[suspect, output], usual, nearby) else None
+    )

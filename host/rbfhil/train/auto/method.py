@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Indices, spaced
+from rbfhil.arrays import Indices, figures, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.progress import Progress
@@ -21,7 +21,7 @@ from rbfhil.train.network.ridge import Network
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import Uncertainty
-from rbfhil.train.trained import Trained, figures
+from rbfhil.train.trained import Trained
 
 _PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES = 0.05, 12.0
 """How far staying monotonic may take a network from its teacher, as a share of the squared error:

@@ -19,7 +19,9 @@ _PROBES = 4000  # For each input up to three: where a network's slope is held.
 _LEAST_SLOPE = 1e-4  # Standardized. Keeps the slope from crossing zero between two probes.
 
 
-def find_directions(predict: Callable[[Floats], Moments], places: Places) -> tuple[Indices, Indices]:
+def find_directions(
+    predict: Callable[[Floats], Moments], places: Places
+) -> tuple[Indices, Indices]:
     """For each output and input: whether the curve goes up (1) or down (-1) overall, and the same
     where it does so throughout, within its noise, and 0 where it does not."""
     count, width = places.inputs.shape
@@ -28,7 +30,9 @@ def find_directions(predict: Callable[[Floats], Moments], places: Places) -> tup
         knots = column[spaced(count, _KNOTS if width > 1 else _KNOTS * _LINES)]
         lines = places.inputs[spaced(count, _LINES if width > 1 else 1), None].repeat(len(knots), 1)
         lines[..., axis] = knots
-        moments = (each.T.reshape(-1, *lines.shape[:2]) for each in predict(lines.reshape(-1, width)))
+        moments = (
+            each.T.reshape(-1, *lines.shape[:2]) for each in predict(lines.reshape(-1, width))
+        )
         for output, (curves, variances) in enumerate(zip(*moments, strict=True)):
             sign = overall[output, axis] = 1 if (curves[:, -1] - curves[:, 0]).sum() >= 0 else -1
             steps = sign * np.diff(places.targets[places.inputs[:, 0].argsort(), output])

@@ -11,7 +11,7 @@ from rbfhil.train.auto.margins import likely_range
 from rbfhil.train.auto.stacking import Stacking
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.holdout import Holdout
-from rbfhil.train.network.grow import grow, grown, sizes_up_to
+from rbfhil.train.network.grow import grow, sizes_up_to
 from rbfhil.train.network.refine import refine
 from rbfhil.train.network.ridge import Network, RidgeFit
 

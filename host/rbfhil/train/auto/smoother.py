@@ -73,7 +73,9 @@ class Smoother:
         """Over all draws, whose disagreement adds to the variance."""
         pooled = []
         for processes in self._processes:
-            means, variances = map(np.vstack, zip(*(moments(*each) for each in processes), strict=True))
+            means, variances = map(
+                np.vstack, zip(*(moments(*each) for each in processes), strict=True)
+            )
             pooled.append([means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)])
         means, variances = np.transpose(pooled, (1, 2, 0))
         return means, variances

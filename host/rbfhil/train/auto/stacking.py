@@ -64,7 +64,9 @@ def _least_squares(covariance: Floats, shrinkage: float) -> Floats:
     members = np.arange(len(spread))
     while True:
         weights = np.zeros(len(spread))
-        weights[members] = nnls(factor.T[:, members], np.linalg.solve(factor, aim))[0] / spread[members]
+        weights[members] = (
+            nnls(factor.T[:, members], np.linalg.solve(factor, aim))[0] / spread[members]
+        )
         weights /= weights.sum()
         if weights[members].min() >= _LEAST_WEIGHT:
             return weights

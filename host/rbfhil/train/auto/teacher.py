@@ -63,7 +63,9 @@ class Teacher:
         self.dataset = replace(dataset, sample_weight=dataset.sample_weight * self.trusted)
         if most >= 0:
             candidates += committees(self.dataset, rows.holdout, most, linear, rng, progress)
-        stacking = Stacking(np.array([each.errors for each in candidates]), self.dataset, rows.holdout)
+        stacking = Stacking(
+            np.array([each.errors for each in candidates]), self.dataset, rows.holdout
+        )
         self.errors = stacking.nested_errors()
         """(rows, outputs), each as if the row had not been seen."""
         weights = zip(candidates, stacking.weights(rows.holdout.scored), strict=True)
@@ -108,7 +110,9 @@ class Teacher:
         for _ in range(_MOST_WRONG_PLACES):
             if (wrong := wrong_place(smoother, rows)) is None:
                 break
-            self.trusted &= rows.places != np.unique(rows.places[self._smoothed & self.trusted])[wrong]
+            self.trusted &= (
+                rows.places != np.unique(rows.places[self._smoothed & self.trusted])[wrong]
+            )
             smoother = Smoother.fit(self._places(self._smoothed), rows)
         if not (rows.moves_as_one and rows.dataset.width <= MOST_INPUTS_FILLED):
             return smoother

@@ -15,13 +15,14 @@ from rbfhil.progress import Progress
 from rbfhil.train.classic import solvers
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import cluster_spreads, gaussian_widths
-from rbfhil.train.frame import Frame
-from rbfhil.train.network.geometry import Geometry
+from rbfhil.train.dataset import Dataset, rms
 from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Prior, RidgeFit
+from rbfhil.train.network.ridge import Network, RidgeFit
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.scores import Estimate, Trained, rms
+from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.stated_error import StatedError
+from rbfhil.train.trained import Trained
 
 _CENTERS, _RATE, _DECAY, _EPOCHS = 16, 0.05, 0.99, 100  # The textbook's settings.
 _MOST_POINTS = 20_000  # More would only slow the placing of centers.
@@ -33,23 +34,24 @@ _Fit = tuple[Model, list[float]]
 """A model, and its training RMSE after each epoch."""
 
 
-def fit_classic(
-    recipe: Recipe, rows: Rows, inputs: Floats, targets: Floats, progress: Progress
-) -> Trained:
-    """Score the recipe on the folds of `rows`, and then fit it to all `inputs` and `targets`."""
+def fit_classic(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
+    """Score the recipe on the folds, and then fit it to every row."""
+    rows = path.rows
     errors, folds = np.zeros_like(rows.targets), rows.holdout.held
     for done, held in enumerate(folds):
         progress("Scoring on held-out rows", done, len(folds) + 1)
-        model, _ = _Method(recipe, rows.frame, rows.inputs[~held], rows.targets[~held]).fit()
+        model, _ = _Textbook(recipe, rows, rows.inputs[~held], rows.targets[~held]).fit()
         errors[held] = formula.evaluate(model, rows.inputs[held]) - rows.targets[held]
     progress("Fitting all rows", len(folds), len(folds) + 1)
-    return Trained(*_Method(recipe, rows.frame, inputs, targets).fit(), Estimate.of(errors, rows))
+    fitted = _Textbook(recipe, rows, path.features, path.targets).fit()
+    return Trained(path, *fitted, StatedError.of_held_out(errors, rows)).finished(recipe)
 
 
 @dataclass(frozen=True, eq=False)
-class _Method:
+class _Textbook:
     recipe: Recipe
-    frame: Frame
+    rows: Rows
+    """For their scales."""
     inputs: Floats
     targets: Floats
 
@@ -66,9 +68,9 @@ class _Method:
     @cached_property
     def _points(self) -> Floats:
         """What the centers must cover. The temporal kernel's are scalars."""
-        scaled = self.frame.inputs.apply(self.inputs[spaced(len(self.inputs), _MOST_POINTS)])
+        scaled = self.rows.input_scaler.apply(self.inputs[spaced(len(self.inputs), _MOST_POINTS)])
         if self.recipe.kernel == "temporal":
-            return scaled[:, : len(self.frame.blank.channels)].reshape(-1, 1)
+            return scaled[:, : len(self.rows.blank.channels)].reshape(-1, 1)
         return scaled
 
     def _room(self, usual: int) -> int:
@@ -98,8 +100,8 @@ class _Method:
 
     def _widths(self, centers: Floats) -> Floats:
         """Sigmas, or for the temporal kernel betas, in scaled units."""
-        recipe, one_column = self.recipe, len(self.frame.blank.channels) == 1
-        unit = self.frame.inputs.spread[0] if one_column else 1.0
+        recipe, one_column = self.recipe, len(self.rows.blank.channels) == 1
+        unit = self.rows.input_scaler.spread[0] if one_column else 1.0
         temporal = recipe.kernel == "temporal"
         if recipe.sigma or not len(centers):
             return np.full(len(centers), (recipe.sigma or 1) / (unit**0.5 if temporal else unit))
@@ -113,7 +115,7 @@ class _Method:
     def _complete(self, centers: Floats) -> _Fit:
         if self.recipe.chosen_solver == "gradient":
             return self._descend(centers)
-        blank, temporal = self.frame.blank, self.recipe.kernel == "temporal"
+        blank, temporal = self.rows.blank, self.recipe.kernel == "temporal"
         count = len(centers) * (len(blank.inputs) if temporal else 1)
         model = replace(
             blank,
@@ -152,13 +154,16 @@ class _Method:
         return solvers.lms(terms, self.targets, start, rates)
 
     def _descend(self, centers: Floats) -> _Fit:
-        rows = spaced(len(self.inputs), _MOST_POINTS)
-        samples = self.frame.samples(self.inputs[rows], self.targets[rows], np.ones(len(rows)))
-        geometry = Geometry.empty(samples.inputs).with_centers(
-            centers, np.log(self._widths(centers))
+        targets = self.targets[spaced(len(self.inputs), _MOST_POINTS)]
+        dataset = Dataset(
+            self._points,
+            self.rows.target_scaler.apply(targets),
+            np.ones(len(targets)),
+            self.rows.dataset.classes,
         )
-        prior = Prior.vague(len(samples.targets), bool(self.recipe.linear), caution=1.0)
+        blank = Network.blank(dataset, bool(self.recipe.linear))
+        geometry = blank.geometry.with_centers(centers, np.log(self._widths(centers)))
         solution, errors = refine(
-            RidgeFit.of(samples, geometry, prior), self.recipe.epochs or _EPOCHS
+            RidgeFit.of(dataset, geometry, blank.prior), self.recipe.epochs or _EPOCHS
         )
-        return self.frame.model(solution.net), self.frame.epochs(errors)
+        return self.rows.model(solution.net), self.rows.epochs(errors)

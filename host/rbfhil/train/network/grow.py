@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from rbfhil.arrays import Floats
-from rbfhil.train.network.geometry import Geometry
-from rbfhil.train.network.ridge import Network, RidgeFit
-from rbfhil.train.network.refine import refine
 from rbfhil.train.dataset import Dataset
+from rbfhil.train.network.geometry import Geometry
+from rbfhil.train.network.refine import refine
+from rbfhil.train.network.ridge import Network, RidgeFit
 
 _SITES = 32  # Rows tried for each new center. Refinement moves it anyway, so a rough site does.
 _LOG_WIDTHS = np.log([0.15, 0.4, 1.0, 2.0])  # From a local detail to a bend over the whole range.

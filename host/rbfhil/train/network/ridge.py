@@ -65,7 +65,9 @@ class Network:
     def predict(self, inputs: Floats, ends: Floats | None = None) -> Floats:
         """(rows, outputs). As on the device, the Gaussians are clamped to `ends` (2, inputs)."""
         clamped = inputs if ends is None else inputs.clip(*ends)
-        return _terms(self.geometry.activations(clamped), inputs, self.prior).T @ self.coefficients.T
+        return (
+            _terms(self.geometry.activations(clamped), inputs, self.prior).T @ self.coefficients.T
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +102,7 @@ class RidgeFit:
     @cached_property
     def net(self) -> Network:
         coefficients = np.linalg.solve(self.systems, self.moments[:, :, None])
-        return Network(
-            self.geometry, self.prior, np.asarray(coefficients[:, :, 0], np.float64)
-        )
+        return Network(self.geometry, self.prior, np.asarray(coefficients[:, :, 0], np.float64))
 
     @cached_property
     def residuals(self) -> Floats:
