@@ -1,7 +1,8 @@
 """An emulated unit's id and flash, in a file that lasts from one start to the next.
 
 The file is a 64-byte header, the banks, and then each page that the firmware has written outside
-them. Version 1 has two banks and no pages. It is locked while in use.
+them. Version 1 has two banks and no pages, and is extended when it needs more. `_HEADER` and
+`_PAGE` give the bytes. The file is locked while in use.
 """
 
 from __future__ import annotations  # A stock PlatformIO may run on Python 3.9.

@@ -1,7 +1,9 @@
 """What each instruction costs, from Arm's technical reference manuals, at zero wait states.
 
 The manuals are DDI 0432 (Cortex-M0), DDI 0484 (M0+), DDI 0337 (M3) and DDI 0439 (M4 and its FPU).
-docs/reference/budget.md lists what was chosen where they give a range.
+Where they give a range, the M0 and M0+ have the one-cycle multiplier. On the M3 and M4F a taken
+branch refills the pipeline in 2 cycles, of 1 to 3, and an instruction that an IT skips is charged
+in full.
 """
 
 from dataclasses import dataclass
