@@ -1,5 +1,5 @@
 /* Storage in an STM32's own flash, through the HAL: F0, F1, F3, F4, G0, G4, L4 (not L4+) and H7.
- * docs/platforms/stm32cube.md goes through it. */
+ * docs/platforms/others.md goes through it. */
 #ifndef RBF_STM32CUBE_H
 #define RBF_STM32CUBE_H
 

@@ -1,5 +1,5 @@
-/* Storage in a flash partition, for Zephyr 3.7 and later. docs/platforms/zephyr.md goes through it.
- */
+/* Storage in a flash partition, for Zephyr 3.7 and later.
+ * docs/platforms/others.md goes through it. */
 #ifndef RBF_ZEPHYR_H
 #define RBF_ZEPHYR_H
 

@@ -1,4 +1,4 @@
-/* Storage in a partition, plain or encrypted. docs/platforms/esp-idf.md goes through it. */
+/* Storage in a partition, plain or encrypted. docs/platforms/others.md goes through it. */
 #ifndef RBF_ESP_IDF_H
 #define RBF_ESP_IDF_H
 
