@@ -17,7 +17,7 @@ from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.recording import Recording, record
-from rbfhil.train import Recipe, fit, train
+from rbfhil.train import fit, train
 from rbfhil.verify import LiveVerdict, Verdict, verify, verify_live
 
 __all__ = [
@@ -34,7 +34,6 @@ __all__ = [
     "Prediction",
     "Pushed",
     "RbfhilError",
-    "Recipe",
     "Record",
     "Recording",
     "Reference",

@@ -18,7 +18,7 @@ from rbfhil.calibrate.record import Adjustment, Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run
 from rbfhil.calibrate.simulation import give_factory_model
 from rbfhil.cli.console import Console, say
-from rbfhil.cli.data_options import Reading, data_options
+from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.dialogue import Dialogue, check_sensors, open_run
 from rbfhil.cli.measuring import Rig
@@ -119,7 +119,7 @@ def command(
     yes: bool,
     lab: Path | None,
     operator: str | None,
-    reading: Reading,
+    reading: ReadOptions,
     as_json: bool,
     **options: Any,
 ) -> None:

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import click
 
-from rbfhil.data import Reading
+from rbfhil.data import ReadOptions
 
-__all__ = ["Reading", "data_options"]
+__all__ = ["ReadOptions", "data_options"]
 
 _MARKS: dict[str | None, Literal[".", ","]] = {"point": ".", "comma": ","}
 
@@ -44,7 +44,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def with_reading(**others: Any) -> Any:
         columns = others.pop("columns")
-        reading = Reading(
+        reading = ReadOptions(
             missing=others.pop("missing"),
             sheet=others.pop("sheet"),
             decimal=_MARKS.get(others.pop("decimal")),

@@ -6,7 +6,7 @@ import click
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option
 from rbfhil.cli.output import emit, progress_bar
-from rbfhil.demo import GAIN, OFFSET, Outcome, run_demo
+from rbfhil.demo import GAIN, OFFSET, DemoResult, run_demo
 
 _DEFAULT_BOARD = "mps2_an386"
 
@@ -30,7 +30,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _lines(outcome: Outcome) -> Iterator[str]:
+def _lines(outcome: DemoResult) -> Iterator[str]:
     learning, errors = outcome.learning, outcome.errors
     yield f"Data     thermal expansion of copper, {outcome.rows} measurements (T. Hahn, NIST)"
     yield f"Model    {len(learning.model.centers)} Gaussian centers, fitted to four rows in five"

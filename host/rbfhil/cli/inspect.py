@@ -8,7 +8,7 @@ import numpy as np
 
 from rbfhil import files
 from rbfhil.arrays import Floats
-from rbfhil.cli.data_options import Reading, data_options
+from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.options import FILE, force_option, json_option, model_argument, report_option
 from rbfhil.cli.output import emit
 from rbfhil.data import parse_number, read_samples
@@ -17,7 +17,7 @@ from rbfhil.errors import InputError
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Model
 from rbfhil.report.inspection import Inspection
-from rbfhil.report.model_report import sections, write_inspection
+from rbfhil.report.model_report import sections, write_model_report
 from rbfhil.report.neurons import input_label
 from rbfhil.report.page import as_lines
 from rbfhil.train.baselines import baseline_rmse
@@ -40,7 +40,7 @@ def command(
     model_path: Path,
     data: Path | None,
     at: str | None,
-    reading: Reading,
+    reading: ReadOptions,
     report_path: Path | None,
     force: bool,
     as_json: bool,
@@ -53,10 +53,10 @@ def command(
     model = load_model(model_path)
     point = None if at is None else _point(model, at)
     samples = None if data is None else read_samples(model, data, **reading)
-    found = Inspection.of(model, samples, point, baselines=baseline_rmse)
+    found = Inspection(model, samples, point, baselines=baseline_rmse)
     lines = as_lines(sections(found))
     if report_path:
-        write_inspection(report_path, found, model_path.name)
+        write_model_report(report_path, found, model_path.name)
         lines += ["", f"Wrote {report_path}"]
     emit(as_json, found.facts(), lines)
 

@@ -5,7 +5,7 @@ import click
 import numpy as np
 
 from rbfhil import files
-from rbfhil.cli.data_options import Reading, data_options
+from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import (
     FILE,
@@ -38,7 +38,7 @@ def command(
     output: Path,
     choice: DeviceChoice,
     arithmetic: Arithmetic | None,
-    reading: Reading,
+    reading: ReadOptions,
     force: bool,
     as_json: bool,
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from click.core import ParameterSource
 
 from rbfhil import files
-from rbfhil.cli.data_options import Reading, data_options
+from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import (
     FILE,
@@ -55,7 +55,7 @@ class _Options:
     max_rmse: tuple[str, ...]
     output: Path | None
     arithmetic: Arithmetic | None
-    reading: Reading
+    reading: ReadOptions
     report_path: Path | None
     force: bool
     as_json: bool
@@ -241,7 +241,7 @@ def _conclude(verdict: Verdict | LiveVerdict, samples: Samples | None, options: 
 
 def _write_report(path: Path, verdict: Verdict | LiveVerdict, samples: Samples | None) -> None:
     # These load scipy, which takes a while.
-    from rbfhil.report import write_model_report
+    from rbfhil.report import Inspection, write_model_report
     from rbfhil.report.page import Section, write_page
 
     facts, outputs, title = verdict.summary(), verdict.outputs, "Verification"
@@ -249,7 +249,7 @@ def _write_report(path: Path, verdict: Verdict | LiveVerdict, samples: Samples |
         write_page(path, title, "", [Section("Result", [facts])])
     else:
         scored = None if outputs is None else samples
-        write_model_report(path, verdict.model, scored, facts=facts, outputs=outputs, title=title)
+        write_model_report(path, Inspection(verdict.model, scored, outputs=outputs), title, facts)
 
 
 def _notes(samples: Samples | None) -> list[str]:

@@ -19,6 +19,7 @@ from rbfhil.data.windows import PERIOD_TOLERANCE, series, starts_of
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.training import recorded_markers
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +69,10 @@ def read_samples(
 def samples_for(model: Model, table: Table) -> Samples:
     """The columns that carry the model's names. Markers that it was trained with apply here too."""
     table = table_with(table, [channel.name for channel in model.channels])
-    table = without_markers(table, _trained_markers(model))
+    table = without_markers(table, recorded_markers(model))
     inputs = _inputs(model, table)
     targets = _targets(model, table)
-    wanted = [model.classifies] if model.classifies else [output.name for output in model.outputs]
+    wanted = model.target_names
     names = [*wanted, *(channel.name for channel in model.channels)]
     used = [column for name in names if (column := _find(table, name))]
     refuse_mixed_kinds(table, used)
@@ -92,6 +93,16 @@ def samples_for(model: Model, table: Table) -> Samples:
     )
     notes = (*table.notes, *_unread(table, used))
     return Samples(inputs, targets, table.lines, notes, absent, unused, starts)
+
+
+def samples_to_score(model: Model, table: Table) -> Samples:
+    """`samples_for`, from a table that must have every target, and a row with every value."""
+    samples = samples_for(model, table)
+    if samples.absent_targets:
+        raise table.no_column(samples.absent_targets[0])
+    if not samples.complete.any():
+        raise InputError(f"no row of {table.source} has a value in every column used")
+    return samples
 
 
 def _unread(table: Table, used: Sequence[Column]) -> Iterator[str]:
@@ -130,12 +141,6 @@ def _starts(model: Model, table: Table, inputs: Floats, used: Sequence[Column]) 
             f"every {wanted:.3g} s: log at that rate, or train on this one"
         )
     return starts
-
-
-def _trained_markers(model: Model) -> list[float | str]:
-    recorded = model.training.get("missing")
-    markers = recorded if isinstance(recorded, list | tuple) else [recorded]
-    return [marker for marker in markers if isinstance(marker, int | float | str)]
 
 
 def _inputs(model: Model, table: Table) -> Floats:

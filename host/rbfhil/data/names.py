@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 UNIT = (
     r"(?:[pnuµμmckMh]?(?:[VA](?i:[ad]c)|(?:Pa|bar)[agd]"
@@ -49,6 +50,12 @@ def split_unit(name: str) -> tuple[str, str]:
     if match := _AFTER_A_MARK.fullmatch(name):
         return match[1], match[2]
     return name, ""
+
+
+def meant(name: str, names: Sequence[str]) -> str | None:
+    """The one of `names` that was meant, in any letter case and with or without its unit."""
+    spellings = {folded(each): own for own in names for each in (split_unit(own)[0], own)}
+    return spellings.get(folded(name)) or spellings.get(folded(split_unit(name)[0]))
 
 
 def short_name(name: str) -> str:

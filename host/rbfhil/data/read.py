@@ -20,7 +20,7 @@ ALL_TAGS = "all"
 """Given as the tag, this says that lines with different tags are of one kind."""
 
 
-class Reading(TypedDict, total=False):
+class ReadOptions(TypedDict, total=False):
     """The keywords of `read_table`, for the functions that pass them on."""
 
     missing: Sequence[float | str]

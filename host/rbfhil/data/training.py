@@ -25,6 +25,7 @@ from rbfhil.data.table import Column, Table, count, listed, name_lines, stacked
 from rbfhil.data.windows import Timeline, series, timeline
 from rbfhil.errors import InputError
 from rbfhil.model.model import MAX_INPUTS, MAX_OUTPUTS
+from rbfhil.model.stages import Chain
 
 NO_GROUPS = "none"
 """Given as the group column, this says that all rows are of one unit and one run."""
@@ -52,16 +53,18 @@ class TrainingSet:
     """Each sample's line in the file: that of its newest input."""
     skipped: int
     """How many of the table's rows gave no sample."""
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
     """Which tables these are, and which rows and columns were left out, and why."""
     groups: Indices | None = None
     """Each sample's file, unit or run, from 0. None if there is only one."""
     group_names: tuple[str, ...] = ()
     """Such as `a.csv` or `serial 3`."""
-    grouped_by: str | None = None
-    """The column that gave the groups. None if they are files."""
     timeline: Callable[[], Timeline] | None = None
-    """Makes the rows that filters need, which few models have. None for windows and for arrays."""
+    """Makes the rows that filters need, which few models have. None for windows."""
+    chains: tuple[Chain, ...] = ()
+    """The stages that were asked for, on inputs that are named as they are here."""
+    missing: tuple[float | str, ...] = ()
+    """The values that were taken to stand for no reading."""
 
 
 class _Logs:
@@ -206,8 +209,8 @@ def training_set(
         notes=tuple(notes),
         groups=np.searchsorted(kept, groups[used]) if grouped else None,
         group_names=tuple(group_names[index] for index in kept) if grouped else (),
-        grouped_by=key.name if key and grouped else None,
         timeline=None if is_series else lambda: timeline(list(sequences()), x, used),
+        missing=logs.whole.missing,
     )
 
 

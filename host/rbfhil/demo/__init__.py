@@ -24,7 +24,7 @@ _HOLD_OUT_EVERY = 5
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DemoResult:
     """Each error is the device's RMSE on rows that were neither fitted nor learned."""
 
     rows: int
@@ -33,7 +33,7 @@ class Outcome:
     failure: str | None
 
 
-def run_demo(device: Device, progress: Progress) -> Outcome:
+def run_demo(device: Device, progress: Progress) -> DemoResult:
     data = training_set(read_table(DATA), ["expansion"])
     kelvin, expansion = data.inputs, data.targets
     drifted = GAIN * expansion + OFFSET
@@ -51,4 +51,4 @@ def run_demo(device: Device, progress: Progress) -> Outcome:
     }
     errors = {name: check.errors.rmse[0] for name, check in checks.items() if check.errors}
     failure = next((check.failure for check in (learning, *checks.values()) if not check), None)
-    return Outcome(len(kelvin), learning, errors, failure)
+    return DemoResult(len(kelvin), learning, errors, failure)

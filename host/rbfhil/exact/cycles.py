@@ -10,13 +10,12 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from rbfhil.exact.layout import Layout
 from rbfhil.model.model import Arithmetic, Model
+from rbfhil.model.model import Core as Core
 from rbfhil.model.stages import Delay
 
-Core = Literal["m0", "m0plus", "m3", "m4f"]
 CORES: dict[Core, str] = {
     "m0": "Cortex-M0",
     "m0plus": "Cortex-M0+",

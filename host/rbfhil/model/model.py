@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Arithmetic = Literal["float32", "fixed"]
 Kernel = Literal["gaussian", "temporal"]
+Core = Literal["m0", "m0plus", "m3", "m4f"]
 Bits = Annotated[int, msgspec.Meta(ge=-200, le=200)]
 
 MAX_INPUTS = 64
@@ -221,6 +222,11 @@ class Model:
     def channels(self) -> tuple[Input, ...]:
         """The inputs that arrive at each step: all of them, unless this is a time series."""
         return tuple(item for item in self.inputs if item.lag == 0)
+
+    @property
+    def target_names(self) -> list[str]:
+        """The columns that it predicts: its outputs, or a classifier's labels."""
+        return [self.classifies] if self.classifies else [item.name for item in self.outputs]
 
     @property
     def lags(self) -> int:

@@ -11,9 +11,9 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.report.fit import Fit
-from rbfhil.report.held_out import HeldOut
-from rbfhil.report.neurons import Coverage, Neuron, coverage_of, neurons_of
+from rbfhil.model.training import HeldOut
+from rbfhil.report.neurons import coverage_of, neurons_of
+from rbfhil.report.residuals import Residuals
 
 Baselines = Callable[[Model, Floats, Floats], dict[str, list[float]]]
 """Fits simpler models to inputs and targets, and gives each one's held-out RMSE by output."""
@@ -45,52 +45,31 @@ class Probe:
         )
 
 
-@dataclass(frozen=True, eq=False)
 class Inspection:
-    model: Model
-    held_out: HeldOut | None
-    samples: Samples | None
-    rows: Floats | None
-    """The samples' inputs that are complete, if any are."""
-    fit: Fit | None
-    baselines: dict[str, list[float]]
-    """The RMSE of simpler models on the samples."""
-    neurons: list[Neuron]
-    """These and the coverage are in terms of what the network sees, such as `log(ohms)`."""
-    coverage: Coverage | None
-    probe: Probe | None
+    """`outputs`, one row for each sample, are scored in place of the reference's: those of a
+    device that was learning, say."""
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         model: Model,
         samples: Samples | None = None,
         at: Floats | None = None,
         outputs: Floats | None = None,
         baselines: Baselines | None = None,
-    ) -> "Inspection":
-        usable = samples.inputs[finite_rows(samples.inputs)] if samples else np.zeros(0)
-        rows = usable if len(usable) else None
-        fit = Fit.of(model, samples, outputs) if samples else None
+    ) -> None:
+        self.model, self.samples, self.held_out = model, samples, HeldOut.of(model)
+        self.rows = _complete(samples.inputs) if samples else None
+        self.fit = fit = Residuals.of(model, samples, outputs) if samples else None
+        self.probe = None if at is None else Probe.of(model, at)
+        # The neurons are judged on what the network sees, such as `log(ohms)`.
         network, seen = model.without_stages(), None
-        if samples and rows is not None:
-            features = formula.features(model, samples.inputs, samples.starts)
-            seen = features[finite_rows(features)] if finite_rows(features).any() else None
-        simpler = {}
+        if samples and self.rows is not None:
+            seen = _complete(formula.features(model, samples.inputs, samples.starts))
+        self.neurons, self.coverage = neurons_of(network, seen), coverage_of(network, seen)
+        self.baselines = {}
         plain = not (model.classifies or model.keeps_state or model.wraps)
         if baselines and fit and plain and np.isfinite(fit.targets).all():
-            simpler = baselines(network, formula.features(model, fit.inputs), fit.targets)
-        return cls(
-            model,
-            HeldOut.of(model),
-            samples,
-            rows,
-            fit,
-            simpler,
-            neurons_of(network, seen),
-            coverage_of(network, seen),
-            None if at is None else Probe.of(model, at),
-        )
+            self.baselines = baselines(network, formula.features(model, fit.inputs), fit.targets)
 
     @property
     def dead(self) -> list[int]:
@@ -122,3 +101,8 @@ class Inspection:
         if fit and model.classifies:
             facts |= {"accuracy": fit.accuracy(), "confusion": fit.confusion()}
         return facts | ({"at": self.probe} if self.probe else {})
+
+
+def _complete(rows: Floats) -> Floats | None:
+    """The rows that have every value, if any has."""
+    return rows[finite_rows(rows)] if finite_rows(rows).any() else None

@@ -2,43 +2,30 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rbfhil.arrays import Floats
 from rbfhil.data import Samples
 from rbfhil.data.table import count
 from rbfhil.exact.cycles import CORES
 from rbfhil.files import PathLike
-from rbfhil.model.model import Model
+from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.training import HeldOut, SetScore
 from rbfhil.report import plots
-from rbfhil.report.fit import Fit, full_scale
-from rbfhil.report.held_out import HeldOut, Score
 from rbfhil.report.inspection import Inspection, Probe
-from rbfhil.report.neurons import COVERED_FROM, DEAD_BELOW, Coverage, input_label
+from rbfhil.report.neurons import COVERED_FROM, DEAD_BELOW, NeuronCoverage, input_label
 from rbfhil.report.page import Block, Grid, Section, figure, write_page
+from rbfhil.report.residuals import Residuals, full_scale
+from rbfhil.report.training import offer_grid, remarks
 
+_ERROR_HEADER = ("Output", "RMSE", "Largest error", "Of full scale")
 _MOST_LISTED = 4
 """Inputs or outputs whose coordinates or weights fit in the table of neurons."""
 
 
 def write_model_report(
-    path: PathLike,
-    model: Model,
-    samples: Samples | None = None,
-    *,
-    facts: Mapping[str, str] | None = None,
-    title: str = "Model report",
-    outputs: Floats | None = None,
-) -> None:
-    """Write one offline page. `facts` go first, under "Result". `outputs`, one row for each
-    sample, are scored in place of the reference's: those of a device that was learning, say."""
-    write_inspection(path, Inspection.of(model, samples, outputs=outputs), title, facts)
-
-
-def write_inspection(
     path: PathLike, found: Inspection, title: str, facts: Mapping[str, str] | None = None
 ) -> None:
-    model = found.model
-    targets = model.classifies or ", ".join(item.name for item in model.outputs)
-    subtitle = f"{targets} from {', '.join(item.name for item in model.channels)}"
+    """Write one offline page. `facts` go first, under "Result"."""
+    inputs = ", ".join(item.name for item in found.model.channels)
+    subtitle = f"{', '.join(found.model.target_names)} from {inputs}"
     result = [Section("Result", [facts])] if facts else []
     write_page(path, title, subtitle, result + sections(found))
 
@@ -67,10 +54,10 @@ def _model(model: Model) -> Iterator[Block]:
         yield f"Its filters take a sample every {model.sample_period:g} s."
     if model.projection is not None:
         yield f"The Gaussians see a projection on {count(model.dimensions, 'direction')}."
-    signals = [(item.name, item.period) for item in model.inputs]
-    for name, period in signals + [(item.name, item.period) for item in model.outputs]:
-        if period:
-            yield f"{name} wraps around, with a period of {period:g}."
+    signals: list[Input | Output] = [*model.inputs, *model.outputs]
+    for item in signals:
+        if item.period:
+            yield f"{item.name} wraps around, with a period of {item.period:g}."
     if model.is_series:
         yield f"It looks {count(model.horizon, 'step')} ahead from {count(model.lags, 'lag')}."
     rows = [[item.name, figure(item.min), figure(item.max), item.unit] for item in model.channels]
@@ -85,14 +72,15 @@ def _responses(found: Inspection) -> Iterator[Block]:
             yield plots.response_chart(model, found.rows, group)
 
 
-def _held_out(model: Model, record: HeldOut, fit: Fit | None) -> Iterator[Block]:
+def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[Block]:
     places = f" at {count(record.places, 'place')}" if 0 < record.places < record.rows else ""
     yield f"Trained on {count(record.rows, 'row')}{places}. Held out: {record.holdout}."
-    yield from record.remarks(model)
+    yield from remarks(model, record)
     if record.accuracy is not None:
         yield f"{record.accuracy:.1%} of the held-out rows got the right class."
     else:
-        yield _errors(model, record.rmse, record.max_error)
+        errors = enumerate(zip(record.rmse, record.max_error, strict=True))
+        yield Grid(_ERROR_HEADER, [_error_cells(model, index, *pair) for index, pair in errors])
         yield from _baselines(model, record.rmse, record.baselines)
     if record.groups:
         yield _score_grid(model, "Held-out group", record.groups)
@@ -111,26 +99,7 @@ def _held_out(model: Model, record: HeldOut, fit: Fit | None) -> Iterator[Block]
         yield plots.epochs_chart(record.epochs)
 
 
-def offer_grid(model: Model, record: HeldOut) -> Grid:
-    rows = [
-        [
-            f"{offer.cycles:,}",
-            ", ".join(
-                figure(rmse, item.unit, 3)
-                for rmse, item in zip(offer.rmse, model.outputs, strict=True)
-            ),
-            offer.arithmetic,
-            str(offer.centers),
-            offer.stages,
-            "chosen" if offer.cycles == record.cycles else "",
-        ]
-        for offer in record.offers
-    ]
-    stages = "With" if any(offer.stages for offer in record.offers) else ""
-    return Grid(["Cycles", "Held-out RMSE", "Arithmetic", "Centers", stages, ""], rows)
-
-
-def _score_grid(model: Model, heading: str, scores: Sequence[Score]) -> Grid:
+def _score_grid(model: Model, heading: str, scores: Sequence[SetScore]) -> Grid:
     header = [heading, "Rows scored"]
     if model.classifies:
         cells = [[f"{each.accuracy or 0:.1%}"] if each.rows else [] for each in scores]
@@ -164,16 +133,17 @@ def _data(found: Inspection, samples: Samples) -> Iterator[Block]:
         yield from _classes(fit) if model.classifies else _scores(fit, found.baselines)
 
 
-def _scores(fit: Fit, baselines: Mapping[str, Sequence[float]]) -> Iterator[Block]:
+def _scores(fit: Residuals, baselines: Mapping[str, Sequence[float]]) -> Iterator[Block]:
     errors = fit.by_output()
-    rmse = [item.rmse for item in errors]
-    grid = _errors(fit.model, rmse, [item.max_error for item in errors], fit.scored_outputs)
     rows = [
-        [*row, str(item.max_error_line), figure(item.mean_error, digits=2), f"{item.rows:,}"]
-        for row, item in zip(grid.rows, errors, strict=True)
+        [
+            *_error_cells(fit.model, index, item.rmse, item.max_error),
+            *(str(item.max_error_line), figure(item.mean_error, digits=2), f"{item.rows:,}"),
+        ]
+        for index, item in zip(fit.scored_outputs, errors, strict=True)
     ]
-    yield Grid([*grid.header, "On line", "Mean error", "Rows scored"], rows)
-    yield from _baselines(fit.model, rmse, baselines)
+    yield Grid([*_ERROR_HEADER, "On line", "Mean error", "Rows scored"], rows)
+    yield from _baselines(fit.model, [item.rmse for item in errors], baselines)
     if baselines:
         yield (
             "The baselines are fitted to this file and scored on held-out rows. If the model was "
@@ -183,22 +153,10 @@ def _scores(fit: Fit, baselines: Mapping[str, Sequence[float]]) -> Iterator[Bloc
         yield plots.fit_chart(fit.of_output(index), index)
 
 
-def _errors(
-    model: Model, rmse: Sequence[float], largest: Sequence[float], outputs: Sequence[int] = ()
-) -> Grid:
-    """For the `outputs` with these indices, by default all."""
-    items = list(zip(model.outputs, full_scale(model), strict=True))
-    items = [items[index] for index in outputs] or items
-    rows = [
-        [
-            item.name,
-            figure(typical, item.unit, 3),
-            figure(worst, item.unit, 3),
-            figure(100 * worst / span, digits=3) + "%" if span else "",
-        ]
-        for (item, span), typical, worst in zip(items, rmse, largest, strict=True)
-    ]
-    return Grid(["Output", "RMSE", "Largest error", "Of full scale"], rows)
+def _error_cells(model: Model, index: int, rmse: float, largest: float) -> list[str]:
+    item, span = model.outputs[index], full_scale(model)[index]
+    share = figure(100 * largest / span, digits=3) + "%" if span else ""
+    return [item.name, figure(rmse, item.unit, 3), figure(largest, item.unit, 3), share]
 
 
 def _baselines(
@@ -210,7 +168,7 @@ def _baselines(
         yield Grid(["RMSE of", "this model", *baselines], rows)
 
 
-def _classes(fit: Fit) -> Iterator[Block]:
+def _classes(fit: Residuals) -> Iterator[Block]:
     yield f"{fit.accuracy():.1%} of {count(len(fit.lines), 'row')} got the right class."
     counts = fit.confusion()
     commonest = counts.sum(axis=1).max() / counts.sum()
@@ -221,7 +179,7 @@ def _classes(fit: Fit) -> Iterator[Block]:
     yield plots.class_map(fit)
 
 
-def _neurons(found: Inspection, coverage: Coverage) -> Iterator[Block]:
+def _neurons(found: Inspection, coverage: NeuronCoverage) -> Iterator[Block]:
     model = found.model.without_stages()
     where = "in the model's range" if found.rows is None else "on this data"
     if found.dead:
@@ -235,7 +193,7 @@ def _neurons(found: Inspection, coverage: Coverage) -> Iterator[Block]:
     yield _neuron_grid(found)
 
 
-def _coverage(model: Model, coverage: Coverage, whole: str) -> Iterator[str]:
+def _coverage(model: Model, coverage: NeuronCoverage, whole: str) -> Iterator[str]:
     silent = f"no activation reaches {COVERED_FROM}"
     rest = "bias" if model.linear is None else "bias and linear term"
     if coverage.gaps:

@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model
-from rbfhil.report.fit import full_scale
+from rbfhil.report.residuals import full_scale
 
 DEAD_BELOW = 0.01
 """A neuron whose activation never reaches this is dead..."""
@@ -33,7 +33,7 @@ class Neuron:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class NeuronCoverage:
     uncovered_share: float
     """Of the rows, or of the model's range if there are none."""
     weakest_point: dict[str, float]
@@ -79,7 +79,7 @@ def neurons_of(model: Model, rows: Floats | None) -> list[Neuron]:
     return neurons
 
 
-def coverage_of(model: Model, rows: Floats | None) -> Coverage | None:
+def coverage_of(model: Model, rows: Floats | None) -> NeuronCoverage | None:
     """None for a model without neurons."""
     if not len(model.centers):
         return None
@@ -88,7 +88,7 @@ def coverage_of(model: Model, rows: Floats | None) -> Coverage | None:
         rows = sweep(model) if one_input else formula.spread_inputs(model, _RANGE_POINTS)
     strongest = _strongest(model, rows)
     weakest = rows[strongest.argmin()].tolist()
-    return Coverage(
+    return NeuronCoverage(
         uncovered_share=float(np.mean(strongest < COVERED_FROM)),
         weakest_point=dict(zip(map(input_label, model.inputs), weakest, strict=True)),
         weakest_activation=float(strongest.min()),

@@ -10,10 +10,10 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.training import HeldOut, Uncertainty
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
-from rbfhil.report.fit import Fit
-from rbfhil.report.held_out import HeldOut, Uncertainty
-from rbfhil.report.neurons import COVERED_FROM, Coverage, Neuron, input_label, sweep
+from rbfhil.report.neurons import COVERED_FROM, Neuron, NeuronCoverage, input_label, sweep
+from rbfhil.report.residuals import Residuals
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -26,28 +26,58 @@ _MOST_SLICES = 12
 _CURVE_POINTS = 400
 
 
-def fit_chart(fit: Fit, index: int) -> Chart:
+def fit_chart(fit: Residuals, index: int) -> Chart:
     """One output beside its targets, then its residuals."""
     model, output = fit.model, fit.model.outputs[index]
-    worst = int(np.abs(fit.errors[:, index]).argmax())
+    targets, outputs, errors = (each[:, index] for each in (fit.targets, fit.outputs, fit.errors))
+    worst = int(np.abs(errors).argmax())
     shown = np.union1d(spaced(len(fit.lines), _MOST_POINTS), [worst])
+
+    def trace(axes: Axes) -> None:
+        start = max(0, min(worst - _MOST_TRACED // 2, len(fit.lines) - _MOST_TRACED))
+        rows = slice(start, start + _MOST_TRACED)
+        axes.plot(fit.lines[rows], targets[rows], ".", color=DATA, markersize=3, label="measured")
+        axes.plot(fit.lines[rows], outputs[rows], color=MODEL, linewidth=0.8, label="model")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+        axes.set(xlabel="line of the file", ylabel=_label(output))
+
+    def curve(axes: Axes) -> None:
+        ends = np.vstack([*model.input_range, fit.inputs])
+        points = sweep(model.with_range(ends.min(axis=0), ends.max(axis=0)), _CURVE_POINTS)
+        marks = _scatter(axes, fit.inputs[shown, 0], targets[shown], DATA, len(shown))
+        (line,) = axes.plot(points, _steady(model, points)[:, index], color=MODEL)
+        axes.legend([marks, line], ["measured", "model"])
+        _set_input_axis(axes, model, 0)
+        axes.set_ylabel(_label(output))
+
+    def parity(axes: Axes) -> None:
+        _scatter(axes, targets[shown], outputs[shown], MODEL, len(shown))
+        axes.axline((targets[shown].mean(),) * 2, slope=1, color=DATA, linewidth=1)
+        axes.set(xlabel=f"measured {_label(output)}", ylabel=f"predicted {_label(output)}")
+
     if model.is_series or model.keeps_state:
-        draw_fit, caption = _draw_trace, "the rows around the largest error"
+        draw_fit, caption = trace, "the rows around the largest error"
     elif len(model.inputs) == 1:
-        draw_fit, caption = _draw_curve, "the model through the data"
+        draw_fit, caption = curve, "the model through the data"
     else:
-        draw_fit, caption = _draw_parity, "predicted against measured"
+        draw_fit, caption = parity, "predicted against measured"
 
     def draw(panels: Sequence[Axes]) -> None:
-        draw_fit(panels[0], fit, index, shown, worst)
-        _draw_residuals(panels[1], fit, index, shown, worst, by_input=draw_fit is _draw_curve)
+        draw_fit(panels[0])
+        axes, x = panels[1], fit.inputs[:, 0] if draw_fit is curve else fit.lines
+        _scatter(axes, x[shown], errors[shown], MODEL, len(shown))
+        axes.scatter(x[worst], errors[worst], 70, "none", edgecolors=ALERT)
+        axes.axhline(0, color=DATA, linewidth=1)
+        axes.set(xlabel="line of the file", ylabel=axis_label("predicted - measured", output.unit))
+        if draw_fit is curve:
+            _set_input_axis(axes, model, 0)
 
     thinned = f" {len(shown):,} rows are drawn." * (len(shown) < len(fit.lines))
     caption = f"{output.name}: {caption}, and the residuals with the largest ringed.{thinned}"
     return Chart(caption, draw, panels=2, row_inches=3.3)
 
 
-def class_map(fit: Fit) -> Chart:
+def class_map(fit: Residuals) -> Chart:
     """A classifier's answers over the plane of its first two inputs, or along its only one."""
     model, shown = fit.model, spaced(len(fit.lines), _MOST_POINTS)
     truth, points = fit.targets[shown].argmax(axis=1), fit.inputs[shown]
@@ -98,7 +128,7 @@ def response_chart(model: Model, rows: Floats | None, outputs: Sequence[int]) ->
     return Chart(f"{name} along {which}{others}{settled}.", draw, count, columns=4, row_inches=2.2)
 
 
-def uncertainty_chart(model: Model, band: Uncertainty, index: int, fit: Fit | None) -> Chart:
+def uncertainty_chart(model: Model, band: Uncertainty, index: int, fit: Residuals | None) -> Chart:
     """For each input, the curve with its band, and the band alone: beside a precise sensor's
     whole range it is thinner than the line."""
     output = model.outputs[index]
@@ -143,9 +173,7 @@ def budget_chart(model: Model, record: HeldOut) -> Chart:
             axes.scatter(record.cycles or 0, record.rmse[index], 70, "none", edgecolors=ALERT)
             if record.budget:
                 axes.axvline(record.budget, color=DATA, linestyle=":")
-            if max(errors) > 20 * min(errors) > 0:
-                axes.set_yscale("log")
-                axes.yaxis.set_major_formatter("{x:g}")
+            _logarithmic_if_wide(axes, errors)
             axes.set(xlabel="estimated cycles", ylabel=f"RMSE of {_label(model.outputs[index])}")
 
     budget = " The dotted line is the budget." if record.budget else ""
@@ -159,17 +187,14 @@ def epochs_chart(epochs: Sequence[float]) -> Chart:
         axes.plot(range(1, len(epochs) + 1), epochs, ".-", color=MODEL, markersize=4)
         axes.set(xlabel="epoch", ylabel="RMSE")
         axes.locator_params("x", integer=True)
-        if max(epochs) > 20 * min(epochs) > 0:
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
-        else:
+        if not _logarithmic_if_wide(axes, epochs):
             axes.set_ylim(0, 1.1 * max(epochs))
 
     caption = "The training error per epoch or step. Of a long run, 100 evenly spaced ones."
     return Chart(caption, draw, row_inches=2.2)
 
 
-def activation_chart(model: Model, neurons: Sequence[Neuron], coverage: Coverage) -> Chart:
+def activation_chart(model: Model, neurons: Sequence[Neuron], coverage: NeuronCoverage) -> Chart:
     """Each neuron of a model with one input."""
 
     def draw(panels: Sequence[Axes]) -> None:
@@ -198,6 +223,13 @@ def _set_input_axis(axes: Axes, model: Model, column: int) -> None:
         axes.xaxis.set_minor_formatter("")
 
 
+def _logarithmic_if_wide(axes: Axes, errors: Sequence[float]) -> bool:
+    if wide := max(errors) > 20 * min(errors) > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+    return wide
+
+
 def _steady(model: Model, points: Floats) -> Floats:
     """The outputs along a line of inputs, with a break where a periodic one wraps around."""
     outputs = formula.evaluate(model, points, starts=True)
@@ -211,47 +243,6 @@ def _scatter(
 ) -> Artist:
     size, alpha = (14, 0.9) if crowd < 500 else (5, 0.5)
     return axes.scatter(x, y, size, color, alpha=alpha, linewidths=0, rasterized=crowd >= 500)
-
-
-def _draw_curve(axes: Axes, fit: Fit, index: int, shown: Indices, worst: int) -> None:
-    ends = np.vstack([*fit.model.input_range, fit.inputs])
-    points = sweep(fit.model.with_range(ends.min(axis=0), ends.max(axis=0)), _CURVE_POINTS)
-    marks = _scatter(axes, fit.inputs[shown, 0], fit.targets[shown, index], DATA, len(shown))
-    (curve,) = axes.plot(points, _steady(fit.model, points)[:, index], color=MODEL)
-    axes.legend([marks, curve], ["measured", "model"])
-    _set_input_axis(axes, fit.model, 0)
-    axes.set_ylabel(_label(fit.model.outputs[index]))
-
-
-def _draw_parity(axes: Axes, fit: Fit, index: int, shown: Indices, worst: int) -> None:
-    targets, label = fit.targets[shown, index], _label(fit.model.outputs[index])
-    _scatter(axes, targets, fit.outputs[shown, index], MODEL, len(shown))
-    axes.axline((targets.mean(), targets.mean()), slope=1, color=DATA, linewidth=1)
-    axes.set(xlabel=f"measured {label}", ylabel=f"predicted {label}")
-
-
-def _draw_trace(axes: Axes, fit: Fit, index: int, shown: Indices, worst: int) -> None:
-    start = max(0, min(worst - _MOST_TRACED // 2, len(fit.lines) - _MOST_TRACED))
-    rows = slice(start, start + _MOST_TRACED)
-    axes.plot(
-        fit.lines[rows], fit.targets[rows, index], ".", color=DATA, markersize=3, label="measured"
-    )
-    axes.plot(fit.lines[rows], fit.outputs[rows, index], color=MODEL, linewidth=0.8, label="model")
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    axes.set(xlabel="line of the file", ylabel=_label(fit.model.outputs[index]))
-
-
-def _draw_residuals(
-    axes: Axes, fit: Fit, index: int, shown: Indices, worst: int, by_input: bool
-) -> None:
-    x, errors = fit.inputs[:, 0] if by_input else fit.lines, fit.errors[:, index]
-    _scatter(axes, x[shown], errors[shown], MODEL, len(shown))
-    axes.scatter(x[worst], errors[worst], 70, "none", edgecolors=ALERT)
-    axes.axhline(0, color=DATA, linewidth=1)
-    axes.set_xlabel("line of the file")
-    if by_input:
-        _set_input_axis(axes, fit.model, 0)
-    axes.set_ylabel(axis_label("predicted - measured", fit.model.outputs[index].unit))
 
 
 def _draw_regions(axes: Axes, model: Model) -> None:

@@ -1,6 +1,5 @@
 """Fitting a network to a log or to arrays."""
 
-from rbfhil.train.recipe import Recipe
 from rbfhil.train.sources import fit, train
 
-__all__ = ["Recipe", "fit", "train"]
+__all__ = ["fit", "train"]

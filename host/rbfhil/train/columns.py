@@ -1,74 +1,20 @@
-"""A model's columns: their names, units and ranges, and the formats of their values."""
+"""The formats of a model's columns, and keeping to those of a model that it is to be like."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
-import numpy as np
 from msgspec import structs
 
-from rbfhil.arrays import Floats
 from rbfhil.data import TrainingSet
-from rbfhil.data.names import folded, same_unit, split_unit
+from rbfhil.data.blank import blank_model
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import FIXED_LIMIT, compile_model, fixed_point_cost
 from rbfhil.exact.fixed_image import choose_steps
 from rbfhil.model.contract import Contract
-from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.model import Model, Output
 from rbfhil.train.recipe import Recipe
 
-_Signal = TypeVar("_Signal", Input, Output)
-
-# Whole numbers are a converter's counts if rounding a fraction would cost under 0.1% of their span,
-# or if there are more of them than anyone would set by hand.
-_SPAN_OF_COUNTS = 500
-_LEVELS_OF_COUNTS = 128
 _START_AFRESH = "Train without --like, and build the firmware with the new export"
 _SAME_PERIOD = 0.05  # Two logs of one device differ by less, and a filter hardly notices.
-
-
-def named_model(data: TrainingSet, like: Model | None = None) -> Model:
-    """A model that has the columns' names and ranges, and computes nothing yet."""
-    inputs = tuple(_input(data, index) for index in range(len(data.input_names)))
-    least, most = data.targets.min(axis=0).tolist(), data.targets.max(axis=0).tolist()
-    outputs = tuple(map(Output, data.output_names, data.output_units, least, most))
-    model = blank_model(inputs, outputs, data)
-    return _named_like(model, like, data) if like else model
-
-
-def blank_model(inputs: Sequence[Input], outputs: Sequence[Output], data: TrainingSet) -> Model:
-    return Model(
-        tuple(inputs),
-        tuple(outputs),
-        centers=np.zeros((0, len(inputs))),
-        sigmas=np.zeros(0),
-        weights=np.zeros((len(outputs), 0)),
-        bias=np.zeros(len(outputs)),
-        horizon=data.horizon,
-        classifies=data.classifies,
-    )
-
-
-def _input(data: TrainingSet, index: int) -> Input:
-    channels = data.input_lags.count(0)
-    values = data.inputs[:, index % channels :: channels]  # A channel's lags share one range.
-    return Input(
-        data.input_names[index],
-        offset=0,
-        scale=1,
-        min=float(values.min()),
-        max=float(values.max()),
-        unit=data.input_units[index],
-        lag=data.input_lags[index],
-        whole=_are_counts(values),
-    )
-
-
-def _are_counts(values: Floats) -> bool:
-    """Whether these are a converter's readings. Round setpoints are not: 23.4 lies between them."""
-    if (values != np.rint(values)).any():
-        return False
-    return bool(np.ptp(values) >= _SPAN_OF_COUNTS or len(np.unique(values)) >= _LEVELS_OF_COUNTS)
 
 
 def in_arithmetic(model: Model, recipe: Recipe) -> Model:
@@ -102,19 +48,11 @@ def in_formats(model: Model, recipe: Recipe) -> Model:
     return replace(model, arithmetic="fixed", fixed=formats)
 
 
-def _named_like(model: Model, like: Model, data: TrainingSet) -> Model:
-    """With `like`'s own spelling of each name and unit, once they are known to be the same."""
-    if (len(model.inputs), len(model.outputs)) == (len(like.inputs), len(like.outputs)):
-        inputs = (
-            structs.replace(_spelt_like(item, other), whole=other.is_count and item.whole)
-            for item, other in zip(model.inputs, like.inputs, strict=True)
-        )
-        outputs = map(_spelt_like, model.outputs, like.outputs)
-        model = replace(model, inputs=tuple(inputs), outputs=tuple(outputs))
+def refuse_other_columns(named: Model, like: Model, data: TrainingSet) -> None:
+    """Before any work, compare what the log alone decides: no period, stage or format."""
     bare = [structs.replace(item, period=None) for item in like.inputs]
     outputs_alone = [Output(item.name, item.unit) for item in like.outputs]
-    _refuse_unlike(model, replace(blank_model(bare, outputs_alone, data), horizon=like.horizon))
-    return model
+    _refuse_unlike(named, replace(blank_model(bare, outputs_alone, data), horizon=like.horizon))
 
 
 def kept_like(model: Model, like: Model) -> Model:
@@ -130,13 +68,3 @@ def _refuse_unlike(model: Model, like: Model) -> None:
     contract, wanted = (Contract.of(compile_model(each).model) for each in (model, like))
     if differences := contract.differences_from(wanted):
         raise InputError(f"the model would not be like the other: {'; '.join(differences)}")
-
-
-def _spelt_like(item: _Signal, other: _Signal) -> _Signal:
-    """A column with no unit is taken to be in the other's."""
-    name, unit = split_unit(other.name)
-    unit = other.unit or unit
-    same_name = folded(split_unit(item.name)[0]) == folded(name)
-    if same_name and (not item.unit or not unit or same_unit(item.unit, unit)):
-        return structs.replace(item, name=other.name, unit=other.unit)
-    return item

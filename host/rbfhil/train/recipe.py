@@ -1,15 +1,16 @@
 """How to train. With nothing set, everything is chosen by validation."""
 
+# ruff: noqa: RUF009  `_option` is a `field`, and makes no shared default.
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from dataclasses import dataclass, field, fields, replace
+from itertools import chain
+from typing import Any, Literal, get_args
 
-from rbfhil.data.names import folded, split_unit
+from rbfhil.data.names import meant
 from rbfhil.errors import InputError
-from rbfhil.exact.cycles import Core
-from rbfhil.model.model import MAX_CENTERS, Arithmetic, Kernel, Model
-from rbfhil.model.stages import check_period
+from rbfhil.model.model import MAX_CENTERS, Arithmetic, Core, Kernel, Model
+from rbfhil.model.stages import check_period, split_at_commas
 
 Placement = Literal["kmeans", "grid", "random"]
 WidthRule = Literal["nearest", "mean", "max", "spread"]
@@ -18,8 +19,6 @@ Solver = Literal["ridge", "lms", "rls", "gradient"]
 MOST_CHOSEN_CENTERS = 32  # Fits the smallest board, with four inputs.
 _MOST_REFINED_CENTERS = 256  # Moving more would take many minutes.
 _MOST_EPOCHS = 100_000  # So would more passes.
-_OF_THE_DEFAULT = {"centers", "linear", "monotonic", "seed", "arithmetic", "like"}
-_OF_THE_DEFAULT |= {"period", "filters", "core", "budget"}
 _SOLVERS_USING = {
     "ridge": ("ridge", "rls"),
     "rate": ("lms",),
@@ -29,35 +28,49 @@ _SOLVERS_USING = {
 }
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The settings from `kernel` to `random_start` ask for a classic method."""
+def _option(help: str, default: object = None, **for_click: str) -> Any:
+    """A field from which `rbfhil train` makes an option, of the same name and type."""
+    return field(default=default, metadata={"help": help, **for_click})
 
-    centers: int | None = None
-    linear: bool | None = None
-    kernel: Kernel = "gaussian"
-    placement: Placement | None = None
-    goal: float | None = None
-    """Add centers until the training RMSE is this low."""
-    sigma: float | None = None
-    """In the input's unit if there is one input column, and otherwise in standard deviations."""
-    width: WidthRule | None = None
-    solver: Solver | None = None
-    ridge: float | None = None
-    rate: float | None = None
-    decay: float | None = None
-    epochs: int | None = None
-    random_start: bool = False
+
+@dataclass(frozen=True, kw_only=True)
+class ClassicRecipe:
+    """Any of these asks for a textbook method in place of the default."""
+
+    kernel: Kernel = _option("Classic: the kernel.", "gaussian")
+    placement: Placement | None = _option("Classic: where the centers go.")
+    goal: float | None = _option("Classic: add centers until the training RMSE is this.")
+    sigma: float | None = _option(
+        "Classic: the width, in the unit of a single input, or in standard deviations of several."
+    )
+    width: WidthRule | None = _option("Classic: the rule for the widths.")
+    solver: Solver | None = _option("Classic: how the weights are found.")
+    ridge: float | None = _option("Classic: the penalty on squared weights.")
+    rate: float | None = _option("LMS: the step size. Default: 0.05.")
+    decay: float | None = _option("LMS: the step's factor per epoch. Default: 0.99.")
+    epochs: int | None = _option("LMS or gradient: passes over the rows. Default: 100.")
+    random_start: bool = _option("LMS: start from random normal weights.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(ClassicRecipe):
+    """A field here is a keyword of `train` and of `fit`, and an option of the command."""
+
+    filters: Literal["auto"] | None = _option(
+        "Add the filters that help. The firmware must then sample at the log's rate."
+    )
+    core: Core | None = _option("Weigh the error against cycles on this core.")
+    budget: int | None = _option(
+        "The most that a prediction may take on that core.", metavar="CYCLES"
+    )
+    centers: int | None = _option("How many. Default: chosen by validation, 32 at most.")
+    linear: bool | None = _option("Default: chosen by validation.")
+    seed: int = _option("Another seed gives another, similar model.", 0)
+    arithmetic: Arithmetic | None = None
     monotonic: str | Sequence[str] | Literal[False] = ()
     """Inputs along which the model must not turn back, besides those found. False for none."""
-    seed: int = 0
-    arithmetic: Arithmetic | None = None
     period: Mapping[str, float] | None = None
     """For each input or target that wraps around, the period."""
-    filters: Literal["auto"] | None = None
-    core: Core | None = None
-    budget: int | None = None
-    """The most cycles that one prediction may take on that core, by estimate."""
     like: Model | None = None
     """A model whose contract is kept, so that firmware built for it runs the new one."""
 
@@ -67,7 +80,7 @@ class Recipe:
 
     @property
     def is_classic(self) -> bool:
-        return bool(self._given(*vars(self).keys() - _OF_THE_DEFAULT))
+        return bool(self._given(*ClassicRecipe.__annotations__))
 
     @property
     def monotonic_inputs(self) -> tuple[str, ...]:
@@ -84,13 +97,15 @@ class Recipe:
             raise InputError("a classifier's scores can't be monotonic")
         inputs = [item.name for item in model.channels]
         columns = inputs + [item.name for item in model.outputs if not model.classifies]
-        monotonic = [spelt(name, inputs, "--monotonic") for name in self.monotonic_inputs]
+        texts = self.monotonic_inputs
+        lists = ([text] if meant(text, inputs) else split_at_commas(text) for text in texts)
+        monotonic = [_spelt(name, inputs, "--monotonic") for name in filter(None, chain(*lists))]
         periods = {
-            spelt(name, columns, "--period"): each for name, each in (self.period or {}).items()
+            _spelt(name, columns, "--period"): each for name, each in (self.period or {}).items()
         }
         for period in periods.values():
             check_period(period)
-        return replace(self, monotonic=monotonic or self.monotonic, period=periods or None)
+        return replace(self, monotonic=self.monotonic and monotonic, period=periods or None)
 
     @property
     def chosen_solver(self) -> Solver:
@@ -101,17 +116,9 @@ class Recipe:
         return [name for name in names if getattr(self, name) != getattr(Recipe, name)]
 
     def _check_values(self) -> None:
-        for name, kind in (
-            ("arithmetic", Arithmetic),
-            ("core", Core),
-            ("filters", Literal["auto"]),
-            ("kernel", Kernel),
-            ("placement", Placement),
-            ("width", WidthRule),
-            ("solver", Solver),
-        ):
-            if self._given(name) and getattr(self, name) not in get_args(kind):
-                raise InputError(f"{name} must be one of {', '.join(get_args(kind))}")
+        for name in self._given(*CHOICES):
+            if getattr(self, name) not in CHOICES[name]:
+                raise InputError(f"{name} must be one of {', '.join(CHOICES[name])}")
         for name in self._given("goal", "sigma", "rate", "decay", "epochs", "budget"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be above zero, not {getattr(self, name)}")
@@ -155,9 +162,15 @@ class Recipe:
             raise InputError("the spread rule gives widths for the temporal kernel only")
 
 
-def spelt(name: str, names: Sequence[str], option: str) -> str:
-    """The one of `names` that was meant, in any letter case and with or without its unit."""
-    spellings = {folded(each): own for own in names for each in (split_unit(own)[0], own)}
-    if found := spellings.get(folded(name)) or spellings.get(folded(split_unit(name)[0])):
+def _words(kind: object) -> list[str]:
+    """Those that a type allows, such as `Literal["a", "b"] | None`."""
+    return [kind] if isinstance(kind, str) else [w for part in get_args(kind) for w in _words(part)]
+
+
+CHOICES = {item.name: _words(item.type) for item in fields(Recipe) if _words(item.type)}
+
+
+def _spelt(name: str, names: Sequence[str], option: str) -> str:
+    if found := meant(name, names):
         return found
     raise InputError(f"{option} {name}: the model has only {', '.join(names)}")

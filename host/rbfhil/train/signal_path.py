@@ -9,12 +9,12 @@ from msgspec import structs
 
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.data import Timeline, TrainingSet
+from rbfhil.data.blank import blank_model
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, Cosine, Difference, Logarithm, Sine
-from rbfhil.train.columns import blank_model
 from rbfhil.train.periods import unwrapped
 from rbfhil.train.rows import Rows
 

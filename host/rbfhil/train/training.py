@@ -1,6 +1,5 @@
 """From a training set to a model, with the record of how well it will do."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,24 +8,27 @@ from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from rbfhil.arrays import Floats
-from rbfhil.data import Samples, Table, TrainingSet, samples_for
+from rbfhil.data import Table, TrainingSet
+from rbfhil.data.blank import named_model
+from rbfhil.data.model_samples import samples_to_score
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
+from rbfhil.model.training import SetScore, TrainingRecord
 from rbfhil.progress import Progress, silent
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
-from rbfhil.train.columns import kept_like, named_model
+from rbfhil.train.columns import kept_like, refuse_other_columns
 from rbfhil.train.design import Design
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.scores import Estimate, figures, rms, thinned_epochs
+from rbfhil.train.scores import Trained, figures, rms, thinned_epochs
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.unusable import without_unusable_rows
 
@@ -36,38 +38,25 @@ _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has
 
 
 def fit_set(
-    data: TrainingSet,
-    recipe: Recipe,
-    progress: Progress = silent,
-    *,
-    chains: Sequence[Chain] = (),
-    missing: Sequence[float | str] = (),
-    test: Table | None = None,
+    data: TrainingSet, recipe: Recipe, progress: Progress = silent, test: Table | None = None
 ) -> Model:
-    """Train on the rows, and record in `model.training` the error to expect on new ones.
-
-    `chains` are the stages that were asked for, on inputs that are named as `data` names them.
-    """
+    """Train on the rows, and record in `model.training` the error to expect on new ones."""
     if len(data.inputs) < _FEWEST_ROWS:
         raise InputError(f"training needs at least {_FEWEST_ROWS} rows, and has {len(data.inputs)}")
     if not np.ptp(data.inputs, axis=0).any():
         raise InputError("every row has the same inputs, so they show nothing of the curve")
     left_out: list[str] = []
-    if _is_steady_curve(data, recipe, chains):
+    if _is_steady_curve(data, recipe):
         data, left_out = without_unusable_rows(data)
-    record: dict[str, Any] = {
-        "rows": len(data.inputs),
-        "skipped": data.skipped,
-        "missing": list(missing),
-        "left_out": left_out,
-    }
-    named = replace(named_model(data, recipe.like), training=record)
+    named = named_model(data, recipe.like)
+    if recipe.like:
+        refuse_other_columns(named, recipe.like, data)
     recipe = recipe.for_model(named)
     if test is not None:
-        _test_samples(named, test)  # A file that can't be scored is refused before the long work.
+        samples_to_score(named, test)  # A file that can't be scored is refused before the work.
     # One thread is the fastest at these sizes, and gives the same bits on any number of cores.
     with threadpool_limits(1):
-        path = _signal_path(data, named, recipe, chains)
+        path = _signal_path(data, named, recipe)
         compile_model(path.rows.frame.blank)  # Inputs that no device can take are refused at once.
         if recipe.is_classic:
             design = Design.of(path)
@@ -75,37 +64,29 @@ def fit_set(
             trained = design.finished(trained, recipe)
         else:
             design, trained = fit_default(recipe, path, progress)
-        model, rows = replace(trained.model, training=record), design.path.rows
-        if recipe.like:
-            model = kept_like(model, recipe.like)
-        record = record | _scores(rows, trained.estimate) | hints(design.path, model, recipe)
-        if rows.holdout.grouped:
-            record["groups"] = _group_scores(rows, trained.estimate, data.group_names)
+        model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
+        record = _scored(design.path.rows, trained, data, hints(design.path, model, recipe))
+        record.left_out = left_out
         if test is not None:
-            record["test"] = _test_scores(model, _test_samples(model, test), test.source)
-    record |= trained.facts | {"epochs": thinned_epochs(trained.epochs)}
-    return replace(model, training=record)
+            record.test = _test_score(model, test)
+    return replace(model, training=record.as_dict())
 
 
-def _is_steady_curve(data: TrainingSet, recipe: Recipe, chains: Sequence[Chain]) -> bool:
+def _is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
     """Whether the default method is to fit what the sensor reads once it has settled."""
-    has_state = any(chain.keeps_state for chain in chains) or (
-        recipe.like and recipe.like.keeps_state
-    )
+    has_state = any(each and each.keeps_state for each in (*data.chains, recipe.like))
     in_time = has_state or recipe.filters or data.horizon or any(data.input_lags)
     return not (in_time or data.classifies or recipe.is_classic)
 
 
-def _signal_path(
-    data: TrainingSet, named: Model, recipe: Recipe, chains: Sequence[Chain]
-) -> SignalPath:
+def _signal_path(data: TrainingSet, named: Model, recipe: Recipe) -> SignalPath:
     names = dict(zip(data.input_names, (item.name for item in named.inputs), strict=True))
-    chains = [Chain(names[chain.input], chain.stages) for chain in chains]
+    chains = [Chain(names[chain.input], chain.stages) for chain in data.chains]
     periods = recipe.period or {}
     if like := recipe.like:
         signals: list[Input | Output] = [*like.inputs, *like.outputs]
         periods = {item.name: item.period for item in signals if item.period}
-        if not any(chain.stages for chain in chains):
+        if not chains:
             chains = [feature.chain for feature in like.features]
         elif like.version == 1:
             raise InputError("--like can add no stages to a model that has none")
@@ -120,70 +101,63 @@ def _signal_path(
     return SignalPath.of(data, inputs, outputs, chains)
 
 
-def _scores(rows: Rows, estimate: Estimate) -> dict[str, Any]:
-    scores: dict[str, Any] = {
-        "places": rows.place_count,
-        "holdout": estimate.held_out,
-        "rmse": figures(estimate.rmse),
-        "max_error": figures(estimate.largest),
-        "baselines": held_out_baselines(rows),
-    }
+def _scored(
+    rows: Rows, trained: Trained, data: TrainingSet, hinted: dict[str, Any]
+) -> TrainingRecord:
+    estimate, blank = trained.estimate, rows.frame.blank
+    record = TrainingRecord(
+        rows=len(data.inputs),
+        skipped=data.skipped,
+        missing=list(data.missing),
+        places=rows.place_count,
+        holdout=estimate.held_out,
+        rmse=figures(estimate.rmse),
+        max_error=figures(estimate.largest),
+        baselines=held_out_baselines(rows),
+        epochs=thinned_epochs(trained.epochs),
+        **hinted | trained.facts,  # Their keys are fields too.
+    )
     weight, scored = rows.samples.sample_weight, rows.holdout.scored
-    if rows.samples.classes and estimate.errors is not None:
-        targets = rows.targets[scored]
-        accuracy = _accuracy(estimate.errors[scored], targets, weight[scored])
-        commonest = np.average(targets, axis=0, weights=weight[scored]).max()
-        useless = [rows.frame.blank.classifies] * bool(accuracy <= commonest + 1e-6)
-        return scores | {"accuracy": accuracy, "no_better_than_the_mean": useless}
+    for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
+        own = scored & (rows.groups == group)  # Its rows within the range of the others.
+        errors = None if estimate.errors is None else estimate.errors[own]
+        record.groups.append(_set_score(name, blank, errors, rows.targets[own]))
+    if blank.classifies and estimate.errors is not None:
+        record.accuracy = _accuracy(estimate.errors[scored], rows.targets[scored], weight[scored])
+        commonest = np.average(rows.targets[scored], axis=0, weights=weight[scored]).max()
+        if record.accuracy <= commonest + 1e-6:
+            record.no_better_than_the_mean = [blank.classifies]
     # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
-    too_few = rows.place_count < 2 * rows.inputs.shape[1] + 3
-    spread = rms(rows.targets - np.average(rows.targets, axis=0, weights=weight), weight)
-    outputs = zip(rows.frame.blank.outputs, estimate.rmse, spread, strict=True)
-    useless = [
-        item.name for item, rmse, of_mean in outputs if rmse > _GAIN_OVER_THE_MEAN * of_mean > 0
-    ]
-    return scores | {"too_few_places": too_few, "no_better_than_the_mean": useless * (not too_few)}
+    elif rows.place_count < 2 * rows.inputs.shape[1] + 3:
+        record.too_few_places = True
+    else:
+        spread = rms(rows.targets - np.average(rows.targets, axis=0, weights=weight), weight)
+        outputs = zip(blank.outputs, estimate.rmse, spread, strict=True)
+        record.no_better_than_the_mean = [
+            item.name for item, rmse, of_mean in outputs if rmse > _GAIN_OVER_THE_MEAN * of_mean > 0
+        ]
+    return record
 
 
-def _group_scores(rows: Rows, estimate: Estimate, names: Sequence[str]) -> list[dict[str, Any]]:
-    """Each group's error when it was held out, on its rows within the range of the others."""
-    scores = []
-    for group, name in enumerate(names):
-        scored = rows.holdout.scored & (rows.groups == group)
-        found: dict[str, Any] = {"name": name, "rows": int(scored.sum())}
-        if scored.any() and estimate.errors is not None:
-            found |= _errors(rows.frame.blank, estimate.errors[scored], rows.targets[scored])
-        scores.append(found)
-    return scores
-
-
-def _test_samples(named: Model, test: Table) -> Samples:
-    samples = samples_for(named, test)
-    if samples.absent_targets:
-        raise test.no_column(samples.absent_targets[0])
-    if not samples.complete.any():
-        raise InputError(f"no row of {test.source} has a value in every column used")
-    return samples
-
-
-def _test_scores(model: Model, samples: Samples, name: str) -> dict[str, Any]:
+def _test_score(model: Model, test: Table) -> SetScore:
+    samples = samples_to_score(model, test)
     assert samples.targets is not None
     found = predict(model, samples.inputs, starts=samples.starts)
     scored = samples.complete & found.computed
     if not scored.any():
-        raise InputError(f"the model has no output for any row of {name}")
-    targets = samples.targets[scored]
-    return {
-        "name": name,
-        "rows": len(targets),
-        "skipped": len(scored) - len(targets),
-        "out_of_range": int((scored & ~found.in_range).sum()),
-    } | _errors(model, formula.difference(model, found.outputs[scored], targets), targets)
+        raise InputError(f"the model has no output for any row of {test.source}")
+    errors = formula.difference(model, found.outputs[scored], samples.targets[scored])
+    score = _set_score(test.source, model, errors, samples.targets[scored])
+    score.skipped, score.out_of_range = int((~scored).sum()), int((scored & ~found.in_range).sum())
+    return score
 
 
-def _errors(model: Model, errors: Floats, targets: Floats) -> dict[str, Any]:
-    scores = {"rmse": figures(rms(errors)), "max_error": figures(np.abs(errors).max(axis=0))}
-    return scores | ({"accuracy": _accuracy(errors, targets)} if model.classifies else {})
+def _set_score(name: str, model: Model, errors: Floats | None, targets: Floats) -> SetScore:
+    if errors is None or not len(errors):
+        return SetScore(name, len(targets))
+    rmse, largest = figures(rms(errors)), figures(np.abs(errors).max(axis=0))
+    accuracy = _accuracy(errors, targets) if model.classifies else None
+    return SetScore(name, len(targets), rmse, largest, accuracy)
 
 
 def _accuracy(errors: Floats, targets: Floats, sample_weight: Floats | None = None) -> float:

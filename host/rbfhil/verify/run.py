@@ -1,7 +1,5 @@
 """One verification, from samples to verdict."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,6 +14,7 @@ from rbfhil.model.frames import in_model_order
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.model.stages import starts_among
 from rbfhil.model.tolerance import ToleranceSpec
+from rbfhil.model.training import without_scores
 from rbfhil.progress import Progress, silent
 from rbfhil.verify.accuracy import Limits, Score, Shortfall
 from rbfhil.verify.comparison import Comparison
@@ -118,14 +117,12 @@ class Verification:
         learned = self._network.to_model()  # Before a soak, whose targets are random.
         if self._generator and not comparison.mismatches:
             Soaker(comparison, self._generator).run(self._soak)
-        # The scores from training no longer describe a model that has learned since.
-        markers = {key: value for key, value in learned.training.items() if key == "missing"}
         matched = self._learning is not None and not comparison.mismatches
         return self._judge(
             comparison,
             rows,
             outputs,
-            replace(learned, training=markers) if matched else None,
+            without_scores(learned) if matched else None,
             device.retries - retries_before,
         )
 

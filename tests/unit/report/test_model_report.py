@@ -9,8 +9,7 @@ import pytest
 
 from rbfhil.data import Samples
 from rbfhil.model import formula
-from rbfhil.report import write_model_report
-from rbfhil.report.inspection import Inspection
+from rbfhil.report import Inspection, write_model_report
 from support.kernel_cases import make_model
 
 RECORD = {"rows": 9, "holdout": "blocks", "rmse": [1], "max_error": [2], "epochs": [3, 1, 0.01]}
@@ -24,9 +23,9 @@ def samples_of(model, rows=40):
     return Samples(inputs, targets, np.arange(rows) + 2)
 
 
-def page_and_charts(tmp_path, *arguments, **options):
+def page_and_charts(tmp_path, model, samples, title="Report", facts=None):
     """The page, and the text in each of its charts."""
-    write_model_report(tmp_path / "report.html", *arguments, **options)
+    write_model_report(tmp_path / "report.html", Inspection(model, samples), title, facts)
     page = (tmp_path / "report.html").read_text()
     images = map(base64.b64decode, re.findall(r'src="data:image/svg\+xml;base64,(.*?)"', page))
     return page, [" ".join(ElementTree.fromstring(image).itertext()) for image in images]
@@ -60,12 +59,12 @@ def test_names_stay_text(tmp_path):
 def test_given_outputs_are_scored_in_place_of_the_references():
     model = make_model(1, 2)
     samples = samples_of(model)
-    (errors,) = Inspection.of(model, samples, outputs=samples.targets + 3).fit.by_output()
+    (errors,) = Inspection(model, samples, outputs=samples.targets + 3).fit.by_output()
     assert (errors.rmse, errors.mean_error) == pytest.approx((3, 3))
 
 
 def test_a_classifiers_answers_are_counted_by_true_class():
     model = make_model(1, 2, 2, classifies="state")
     samples = Samples(np.zeros((4, 1)), np.eye(2)[[0, 0, 0, 1]], np.arange(4))
-    fit = Inspection.of(model, samples, outputs=np.eye(2)[[0, 1, 1, 1]]).fit
+    fit = Inspection(model, samples, outputs=np.eye(2)[[0, 1, 1, 1]]).fit
     assert (fit.confusion().tolist(), fit.accuracy()) == ([[1, 2], [0, 1]], 0.5)

@@ -3,9 +3,10 @@ import pytest
 
 from rbfhil.errors import InputError
 from rbfhil.model.formula import activations, evaluate
-from rbfhil.train import Recipe, fit
+from rbfhil.train import fit
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
+from rbfhil.train.recipe import Recipe
 
 X = np.linspace(0, 6, 100)[:, None]
 Y = np.sin(X) + np.random.default_rng(0).uniform(-0.1, 0.1, X.shape)

@@ -24,7 +24,7 @@ class OutputErrors:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Residuals:
     """The rows of a file that have a result and a target. Other outputs' targets may be NaN."""
 
     model: Model
@@ -34,7 +34,9 @@ class Fit:
     lines: Indices
 
     @classmethod
-    def of(cls, model: Model, samples: Samples, outputs: Floats | None = None) -> "Fit | None":
+    def of(
+        cls, model: Model, samples: Samples, outputs: Floats | None = None
+    ) -> "Residuals | None":
         """None if no row can be scored. `outputs` replace the reference's, row for row."""
         if samples.targets is None:
             return None
@@ -52,11 +54,11 @@ class Fit:
     def scored_outputs(self) -> list[int]:
         return [int(index) for index in np.flatnonzero(np.isfinite(self.targets).any(axis=0))]
 
-    def of_output(self, index: int) -> "Fit":
+    def of_output(self, index: int) -> "Residuals":
         """The rows that have this output's target."""
         rows = np.isfinite(self.targets[:, index])
         columns = self.inputs[rows], self.targets[rows], self.outputs[rows]
-        return Fit(self.model, *columns, self.lines[rows])
+        return Residuals(self.model, *columns, self.lines[rows])
 
     def by_output(self) -> list[OutputErrors]:
         """For each output that has targets, on its own rows."""
