@@ -1,6 +1,7 @@
 """A training set's columns, with their names, units and ranges, as a model yet to be fitted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +10,9 @@ from msgspec import structs
 from rbfhil.arrays import Floats
 from rbfhil.data.names import folded, same_unit, split_unit
 from rbfhil.data.training import TrainingSet
+from rbfhil.errors import InputError
+from rbfhil.exact.compiler import compile_model
+from rbfhil.model.contract import Contract
 from rbfhil.model.model import Input, Model, Output
 
 _Signal = TypeVar("_Signal", Input, Output)
@@ -20,17 +24,30 @@ _LEVELS_OF_COUNTS = 128
 
 
 def named_model(data: TrainingSet, like: Model | None = None) -> Model:
-    """With `like`'s own spelling of each name and unit that is the same."""
+    """To be `like` another, it must have that one's columns, and spells them as that one does."""
     inputs = [_input(data, index) for index in range(len(data.input_names))]
     least, most = data.targets.min(axis=0).tolist(), data.targets.max(axis=0).tolist()
     outputs = list(map(Output, data.output_names, data.output_units, least, most))
-    if like and (len(inputs), len(outputs)) == (len(like.inputs), len(like.outputs)):
+    if not like:
+        return blank_model(inputs, outputs, data)
+    if (len(inputs), len(outputs)) == (len(like.inputs), len(like.outputs)):
         inputs = [
             structs.replace(_spelt_like(item, other), whole=other.is_count and item.whole)
             for item, other in zip(inputs, like.inputs, strict=True)
         ]
         outputs = list(map(_spelt_like, outputs, like.outputs))
-    return blank_model(inputs, outputs, data)
+    model = blank_model(inputs, outputs, data)
+    # Only what the log decides can be compared yet: no period, stage or format.
+    bare = [structs.replace(item, period=None) for item in like.inputs]
+    outputs_alone = [Output(item.name, item.unit) for item in like.outputs]
+    refuse_unlike(model, replace(blank_model(bare, outputs_alone, data), horizon=like.horizon))
+    return model
+
+
+def refuse_unlike(model: Model, like: Model) -> None:
+    contract, wanted = (Contract.of(compile_model(each).model) for each in (model, like))
+    if differences := contract.differences_from(wanted):
+        raise InputError(f"the model would not be like the other: {'; '.join(differences)}")
 
 
 def blank_model(inputs: Sequence[Input], outputs: Sequence[Output], data: TrainingSet) -> Model:

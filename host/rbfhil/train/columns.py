@@ -4,13 +4,11 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from rbfhil.data import TrainingSet
-from rbfhil.data.blank import blank_model
+from rbfhil.data.blank import refuse_unlike
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import FIXED_LIMIT, compile_model, fixed_point_cost
 from rbfhil.exact.fixed_image import choose_steps
-from rbfhil.model.contract import Contract
-from rbfhil.model.model import Model, Output
+from rbfhil.model.model import Model
 from rbfhil.train.recipe import Recipe
 
 _START_AFRESH = "Train without --like, and build the firmware with the new export"
@@ -48,23 +46,10 @@ def in_formats(model: Model, recipe: Recipe) -> Model:
     return replace(model, arithmetic="fixed", fixed=formats)
 
 
-def refuse_other_columns(named: Model, like: Model, data: TrainingSet) -> None:
-    """Before any work, compare what the log alone decides: no period, stage or format."""
-    bare = [structs.replace(item, period=None) for item in like.inputs]
-    outputs_alone = [Output(item.name, item.unit) for item in like.outputs]
-    _refuse_unlike(named, replace(blank_model(bare, outputs_alone, data), horizon=like.horizon))
-
-
 def kept_like(model: Model, like: Model) -> Model:
     """A log with no clock is taken to have the other model's sample period, as is one near it."""
     own, other = model.sample_period, like.sample_period
     if model.keeps_state and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
         model = replace(model, sample_period=other)
-    _refuse_unlike(model, like)
+    refuse_unlike(model, like)
     return model
-
-
-def _refuse_unlike(model: Model, like: Model) -> None:
-    contract, wanted = (Contract.of(compile_model(each).model) for each in (model, like))
-    if differences := contract.differences_from(wanted):
-        raise InputError(f"the model would not be like the other: {'; '.join(differences)}")

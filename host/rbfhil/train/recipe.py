@@ -11,6 +11,7 @@ from rbfhil.data.names import meant
 from rbfhil.errors import InputError
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Core, Kernel, Model
 from rbfhil.model.stages import check_period, split_at_commas
+from rbfhil.progress import Progress, silent
 
 Placement = Literal["kmeans", "grid", "random"]
 WidthRule = Literal["nearest", "mean", "max", "spread"]
@@ -54,7 +55,7 @@ class ClassicRecipe:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(ClassicRecipe):
-    """A field here is a keyword of `train` and of `fit`, and an option of the command."""
+    """A field here is a keyword of `train` and of `fit`, and with a help text an option."""
 
     filters: Literal["auto"] | None = _option(
         "Add the filters that help. The firmware must then sample at the log's rate."
@@ -73,6 +74,7 @@ class Recipe(ClassicRecipe):
     """For each input or target that wraps around, the period."""
     like: Model | None = None
     """A model whose contract is kept, so that firmware built for it runs the new one."""
+    progress: Progress = silent
 
     def __post_init__(self) -> None:
         self._check_values()

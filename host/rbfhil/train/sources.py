@@ -13,7 +13,6 @@ from rbfhil.data.numbers import Mark
 from rbfhil.data.read import Frame, ReadOptions
 from rbfhil.files import PathLike
 from rbfhil.model.model import Model
-from rbfhil.progress import Progress, silent
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.training import fit_set
 
@@ -38,7 +37,6 @@ class FromLogs(Recipe):
     tag: str | None = None
     table: int | None = None
     columns: Sequence[str] | None = None
-    progress: Progress = silent
 
     def run(self) -> tuple[Model, TrainingSet]:
         """The model, and the rows that were read for it."""
@@ -48,7 +46,7 @@ class FromLogs(Recipe):
         test = None if self.test is None else read_table(self.test, **reading)
         choices = self.lags, self.horizon, self.classify, self.group, self.like
         data = selected_set(tables, self.target, self.inputs, *choices)
-        return fit_set(data, self, self.progress, test), data
+        return fit_set(data, self, test), data
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,6 @@ class FromArrays(Recipe):
     lags: int = 1
     horizon: int = 0
     groups: ArrayLike | None = None
-    progress: Progress = silent
 
 
 def _taking(
@@ -103,4 +100,4 @@ def fit(given: FromArrays) -> Model:
     """
     names, steps = (given.input_names, given.output_names), (given.lags, given.horizon)
     data = array_set(given.inputs, given.targets, *names, *steps, given.groups, given.like)
-    return fit_set(data, given, given.progress)
+    return fit_set(data, given)

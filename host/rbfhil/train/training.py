@@ -1,7 +1,6 @@
 """From a training set to a model, with the record of how well it will do."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -18,11 +17,10 @@ from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import SetScore, TrainingRecord
-from rbfhil.progress import Progress, silent
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
-from rbfhil.train.columns import kept_like, refuse_other_columns
+from rbfhil.train.columns import kept_like
 from rbfhil.train.design import Design
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
@@ -37,9 +35,7 @@ _FEWEST_ROWS_FOR_FILTERS = 100  # Among fewer, some filter would always help by 
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
 
-def fit_set(
-    data: TrainingSet, recipe: Recipe, progress: Progress = silent, test: Table | None = None
-) -> Model:
+def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Model:
     """Train on the rows, and record in `model.training` the error to expect on new ones."""
     if len(data.inputs) < _FEWEST_ROWS:
         raise InputError(f"training needs at least {_FEWEST_ROWS} rows, and has {len(data.inputs)}")
@@ -49,8 +45,6 @@ def fit_set(
     if _is_steady_curve(data, recipe):
         data, left_out = without_unusable_rows(data)
     named = named_model(data, recipe.like)
-    if recipe.like:
-        refuse_other_columns(named, recipe.like, data)
     recipe = recipe.for_model(named)
     if test is not None:
         samples_to_score(named, test)  # A file that can't be scored is refused before the work.
@@ -60,13 +54,13 @@ def fit_set(
         compile_model(path.rows.frame.blank)  # Inputs that no device can take are refused at once.
         if recipe.is_classic:
             design = Design.of(path)
-            trained = fit_classic(recipe, path.rows, path.features, path.targets, progress)
+            trained = fit_classic(recipe, path.rows, path.features, path.targets, recipe.progress)
             trained = design.finished(trained, recipe)
         else:
-            design, trained = fit_default(recipe, path, progress)
+            design, trained = fit_default(recipe, path, recipe.progress)
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
-        record = _scored(design.path.rows, trained, data, hints(design.path, model, recipe))
-        record.left_out = left_out
+        record = _scored(design.path.rows, trained, data)
+        record = structs.replace(record, left_out=left_out, **hints(design.path, model, recipe))
         if test is not None:
             record.test = _test_score(model, test)
     return replace(model, training=record.as_dict())
@@ -101,9 +95,7 @@ def _signal_path(data: TrainingSet, named: Model, recipe: Recipe) -> SignalPath:
     return SignalPath.of(data, inputs, outputs, chains)
 
 
-def _scored(
-    rows: Rows, trained: Trained, data: TrainingSet, hinted: dict[str, Any]
-) -> TrainingRecord:
+def _scored(rows: Rows, trained: Trained, data: TrainingSet) -> TrainingRecord:
     estimate, blank = trained.estimate, rows.frame.blank
     record = TrainingRecord(
         rows=len(data.inputs),
@@ -115,7 +107,7 @@ def _scored(
         max_error=figures(estimate.largest),
         baselines=held_out_baselines(rows),
         epochs=thinned_epochs(trained.epochs),
-        **hinted | trained.facts,  # Their keys are fields too.
+        **trained.facts,
     )
     weight, scored = rows.samples.sample_weight, rows.holdout.scored
     for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):

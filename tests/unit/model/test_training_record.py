@@ -40,7 +40,8 @@ def test_a_test_files_counts_are_written_even_if_zero():
 
 def test_numpys_numbers_and_names_are_recorded_as_plain_ones():
     marked = train({"x": X, "y": Y}, "y", missing=np.array([-9.0]), placement="grid")
-    named = fit(X, X**2, input_names=np.array(["a"]), output_names=np.array(["b"]), centers=2)
+    names = {"input_names": np.array(["a"]), "output_names": np.array(["b"])}
+    named = fit(X, X**2, centers=2, monotonic="a", **names)
     assert json.dumps(marked.training["missing"]) == "[-9.0]"
     assert json.dumps(named.training["monotonic"]) == '{"b": {"a": "rises"}}'
 

@@ -52,8 +52,9 @@ fit([1.0], [2.0], centres=3)
 train("log.csv", solver="adam")
 """
     monkeypatch.setenv("MYPYPATH", str(pytestconfig.rootpath / "host"))
-    report, _, _ = mypy.run(["-c", program, "--follow-imports=silent", f"--cache-dir={tmp_path}"])
+    monkeypatch.chdir(tmp_path)
+    report, _, _ = mypy.run(["-c", program, "--follow-imports=silent"])
     errors = [line for line in report.splitlines() if ": error:" in line]
     assert len(errors) == 2, report
     assert 'Unexpected keyword argument "centres"' in errors[0]
-    assert 'Argument "solver" has incompatible type' in errors[1]
+    assert 'Argument "solver" to "train" has incompatible type' in errors[1]
