@@ -10,12 +10,11 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from rbfhil.exact.layout import Layout
 from rbfhil.model.model import Arithmetic, Model
+from rbfhil.model.model import Core as Core
 
-Core = Literal["m0", "m0plus", "m3", "m4f"]
 CORES: dict[Core, str] = {
     "m0": "Cortex-M0",
     "m0plus": "Cortex-M0+",
