@@ -1,6 +1,5 @@
 import getpass
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -22,9 +21,17 @@ from rbfhil.cli.data_options import Reading, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.dialogue import Dialogue, check_sensors, open_run
 from rbfhil.cli.measuring import Rig
-from rbfhil.cli.options import FILE, json_option, name_option, simulate_option, tolerance_option
+from rbfhil.cli.options import (
+    FILE,
+    Decorator,
+    json_option,
+    name_option,
+    records_option,
+    simulate_option,
+    tolerance_option,
+    yes_option,
+)
 from rbfhil.cli.output import emit
-from rbfhil.cli.record_options import records_option, yes_option
 from rbfhil.cli.reference_options import reference_options
 from rbfhil.data import Table, parse_number, read_table
 from rbfhil.data.names import split_unit
@@ -34,8 +41,6 @@ from rbfhil.instruments import Bench, Reference, open_instrument
 from rbfhil.instruments.settling import LAG_WINDOWS, SETTLE_SECONDS
 from rbfhil.link.device import Device
 from rbfhil.model.model import Model
-
-_Command = Callable[..., None]
 
 _SIMULATED_SETTLE_SECONDS = 0.4
 _QUIET_SECONDS = 5.0
@@ -57,7 +62,7 @@ def _readable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _text_option(name: str, metavar: str, help_text: str) -> Callable[[_Command], _Command]:
+def _text_option(name: str, metavar: str, help_text: str) -> Decorator:
     return click.option(name, type=_readable, metavar=metavar, default="", help=help_text)
 
 
@@ -270,6 +275,4 @@ def _report(visit: Visit, run: Run, as_json: bool, shown: bool) -> None:
         lines.append(why)
     lines += [wording.verdict(record), *(f"Wrote {path}" for path in paths if path.exists())]
     wanted = record.findings.wanted if record.findings else None
-    emit(as_json, record.facts() | written | {"wanted": wanted}, lines)
-    if not record.passed:
-        raise click.exceptions.Exit(CheckFailedError.exit_status)
+    emit(as_json, record.facts() | written | {"wanted": wanted}, lines, record.passed)

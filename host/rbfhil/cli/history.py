@@ -13,10 +13,9 @@ from rbfhil.calibrate.history import (
     write_table,
 )
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.options import FILE, force_option, json_option, report_option
+from rbfhil.cli.options import FILE, force_option, json_option, records_option, report_option
 from rbfhil.cli.output import emit
-from rbfhil.cli.record_options import records_option
-from rbfhil.errors import CheckFailedError, InputError
+from rbfhil.errors import InputError
 from rbfhil.report.page import Section, as_lines, write_page
 
 _LEARNED = (
@@ -61,9 +60,8 @@ def command(
     holds what its last record left, and exits 1 if not.
     """
     outputs = {files.REPORT: report_path, files.HISTORY_TABLE: csv_path}
-    files.check_outputs(
-        outputs | {files.TRAFFIC: choice.traffic}, inputs=files_in(records), force=force
-    )
+    outputs[files.TRAFFIC] = choice.traffic
+    files.check_outputs(outputs, inputs=files_in(records), force=force)
     if choice.named:
         histories, mismatch, learned = _on_device(records, choice, name)
     else:
@@ -78,16 +76,12 @@ def command(
     standings = [standing(history, interval) for history in known]
     if learned:
         standings = [replace(each, state=f"{each.state}, but has learned") for each in standings]
+    if mismatch and not histories[0].open_run:
+        standings = [replace(each, due=None, state="REPLACED") for each in standings]
     summary = [fleet_section(standings)]
-    if learned:
-        summary.append(Section("Warning", [_LEARNED]))
-    if mismatch:
-        if not histories[0].open_run:
-            standings = [replace(each, due=None, state="REPLACED") for each in standings]
-        summary = [
-            fleet_section(standings),
-            Section("Warning", [f"{mismatch[0].upper()}{mismatch[1:]}."]),
-        ]
+    if mismatch or learned:
+        warning = f"{mismatch[0].upper()}{mismatch[1:]}." if mismatch else _LEARNED
+        summary.append(Section("Warning", [warning]))
     if report_path:
         sections = [unit_section(history, bars=False) for history in histories]
         write_page(report_path, "Calibration history", "", [*summary, *sections])
@@ -101,9 +95,7 @@ def command(
         "units": list(map(asdict, standings)),
         "mismatch": mismatch,
     }
-    emit(as_json, facts, lines)
-    if mismatch:
-        raise click.exceptions.Exit(CheckFailedError.exit_status)
+    emit(as_json, facts, lines, passed=not mismatch)
 
 
 def _on_device(

@@ -1,7 +1,7 @@
 """rbfhil info"""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import click
 import msgspec
@@ -13,7 +13,7 @@ from rbfhil.errors import InputError
 from rbfhil.link.device import Device
 from rbfhil.link.info import USUAL_DESCRIPTION_BYTES, DeviceInfo
 from rbfhil.link.service import named_counts
-from rbfhil.link.unit import Signal, Signals, Status
+from rbfhil.link.unit import Signal, Signals
 from rbfhil.model.contract import Contract
 from rbfhil.model.contract import Signal as Term
 from rbfhil.model.model import Model
@@ -41,9 +41,9 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
     """Describe a device: which unit it is, what it can hold, and each live model."""
     with choice.open_to_read() as device:
         info, where, condition = device.info, device.where, device.condition()
-        models = [_ModelState.read(device, name) for name in device.names]
+        models, texts = zip(*(_describe_model(device, name) for name in device.names), strict=True)
     # A unit with a contract takes only models that are named as its own is.
-    own_names = condition.live_description_bytes if models[0].contract else 0
+    own_names = condition.live_description_bytes if models[0]["contract"] else 0
     capacity = {
         inputs: info.most_centers(inputs, 1, own_names or USUAL_DESCRIPTION_BYTES)
         for inputs in _INPUT_COUNTS
@@ -58,8 +58,8 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         "where": where,
         "features": features,
         "centers_by_inputs": capacity,
-        "live_model": models[0].outline,
-        "models": [model.facts() for model in models],
+        "live_model": models[0]["live_model"],
+        "models": models,
     }
     holds = ", ".join(f"{centers} by {inputs}" for inputs, centers in capacity.items() if centers)
     lines = {
@@ -70,9 +70,9 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         "Holds": holds and f"{holds} (centers by inputs, for one output)",
         **_health_lines(condition.damaged_frames, **health),
     }
-    rows = labelled({label: text for label, text in lines.items() if text})
-    for model in models:
-        rows += ["", *labelled({label: text for label, text in model.lines().items() if text})]
+    rows = labelled(lines)
+    for text in texts:
+        rows += ["", *text]
     emit(as_json, facts, rows)
 
 
@@ -99,62 +99,44 @@ def _health_lines(
     }
 
 
-@dataclass(frozen=True)
-class _ModelState:
-    name: str
-    status: Status
-    can_store: bool
-    contract: Contract | None
-    signals: Signals | None
-    outline: str | None
-    warnings: list[str]
-    learning: dict[str, int]
-
-    @classmethod
-    def read(cls, device: Device, name: str) -> "_ModelState":
-        device.select(name)
-        status, contract = device.status(), device.contract
-        warnings = [status.warning] if status.warning else []
-        try:
-            live = device.live_model()
-            outline = _outline(live) if live else None
-        except InputError as error:
-            live, outline = None, str(error)
-        # A record of the first release has no contract, so the device could check only its shape.
-        if live and contract and (found := Contract.of(live).differences_from(contract)):
-            warnings.append(f"the live model breaks the firmware's contract: {'; '.join(found)}")
-        can_store, learning = device.info.can_store, named_counts(device.service_counts())
-        return cls(name, status, can_store, contract, device.signals, outline, warnings, learning)
-
-    def facts(self) -> dict[str, object]:
-        origin = self.status.origin
-        return {
-            "name": self.name,
-            "live_model": self.outline,
-            "origin": None if origin is None else origin.name.lower(),
-            "trouble": self.status.trouble.name.lower(),
-            "warnings": self.warnings,
-            "can_store": self.can_store,
-            "learning": self.learning or None,
-            **msgspec.to_builtins(
-                {"stamp": self.status.stamp, "contract": self.contract, "signals": self.signals}
-            ),
-        }
-
-    def lines(self) -> dict[str, str | None]:
-        status, signals = self.status, self.signals
-        flash = _STORAGE[status.stored] if self.can_store else "none"
-        return {
-            "Name": None if status.origin is None else self.name,
-            "Live model": self.outline or "none",
-            "Warning": "; ".join(self.warnings),
-            "Origin": _ORIGINS.get(status.origin),
-            "Made by": str(status.stamp) if status.stamp else None,
-            "Flash": None if status.origin is Origin.OLDER_RECORD else flash,
-            "Contract": _promise(self.contract) if self.contract else None,
-            "Sensors": _signal_line(signals) if signals else None,
-            "Learning": _learning_line(self.learning),
-        }
+def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[str]]:
+    """One of the unit's models, as facts and as lines."""
+    device.select(name)
+    status, contract = device.status(), device.contract
+    warnings = [status.warning] if status.warning else []
+    try:
+        live = device.live_model()
+        outline = _outline(live) if live else None
+    except InputError as error:
+        live, outline = None, str(error)
+    # A record of the first release has no contract, so the device could check only its shape.
+    if live and contract and (found := Contract.of(live).differences_from(contract)):
+        warnings.append(f"the live model breaks the firmware's contract: {'; '.join(found)}")
+    can_store, learning = device.info.can_store, named_counts(device.service_counts())
+    origin, signals = status.origin, device.signals
+    facts = {
+        "name": name,
+        "live_model": outline,
+        "origin": None if origin is None else origin.name.lower(),
+        "trouble": status.trouble.name.lower(),
+        "warnings": warnings,
+        "can_store": can_store,
+        "learning": learning or None,
+        **msgspec.to_builtins({"stamp": status.stamp, "contract": contract, "signals": signals}),
+    }
+    flash = _STORAGE[status.stored] if can_store else "none"
+    lines = {
+        "Name": None if origin is None else name,
+        "Live model": outline or "none",
+        "Warning": "; ".join(warnings),
+        "Origin": _ORIGINS.get(origin),
+        "Made by": str(status.stamp) if status.stamp else None,
+        "Flash": None if origin is Origin.OLDER_RECORD else flash,
+        "Contract": _promise(contract) if contract else None,
+        "Sensors": _signal_line(signals) if signals else None,
+        "Learning": _learning_line(learning),
+    }
+    return facts, labelled(lines)
 
 
 def _listed(items: Iterable[Signal | Term]) -> str:

@@ -1,11 +1,16 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import click
 
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -32,9 +37,17 @@ tolerance_option = click.option(
     help="The largest error allowed: 0.5 in the output's unit, 0.1%rdg (of the reading), 0.5%fs "
     "(of the output's span), or a sum such as 0.1%rdg+0.02. Repeat it for each output.",
 )
+records_option = click.option(
+    "--records",
+    type=FOLDER,
+    default="records",
+    show_default=True,
+    help="The folder of records and certificates, with a folder in it for each unit.",
+)
+yes_option = click.option("--yes", is_flag=True, help="Store the model without asking.")
 
 
-def simulate_option(sensor: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def simulate_option(sensor: str) -> Decorator:
     """`sensor` begins the help: what the command does with the simulated sensor."""
     return click.option(
         "--simulate",
@@ -44,3 +57,24 @@ def simulate_option(sensor: str) -> Callable[[Callable[..., Any]], Callable[...,
         flag_value=3,
         help=f"{sensor} has drifted for YEARS. Default: 3.",
     )
+
+
+def option_group(
+    name: str, build: Callable[..., object], *options: Decorator, prefix: str = ""
+) -> Decorator:
+    """Options that reach the command as the one argument `name`, which `build` makes of them.
+
+    Each is named as a parameter of `build`, after `prefix`.
+    """
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        def gather(**given: Any) -> Any:
+            own = {key: given.pop(prefix + key) for key in signature(build).parameters}
+            return command(**given, **{name: build(**own)})
+
+        decorated: Callable[..., Any] = wraps(command)(gather)
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

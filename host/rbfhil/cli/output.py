@@ -10,12 +10,15 @@ import msgspec
 from rich.console import Console
 from rich.progress import Progress as Bars
 
-from rbfhil.errors import InputError
+from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.progress import Progress, silent
 
 
-def emit(as_json: bool, facts: Mapping[str, object], lines: Iterable[str]) -> None:
-    """Print a command's result: `facts` for a program, or `lines` for a person."""
+def emit(
+    as_json: bool, facts: Mapping[str, object], lines: Iterable[str], passed: bool = True
+) -> None:
+    """Print a command's result: `facts` for a program, or `lines` for a person. If its check has
+    not `passed`, end it with that status."""
     text = "\n".join(lines)
     try:
         click.echo(_as_json(facts) if as_json else text)
@@ -26,6 +29,8 @@ def emit(as_json: bool, facts: Mapping[str, object], lines: Iterable[str]) -> No
         raise InputError(
             f"cannot write to standard output: {error.strerror}. The work was done:\n{text}"
         ) from error
+    if not passed:
+        raise click.exceptions.Exit(CheckFailedError.exit_status)
 
 
 def _as_json(facts: Mapping[str, object]) -> str:
@@ -52,7 +57,8 @@ def progress_bar() -> Iterator[Progress]:
         )
 
 
-def labelled(entries: Mapping[str, str]) -> list[str]:
-    """Headings and their text, as aligned lines."""
-    width = max(map(len, entries)) + 2
-    return [f"{heading:<{width}}{text}" for heading, text in entries.items()]
+def labelled(entries: Mapping[str, str | None]) -> list[str]:
+    """Headings and their text, as aligned lines. One that has no text is left out."""
+    shown = {heading: text for heading, text in entries.items() if text}
+    width = max(map(len, shown)) + 2
+    return [f"{heading:<{width}}{text}" for heading, text in shown.items()]

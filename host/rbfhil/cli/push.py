@@ -5,7 +5,7 @@ import click
 
 from rbfhil import files
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.options import arithmetic_option, json_option, model_argument, name_option
+from rbfhil.cli.options import FOLDER, arithmetic_option, json_option, model_argument, name_option
 from rbfhil.cli.output import emit, progress_bar
 from rbfhil.deploy import push
 from rbfhil.errors import unit_is
@@ -21,7 +21,7 @@ from rbfhil.model.model import Arithmetic
 @arithmetic_option
 @click.option(
     "--backups",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="The folder for the replaced model. By default, in the user's data folder.",
 )
 @click.option(
@@ -55,14 +55,12 @@ def command(
             connection.close()
     verdict, backup = pushed.verdict, pushed.backup
     stored = verdict.device.can_store
+    kept = "stored in its flash" if stored else "lasts until a reset: this firmware stores nothing"
     which = f" as {pushed.live.name}" if verdict.device.model_count > 1 else ""
     lines = [
         f"Verified {verdict.samples:,} samples in {model.arithmetic} on {verdict.where}",
         f"Saved the model that it replaces as {backup}" if backup else "It had no model before",
-        f"{model_path} is live{which} on unit {verdict.device.unique_id}, and "
-        + (
-            "stored in its flash" if stored else "lasts until a reset: this firmware stores nothing"
-        ),
+        f"{model_path} is live{which} on unit {verdict.device.unique_id}, and {kept}",
         pushed.live.sentence(),
     ]
     if pushed.lost:
@@ -83,6 +81,4 @@ def command(
         "name": pushed.live.name,
         "live": pushed.live.facts(),
     }
-    emit(as_json, verdict.facts() | facts, lines)
-    if unconfirmed:
-        raise click.exceptions.Exit(1)
+    emit(as_json, verdict.facts() | facts, lines, passed=not unconfirmed)

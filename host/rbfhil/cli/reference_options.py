@@ -1,16 +1,14 @@
 """The options that name a reference instrument."""
 
-from collections.abc import Callable
-from dataclasses import fields
-from functools import wraps
-from typing import Any
-
 import click
 
+from rbfhil.cli.options import option_group
 from rbfhil.instruments.framing import FRAMING
 from rbfhil.instruments.reference import BAUD, Reference
 
-_OPTIONS = (
+reference_options = option_group(
+    "reference",
+    Reference,
     click.option(
         "--reference-port",
         metavar="PORT",
@@ -62,18 +60,5 @@ _OPTIONS = (
         multiple=True,
         help="Text on the instrument's line that changes nothing about the number. Repeatable.",
     ),
+    prefix="reference_",
 )
-
-
-def reference_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options, and hand them to the command as one `reference`."""
-
-    @wraps(command)
-    def with_reference(**arguments: Any) -> None:
-        chosen = {each.name: arguments.pop(f"reference_{each.name}") for each in fields(Reference)}
-        command(reference=Reference(**chosen), **arguments)
-
-    decorated: Callable[..., None] = with_reference
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated

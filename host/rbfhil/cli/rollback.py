@@ -8,9 +8,8 @@ from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.rollback import begin_rollback, unless_failed
 from rbfhil.cli.console import Console
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.options import json_option, name_option
+from rbfhil.cli.options import json_option, name_option, records_option, yes_option
 from rbfhil.cli.output import emit
-from rbfhil.cli.record_options import records_option, yes_option
 from rbfhil.errors import UNCHANGED, InputError, unit_is
 
 

@@ -234,9 +234,7 @@ def _conclude(verdict: Verdict | LiveVerdict, samples: Samples | None, options: 
         if options.report_path:
             _write_report(options.report_path, verdict, samples)
             lines.append(f"Wrote {options.report_path}")
-    emit(options.as_json, verdict.facts(), lines)
-    if not verdict.passed:
-        raise click.exceptions.Exit(1)
+    emit(options.as_json, verdict.facts(), lines, verdict.passed)
 
 
 def _write_report(path: Path, verdict: Verdict | LiveVerdict, samples: Samples | None) -> None:
