@@ -12,7 +12,7 @@ from benchmarks.calibration.laws import LAWS, SHAPES, TURN_SHAPES
 from rbfhil.calibrate import Terms
 from rbfhil.calibrate.laboratory import Laboratory, Standard
 from rbfhil.calibrate.record import Point
-from rbfhil.instruments import Settling
+from rbfhil.instruments.settling import Settling
 
 # In eighths of each range, the settings of two inputs in the order that the dialogue suggests.
 _SUGGESTED = np.array(

@@ -16,7 +16,8 @@ from rbfhil.calibrate.wording import readings, setting, signed
 from rbfhil.cli.console import Console, say
 from rbfhil.data import parse_number
 from rbfhil.errors import CheckFailedError, InputError
-from rbfhil.instruments import Bench, Instrument, Settled, settle
+from rbfhil.instruments import Bench, Instrument
+from rbfhil.instruments.settling import Settled, settle
 from rbfhil.link.device import Device
 from rbfhil.link.unit import Snapshots
 from rbfhil.model import formula

@@ -29,7 +29,7 @@ from rbfhil.link.device import Device
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.verify import LiveVerdict, Verdict, Verification, verify_live
-from rbfhil.verify.accuracy import Limits
+from rbfhil.verify.accuracy import ErrorLimits
 from rbfhil.verify.exercise import WATCH_SECONDS, WATCH_SECONDS_WITH_FILTERS
 
 _FOR_LIVE = ("name", "seconds", "simulate")
@@ -173,7 +173,7 @@ def _check_kernel(
         samples.targets if samples else None,
         learning=options.learning,
         arithmetic=options.arithmetic,
-        limits=Limits(model, options.tolerance, options.max_rmse),
+        limits=ErrorLimits(model, options.tolerance, options.max_rmse),
         keep=options.output is not None,
         soak=options.soak or 0,
         seed=options.seed,

@@ -3,18 +3,6 @@
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.readings import Reading, ReadingError
 from rbfhil.instruments.reference import Reference, open_instrument
-from rbfhil.instruments.settling import Estimate, Settled, Settling, settle
 from rbfhil.instruments.simulated import Bench
 
-__all__ = [
-    "Bench",
-    "Estimate",
-    "Instrument",
-    "Reading",
-    "ReadingError",
-    "Reference",
-    "Settled",
-    "Settling",
-    "open_instrument",
-    "settle",
-]
+__all__ = ["Bench", "Instrument", "Reading", "ReadingError", "Reference", "open_instrument"]

@@ -6,15 +6,16 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.instruments import framing, units
 from rbfhil.instruments.instrument import ANSWER_SECONDS, ExternalInstrument
+from rbfhil.instruments.interpreter import Interpreter
 from rbfhil.instruments.lines import Lines, SerialLines
-from rbfhil.instruments.readings import Layout, Reading, ReadingError
+from rbfhil.instruments.readings import Reading, ReadingError
 
 # An instrument ignores a question that it doesn't know, so each such question costs this once.
 INQUIRY_SECONDS = 2.0
@@ -40,13 +41,9 @@ class Printer(ExternalInstrument):
 
     paced = False
 
-    def __init__(
-        self, lines: SerialLines, layout: Layout, expected_units: Sequence[str] | None
-    ) -> None:
-        super().__init__(expected_units)
-        self.where = f"lines from {lines.name}"
+    def __init__(self, lines: SerialLines, interpreter: Interpreter) -> None:
+        super().__init__(f"lines from {lines.name}", interpreter)
         self._lines = lines
-        self.layout = layout
 
     def prepare(self) -> None:
         self._lines.forget(mid_line=True)
@@ -61,7 +58,7 @@ class Printer(ExternalInstrument):
     def read(self) -> Reading | None:
         if not (line := _without_prompt(self._lines.receive(_LISTEN_SECONDS) or "")):
             return None
-        return self.layout.parse(line, time.monotonic() - self._lines.seconds_to_send(line))
+        return self.interpreter.parse(line, time.monotonic() - self._lines.seconds_to_send(line))
 
     def close(self) -> None:
         self._lines.close()
@@ -70,18 +67,10 @@ class Printer(ExternalInstrument):
 class ScpiMeter(ExternalInstrument):
     """Answers a query. One that ignores *IDN? is not SCPI, and is sent nothing but the query."""
 
-    def __init__(
-        self,
-        lines: Lines,
-        query: str,
-        layout: Layout,
-        expected_units: Sequence[str] | None,
-    ) -> None:
-        super().__init__(expected_units)
-        self.where = f"{query} on {lines.name}"
+    def __init__(self, lines: Lines, query: str, interpreter: Interpreter) -> None:
+        super().__init__(f"{query} on {lines.name}", interpreter)
         self._lines = lines
         self._query = query
-        self.layout = layout
         self._unit: str | None = None
         self._unknown: set[str] = set()
         self._sent: set[str] = set()
@@ -114,7 +103,7 @@ class ScpiMeter(ExternalInstrument):
                 f"{ANSWER_SECONDS:g} seconds"
                 + ("" if self.identity or not self._lines.serial else f". {_CHECK_THE_LINE}")
             )
-        reading = self.layout.parse(answer, measured, decimal_comma=not self.identity)
+        reading = self.interpreter.parse(answer, measured, decimal_comma=not self.identity)
         if reading.units == ("",) and self._has_error_queue:
             if self._unit is None:
                 self._unit = self._ask_unit()  # Only now, as MEASure? chooses the function.
@@ -176,7 +165,7 @@ class ScpiMeter(ExternalInstrument):
             scaled = self._inquire("CALC:SCAL:STAT?") == "1"
             return "" if scaled else units.symbol(_FUNCTION_UNITS[function] + coupling)
         hints = f"{function} {self._query.upper()}"
-        expected = map(units.kind, self.checks.expected_units or ())
+        expected = map(units.kind, self.interpreter.expected_units or ())
         named = [kind for kind in _UNIT_QUERIES if kind[:4].upper() in hints]
         for kind in (*named, *expected):
             if kind in _UNIT_QUERIES:
@@ -187,10 +176,8 @@ class ScpiMeter(ExternalInstrument):
 class SicsBalance(ExternalInstrument):
     """A balance with Mettler Toledo's Standard Interface Command Set. It is never zeroed."""
 
-    def __init__(self, lines: Lines, layout: Layout, expected_units: Sequence[str] | None) -> None:
-        super().__init__(expected_units)
-        self.layout = layout
-        self.where = f"MT-SICS on {lines.name}"
+    def __init__(self, lines: Lines, interpreter: Interpreter) -> None:
+        super().__init__(f"MT-SICS on {lines.name}", interpreter)
         self._lines = lines
         # SI also ends any repeated sending, and clears half a command from the balance's buffer.
         if self._ask("SI", "S", ANSWER_SECONDS) is None:
@@ -211,9 +198,9 @@ class SicsBalance(ExternalInstrument):
         if answer in _SICS_ERRORS:
             raise ReadingError(f"the balance answered {answer}: {_SICS_ERRORS[answer]}")
         weight = re.fullmatch(r"S [SD] [-+]? ?[\d.]+ (\S+)", answer)
-        if weight and not units.symbol(weight[1]) and weight[1] not in self.layout.ignored:
+        if weight and not units.symbol(weight[1]) and weight[1] not in self.interpreter.ignored:
             raise ReadingError(f"the balance weighs in {weight[1]}. Set a common unit, such as g")
-        reading = self.layout.parse(answer, (asked + time.monotonic()) / 2)
+        reading = self.interpreter.parse(answer, (asked + time.monotonic()) / 2)
         if not weight:
             raise ReadingError(f"the balance answered {answer!r}, which is not a weight")
         return reading
@@ -239,10 +226,8 @@ class SicsBalance(ExternalInstrument):
 class Program(ExternalInstrument):
     """Is run for each reading, with no shell. The last line that it prints is the reading."""
 
-    def __init__(self, command: str, layout: Layout, expected_units: Sequence[str] | None) -> None:
-        super().__init__(expected_units)
-        self.where = f"the program {command}"
-        self.layout = layout
+    def __init__(self, command: str, interpreter: Interpreter) -> None:
+        super().__init__(f"the program {command}", interpreter)
         try:
             words = shlex.split(command, posix=os.name == "posix")
         except ValueError as error:
@@ -273,7 +258,7 @@ class Program(ExternalInstrument):
         printed = _last_line(result.stdout)
         if (line := framing.decode(printed)) is None:
             raise ReadingError(f"{self.where} printed {printed[:40]!r}, which is not UTF-8 text")
-        return self.layout.parse(line, (started + time.monotonic()) / 2)
+        return self.interpreter.parse(line, (started + time.monotonic()) / 2)
 
     def close(self) -> None:
         self.finish_reading()

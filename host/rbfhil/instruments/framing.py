@@ -1,7 +1,7 @@
 """A serial line's data bits, parity and stop bits, and the text that its bytes stand for."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rbfhil.errors import InputError
 from rbfhil.instruments.readings import ReadingError
@@ -18,8 +18,7 @@ _SIGNS = str.maketrans("\udcb0\udcba\udcf8\udcb5\udcb2\udcb3", "°°°µ²³")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
-@dataclass(frozen=True)
-class Framing:
+class Framing(NamedTuple):
     """Seven data bits and the bit after them travel as one byte, which is made and checked here.
 
     pyserial never checks parity, and neither a pty nor a raw TCP bridge can be set to it.

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from rbfhil.instruments.checks import Checks
+from rbfhil.instruments.interpreter import Interpreter
 from rbfhil.instruments.readings import Reading, ReadingError
 
 ANSWER_SECONDS = 10.0
@@ -19,7 +19,7 @@ Heard = Callable[[], list[Reading]]
 """Returns, without waiting, the readings that have come since it was last called."""
 
 
-class Instrument(ABC):
+class Instrument(AbstractContextManager["Instrument"]):
     """A source of reference values. Use it in a `with` block, which closes it."""
 
     identity = ""
@@ -31,11 +31,8 @@ class Instrument(ABC):
     def listening(self) -> AbstractContextManager[Heard]:
         """Take readings for as long as the block lasts. Earlier ones are never among them."""
 
-    def close(self) -> None:  # noqa: B027 (some hold nothing open)
-        """Release its port."""
-
-    def __enter__(self) -> "Instrument":
-        return self
+    def close(self) -> None:
+        """Release its port, if it has one."""
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -47,9 +44,8 @@ class ExternalInstrument(Instrument):
     paced = True
     """False for one that speaks by itself, and must be heard as fast as it does."""
 
-    def __init__(self, expected_units: Sequence[str] | None) -> None:
-        """With no `expected_units`, the first reading sets their number and what they are."""
-        self.checks = Checks(expected_units)
+    def __init__(self, where: str, interpreter: Interpreter) -> None:
+        self.where, self.interpreter = where, interpreter
         self._reader: threading.Thread | None = None
 
     def prepare(self) -> None:
@@ -88,7 +84,7 @@ class ExternalInstrument(Instrument):
             asked = time.monotonic()
             try:
                 if reading := self.read():
-                    readings.append(self.checks.checked(reading))
+                    readings.append(self.interpreter.checked(reading))
                     answered = time.monotonic()
                 elif asked - answered > ANSWER_SECONDS:
                     raise ReadingError(self.silence())

@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import astuple
 from typing import Any, Protocol
 
 from rbfhil.errors import DeviceError, InputError
@@ -45,7 +44,7 @@ class SerialLines:
 
     def __init__(self, port: str, baud: int, framing: Framing) -> None:
         self.name = f"{port} at {baud} baud"
-        self._port = Port(lambda: port, baud, Character(*astuple(framing.of_port)))
+        self._port = Port(lambda: port, baud, Character(*framing.of_port))
         self._framing = framing
         # With its parity bit, a line's end is another byte.
         self._line_end = re.compile(b"[\r\n%b]" % framing.encode("\r\n"))
@@ -157,7 +156,7 @@ class VisaLines:
     def _set_framing(self) -> None:
         from pyvisa.constants import Parity, StopBits
 
-        data_bits, parity, stop_bits = astuple(self._framing.of_port)
+        data_bits, parity, stop_bits = self._framing.of_port
         self._resource.data_bits = data_bits
         self._resource.parity = Parity[_VISA_PARITIES[parity]]
         self._resource.stop_bits = StopBits.two if stop_bits == 2 else StopBits.one

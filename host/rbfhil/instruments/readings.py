@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 from rbfhil.errors import CheckFailedError
 from rbfhil.instruments import dialects, marks, status
@@ -50,17 +49,6 @@ class Reading:
     """The problem is that its line has another shape than the first one had."""
     labels: tuple[tuple[str, ...], ...] = ()
     """For each value, the words that name it, which may give its unit away."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the user has said about an instrument's lines."""
-
-    fields: tuple[int, ...] = ()
-    ignored: tuple[str, ...] = ()
-
-    def parse(self, line: str, time: float, decimal_comma: bool = True) -> Reading:
-        return parse(line, time, self.fields, decimal_comma, self.ignored)
 
 
 def parse(
@@ -191,5 +179,5 @@ def _choose(found: list[Field], numbers: tuple[int, ...], sent: str) -> list[Fie
 
 def _last_digit(number: str) -> float:
     mantissa, _, exponent = number.lower().partition("e")
-    places = Decimal(mantissa).as_tuple().exponent
-    return float(f"1e{int(places) + int(exponent[:9] or 0)}")
+    places = len(mantissa.partition(".")[2])
+    return float(f"1e{int(exponent[:9] or 0) - places}")

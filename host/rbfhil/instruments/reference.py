@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from rbfhil.errors import InputError
 from rbfhil.instruments.drivers import Printer, Program, ScpiMeter, SicsBalance
 from rbfhil.instruments.framing import FRAMING, Framing
 from rbfhil.instruments.instrument import Instrument
+from rbfhil.instruments.interpreter import Interpreter
 from rbfhil.instruments.lines import Lines, SerialLines, VisaLines
-from rbfhil.instruments.readings import Layout
 from rbfhil.instruments.units import may_be_same, symbol
 
 BAUD = 9600
@@ -65,28 +64,27 @@ class Reference:
 
 def open_instrument(reference: Reference, units: Sequence[str] | None = None) -> Instrument:
     """`units` has the unit that each value must be in, or "" where any will do."""
-    layout = Layout(reference.fields, (*reference.ignore, *_unknown_units(reference, units)))
-    units, framing = _units_to_show(reference, units), Framing.named(reference.framing)
+    ignored = (*reference.ignore, *_unknown_units(reference, units))
+    interpreter = Interpreter(reference.fields, ignored, _units_to_show(reference, units))
+    framing = Framing.named(reference.framing)
     if reference.command is not None:
-        return Program(reference.command, layout, units)
+        return Program(reference.command, interpreter)
     lines: Lines
     if reference.visa is not None:
         lines = VisaLines(reference.visa, reference.baud, framing)
     elif reference.port is not None:
         lines = SerialLines(reference.port, reference.baud, framing)
         if reference.query is None and not reference.sics:
-            return Printer(lines, layout, units)
+            return Printer(lines, interpreter)
     else:
         raise InputError("no reference instrument is named")
-    with ExitStack() as on_failure:
-        on_failure.enter_context(closing(lines))
-        instrument = (
-            SicsBalance(lines, layout, units)
-            if reference.sics
-            else ScpiMeter(lines, reference.query or "READ?", layout, units)
-        )
-        on_failure.pop_all()
-    return instrument
+    try:
+        if reference.sics:
+            return SicsBalance(lines, interpreter)
+        return ScpiMeter(lines, reference.query or "READ?", interpreter)
+    except BaseException:
+        lines.close()
+        raise
 
 
 def _unknown_units(reference: Reference, outputs: Sequence[str] | None) -> list[str]:

@@ -45,7 +45,7 @@ _PATIENCE_LAGS = 15
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Average:
     """The last window of readings. Each array has one entry for each value."""
 
     mean: Floats
@@ -94,7 +94,7 @@ class Settling:
     def latest(self) -> Floats | None:
         return self._rows[-1] if self._rows else None
 
-    def estimate(self, tolerance: Floats) -> Estimate | None:
+    def estimate(self, tolerance: Floats) -> Average | None:
         """None until a whole window has been seen."""
         if len(self._times) < _LEAST_READINGS or self._times[-1] - self._started < self.seconds:
             return None
@@ -117,7 +117,7 @@ class Settling:
         unsteady = scatter > np.maximum(_SCATTER_SHARE * tolerance, resolution)
         swings = _swings(recent, tolerance + steps) | _swings(means, tolerance + steps)
         arrived = bound <= np.maximum(_LEFT_SHARE * tolerance, resolution)
-        return Estimate(
+        return Average(
             mean=mean,
             scatter=scatter,
             uncertainty=scatter / np.sqrt(independent),
@@ -243,9 +243,9 @@ class Settled:
 
     inputs: Floats
     """The mean of each sensor."""
-    unit: Estimate
+    unit: Average
     """In the outputs' units."""
-    reference: Estimate | None
+    reference: Average | None
     seconds: float
     """How long it took."""
 
@@ -318,7 +318,7 @@ class PointWatch:
             raise ReadingError("the model has no output for these sensor readings")
         return moved[0], (moved[1:] - moved[0]) / nudges[:, None]
 
-    def _unit(self, slopes: Floats, tolerance: Floats) -> tuple[Floats, Estimate | None]:
+    def _unit(self, slopes: Floats, tolerance: Floats) -> tuple[Floats, Average | None]:
         """Each sensor is watched by itself, as two could move and cancel in the output."""
         sensitivity = np.max(np.abs(slopes) / np.maximum(tolerance, 1e-30), axis=1)
         sensors = self._sensors.estimate(1 / np.maximum(sensitivity, 1e-30))
@@ -329,7 +329,7 @@ class PointWatch:
             return np.asarray(np.linalg.norm(amounts[:, None] * slopes, axis=0))
 
         bound = combined(sensors.bound)
-        return sensors.mean, Estimate(
+        return sensors.mean, Average(
             mean=self._outputs(sensors.mean[None])[0],
             scatter=combined(sensors.scatter),
             uncertainty=combined(sensors.uncertainty),
@@ -342,7 +342,7 @@ class PointWatch:
         )
 
 
-def _describe(who: str, estimate: Estimate | None) -> str:
+def _describe(who: str, estimate: Average | None) -> str:
     def listed(values: Floats) -> str:
         return ", ".join(f"{float(f'{value:.2g}'):g}" for value in values)
 

@@ -77,7 +77,7 @@ class Shortfall:
     """The worst row, counted from 1."""
 
 
-class Limits:
+class ErrorLimits:
     """For each output, a tolerance on every row's error and a limit on the RMSE, where given."""
 
     def __init__(

@@ -10,7 +10,7 @@ from rbfhil.link.device import Device
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.progress import Progress, silent
-from rbfhil.verify.accuracy import Limits, Score
+from rbfhil.verify.accuracy import ErrorLimits, Score
 from rbfhil.verify.application import Application, CannotCheckError
 from rbfhil.verify.exercise import Exercise
 from rbfhil.verify.live_verdict import LiveVerdict
@@ -50,7 +50,7 @@ def verify_live(
         verdict = LiveVerdict(device.where, device.info, device.name, status, model, due=offered)
         if status.warning or model is None:
             return replace(verdict, failure=status.warning or "the unit has no live model")
-        limits = Limits(model, tolerance, max_rmse)
+        limits = ErrorLimits(model, tolerance, max_rmse)
         inputs, targets = given_rows(model, inputs, targets, limits)
         # Firmware with no contract takes any model, and need not have a use for each.
         may_be_unused = device.contract is None

@@ -11,7 +11,7 @@ from rbfhil.link.unit import Status
 from rbfhil.model.contract import without_unit
 from rbfhil.model.model import Input, Model
 from rbfhil.protocol.messages import Origin
-from rbfhil.verify.accuracy import Limits, Score
+from rbfhil.verify.accuracy import ErrorLimits, Score
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class LiveVerdict:
     outputs: Floats | None = None
     """The application's readings for the rows that were given."""
     errors: Score | None = None
-    limits: Limits | None = None
+    limits: ErrorLimits | None = None
     worst_sample: int | None = None
     """The given row that the failure speaks of, counted from 1."""
     restarts_ruled_out_seconds: float | None = None

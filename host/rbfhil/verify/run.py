@@ -17,7 +17,7 @@ from rbfhil.model.model import Arithmetic, Model
 from rbfhil.model.stages import starts_among
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.progress import Progress, silent
-from rbfhil.verify.accuracy import Limits, Score, Shortfall
+from rbfhil.verify.accuracy import ErrorLimits, Score, Shortfall
 from rbfhil.verify.comparison import Comparison
 from rbfhil.verify.samples import drifted_targets, edge_inputs, ordinary_inputs
 from rbfhil.verify.soak import MOST_SAMPLES, Generator, Soaker
@@ -56,7 +56,7 @@ def verify(
         targets,
         learning=learning,
         arithmetic=arithmetic,
-        limits=Limits(model, tolerance, max_rmse),
+        limits=ErrorLimits(model, tolerance, max_rmse),
         keep=keep,
         soak=soak,
         seed=seed,
@@ -66,7 +66,7 @@ def verify(
 
 
 def given_rows(
-    model: Model, inputs: ArrayLike | None, targets: ArrayLike | None, limits: Limits
+    model: Model, inputs: ArrayLike | None, targets: ArrayLike | None, limits: ErrorLimits
 ) -> tuple[Floats | None, Floats | None]:
     """A caller's inputs and targets as rows in the model's order, if they can be judged."""
     if inputs is not None:
@@ -92,7 +92,7 @@ class Verification:
         *,
         learning: Learning | None,
         arithmetic: Arithmetic | None,
-        limits: Limits,
+        limits: ErrorLimits,
         keep: bool,
         soak: int,
         seed: int,

@@ -6,7 +6,7 @@ from rbfhil.arrays import Floats
 from rbfhil.exact.network import Learning
 from rbfhil.link.info import DeviceInfo
 from rbfhil.model.model import Model
-from rbfhil.verify.accuracy import Limits, Score, Shortfall
+from rbfhil.verify.accuracy import ErrorLimits, Score, Shortfall
 from rbfhil.verify.mismatch import Mismatch
 
 
@@ -36,7 +36,7 @@ class Verdict:
     before: Score | None
     """Of the model before any learning."""
     after: Score | None
-    limits: Limits
+    limits: ErrorLimits
     shortfall: Shortfall | None
     """Where the errors break the limits."""
     learned: Model | None

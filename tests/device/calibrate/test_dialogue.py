@@ -17,8 +17,8 @@ from msgspec import structs
 from rbfhil.api import Device, DeviceError, load_model, open_device
 from rbfhil.calibrate.simulation import FACTORY_MODEL
 from rbfhil.deploy import same_bits
-from rbfhil.instruments import Bench, Settled
-from rbfhil.instruments.settling import Estimate
+from rbfhil.instruments import Bench
+from rbfhil.instruments.settling import Average, Settled
 from support.hands import QUICKLY, Hands
 from support.instruments import MockBalance, MockMeter, MockPrinter
 
@@ -279,7 +279,7 @@ def test_single_readings_count_once_the_sensors_have_settled(
         rows = np.array([sense() for _ in range(8)])
         scatter, none = outputs(rows).std(axis=0), np.zeros(1)
         mean = rows[2:].mean(axis=0)
-        unit = Estimate(outputs(mean[None])[0], scatter, none, none, none, none, 6, True)
+        unit = Average(outputs(mean[None])[0], scatter, none, none, none, none, 6, True)
         return Settled(mean, unit, None, 0)
 
     monkeypatch.setattr("rbfhil.cli.calibrate.check_sensors", lambda *_: None)

@@ -7,7 +7,8 @@ import pytest
 import serial
 
 from rbfhil.errors import DeviceError, InputError
-from rbfhil.instruments import ReadingError, Reference, drivers, instrument, open_instrument, settle
+from rbfhil.instruments import ReadingError, Reference, drivers, instrument, open_instrument
+from rbfhil.instruments.settling import settle
 from support.instruments import (
     MockBalance,
     MockFluke45,

@@ -150,7 +150,7 @@ def outcomes(lines, unit, options=None):
         assert isinstance(source, Program)
         for line in lines:
             try:
-                reading = source.checks.checked(source.layout.parse(line, 0))
+                reading = source.interpreter.checked(source.interpreter.parse(line, 0))
             except ReadingError as error:
                 yield str(error)
             else:

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from rbfhil.instruments import Reading, ReadingError, Settling
-from rbfhil.instruments.settling import PointWatch
+from rbfhil.instruments import Reading, ReadingError
+from rbfhil.instruments.settling import PointWatch, Settling
 
 TOLERANCE = np.array([0.5])
 

@@ -6,14 +6,14 @@ import pytest
 from rbfhil.conformance.models import random_model
 from rbfhil.errors import InputError
 from rbfhil.model.model import Output
-from rbfhil.verify.accuracy import Limits, Score
+from rbfhil.verify.accuracy import ErrorLimits, Score
 
 MODEL = replace(random_model(1, 2, outputs=2), outputs=(Output("a"), Output("b")))
 TARGETS = np.array([[1.0, 8], [2, -16], [3, 32], [4, 64]])
 
 
 def shortfall(errors, tolerance=None, max_rmse=None, targets=TARGETS):
-    return Limits(MODEL, tolerance, max_rmse).shortfall(TARGETS + errors, targets)
+    return ErrorLimits(MODEL, tolerance, max_rmse).shortfall(TARGETS + errors, targets)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -34,7 +34,7 @@ def test_percent_of_reading_is_of_the_true_value_in_each_row():
     assert shortfall(TARGETS / 4, "24%rdg") is not None
     assert shortfall([[0, 1], [0, 0], [0, 0], [0, 6]], "10%rdg").sample == 1
     with pytest.raises(InputError, match="no %rdg"):
-        Limits(MODEL, None, "1%rdg")
+        ErrorLimits(MODEL, None, "1%rdg")
 
 
 @pytest.mark.parametrize("output", [0, 1])
@@ -75,7 +75,7 @@ def test_an_angles_error_is_taken_the_short_way_round():
     compass = replace(MODEL, outputs=(Output("a", period=360), Output("b")))
     outputs, targets = np.array([[359.9, 0]]), np.array([[0.1, 0]])
     assert Score.of(compass, outputs, targets).largest[0] == pytest.approx(0.2)
-    assert Limits(compass, 0.21, None).shortfall(outputs, targets) is None
+    assert ErrorLimits(compass, 0.21, None).shortfall(outputs, targets) is None
 
 
 def test_a_classifier_is_scored_on_rows_with_a_whole_label():

@@ -1,11 +1,11 @@
-"""Whether readings are what the outputs need, and of a kind with those before them."""
+"""Lines as readings, if they are what the outputs need, and of a kind with those before them."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from rbfhil.instruments import units
-from rbfhil.instruments.readings import Reading, ReadingError
+from rbfhil.instruments.readings import Reading, ReadingError, parse
 
 # Loggers send such a number for "no value". 999.9 is too usual a reading to be among them.
 _NINES = re.compile(r"(-9{3,}|9{4,})\.(0|9+)")
@@ -13,13 +13,19 @@ _NINES = re.compile(r"(-9{3,}|9{4,})\.(0|9+)")
 _NEAR_SHARE = 0.1
 
 
-class Checks:
-    def __init__(self, expected_units: Sequence[str] | None) -> None:
+class Interpreter:
+    def __init__(
+        self, fields: tuple[int, ...], ignored: Sequence[str], expected_units: Sequence[str] | None
+    ) -> None:
         """With no `expected_units`, the first reading sets their number and what they are."""
+        self._fields, self.ignored = fields, ignored
         self.expected_units = None if expected_units is None else list(expected_units)
         self._names_units = False
         self._first: Reading | None = None
         self._latest: Reading | None = None
+
+    def parse(self, line: str, time: float, decimal_comma: bool = True) -> Reading:
+        return parse(line, time, self._fields, decimal_comma, self.ignored)
 
     def checked(self, reading: Reading) -> Reading:
         self._check_units(reading)
