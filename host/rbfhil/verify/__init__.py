@@ -1,10 +1,8 @@
 """Checks a device against the reference, the formula and the targets, and its application too."""
 
-from rbfhil.verify.accuracy import Score
 from rbfhil.verify.live import verify_live
 from rbfhil.verify.live_verdict import LiveVerdict
-from rbfhil.verify.mismatch import Mismatch
 from rbfhil.verify.run import Verification, verify
 from rbfhil.verify.verdict import Verdict
 
-__all__ = ["LiveVerdict", "Mismatch", "Score", "Verdict", "Verification", "verify", "verify_live"]
+__all__ = ["LiveVerdict", "Verdict", "Verification", "verify", "verify_live"]

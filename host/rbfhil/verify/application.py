@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices
+from rbfhil.arrays import Floats
 from rbfhil.data.names import same_unit
 from rbfhil.errors import DeviceError
 from rbfhil.link.device import Device
 from rbfhil.link.unit import Signal, Snapshots
 from rbfhil.model import contract
 from rbfhil.model.model import Model
-from rbfhil.verify.readings import Continuity
+from rbfhil.verify.readings import Observations
 
 # Shorter would overrun a shallow buffer of snapshots less often, and keep the line busier.
 _POLL_SECONDS = 0.003
@@ -25,17 +25,6 @@ _LATE_PERIODS, _CLOCK_TICK_SECONDS = 1.5, 0.001
 
 class CannotCheckError(Exception):
     """Its text says why, and what would settle it."""
-
-
-class Trace(NamedTuple):
-    """The samples that are known, in order."""
-
-    numbers: Indices
-    seconds: Floats
-    """NaN where the snapshot was missed."""
-    inputs: Floats
-    readings: Floats
-    continuity: Continuity
 
 
 class _Row(NamedTuple):
@@ -101,15 +90,14 @@ class Application:
         # Its clock need not have started at 0, and its samples need not have kept this pace.
         return max(0.0, min(float(row.seconds), row.number * self.period))
 
-    def trace(self) -> Trace:
+    def observations(self) -> Observations:
         numbers, seconds, inputs, readings, _, at_rest, gaps = map(
             np.array, zip(*self._rows, strict=True)
         )
         periods = np.where(gaps, np.nan, np.diff(seconds, prepend=np.nan))
         usual = np.nanmedian(periods) if np.isfinite(periods).any() else np.inf
         late = periods > _LATE_PERIODS * usual + _CLOCK_TICK_SECONDS
-        continuity = Continuity(gaps, at_rest, late, np.isnan(seconds))
-        return Trace(numbers, seconds, inputs, readings, continuity)
+        return Observations(numbers, seconds, inputs, readings, gaps, at_rest, late)
 
     def start_watching(self) -> None:
         self._device.poll_snapshots()
@@ -128,17 +116,13 @@ class Application:
                 "rbf_snapshots_take for each sample; `verify --live --seconds S` waits longer"
             )
 
-    def set(self, values: Floats) -> Snapshots:
-        """Set the sensors, and take in the first snapshot that has them, and no other."""
+    def set(self, values: Floats) -> tuple[Floats, Floats]:
+        """Set the sensors, and take in the first snapshot that has them, and no other. Returns its
+        sensors and its readings, in the model's order."""
         snapshot = self._device.set_sensors(self._by_name(values))
         self._keep(snapshot)
-        return snapshot
-
-    def sample_in(self, snapshot: Snapshots) -> tuple[Floats, Floats]:
-        """Its sensors and its readings, in the model's order."""
-        return snapshot.sensors[0, self._sensor_columns], snapshot.readings[
-            0, self._reading_columns
-        ]
+        sensors, readings = snapshot.sensors[0], snapshot.readings[0]
+        return sensors[self._sensor_columns], readings[self._reading_columns]
 
     def hold(self, values: Floats, at_rest: bool) -> None:
         """Set the sensors, and leave it to `poll` to follow every sample."""

@@ -32,6 +32,7 @@ class Comparison:
         self.saturated = 0
         self.mismatches = 0
         self.first_mismatch: Mismatch | None = None
+        self._replay = Replay(device, network, learner)
         device.stage(network, learner)
 
     def run(self, inputs: Floats, targets: Floats | None, starts: Mask | None = None) -> Floats:
@@ -72,7 +73,7 @@ class Comparison:
     def finish(self, rows: int) -> None:
         """Compare the learned words themselves, so that a pass does not rest on checksums."""
         self.rows += rows
-        if self.first_mismatch is None and (mismatch := self._replay().in_learned(self.rows)):
+        if self.first_mismatch is None and (mismatch := self._replay.in_learned(self.rows)):
             self.fail(mismatch)
 
     def expect(self, inputs: Words, targets: Words | None, starts: Mask | None = None) -> Results:
@@ -105,9 +106,6 @@ class Comparison:
             self.learner.state = state
         self.device.stage(self.network, self.learner)
 
-    def _replay(self) -> Replay:
-        return Replay(self.device, self.network, self.learner)
-
     def _locate(
         self,
         rows: slice,
@@ -121,8 +119,6 @@ class Comparison:
         for row in range(rows.start, rows.stop):
             lead_in = inputs[max(row - 1, 0) : row + 1]
             target = None if targets is None else targets[row : row + 1]
-            if mismatch := self._replay().check(
-                int(numbers[row]), lead_in, target, bool(starts[row])
-            ):
+            if mismatch := self._replay.check(int(numbers[row]), lead_in, target, starts[row]):
                 return mismatch
         return unrepeatable(int(numbers[rows.start]), targets is not None)

@@ -109,15 +109,15 @@ class Exercise:
 
     def has_no_reading(self) -> bool:
         """Whether it showed none at all, though the model would have given one."""
-        trace = self._application.trace()
-        if not np.isnan(trace.readings).all():
+        seen = self._application.observations()
+        if not np.isnan(seen.readings).all():
             return False
-        return bool(predict(self._model, trace.inputs, starts=True).in_range.any())
+        return bool(predict(self._model, seen.inputs, starts=True).in_range.any())
 
     def judge(self) -> Findings:
-        trace = self._application.trace()
-        found = self._check.judge(trace.inputs, trace.readings, trace.continuity)
-        if pace := self._wrong_pace():
+        seen = self._application.observations()
+        found = self._check.judge(seen)
+        if pace := wrong_pace(self._model, seen):
             return replace(found, failure=pace, doubt=None)
         return found
 
@@ -140,16 +140,11 @@ class Exercise:
             )
         return "Check the model's range, and that RBF_SNAPSHOTS shows each signal in fine steps"
 
-    def _wrong_pace(self) -> str | None:
-        trace = self._application.trace()
-        shown = np.isfinite(trace.seconds)
-        return wrong_pace(self._model, trace.numbers[shown], trace.seconds[shown])
-
     def _watch(self) -> None:
         """Stops as soon as waiting longer could not change the outcome."""
         # The second wait is for a fault so small that the last trace of the past could hide it.
         for samples in (self._settling, 2 * self._settling) if self._settling else ():
-            if self._wrong_pace():
+            if wrong_pace(self._model, self._application.observations()):
                 return
             self._await_unbroken(samples)
             if not self.judge().doubt:
@@ -233,7 +228,7 @@ class Exercise:
         application = self._application
         self._stop_if_failed()
         if not self._settling:
-            sensors, readings = application.sample_in(application.set(values))
+            sensors, readings = application.set(values)
             self._require_taken(values, sensors)
             if self._model.lags > 1:
                 application.start_watching()

@@ -91,9 +91,9 @@ def _refuse_rows_unless_settable(application: Application, model: Model, at_rest
 
 
 def _judged(verdict: LiveVerdict, application: Application, exercise: Exercise) -> LiveVerdict:
-    found, trace = exercise.judge(), application.trace()
+    found, seen = exercise.judge(), application.observations()
     doubt = found.doubt and f"{found.doubt}. {exercise.remedy()}"
-    sensors, readings = trace.inputs[found.compared], trace.readings[found.compared]
+    sensors, readings = seen.inputs[found.compared], seen.readings[found.compared]
     return replace(
         verdict,
         failure=found.failure,

@@ -40,17 +40,20 @@ _UNSETTLED = "the model's filters still depend on samples that the host did not 
 
 
 @dataclass(frozen=True, eq=False)
-class Continuity:
-    """How each row follows from the one before it, which matters to a model with filters."""
+class Observations:
+    """The application's samples that are known, in order, and how each follows the one before."""
 
-    gaps: Mask | bool = False
-    """The samples just before it are unknown."""
-    at_rest: Mask | bool = False
+    numbers: Indices
+    seconds: Floats
+    """NaN where the snapshot was missed: its inputs are known, and its readings are not."""
+    inputs: Floats
+    readings: Floats
+    gaps: Mask
+    """The samples just before it are unknown, as they are for the first."""
+    at_rest: Mask
     """The filters started afresh at it."""
-    late: Mask | bool = False
+    late: Mask
     """It came after a pause, so the application may rightly have restarted its filters."""
-    missed: Mask | bool = False
-    """Its inputs are known, and its readings are not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,26 +95,18 @@ class ReadingCheck:
         self._sensors, self._readings = sensors, readings
         self._faults = list(usual_faults(self._network, previous))
 
-    def judge(
-        self, inputs: Floats, readings: Floats, continuity: Continuity | None = None
-    ) -> Findings:
-        continuity = continuity or Continuity()
-        nowhere = np.zeros(len(inputs), bool)
-        gaps, at_rest = (
-            (np.arange(len(inputs)) == 0) | continuity.gaps,
-            nowhere | continuity.at_rest,
-        )
-        shown = ~(nowhere | continuity.missed)
-        excuses = self._restarts_after_pauses(inputs, readings, nowhere | continuity.late)
+    def judge(self, seen: Observations) -> Findings:
+        inputs, readings, at_rest = seen.inputs, seen.readings, seen.at_rest.copy()
+        excuses = self._restarts_after_pauses(inputs, readings, seen.late)
         while True:
-            starts = gaps | at_rest
+            starts = seen.gaps | at_rest
             expected = _predict(self._network, inputs, starts)
             allowance = self._allowance(inputs, starts, expected.outputs)
             past, forgotten = self._unseen_past(inputs, starts, at_rest, expected.outputs)
             allowance += past
             agrees = self._distance(readings, expected.outputs) <= allowance
             right = np.asarray(agrees.all(axis=1))
-            known = shown & expected.computed & forgotten
+            known = np.isfinite(seen.seconds) & expected.computed & forgotten
             compared = known & (expected.in_range | right)
             wrong = compared & ~right
             earlier = np.flatnonzero((excuses & ~at_rest)[: np.argmax(wrong) + 1])
@@ -120,9 +115,8 @@ class ReadingCheck:
             at_rest[earlier[-1]] = True
         # With no row in range nothing could fail, so a difference there can't be passed over.
         if not compared.any() or (not (known & expected.in_range).any() and (known & ~right).any()):
-            return Findings(
-                compared, wrong, None, _UNSETTLED if expected.in_range.any() else _OUTSIDE
-            )
+            why = _UNSETTLED if expected.in_range.any() else _OUTSIDE
+            return Findings(compared, wrong, None, why)
 
         evidence = _Evidence(inputs, starts, readings, allowance, compared)
         fitting = (fault for fault in self._faults if self._explains(fault, evidence))
@@ -281,11 +275,13 @@ class ReadingCheck:
         )
 
 
-def wrong_pace(model: Model, numbers: Indices, seconds: Floats) -> str | None:
+def wrong_pace(model: Model, seen: Observations) -> str | None:
     """Filters count samples, so at another rate the readings agree with the model and are wrong.
 
-    `numbers` and `seconds` are the snapshots'. Only what their clock's jitter can't explain counts.
+    Only what the jitter of the unit's clock can't explain counts.
     """
+    shown = np.isfinite(seen.seconds)
+    numbers, seconds = seen.numbers[shown], seen.seconds[shown]
     wanted, elapsed = model.sample_period, seconds[-1] - seconds[0]
     if not (wanted and elapsed) or len(numbers) < _FEWEST_FOR_PACE:
         return None

@@ -17,7 +17,7 @@ from rbfhil.model.model import Arithmetic, Model
 from rbfhil.model.stages import starts_among
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.progress import Progress, silent
-from rbfhil.verify.accuracy import ErrorLimits, Score, Shortfall
+from rbfhil.verify.accuracy import ErrorLimits, Score
 from rbfhil.verify.comparison import Comparison
 from rbfhil.verify.samples import drifted_targets, edge_inputs, ordinary_inputs
 from rbfhil.verify.soak import MOST_SAMPLES, Generator, Soaker
@@ -115,19 +115,14 @@ class Verification:
         retries_before = device.retries
         comparison = Comparison(device, self._network, self._learner, progress)
         rows, outputs = self._stream(comparison)
-        learned = self._network.to_model()  # Before a soak, whose targets are random.
+        held = self._network.to_model()  # Before a soak, whose targets are random.
         if self._generator and not comparison.mismatches:
             Soaker(comparison, self._generator).run(self._soak)
         # The scores from training no longer describe a model that has learned since.
-        markers = {key: value for key, value in learned.training.items() if key == "missing"}
+        markers = {key: value for key, value in held.training.items() if key == "missing"}
         matched = self._learning is not None and not comparison.mismatches
-        return self._judge(
-            comparison,
-            rows,
-            outputs,
-            replace(learned, training=markers) if matched else None,
-            device.retries - retries_before,
-        )
+        learned = replace(held, training=markers) if matched else None
+        return self._judge(comparison, rows, outputs, learned, device.retries - retries_before)
 
     def _refuse_if_uncheckable(self) -> None:
         if self._learning and self._inputs is not None and self._targets is None:
@@ -163,7 +158,7 @@ class Verification:
         versions = [self._model, learned] if learned else [self._model]
         exact = [predict(version, rows, starts=self._starts).outputs for version in versions]
         statuses = comparison.statuses
-        return Verdict(
+        verdict = Verdict(
             model=self._model,
             where=comparison.device.where,
             device=comparison.device.info,
@@ -181,32 +176,26 @@ class Verification:
             ),
             retries=retries,
             outputs=outputs,
-            errors=self._score(outputs),
-            before=self._score(exact[0]) if learned else None,
-            after=self._score(exact[-1]) if learned else None,
             limits=self._limits,
-            shortfall=self._shortfall(outputs),
             learned=learned,
-            spoiled=self._spoiled(exact[0], exact[-1]) if learned else None,
             keep=self._keep,
         )
-
-    def _score(self, outputs: Floats | None) -> Score | None:
         if outputs is None or self._targets is None:
-            return None
-        return Score.of(self._model, outputs, self._targets)
+            return verdict
+        return _scored(verdict, outputs, exact, self._targets)
 
-    def _shortfall(self, outputs: Floats | None) -> Shortfall | None:
-        if outputs is None or self._targets is None:
-            return None
-        return self._limits.shortfall(outputs, self._targets)
 
-    def _spoiled(self, outputs_before: Floats, outputs_after: Floats) -> str | None:
-        before, after = self._score(outputs_before), self._score(outputs_after)
-        if before and after and (loss := after.loss_since(before, self._model)):
-            return loss
-        shortfall = self._shortfall(outputs_after)
-        return shortfall.reason if shortfall else None
+def _scored(verdict: Verdict, outputs: Floats, exact: list[Floats], targets: Floats) -> Verdict:
+    """`exact` has the reference's outputs: the model's, and then those of any learned one."""
+    model, limits = verdict.model, verdict.limits
+    errors, shortfall = Score.of(model, outputs, targets), limits.shortfall(outputs, targets)
+    verdict = replace(verdict, errors=errors, shortfall=shortfall)
+    if not verdict.learned:
+        return verdict
+    before, after = (Score.of(model, each, targets) for each in exact)
+    shortfall = limits.shortfall(exact[-1], targets)
+    spoiled = after.loss_since(before, model) or (shortfall.reason if shortfall else None)
+    return replace(verdict, before=before, after=after, spoiled=spoiled)
 
 
 def _from_formula(model: Model, inputs: Floats, starts: Mask | None, outputs: Floats) -> float:

@@ -31,22 +31,22 @@ class Verdict:
     retries: int
     outputs: Floats | None
     """The device's, for the rows that were given."""
-    errors: Score | None
-    """Of those outputs. Under learning, each was made before its own update."""
-    before: Score | None
-    """Of the model before any learning."""
-    after: Score | None
     limits: ErrorLimits
-    shortfall: Shortfall | None
-    """Where the errors break the limits."""
     learned: Model | None
     """What the device holds after learning, if it matched."""
-    spoiled: str | None
-    """Why `learned` should not be kept, if data shows that."""
     keep: bool
     """Whether the learned model is wanted, so that a spoiled one is a failure."""
-    saturated: int = 0
+    saturated: int
     """The updates in which fixed point had to cut a value short."""
+    errors: Score | None = None
+    """Of `outputs`. Under learning, each was made before its own update."""
+    before: Score | None = None
+    """Of the model before any learning."""
+    after: Score | None = None
+    shortfall: Shortfall | None = None
+    """Where the errors break the limits."""
+    spoiled: str | None = None
+    """Why `learned` should not be kept, if data shows that."""
 
     @property
     def failure(self) -> str | None:
@@ -83,14 +83,12 @@ class Verdict:
     def facts(self) -> dict[str, object]:
         """Plain data, for JSON."""
         counts = ("samples", "mismatches", "max_error", "retries", "updates", "refused")
+        plain = (*counts, "out_of_range", "saturated", "spoiled")
         records = ("first_mismatch", "errors", "before", "after")
         return {
             "passed": self.passed,
             "failure": self.failure,
-            **{
-                name: getattr(self, name)
-                for name in (*counts, "out_of_range", "saturated", "spoiled")
-            },
+            **{name: getattr(self, name) for name in plain},
             **self.limits.facts(),
             **{name: (record := getattr(self, name)) and asdict(record) for name in records},
             "arithmetic": self.model.arithmetic,

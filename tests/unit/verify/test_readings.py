@@ -10,7 +10,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.link.unit import Signal
 from rbfhil.model.model import FixedFormats, Input, Model, Output
 from rbfhil.model.stages import Chain
-from rbfhil.verify.readings import Continuity, ReadingCheck, wrong_pace
+from rbfhil.verify.readings import Observations, ReadingCheck, wrong_pace
 
 MODEL = Model(
     inputs=(Input("volts", 2, 0.5, 0, 4, "V"), Input("amps", 2, 0.5, 0, 4, "A")),
@@ -28,10 +28,16 @@ def reads(inputs, model=MODEL):
     return predict(model, inputs).outputs
 
 
+def observed(inputs, readings, gaps=False, at_rest=False, late=False):
+    numbers, nowhere = np.arange(len(inputs)), np.zeros(len(inputs), bool)
+    marks = (numbers == 0) | gaps, nowhere | at_rest, nowhere | late
+    return Observations(numbers, 0.01 * numbers, inputs, readings, *marks)
+
+
 def judge(inputs, readings, model=MODEL, previous=None, sensor_step=0.0, reading_step=0.0):
     sensors = [Signal(item.name, item.unit, sensor_step) for item in model.channels]
     shown = [Signal(item.name, item.unit, reading_step) for item in model.outputs]
-    return ReadingCheck(model, sensors, shown, previous).judge(inputs, readings)
+    return ReadingCheck(model, sensors, shown, previous).judge(observed(inputs, readings))
 
 
 def passes(*arguments, **options):
@@ -168,8 +174,8 @@ def test_filters_are_compared_once_they_have_forgotten_what_the_host_never_saw(a
 
     kept = np.r_[:200, 230:400]
     check = ReadingCheck(model, [Signal("", "")] * 2, [Signal("", "")] * 2)
-    assert check.judge(seen[kept], shown[kept]).failure
-    assert not check.judge(seen[kept], shown[kept], Continuity(gaps=kept == 230)).failure
+    assert check.judge(observed(seen[kept], shown[kept])).failure
+    assert not check.judge(observed(seen[kept], shown[kept], gaps=kept == 230)).failure
 
 
 def test_every_output_must_have_forgotten_the_past():
@@ -194,7 +200,7 @@ def test_a_filter_that_is_stepped_twice_or_restarted_is_named():
 
 def judge_filtered(life, readings, **continuity):
     check = ReadingCheck(FILTERED, [Signal("", "")] * 2, [Signal("", "")] * 2)
-    return check.judge(life, readings, Continuity(**continuity))
+    return check.judge(observed(life, readings, **continuity))
 
 
 def test_filters_that_began_at_rest_are_compared_at_once_and_to_the_bit():
@@ -237,5 +243,7 @@ def test_a_filter_whose_input_sits_still_is_not_vouched_for():
 def test_filters_must_be_stepped_at_their_own_period(period, late, is_wrong):
     numbers = np.r_[:10, 40:50]
     seconds = np.floor(1000 * (7 + period * numbers + late * (numbers > 45))) / 1000
-    assert bool(wrong_pace(FILTERED, numbers, seconds)) == is_wrong
-    assert not wrong_pace(MODEL, numbers, seconds)
+    rows = np.zeros((len(numbers), 2))
+    seen = replace(observed(rows, rows), numbers=numbers, seconds=seconds)
+    assert bool(wrong_pace(FILTERED, seen)) == is_wrong
+    assert not wrong_pace(MODEL, seen)
