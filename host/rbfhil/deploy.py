@@ -80,8 +80,10 @@ def unit_folder(root: PathLike, unique_id: str) -> Path:
     return Path(root) / (re.sub(r"[^0-9A-Za-z]", "_", unique_id) or "unknown")
 
 
-def same_bits(first: Model, second: Model) -> bool:
+def same_bits(first: Model, second: Model | None) -> bool:
     """Whether a device would hold the same record for both."""
+    if second is None:
+        return False
     one, other = compile_model(first), compile_model(second)
     if not np.array_equal(one.image, other.image):
         return False
@@ -163,7 +165,7 @@ class _Push:
         if not resumed:
             self._earlier = live
             self._note = _Note(None, status.stamp, status.origin is Origin.FACTORY)
-        again = resumed and _same(model, live)
+        again = resumed and same_bits(model, live)
         if again and self._note.failure:
             raise self._undo(f"an earlier push of this model found that {self._note.failure}")
         force = force or again  # The push that stored it was allowed to.
@@ -177,10 +179,10 @@ class _Push:
         backup = self._note.backup if resumed else backup
         self._save(backup=backup, pushed=pushed, failure=None, kept=False)
         self._store(stamp)
-        checked = self._check(live if _same(model, self._earlier) else self._earlier)
+        checked = self._check(live if same_bits(model, self._earlier) else self._earlier)
         old = self._note.stamp
         lost = old if old and old.kind == "calibration" and old != stamp else None
-        was_live = _same(model, live) and _same(model, self._earlier)
+        was_live = same_bits(model, live) and same_bits(model, self._earlier)
         return Pushed(verdict, self._backup, checked, was_live, lost)
 
     def _take_up(self, live: Model, status: Status) -> bool:
@@ -238,7 +240,7 @@ class _Push:
             # The words of a refused save would call the live model unchanged.
             why = "the save did not stick" if isinstance(error, CheckFailedError) else error.args[0]
             return CheckFailedError(f"{reason}. Undoing the change failed: {why}")
-        if _same(self._model, self._earlier):
+        if same_bits(self._model, self._earlier):
             self.state = (
                 f"The unit had this model already, and it stays. It is saved as {self._backup}; "
                 "any earlier one is in the backup of the push that replaced it"
@@ -271,10 +273,6 @@ class _Push:
         self.state = ". ".join(filter(None, [state, saved, advice]))
 
 
-def _same(model: Model, other: Model | None) -> bool:
-    return other is not None and same_bits(model, other)
-
-
 def _checksum(model: Model) -> str:
     return f"{zlib.crc32(to_bytes(compile_model(model).image)):08x}"
 
@@ -293,7 +291,6 @@ def _stamp_for(model: Model, previous: Model | None, old: Stamp | None, force: b
 
 def _reads_back(model: Model, device: Device) -> bool:
     try:
-        live = device.live_model()
+        return same_bits(model, device.live_model())
     except InputError:  # What came back is no model at all.
         return False
-    return live is not None and same_bits(live, model)

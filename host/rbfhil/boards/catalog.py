@@ -1,6 +1,6 @@
 """The supplied boards and the user's own, from the descriptions that PlatformIO builds with."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,24 +46,15 @@ class Board:
         return list(description_reader().driver_folders(self.description(), self.manifest))
 
 
-def all_boards() -> list[Board]:
+def all_boards(on_fault: Callable[[InputError], object] = lambda _: None) -> list[Board]:
     """The supplied boards, then the project's own. One whose description is faulty is left out."""
     boards = []
     for path in _manifests():
-        with suppress(InputError):
-            boards.append(_read(path))
-    return boards
-
-
-def faulty_descriptions() -> list[str]:
-    """What is wrong with each description that `all_boards` leaves out."""
-    faults = []
-    for path in _manifests():
         try:
-            _load(path)
+            boards.append(_read(path))
         except InputError as error:
-            faults.append(str(error))
-    return faults
+            on_fault(error)
+    return boards
 
 
 def find_board(name: str | Path, project: Path | None = None) -> Board:

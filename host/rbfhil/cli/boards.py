@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from rbfhil.boards import Board, all_boards, connected, faulty_descriptions
+from rbfhil.boards import Board, all_boards, connected
 from rbfhil.cli.options import json_option
 from rbfhil.cli.output import emit
 
@@ -15,9 +15,8 @@ _ROW = "{:<16} {:<11} {:<9} {}"
 @json_option
 def command(as_json: bool) -> None:
     """List the supplied boards, your project's own, and those connected. No port is opened."""
-    boards, connections = all_boards(), connected()
-    for fault in faulty_descriptions():
-        click.echo(f"Warning: {fault}", err=True)
+    boards = all_boards(lambda fault: click.echo(f"Warning: {fault}", err=True))
+    connections = connected()
     own = [_row(board) for board in boards if not board.is_supplied]
     lines = [
         _ROW.format("Board", "Core", "Hardware", "Emulation"),
