@@ -78,8 +78,8 @@ def refuse_mixed_kinds(table: Table, used: Sequence[Column]) -> None:
             other.kind == "number" and not is_clock(table, other) for other in table.columns[:index]
         )
         if column not in used and _tells_kinds(table, column, leads, readings):
-            levels = np.unique(column.values[np.isfinite(column.values)])
-            tags = [column.labels[int(v)] if column.labels else f"{v:.15g}" for v in levels[:4]]
+            levels = np.unique(column.known)
+            tags = list(map(column.label, levels[:4]))
             choice = tags[0] if leads and column.labels else f"{column.name}={tags[0]}"
             raise InputError(
                 f"{table.source} has several kinds of line, tagged {listed(tags)}"

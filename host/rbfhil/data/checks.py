@@ -83,7 +83,7 @@ def refuse_markers(
     """Stop if a column plainly has a missing-value marker. `trained` is a model's range for it."""
     if NO_MARKERS in table.missing:
         return
-    levels, counts = np.unique(column.values[np.isfinite(column.values)], return_counts=True)
+    levels, counts = np.unique(column.known, return_counts=True)
     for step in (1, -1) if len(levels) else ():
         value, times = float(levels[::step][0]), int(counts[::step][0])
         if _OVERLOAD[0] <= abs(value) <= _OVERLOAD[1]:

@@ -62,17 +62,17 @@ def is_clock(table: Table, column: Column, rows: Indices | slice = slice(None)) 
         return bool(steady and (bare == "t" or (bare == "T" and values[0] == 0 and step < 1)))
     said = words(bare)
     if names_time(column.name):
-        only_time = all(_TIME.fullmatch(word) or _TIME_UNIT.fullmatch(word) for word in said)
-        return only_time or len(rises) > len(steps) / 2
+        return _says_only_time(said) or len(rises) > len(steps) / 2
     counts = steady and step == 1 and values[0] % 1 == 0
     is_first = column is table.columns[0]
+    if _epoch_tick(values):
+        return True
     if re.fullmatch(r"column\d+", column.name):
         counts = counts and (is_first or values[0] in (0, 1))
-        return bool(column.unit or counts or (steady and is_first) or _is_epoch(values))
+        return bool(column.unit or counts or (steady and is_first))
     if all(_COUNTED.fullmatch(word) or _ORDINAL.fullmatch(word) for word in said):
-        return bool(counts or (steady and is_first) or _is_epoch(values))
-    is_numbering = bool(_ORDINAL.fullmatch(said[-1]) or said[-1] == "count")
-    return bool(counts and is_numbering) or _is_epoch(values)
+        return bool(counts or (steady and is_first))
+    return bool(counts and (_ORDINAL.fullmatch(said[-1]) or said[-1] == "count"))
 
 
 def is_frame_index(table: Table, column: Column) -> bool:
@@ -94,11 +94,13 @@ def _is_newest_first(column: Column, values: Floats) -> bool:
     if column.kind != "number":
         return column.kind == "clock" and (steps < 0).sum() > 1
     said = words(split_unit(column.name)[0])
-    is_named = any(map(_TIME.fullmatch, said)) and all(
-        _TIME.fullmatch(word) or _TIME_UNIT.fullmatch(word) for word in said
-    )
-    step = np.median(steps)
-    return is_named and bool(np.mean(np.abs(steps - step) < -step / 4) > 0.8 or _is_epoch(values))
+    is_named, step = any(map(_TIME.fullmatch, said)) and _says_only_time(said), np.median(steps)
+    steady = np.mean(np.abs(steps - step) < -step / 4) > 0.8
+    return is_named and bool(steady or _epoch_tick(values))
+
+
+def _says_only_time(said: list[str]) -> bool:
+    return all(_TIME.fullmatch(word) or _TIME_UNIT.fullmatch(word) for word in said)
 
 
 def oldest_first(table: Table, rows: Indices) -> Indices:
@@ -139,12 +141,12 @@ def _tick(column: Column) -> float:
         for spelling, seconds in _TICKS.items():
             if re.fullmatch(spelling, word):
                 return seconds
-    earliest = 0 if column.is_empty else np.nanmin(column.values)
-    return next((tick for tick in (1, 1e-3, 1e-6, 1e-9) if 1e9 < earliest * tick < 2.2e9), 0)
+    return 0 if column.is_empty else _epoch_tick(column.known)
 
 
-def _is_epoch(values: Floats) -> bool:
-    return any(1e9 < values.min() / unit < 2.2e9 for unit in (1, 1e3, 1e6, 1e9))
+def _epoch_tick(values: Floats) -> float:
+    """The seconds in one unit of these values, if they can be Unix times. Otherwise 0."""
+    return next((tick for tick in (1, 1e-3, 1e-6, 1e-9) if 1e9 < values.min() * tick < 2.2e9), 0)
 
 
 def _jumps(clock: Column) -> Mask:

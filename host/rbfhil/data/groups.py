@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbfhil.arrays import Indices
-from rbfhil.data.names import as_unit, same_unit, split_unit, words
+from rbfhil.data.names import as_unit, same_unit, words
 from rbfhil.data.table import Column, Table, stacked
 from rbfhil.errors import InputError
 
@@ -31,8 +31,7 @@ def is_identifier(table: Table, column: Column) -> bool:
         return not (name == "unit" and any(len(t) > 1 and as_unit(t) for t in column.labels))
     if name == "id" and any(_bare_name(other) == "iq" for other in table.columns):
         return False  # A motor's direct and quadrature currents.
-    values = column.values[np.isfinite(column.values)]
-    return column.kind == "number" and bool(np.all((values >= 0) & (values % 1 == 0)))
+    return column.kind == "number" and bool(np.all((column.known >= 0) & (column.known % 1 == 0)))
 
 
 def names_units(table: Table, column: Column) -> bool:
@@ -44,8 +43,7 @@ def grouping_column(table: Table, used: Sequence[Column] = ()) -> Column | None:
     """The identifier that groups the rows, if one repeats. A unit's wins over a run's."""
 
     def repeats(column: Column) -> bool:
-        values = column.values[np.isfinite(column.values)]
-        return 2 <= len(np.unique(values)) <= len(values) / 2
+        return 2 <= len(np.unique(column.known)) <= len(column.known) / 2
 
     found = [c for c in table.columns if c not in used and is_identifier(table, c) and repeats(c)]
     return min(found, key=lambda column: not names_units(table, column), default=None)
@@ -68,7 +66,7 @@ def groups_of(column: Column) -> tuple[Indices, list[str]]:
             return f"no {column.name}"
         if column.kind == "clock":
             return f"{column.name} #{np.searchsorted(levels, level) + 1}"
-        return f"{column.name} {column.labels[int(level)] if column.labels else f'{level:.15g}'}"
+        return f"{column.name} {column.label(level)}"
 
     return groups, list(map(name, levels))
 
@@ -86,7 +84,7 @@ def matched_columns(tables: Sequence[Table]) -> list[list[Column | None]]:
         firsts = [next(filter(None, parts)) for parts in matched]
         free = [c for c in table.columns if all(c.name != first.name for first in firsts)]
         for parts, first in zip(matched, firsts, strict=True):
-            found = table.find(first.name) or table.find(split_unit(first.name)[0])
+            found = table.find_in_any_unit(first.name)
             if found in free:
                 free.remove(found)
             elif found and found.name != first.name:

@@ -34,5 +34,5 @@ def _spellings(column: Column) -> tuple[Sequence[str], Indices]:
     """The labels, and each row's index into them. An absent label's is past their end."""
     if column.kind == "text":
         return column.labels, np.nan_to_num(column.values, nan=len(column.labels)).astype(np.intp)
-    levels = np.unique(column.values[np.isfinite(column.values)])
-    return [f"{level:.15g}" for level in levels], np.searchsorted(levels, column.values)
+    levels = np.unique(column.known)
+    return list(map(column.label, levels)), np.searchsorted(levels, column.values)

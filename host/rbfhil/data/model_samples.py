@@ -73,7 +73,7 @@ def samples_for(model: Model, table: Table) -> Samples:
     targets = _targets(model, table)
     wanted = [model.classifies] if model.classifies else [output.name for output in model.outputs]
     names = [*wanted, *(channel.name for channel in model.channels)]
-    used = [column for name in names if (column := _find(table, name))]
+    used = [column for name in names if (column := table.find_in_any_unit(name))]
     refuse_mixed_kinds(table, used)
     starts = _starts(model, table, inputs, used) if model.keeps_state else None
     if model.is_series:
@@ -83,7 +83,7 @@ def samples_for(model: Model, table: Table) -> Samples:
             table, inputs, known, finite_rows(inputs), groups, model.lags, model.horizon
         )
         targets = None if targets is None else later
-    absent = tuple(name for name in wanted if not _find(table, name))
+    absent = tuple(name for name in wanted if not table.find_in_any_unit(name))
     kind = "text" if model.classifies else "number"
     unused = tuple(
         column.name
@@ -141,7 +141,7 @@ def _trained_markers(model: Model) -> list[float | str]:
 def _inputs(model: Model, table: Table) -> Floats:
     found: dict[Column, Input] = {}
     for channel in model.channels:
-        if not (column := _find(table, channel.name)):
+        if not (column := table.find_in_any_unit(channel.name)):
             raise table.no_column(channel.name)
         if column in found:
             raise InputError(
@@ -154,9 +154,9 @@ def _inputs(model: Model, table: Table) -> Floats:
 
 def _targets(model: Model, table: Table) -> Floats | None:
     if model.classifies:
-        labels = _find(table, model.classifies)
+        labels = table.find_in_any_unit(model.classifies)
         return one_hot(labels, [output.name for output in model.outputs]) if labels else None
-    columns = [_find(table, output.name) for output in model.outputs]
+    columns = [table.find_in_any_unit(output.name) for output in model.outputs]
     if not any(columns):
         return None
     return np.column_stack(
@@ -165,10 +165,6 @@ def _targets(model: Model, table: Table) -> Floats | None:
             for column, output in zip(columns, model.outputs, strict=True)
         ]
     )
-
-
-def _find(table: Table, name: str) -> Column | None:
-    return table.find(name) or table.find(split_unit(name)[0])
 
 
 def _values(table: Table, column: Column, item: Input | Output) -> Floats:

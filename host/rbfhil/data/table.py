@@ -14,6 +14,7 @@ from rbfhil.errors import InputError
 Kind = Literal["number", "clock", "text"]
 
 DAY = 86400.0
+_RUNS_NAMED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +43,21 @@ class Column:
         return [*full, *(split_unit(name)[0] for name in full), *with_unit, short_name(self.name)]
 
     @property
+    def known(self) -> Floats:
+        """The values that are not absent."""
+        return self.values[np.isfinite(self.values)]
+
+    @property
     def is_empty(self) -> bool:
         return bool(np.isnan(self.values).all())
 
     @property
     def is_constant(self) -> bool:
         return self.is_empty or bool(np.nanmin(self.values) == np.nanmax(self.values))
+
+    def label(self, value: float) -> str:
+        """One of its values, as a label."""
+        return self.labels[int(value)] if self.kind == "text" else f"{value:.15g}"
 
     def text(self, row: int) -> str:
         """The label in one row of a text column, or nothing."""
@@ -118,6 +128,9 @@ class Table:
         exact = [column for column in self.columns if column.name == name]
         return exact[0] if exact else self._alike(name, folded) or self._alike(name, skeleton)
 
+    def find_in_any_unit(self, name: str) -> Column | None:
+        return self.find(name) or self.find(split_unit(name)[0])
+
     def column(self, name: str) -> Column:
         """The column with this name, or with this number from 1."""
         if found := self.find(name):
@@ -176,7 +189,7 @@ def stacked(parts: Sequence[Column]) -> Column:
         levels, places = np.unique(part.values, return_inverse=True)
         codes = np.full(len(levels), np.nan)
         for place, level in enumerate(levels[np.isfinite(levels)]):
-            label = part.labels[int(level)] if part.kind == "text" else f"{level:.15g}"
+            label = part.label(level)
             codes[place] = labels.setdefault(label_key(label), (len(labels), label))[0]
         values.append(codes[places])
     spellings = tuple(label for _, label in labels.values())
@@ -222,9 +235,9 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
 
 
-def name_lines(lines: Sequence[int] | Indices, most: int = 4) -> str:
+def name_lines(lines: Sequence[int] | Indices) -> str:
     """Line numbers in short, such as `lines 1-3, 9 and 20 more`."""
-    runs = np.split(np.asarray(lines), np.flatnonzero(np.diff(lines) != 1)[:most] + 1)
-    shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:most]]
-    rest = f" and {len(runs[most]):,} more" if len(runs) > most else ""
+    runs = np.split(np.asarray(lines), np.flatnonzero(np.diff(lines) != 1)[:_RUNS_NAMED] + 1)
+    shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_RUNS_NAMED]]
+    rest = f" and {len(runs[-1]):,} more" if len(runs) > _RUNS_NAMED else ""
     return f"line{'s' * (len(lines) > 1)} {', '.join(shown)}{rest}"

@@ -40,9 +40,8 @@ class HeaderMatcher:
         """The last run of header rows. Where spaces separate, any message might pass for one, so it
         must stand right above the data and have exactly a word for each column."""
         header: list[Row] = []
-        valued = (
-            0  # An oscilloscope puts its settings under the last names, on a line of their own.
-        )
+        # An oscilloscope puts its settings under the last names, on a line of their own.
+        valued = 0
         for line, cells in reversed([r for r in rows[-_MOST_ROWS_SEARCHED:] if has_words(r[1])]):
             if header and header[0][0] > line + 1 and not is_units_row(header[0][1]):
                 break

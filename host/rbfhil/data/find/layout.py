@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -61,7 +60,8 @@ def tables_in(name: str, source: Source, hints: Hints) -> Table:
             f"it has over {_MOST_TABLES} different headers. If all its rows are one table, name "
             "their cells with --columns"
         )
-    details = _details(rows, sections)
+    strays = (row for row in rows.head + rows.others if sections.heading_at(row[0]) is None)
+    details = sorted(row for row in strays if has_words(row[1]))
     del rows
     tables: list[Table] = []
     for heading in headings:
@@ -83,26 +83,13 @@ def _no_rows(source: Source, hints: Hints) -> str:
 
 def _section(source: Source, sections: Sections, heading: Heading) -> Source:
     """The rows under one heading, to be read by themselves: their columns may be of other kinds."""
-    starts = [line for line, _ in sections.starts]
 
     def rows() -> Iterator[Row]:
-        for row in source.rows():
-            if sections.starts[bisect_right(starts, row[0]) - 1][1] == heading:
-                yield row
+        return (row for row in source.rows() if sections.heading_at(row[0]) == heading)
 
     sample = [cells for _, cells in sample_of(rows(), sum(1 for _ in rows()))]
     ending = source.ending if sections.starts[-1][1] == heading or not source.ending else "\n"
     return source._replace(rows=rows, sample=sample, ending=ending)
-
-
-def _details(rows: SortedRows, sections: Sections) -> list[Row]:
-    """The lines at the top that belong to no table."""
-    starts = [line for line, _ in sections.starts]
-    return sorted(
-        (line, cells)
-        for line, cells in rows.head + rows.others
-        if sections.starts[bisect_right(starts, line) - 1][1] is None and has_words(cells)
-    )
 
 
 def _add(tables: list[Table], new: Table) -> None:
@@ -216,7 +203,7 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
 
 def _header(rows: SortedRows, matcher: HeaderMatcher) -> list[Row]:
     """The header above the first row or, where a capture began after it, its first repeat."""
-    above = [row for row in rows.others if row[0] < rows.lines[0]]
+    above = rows.above
     if header := matcher.header_among(above):
         return header
     if len(rows.lines) > 2:
@@ -225,9 +212,7 @@ def _header(rows: SortedRows, matcher: HeaderMatcher) -> list[Row]:
         if names := numeric_header(rows.head[0][1], rows.columns):
             rows.keep(slice(1, None))
             return [(rows.head.pop(0)[0], names)]
-    between: dict[int, list[Row]] = defaultdict(list)
-    for row in [] if matcher.spaced or len(rows.columns) == 1 else rows.others:
-        between[int(np.searchsorted(rows.lines, row[0]))].append(row)
+    between = {} if matcher.spaced or len(rows.columns) == 1 else rows.between()
     between.pop(len(rows.lines), None)
     repeats = map(matcher.header_among, between.values())
     return next((header for header in repeats if header and not is_message(header[-1][1])), [])
@@ -235,7 +220,7 @@ def _header(rows: SortedRows, matcher: HeaderMatcher) -> list[Row]:
 
 def _misfit_header(rows: SortedRows, spaced: bool) -> str:
     """What is wrong, if names stand right above the rows and can't be lined up with them."""
-    above = [row for row in rows.others if row[0] < rows.lines[0] and has_words(row[1])]
+    above = [row for row in rows.above if has_words(row[1])]
     if not above or spaced:
         return ""
     cells = above[-1][1]
@@ -267,7 +252,7 @@ def _split_thousands(rows: SortedRows) -> str:
 
 
 def _cell_counts(rows: SortedRows) -> str:
-    above = [row for row in rows.others if row[0] < rows.lines[0] and has_words(row[1])]
+    above = [row for row in rows.above if has_words(row[1])]
     if not above or len(above[-1][1]) in (1, len(rows.columns)):
         return ""
     line, cells = above[-1]
@@ -389,7 +374,7 @@ def _stray_tags(first: Column) -> list[int]:
     """The few rows that don't begin with the word that all the others do."""
     if first.kind != "text":
         return []
-    times = Counter(first.values[np.isfinite(first.values)].tolist())
+    times = Counter(first.known.tolist())
     usual = [code for code, number in times.items() if number >= RECURS]
     if len(usual) != 1 or times[usual[0]] < 0.8 * len(first.values):
         return []

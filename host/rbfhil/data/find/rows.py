@@ -72,6 +72,19 @@ class SortedRows:
     tail: deque[Row] = field(default_factory=lambda: deque(maxlen=_BLOCK_ROWS))
     """The first and the last data rows as they were written."""
 
+    @property
+    def above(self) -> list[Row]:
+        """The other rows that come before the first data row."""
+        return [row for row in self.others if row[0] < self.lines[0]]
+
+    def between(self) -> dict[int, list[Row]]:
+        """The other rows, by how many data rows come before them."""
+        places = np.searchsorted(self.lines, [line for line, _ in self.others]).tolist()
+        between: dict[int, list[Row]] = {}
+        for place, row in zip(places, self.others, strict=True):
+            between.setdefault(place, []).append(row)
+        return between
+
     def keep(self, rows: Mask | slice) -> None:
         self.lines = self.lines[rows]
         for index, column in enumerate(self.columns):  # So that no table is held twice.

@@ -1,9 +1,11 @@
 """Telling where one table of a file ends and another begins."""
 
-from collections import Counter, defaultdict
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -31,13 +33,13 @@ class Sections:
     unclear: list[str] = field(default_factory=list)
     """Where it takes a guess to say that another table begins."""
 
+    def heading_at(self, line: int) -> Heading | None:
+        return self.starts[bisect_right(self.starts, line, key=itemgetter(0)) - 1][1]
+
 
 def find_sections(rows: SortedRows, spaced: bool) -> Sections:
     """Split a file wherever a different header starts another table."""
-    between: dict[int, list[Row]] = defaultdict(list)
-    places = np.searchsorted(rows.lines, [line for line, _ in rows.others])
-    for place, row in zip(places.tolist(), rows.others, strict=True):
-        between[place].append(row)
+    between = rows.between()
     repeats = Counter(_heading([row]) for row in rows.others if any(row[1]))
     matcher = HeaderMatcher(rows, spaced)
     current = _heading(matcher.header_among(between.get(0, [])))
