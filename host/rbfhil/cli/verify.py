@@ -28,8 +28,7 @@ from rbfhil.exact.network import RULES, Learning, Rule
 from rbfhil.link.device import Device
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Arithmetic, Model
-from rbfhil.verify import LiveVerdict, Verdict, Verification, verify_live
-from rbfhil.verify.accuracy import ErrorLimits
+from rbfhil.verify import LiveVerdict, Verdict, verify, verify_live
 from rbfhil.verify.exercise import WATCH_SECONDS, WATCH_SECONDS_WITH_FILTERS
 
 _FOR_LIVE = ("name", "seconds", "simulate")
@@ -167,20 +166,23 @@ def _check_kernel(
 ) -> tuple[Verdict, Samples | None]:
     model = load_model(model_path)
     samples = _read(model, data, options)
-    verification = Verification(
-        model,
-        samples.inputs if samples else None,
-        samples.targets if samples else None,
-        learning=options.learning,
-        arithmetic=options.arithmetic,
-        limits=ErrorLimits(model, options.tolerance, options.max_rmse),
-        keep=options.output is not None,
-        soak=options.soak or 0,
-        seed=options.seed,
-        starts=samples.starts if samples else None,
-    )
-    with progress_bar() as progress, options.choice.open_to_read() as device:
-        return verification.run(device, progress), samples
+    with progress_bar() as progress:
+        verdict = verify(
+            model,
+            options.choice.open_to_read(),
+            samples.inputs if samples else None,
+            samples.targets if samples else None,
+            starts=samples.starts if samples else None,
+            learning=options.learning,
+            arithmetic=options.arithmetic,
+            tolerance=options.tolerance,
+            max_rmse=options.max_rmse,
+            keep=options.output is not None,
+            soak=options.soak or 0,
+            seed=options.seed,
+            progress=progress,
+        )
+    return verdict, samples
 
 
 def _check_application(data: Path | None, options: _Options) -> tuple[LiveVerdict, Samples | None]:

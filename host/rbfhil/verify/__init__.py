@@ -2,7 +2,7 @@
 
 from rbfhil.verify.live import verify_live
 from rbfhil.verify.live_verdict import LiveVerdict
-from rbfhil.verify.run import Verification, verify
+from rbfhil.verify.run import verify
 from rbfhil.verify.verdict import Verdict
 
-__all__ = ["LiveVerdict", "Verdict", "Verification", "verify", "verify_live"]
+__all__ = ["LiveVerdict", "Verdict", "verify", "verify_live"]

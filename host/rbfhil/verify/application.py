@@ -14,7 +14,7 @@ from rbfhil.link.device import Device
 from rbfhil.link.unit import Signal, Snapshots
 from rbfhil.model import contract
 from rbfhil.model.model import Model
-from rbfhil.verify.readings import Observations
+from rbfhil.verify.readings import SeenSamples
 
 # Shorter would overrun a shallow buffer of snapshots less often, and keep the line busier.
 _POLL_SECONDS = 0.003
@@ -90,14 +90,14 @@ class Application:
         # Its clock need not have started at 0, and its samples need not have kept this pace.
         return max(0.0, min(float(row.seconds), row.number * self.period))
 
-    def observations(self) -> Observations:
+    def seen_samples(self) -> SeenSamples:
         numbers, seconds, inputs, readings, _, at_rest, gaps = map(
             np.array, zip(*self._rows, strict=True)
         )
         periods = np.where(gaps, np.nan, np.diff(seconds, prepend=np.nan))
         usual = np.nanmedian(periods) if np.isfinite(periods).any() else np.inf
         late = periods > _LATE_PERIODS * usual + _CLOCK_TICK_SECONDS
-        return Observations(numbers, seconds, inputs, readings, gaps, at_rest, late)
+        return SeenSamples(numbers, seconds, inputs, readings, gaps, at_rest, late)
 
     def start_watching(self) -> None:
         self._device.poll_snapshots()

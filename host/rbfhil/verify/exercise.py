@@ -109,13 +109,13 @@ class Exercise:
 
     def has_no_reading(self) -> bool:
         """Whether it showed none at all, though the model would have given one."""
-        seen = self._application.observations()
+        seen = self._application.seen_samples()
         if not np.isnan(seen.readings).all():
             return False
         return bool(predict(self._model, seen.inputs, starts=True).in_range.any())
 
     def judge(self) -> Findings:
-        seen = self._application.observations()
+        seen = self._application.seen_samples()
         found = self._check.judge(seen)
         if pace := wrong_pace(self._model, seen):
             return replace(found, failure=pace, doubt=None)
@@ -144,7 +144,7 @@ class Exercise:
         """Stops as soon as waiting longer could not change the outcome."""
         # The second wait is for a fault so small that the last trace of the past could hide it.
         for samples in (self._settling, 2 * self._settling) if self._settling else ():
-            if wrong_pace(self._model, self._application.observations()):
+            if wrong_pace(self._model, self._application.seen_samples()):
                 return
             self._await_unbroken(samples)
             if not self.judge().doubt:

@@ -91,7 +91,7 @@ def _refuse_rows_unless_settable(application: Application, model: Model, at_rest
 
 
 def _judged(verdict: LiveVerdict, application: Application, exercise: Exercise) -> LiveVerdict:
-    found, seen = exercise.judge(), application.observations()
+    found, seen = exercise.judge(), application.seen_samples()
     doubt = found.doubt and f"{found.doubt}. {exercise.remedy()}"
     sensors, readings = seen.inputs[found.compared], seen.readings[found.compared]
     return replace(

@@ -40,7 +40,7 @@ _UNSETTLED = "the model's filters still depend on samples that the host did not 
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class SeenSamples:
     """The application's samples that are known, in order, and how each follows the one before."""
 
     numbers: Indices
@@ -95,7 +95,7 @@ class ReadingCheck:
         self._sensors, self._readings = sensors, readings
         self._faults = list(usual_faults(self._network, previous))
 
-    def judge(self, seen: Observations) -> Findings:
+    def judge(self, seen: SeenSamples) -> Findings:
         inputs, readings, at_rest = seen.inputs, seen.readings, seen.at_rest.copy()
         excuses = self._restarts_after_pauses(inputs, readings, seen.late)
         while True:
@@ -275,7 +275,7 @@ class ReadingCheck:
         )
 
 
-def wrong_pace(model: Model, seen: Observations) -> str | None:
+def wrong_pace(model: Model, seen: SeenSamples) -> str | None:
     """Filters count samples, so at another rate the readings agree with the model and are wrong.
 
     Only what the jitter of the unit's clock can't explain counts.

@@ -1,6 +1,8 @@
 """One verification, from samples to verdict."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +30,7 @@ GENERATED_SAMPLES = 1000
 
 def verify(
     model: Model,
-    device: Device,
+    device: Device | AbstractContextManager[Device],
     inputs: ArrayLike | None = None,
     targets: ArrayLike | None = None,
     *,
@@ -48,21 +50,57 @@ def verify(
     made here, and cover the range, its edges and beyond. `tolerance` bounds each row's error
     against `targets`, and `max_rmse` their RMSE. With `keep`, the run also fails unless the
     learned model keeps those limits on the same rows, and is no worse there than `model`.
-    Stages with state start afresh at each row where `starts` is true.
+    Stages with state start afresh at each row where `starts` is true. A `device` that is yet to be
+    opened is opened only for a sound request.
     """
-    verification = Verification(
-        model,
-        inputs,
-        targets,
+    limits = ErrorLimits(model, tolerance, max_rmse)
+    inputs, targets = given_rows(model, inputs, targets, limits)
+    starts = None if inputs is None else formula.as_starts(starts, len(inputs))
+    _refuse_if_uncheckable(inputs, targets, learning, keep, soak)
+    network = compile_model(model, arithmetic)
+    model, learner = network.model, None if learning is None else network.learner(learning)
+    generator = Generator(network, learning is not None, seed) if soak else None
+    rows = ordinary_inputs(model, GENERATED_SAMPLES, seed) if inputs is None else inputs
+
+    with device if isinstance(device, AbstractContextManager) else nullcontext(device) as opened:
+        retries_before, outputs = opened.retries, None
+        comparison = Comparison(opened, network, learner, progress)
+        if inputs is not None:
+            outputs = comparison.run(inputs, targets if learning else None, starts)
+        elif not soak:
+            comparison.run(edge_inputs(model), None)
+            comparison.run(rows, drifted_targets(model, rows, seed) if learning else None)
+        held = network.to_model()  # Before a soak, whose targets are random.
+        if generator and not comparison.mismatches:
+            Soaker(comparison, generator).run(soak)
+        retries = opened.retries - retries_before
+
+    learned = _without_scores(held) if learning and not comparison.mismatches else None
+    versions = [model, learned] if learned else [model]
+    exact = [predict(version, rows, starts=starts).outputs for version in versions]
+    statuses = comparison.statuses
+    verdict = Verdict(
+        model=model,
+        where=opened.where,
+        device=opened.info,
         learning=learning,
-        arithmetic=arithmetic,
-        limits=ErrorLimits(model, tolerance, max_rmse),
+        samples=int(statuses.sum() - statuses[Status.BAD_SAMPLE]),
+        updates=comparison.updates,
+        saturated=comparison.saturated,
+        refused=int(statuses[Status.BAD_SAMPLE :].sum()),
+        out_of_range=int(statuses[Status.OUT_OF_RANGE]),
+        mismatches=comparison.mismatches,
+        first_mismatch=comparison.first_mismatch,
+        max_error=max(map(partial(_from_formula, rows, starts), versions, exact)),
+        retries=retries,
+        outputs=outputs,
+        limits=limits,
+        learned=learned,
         keep=keep,
-        soak=soak,
-        seed=seed,
-        starts=starts,
     )
-    return verification.run(device, progress)
+    if outputs is None or targets is None:
+        return verdict
+    return _scored(verdict, outputs, exact, targets)
 
 
 def given_rows(
@@ -81,108 +119,24 @@ def given_rows(
     return inputs, targets
 
 
-class Verification:
-    """`verify` in two steps, so that a bad request is refused before a device is started."""
-
-    def __init__(
-        self,
-        model: Model,
-        inputs: ArrayLike | None,
-        targets: ArrayLike | None,
-        *,
-        learning: Learning | None,
-        arithmetic: Arithmetic | None,
-        limits: ErrorLimits,
-        keep: bool,
-        soak: int,
-        seed: int,
-        starts: ArrayLike | None = None,
-    ) -> None:
-        self._inputs, self._targets = given_rows(model, inputs, targets, limits)
-        self._starts = (
-            None if self._inputs is None else formula.as_starts(starts, len(self._inputs))
+def _refuse_if_uncheckable(
+    inputs: Floats | None, targets: Floats | None, learning: Learning | None, keep: bool, soak: int
+) -> None:
+    if learning and inputs is not None and targets is None:
+        raise InputError("learning needs targets, and the data has no column for the outputs")
+    if keep and (learning is None or targets is None):
+        raise InputError(
+            "a learned model can be kept only after learning from real data: "
+            "without data the targets are made up, to test the device"
         )
-        self._learning, self._limits, self._keep = learning, limits, keep
-        self._soak, self._seed = soak, seed
-        self._refuse_if_uncheckable()
-        self._network = compile_model(model, arithmetic)
-        self._model = self._network.model
-        self._learner = None if learning is None else self._network.learner(learning)
-        self._generator = Generator(self._network, learning is not None, seed) if soak else None
+    if not 0 <= soak <= MOST_SAMPLES:
+        raise InputError(f"a soak takes 1 to {MOST_SAMPLES:,} samples")
 
-    def run(self, device: Device, progress: Progress = silent) -> Verdict:
-        """Call this once: learning uses the reference up."""
-        retries_before = device.retries
-        comparison = Comparison(device, self._network, self._learner, progress)
-        rows, outputs = self._stream(comparison)
-        held = self._network.to_model()  # Before a soak, whose targets are random.
-        if self._generator and not comparison.mismatches:
-            Soaker(comparison, self._generator).run(self._soak)
-        # The scores from training no longer describe a model that has learned since.
-        markers = {key: value for key, value in held.training.items() if key == "missing"}
-        matched = self._learning is not None and not comparison.mismatches
-        learned = replace(held, training=markers) if matched else None
-        return self._judge(comparison, rows, outputs, learned, device.retries - retries_before)
 
-    def _refuse_if_uncheckable(self) -> None:
-        if self._learning and self._inputs is not None and self._targets is None:
-            raise InputError("learning needs targets, and the data has no column for the outputs")
-        if self._keep and (self._learning is None or self._targets is None):
-            raise InputError(
-                "a learned model can be kept only after learning from real data: "
-                "without data the targets are made up, to test the device"
-            )
-        if not 0 <= self._soak <= MOST_SAMPLES:
-            raise InputError(f"a soak takes 1 to {MOST_SAMPLES:,} samples")
-
-    def _stream(self, comparison: Comparison) -> tuple[Floats, Floats | None]:
-        """The rows to judge accuracy on, and the device's outputs if those rows were given."""
-        model, learning = self._model, self._learning
-        if self._inputs is not None:
-            targets = self._targets if learning else None
-            return self._inputs, comparison.run(self._inputs, targets, self._starts)
-        rows = ordinary_inputs(model, GENERATED_SAMPLES, self._seed)
-        if not self._soak:
-            comparison.run(edge_inputs(model), None)
-            comparison.run(rows, drifted_targets(model, rows, self._seed) if learning else None)
-        return rows, None
-
-    def _judge(
-        self,
-        comparison: Comparison,
-        rows: Floats,
-        outputs: Floats | None,
-        learned: Model | None,
-        retries: int,
-    ) -> Verdict:
-        versions = [self._model, learned] if learned else [self._model]
-        exact = [predict(version, rows, starts=self._starts).outputs for version in versions]
-        statuses = comparison.statuses
-        verdict = Verdict(
-            model=self._model,
-            where=comparison.device.where,
-            device=comparison.device.info,
-            learning=self._learning,
-            samples=int(statuses.sum() - statuses[Status.BAD_SAMPLE]),
-            updates=comparison.updates,
-            saturated=comparison.saturated,
-            refused=int(statuses[Status.BAD_SAMPLE :].sum()),
-            out_of_range=int(statuses[Status.OUT_OF_RANGE]),
-            mismatches=comparison.mismatches,
-            first_mismatch=comparison.first_mismatch,
-            max_error=max(
-                _from_formula(version, rows, self._starts, found)
-                for version, found in zip(versions, exact, strict=True)
-            ),
-            retries=retries,
-            outputs=outputs,
-            limits=self._limits,
-            learned=learned,
-            keep=self._keep,
-        )
-        if outputs is None or self._targets is None:
-            return verdict
-        return _scored(verdict, outputs, exact, self._targets)
+def _without_scores(learned: Model) -> Model:
+    """Those from training do not describe a model that has learned since."""
+    markers = {key: value for key, value in learned.training.items() if key == "missing"}
+    return replace(learned, training=markers)
 
 
 def _scored(verdict: Verdict, outputs: Floats, exact: list[Floats], targets: Floats) -> Verdict:
@@ -198,7 +152,7 @@ def _scored(verdict: Verdict, outputs: Floats, exact: list[Floats], targets: Flo
     return replace(verdict, before=before, after=after, spoiled=spoiled)
 
 
-def _from_formula(model: Model, inputs: Floats, starts: Mask | None, outputs: Floats) -> float:
+def _from_formula(inputs: Floats, starts: Mask | None, model: Model, outputs: Floats) -> float:
     computed = ~np.isnan(outputs[:, 0])
     fresh = starts_among(formula.as_starts(starts, len(inputs)), computed)
     exact = formula.evaluate(model, inputs[computed], fresh)

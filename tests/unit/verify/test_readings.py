@@ -10,7 +10,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.link.unit import Signal
 from rbfhil.model.model import FixedFormats, Input, Model, Output
 from rbfhil.model.stages import Chain
-from rbfhil.verify.readings import Observations, ReadingCheck, wrong_pace
+from rbfhil.verify.readings import ReadingCheck, SeenSamples, wrong_pace
 
 MODEL = Model(
     inputs=(Input("volts", 2, 0.5, 0, 4, "V"), Input("amps", 2, 0.5, 0, 4, "A")),
@@ -31,7 +31,7 @@ def reads(inputs, model=MODEL):
 def observed(inputs, readings, gaps=False, at_rest=False, late=False):
     numbers, nowhere = np.arange(len(inputs)), np.zeros(len(inputs), bool)
     marks = (numbers == 0) | gaps, nowhere | at_rest, nowhere | late
-    return Observations(numbers, 0.01 * numbers, inputs, readings, *marks)
+    return SeenSamples(numbers, 0.01 * numbers, inputs, readings, *marks)
 
 
 def judge(inputs, readings, model=MODEL, previous=None, sensor_step=0.0, reading_step=0.0):
