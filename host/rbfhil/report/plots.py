@@ -10,7 +10,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.training import HeldOut, Uncertainty
+from rbfhil.model.training import ErrorBands, HeldOut
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
 from rbfhil.report.neurons import COVERED_FROM, Neuron, NeuronCoverage, input_label, sweep
 from rbfhil.report.residuals import Residuals
@@ -128,7 +128,7 @@ def response_chart(model: Model, rows: Floats | None, outputs: Sequence[int]) ->
     return Chart(f"{name} along {which}{others}{settled}.", draw, count, columns=4, row_inches=2.2)
 
 
-def uncertainty_chart(model: Model, band: Uncertainty, index: int, fit: Residuals | None) -> Chart:
+def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals | None) -> Chart:
     """For each input, the curve with its band, and the band alone: beside a precise sensor's
     whole range it is thinner than the line."""
     output = model.outputs[index]

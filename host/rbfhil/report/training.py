@@ -28,7 +28,7 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
         if widened and model.lags == 1 and not item.period:
             ends = f"{item.min:.6g} to {item.max:.6g}"
             yield f"The range of {item.name} is {ends}: a little past the rows, for the next ones."
-    if model.keeps_state:
+    if model.needs_sample_period:
         rate = f"every {model.sample_period:g} s" if model.sample_period else "at the log's rate"
         yield f"Its filters count samples, so the firmware must give it one {rate}."
     if model.arithmetic == "fixed":

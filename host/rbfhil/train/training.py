@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import structs
 from threadpoolctl import threadpool_limits
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, figures, spaced
 from rbfhil.data import Table, TrainingSet
 from rbfhil.data.blank import named_model
 from rbfhil.data.model_samples import samples_to_score
@@ -21,14 +21,13 @@ from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
+from rbfhil.train.dataset import rms
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.trained import Trained
-from rbfhil.train.dataset import rms
-from rbfhil.arrays import figures, spaced
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_unusable_rows
 
 _FEWEST_ROWS = 2  # A line.

@@ -10,7 +10,7 @@ from rbfhil.link.device import Device
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.progress import Progress, silent
-from rbfhil.verify.accuracy import Limits, Score
+from rbfhil.verify.accuracy import ErrorLimits, Score
 from rbfhil.verify.application import Application, CannotCheckError
 from rbfhil.verify.exercise import Exercise
 from rbfhil.verify.live_verdict import LiveVerdict
@@ -50,7 +50,7 @@ def verify_live(
         verdict = LiveVerdict(device.where, device.info, device.name, status, model, due=offered)
         if status.warning or model is None:
             return replace(verdict, failure=status.warning or "the unit has no live model")
-        limits = Limits(model, tolerance, max_rmse)
+        limits = ErrorLimits(model, tolerance, max_rmse)
         inputs, targets = given_rows(model, inputs, targets, limits)
         # Firmware with no contract takes any model, and need not have a use for each.
         may_be_unused = device.contract is None
@@ -91,9 +91,9 @@ def _refuse_rows_unless_settable(application: Application, model: Model, at_rest
 
 
 def _judged(verdict: LiveVerdict, application: Application, exercise: Exercise) -> LiveVerdict:
-    found, trace = exercise.judge(), application.trace()
+    found, seen = exercise.judge(), application.seen_samples()
     doubt = found.doubt and f"{found.doubt}. {exercise.remedy()}"
-    sensors, readings = trace.inputs[found.compared], trace.readings[found.compared]
+    sensors, readings = seen.inputs[found.compared], seen.readings[found.compared]
     return replace(
         verdict,
         failure=found.failure,
