@@ -1,17 +1,19 @@
 """Where new readings will fall: between the rows, and not only on them."""
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import cdist
 
 from rbfhil.arrays import Floats, Indices, Mask, spaced
 from rbfhil.fitting import spread
+from rbfhil.fitting.places import levels_of
 from rbfhil.train.rows import Rows
 
 MOST_INPUTS_FILLED = 3
 """Up to this many inputs, rows can fill their box. With more, its corners mean nothing."""
 _POINTS = 240  # For each input: enough to pin 32 Gaussians down.
 _REACH = 2.0  # How far from the rows the domain goes, in the usual distances between them.
+_BEYOND_THE_HULL = 0.005  # Of each range: room for the jitter of a level.
 _MOST_ORIGINS = 1000  # Rows from which points near the rows are drawn. More would only cost time.
 _REACH_OF_A_ROW, _REACH_IN_TIME = 3.0, 10.0
 """How far those points go, in distances from a held-out row to the nearest fitted one. The next
@@ -35,6 +37,12 @@ def domain_points(rows: Rows, trusted: Mask, rng: np.random.Generator) -> Floats
     near = box[
         tree.query(box / span)[0] <= _REACH * np.quantile(tree.query(between / span)[0], 0.95)
     ]
+    shares = (inputs - low) / span
+    if len(shares) > 2 * len(low) and any(levels_of(column) is not None for column in shares.T):
+        # Where someone chose the places, the corners that they left out are not meant to be used.
+        faces = ConvexHull(shares, qhull_options="QJ").equations
+        outside = ((near - low) / span) @ faces[:, :-1].T + faces[:, -1]
+        near = near[outside.max(axis=1) < _BEYOND_THE_HULL]
     return np.vstack([near, between[len(near) :]])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rbfhil.arrays import Floats, spaced
-from rbfhil.fitting.places import levels_of
+from rbfhil.fitting.places import levels_of, place_means
 from rbfhil.fitting.process import matern_3_2, matern_5_2, squared_exponential
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
 from rbfhil.train.auto.places import Places
@@ -108,6 +108,12 @@ class Lattice:
         column = self._all.inputs[:, axis]
         levels = levels_of(column)
         count = np.inf if levels is None else levels.max() + 1
+        if levels is not None:
+            means, values = place_means(levels, column), self._all.targets[:, self._output]
+            # On its levels, the signal itself would fit a nominal reference by cheating.
+            is_signal = np.var(values - place_means(levels, values)[levels]) < values.var() / 10
+            if not (is_signal or np.allclose(means[levels], column)):
+                self._dimensions.append(_Dimension("levels", [(), tuple(means.tolist())], axis))
         # Between two levels an engineer draws a line, and through three a parabola.
         if count == 2:
             return np.inf
@@ -146,7 +152,7 @@ class Lattice:
             _KERNELS, self._log_origins, _STARTS, (plain, self._log_poles)
         ):
             lengths = tuple(length if axis in curved else STRAIGHT for axis in axes)
-            yield Hyperparameters(kernel, trend, origin, False, lengths, poles, plain)
+            yield Hyperparameters(kernel, trend, origin, False, lengths, poles, plain, ((),) * len(axes))
 
     def _climb(self, setting: Hyperparameters, trials: int) -> None:
         """In long steps first."""

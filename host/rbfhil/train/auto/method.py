@@ -40,8 +40,7 @@ class Method:
         self._rows = rows = path.rows
         self._rng = rng = np.random.default_rng(recipe.seed)
         most = MOST_CHOSEN_CENTERS if recipe.centers is None else recipe.centers
-        linear = (True, False) if recipe.linear is None else (recipe.linear,)
-        self.teacher = Teacher(rows, linear, min(most, len(rows.dataset)), rng, progress)
+        self.teacher = Teacher(rows, recipe.linear, min(most, len(rows.dataset)), rng, progress)
         self._uncertainty = Uncertainty(self.teacher, rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, most, rng)

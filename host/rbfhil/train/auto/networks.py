@@ -1,6 +1,5 @@
 """The networks among a teacher's candidates: each size under several priors, once for each fold."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,9 @@ from rbfhil.train.network.refine import refine
 from rbfhil.train.network.ridge import Network, RidgeFit
 
 _STEPS = 10  # Of refinement at each size: time against the last few percent.
-_DESIGN_EFFECTS = (1.0, 10.0, 100.0)  # The last is for a log in time order alone.
+_PRIORS = [(True, 1.0), (False, 10.0)]
+"""Whether there is a linear term, and how many rows count as one independent row."""
+_PRIORS_IN_TIME = [(True, 10.0), (True, 100.0), (False, 100.0)]  # Those, and these.
 _SURVIVORS = {2: 4, 4: 3, 8: 2, 16: 1}
 """How many priors stay in the race from each size on, as in successive halving."""
 _CLEAR_GAIN = 0.02  # Of the loss. A larger network that gains less does not keep growth going.
@@ -45,7 +46,7 @@ def committees(
     dataset: Dataset,
     holdout: Holdout,
     most: int,
-    linear: Sequence[bool],
+    linear: bool | None,
     rng: np.random.Generator,
     progress: Progress,
 ) -> list[Committee]:
@@ -64,14 +65,13 @@ def committees(
             histories.append(history)
         return Committee(networks, errors, committee.history + histories[0])
 
+    priors = _PRIORS + _PRIORS_IN_TIME * holdout.blocked
     racing = [
-        Committee([Network.blank(dataset, term, effect)] * len(folds), np.zeros(0), [])
-        for term in linear
-        for effect in _DESIGN_EFFECTS[: 2 + holdout.blocked]
-        if effect <= max(1, len(dataset) / 5)
+        Committee([Network.blank(dataset, *prior)] * len(folds), np.zeros(0), [])
+        for prior in sorted({(term if linear is None else linear, each) for term, each in priors})
     ]
     found: list[Committee] = []
-    sizes = sizes_up_to(most)
+    sizes = [size for size in sizes_up_to(most) if size not in (1, 3) or size == most]
     for done, size in enumerate(sizes):
         progress(f"Trying {size} centers", done, len(sizes) + 1)
         latest = [extended(committee, size) for committee in racing]

@@ -47,6 +47,15 @@ class Hyperparameters(NamedTuple):
     poles_above: tuple[float, ...]
     """Each input is warped by a logarithm whose pole lies this far below its low end, and by
     another above its high end. Infinite where there is none."""
+    levels: tuple[tuple[float, ...], ...]
+    """For each input, any levels that it was held at exactly: its jitter is then the meter's."""
+
+    def on_levels(self, points: Floats) -> Floats:
+        held = points.copy()
+        for axis, levels in enumerate(self.levels):
+            if levels:
+                held[:, axis] = np.take(levels, abs(points[:, [axis]] - levels).argmin(axis=1))
+        return held
 
     def warped(self, points: Floats) -> Floats:
         """Sensors bend most near an end of their range, and warping evens that out (Snoek and
@@ -80,7 +89,7 @@ class Process:
     """Arrays with a first axis of `ratios` have one entry for each of those."""
 
     def __init__(self, places: Places, output: int, setting: Hyperparameters) -> None:
-        self.setting, self.points = setting, setting.warped(places.inputs)
+        self.setting, self.points = setting, setting.warped(setting.on_levels(places.inputs))
         self._values, slopes = self._transformed(places.targets[:, output])
         self._known_freedom = min(int(places.freedom[output]), _MOST_KNOWN_FREEDOM)
         self._freedom = max(len(places) - 1 + self._known_freedom, 1)

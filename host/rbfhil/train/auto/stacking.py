@@ -17,7 +17,7 @@ _HUBER_KNEE = 3.0
 """Past this many typical errors a row counts for less, so that no one row decides."""
 _SHRINKAGE = 3.0
 """With this many independent rows, the covariances count half. More averages more candidates."""
-_LEAST_WEIGHT = 0.08  # A candidate with less adds time and roughness, and no accuracy.
+_LEAST_WEIGHT = 0.2  # A candidate with less adds time and roughness, and no accuracy.
 
 
 class Stacking:

@@ -5,7 +5,7 @@ bear. Good ones agree where the rows bind them, and stray in different direction
 their average is better than any one of them. All arrays are in standardized units.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -42,12 +42,12 @@ class Teacher:
     def __init__(
         self,
         rows: Rows,
-        linear: Sequence[bool],
+        linear: bool | None,
         most: int,
         rng: np.random.Generator,
         progress: Progress,
     ) -> None:
-        """`linear` has the choices for a network's linear term, and `most` its largest size."""
+        """`linear` settles whether networks have a linear term, and `most` is their largest size."""
         self.rows, dataset = rows, rows.dataset
         self.trusted = ~stray_readings(dataset, rows.places) & ~spikes(dataset)
         """The rows that are no glitches."""
