@@ -3,14 +3,33 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rbfhil import boards
 from rbfhil.errors import InputError
+from rbfhil.exact.compiler import compile_model
+from rbfhil.exact.cycles import Core
 from rbfhil.files import PathLike
 from rbfhil.link.channel import PATIENCE_SECONDS, Channel
 from rbfhil.link.device import Device
 from rbfhil.link.port import BAUD, Port
 from rbfhil.link.traffic import Traffic
+from rbfhil.model.model import Arithmetic, Model
+
+if TYPE_CHECKING:
+    from rbfhil.cost import Cost
+
+
+class ConnectedDevice(Device):
+    """A device as users get it, under the name `api.Device`: the link's, with the estimator."""
+
+    def cost(
+        self, model: Model, arithmetic: Arithmetic | None = None, *, core: Core | None = None
+    ) -> "Cost":
+        """What `rbfhil bench` shows. Cycles are estimated for `core`, or else this device's own."""
+        from rbfhil.cost import cost_of  # Its emulator is slow to import.
+
+        return cost_of(compile_model(model, arithmetic), self, core)
 
 
 @contextmanager
@@ -22,7 +41,7 @@ def open_device(
     baud: int = BAUD,
     traffic: PathLike | None = None,
     patience: float = PATIENCE_SECONDS,
-) -> Iterator[Device]:
+) -> Iterator[ConnectedDevice]:
     """Connect to the board `qemu` in an emulator, or to whatever is on `port`.
 
     `firmware` is an ELF to emulate in place of the reference firmware, `traffic` a file for the log
@@ -44,4 +63,4 @@ def open_device(
             channel, place = Channel(Port(locate, baud), log, patience), None
         stack.callback(channel.port.close)
         stack.callback(channel.disconnect)
-        yield Device(channel, place)
+        yield ConnectedDevice(channel, place)

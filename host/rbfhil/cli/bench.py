@@ -6,7 +6,7 @@ import click
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import arithmetic_option, json_option, model_argument
 from rbfhil.cli.output import emit, labelled
-from rbfhil.cost import Cost, Estimates, core_named, cost_of, kernel_flash_bytes
+from rbfhil.cost import Cost, Estimates, cost_of, kernel_flash_bytes
 from rbfhil.cost.calls import Cycles
 from rbfhil.data.table import count
 from rbfhil.errors import RbfhilError
@@ -41,8 +41,7 @@ def command(
     network = compile_model(load_model(model_path), arithmetic)
     model = network.model
     with nullcontext() if core and not choice.named else choice.open() as device:
-        own_core = core_named(device.info.core) if device else None
-        cost = cost_of(network, device, core or own_core)
+        cost = cost_of(network, device, core)
     facts: _Facts = {"arithmetic": model.arithmetic}
     shape = f"{count(len(model.centers), 'center')} by {count(len(model.inputs), 'input')}"
     lines = {"Model": f"{shape}, {model.arithmetic}"}

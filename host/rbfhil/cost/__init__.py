@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -12,23 +11,15 @@ from rbfhil.cost.calls import Cycles, estimate, exported_call, kernel_call, unit
 from rbfhil.cost.program import Program
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.exact.cycles import CORES, Core
-from rbfhil.exact.network import Learner, Learning, Network, Rule, Status
+from rbfhil.exact.network import Learning, Network, Rule, Status
+from rbfhil.link.batches import to_bytes
+from rbfhil.link.device import Device
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.protocol.messages import Measure, Mode, Reply, Request
+from rbfhil.protocol.messages import Measure, Mode
 
 SAMPLES = 100
 RULES: tuple[Rule, ...] = ("lms", "nlms")
-
-
-class Counting(Protocol):
-    """What is needed of a device, to count on it."""
-
-    sample_seconds: float
-
-    def stage(self, network: Network, learner: Learner | None = None) -> None: ...
-
-    def call(self, request: Request[Reply], work_seconds: float = 0) -> Reply: ...
 
 
 @dataclass(frozen=True)
@@ -81,10 +72,12 @@ class Cost:
         return self.estimates.predict.worst
 
 
-def cost_of(network: Network, device: Counting | None, core: Core | None) -> Cost:
-    """Count on `device` if there is one, and estimate for `core` if there is one."""
+def cost_of(network: Network, device: Device | None, core: Core | None) -> Cost:
+    """Count on `device` if there is one, and estimate for `core`, or else for the device's own."""
     if core is not None and core not in CORES:
         raise InputError(f"the core must be one of {', '.join(CORES)}, not {core!r}")
+    if core is None and device is not None:
+        core = next((each for each, title in CORES.items() if title == device.info.core), None)
     predict = None if device is None else measure(network, device)
     learning = {} if device is None else {rule: measure(network, device, rule) for rule in RULES}
     estimates = unit_ram = obstacle = None
@@ -102,18 +95,13 @@ def cost_of(network: Network, device: Counting | None, core: Core | None) -> Cos
     return Cost(predict, learning, estimates, network.image.nbytes, ram, unit_ram, obstacle)
 
 
-def core_named(title: str) -> Core | None:
-    """The core that a device names as its own, if there are timings for it."""
-    return next((core for core, name in CORES.items() if name == title), None)
-
-
-def measure(network: Network, device: Counting, rule: Rule | None = None) -> Count:
+def measure(network: Network, device: Device, rule: Rule | None = None) -> Count:
     """One prediction through the public call; with `rule`, one prediction and its update."""
     inputs, targets = samples_for(network)
     rows = inputs if rule is None else np.hstack([inputs, targets])
     mode = Mode(0) if rule is None else Mode.LEARN
     device.stage(network, None if rule is None else network.learner(Learning(rule)))
-    requests = (Measure(mode, row.astype("<u4").tobytes()) for row in rows)
+    requests = (Measure(mode, to_bytes(row)) for row in rows)
     costs = [device.call(request, 3 * device.sample_seconds) for request in requests]
     if any(cost.status >= Status.BAD_SAMPLE for cost in costs):
         raise CheckFailedError("the device refused some samples, so their cost would mislead")

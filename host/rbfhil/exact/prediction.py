@@ -31,6 +31,25 @@ class Prediction:
         return computed
 
 
+class RunnableModel(Model):
+    """A model as users get it, under the name `api.Model`.
+
+    `predict` can't be the plain model's own method, because the reference stands on that model.
+    """
+
+    @classmethod
+    def of(cls, model: Model) -> "RunnableModel":
+        return cls(**vars(model))
+
+    def predict(self, inputs: ArrayLike, *, starts: ArrayLike | None = None) -> Prediction:
+        """What a device answers for rows of raw inputs, or for a data frame by column name.
+
+        Stages with state take the rows as consecutive, and start afresh at each row where `starts`
+        is true. With `starts=True` each row is a steady state.
+        """
+        return predict(self, inputs, starts=starts)
+
+
 @dataclass(frozen=True, eq=False)
 class EncodedRows:
     """Samples as words. Fixed point has no word for NaN, so such rows are refused here."""
@@ -95,7 +114,7 @@ def predict(
     *,
     starts: ArrayLike | None = None,
 ) -> Prediction:
-    """What a device must answer for these raw inputs, in every bit. See `Model.predict`."""
+    """What a device must answer for these raw inputs, in every bit. See `RunnableModel`."""
     network = compile_model(model, arithmetic)
     rows = encode_rows(network, inputs, None, starts)
     return decode_results(network, rows, network.predict(rows.inputs, rows.starts))

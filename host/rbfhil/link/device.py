@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +12,8 @@ from numpy.typing import ArrayLike
 from rbfhil.arrays import Floats, Mask, Words
 from rbfhil.errors import OLD_OR_NEW, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model, decompile, describe
-from rbfhil.exact.cycles import Core
 from rbfhil.exact.network import Learner, Learning, Network, Results
-from rbfhil.exact.prediction import Prediction, decode_results, encode_rows
+from rbfhil.exact.prediction import Prediction, RunnableModel, decode_results, encode_rows
 from rbfhil.link.batches import Batch, read_batch, split, to_bytes, to_words
 from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
@@ -28,9 +26,6 @@ from rbfhil.progress import Progress, silent
 from rbfhil.protocol import messages
 from rbfhil.protocol.messages import Condition, Feature, Region, Reply, Request, Run
 from rbfhil.protocol.packets import data_words, pad_to_words
-
-if TYPE_CHECKING:
-    from rbfhil.cost import Cost
 
 # A Cortex-M0 at 16 MHz spends up to 800 cycles of software floating point on a word of a model.
 _SLOWEST_SECONDS_PER_WORD = 50e-6
@@ -164,20 +159,13 @@ class Device:
         """Predict, then learn, each row in order."""
         return self._compute(inputs, targets, silent, starts)
 
-    def cost(
-        self, model: Model, arithmetic: Arithmetic | None = None, *, core: Core | None = None
-    ) -> "Cost":
-        """What `rbfhil bench` shows. Cycles are estimated for `core`, or else this device's own."""
-        from rbfhil.cost import core_named, cost_of  # Its emulator is slow to import.
-
-        return cost_of(compile_model(model, arithmetic), self, core or core_named(self.info.core))
-
-    def staged_model(self) -> Model:
+    def staged_model(self) -> RunnableModel:
         """The staged model as the device has it now, with all that it has learned."""
         network = self._staged()
-        return decompile(self.read(Region.STAGED, len(network.image)), describe(network.model))
+        image = self.read(Region.STAGED, len(network.image))
+        return RunnableModel.of(decompile(image, describe(network.model)))
 
-    def live_model(self) -> Model | None:
+    def live_model(self) -> RunnableModel | None:
         """The model that serves the application, if there is one."""
         try:
             return self._read_live_model()
@@ -185,7 +173,7 @@ class Device:
             with self.holding():
                 return self._read_live_model()
 
-    def _read_live_model(self) -> Model | None:
+    def _read_live_model(self) -> RunnableModel | None:
         condition = self.condition()
         if not condition.live_image_words:
             return None
@@ -194,7 +182,7 @@ class Device:
         record = to_bytes(self.read(Region.LIVE, -(-end // 4)))
         if zlib.crc32(record) != condition.live_checksum:
             raise _ChangedError("the live model changed while it was being read")
-        return decompile(to_words(record[:image_end]), record[image_end:end])
+        return RunnableModel.of(decompile(to_words(record[:image_end]), record[image_end:end]))
 
     def commit(self, stamp: Stamp | None = None) -> None:
         """Store the staged model with `stamp` and make it live, in one step. None stays staged."""

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.model.stages import Chain, Stage, check_period
-
-if TYPE_CHECKING:
-    from rbfhil.exact.prediction import Prediction
 
 Arithmetic = Literal["float32", "fixed"]
 Kernel = Literal["gaussian", "temporal"]
@@ -134,16 +130,6 @@ class Model:
         self._check_features()
         self._check_periods()
         self._check_arrays()
-
-    def predict(self, inputs: ArrayLike, *, starts: ArrayLike | None = None) -> "Prediction":
-        """What a device answers for rows of raw inputs, or for a data frame by column name.
-
-        Stages with state take the rows as consecutive, and start afresh at each row where `starts`
-        is true. With `starts=True` each row is a steady state.
-        """
-        from rbfhil.exact.prediction import predict
-
-        return predict(self, inputs, starts=starts)
 
     @property
     def version(self) -> int:

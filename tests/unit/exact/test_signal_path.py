@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from rbfhil.api import InputError, load_model, save_model
+from rbfhil.api import InputError, Model, load_model, predict, save_model
 from rbfhil.conformance.models import random_model, signal_paths, staged_model
 from rbfhil.exact.compiler import compile_model, decompile, describe, fixed_point_cost
 from rbfhil.exact.network import Learning
@@ -18,7 +18,7 @@ from rbfhil.link.info import DeviceInfo
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import ModelDocument, from_document
-from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.model import Input, Output
 from rbfhil.model.stages import Chain, Setting
 from rbfhil.model.stages.kinds import Logarithm, Sine
 from support.kernel_cases import drifted_samples, teach
@@ -162,7 +162,7 @@ def test_a_target_of_more_turns_than_its_format_holds_stays_the_same_angle():
 def test_both_arithmetics_follow_the_formula(name):
     model = PATHS[name]
     inputs, starts = formula.spread_inputs(model, 500), np.arange(500) % 90 == 0
-    outputs = model.predict(inputs, starts=starts).outputs
+    outputs = predict(model, inputs, starts=starts).outputs
     assert (
         np.abs(formula.difference(model, outputs, formula.evaluate(model, inputs, starts))).max()
         < 3e-5
@@ -233,8 +233,8 @@ def test_the_contract_holds_state_and_its_period_and_leaves_other_stages_free():
 
 def test_a_wider_range_reaches_the_features():
     model = staged_model("log(ohms),diff(volts)").with_range(np.array([5, 2.5]), np.array([4e5, 5]))
-    assert model.predict([[5, 5]]).in_range.all()
-    assert not model.predict([[4, 5]]).in_range.any()
+    assert predict(model, [[5, 5]]).in_range.all()
+    assert not predict(model, [[4, 5]]).in_range.any()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas
 import pytest
 
-from rbfhil.api import InputError, load_model, predict, save_model
+from rbfhil.api import InputError, Model, load_model, predict, save_model
 from rbfhil.conformance.models import random_model
 from rbfhil.files import write_atomically
 
@@ -102,4 +102,4 @@ def test_a_model_predicts_a_data_frame_by_column_name():
     model = random_model(2, 5, linear=True)
     frame = pandas.DataFrame({"x1": [0.1, 0.2], "note": ["a", "b"], "x0": [-0.3, 0.4]})
     expected = predict(model, [[-0.3, 0.1], [0.4, 0.2]]).outputs
-    assert model.predict(frame).outputs.tolist() == expected.tolist()
+    assert Model.of(model).predict(frame).outputs.tolist() == expected.tolist()

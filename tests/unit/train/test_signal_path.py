@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from rbfhil.api import fit, train
 from rbfhil.errors import InputError
 from rbfhil.exact.cycles import worst_cycles
 from rbfhil.model.contract import Contract
-from rbfhil.train import fit, train
 
 THERMISTOR = Path(__file__).parent / "logs" / "thermistor-table.csv"
 
