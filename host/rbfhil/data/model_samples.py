@@ -15,9 +15,10 @@ from rbfhil.data.names import same_unit, split_unit
 from rbfhil.data.numbers import Mark
 from rbfhil.data.read import Frame, read_table
 from rbfhil.data.table import Column, Table, name_lines, without_markers
-from rbfhil.data.windows import PERIOD_TOLERANCE, series, starts_of
+from rbfhil.data.windows import series, starts_of
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
+from rbfhil.model.contract import is_same_period
 from rbfhil.model.model import Input, Model, Output
 
 
@@ -124,7 +125,7 @@ def _starts(model: Model, table: Table, inputs: Floats, used: Sequence[Column]) 
         starts[rows] = starts_of(table, rows, complete) | resumes
     period = sample_period(table, np.arange(len(table)), starts)
     wanted = model.sample_period
-    if period and wanted and abs(period - wanted) > 2 * PERIOD_TOLERANCE * wanted:
+    if period and wanted and not is_same_period(period, wanted):
         raise InputError(
             f"{table.source} has a row every {period:.3g} s, and the model's filters need one "
             f"every {wanted:.3g} s: log at that rate, or train on this one"

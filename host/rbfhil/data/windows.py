@@ -9,9 +9,7 @@ from rbfhil.arrays import Floats, Indices, Mask, finite_rows
 from rbfhil.data.clocks import oldest_first, runs, sample_period
 from rbfhil.data.groups import rows_by_group
 from rbfhil.data.table import Table
-
-PERIOD_TOLERANCE = 0.05
-"""How far the files' sample periods may differ and still be one. A filter's lag is off as much."""
+from rbfhil.model.contract import is_same_period
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ def timeline(logs: Sequence[tuple[Table, Indices]], channels: Floats, used: Mask
         ordered.append(rows + offset)
         offset += len(table)
     order = np.concatenate(ordered)
-    agree = 0 < max(periods) <= min(periods) * (1 + PERIOD_TOLERANCE)
+    agree = min(periods) > 0 and is_same_period(max(periods), min(periods))
     period = float(f"{np.mean(periods):.3g}") if agree else None
     return Timeline(channels[order], np.concatenate(starts), np.argsort(order)[used], period)
 

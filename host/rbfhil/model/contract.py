@@ -10,6 +10,10 @@ import msgspec
 from rbfhil.errors import InputError
 from rbfhil.model.model import Arithmetic, Model
 
+# Looser accepts a rate at which filters settle visibly sooner or later. Tighter refuses a unit
+# whose clock is an untrimmed oscillator, or whose loop is paced by a delay.
+_PERIOD_TOLERANCE = 0.1
+
 
 class _Named(Protocol):
     @property
@@ -123,6 +127,11 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     def _wrapped(self) -> str:
         ranges = (f"{name} from {start} to {start + size}" for name, start, size in self.wrapping)
         return " and ".join(ranges) or "no output"
+
+
+def is_same_period(found: float, wanted: float, uncertainty: float = 0) -> bool:
+    """Whether a sample period, measured to within `uncertainty`, serves for the one `wanted`."""
+    return abs(found - wanted) <= _PERIOD_TOLERANCE * wanted + uncertainty
 
 
 def by_bare_name(items: Sequence[_Item]) -> dict[str, _Item]:

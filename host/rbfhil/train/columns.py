@@ -13,7 +13,7 @@ from rbfhil.data.names import folded, same_unit, split_unit
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import FIXED_LIMIT, compile_model, fixed_point_cost
 from rbfhil.exact.fixed_image import choose_steps
-from rbfhil.model.contract import Contract
+from rbfhil.model.contract import Contract, is_same_period
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.train.recipe import Recipe
 
@@ -24,7 +24,6 @@ _Signal = TypeVar("_Signal", Input, Output)
 _SPAN_OF_COUNTS = 500
 _LEVELS_OF_COUNTS = 128
 _START_AFRESH = "Train without --like, and build the firmware with the new export"
-_SAME_PERIOD = 0.05  # Two logs of one device differ by less, and a filter hardly notices.
 
 
 def named_model(data: TrainingSet, like: Model | None = None) -> Model:
@@ -120,7 +119,7 @@ def _named_like(model: Model, like: Model, data: TrainingSet) -> Model:
 def kept_like(model: Model, like: Model) -> Model:
     """A log with no clock is taken to have the other model's sample period, as is one near it."""
     own, other = model.sample_period, like.sample_period
-    if model.needs_sample_period and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
+    if model.needs_sample_period and (not (own and other) or is_same_period(own, other)):
         model = replace(model, sample_period=other)
     _refuse_unlike(model, like)
     return model

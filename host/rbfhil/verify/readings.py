@@ -16,6 +16,7 @@ from rbfhil.exact.network import Network
 from rbfhil.exact.prediction import Prediction, decode_results, encode_rows
 from rbfhil.link.unit import Signal
 from rbfhil.model import formula
+from rbfhil.model.contract import is_same_period
 from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
 from rbfhil.verify.faults import Fault, usual_faults
@@ -30,8 +31,6 @@ _ROWS_OVER_THE_RANGE = 512
 _FORGOTTEN = 1e-3
 # Two filters that began apart never quite meet. As a share of the output's span:
 _LASTING_DIFFERENCE = {"float32": 1e-5, "fixed": 5e-4}
-# How far an application's sample period may be from its model's. Less would fail an RC oscillator.
-_PERIOD_TOLERANCE = 0.05
 _CLOCK_STEP_SECONDS = 0.001
 _FEWEST_FOR_PACE = 5  # Fewer snapshots would find a wrong pace sooner, and not show the jitter.
 
@@ -291,7 +290,7 @@ def wrong_pace(model: Model, numbers: Indices, seconds: Floats) -> str | None:
         return None
     samples = numbers[-1] - numbers[0]
     jitter = np.ptp(np.diff(seconds) / np.diff(numbers)) + _CLOCK_STEP_SECONDS
-    if abs(elapsed - samples * wanted) <= _PERIOD_TOLERANCE * samples * wanted + 2 * jitter:
+    if is_same_period(elapsed / samples, wanted, 2 * jitter / samples):
         return None
     return (
         f"by its own clock the application takes a sample every {elapsed / samples:.3g} s, "

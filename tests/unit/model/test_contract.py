@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rbfhil.errors import InputError
-from rbfhil.model.contract import Contract
+from rbfhil.model.contract import Contract, is_same_period
 from rbfhil.model.model import FixedFormats, Input, Model, Output
 
 VOLTS, AMPS = Input("volts", 0, 1, 0, 5, "V"), Input("amps", 0, 1, 0, 2, "A")
@@ -75,3 +75,9 @@ def test_each_difference_is_put_in_words(new, old, words):
     new, old = Contract.of(new), Contract.of(old)
     assert new.differences_from(old) == [words]
     assert new.checksum != old.checksum
+
+
+def test_sample_periods_are_the_same_within_a_tenth_and_their_uncertainty():
+    found = [is_same_period(period, 2) for period in (1.79, 1.81, 2.19, 2.21)]
+    assert found == [False, True, True, False]
+    assert is_same_period(2.21, 2, uncertainty=0.02)
