@@ -99,12 +99,12 @@ def _session(network, rule):
     yield STAGE_WITH_CHECKSUM, extent
     yield _request(messages.Write(messages.Region.STATE, 0, to_bytes(learner.state)))
     yield _request(messages.Teach(RULES.index(rule), learner.rate))
-    yield _request(messages.Run(messages.Mode.LEARN, sample * 2))
-    yield _request(messages.Run(messages.Mode.STEPS, sample))
+    yield _request(messages.RunRequest(messages.Mode.LEARN, sample * 2))
+    yield _request(messages.RunRequest(messages.Mode.STEPS, sample))
     yield _request(messages.Soak(messages.Mode.LEARN, 1, 0, 2, sample * 2))
     yield _request(messages.Measure(messages.Mode.LEARN, sample))
     yield _request(messages.Write(messages.Region.STAGED, len(network.image) - 1, bytes(4)))
-    yield _request(messages.Run(0, sample[:-4]))
+    yield _request(messages.RunRequest(0, sample[:-4]))
     yield STAGE_WITH_CHECKSUM, extent
     yield _request(messages.Commit())
     yield _request(messages.Read(messages.Region.LIVE, 0, 4))

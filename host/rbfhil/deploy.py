@@ -31,7 +31,7 @@ from rbfhil.files import PathLike, write_atomically
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
-from rbfhil.link.unit import Stamp, Status
+from rbfhil.link.unit import LiveStatus, Stamp
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Arithmetic, Model
@@ -183,7 +183,7 @@ class _Push:
         was_live = _same(model, live) and _same(model, self._earlier)
         return Pushed(verdict, self._backup, checked, was_live, lost)
 
-    def _take_up(self, live: Model, status: Status) -> bool:
+    def _take_up(self, live: Model, status: LiveStatus) -> bool:
         """Whether `live` is what an unfinished push left. If so, its note is now this one's."""
         with suppress(OSError, msgspec.DecodeError, InputError):  # Then there is no knowing.
             note = msgspec.json.decode(self._note_path.read_bytes(), type=_Note)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 import click
 import msgspec
+from msgspec import structs
 
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option
@@ -13,11 +14,10 @@ from rbfhil.errors import InputError
 from rbfhil.link.device import Device
 from rbfhil.link.info import USUAL_DESCRIPTION_BYTES, DeviceInfo
 from rbfhil.link.service import named_counts
-from rbfhil.link.unit import Signal, Signals, Status
-from rbfhil.model.contract import Contract
-from rbfhil.model.contract import Signal as Term
+from rbfhil.link.unit import LiveStatus, Signal, Signals
+from rbfhil.model.contract import Contract, ContractSignal
 from rbfhil.model.model import Model
-from rbfhil.protocol.messages import STACK_OVERFLOW, Condition, Feature, Origin, Stored
+from rbfhil.protocol.messages import STACK_OVERFLOW, Condition, FeatureFlag, Origin, Stored
 
 _INPUT_COUNTS = (1, 4, 8, 16)
 _STORAGE = {
@@ -48,11 +48,13 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         inputs: info.most_centers(inputs, 1, own_names or USUAL_DESCRIPTION_BYTES)
         for inputs in _INPUT_COUNTS
     }
-    features = [name.lower() for name, flag in Feature.__members__.items() if flag in info.features]
+    features = [
+        name.lower() for name, flag in FeatureFlag.__members__.items() if flag in info.features
+    ]
     health = _health(info, condition)
     facts = {
         **asdict(info),
-        **asdict(condition),
+        **structs.asdict(condition),
         **health,
         "emulated": info.emulated,
         "where": where,
@@ -78,7 +80,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
 
 def _health(info: DeviceInfo, condition: Condition) -> dict[str, int | None]:
     """None for what the firmware did not give. A 0 is news only from firmware that diagnoses."""
-    diagnoses = Feature.DIAGNOSIS in info.features or condition.stack_peak > 0
+    diagnoses = FeatureFlag.DIAGNOSIS in info.features or condition.stack_peak > 0
     zero = 0 if diagnoses else None
     return {
         "overruns": condition.overruns or zero,
@@ -102,7 +104,7 @@ def _health_lines(
 @dataclass(frozen=True)
 class _ModelState:
     name: str
-    status: Status
+    status: LiveStatus
     can_store: bool
     contract: Contract | None
     signals: Signals | None
@@ -157,7 +159,7 @@ class _ModelState:
         }
 
 
-def _listed(items: Iterable[Signal | Term]) -> str:
+def _listed(items: Iterable[Signal | ContractSignal]) -> str:
     return ", ".join(f"{item.name} [{item.unit}]" if item.unit else item.name for item in items)
 
 

@@ -12,7 +12,7 @@ from rbfhil.exact.network import Learning, Rule
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.model.model import MAX_CENTERS, Arithmetic
-from rbfhil.protocol.messages import Region, Run, Stage, Write
+from rbfhil.protocol.messages import Region, RunRequest, StageRequest, Write
 from rbfhil.verify import verify
 from rbfhil.verify.samples import ordinary_inputs
 
@@ -66,9 +66,9 @@ def test_a_damaged_model_never_runs(rbf_device: Device, damage: str) -> None:
     data = to_bytes(~image if damage == "contents" else image)
     rbf_device.call(Write(Region.STAGED, 0, data))
     with pytest.raises(RbfhilError, match="can't validate"):
-        rbf_device.call(Stage(len(image), 0, zlib.crc32(data) ^ (damage == "checksum")))
+        rbf_device.call(StageRequest(len(image), 0, zlib.crc32(data) ^ (damage == "checksum")))
     with pytest.raises(RbfhilError, match="no model"):
-        rbf_device.call(Run(0, bytes(4)))
+        rbf_device.call(RunRequest(0, bytes(4)))
 
 
 def test_testing_leaves_the_live_model_alone(rbf_device: Device) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil import boards
 from rbfhil.arrays import Words
 from rbfhil.cost.calls import Cycles, estimate, exported_call, kernel_call, unit_ram_bytes
-from rbfhil.cost.program import Program
+from rbfhil.cost.program import Executable
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.exact.cycles import CORES, Core
 from rbfhil.exact.network import Learning, Network, Rule, Status
@@ -149,4 +149,4 @@ def kernel_flash_bytes(board: str, model: Model) -> int:
 
 def _flash_bytes(firmware: Path) -> int:
     """The core matters only to timing."""
-    return Program("m0", firmware.read_bytes()).flash_bytes
+    return Executable("m0", firmware.read_bytes()).flash_bytes

@@ -13,7 +13,7 @@ from capstone import arm_const as arm
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from rbfhil.cost.program import RAM_START, Program, Step
+from rbfhil.cost.program import RAM_START, Executable, TimedInstruction
 from rbfhil.cost.semantics import Effect, State, Value, effect_of, holds
 from rbfhil.cost.timing import LR, PC, SP
 from rbfhil.cost.trace import RETURN_ADDRESS, STACK_TOP
@@ -33,7 +33,7 @@ _MOST_STATES, _MOST_STATES_IN_ROUTINE = 256, 24
 class _Block:
     """Instructions that run one after another."""
 
-    body: list[tuple[Step, Effect]]
+    body: list[tuple[TimedInstruction, Effect]]
     successors: list[int]
     """Where it may go within its function."""
 
@@ -52,7 +52,7 @@ _Waiting = dict[int, list[State]]
 class Bounder:
     """Bounds the functions of one program, and remembers what it has read of them."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Executable) -> None:
         self.program = program
         self._functions: dict[int, tuple[dict[int, _Block], _Order]] = {}
         self._routines: dict[int, int] = {}
@@ -132,7 +132,9 @@ class Bounder:
             state.cycles += step.straight
         yield instruction.end, state
 
-    def _jump(self, block: _Block, step: Step, state: State) -> Iterator[tuple[int, State]]:
+    def _jump(
+        self, block: _Block, step: TimedInstruction, state: State
+    ) -> Iterator[tuple[int, State]]:
         instruction = step.instruction
         target, state.registers[PC] = _direct_target(step) or state.registers[PC], None
         if instruction.name in ("tbb", "tbh"):
@@ -152,7 +154,7 @@ class Bounder:
         else:
             yield target & ~1 if target & ~1 in block.successors else RETURN_ADDRESS, state
 
-    def _leaves_function(self, block: _Block, step: Step, target: int) -> bool:
+    def _leaves_function(self, block: _Block, step: TimedInstruction, target: int) -> bool:
         return step.instruction.name in ("bl", "blx") or target & ~1 not in block.successors
 
     def _call(self, entry: int, state: State) -> list[State]:
@@ -165,7 +167,7 @@ class Bounder:
         return [state]
 
     def _read_blocks(self, entry: int) -> dict[int, _Block]:
-        steps: dict[int, Step] = {}
+        steps: dict[int, TimedInstruction] = {}
         leads: dict[int, list[int]] = {}
         unread = [entry]
         while unread:
@@ -184,7 +186,7 @@ class Bounder:
             blocks[start] = _Block(effects, leads[last.decoded.address])
         return blocks
 
-    def _successors(self, entry: int, step: Step) -> list[int]:
+    def _successors(self, entry: int, step: TimedInstruction) -> list[int]:
         instruction, target = step.instruction, _direct_target(step)
         name, elsewhere = instruction.name, target in self.program.functions
         if not instruction.jumps or name == "blx" or (name == "bl" and elsewhere):
@@ -210,7 +212,7 @@ class Bounder:
         return targets
 
 
-def _direct_target(step: Step) -> int | None:
+def _direct_target(step: TimedInstruction) -> int | None:
     if step.instruction.name not in ("b", "bl", "cbz", "cbnz"):
         return None
     return int(step.instruction.decoded.operands[-1].imm)

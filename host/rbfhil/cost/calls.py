@@ -14,8 +14,8 @@ import numpy as np
 from rbfhil.arrays import Words
 from rbfhil.boards import project_root
 from rbfhil.cost.bound import Bounder
-from rbfhil.cost.program import Program, build_program, compile_objects
-from rbfhil.cost.trace import Machine, Trace
+from rbfhil.cost.program import Executable, build_program, compile_objects
+from rbfhil.cost.trace import Execution, Machine
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.cycles import Core
 from rbfhil.exact.network import RULES, Learning, Network, Rule
@@ -58,7 +58,7 @@ class Call:
     known: dict[int, int]
     """The words in RAM that no call changes."""
 
-    def run(self, inputs: Words, targets: Words | None = None) -> Trace:
+    def run(self, inputs: Words, targets: Words | None = None) -> Execution:
         self.machine.write(self.inputs, inputs.tobytes())
         if targets is not None:
             self.machine.write(self.targets, targets.tobytes())
@@ -135,7 +135,7 @@ def _kernel_objects(core: Core) -> list[Path]:
 
 
 @cache
-def _kernel_program(core: Core) -> Program:
+def _kernel_program(core: Core) -> Executable:
     sources = [_FIRMWARE / "footprint" / "calls.c", *_kernel_objects(core)]
     return build_program(core, sources, [*_CALLS, "rbf_any_open", "rbf_make_learnable"], _INCLUDES)
 

@@ -30,7 +30,7 @@ _WINDOW_BYTES = 256
 
 
 @dataclass(frozen=True)
-class Step:
+class TimedInstruction:
     """An instruction in its place in the program."""
 
     instruction: Instruction
@@ -40,7 +40,7 @@ class Step:
     """Its cycles when it jumps."""
 
 
-class Program:
+class Executable:
     """An ELF file, to be timed as `core` would run it."""
 
     def __init__(self, core: Core, elf: bytes) -> None:
@@ -64,7 +64,7 @@ class Program:
         for item in symbols:
             if item["st_info"]["type"] == "STT_FUNC":
                 self.functions.setdefault(item["st_value"] & ~1, []).append(item.name)
-        self._steps: dict[int, Step] = {}
+        self._steps: dict[int, TimedInstruction] = {}
         self._disassembler = capstone.Cs(
             capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS
         )
@@ -77,7 +77,7 @@ class Program:
                 return data[address - start : address - start + size]
         return b""
 
-    def step(self, address: int) -> Step:
+    def step(self, address: int) -> TimedInstruction:
         if address not in self._steps:
             run = list(self._until_jump(address))
             for first, second in zip(run, [*run[1:], None], strict=True):
@@ -86,7 +86,9 @@ class Program:
                     straight = 1 if first.is_conditional else alone
                 else:
                     straight = alone + interlock(self.core, first, second)
-                self._steps.setdefault(first.decoded.address, Step(first, straight, alone))
+                self._steps.setdefault(
+                    first.decoded.address, TimedInstruction(first, straight, alone)
+                )
         return self._steps[address]
 
     def _until_jump(self, address: int) -> Iterator[Instruction]:
@@ -106,14 +108,14 @@ class Program:
 
 def build_program(
     core: Core, sources: Sequence[Path], entries: Sequence[str], flags: Sequence[str] = ()
-) -> Program:
+) -> Executable:
     """Link only what the symbols in `entries` need. Nothing starts it: it has no vectors."""
     linking = ["-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections"]
     linking += [f"-Wl,-Ttext={FLASH_START:#x},-Tdata={RAM_START:#x},-e,{entries[0]}"]
     linking += [f"-Wl,-u,{name}" for name in entries]
     with TemporaryDirectory() as folder:
         _compile(core, sources, [*linking, *flags, "-o", "program.elf"], Path(folder))
-        return Program(core, Path(folder, "program.elf").read_bytes())
+        return Executable(core, Path(folder, "program.elf").read_bytes())
 
 
 def compile_objects(

@@ -7,7 +7,7 @@ from itertools import pairwise
 import unicorn
 from unicorn import arm_const as arm
 
-from rbfhil.cost.program import FLASH_START, RAM_START, Program, Step
+from rbfhil.cost.program import FLASH_START, RAM_START, Executable, TimedInstruction
 from rbfhil.errors import DeviceError
 from rbfhil.exact.cycles import Core
 
@@ -24,7 +24,7 @@ _MODELS: dict[Core, int] = {
 
 
 @dataclass(frozen=True)
-class Trace:
+class Execution:
     """One call, from its first instruction to its return."""
 
     result: int
@@ -35,7 +35,7 @@ class Trace:
 class Machine:
     """One core with a program in its flash, and RAM to spare."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Executable) -> None:
         self.program = program
         self._free = RAM_START + program.ram_bytes // 8 * 8 + 64
         self._blocks: list[tuple[int, int]] = []
@@ -66,7 +66,7 @@ class Machine:
     def read(self, address: int, size: int) -> bytes:
         return bytes(self._core.mem_read(address, size))
 
-    def call(self, function: str, *arguments: int) -> Trace:
+    def call(self, function: str, *arguments: int) -> Execution:
         """Call a function with up to four integers or addresses as its arguments."""
         self._blocks.clear()
         for register, value in zip(_ARGUMENTS, arguments, strict=False):
@@ -84,7 +84,7 @@ class Machine:
                 self._costs[block, following] = len(steps), sum(cost for _, cost in steps)
             count, cost = self._costs[block, following]
             instructions, cycles = instructions + times * count, cycles + times * cost
-        return Trace(self._core.reg_read(arm.UC_ARM_REG_R0), instructions, cycles)
+        return Execution(self._core.reg_read(arm.UC_ARM_REG_R0), instructions, cycles)
 
     def _enter(self, _core: object, address: int, size: int, _context: object) -> None:
         self._blocks.append((address, size))
@@ -92,7 +92,7 @@ class Machine:
     def _transitions(self) -> Counter[tuple[tuple[int, int], tuple[int, int]]]:
         return Counter(pairwise([*self._blocks, (RETURN_ADDRESS, 0)]))
 
-    def _steps(self, block: tuple[int, int], following: int) -> list[tuple[Step, int]]:
+    def _steps(self, block: tuple[int, int], following: int) -> list[tuple[TimedInstruction, int]]:
         """Each instruction of a block, with its cycles when the block at `following` is next."""
         address, end = block[0], sum(block)
         steps = []

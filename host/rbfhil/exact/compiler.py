@@ -11,7 +11,7 @@ from rbfhil.exact import description as descriptions
 from rbfhil.exact.fixed_image import choose_formats
 from rbfhil.exact.fixed_network import FixedNetwork
 from rbfhil.exact.float_network import FloatNetwork
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Network
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, FixedFormats, Model
@@ -128,8 +128,8 @@ def rls_words(inputs: int, centers: int) -> int:
     return inputs + size * (size + 9) // 2
 
 
-def _layout(inputs: int, centers: int, outputs: int, arithmetic: Arithmetic) -> Layout:
-    return Layout(inputs, inputs, centers, outputs, arithmetic, temporal=False, linear=True)
+def _layout(inputs: int, centers: int, outputs: int, arithmetic: Arithmetic) -> ImageLayout:
+    return ImageLayout(inputs, inputs, centers, outputs, arithmetic, temporal=False, linear=True)
 
 
 def _fixed_network(model: Model) -> FixedNetwork:

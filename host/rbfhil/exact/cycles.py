@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.model.model import Arithmetic, Model
 
 Core = Literal["m0", "m0plus", "m3", "m4f"]
@@ -39,7 +39,7 @@ def worst_cycles(model: Model, core: Core, arithmetic: Arithmetic | None = None)
 
 def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
     """How often a prediction does each thing. None of these falls as a model grows."""
-    layout = replace(Layout.of(model), arithmetic=arithmetic)
+    layout = replace(ImageLayout.of(model), arithmetic=arithmetic)
     inputs, outputs, padded = layout.inputs, layout.outputs, layout.padded
     centers = 0 if layout.temporal else layout.centers
     blocks = 0 if layout.temporal else padded // layout.block
@@ -71,7 +71,7 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
     return parts
 
 
-def _parts_of_path(model: Model, layout: Layout) -> dict[str, int]:
+def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:
     # Features that start alike share those stages.
     steps = {
         (feature.input, feature.stages[: count + 1]): stage

@@ -10,7 +10,7 @@ import numpy as np
 from rbfhil.arrays import Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image, float_image
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.model.model import Feature, FixedFormats, Input, Model, Output
 from rbfhil.model.stages import Stage
 
@@ -64,10 +64,10 @@ def pack(model: Model, formats: FixedFormats | None) -> bytes:
 @np.errstate(all="ignore")
 def unpack(image: Words, packed: bytes) -> Model:
     """Damage raises InputError or ValueError, or gives a model with another image."""
-    layout, description = Layout.read(image), _parse(packed)
+    layout, description = ImageLayout.read(image), _parse(packed)
     rows, center_words, _, parameters = layout.split(image)
     blank = _without_centers(description, layout, rows)
-    if Layout.of(blank, layout.stages) != replace(layout, centers=0, linear=False):
+    if ImageLayout.of(blank, layout.stages) != replace(layout, centers=0, linear=False):
         raise InputError("its description belongs to another image")
     if formats := description.fixed:
         axes = fixed_image.Axes.of_network(blank, formats.input_bits)
@@ -95,7 +95,7 @@ def _parse(packed: bytes) -> _Version1 | _Version2:
     return description
 
 
-def _without_centers(description: _Version1 | _Version2, layout: Layout, rows: Words) -> Model:
+def _without_centers(description: _Version1 | _Version2, layout: ImageLayout, rows: Words) -> Model:
     fields: dict[str, Any] = {}
     if isinstance(description, _Version1):
         fields["inputs"] = _inputs_of_version_1(description, layout, rows)
@@ -120,7 +120,9 @@ def _without_centers(description: _Version1 | _Version2, layout: Layout, rows: W
     )
 
 
-def _inputs_of_version_1(description: _Version1, layout: Layout, rows: Words) -> tuple[Input, ...]:
+def _inputs_of_version_1(
+    description: _Version1, layout: ImageLayout, rows: Words
+) -> tuple[Input, ...]:
     counts = (len(description.channels), len(description.outputs), description.fixed is not None)
     if counts != (layout.channels, layout.outputs, layout.arithmetic == "fixed"):
         raise InputError("its description belongs to another image")

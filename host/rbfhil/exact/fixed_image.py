@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Words
 from rbfhil.exact.float_image import LOG2_E
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.signal_path import Stages, tolerant_inputs
 from rbfhil.model import formula
 from rbfhil.model.model import FixedFormats, Input, Model
@@ -136,7 +136,7 @@ class Tables:
         projection = np.column_stack([_with_rounding(origins), slopes])
         return cls(axes, gains, np.zeros(count, np.int64), projection, *centers)
 
-    def words(self, layout: Layout) -> Words:
+    def words(self, layout: ImageLayout) -> Words:
         axes = self.axes
         gains = self.gains | (axes.shift << 16)
         inputs = np.column_stack([axes.low, axes.high, gains, _with_rounding(self.origins)])
@@ -155,7 +155,7 @@ def choose_formats(model: Model) -> FixedFormats:
         for channel, logged in zip(model.channels, formula.logged_inputs(model), strict=False)
     )
     axes = Axes.of_network(model, input_bits)
-    rows = _parameter_rows(model, Layout.of(model), axes)
+    rows = _parameter_rows(model, ImageLayout.of(model), axes)
     periods = [abs(item.period_start) + (item.period or 0) for item in model.outputs]
     largest = np.abs(np.column_stack([rows, *formula.output_range(model), periods])).max(axis=1)
     output_bits = tuple(_bits(value, 28) if value else _BLANK_OUTPUT_BITS for value in largest)
@@ -173,13 +173,13 @@ def choose_steps(model: Model, input_bits: tuple[int, ...]) -> float:
     return float(f"{65400 / longest:.4g}")
 
 
-def parameter_words(model: Model, layout: Layout, axes: Axes, formats: FixedFormats) -> Words:
+def parameter_words(model: Model, layout: ImageLayout, axes: Axes, formats: FixedFormats) -> Words:
     rows = np.ldexp(_parameter_rows(model, layout, axes), np.array(formats.output_bits)[:, None])
     return to_words(rounded_to_fit(rows, "a weight").ravel())
 
 
 def read_parameters(
-    words: Words, layout: Layout, axes: Axes, formats: FixedFormats
+    words: Words, layout: ImageLayout, axes: Axes, formats: FixedFormats
 ) -> dict[str, Any]:
     unit = np.ldexp(1.0, -np.array(formats.output_bits))[:, None]
     fields = layout.split_rows(to_integers(words).reshape(layout.outputs, -1) * unit)
@@ -200,7 +200,7 @@ def read_ranges(rows: Words, formats: FixedFormats) -> Floats:
     return shortest(exact, lambda values: np.rint(np.ldexp(values, bits)))
 
 
-def read_centers(image: Words, layout: Layout, space: Space, steps: float) -> dict[str, Any]:
+def read_centers(image: Words, layout: ImageLayout, space: Space, steps: float) -> dict[str, Any]:
     rows, words, projection, _ = layout.split(image)
     origins = (projection[:: 1 + layout.inputs] if layout.directions else rows[:, 3]) >> 16
     blocks = words.reshape(-1, 2 * layout.dimensions + 8)
@@ -217,7 +217,7 @@ def read_centers(image: Words, layout: Layout, space: Space, steps: float) -> di
     }
 
 
-def _parameter_rows(model: Model, layout: Layout, axes: Axes) -> Floats:
+def _parameter_rows(model: Model, layout: ImageLayout, axes: Axes) -> Floats:
     """In the outputs' units. The device counts the linear term from each input's `low`."""
     if model.linear is None:
         return layout.join_rows(model.weights, model.bias, None)

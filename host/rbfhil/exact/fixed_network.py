@@ -7,7 +7,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network, Results, ShortWayRound
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate
@@ -43,7 +43,7 @@ class FixedNetwork(Network):
     def __init__(self, model: Model, formats: FixedFormats) -> None:
         model = replace(model, arithmetic="fixed", fixed=formats)
         stages = Stages(model, formats.input_bits) if model.version > 1 else None
-        layout = Layout.of(model, len(stages or ()))
+        layout = ImageLayout.of(model, len(stages or ()))
         self.formats = formats
         self._tables = fixed_image.Tables.of(model, formats)
         self._axes = self._tables.axes

@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.signal_path import tolerant_inputs
 from rbfhil.model.model import Input, Model
 from rbfhil.words import Singles, shortest, single
@@ -42,7 +42,7 @@ def projection_table(model: Model, inputs: Singles) -> Singles:
     return single(model.projection)
 
 
-def center_table(model: Model, layout: Layout) -> Singles:
+def center_table(model: Model, layout: ImageLayout) -> Singles:
     """One row for each center and for the padding: coordinates, then the width's coefficient."""
     centers, coefficients = _centers(model.centers), _coefficients(model.sigmas, layout)
     if (narrow := np.flatnonzero(coefficients > _coefficients(np.array(_NARROWEST), layout))).size:
@@ -57,7 +57,7 @@ def center_table(model: Model, layout: Layout) -> Singles:
     return np.column_stack([centers, -coefficients])
 
 
-def parameter_words(model: Model, layout: Layout) -> Words:
+def parameter_words(model: Model, layout: ImageLayout) -> Words:
     weights = np.rint(model.weights / _WEIGHT_GRID) * _WEIGHT_GRID
     rows = single(layout.join_rows(weights, model.bias, model.linear)) + 0  # No negative zero.
     return rows.ravel().view(np.uint32)
@@ -67,11 +67,11 @@ def read_numbers(words: Words) -> Floats:
     return shortest(words.view(np.float32).astype(float), single)
 
 
-def read_parameters(words: Words, layout: Layout) -> dict[str, Any]:
+def read_parameters(words: Words, layout: ImageLayout) -> dict[str, Any]:
     return layout.split_rows(read_numbers(words).reshape(layout.outputs, layout.row_words))
 
 
-def read_centers(words: Words, layout: Layout) -> dict[str, Any]:
+def read_centers(words: Words, layout: ImageLayout) -> dict[str, Any]:
     values = words.view(np.float32).astype(float)
     if layout.temporal:
         table = values.reshape(layout.centers, 2)
@@ -88,11 +88,11 @@ def _centers(centers: Floats) -> Singles:
     return single(np.where(np.abs(centers) < _LEAST_CENTER, _LEAST_CENTER, centers))
 
 
-def _numerator(layout: Layout) -> float:
+def _numerator(layout: ImageLayout) -> float:
     return LOG2_E if layout.temporal else LOG2_E / 2
 
 
-def _coefficients(sigmas: Floats, layout: Layout) -> Singles:
+def _coefficients(sigmas: Floats, layout: ImageLayout) -> Singles:
     with np.errstate(divide="ignore", over="ignore"):
         return single(np.maximum(_numerator(layout) / sigmas**2, _TINY))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Bytes, Floats, Mask, Words
 from rbfhil.exact import float_image
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network, Results, ShortWayRound, Status
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FloatBatch, FloatUpdate
@@ -48,7 +48,7 @@ class FloatNetwork(Network):
     def __init__(self, model: Model) -> None:
         model = replace(model, arithmetic="float32", fixed=None)
         stages = Stages(model, None) if model.version > 1 else None
-        layout = Layout.of(model, len(stages or ()))
+        layout = ImageLayout.of(model, len(stages or ()))
         self._inputs = float_image.input_table(model)
         self._centers = float_image.center_table(model, layout)
         self._projection = float_image.projection_table(model, self._inputs)

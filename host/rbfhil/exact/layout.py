@@ -21,7 +21,7 @@ _INPUT_WORDS, _STAGE_WORDS, _CIRCLE_WORDS = 4, 5, 7
 
 
 @dataclass(frozen=True)
-class Layout:
+class ImageLayout:
     """The shape of a model as the device holds it."""
 
     inputs: int
@@ -40,7 +40,7 @@ class Layout:
     wraps: bool = False
 
     @classmethod
-    def of(cls, model: Model, stages: int = 0) -> "Layout":
+    def of(cls, model: Model, stages: int = 0) -> "ImageLayout":
         return cls(
             inputs=len(model.network_inputs),
             channels=len(model.channels),
@@ -56,7 +56,7 @@ class Layout:
         )
 
     @classmethod
-    def read(cls, image: Words) -> "Layout":
+    def read(cls, image: Words) -> "ImageLayout":
         header = image[:_HEADER_WORDS].astype("<u4").tobytes().ljust(_HEADER.size, b"\0")
         magic, version, *counts = _HEADER.unpack(header)
         inputs, channels, outputs, flags, centers, directions, stages = counts

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Bytes, Floats, Words
 from rbfhil.errors import InputError
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import Descriptor
 from rbfhil.exact.rules.guard import GUARDED, guard_words
@@ -118,7 +118,12 @@ class Network(ABC):
     """The state of the stages; empty if they have none. It may be assigned."""
 
     def __init__(
-        self, model: Model, layout: Layout, stages: Stages | None, tables: Words, parameters: Words
+        self,
+        model: Model,
+        layout: ImageLayout,
+        stages: Stages | None,
+        tables: Words,
+        parameters: Words,
     ) -> None:
         self.model = model
         self.layout = layout

@@ -10,7 +10,7 @@ from rbfhil.errors import DeviceError
 from rbfhil.exact.network import Results
 from rbfhil.link.info import TooBigError
 from rbfhil.model.model import Model
-from rbfhil.protocol.messages import BODY_WORDS, Mode, Outputs, Run
+from rbfhil.protocol.messages import BODY_WORDS, Mode, Outputs, RunRequest
 from rbfhil.protocol.packets import data_words, pad_to_words
 
 
@@ -39,7 +39,7 @@ def split(
     most_samples: Callable[[int], int],
     body_words: int = BODY_WORDS,
     starts: Mask | None = None,
-) -> Iterator[tuple[slice, Run]]:
+) -> Iterator[tuple[slice, RunRequest]]:
     """A window that follows from the one before travels as one step for the delay line.
 
     `most_samples` is asked before each request, with the words in one sample.
@@ -57,7 +57,7 @@ def split(
             columns.append(targets)
             mode |= Mode.LEARN
         width = sum(part.shape[1] for part in columns)
-        fitting = min(data_words(Run, body_words) // width, most_answers)
+        fitting = min(data_words(RunRequest, body_words) // width, most_answers)
         if not fitting:
             raise TooBigError(
                 f"one sample of this model is too big for the device's frames of {body_words} "
@@ -66,7 +66,7 @@ def split(
         count = min(max(1, most_samples(width)), fitting)
         alike = np.append(modes[start : start + count] == modes[start], False)
         rows = slice(start, start + int(alike.argmin()))
-        yield rows, Run(mode, to_bytes(np.hstack([part[rows] for part in columns])))
+        yield rows, RunRequest(mode, to_bytes(np.hstack([part[rows] for part in columns])))
         start = rows.stop
 
 

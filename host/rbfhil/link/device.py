@@ -19,12 +19,12 @@ from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
 from rbfhil.link.info import TooBigError, read_identity
 from rbfhil.link.snapshots import Signals, Snapshots, Watcher
-from rbfhil.link.unit import About, Stamp, Status, label, read_about, read_status
+from rbfhil.link.unit import About, LiveStatus, Stamp, label, read_about, read_status
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.progress import Progress, silent
 from rbfhil.protocol import messages
-from rbfhil.protocol.messages import Condition, Feature, Region, Reply, Request, Run
+from rbfhil.protocol.messages import Condition, FeatureFlag, Region, Reply, Request, RunRequest
 from rbfhil.protocol.packets import data_words, pad_to_words
 
 # A Cortex-M0 at 16 MHz spends up to 800 cycles of software floating point on a word of a model.
@@ -132,7 +132,7 @@ class Device:
                 f"the unit's application can't run this model as {self.name!r}: {'; '.join(found)}"
             )
 
-    def status(self) -> Status:
+    def status(self) -> LiveStatus:
         """Where the live model came from, and what made it."""
         described = self.call(messages.Describe()) if self._is_unit else None
         return read_status(self.condition(), described)
@@ -286,7 +286,7 @@ class Device:
 
     def condition(self) -> Condition:
         """The live model's checksum, and the device's counters."""
-        return self.call(messages.Check())
+        return self.call(messages.CheckRequest())
 
     # What follows works in words, for checks that must see every bit.
 
@@ -296,7 +296,7 @@ class Device:
         self.info.check_room(network, len(record) // 4, learner)
         self._network = None
         self._write(Region.STAGED, record)
-        self.call(messages.Stage(len(image), len(description), zlib.crc32(record)))
+        self.call(messages.StageRequest(len(image), len(description), zlib.crc32(record)))
         self._write(Region.WORK, to_bytes(network.history), network.work_words)
         touched_words = len(image) + 8 * network.work_words
         if learner is not None:
@@ -317,7 +317,7 @@ class Device:
             quick_enough = int(_LONGEST_REQUEST_SECONDS / self.sample_seconds)
             return min(self.channel.pacing.frame_words // width, quick_enough)
 
-        def jobs() -> Iterator[tuple[Run, float]]:
+        def jobs() -> Iterator[tuple[RunRequest, float]]:
             for rows, run in split(
                 model, inputs, targets, most_samples, self.info.body_words, starts
             ):
@@ -358,11 +358,11 @@ class Device:
 
     @property
     def _is_unit(self) -> bool:
-        return Feature.UNIT in self.info.features
+        return FeatureFlag.UNIT in self.info.features
 
     @property
     def _has_sense_hook(self) -> bool:
-        return Feature.SENSORS in self.info.features and self._selected == 0
+        return FeatureFlag.SENSORS in self.info.features and self._selected == 0
 
     def _select(self, index: int) -> None:
         if index != self._selected:
@@ -371,9 +371,9 @@ class Device:
 
     def _note_storage(self) -> None:
         """The handshake speaks for the first model, and a later one may have no banks."""
-        features = self.info.features & ~Feature.STORE
+        features = self.info.features & ~FeatureFlag.STORE
         if self._about().can_store:
-            features |= Feature.STORE
+            features |= FeatureFlag.STORE
         self.info = replace(self.info, features=features)
 
     def _about(self) -> About:
@@ -427,8 +427,9 @@ class Device:
         """The device would drop a frame that is too long, as if the line had damaged it."""
         request, most = job[0], self.info.body_words
         if len(getattr(request, "data", b"")) > 4 * data_words(type(request), most):
+            name = messages.protocol_name(type(request)).lower()
             raise TooBigError(
-                f"a request to {type(request).__name__.lower()} is too big for the device's frames "
+                f"a request to {name} is too big for the device's frames "
                 f"of {most} words: build its firmware with a larger RBF_BODY_WORDS"
             )
         return job
@@ -438,7 +439,7 @@ class Device:
             yield from self.channel.stream(map(self._check_length, jobs))
         except ConnectionLostError as error:
             self.reconnect()
-            cause = _cause_of_restart(self.channel.call(messages.Check()).crash_address)
+            cause = _cause_of_restart(self.channel.call(messages.CheckRequest()).crash_address)
             raise ConnectionLostError(
                 f"in mid-run the device {cause}. Its staged model is gone"
             ) from error

@@ -1,7 +1,7 @@
 """What the far end of the link can do wrong, or decline to do."""
 
 from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError
-from rbfhil.protocol.messages import Message, Refusal
+from rbfhil.protocol.messages import Message, Refusal, protocol_name
 
 
 class LinkError(DeviceError):
@@ -34,4 +34,4 @@ _REFUSALS: dict[int, tuple[type[RbfhilError], str]] = {
 
 def refusal_error(request: Message, reason: int) -> RbfhilError:
     kind, why = _REFUSALS.get(reason, (DeviceError, f"reason {reason}"))
-    return kind(f"the device refused to {type(request).__name__.lower()}: {why}")
+    return kind(f"the device refused to {protocol_name(type(request)).lower()}: {why}")

@@ -7,7 +7,7 @@ from rbfhil.errors import DeviceError, InputError
 from rbfhil.exact.compiler import image_words, work_words
 from rbfhil.exact.network import Learner, Network
 from rbfhil.model.model import MAX_CENTERS
-from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, Feature, Identity
+from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
 
 USUAL_DESCRIPTION_BYTES = 256
 _TEXTS = 4
@@ -31,7 +31,7 @@ class DeviceInfo:
     unique_id: str
     build_id: str
     protocol: int
-    features: Feature
+    features: FeatureFlag
     slot_words: int
     work_words: int
     state_words: int
@@ -45,16 +45,16 @@ class DeviceInfo:
 
     @property
     def locked(self) -> bool:
-        return Feature.LOCKED in self.features
+        return FeatureFlag.LOCKED in self.features
 
     @property
     def can_store(self) -> bool:
         """Whether a committed model outlasts a reset."""
-        return Feature.STORE in self.features
+        return FeatureFlag.STORE in self.features
 
     @property
     def emulated(self) -> bool:
-        return Feature.EMULATED in self.features
+        return FeatureFlag.EMULATED in self.features
 
     def facts(self) -> dict[str, object]:
         """Which unit this is, as plain data."""
@@ -122,7 +122,7 @@ def read_identity(identity: Identity) -> DeviceInfo:
         )
     *texts, rest = identity.data.split(b"\0", _TEXTS)
     rest = rest[len(rest) % 4 :]
-    states_limits = identity.features & Feature.UNIT
+    states_limits = identity.features & FeatureFlag.UNIT
     if len(texts) < _TEXTS or (states_limits and len(rest) < _LIMITS.size):
         raise DeviceError("the device's handshake is incomplete")
     board, core, unique_id, build_id = (text.decode(errors="replace") for text in texts)
@@ -132,7 +132,7 @@ def read_identity(identity: Identity) -> DeviceInfo:
         unique_id,
         build_id,
         identity.version,
-        Feature(identity.features),
+        FeatureFlag(identity.features),
         identity.slot_words,
         identity.work_words,
         identity.state_words,

@@ -12,7 +12,7 @@ from typing import Literal
 from rbfhil.errors import InputError
 from rbfhil.files import TRAFFIC, GrowingFile, PathLike
 from rbfhil.protocol.framing import Deframer, Noise
-from rbfhil.protocol.messages import REPLY_BIT, Refusal, Refused
+from rbfhil.protocol.messages import Message, Refusal, Refused, protocol_name
 from rbfhil.protocol.packets import MalformedPacketError, unpack, word_fields
 
 _KEPT_LINES = 200
@@ -73,7 +73,7 @@ def _describe(event: bytes | Noise) -> str:
     except MalformedPacketError:
         return f"unknown packet {event.hex()}"
     body = packet.body
-    name = type(body).__name__ if vars(body) or not packet.kind & REPLY_BIT else "Done"
+    name = "Done" if type(body) is Message else protocol_name(type(body))
     details = [f"{field}={getattr(body, field)}" for field in word_fields(type(body))]
     if isinstance(body, Refused):
         details = [_REASONS.get(body.reason, str(body.reason))]

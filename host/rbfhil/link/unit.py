@@ -19,7 +19,7 @@ from rbfhil.protocol.messages import (
     Trouble,
 )
 
-__all__ = ["About", "Signal", "Signals", "Snapshots", "Stamp", "Status"]
+__all__ = ["About", "LiveStatus", "Signal", "Signals", "Snapshots", "Stamp"]
 
 _LABEL = struct.Struct(f"<3I{STAMP_ID_BYTES}s")
 _ABOUT = struct.Struct("<3I")
@@ -55,7 +55,7 @@ class Stamp:
 
 
 @dataclass(frozen=True)
-class Status:
+class LiveStatus:
     """Where a live model came from."""
 
     origin: Origin | None
@@ -90,14 +90,14 @@ def label(contract: Contract, stamp: Stamp | None) -> bytes:
     return _LABEL.pack(contract.checksum, kind, seconds, stamp.id.encode())
 
 
-def read_status(condition: Condition, described: Provenance | None) -> Status:
+def read_status(condition: Condition, described: Provenance | None) -> LiveStatus:
     try:
         stored = Stored(condition.stored)
         if described is None:
             trouble = Trouble.UNUSABLE if stored is Stored.UNUSABLE else Trouble.NONE
-            return Status(None, trouble, None, stored)
+            return LiveStatus(None, trouble, None, stored)
         origin, trouble = Origin(described.origin), Trouble(described.trouble)
-        return Status(origin, trouble, _read_stamp(described), stored)
+        return LiveStatus(origin, trouble, _read_stamp(described), stored)
     except ValueError as error:
         raise DeviceError(f"the unit's firmware is newer than this rbfhil: {error}") from error
 

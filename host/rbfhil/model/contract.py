@@ -26,7 +26,7 @@ class _Named(Protocol):
 _Item = TypeVar("_Item", bound=_Named)
 
 
-class Signal(msgspec.Struct, frozen=True, array_like=True):
+class ContractSignal(msgspec.Struct, frozen=True, array_like=True):
     """A value that the application hands to the model, or takes from it."""
 
     name: str
@@ -42,9 +42,9 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     field goes last, with a default that describes the models made before it.
     """
 
-    inputs: tuple[Signal, ...]
+    inputs: tuple[ContractSignal, ...]
     """The raw values that arrive at each step, in order."""
-    outputs: tuple[Signal, ...]
+    outputs: tuple[ContractSignal, ...]
     arithmetic: Arithmetic = "float32"
     lags: int = 1
     """How many steps of the inputs the application keeps."""
@@ -64,11 +64,11 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         if model.arithmetic == "fixed" and formats is None:
             raise ValueError("a fixed-point model has no contract until it is compiled")
         inputs = (
-            Signal(name, item.unit, formats.input_bits[index] if formats else None)
+            ContractSignal(name, item.unit, formats.input_bits[index] if formats else None)
             for index, (name, item) in enumerate(by_bare_name(model.channels).items())
         )
         outputs = (
-            Signal(name, item.unit, formats.output_bits[index] if formats else None)
+            ContractSignal(name, item.unit, formats.output_bits[index] if formats else None)
             for index, (name, item) in enumerate(by_bare_name(model.outputs).items())
         )
         wrapping = (
@@ -146,7 +146,7 @@ def without_unit(name: str, unit: str) -> str:
 
 
 def _signal_differences(
-    role: str, signals: tuple[Signal, ...], expected: tuple[Signal, ...]
+    role: str, signals: tuple[ContractSignal, ...], expected: tuple[ContractSignal, ...]
 ) -> Iterator[str]:
     names, by_name = [signal.name for signal in signals], {each.name: each for each in expected}
     if names != list(by_name):

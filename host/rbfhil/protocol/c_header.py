@@ -7,7 +7,7 @@ import re
 from enum import Enum
 
 from rbfhil.protocol import messages
-from rbfhil.protocol.messages import Message
+from rbfhil.protocol.messages import Message, protocol_name
 from rbfhil.protocol.packets import BODIES, REQUESTS, has_data, word_fields
 
 _TEMPLATE = """\
@@ -55,7 +55,7 @@ def render() -> str:
         "INJECTION_OWN_RESTARTS": messages.INJECTION_OWN_RESTARTS,
         "REPLY_BIT": messages.REPLY_BIT,
     }
-    kinds = {request.__name__.upper(): request.kind for request in REQUESTS}
+    kinds = {protocol_name(request).upper(): request.kind for request in REQUESTS}
     bodies = [b for b in dict.fromkeys(BODIES.values()) if word_fields(b) or has_data(b)]
     members = [f"rbf_{_name(body)}_body {_name(body)};" for body in bodies]
     blocks = [
@@ -71,7 +71,7 @@ def render() -> str:
 
 
 def _name(declared: type) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", "_", declared.__name__).lower()
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", protocol_name(declared)).lower()
 
 
 def _typedef(keyword: str, name: str, lines: list[str]) -> str:

@@ -3,9 +3,11 @@
 Each field is one little-endian word, except a last one named `data`, which is any number of words.
 """
 
-from dataclasses import dataclass
+import re
 from enum import IntEnum, IntFlag
 from typing import ClassVar, Generic, TypeVar
+
+import msgspec
 
 VERSION = 1
 BODY_WORDS = 100
@@ -52,7 +54,7 @@ class Region(IntEnum):
     """The counts of learning in service."""
 
 
-class Feature(IntFlag):
+class FeatureFlag(IntFlag):
     EMULATED = 1
     LOCKED = 2
     STORE = 4
@@ -116,18 +118,15 @@ class SignalKind(IntFlag):
     """The firmware knows INJECTION_AT_REST, and restarts the history when an injection ends."""
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(msgspec.Struct, frozen=True):
     """A body with no fields."""
 
 
-@dataclass(frozen=True)
-class Refused(Message):
+class Refused(Message, frozen=True):
     reason: int
 
 
-@dataclass(frozen=True)
-class Identity(Message):
+class Identity(Message, frozen=True):
     version: int
     features: int
     slot_words: int
@@ -138,8 +137,7 @@ class Identity(Message):
     word: the longest body, the window, the latest version of an image, and the count of models."""
 
 
-@dataclass(frozen=True)
-class Condition(Message):
+class Condition(Message, frozen=True):
     live_image_words: int
     live_description_bytes: int
     live_checksum: int
@@ -151,33 +149,28 @@ class Condition(Message):
     crash_address: int
 
 
-@dataclass(frozen=True)
-class Contents(Message):
+class Contents(Message, frozen=True):
     data: bytes
 
 
-@dataclass(frozen=True)
-class Outputs(Message):
+class Outputs(Message, frozen=True):
     learned_checksum: int
     data: bytes
     """Every sample's outputs, then a status byte for each."""
 
 
-@dataclass(frozen=True)
-class Digest(Message):
+class Digest(Message, frozen=True):
     learned_checksum: int
     outputs_checksum: int
 
 
-@dataclass(frozen=True)
-class Cost(Message):
+class CostReply(Message, frozen=True):
     count: int
     stack_bytes: int
     status: int
 
 
-@dataclass(frozen=True)
-class Provenance(Message):
+class Provenance(Message, frozen=True):
     origin: int
     trouble: int
     about_words: int
@@ -188,8 +181,7 @@ class Provenance(Message):
     """The stamp's id."""
 
 
-@dataclass(frozen=True)
-class Glimpse(Message):
+class Glimpse(Message, frozen=True):
     first: int
     taken: int
     """How many snapshots there have been, modulo 2^32."""
@@ -200,69 +192,59 @@ class Glimpse(Message):
 Reply = TypeVar("Reply", bound=Message)
 
 
-@dataclass(frozen=True)
-class Request(Message, Generic[Reply]):
+class Request(Message, Generic[Reply], frozen=True):
     """A message from the host. The type argument is the body of its reply."""
 
     kind: ClassVar[int]
 
 
-@dataclass(frozen=True)
-class Hello(Request[Identity]):
+class Hello(Request[Identity], frozen=True):
     kind = 1
 
 
-@dataclass(frozen=True)
-class Goodbye(Request[Message]):
+class Goodbye(Request[Message], frozen=True):
     kind = 2
 
 
-@dataclass(frozen=True)
-class Check(Request[Condition]):
+class CheckRequest(Request[Condition], frozen=True):
     kind = 3
 
 
-@dataclass(frozen=True)
-class Write(Request[Message]):
+class Write(Request[Message], frozen=True):
     kind = 4
     region: int
     offset: int
     data: bytes
 
 
-@dataclass(frozen=True)
-class Read(Request[Contents]):
+class Read(Request[Contents], frozen=True):
     kind = 5
     region: int
     offset: int
     words: int
 
 
-@dataclass(frozen=True)
-class Stage(Request[Message]):
+class StageRequest(Request[Message], frozen=True):
     kind = 6
     image_words: int
     description_bytes: int
     checksum: int
 
 
-@dataclass(frozen=True)
-class Teach(Request[Message]):
+class Teach(Request[Message], frozen=True):
     kind = 7
     rule: int
     rate: int
 
 
-@dataclass(frozen=True)
-class Run(Request[Outputs]):
+class RunRequest(Request[Outputs], frozen=True):
     kind = 8
     mode: int
     data: bytes
     """Each sample's inputs, followed by its targets when learning."""
 
 
-@dataclass(frozen=True)
-class Soak(Request[Digest]):
+class Soak(Request[Digest], frozen=True):
     kind = 9
     mode: int
     seed: int
@@ -272,65 +254,60 @@ class Soak(Request[Digest]):
     """A base and a spread for each input, and for each target when learning."""
 
 
-@dataclass(frozen=True)
-class Measure(Request[Cost]):
+class Measure(Request[CostReply], frozen=True):
     kind = 10
     mode: int
     data: bytes
     """One sample."""
 
 
-@dataclass(frozen=True)
-class Commit(Request[Message]):
+class Commit(Request[Message], frozen=True):
     kind = 11
     data: bytes = b""
     """Nothing, or a label: the contract's checksum, then the stamp's kind, time and id."""
 
 
-@dataclass(frozen=True)
-class Sense(Request[Contents]):
+class Sense(Request[Contents], frozen=True):
     kind = 12
 
 
-@dataclass(frozen=True)
-class Custom(Request[Contents]):
+class Custom(Request[Contents], frozen=True):
     kind = 13
     data: bytes
     """Passed to the application, which defines its meaning."""
 
 
-@dataclass(frozen=True)
-class Select(Request[Message]):
+class Select(Request[Message], frozen=True):
     kind = 14
     model: int
 
 
-@dataclass(frozen=True)
-class Describe(Request[Provenance]):
+class Describe(Request[Provenance], frozen=True):
     kind = 15
 
 
-@dataclass(frozen=True)
-class Revert(Request[Message]):
+class Revert(Request[Message], frozen=True):
     kind = 16
 
 
-@dataclass(frozen=True)
-class Hold(Request[Message]):
+class Hold(Request[Message], frozen=True):
     kind = 17
     holding: int
 
 
-@dataclass(frozen=True)
-class Watch(Request[Glimpse]):
+class Watch(Request[Glimpse], frozen=True):
     kind = 18
     first: int
     most: int
 
 
-@dataclass(frozen=True)
-class Inject(Request[Message]):
+class Inject(Request[Message], frozen=True):
     kind = 19
     number: int
     data: bytes
     """A value for each sensor, or nothing to give the real ones back."""
+
+
+def protocol_name(declared: type) -> str:
+    """As in C and the docs. A class has one of these endings where its name is taken in Python."""
+    return re.sub(r"(Request|Reply|Flag)$", "", declared.__name__)

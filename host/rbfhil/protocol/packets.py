@@ -1,7 +1,7 @@
 """Messages to and from the bytes of a packet: a header and a body."""
 
 import struct
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from rbfhil.protocol.messages import BODY_WORDS, REFUSED_KIND, REPLY_BIT, Message, Refused, Request
@@ -35,11 +35,11 @@ class Packet:
 
 
 def word_fields(body: type[Message]) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(body) if field.name != "data")
+    return tuple(name for name in body.__struct_fields__ if name != "data")
 
 
 def has_data(body: type[Message]) -> bool:
-    return "data" in body.__dataclass_fields__
+    return "data" in body.__struct_fields__
 
 
 def data_words(body: type[Message], body_words: int = BODY_WORDS) -> int:

@@ -192,7 +192,9 @@ class Application:
         self.held = min(self.held + 1, self.unbroken) if row.setting == self._setting else 0
 
 
-def _columns(role: str, signals: Sequence[Signal], wanted: Sequence[contract.Signal]) -> list[int]:
+def _columns(
+    role: str, signals: Sequence[Signal], wanted: Sequence[contract.ContractSignal]
+) -> list[int]:
     """By name and never by place, or swapped inputs would pass."""
     columns = {name: column for column, name in enumerate(contract.by_bare_name(signals))}
     remedy = "A check needs RBF_SNAPSHOTS to have the model's names and units"

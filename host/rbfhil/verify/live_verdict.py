@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.link.info import DeviceInfo
-from rbfhil.link.unit import Status
+from rbfhil.link.unit import LiveStatus
 from rbfhil.model.contract import without_unit
 from rbfhil.model.model import Input, Model
 from rbfhil.protocol.messages import Origin
@@ -21,7 +21,7 @@ class LiveVerdict:
     where: str
     device: DeviceInfo
     name: str
-    status: Status
+    status: LiveStatus
     model: Model | None
     """The live one."""
     failure: str | None = None

@@ -14,7 +14,7 @@ from rbfhil.exact.network import RULES, Learning
 from rbfhil.link.batches import to_bytes, to_words
 from rbfhil.link.service import OUTCOMES, named_counts
 from rbfhil.model import formula
-from rbfhil.protocol.messages import Check, Goodbye, Hello, Hold
+from rbfhil.protocol.messages import CheckRequest, Goodbye, Hello, Hold
 from rbfhil.verify.samples import drifted_targets
 from support.link_programs import LIBRARIES, PROGRAMS
 
@@ -270,7 +270,7 @@ def test_a_host_that_only_watches_stops_neither_learning_nor_saving(library):
     assert product.learn() == "learned"
     for now in (0, DAY):
         product.poll(now)
-    assert product.request(Check)
+    assert product.request(CheckRequest)
     assert product.counts == {"learned": 1, "saves": 1}
 
 
@@ -280,7 +280,7 @@ def test_it_pauses_and_saves_nothing_while_a_host_holds_it(library):
     assert product.request(Hello)
     assert product.request(Hold, 1)
     for now in range(0, 2 * DAY, MINUTE // 2):
-        assert product.request(Check)
+        assert product.request(CheckRequest)
         product.poll(now)
     assert product.learn() == "paused"
     assert product.request(Goodbye)
@@ -297,7 +297,7 @@ def test_it_resumes_when_the_host_has_died(library):
     assert product.learn() == "paused"
     product.poll(DAY + MINUTE)
     assert product.learn() == "learned"
-    assert not product.request(Check)
+    assert not product.request(CheckRequest)
 
 
 def minutes_of_saves(product, start, minutes):

@@ -8,7 +8,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.link.info import read_identity
 from rbfhil.model.file import load_model
 from rbfhil.protocol.framing import Deframer
-from rbfhil.protocol.messages import Commit, Feature, Read
+from rbfhil.protocol.messages import Commit, FeatureFlag, Read
 from rbfhil.protocol.packets import unpack
 from support.faulty_firmware import Fault
 
@@ -30,7 +30,11 @@ def drifted_points(path):
 def test_its_handshake_stands_for_full_frames_and_one_model():
     (raw,) = Deframer().feed(HANDSHAKE)
     info = read_identity(unpack(raw).body)
-    assert (info.board, info.can_store, Feature.UNIT in info.features) == ("native", True, False)
+    assert (info.board, info.can_store, FeatureFlag.UNIT in info.features) == (
+        "native",
+        True,
+        False,
+    )
     assert (info.body_words, info.window, info.image_version, info.model_count) == (100, 3, 1, 1)
 
 

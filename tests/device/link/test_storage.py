@@ -13,7 +13,7 @@ from rbfhil.connect import open_device
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.link import Faults, FaultyLine
-from rbfhil.protocol.messages import Feature, Stored
+from rbfhil.protocol.messages import FeatureFlag, Stored
 from support.link import arrange, emulate_testbed, image_of, store
 from support.vectors import IMAGE, crc32
 
@@ -109,7 +109,7 @@ def test_a_locked_link_can_only_be_read(device):
         with pytest.raises(DeviceError, match="locked"):
             forbidden()
     device.reconnect()
-    assert Feature.LOCKED in device.info.features
+    assert FeatureFlag.LOCKED in device.info.features
     assert image_of(device.live_model()) == image_of(OLD)
     assert device.sense().tolist() == [21.5, -3.0]
 

@@ -45,7 +45,7 @@ def test_the_frames_in_the_documentation_are_the_vectors():
 
 def test_the_documentation_names_every_field_and_value():
     names = [
-        *(f"| {request.kind} | {request.__name__} |" for request in REQUESTS),
+        *(f"| {request.kind} | {messages.protocol_name(request)} |" for request in REQUESTS),
         *(f"`{name}`" for body in BODIES.values() for name in word_fields(body)),
         *(
             f"{value:d} `{name}`"

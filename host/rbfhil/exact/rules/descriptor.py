@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.model.model import Arithmetic
 from rbfhil.words import Integers, Saturation, Singles
 
@@ -16,7 +16,7 @@ from rbfhil.words import Integers, Saturation, Singles
 class FloatBatch:
     """Samples after their prediction. A rule changes `rows` and `state` in place."""
 
-    layout: Layout
+    layout: ImageLayout
     rows: Singles
     """The parameters, one row for each output."""
     rate: np.float32
@@ -32,7 +32,7 @@ class FloatBatch:
 class FixedBatch:
     """As `FloatBatch`. Every value that is stored goes through `saturation`."""
 
-    layout: Layout
+    layout: ImageLayout
     rows: Integers
     rate: int
     state: Words
@@ -54,7 +54,7 @@ class Descriptor:
     """What follows "the rate of NAME" in a refusal."""
     arithmetics: tuple[Arithmetic, ...] = ("float32", "fixed")
 
-    def start(self, layout: Layout, covariance: Floats | None) -> Words:
+    def start(self, layout: ImageLayout, covariance: Floats | None) -> Words:
         """The rule's own state before any sample."""
         return np.zeros(0, np.uint32)
 

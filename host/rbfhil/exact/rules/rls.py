@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.rules.descriptor import Descriptor, FloatBatch, FloatUpdate
 from rbfhil.words import SMALLEST_WEIGHT, Singles, single
 
@@ -23,7 +23,7 @@ class Rls(Descriptor):
     rates, rates_in_words = (0.5, 1.0), "is its forgetting factor, from 0.5 to 1"
     arithmetics = ("float32",)
 
-    def start(self, layout: Layout, covariance: Floats | None) -> Words:
+    def start(self, layout: ImageLayout, covariance: Floats | None) -> Words:
         return _start_state(layout, covariance)
 
     def float32(self, batch: FloatBatch) -> FloatUpdate:
@@ -33,14 +33,14 @@ class Rls(Descriptor):
         )
 
 
-def _learned_columns(layout: Layout) -> NDArray[np.intp]:
+def _learned_columns(layout: ImageLayout) -> NDArray[np.intp]:
     """Where the weights, bias and linear terms lie in a row of parameters."""
     return np.concatenate(
         [np.arange(layout.activations), np.arange(layout.padded, layout.row_words)]
     )
 
 
-def _start_state(layout: Layout, covariance: Floats | None) -> Words:
+def _start_state(layout: ImageLayout, covariance: Floats | None) -> Words:
     size = len(_learned_columns(layout))
     if size > MAX_SIZE:
         raise InputError(f"rls learns at most {MAX_SIZE} parameters for an output, not {size}")
