@@ -116,3 +116,9 @@ def teach(model, learning, inputs, targets):
     words = network.encode_inputs(inputs), network.encode_targets(targets)
     network.learn(network.learner(learning), *words)
     return network.to_model()
+
+
+def rls_words(inputs, centers):
+    """The size of the state of `rls` for a Gaussian model with a linear term."""
+    size = centers + 1 + inputs
+    return inputs + size * (size + 9) // 2

@@ -3,7 +3,7 @@
 from benchmarks._harness import heading, row
 from rbfhil.boards import all_boards
 from rbfhil.connect import open_device
-from rbfhil.exact.compiler import rls_words
+from support.kernel_cases import rls_words
 from support.link import exercise
 
 INPUTS = 1, 4, 8, 16

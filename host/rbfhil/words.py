@@ -43,6 +43,23 @@ def to_integers(words: Words) -> Integers:
     return words.view(np.int32).astype(np.int64)
 
 
+@np.errstate(over="ignore")
+def encode(values: Floats, bits: Integers | int | None) -> Words:
+    """With `bits` after the point, or in float32 for None. Fixed point saturates, NaN included."""
+    if bits is None:
+        return np.ascontiguousarray(single(values)).view(np.uint32)
+    scaled = np.nan_to_num(np.rint(np.ldexp(np.asarray(values, float), bits)), nan=LOWEST)
+    return to_words(np.clip(scaled, LOWEST, HIGHEST).astype(np.int64))
+
+
+@np.errstate(invalid="ignore")
+def decode(words: Words, bits: Integers | int | None) -> Floats:
+    if bits is None:
+        return words.view(np.float32).astype(float)
+    values: Floats = np.ldexp(words.view(np.int32).astype(float), -bits)
+    return values
+
+
 def saturate(values: Integers) -> Integers:
     return np.minimum(np.maximum(values, LOWEST), HIGHEST)
 

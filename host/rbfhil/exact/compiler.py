@@ -11,7 +11,6 @@ from rbfhil.exact import description as descriptions
 from rbfhil.exact.fixed_image import choose_formats
 from rbfhil.exact.fixed_network import FixedNetwork
 from rbfhil.exact.float_network import FloatNetwork
-from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Network
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, FixedFormats, Model
@@ -111,25 +110,6 @@ def decompile(image: Words, description: bytes) -> Model:
     except (InputError, ValueError) as error:
         raise InputError(f"the stored model can't be read: {error}") from error
     return model
-
-
-def image_words(inputs: int, centers: int, outputs: int, arithmetic: Arithmetic) -> int:
-    """The size of the image of a Gaussian model with a linear term."""
-    return _layout(inputs, centers, outputs, arithmetic).image_words
-
-
-def work_words(inputs: int, centers: int, outputs: int, arithmetic: Arithmetic) -> int:
-    return _layout(inputs, centers, outputs, arithmetic).work_words
-
-
-def rls_words(inputs: int, centers: int) -> int:
-    """The size of the state of `rls` for a Gaussian model with a linear term."""
-    size = centers + 1 + inputs
-    return inputs + size * (size + 9) // 2
-
-
-def _layout(inputs: int, centers: int, outputs: int, arithmetic: Arithmetic) -> ImageLayout:
-    return ImageLayout(inputs, inputs, centers, outputs, arithmetic, temporal=False, linear=True)
 
 
 def _fixed_network(model: Model) -> FixedNetwork:

@@ -14,6 +14,7 @@ from typing import Literal
 
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.model.model import Arithmetic, Model
+from rbfhil.model.stages import steps_of
 
 Core = Literal["m0", "m0plus", "m3", "m4f"]
 CORES: dict[Core, str] = {
@@ -72,14 +73,9 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
 
 
 def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:
-    # Features that start alike share those stages.
-    steps = {
-        (feature.input, feature.stages[: count + 1]): stage
-        for feature in model.features
-        for count, stage in enumerate(feature.stages)
-    }.values()
     stages: Counter[str] = Counter()
-    for stage in steps:
+    for step in steps_of(feature.chain for feature in model.features):
+        stage = step.stages[-1]
         stages[f"{stage.name} stage"] += 1
         if extra := stage.history_words - stage.least_history_words:
             stages[f"{stage.name} stage's further word"] += extra

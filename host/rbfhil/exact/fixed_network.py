@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, Words
+from rbfhil.arrays import Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image
 from rbfhil.exact.layout import ImageLayout
@@ -16,7 +16,6 @@ from rbfhil.exact.signal_path import Stages
 from rbfhil.model.model import FixedFormats, Model
 from rbfhil.words import (
     HIGHEST,
-    LOWEST,
     RATE_BITS,
     Integers,
     Saturation,
@@ -47,8 +46,6 @@ class FixedNetwork(Network):
         self.formats = formats
         self._tables = fixed_image.Tables.of(model, formats)
         self._axes = self._tables.axes
-        self._input_bits = np.resize(formats.input_bits, len(model.inputs))
-        self._output_bits = np.array(formats.output_bits)
         parameters = fixed_image.parameter_words(model, layout, self._axes, formats)
         super().__init__(model, layout, stages, self._tables.words(layout), parameters)
 
@@ -57,21 +54,6 @@ class FixedNetwork(Network):
             self.parameters, self.layout, self._axes, self.formats
         )
         return replace(self.model, **learned)
-
-    def encode_inputs(self, inputs: Floats) -> Words:
-        return _encode(inputs, self._input_bits)
-
-    def encode_targets(self, targets: Floats) -> Words:
-        return _encode(targets, self._output_bits)
-
-    def decode_inputs(self, inputs: Words) -> Floats:
-        return _decode(inputs, self._input_bits)
-
-    def decode_outputs(self, outputs: Words) -> Floats:
-        return _decode(outputs, self._output_bits)
-
-    def decode(self, words: Words) -> Floats:
-        return words.view(np.int32).astype(float)
 
     def _predict(self, features: Words) -> Results:
         results = self._blank_results(len(features))
@@ -168,14 +150,3 @@ class FixedNetwork(Network):
         for d, slopes in enumerate(rows.T[self.layout.padded + 1 :]):
             terms += saturate((along[:, d, None] * slopes) >> (32 - self._axes.shift[d]))
         return terms
-
-
-@np.errstate(over="ignore")
-def _encode(values: Floats, bits: Integers) -> Words:
-    scaled = np.nan_to_num(np.rint(np.ldexp(np.asarray(values, float), bits)), nan=LOWEST)
-    return to_words(np.clip(scaled, LOWEST, HIGHEST).astype(np.int64))
-
-
-def _decode(words: Words, bits: Integers) -> Floats:
-    values: Floats = np.ldexp(words.view(np.int32).astype(float), -bits)
-    return values

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfhil.arrays import Bytes, Floats, Mask, Words
+from rbfhil.arrays import Bytes, Mask, Words
 from rbfhil.exact import float_image
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network, Results, ShortWayRound, Status
@@ -60,22 +60,6 @@ class FloatNetwork(Network):
     def to_model(self) -> Model:
         learned = float_image.read_parameters(self.parameters, self.layout)
         return replace(self.model, **learned)
-
-    def encode_inputs(self, inputs: Floats) -> Words:
-        return np.ascontiguousarray(single(inputs)).view(np.uint32)
-
-    def encode_targets(self, targets: Floats) -> Words:
-        return self.encode_inputs(targets)
-
-    def decode_inputs(self, inputs: Words) -> Floats:
-        return self.decode(inputs)
-
-    def decode_outputs(self, outputs: Words) -> Floats:
-        return self.decode(outputs)
-
-    @np.errstate(invalid="ignore")
-    def decode(self, words: Words) -> Floats:
-        return words.view(np.float32).astype(float)
 
     @np.errstate(all="ignore")
     def _predict(self, features: Words) -> Results:

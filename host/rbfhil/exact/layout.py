@@ -56,6 +56,13 @@ class ImageLayout:
         )
 
     @classmethod
+    def of_shape(
+        cls, inputs: int, centers: int, outputs: int, arithmetic: Arithmetic
+    ) -> "ImageLayout":
+        """Of a Gaussian model with a linear term."""
+        return cls(inputs, inputs, centers, outputs, arithmetic, temporal=False, linear=True)
+
+    @classmethod
     def read(cls, image: Words) -> "ImageLayout":
         header = image[:_HEADER_WORDS].astype("<u4").tobytes().ljust(_HEADER.size, b"\0")
         magic, version, *counts = _HEADER.unpack(header)

@@ -17,6 +17,7 @@ from rbfhil.exact.rules.guard import GUARDED, guard_words
 from rbfhil.exact.signal_path import Passage, Stages, Wrapping
 from rbfhil.model.formula import as_starts
 from rbfhil.model.model import Model
+from rbfhil.words import decode, encode
 
 Rule = str
 RULES: tuple[Rule, ...] = tuple(DESCRIPTORS)
@@ -130,6 +131,9 @@ class Network(ABC):
         self.parameters = parameters
         self.history = np.zeros(0 if stages is None else stages.history_words, np.uint32)
         self._stages, self._wrapping = stages, Wrapping(model)
+        formats = model.fixed
+        self._input_bits = np.resize(formats.input_bits, len(model.inputs)) if formats else None
+        self._output_bits = np.array(formats.output_bits) if formats else None
         path = [] if stages is None else [stages.words, self._wrapping.words]
         self._constants = np.concatenate([layout.header, tables, *path])
 
@@ -152,22 +156,22 @@ class Network(ABC):
     def to_model(self) -> Model:
         """The model with the present parameters. It compiles to the same image."""
 
-    @abstractmethod
     def encode_inputs(self, inputs: Floats) -> Words:
         """Raw inputs as words. Fixed point saturates, and has no word for NaN."""
+        return encode(inputs, self._input_bits)
 
-    @abstractmethod
-    def encode_targets(self, targets: Floats) -> Words: ...
+    def encode_targets(self, targets: Floats) -> Words:
+        return encode(targets, self._output_bits)
 
-    @abstractmethod
-    def decode_inputs(self, inputs: Words) -> Floats: ...
+    def decode_inputs(self, inputs: Words) -> Floats:
+        return decode(inputs, self._input_bits)
 
-    @abstractmethod
-    def decode_outputs(self, outputs: Words) -> Floats: ...
+    def decode_outputs(self, outputs: Words) -> Floats:
+        return decode(outputs, self._output_bits)
 
-    @abstractmethod
     def decode(self, words: Words) -> Floats:
         """Words of a trace or of the parameters as the plain floats or integers that they are."""
+        return decode(words, 0 if self.model.fixed else None)
 
     def predict(self, inputs: Words, starts: ArrayLike | None = None) -> Results:
         if self._stages is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, Words, finite_rows
+from rbfhil.arrays import Mask, Words, finite_rows
 from rbfhil.errors import InputError
 from rbfhil.model.model import Feature, Input, Model
 from rbfhil.model.stages import (
@@ -17,15 +17,14 @@ from rbfhil.model.stages import (
     Stage,
     starts_among,
     state_limits,
+    steps_of,
 )
 from rbfhil.words import (
-    HIGHEST,
-    LOWEST,
     Integers,
+    encode,
     frequency_of,
     phase_of,
     rounded_to_fit,
-    single,
     to_integers,
     to_words,
 )
@@ -69,12 +68,7 @@ class Stages:
         self._bits: list[int | None] = [*(input_bits or [None] * len(model.inputs))]
         self._steps: list[_Step] = []
         chains = [feature.chain for feature in model.features] or list(self.signals)
-        prefixes = dict.fromkeys(
-            Chain(chain.input, chain.stages[: count + 1])
-            for chain in chains
-            for count in range(len(chain.stages))
-        )
-        for prefix in sorted(prefixes, key=lambda chain: chain.keeps_state):
+        for prefix in steps_of(chains):
             self._add(prefix)
         self._sources = [self.signals.index(chain) for chain in chains]
         settings = [word for step in self._steps for word in step.row[:3]]
@@ -134,7 +128,7 @@ class Stages:
         if (largest := float(np.abs(limits).max())) > _LARGEST_WITH_STATE:
             raise InputError(f"{chain} takes values too large for a stage with state")
         setting = stage.compile(bits, largest)
-        ends = _encode(np.array(bounds), bits)
+        ends = encode(np.array(bounds), bits)
         if isinstance(stage, Function) and not (accepted := stage.accepts(setting, ends)).all():
             end = int(accepted[0])
             raise InputError(
@@ -142,7 +136,7 @@ class Stages:
                 f"{bounds[end]:g}, which is {stage.refuses} "
                 f"in {'float32' if bits is None else f'the format Q{bits}'}"
             )
-        self._steps.append(_Step(stage, source, setting, _encode(limits, bits)))
+        self._steps.append(_Step(stage, source, setting, encode(limits, bits)))
         self.signals.append(chain)
         self._bits.append(setting.bits)
 
@@ -248,12 +242,6 @@ def _circle(model: Model, index: int) -> _Circle:
         column, turns = model.column(output.follows), output.turns
         input_bits = formats.input_bits[column] if formats else None
         input_frequency = frequency_of(model.inputs[column].period or 0, input_bits)
-    period_word, start_word = _encode(numbers[:2] + 0.0, bits).tolist()
+    period_word, start_word = encode(numbers[:2] + 0.0, bits).tolist()
     frequency = frequency_of(period, bits)
     return _Circle(column, turns, input_frequency, frequency, period_word, start_word)
-
-
-def _encode(values: Floats, bits: int | None) -> Words:
-    if bits is None:
-        return single(values).view(np.uint32)
-    return to_words(np.clip(np.rint(np.ldexp(values, bits)), LOWEST, HIGHEST).astype(np.int64))

@@ -1,10 +1,11 @@
 """What a device says about itself, and whether a model fits in it."""
 
+import math
 import struct
 from dataclasses import dataclass
 
 from rbfhil.errors import DeviceError, InputError
-from rbfhil.exact.compiler import image_words, work_words
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network
 from rbfhil.model.model import MAX_CENTERS
 from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
@@ -65,14 +66,12 @@ class DeviceInfo:
         self, inputs: int, outputs: int = 1, description_bytes: int = USUAL_DESCRIPTION_BYTES
     ) -> int:
         """The largest float32 model of this shape, leaving room for its description."""
-        fitting = (
-            centers
-            for centers in range(MAX_CENTERS, 0, -1)
-            if image_words(inputs, centers, outputs, "float32") + -(-description_bytes // 4)
-            <= self.slot_words
-            and work_words(inputs, centers, outputs, "float32") <= self.work_words
-        )
-        return next(fitting, 0)
+        image_words = self.slot_words - math.ceil(description_bytes / 4)
+        for centers in range(MAX_CENTERS, 0, -1):
+            layout = ImageLayout.of_shape(inputs, centers, outputs, "float32")
+            if layout.image_words <= image_words and layout.work_words <= self.work_words:
+                return centers
+        return 0
 
     def holds(self, learner: Learner) -> bool:
         return len(learner.state) <= self.state_words

@@ -7,9 +7,10 @@ import pytest
 from rbfhil.boards import project_root
 from rbfhil.conformance.models import signal_paths
 from rbfhil.exact import c_header
-from rbfhil.exact.compiler import compile_model, image_words, rls_words, work_words
+from rbfhil.exact.compiler import compile_model
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learning
-from support.kernel_cases import MODELS, make_model
+from support.kernel_cases import MODELS, make_model, rls_words
 from support.processes import run
 
 LIBRARY = project_root() / "firmware" / "lib" / "rbf"
@@ -111,9 +112,10 @@ def test_the_size_macros_are_enough_for_every_kind_of_model():
     checks = []
     for inputs, centers, outputs in ((1, 1, 1), (1, 16, 2), (2, 9, 1), (8, 32, 3), (64, 1024, 32)):
         for arithmetic in ("float32", "fixed"):
-            shape = inputs, centers, outputs, arithmetic
-            checks.append(f"RBF_IMAGE_WORDS{shape[:3]} >= {image_words(*shape)}")
-            checks.append(f"RBF_WORK_WORDS{shape[:2]} >= {work_words(*shape)}")
+            shape = inputs, centers, outputs
+            layout = ImageLayout.of_shape(*shape, arithmetic)
+            checks.append(f"RBF_IMAGE_WORDS{shape} >= {layout.image_words}")
+            checks.append(f"RBF_WORK_WORDS{shape[:2]} >= {layout.work_words}")
         checks.append(f"RBF_RLS_WORDS({inputs}, {centers}) == {rls_words(inputs, centers)}")
     state = compile_model(make_model(8, 32, linear=True)).learner(Learning("rls")).state
     checks.append(f"RBF_RLS_WORDS(8, 32) == {len(state)}")

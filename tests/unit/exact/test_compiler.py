@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace as edited
 
 from rbfhil.errors import InputError
-from rbfhil.exact import compiler
 from rbfhil.exact.compiler import compile_model, decompile, describe, fixed_point_cost
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learning
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Input, Output
@@ -170,5 +170,6 @@ def test_the_cost_is_one_line_that_names_the_formats(model_file):
 @BOTH
 def test_the_sizes_for_a_shape_are_those_of_its_models(arithmetic):
     network = compile_model(make_model(5, 18, 2, linear=True), arithmetic)
-    assert compiler.image_words(5, 18, 2, arithmetic) == len(network.image)
-    assert compiler.work_words(5, 18, 2, arithmetic) == len(network.trace(np.zeros(5, np.uint32)))
+    layout = ImageLayout.of_shape(5, 18, 2, arithmetic)
+    assert layout.image_words == len(network.image)
+    assert layout.work_words == len(network.trace(np.zeros(5, np.uint32)))

@@ -1,6 +1,6 @@
 """The stages between a raw input and the network. Only `kinds` knows one kind from another."""
 
-from rbfhil.model.stages.chain import Chain, split_at_commas, starts_among, state_limits
+from rbfhil.model.stages.chain import Chain, split_at_commas, starts_among, state_limits, steps_of
 from rbfhil.model.stages.declaration import Filter, Function, Setting
 from rbfhil.model.stages.kinds import (
     KINDS,
@@ -31,4 +31,5 @@ __all__ = [
     "split_at_commas",
     "starts_among",
     "state_limits",
+    "steps_of",
 ]

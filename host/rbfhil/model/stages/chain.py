@@ -1,6 +1,7 @@
 """A raw input and the stages that it passes through."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -85,6 +86,16 @@ class Chain:
             limited = np.clip(values, *state_limits(*bounds)) if stage.keeps_state else values
             values = stage.apply(limited, starts)
         return values
+
+
+def steps_of(chains: Iterable[Chain]) -> list[Chain]:
+    """Each result that the device computes, in its order. Chains that start alike share those."""
+    prefixes = dict.fromkeys(
+        Chain(chain.input, chain.stages[: count + 1])
+        for chain in chains
+        for count in range(len(chain.stages))
+    )
+    return sorted(prefixes, key=lambda chain: chain.keeps_state)
 
 
 def state_limits(low: float, high: float) -> Range:
