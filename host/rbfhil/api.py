@@ -24,7 +24,6 @@ from rbfhil.model.file import save_model
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
 from rbfhil.recording import Recording, record
-from rbfhil.train import Recipe
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train
 from rbfhil.verify import LiveVerdict, Verdict, verify, verify_live
@@ -43,7 +42,6 @@ __all__ = [
     "Prediction",
     "Pushed",
     "RbfhilError",
-    "Recipe",
     "Record",
     "Recording",
     "Reference",

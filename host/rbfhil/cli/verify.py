@@ -9,7 +9,7 @@ import numpy as np
 from click.core import ParameterSource
 
 from rbfhil import files
-from rbfhil.cli.data_options import Reading, data_options
+from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import (
     FILE,
@@ -28,8 +28,7 @@ from rbfhil.exact.network import RULES, Learning, Rule
 from rbfhil.link.device import Device
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Arithmetic, Model
-from rbfhil.verify import LiveVerdict, Verdict, Verification, verify_live
-from rbfhil.verify.accuracy import Limits
+from rbfhil.verify import LiveVerdict, Verdict, verify, verify_live
 from rbfhil.verify.exercise import WATCH_SECONDS, WATCH_SECONDS_WITH_FILTERS
 
 _FOR_LIVE = ("name", "seconds", "simulate")
@@ -55,7 +54,7 @@ class _Options:
     max_rmse: tuple[str, ...]
     output: Path | None
     arithmetic: Arithmetic | None
-    reading: Reading
+    reading: ReadOptions
     report_path: Path | None
     force: bool
     as_json: bool
@@ -167,20 +166,23 @@ def _check_kernel(
 ) -> tuple[Verdict, Samples | None]:
     model = load_model(model_path)
     samples = _read(model, data, options)
-    verification = Verification(
-        model,
-        samples.inputs if samples else None,
-        samples.targets if samples else None,
-        learning=options.learning,
-        arithmetic=options.arithmetic,
-        limits=Limits(model, options.tolerance, options.max_rmse),
-        keep=options.output is not None,
-        soak=options.soak or 0,
-        seed=options.seed,
-        starts=samples.starts if samples else None,
-    )
-    with progress_bar() as progress, options.choice.open_to_read() as device:
-        return verification.run(device, progress), samples
+    with progress_bar() as progress:
+        verdict = verify(
+            model,
+            options.choice.open_to_read(),
+            samples.inputs if samples else None,
+            samples.targets if samples else None,
+            starts=samples.starts if samples else None,
+            learning=options.learning,
+            arithmetic=options.arithmetic,
+            tolerance=options.tolerance,
+            max_rmse=options.max_rmse,
+            keep=options.output is not None,
+            soak=options.soak or 0,
+            seed=options.seed,
+            progress=progress,
+        )
+    return verdict, samples
 
 
 def _check_application(data: Path | None, options: _Options) -> tuple[LiveVerdict, Samples | None]:
@@ -234,14 +236,12 @@ def _conclude(verdict: Verdict | LiveVerdict, samples: Samples | None, options: 
         if options.report_path:
             _write_report(options.report_path, verdict, samples)
             lines.append(f"Wrote {options.report_path}")
-    emit(options.as_json, verdict.facts(), lines)
-    if not verdict.passed:
-        raise click.exceptions.Exit(1)
+    emit(options.as_json, verdict.facts(), lines, verdict.passed)
 
 
 def _write_report(path: Path, verdict: Verdict | LiveVerdict, samples: Samples | None) -> None:
     # These load scipy, which takes a while.
-    from rbfhil.report import write_model_report
+    from rbfhil.report import Inspection, write_model_report
     from rbfhil.report.page import Section, write_page
 
     facts, outputs, title = verdict.summary(), verdict.outputs, "Verification"
@@ -249,7 +249,7 @@ def _write_report(path: Path, verdict: Verdict | LiveVerdict, samples: Samples |
         write_page(path, title, "", [Section("Result", [facts])])
     else:
         scored = None if outputs is None else samples
-        write_model_report(path, verdict.model, scored, facts=facts, outputs=outputs, title=title)
+        write_model_report(path, Inspection(verdict.model, scored, outputs=outputs), title, facts)
 
 
 def _notes(samples: Samples | None) -> list[str]:

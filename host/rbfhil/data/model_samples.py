@@ -20,6 +20,7 @@ from rbfhil.errors import InputError
 from rbfhil.files import PathLike
 from rbfhil.model.contract import is_same_period
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.training import recorded_markers
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +70,12 @@ def read_samples(
 def samples_for(model: Model, table: Table) -> Samples:
     """The columns that carry the model's names. Markers that it was trained with apply here too."""
     table = table_with(table, [channel.name for channel in model.channels])
-    table = without_markers(table, _trained_markers(model))
+    table = without_markers(table, recorded_markers(model))
     inputs = _inputs(model, table)
     targets = _targets(model, table)
-    wanted = [model.classifies] if model.classifies else [output.name for output in model.outputs]
+    wanted = model.target_names
     names = [*wanted, *(channel.name for channel in model.channels)]
-    used = [column for name in names if (column := _find(table, name))]
+    used = [column for name in names if (column := table.find_in_any_unit(name))]
     refuse_mixed_kinds(table, used)
     starts = _starts(model, table, inputs, used) if model.keeps_state else None
     if model.is_series:
@@ -84,7 +85,7 @@ def samples_for(model: Model, table: Table) -> Samples:
             table, inputs, known, finite_rows(inputs), groups, model.lags, model.horizon
         )
         targets = None if targets is None else later
-    absent = tuple(name for name in wanted if not _find(table, name))
+    absent = tuple(name for name in wanted if not table.find_in_any_unit(name))
     kind = "text" if model.classifies else "number"
     unused = tuple(
         column.name
@@ -93,6 +94,16 @@ def samples_for(model: Model, table: Table) -> Samples:
     )
     notes = (*table.notes, *_unread(table, used))
     return Samples(inputs, targets, table.lines, notes, absent, unused, starts)
+
+
+def samples_to_score(model: Model, table: Table) -> Samples:
+    """`samples_for`, from a table that must have every target, and a row with every value."""
+    samples = samples_for(model, table)
+    if samples.absent_targets:
+        raise table.no_column(samples.absent_targets[0])
+    if not samples.complete.any():
+        raise InputError(f"no row of {table.source} has a value in every column used")
+    return samples
 
 
 def _unread(table: Table, used: Sequence[Column]) -> Iterator[str]:
@@ -133,16 +144,10 @@ def _starts(model: Model, table: Table, inputs: Floats, used: Sequence[Column]) 
     return starts
 
 
-def _trained_markers(model: Model) -> list[float | str]:
-    recorded = model.training.get("missing")
-    markers = recorded if isinstance(recorded, list | tuple) else [recorded]
-    return [marker for marker in markers if isinstance(marker, int | float | str)]
-
-
 def _inputs(model: Model, table: Table) -> Floats:
     found: dict[Column, Input] = {}
     for channel in model.channels:
-        if not (column := _find(table, channel.name)):
+        if not (column := table.find_in_any_unit(channel.name)):
             raise table.no_column(channel.name)
         if column in found:
             raise InputError(
@@ -155,9 +160,9 @@ def _inputs(model: Model, table: Table) -> Floats:
 
 def _targets(model: Model, table: Table) -> Floats | None:
     if model.classifies:
-        labels = _find(table, model.classifies)
+        labels = table.find_in_any_unit(model.classifies)
         return one_hot(labels, [output.name for output in model.outputs]) if labels else None
-    columns = [_find(table, output.name) for output in model.outputs]
+    columns = [table.find_in_any_unit(output.name) for output in model.outputs]
     if not any(columns):
         return None
     return np.column_stack(
@@ -166,10 +171,6 @@ def _targets(model: Model, table: Table) -> Floats | None:
             for column, output in zip(columns, model.outputs, strict=True)
         ]
     )
-
-
-def _find(table: Table, name: str) -> Column | None:
-    return table.find(name) or table.find(split_unit(name)[0])
 
 
 def _values(table: Table, column: Column, item: Input | Output) -> Floats:

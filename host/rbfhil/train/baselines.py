@@ -2,16 +2,17 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Mask, figures
 from rbfhil.model.model import Model
+from rbfhil.train.dataset import rms
 from rbfhil.train.rows import Rows
-from rbfhil.train.scores import figures, rms
 
 _MOST_POLYNOMIAL_TERMS = 300  # More would take longer than the model that they are compared with.
-_RIDGE_PER_ROW = 1e-10  # Only keeps the equations solvable.
+_RIDGE_PER_ROW = 1e-9  # Only keeps the equations solvable.
 
 
 def baseline_rmse(model: Model, inputs: Floats, targets: Floats) -> dict[str, list[float]]:
@@ -27,20 +28,22 @@ def baseline_rmse(model: Model, inputs: Floats, targets: Floats) -> dict[str, li
 
 def held_out_baselines(rows: Rows) -> dict[str, list[float]]:
     """The mean, a linear model, the better of a quadratic and a cubic, and the last value."""
-    samples, scored = rows.samples, rows.holdout.scored
-    width = len(samples.inputs)
+    dataset, scored = rows.dataset, rows.holdout.scored
+    width, weight = dataset.width, dataset.sample_weight
 
     def polynomial(degree: int) -> Floats:
-        errors = _held_out_errors(_powers(samples.inputs, degree), rows)
-        return rms(errors[scored], samples.sample_weight[scored]) * rows.frame.targets.spread
+        errors = held_out_errors(
+            _powers(dataset.inputs, degree), dataset.targets, weight, rows.holdout.held
+        )
+        return rms(errors[scored], weight[scored]) * rows.target_scaler.spread
 
     found = {"mean": polynomial(0), "linear": polynomial(1)}
-    most_terms = min(_MOST_POLYNOMIAL_TERMS, len(samples) * 2 // 3)
+    most_terms = min(_MOST_POLYNOMIAL_TERMS, len(dataset) * 2 // 3)
     if degrees := [degree for degree in (2, 3) if math.comb(width + degree, degree) <= most_terms]:
         found["polynomial"] = np.min([polynomial(degree) for degree in degrees], axis=0)
-    if columns := _latest_columns(rows.frame.blank):
+    if columns := _latest_columns(rows.blank):
         errors = rows.inputs[:, columns] - rows.targets
-        found["last value"] = rms(errors[scored], samples.sample_weight[scored])
+        found["last value"] = rms(errors[scored], weight[scored])
     return {name: figures(values) for name, values in found.items()}
 
 
@@ -53,17 +56,18 @@ def _latest_columns(model: Model) -> list[int]:
 
 
 def _powers(inputs: Floats, degree: int) -> Floats:
-    factors = np.vstack([np.ones(inputs.shape[1]), inputs])
+    factors = np.vstack([np.ones(len(inputs)), inputs.T])
     products = itertools.combinations_with_replacement(range(len(factors)), degree)
-    return np.array([factors[list(product)].prod(axis=0) for product in products])
+    return np.array([factors[list(product)].prod(axis=0) for product in products]).T
 
 
-def _held_out_errors(terms: Floats, rows: Rows) -> Floats:
-    samples = rows.samples
-    errors = np.zeros_like(samples.targets.T)
-    ridge = _RIDGE_PER_ROW * len(samples) * np.eye(len(terms))
-    for held in rows.holdout.held:
-        weighted = terms * (samples.sample_weight * ~held)
-        fit = np.linalg.solve(weighted @ terms.T + ridge, weighted @ samples.targets.T)
-        errors[held] = terms[:, held].T @ fit - samples.targets[:, held].T
+def held_out_errors(
+    terms: Floats, targets: Floats, weight: Floats, folds: Sequence[Mask]
+) -> Floats:
+    """Of least squares on these terms (rows, terms), with each fold left out in turn."""
+    errors = -targets
+    ridge = _RIDGE_PER_ROW * len(terms) * np.eye(terms.shape[1])
+    for held in folds:
+        weighted = terms.T * (weight * ~held)
+        errors[held] += terms[held] @ np.linalg.solve(weighted @ terms + ridge, weighted @ targets)
     return errors

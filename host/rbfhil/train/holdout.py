@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.fitting.places import place_means
 from rbfhil.train.dataset import Dataset
 
 _ALWAYS_FITTED = -1
@@ -16,6 +17,7 @@ _BLOCKS = (5, 10, 20)  # Long blocks show drift, and short ones stay within the 
 _MOST_BEYOND = 0.05  # The share of held-out rows that may test extrapolation, which is not claimed.
 _MARGIN_OF_A_GROUP = 0.05  # Of each range. Another unit's readings shift by about this much.
 _LEAST_SHARE_SCORED = 0.5  # A figure from fewer of the rows would not be the model's.
+_STRETCHES = 50  # Few enough to average noise away, and enough to show a column that wanders.
 _SMOOTH = 0.4
 """The correlation between neighboring rows above which a column is taken for a signal in time."""
 
@@ -44,13 +46,13 @@ class Holdout:
         return [self.folds == fold for fold in np.unique(self.folds[self.scored])]
 
 
-def by_order(samples: Dataset, names: Sequence[str], series: bool) -> Holdout:
+def by_order(dataset: Dataset, names: Sequence[str], series: bool) -> Holdout:
     """Blocks for a log in time order, and interleaved rows otherwise."""
-    inputs, rows = samples.inputs, len(samples)
+    inputs, rows = dataset.inputs.T, len(dataset)
     key = next((index for index, column in enumerate(inputs) if _is_sorted(column)), None)
-    order = inputs[key] if key is not None else next(filter(_is_sorted, samples.targets), None)
+    order = inputs[key] if key is not None else next(filter(_is_sorted, dataset.targets.T), None)
     if series or any(_wanders(column, order) for column in inputs):
-        return _in_blocks(samples)
+        return _in_blocks(dataset)
     why = (
         "neighboring rows are unrelated" if key is None else f"the file is a sweep of {names[key]}"
     )
@@ -59,55 +61,55 @@ def by_order(samples: Dataset, names: Sequence[str], series: bool) -> Holdout:
     )
 
 
-def by_place(samples: Dataset, places: Indices, ordered: Holdout, setpoints: bool) -> Holdout:
+def by_place(dataset: Dataset, places: Indices, ordered: Holdout, setpoints: bool) -> Holdout:
     """Interleaved places, each held out whole. The outermost are always fitted: holding them out
     would test extrapolation, which a model does not claim."""
     first_rows = np.unique(places, return_index=True)[1]
     folds = np.empty(len(first_rows), np.intp)
     folds[first_rows.argsort()] = _interleave(len(first_rows))
-    ends = np.unique(places[[samples.inputs.argmin(axis=1), samples.inputs.argmax(axis=1)]])
+    ends = np.unique(places[[dataset.inputs.argmin(axis=0), dataset.inputs.argmax(axis=0)]])
     if len(folds) >= 2 * len(ends):
         folds[ends] = _ALWAYS_FITTED
     description = "whole places, as the log repeats setpoints" if setpoints else ordered.description
     return Holdout(folds[places], folds[places] >= 0, places, description)
 
 
-def by_group(samples: Dataset, groups: Indices, ungrouped: Holdout) -> Holdout:
+def by_group(dataset: Dataset, groups: Indices, ungrouped: Holdout) -> Holdout:
     """Whole groups, unless they cover such different ranges that none can test the others."""
     groups = np.unique(groups, return_inverse=True)[1]
-    folds = groups % (_MOST_FOLDS if len(samples) <= _FEW_ROWS_FOR_GROUPS else _FOLDS)
-    scored = np.zeros(len(samples), bool)
+    folds = groups % (_MOST_FOLDS if len(dataset) <= _FEW_ROWS_FOR_GROUPS else _FOLDS)
+    scored = np.zeros(len(dataset), bool)
     for fold in np.unique(folds) if groups.any() else ():
         held = folds == fold
-        scored[held] = ~_beyond_the_rest(samples, held, _MARGIN_OF_A_GROUP)
+        scored[held] = ~_beyond_the_rest(dataset, held, _MARGIN_OF_A_GROUP)
         if not scored[held].any():
             folds[held] = _ALWAYS_FITTED
-    if samples.sample_weight @ scored < _LEAST_SHARE_SCORED * samples.count:
+    if dataset.sample_weight @ scored < _LEAST_SHARE_SCORED * dataset.count:
         why = "No group could be held out, as each covers a range of its own"
         return replace(ungrouped, description=f"{ungrouped.description}. {why}")
     description = f"each of {groups.max() + 1} groups whole, as a new one would be"
     return replace(ungrouped, folds=folds, scored=scored, description=description, grouped=True)
 
 
-def _in_blocks(samples: Dataset) -> Holdout:
+def _in_blocks(dataset: Dataset) -> Holdout:
     """The longest blocks, which show drift best, that stay in the range of the other rows."""
-    weight = samples.sample_weight
-    elapsed = (np.cumsum(weight) - weight / 2) / samples.count
+    weight = dataset.sample_weight
+    elapsed = (np.cumsum(weight) - weight / 2) / dataset.count
     clusters = np.unique((elapsed * _BLOCKS[-1]).astype(np.intp), return_inverse=True)[1]
     for count in _BLOCKS:
         blocks = np.unique((elapsed * count).astype(np.intp), return_inverse=True)[1]
         text = f"{blocks[-1] + 1} blocks of consecutive rows, as neighbors in time are alike"
         holdout = Holdout(blocks % _FOLDS, np.ones(len(blocks), bool), clusters, text, blocked=True)
-        beyond = sum(weight[held] @ _beyond_the_rest(samples, held) for held in holdout.held)
-        if beyond <= _MOST_BEYOND * samples.count:
+        beyond = sum(weight[held] @ _beyond_the_rest(dataset, held) for held in holdout.held)
+        if beyond <= _MOST_BEYOND * dataset.count:
             break
     return holdout
 
 
-def _beyond_the_rest(samples: Dataset, held: Mask, margin: float = 0) -> Mask:
+def _beyond_the_rest(dataset: Dataset, held: Mask, margin: float = 0) -> Mask:
     """Which of the held rows lie outside the range of the others."""
     beyond = np.zeros(held.sum(), dtype=bool)
-    for column in samples.inputs:
+    for column in dataset.inputs.T:
         slack = margin * np.ptp(column)
         beyond |= column[held] < column[~held].min() - slack
         beyond |= column[held] > column[~held].max() + slack
@@ -129,12 +131,17 @@ def _moves(column: Floats) -> tuple[Floats, int]:
 
 
 def _is_sorted(column: Floats) -> bool:
-    """Whether the column climbs or falls, perhaps starting over, or goes there and back."""
-    steps, runs = _moves(column)
-    if len(steps) < 2:
-        return False
-    rising = np.mean(steps > 0)
-    return bool(max(rising, 1 - rising) >= 0.85 or runs <= min(4, len(steps) / 4))
+    """Whether the column climbs or falls, perhaps starting over, or goes there and back.
+
+    In a slow sweep the noise outweighs the steps, so the means of stretches of it are tried too.
+    """
+    stretches = np.arange(len(column)) * min(len(column), _STRETCHES) // len(column)
+    for values in column, place_means(stretches, column):
+        steps, runs = _moves(values)
+        rising = np.sum(steps > 0) / max(len(steps), 1)
+        if len(steps) > 1 and (max(rising, 1 - rising) >= 0.85 or runs <= min(4, len(steps) / 4)):
+            return True
+    return False
 
 
 def _wanders(column: Floats, order: Floats | None) -> bool:

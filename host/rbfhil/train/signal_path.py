@@ -1,4 +1,4 @@
-"""The stages between a log's raw columns and the network that is trained."""
+"""The stages and the projection between a log's raw columns and the network that is trained."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +9,14 @@ from msgspec import structs
 
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.data import Timeline, TrainingSet
+from rbfhil.data.blank import blank_model
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
-from rbfhil.train.columns import blank_model
+from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
 from rbfhil.train.rows import Rows
 
@@ -33,6 +35,7 @@ class SignalPath:
     """One for each feature. A time series has none: its windows go to the network as they are."""
     ordered: bool = False
     """Whether the rows are taken for a log in time order, though no stage has state yet."""
+    projection: Projection | None = None
 
     @classmethod
     def of(
@@ -61,6 +64,9 @@ class SignalPath:
 
     def in_time(self) -> "SignalPath":
         return replace(self, ordered=True)
+
+    def projected(self, projection: Projection) -> "SignalPath":
+        return replace(self, projection=projection)
 
     @property
     def sources(self) -> list[str]:
@@ -102,6 +108,12 @@ class SignalPath:
 
     @cached_property
     def rows(self) -> Rows:
+        """What the network is trained on."""
+        return self.projection.rows(self.feature_rows) if self.projection else self.feature_rows
+
+    @cached_property
+    def feature_rows(self) -> Rows:
+        """The same, before any projection."""
         inputs, domain = self.inputs, self._domain()
         if self._has_stages:
             reached = self.features if domain is None else np.vstack([self.features, domain])
@@ -120,6 +132,8 @@ class SignalPath:
 
     def model(self, network: Model) -> Model:
         """A network that was trained on `rows`, behind these stages."""
+        if self.projection:
+            network = self.projection.folded(network, self.feature_rows)
         if self._has_stages:
             inputs = [self._with_margins(item, network) for item in self.inputs]
             period = self._timeline.period if self.keeps_state else None
@@ -155,7 +169,7 @@ class SignalPath:
         own = [index for index, chain in enumerate(self.chains) if chain.input == item.name]
         if len(own) > 1 or not self.chains[own[0]].has_inverse:
             return item
-        seen, wider = self.rows.frame.blank.inputs[own[0]], network.inputs[own[0]]
+        seen, wider = self.feature_rows.blank.inputs[own[0]], network.inputs[own[0]]
         low, high = self.raw(own[0], np.array([wider.min, wider.max])).tolist()
         if item.whole:
             low, high = np.ceil(low).item(), np.floor(high).item()
@@ -174,8 +188,7 @@ class SignalPath:
         if self.keeps_state:
             return self.features[spaced(len(self.features), _DOMAIN_POINTS)]
         rng, seen = np.random.default_rng(0), self.data.inputs
-        first, second = seen[rng.integers(len(seen), size=(2, _DOMAIN_POINTS))]
-        points = first + rng.random((_DOMAIN_POINTS, 1)) * (second - first)
+        points = between_rows(seen, _DOMAIN_POINTS, rng)
         for axis, item in enumerate(self.inputs):
             if item.period:
                 turns = np.arange(_DOMAIN_POINTS) / _DOMAIN_POINTS

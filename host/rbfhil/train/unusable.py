@@ -50,20 +50,32 @@ def _unsettled(inputs: Floats, targets: Floats) -> Mask:
     early = np.zeros(len(inputs), bool)
     if len(long) < _FEWEST_DWELLS or np.diff(edges)[long].sum() < _SHARE_DWELLING * len(inputs):
         return early
-    for column in inputs.T:
-        waits = [_rows_to_arrive(column[edges[dwell] : edges[dwell + 1]]) for dwell in long]
+    dwells = [inputs[edges[dwell] : edges[dwell + 1]] for dwell in long]
+    if _returns_to_its_start(dwells, np.ptp(inputs, axis=0)):
+        return early
+    for axis in range(inputs.shape[1]):
+        waits = [_rows_to_arrive(dwell[:, axis]) for dwell in dwells]
         if 2 * np.count_nonzero(waits) >= len(long):
             for start, wait in zip(edges[long], waits, strict=True):
                 early[start : start + wait] = True
     return early
 
 
+def _returns_to_its_start(dwells: list[Floats], spans: Floats) -> bool:
+    """Whether an input leaps back as each dwell begins, as a grid's inner one does. An input that
+    lags goes straight from the end of one dwell to the end of the next."""
+    firsts, lasts = (np.array([dwell[end] for dwell in dwells]) for end in (0, -1))
+    detours = abs(firsts[1:] - lasts[:-1]) + abs(lasts - firsts)[1:] - abs(np.diff(lasts, axis=0))
+    return bool((np.median(detours, axis=0) > spans).any())
+
+
 def _rows_to_arrive(dwell: Floats) -> int:
-    last = dwell[-max(2, len(dwell) // 4) :]
-    apart = np.abs(dwell - np.median(last))
-    if apart[0] <= _APPROACH * np.ptp(dwell[len(dwell) // 2 :]):
+    """None unless it is well on its way after a quarter of the rows: it was not held elsewhere."""
+    quarter = max(2, len(dwell) // 4)
+    apart = np.abs(dwell - np.median(dwell[-quarter:]))
+    if apart[0] <= max(_APPROACH * np.ptp(dwell[len(dwell) // 2 :]), apart[quarter] / 0.75):
         return 0
-    return int(np.argmax(apart <= max(np.ptp(last), _ARRIVED * apart[0])))
+    return int(np.argmax(apart <= max(np.ptp(dwell[-quarter:]), _ARRIVED * apart[0])))
 
 
 def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:

@@ -18,9 +18,11 @@ _WORTH_WIDENING = 3.0
 """What clamping must cost at the end of a margin, in held-out RMSEs."""
 
 
-def likely_range(inputs: Floats) -> Floats:
+def likely_range(inputs: Floats, in_time: bool = False) -> Floats:
     """The low and the high ends (2, inputs) between which further rows will probably fall."""
     ordered = np.sort(inputs, axis=0)
+    if in_time:  # The ends of such a log say nothing about how far the next reading may go.
+        return ordered[[0, -1]]
     return np.array([ordered[0] - _margins(ordered), ordered[-1] + _margins(ordered[::-1])])
 
 

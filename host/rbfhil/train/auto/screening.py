@@ -9,17 +9,16 @@ from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.model.stages import Chain, Difference, Logarithm, LowPass
 from rbfhil.progress import Progress
 from rbfhil.train.auto.domain import ratio_of_ends
-from rbfhil.train.dataset import Dataset, Standard
-from rbfhil.train.network.geometry import Geometry
-from rbfhil.train.network.grow import grow
+from rbfhil.train.baselines import held_out_errors
+from rbfhil.train.dataset import Dataset, Scaler
+from rbfhil.train.network.grow import grown
 from rbfhil.train.network.projection import Projection
-from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import NOISE_FLOOR, Prior, RidgeFit, StandardModel
+from rbfhil.train.network.ridge import NOISE_FLOOR, Network
 from rbfhil.train.signal_path import SignalPath
 
 # A trial only has to rank the choices, so it gets few rows, folds, centers and steps.
 _MOST_ROWS, _FOLDS, _SIZES, _STEPS = 1500, 3, (0, 2, 4, 8), 5
-_CAUTION_IN_TIME = 10.0  # Neighbors in time share their errors, so ten rows count as one.
+_DESIGN_EFFECT_IN_TIME = 10.0  # Neighbors in time share their errors, so ten rows count as one.
 
 _LOGARITHM_FROM = 10.0  # The ratio of an input's ends. Below it, a few Gaussians do as well.
 _SKEWED = 0.35  # The median over the largest. An evenly spread input is only passing near zero.
@@ -36,7 +35,7 @@ _TUNINGS = (1.5, 1.2, 1.08)  # The factors by which a time constant is moved, in
 _MOST_DIRECTIONS = 3  # With more, a projection gains little over each input's own scale.
 _ROWS_PER_UNKNOWN = 10  # For a direction to be learned rather than fitted to noise.
 _FEWEST_ROWS_FOR_A_LAG = 100
-_PERSISTENT = 0.5  # The correlation of neighboring errors from which a lag is looked for.
+_PERSISTENT = 0.5  # The correlation of neighboring errors that shows a lag or a drift.
 _GAIN_WORTH_A_REMARK = 0.8
 
 
@@ -45,13 +44,16 @@ class Screening:
 
     def __init__(self, path: SignalPath) -> None:
         rows = path.rows
-        drawn = spaced(len(rows.samples), _MOST_ROWS)
-        self._path, self._kept, self._samples = path, rows.kept[drawn], rows.samples.take(drawn)
+        drawn = spaced(len(rows.dataset), _MOST_ROWS)
+        self._path, self._kept, self._rows = path, rows.kept[drawn], rows.dataset.take(drawn)
         blocks = 1 + np.count_nonzero(np.diff(rows.holdout.folds))
         block_rows = len(path.data.inputs) / (blocks if rows.holdout.blocked else _FOLDS)
         self._longest = max(block_rows / _TIME_CONSTANTS_PER_BLOCK, _ALWAYS_TRIED)
         holdout = rows.holdout.take(drawn)
-        self._scored, self._caution = holdout.scored, _CAUTION_IN_TIME if holdout.blocked else 1.0
+        self._scored, self._design_effect = (
+            holdout.scored,
+            _DESIGN_EFFECT_IN_TIME if holdout.blocked else 1.0,
+        )
         folds = [(holdout.folds >= 0) & (holdout.folds % _FOLDS == fold) for fold in range(_FOLDS)]
         self._held = [held for held in folds if (held & self._scored).any() and not held.all()]
 
@@ -96,12 +98,12 @@ class Screening:
         self, start: list[Chain], least: float, progress: Progress
     ) -> tuple[list[Chain], float]:
         chains, pool = list(start), list(self._filter_pool())
-        values = self._values(pool)
+        values = self._values(pool).T
         for done in range(len(start) - len(self._path.chains), _MOST_FILTERS):
             progress("Trying filters", done, _MOST_FILTERS)
-            samples = self._dataset(chains)
-            residuals = samples.targets - self._pilot(samples)[-1].predict(samples.inputs)
-            left = [self._unexplained(residuals, samples.inputs, column) for column in values]
+            dataset = self._dataset(chains)
+            residuals = dataset.targets - self._pilot(dataset)[-1].predict(dataset.inputs)
+            left = [self._unexplained(residuals, dataset.inputs, column) for column in values]
             ranked = [pool[index] for index in np.argsort(left) if pool[index] not in chains]
             trials = {new: self._error([*chains, new]) for new in ranked[:_FILTERS_TRIED]}
             best = min(trials, key=trials.__getitem__, default=None)
@@ -113,15 +115,12 @@ class Screening:
 
     def suggests_a_lag(self, residuals: Floats) -> bool:
         """Whether a filter would explain much of these residuals (rows, outputs) of the log."""
-        if len(residuals) < _FEWEST_ROWS_FOR_A_LAG:
+        if len(residuals) < _FEWEST_ROWS_FOR_A_LAG or not persists(residuals):
             return False
-        persistence = (residuals[1:] * residuals[:-1]).sum(axis=0)
-        if (persistence <= _PERSISTENT * (residuals**2).sum(axis=0)).all():
-            return False
-        own, inputs = Standard.of(residuals, np.ones(len(residuals))), self._samples.inputs
-        errors = own.apply(residuals[self._kept]).T
-        unaided = min(self._loss(errors), self._unexplained(errors, inputs, 0 * inputs[0]))
-        trials = (self._values([chain])[0] for chain in self._filter_pool())
+        own, inputs = Scaler.of(residuals, np.ones(len(residuals))), self._rows.inputs
+        errors = own.apply(residuals[self._kept])
+        unaided = min(self._loss(errors), self._unexplained(errors, inputs, 0 * inputs[:, 0]))
+        trials = (self._values([chain])[:, 0] for chain in self._filter_pool())
         return any(
             self._unexplained(errors, inputs, each) < _GAIN_WORTH_A_REMARK * unaided
             for each in trials
@@ -130,30 +129,27 @@ class Screening:
     def projections(self, most_error: float) -> list[Projection]:
         """Those with at most this share of the plain network's error, and less than any with
         fewer directions. The last is the best."""
-        samples, width = self._samples, len(self._samples.inputs)
+        dataset, width = self._rows, self._rows.width
         counts = range(
-            1, min(_MOST_DIRECTIONS, width - 1, len(samples) // (_ROWS_PER_UNKNOWN * width)) + 1
+            1, min(_MOST_DIRECTIONS, width - 1, len(dataset) // (_ROWS_PER_UNKNOWN * width)) + 1
         )
         if not (counts and self._held):
             return []
         held = self._held[0]
-        fitted, tested = samples.take(~held), held & self._scored
+        fitted, tested = dataset.take(~held), held & self._scored
         pilots = self._pilot(fitted)
         limit = most_error * min(
-            self._loss(net.predict(samples.inputs) - samples.targets, tested) for net in pilots
+            self._loss(net.predict(dataset.inputs) - dataset.targets, tested) for net in pilots
         )
         useful = []
         for count in counts:
-            trial = Projection.learn(fitted, pilots[-1], count, self._caution)
+            trial = Projection.learn(fitted, pilots[-1], count)
             if (
-                error := self._loss(trial.predict(samples.inputs) - samples.targets, tested)
+                error := self._loss(trial.predict(dataset.inputs) - dataset.targets, tested)
             ) < limit:
                 useful.append(count)
                 limit = _GAIN_OF_A_FILTER * error
-        return [
-            Projection.learn(self._path.rows.samples, pilots[-1], count, self._caution)
-            for count in useful
-        ]
+        return [Projection.learn(self._path.rows.dataset, pilots[-1], count) for count in useful]
 
     def _filter_pool(self) -> Iterator[Chain]:
         for chain in self._path.chains:
@@ -180,51 +176,46 @@ class Screening:
         return new, error
 
     def _values(self, chains: Sequence[Chain]) -> Floats:
-        """(chains, rows), standardized."""
+        """(rows, chains), standardized."""
         values = np.column_stack([self._path.values_of([each])[self._kept] for each in chains])
-        return np.ascontiguousarray(
-            Standard.of(values, self._samples.sample_weight).apply(values).T
-        )
+        return Scaler.of(values, self._rows.sample_weight).apply(values)
 
     def _dataset(self, chains: Sequence[Chain]) -> Dataset:
-        return replace(self._samples, inputs=self._values(chains))
+        return replace(self._rows, inputs=self._values(chains))
 
-    def _pilot(self, samples: Dataset) -> list[StandardModel]:
+    def _pilot(self, dataset: Dataset) -> list[Network]:
         """A network of each size."""
-        geometry, rng = Geometry.empty(samples.inputs), np.random.default_rng(0)
-        prior, nets = Prior.vague(len(samples.targets), True, self._caution), []
+        nets, rng = [Network.blank(dataset, True, self._design_effect)], np.random.default_rng(0)
         for size in _SIZES:
-            nets.append(
-                refine(grow(RidgeFit.of(samples, geometry, prior), size, rng), _STEPS)[0].net
-            )
-            geometry, prior = nets[-1].geometry, nets[-1].prior
-        return nets
+            nets.append(grown(dataset, nets[-1], size, _STEPS, rng).net)
+        return nets[1:]
 
     def _error(self, chains: Sequence[Chain]) -> float:
         """The held-out error of the best size of network on these features."""
-        samples = self._dataset(chains)
-        errors = np.zeros((len(_SIZES), *samples.targets.shape))
+        dataset = self._dataset(chains)
+        errors = np.zeros((len(_SIZES), *dataset.targets.shape))
         for held in self._held:
-            nets = self._pilot(samples.take(~held))
-            errors[..., held] = [net.predict(samples.inputs[:, held]) for net in nets]
-        return min(self._loss(each - samples.targets) for each in errors)
+            nets = self._pilot(dataset.take(~held))
+            errors[:, held] = [net.predict(dataset.inputs[held]) for net in nets]
+        return min(self._loss(each - dataset.targets) for each in errors)
 
     def _unexplained(self, residuals: Floats, inputs: Floats, new: Floats) -> float:
         """The held-out error once a new feature corrects the residuals, by a gain that may vary
         with the other features."""
-        terms = np.vstack([inputs, new, new * inputs, new**2, np.ones(len(new))])
-        errors = residuals.copy()
-        for held in self._held:
-            weighted = terms * (self._samples.sample_weight * ~held)
-            gram = weighted @ terms.T + 1e-6 * len(new) * np.eye(len(terms))
-            errors[:, held] -= np.linalg.solve(gram, weighted @ residuals.T).T @ terms[:, held]
-        return self._loss(errors)
+        terms = np.column_stack([inputs, new, new[:, None] * inputs, new**2, np.ones(len(new))])
+        return self._loss(held_out_errors(terms, residuals, self._rows.sample_weight, self._held))
 
     def _loss(self, errors: Floats, rows: Mask | None = None) -> float:
         """The geometric mean of the outputs' RMSEs, so that each output's gain counts alike."""
-        weight = self._samples.sample_weight * (self._scored if rows is None else rows)
-        squares = errors**2 @ weight / (weight.sum() or 1) + NOISE_FLOOR
+        weight = self._rows.sample_weight * (self._scored if rows is None else rows)
+        squares = weight @ errors**2 / (weight.sum() or 1) + NOISE_FLOOR
         return float(np.exp(np.log(squares).mean() / 2))
+
+
+def persists(errors: Floats) -> bool:
+    """Whether some output's errors (rows, outputs) carry on from row to row, as noise does not."""
+    persistence = (errors[1:] * errors[:-1]).sum(axis=0)
+    return bool((persistence > _PERSISTENT * (errors**2).sum(axis=0)).any())
 
 
 def spanning_decades(path: SignalPath) -> list[int]:
@@ -245,4 +236,4 @@ def spanning_decades(path: SignalPath) -> list[int]:
 def with_logarithms(path: SignalPath, features: Sequence[int]) -> SignalPath:
     chains = enumerate(path.chains)
     logged = [Chain(each.input, (Logarithm(),)) if n in features else each for n, each in chains]
-    return path.with_chains(logged) if features else path
+    return path.with_chains(logged)

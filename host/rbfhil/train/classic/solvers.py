@@ -76,7 +76,7 @@ def rls(terms: Floats, targets: Floats, ridge: float | None) -> Iterator[Floats]
     for rows in np.array_split(np.arange(len(terms)), min(_RLS_REPORTS, len(terms))):
         for row, target in zip(terms[rows], targets[rows], strict=True):
             gain = covariance @ row
-            surprise = 1 + row @ gain
-            coefficients = coefficients + np.outer(gain / surprise, target - row @ coefficients)
-            covariance -= np.outer(gain, gain) / surprise
+            innovation = 1 + row @ gain
+            coefficients = coefficients + np.outer(gain / innovation, target - row @ coefficients)
+            covariance -= np.outer(gain, gain) / innovation
         yield coefficients

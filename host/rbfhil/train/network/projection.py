@@ -13,12 +13,10 @@ from msgspec import structs
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Input, Model
 from rbfhil.train.dataset import Dataset
-from rbfhil.train.frame import Frame
 from rbfhil.train.network.geometry import Geometry
-from rbfhil.train.network.grow import grow
-from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Prior, RidgeFit, StandardModel
-from rbfhil.train.rows import Rows
+from rbfhil.train.network.grow import grown
+from rbfhil.train.network.ridge import Network
+from rbfhil.train.rows import Rows, standardized
 
 _SIZES = (2, 4, 4, 6, 8, 8, 12, 12)  # One for each round. A small network finds the way first.
 _STEPS = 4  # Of refinement in a round. The directions are about to move anyway.
@@ -34,114 +32,94 @@ class Projection:
     """(directions, inputs)"""
     slopes: Floats
     """(outputs, inputs): the linear term, which acts along every input."""
-    network: StandardModel
+    network: Network
     """The small network that the directions were learned with."""
 
     @classmethod
-    def learn(
-        cls, samples: Dataset, pilot: StandardModel, count: int, caution: float
-    ) -> "Projection":
-        """Starting from the directions in which the pilot's gradient varies most."""
+    def learn(cls, dataset: Dataset, pilot: Network, count: int) -> "Projection":
+        """Starting from the directions in which the gradient of a pilot varies most."""
         rng = np.random.default_rng(0)
-        gradients = _gradients(pilot, samples.inputs)
-        if pilot.prior.linear:
-            gradients = gradients + pilot.coefficients[:, len(pilot.geometry) : -1, None]
+        gradients = _gradients(pilot, dataset.inputs)
+        gradients = gradients + pilot.coefficients[:, len(pilot.geometry) : -1, None]
         outer = np.einsum("oir,ojr->ij", gradients, gradients)
         directions = np.linalg.eigh(outer)[1][:, ::-1][:, :count].T
-        directions /= (directions @ samples.inputs).std(axis=1, keepdims=True) + 1e-9
-        geometry = Geometry.empty(directions @ samples.inputs)
-        prior = Prior.vague(len(samples.targets), linear=True, caution=caution)
-        slopes = _linear_fit(samples, directions, geometry)[1]
-        for index, size in enumerate(_SIZES):
-            projected = _projected(samples, directions, slopes)
-            geometry = replace(geometry, low=projected.inputs.min(1), high=projected.inputs.max(1))
-            network = refine(grow(RidgeFit.of(projected, geometry, prior), size, rng), _STEPS)[
-                0
-            ].net
-            geometry, prior = network.geometry, network.prior
-            if index < len(_SIZES) - 1:
-                directions = _turned(samples, directions, network)
-                slopes = _linear_fit(samples, directions, geometry)[1]
+        directions /= (dataset.inputs @ directions.T).std(axis=0)[:, None] + 1e-9
+        along = replace(dataset, inputs=dataset.inputs @ directions.T)
+        network = Network.blank(along, True, pilot.prior.design_effect)
+        for size in _SIZES:
+            if len(network.geometry):
+                directions = _turned(dataset, directions, network)
+            slopes = _linear_fit(dataset, directions, network.geometry)[1]
+            along = cls(directions, slopes, network).applied(dataset)
+            geometry = replace(network.geometry, low=along.inputs.min(0), high=along.inputs.max(0))
+            network = grown(along, replace(network, geometry=geometry), size, _STEPS, rng).net
         return cls(directions, slopes, network)
 
+    @property
+    def unknowns(self) -> int:
+        return self.directions.size + self.slopes.size
+
     def predict(self, inputs: Floats) -> Floats:
-        return self.network.predict(self.directions @ inputs) + self.slopes @ inputs
+        return self.network.predict(inputs @ self.directions.T) + inputs @ self.slopes.T
+
+    def applied(self, dataset: Dataset) -> Dataset:
+        """What is left for a network on the directions."""
+        targets = dataset.targets - dataset.inputs @ self.slopes.T
+        return replace(dataset, inputs=dataset.inputs @ self.directions.T, targets=targets)
 
     def rows(self, rows: Rows) -> Rows:
-        """What is left for a network on the directions, with the same rows held out."""
-        frame = rows.frame
-
-        def in_units(samples: Dataset) -> tuple[Floats, Floats, Floats]:
-            projected = _projected(samples, self.directions, self.slopes)
-            return (
-                projected.inputs.T,
-                frame.targets.undo(projected.targets.T),
-                samples.sample_weight,
-            )
-
-        everything, (inputs, targets, weight) = in_units(rows.everything), in_units(rows.samples)
-        ends = enumerate(zip(everything[0].min(axis=0), everything[0].max(axis=0), strict=True))
+        """The same, with the same rows held out."""
+        along = self.applied(rows.dataset)
+        inputs, targets = along.inputs, rows.target_scaler.undo(along.targets)
+        ends = enumerate(zip(inputs.min(axis=0), inputs.max(axis=0), strict=True))
         named = replace(
-            frame.blank,
+            rows.blank,
             inputs=tuple(Input(f"direction {n}", 0, 1, float(a), float(b)) for n, (a, b) in ends),
             centers=np.zeros((0, len(self.directions))),
         )
-        own = Frame.of(named, *everything)
+        blank, of_inputs, of_targets, dataset = standardized(
+            named, inputs, targets, along.sample_weight
+        )
+        rows = replace(rows, blank=blank, input_scaler=of_inputs, target_scaler=of_targets)
         return replace(
-            rows,
-            frame=own,
-            everything=own.samples(*everything),
-            samples=own.samples(inputs, targets, weight),
-            inputs=inputs,
-            targets=targets,
-            is_curve=False,
-            domain=inputs,
+            rows, dataset=dataset, inputs=inputs, targets=targets, is_curve=False, domain=inputs
         )
 
-    def folded(self, network: Model, frame: Frame) -> Model:
-        """A network that was trained on the directions, as a model of the frame's inputs."""
+    def folded(self, network: Model, rows: Rows) -> Model:
+        """A network that was trained on the directions, as a model of these rows' inputs."""
         offsets, scales = np.array([(item.offset, item.scale) for item in network.inputs]).T
-        reach = np.abs(frame.ends).max(axis=0)
+        reach = np.abs(rows.ends).max(axis=0)
         reach[reach == 0] = 1
         projection = scales[:, None] * self.directions * reach
-        linear = self.slopes * frame.targets.spread[:, None] * reach
-        bias = network.bias
+        linear, bias = self.slopes * rows.target_scaler.spread[:, None] * reach, network.bias
         if network.linear is not None:
-            linear, bias = (
-                linear + network.linear @ projection,
-                bias - network.linear @ (offsets * scales),
-            )
-        inputs = zip(frame.blank.inputs, reach.tolist(), strict=True)
+            linear = linear + network.linear @ projection
+            bias = bias - network.linear @ (offsets * scales)
+        inputs = zip(rows.blank.inputs, reach.tolist(), strict=True)
+        has_centers = len(network.centers) > 0
         return replace(
             network,
             inputs=tuple(structs.replace(item, scale=item.scale / span) for item, span in inputs),
-            centers=network.centers + offsets * scales
-            if len(network.centers)
-            else np.zeros((0, len(reach))),
-            projection=projection if len(network.centers) else None,
+            centers=network.centers + offsets * scales if has_centers else rows.blank.centers,
+            projection=projection if has_centers else None,
             linear=linear,
             bias=bias,
         )
 
 
-def _projected(samples: Dataset, directions: Floats, slopes: Floats) -> Dataset:
-    inputs = samples.inputs
-    return replace(samples, inputs=directions @ inputs, targets=samples.targets - slopes @ inputs)
-
-
-def _gradients(network: StandardModel, inputs: Floats) -> Floats:
+def _gradients(network: Network, inputs: Floats) -> Floats:
     """Of the Gaussians' sum, (outputs, inputs, rows)."""
     geometry = network.geometry
     parts = network.weights[:, :, None] * geometry.activations(inputs)
     pulls = np.einsum("okr,ki->oir", parts, geometry.sharpness * geometry.centers)
-    gradients: Floats = pulls - np.einsum("okr,ki->oir", parts, geometry.sharpness) * inputs
+    gradients: Floats = pulls - np.einsum("okr,ki->oir", parts, geometry.sharpness) * inputs.T
     return gradients
 
 
-def _basis(samples: Dataset, directions: Floats, geometry: Geometry) -> Floats:
-    activations = geometry.activations(directions @ samples.inputs)
-    terms = np.vstack([activations, samples.inputs, np.ones(len(samples))])
-    terms *= np.sqrt(samples.sample_weight)
+def _basis(dataset: Dataset, directions: Floats, geometry: Geometry) -> Floats:
+    activations = geometry.activations(dataset.inputs @ directions.T)
+    terms = np.vstack([activations, dataset.inputs.T, np.ones(len(dataset))])
+    terms *= np.sqrt(dataset.sample_weight)
     return terms
 
 
@@ -150,31 +128,28 @@ def _regressed(basis: Floats, values: Floats) -> Floats:
     return np.asarray(np.linalg.solve(basis @ basis.T + ridge, basis @ values.T).T, np.float64)
 
 
-def _linear_fit(samples: Dataset, directions: Floats, geometry: Geometry) -> tuple[Floats, Floats]:
+def _linear_fit(dataset: Dataset, directions: Floats, geometry: Geometry) -> tuple[Floats, Floats]:
     """The weighted residuals and the slopes, with the weights and a full linear term solved."""
-    basis, targets = _basis(samples, directions, geometry), samples.targets
-    targets = targets * np.sqrt(samples.sample_weight)
+    basis = _basis(dataset, directions, geometry)
+    targets = dataset.targets.T * np.sqrt(dataset.sample_weight)
     coefficients = _regressed(basis, targets)
     return targets - coefficients @ basis, coefficients[:, len(geometry) : -1]
 
 
-def _turned(samples: Dataset, directions: Floats, network: StandardModel) -> Floats:
+def _turned(dataset: Dataset, directions: Floats, network: Network) -> Floats:
     """The directions after one damped Gauss-Newton step."""
-    geometry, rows = network.geometry, len(samples)
-    basis, residuals = (
-        _basis(samples, directions, geometry),
-        _linear_fit(samples, directions, geometry)[0],
-    )
-    gradients = _gradients(network, directions @ samples.inputs) * np.sqrt(samples.sample_weight)
-    jacobian: Floats = (gradients[:, :, None] * samples.inputs).reshape(-1, rows)
+    geometry, rows = network.geometry, len(dataset)
+    basis = _basis(dataset, directions, geometry)
+    residuals = _linear_fit(dataset, directions, geometry)[0]
+    gradients = _gradients(network, dataset.inputs @ directions.T) * np.sqrt(dataset.sample_weight)
+    jacobian: Floats = (gradients[:, :, None] * dataset.inputs.T).reshape(-1, rows)
     jacobian = (jacobian - _regressed(basis, jacobian) @ basis).reshape(len(residuals), -1, rows)
     curvature = np.einsum("oir,ojr->ij", jacobian, jacobian, optimize=True)
     descent = np.einsum("oir,or->i", jacobian, residuals)
     for damping in _DAMPINGS:
         ridge = (damping * curvature.diagonal().mean() + 1e-12) * np.eye(len(descent))
-        trial: Floats = directions + np.linalg.solve(curvature + ridge, descent).reshape(
-            directions.shape
-        )
-        if (_linear_fit(samples, trial, geometry)[0] ** 2).sum() < (residuals**2).sum():
+        step = np.linalg.solve(curvature + ridge, descent)
+        trial: Floats = directions + step.reshape(directions.shape)
+        if (_linear_fit(dataset, trial, geometry)[0] ** 2).sum() < (residuals**2).sum():
             return trial
     return directions
