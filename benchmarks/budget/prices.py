@@ -62,6 +62,11 @@ def _models() -> Iterator[Model]:
             yield replace(model, kernel="temporal", centers=model.centers[:, :1], weights=weights)
         else:
             yield _with_path(model, rng)
+    # Each stage alone, as in a thermometer: no other part's excess can then hide a shortfall.
+    for text in CHAINS[1:]:
+        for centers, linear in ((0, True), (3, False)):
+            raw, chain = Input("r", 0.0, 1.0, 1.0, 2.0), Chain.parse(text.format("r"))
+            yield _shaped(1, centers, 1, linear).with_stages([raw], [chain])
 
 
 def _shaped(inputs: int, centers: int, outputs: int, linear: bool) -> Model:
