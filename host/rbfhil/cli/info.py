@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import click
 import msgspec
+from msgspec import structs
 
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option
@@ -14,10 +15,9 @@ from rbfhil.link.device import Device
 from rbfhil.link.info import USUAL_DESCRIPTION_BYTES, DeviceInfo
 from rbfhil.link.service import named_counts
 from rbfhil.link.unit import Signal, Signals
-from rbfhil.model.contract import Contract
-from rbfhil.model.contract import Signal as Term
+from rbfhil.model.contract import Contract, ContractSignal
 from rbfhil.model.model import Model
-from rbfhil.protocol.messages import STACK_OVERFLOW, Condition, Feature, Origin, Stored
+from rbfhil.protocol.messages import STACK_OVERFLOW, Condition, FeatureFlag, Origin, Stored
 
 _INPUT_COUNTS = (1, 4, 8, 16)
 _STORAGE = {
@@ -48,11 +48,13 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         inputs: info.most_centers(inputs, 1, own_names or USUAL_DESCRIPTION_BYTES)
         for inputs in _INPUT_COUNTS
     }
-    features = [name.lower() for name, flag in Feature.__members__.items() if flag in info.features]
+    features = [
+        name.lower() for name, flag in FeatureFlag.__members__.items() if flag in info.features
+    ]
     health = _health(info, condition)
     facts = {
         **asdict(info),
-        **asdict(condition),
+        **structs.asdict(condition),
         **health,
         "emulated": info.emulated,
         "where": where,
@@ -78,7 +80,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
 
 def _health(info: DeviceInfo, condition: Condition) -> dict[str, int | None]:
     """None for what the firmware did not give. A 0 is news only from firmware that diagnoses."""
-    diagnoses = Feature.DIAGNOSIS in info.features or condition.stack_peak > 0
+    diagnoses = FeatureFlag.DIAGNOSIS in info.features or condition.stack_peak > 0
     zero = 0 if diagnoses else None
     return {
         "overruns": condition.overruns or zero,
@@ -139,7 +141,7 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
     return facts, labelled(lines)
 
 
-def _listed(items: Iterable[Signal | Term]) -> str:
+def _listed(items: Iterable[Signal | ContractSignal]) -> str:
     return ", ".join(f"{item.name} [{item.unit}]" if item.unit else item.name for item in items)
 
 

@@ -11,9 +11,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.model.model import Core as Core
+from rbfhil.model.stages import steps_of
 
 CORES: dict[Core, str] = {
     "m0": "Cortex-M0",
@@ -38,7 +39,7 @@ def worst_cycles(model: Model, core: Core, arithmetic: Arithmetic | None = None)
 
 def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
     """How often a prediction does each thing. None of these falls as a model grows."""
-    layout = replace(Layout.of(model), arithmetic=arithmetic)
+    layout = replace(ImageLayout.of(model), arithmetic=arithmetic)
     inputs, outputs, padded = layout.inputs, layout.outputs, layout.padded
     centers = 0 if layout.temporal else layout.centers
     blocks = 0 if layout.temporal else padded // layout.block
@@ -70,15 +71,10 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
     return parts
 
 
-def _parts_of_path(model: Model, layout: Layout) -> dict[str, int]:
-    # Features that start alike share those stages.
-    steps = {
-        (feature.input, feature.stages[: count + 1]): stage
-        for feature in model.features
-        for count, stage in enumerate(feature.stages)
-    }.values()
+def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:
     stages: Counter[str] = Counter()
-    for stage in steps:
+    for step in steps_of(feature.chain for feature in model.features):
+        stage = step.stages[-1]
         stages[f"{stage.name} stage"] += 1
         if extra := stage.history_words - stage.least_history_words:
             stages[f"{stage.name} stage's further word"] += extra

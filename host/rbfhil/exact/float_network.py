@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfhil.arrays import Bytes, Floats, Mask, Words
+from rbfhil.arrays import Bytes, Mask, Words
 from rbfhil.exact import float_image
-from rbfhil.exact.layout import Layout
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network, Results, ShortWayRound, Status
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FloatBatch, FloatUpdate
@@ -48,7 +48,7 @@ class FloatNetwork(Network):
     def __init__(self, model: Model) -> None:
         model = replace(model, arithmetic="float32", fixed=None)
         stages = Stages(model, None) if model.version > 1 else None
-        layout = Layout.of(model, len(stages or ()))
+        layout = ImageLayout.of(model, len(stages or ()))
         self._inputs = float_image.input_table(model)
         self._centers = float_image.center_table(model, layout)
         self._projection = float_image.projection_table(model, self._inputs)
@@ -60,22 +60,6 @@ class FloatNetwork(Network):
     def to_model(self) -> Model:
         learned = float_image.read_parameters(self.parameters, self.layout)
         return replace(self.model, **learned)
-
-    def encode_inputs(self, inputs: Floats) -> Words:
-        return np.ascontiguousarray(single(inputs)).view(np.uint32)
-
-    def encode_targets(self, targets: Floats) -> Words:
-        return self.encode_inputs(targets)
-
-    def decode_inputs(self, inputs: Words) -> Floats:
-        return self.decode(inputs)
-
-    def decode_outputs(self, outputs: Words) -> Floats:
-        return self.decode(outputs)
-
-    @np.errstate(invalid="ignore")
-    def decode(self, words: Words) -> Floats:
-        return words.view(np.float32).astype(float)
 
     @np.errstate(all="ignore")
     def _predict(self, features: Words) -> Results:

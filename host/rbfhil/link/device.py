@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,24 +12,20 @@ from numpy.typing import ArrayLike
 from rbfhil.arrays import Floats, Mask, Words
 from rbfhil.errors import OLD_OR_NEW, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model, decompile, describe
-from rbfhil.exact.cycles import Core
 from rbfhil.exact.network import Learner, Learning, Network, Results
-from rbfhil.exact.prediction import Prediction, decode_results, encode_rows
+from rbfhil.exact.prediction import Prediction, RunnableModel, decode_results, encode_rows
 from rbfhil.link.batches import Batch, read_batch, split, to_bytes, to_words
 from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
 from rbfhil.link.info import TooBigError, read_identity
 from rbfhil.link.snapshots import Signals, Snapshots, Watcher
-from rbfhil.link.unit import About, Stamp, Status, label, read_about, read_status
+from rbfhil.link.unit import About, LiveStatus, Stamp, label, read_about, read_status
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.progress import Progress, silent
 from rbfhil.protocol import messages
-from rbfhil.protocol.messages import Condition, Feature, Region, Reply, Request, Run
+from rbfhil.protocol.messages import Condition, FeatureFlag, Region, Reply, Request, RunRequest
 from rbfhil.protocol.packets import data_words, pad_to_words
-
-if TYPE_CHECKING:
-    from rbfhil.cost import Cost
 
 # A Cortex-M0 at 16 MHz spends up to 800 cycles of software floating point on a word of a model.
 _SLOWEST_SECONDS_PER_WORD = 50e-6
@@ -137,7 +132,7 @@ class Device:
                 f"the unit's application can't run this model as {self.name!r}: {'; '.join(found)}"
             )
 
-    def status(self) -> Status:
+    def status(self) -> LiveStatus:
         """Where the live model came from, and what made it."""
         described = self.call(messages.Describe()) if self._is_unit else None
         return read_status(self.condition(), described)
@@ -164,20 +159,13 @@ class Device:
         """Predict, then learn, each row in order."""
         return self._compute(inputs, targets, silent, starts)
 
-    def cost(
-        self, model: Model, arithmetic: Arithmetic | None = None, *, core: Core | None = None
-    ) -> "Cost":
-        """What `rbfhil bench` shows. Cycles are estimated for `core`, or else this device's own."""
-        from rbfhil.cost import core_named, cost_of  # Its emulator is slow to import.
-
-        return cost_of(compile_model(model, arithmetic), self, core or core_named(self.info.core))
-
-    def staged_model(self) -> Model:
+    def staged_model(self) -> RunnableModel:
         """The staged model as the device has it now, with all that it has learned."""
         network = self._staged()
-        return decompile(self.read(Region.STAGED, len(network.image)), describe(network.model))
+        image = self.read(Region.STAGED, len(network.image))
+        return RunnableModel.of(decompile(image, describe(network.model)))
 
-    def live_model(self) -> Model | None:
+    def live_model(self) -> RunnableModel | None:
         """The model that serves the application, if there is one."""
         try:
             return self._read_live_model()
@@ -185,7 +173,7 @@ class Device:
             with self.holding():
                 return self._read_live_model()
 
-    def _read_live_model(self) -> Model | None:
+    def _read_live_model(self) -> RunnableModel | None:
         condition = self.condition()
         if not condition.live_image_words:
             return None
@@ -194,7 +182,7 @@ class Device:
         record = to_bytes(self.read(Region.LIVE, -(-end // 4)))
         if zlib.crc32(record) != condition.live_checksum:
             raise _ChangedError("the live model changed while it was being read")
-        return decompile(to_words(record[:image_end]), record[image_end:end])
+        return RunnableModel.of(decompile(to_words(record[:image_end]), record[image_end:end]))
 
     def commit(self, stamp: Stamp | None = None) -> None:
         """Store the staged model with `stamp` and make it live, in one step. None stays staged."""
@@ -298,7 +286,7 @@ class Device:
 
     def condition(self) -> Condition:
         """The live model's checksum, and the device's counters."""
-        return self.call(messages.Check())
+        return self.call(messages.CheckRequest())
 
     # What follows works in words, for checks that must see every bit.
 
@@ -308,7 +296,7 @@ class Device:
         self.info.check_room(network, len(record) // 4, learner)
         self._network = None
         self._write(Region.STAGED, record)
-        self.call(messages.Stage(len(image), len(description), zlib.crc32(record)))
+        self.call(messages.StageRequest(len(image), len(description), zlib.crc32(record)))
         self._write(Region.WORK, to_bytes(network.history), network.work_words)
         touched_words = len(image) + 8 * network.work_words
         if learner is not None:
@@ -329,7 +317,7 @@ class Device:
             quick_enough = int(_LONGEST_REQUEST_SECONDS / self.sample_seconds)
             return min(self.channel.pacing.frame_words // width, quick_enough)
 
-        def jobs() -> Iterator[tuple[Run, float]]:
+        def jobs() -> Iterator[tuple[RunRequest, float]]:
             for rows, run in split(
                 model, inputs, targets, most_samples, self.info.body_words, starts
             ):
@@ -370,11 +358,11 @@ class Device:
 
     @property
     def _is_unit(self) -> bool:
-        return Feature.UNIT in self.info.features
+        return FeatureFlag.UNIT in self.info.features
 
     @property
     def _has_sense_hook(self) -> bool:
-        return Feature.SENSORS in self.info.features and self._selected == 0
+        return FeatureFlag.SENSORS in self.info.features and self._selected == 0
 
     def _select(self, index: int) -> None:
         if index != self._selected:
@@ -383,9 +371,9 @@ class Device:
 
     def _note_storage(self) -> None:
         """The handshake speaks for the first model, and a later one may have no banks."""
-        features = self.info.features & ~Feature.STORE
+        features = self.info.features & ~FeatureFlag.STORE
         if self._about().can_store:
-            features |= Feature.STORE
+            features |= FeatureFlag.STORE
         self.info = replace(self.info, features=features)
 
     def _about(self) -> About:
@@ -439,8 +427,9 @@ class Device:
         """The device would drop a frame that is too long, as if the line had damaged it."""
         request, most = job[0], self.info.body_words
         if len(getattr(request, "data", b"")) > 4 * data_words(type(request), most):
+            name = messages.protocol_name(type(request)).lower()
             raise TooBigError(
-                f"a request to {type(request).__name__.lower()} is too big for the device's frames "
+                f"a request to {name} is too big for the device's frames "
                 f"of {most} words: build its firmware with a larger RBF_BODY_WORDS"
             )
         return job
@@ -450,7 +439,7 @@ class Device:
             yield from self.channel.stream(map(self._check_length, jobs))
         except ConnectionLostError as error:
             self.reconnect()
-            cause = _cause_of_restart(self.channel.call(messages.Check()).crash_address)
+            cause = _cause_of_restart(self.channel.call(messages.CheckRequest()).crash_address)
             raise ConnectionLostError(
                 f"in mid-run the device {cause}. Its staged model is gone"
             ) from error

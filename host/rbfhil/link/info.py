@@ -1,13 +1,14 @@
 """What a device says about itself, and whether a model fits in it."""
 
+import math
 import struct
 from dataclasses import dataclass
 
 from rbfhil.errors import DeviceError, InputError
-from rbfhil.exact.compiler import image_words, work_words
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network
 from rbfhil.model.model import MAX_CENTERS
-from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, Feature, Identity
+from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
 
 USUAL_DESCRIPTION_BYTES = 256
 _TEXTS = 4
@@ -31,7 +32,7 @@ class DeviceInfo:
     unique_id: str
     build_id: str
     protocol: int
-    features: Feature
+    features: FeatureFlag
     slot_words: int
     work_words: int
     state_words: int
@@ -45,16 +46,16 @@ class DeviceInfo:
 
     @property
     def locked(self) -> bool:
-        return Feature.LOCKED in self.features
+        return FeatureFlag.LOCKED in self.features
 
     @property
     def can_store(self) -> bool:
         """Whether a committed model outlasts a reset."""
-        return Feature.STORE in self.features
+        return FeatureFlag.STORE in self.features
 
     @property
     def emulated(self) -> bool:
-        return Feature.EMULATED in self.features
+        return FeatureFlag.EMULATED in self.features
 
     def facts(self) -> dict[str, object]:
         """Which unit this is, as plain data."""
@@ -65,14 +66,12 @@ class DeviceInfo:
         self, inputs: int, outputs: int = 1, description_bytes: int = USUAL_DESCRIPTION_BYTES
     ) -> int:
         """The largest float32 model of this shape, leaving room for its description."""
-        fitting = (
-            centers
-            for centers in range(MAX_CENTERS, 0, -1)
-            if image_words(inputs, centers, outputs, "float32") + -(-description_bytes // 4)
-            <= self.slot_words
-            and work_words(inputs, centers, outputs, "float32") <= self.work_words
-        )
-        return next(fitting, 0)
+        image_words = self.slot_words - math.ceil(description_bytes / 4)
+        for centers in range(MAX_CENTERS, 0, -1):
+            layout = ImageLayout.of_shape(inputs, centers, outputs, "float32")
+            if layout.image_words <= image_words and layout.work_words <= self.work_words:
+                return centers
+        return 0
 
     def holds(self, learner: Learner) -> bool:
         return len(learner.state) <= self.state_words
@@ -122,7 +121,7 @@ def read_identity(identity: Identity) -> DeviceInfo:
         )
     *texts, rest = identity.data.split(b"\0", _TEXTS)
     rest = rest[len(rest) % 4 :]
-    states_limits = identity.features & Feature.UNIT
+    states_limits = identity.features & FeatureFlag.UNIT
     if len(texts) < _TEXTS or (states_limits and len(rest) < _LIMITS.size):
         raise DeviceError("the device's handshake is incomplete")
     board, core, unique_id, build_id = (text.decode(errors="replace") for text in texts)
@@ -132,7 +131,7 @@ def read_identity(identity: Identity) -> DeviceInfo:
         unique_id,
         build_id,
         identity.version,
-        Feature(identity.features),
+        FeatureFlag(identity.features),
         identity.slot_words,
         identity.work_words,
         identity.state_words,

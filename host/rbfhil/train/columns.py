@@ -8,11 +8,11 @@ from rbfhil.data.blank import refuse_unlike
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import FIXED_GOAL, FIXED_LIMIT, compile_model, fixed_point_cost
 from rbfhil.exact.fixed_image import choose_steps
+from rbfhil.model.contract import is_same_period
 from rbfhil.model.model import Model
 from rbfhil.train.recipe import Recipe
 
 _START_AFRESH = "Train without --like, and build the firmware with the new export"
-_SAME_PERIOD = 0.05  # Two logs of one device differ by less, and a filter hardly notices.
 
 
 def in_arithmetic(model: Model, recipe: Recipe) -> Model:
@@ -56,7 +56,7 @@ def in_formats(model: Model, recipe: Recipe) -> Model:
 def kept_like(model: Model, like: Model) -> Model:
     """A log with no clock is taken to have the other model's sample period, as is one near it."""
     own, other = model.sample_period, like.sample_period
-    if model.needs_sample_period and (not (own and other) or abs(own / other - 1) < _SAME_PERIOD):
+    if model.needs_sample_period and (not (own and other) or is_same_period(own, other)):
         model = replace(model, sample_period=other)
     refuse_unlike(model, like)
     return model
