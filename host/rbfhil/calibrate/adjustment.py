@@ -7,10 +7,11 @@ import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, lines, steady
 from rbfhil.calibrate.record import Adjustment
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.fixed_image import choose_formats
+from rbfhil.fitting.monotonic import nearest_feasible
 from rbfhil.model import formula
 from rbfhil.model.model import MAX_CENTERS, Model
 
@@ -27,6 +28,8 @@ _CANDIDATE_WIDTHS = (0.05, 0.1, 0.2, 0.4, 0.8)
 # What a weight costs in rounding, as a share of its size. This keeps a shape that the centers can
 # hardly form from being bought with huge opposed weights.
 _ROUNDING = {"float32": 1e-6, "fixed": 2e-4}
+# In spans of the output for an input's whole range. It keeps rounding from turning a flat back.
+_LEAST_SLOPE = 1e-4
 # A range that is widened goes this share of its reach further, so that noise at the end of the
 # scale is not flagged as out of range.
 _SLACK = 0.025
@@ -54,7 +57,12 @@ def straight(
             raise CheckFailedError(f"{output.name} is an angle, which has a zero and no span")
         pairs = np.column_stack([readings[:, index], references[:, index]])
         offsets[index], gains[index] = _line(adjustment, pairs, SAME_PLACE * span, output.name)
-    return _rescaled(model, offsets, gains)
+    return replace(
+        model,
+        weights=gains[:, None] * model.weights,
+        bias=gains * model.bias + offsets,
+        linear=None if model.linear is None else gains[:, None] * model.linear,
+    )
 
 
 def _line(adjustment: Adjustment, pairs: Floats, same: float, name: str) -> tuple[float, float]:
@@ -81,19 +89,10 @@ def _line(adjustment: Adjustment, pairs: Floats, same: float, name: str) -> tupl
     return start[1] - applied / moved * start[0], applied / moved
 
 
-def _rescaled(model: Model, offsets: Floats, gains: Floats) -> Model:
-    return replace(
-        model,
-        weights=gains[:, None] * model.weights,
-        bias=gains * model.bias + offsets,
-        linear=None if model.linear is None else gains[:, None] * model.linear,
-    )
-
-
 def following(
     domain: Domain, start: Model, inputs: Floats, targets: Floats, scales: Floats, has_room: HasRoom
 ) -> Model:
-    """`start`, changed to give `targets`, with each miss counted in units of its `scales`.
+    """`start`, changed to give `targets`, with each residual counted in units of its `scales`.
 
     The model's own centers serve if they can. If not, it gains some, chosen one at a time by
     orthogonal least squares (Chen, Cowan and Grant, 1991).
@@ -101,51 +100,27 @@ def following(
     if start.linear is None:
         sloped = replace(start, linear=np.zeros((len(start.outputs), len(start.network_inputs))))
         start = sloped if has_room(sloped) else start
-    model, misses = _least_squares(start, inputs, targets, scales)
-    candidates = _candidates(start, inputs) if np.abs(misses).max() > _NEAR_ENOUGH else None
+    model, residuals = _least_squares(start, inputs, targets, scales)
+    candidates = _candidates(start, inputs) if np.abs(residuals).max() > _NEAR_ENOUGH else None
     for _ in range(min(_MOST_NEW_CENTERS, MAX_CENTERS - len(start.centers))):
-        if candidates is None or np.abs(misses).max() <= _NEAR_ENOUGH:
+        if candidates is None or np.abs(residuals).max() <= _NEAR_ENOUGH:
             break
-        worst = int(np.abs(misses).max(axis=0).argmax())
-        best = _best_candidate(start, candidates, inputs, misses[:, worst], scales[:, worst])
+        worst = int(np.abs(residuals).max(axis=0).argmax())
+        best = _best_candidate(start, candidates, inputs, residuals[:, worst], scales[:, worst])
         larger = _with_center(start, candidates, best)
         if not has_room(larger):
             break
         start = larger
-        model, misses = _least_squares(start, inputs, targets, scales)
-    return _kept_monotonic(domain, start, model, inputs, targets, scales)
+        model, residuals = _least_squares(start, inputs, targets, scales)
+    if turns_back(domain, model):
+        return _least_squares(start, inputs, targets, scales, held=domain)[0]
+    return model
 
 
 def turns_back(domain: Domain, model: Model) -> str | None:
     """The input along which the model as found was monotonic, and this one is not."""
     lost = (way[0] for way in domain.directions if not domain.keeps_direction(model, *way))
     return next((model.inputs[index].name for index in lost), None)
-
-
-def _kept_monotonic(
-    domain: Domain, start: Model, model: Model, inputs: Floats, targets: Floats, scales: Floats
-) -> Model:
-    """Go back towards the best offset and gain, which keep the direction, as far as it takes."""
-    if turns_back(domain, model) is None:
-        return model
-    outputs = steady(start, inputs)
-    lines = [
-        np.polyfit(x, y, 1, w=1 / w) for x, y, w in zip(outputs.T, targets.T, scales.T, strict=True)
-    ]
-    gains, offsets = np.transpose(lines)
-    safe = _rescaled(start, offsets, gains)
-    for share in np.linspace(0.95, 0, 20):
-        blend = replace(
-            model,
-            weights=safe.weights + share * (model.weights - safe.weights),
-            bias=safe.bias + share * (model.bias - safe.bias),
-            linear=None
-            if safe.linear is None or model.linear is None
-            else safe.linear + share * (model.linear - safe.linear),
-        )
-        if turns_back(domain, blend) is None:
-            return blend
-    return model
 
 
 def _design(model: Model, inputs: Floats) -> Floats:
@@ -165,26 +140,45 @@ def _penalized(model: Model, design: Floats, scales: Floats) -> Floats:
 
 
 def _least_squares(
-    start: Model, inputs: Floats, targets: Floats, scales: Floats
+    start: Model, inputs: Floats, targets: Floats, scales: Floats, held: Domain | None = None
 ) -> tuple[Model, Floats]:
-    """The model, and its misses in units of `scales`."""
+    """The model, and its residuals in units of `scales`. It keeps the directions of `held`."""
     design, count = _design(start, inputs), start.weights.shape[1]
-    # Scaling all the weights adds no rounding, so their sum is a column of its own, with no price.
-    sums = design[:, :count] @ start.weights.T
-    changes = []
-    for own, miss, scale in zip(sums.T, (targets - steady(start, inputs)).T, scales.T, strict=True):
-        rows = _penalized(start, np.column_stack([design, own]), scale)
-        wanted = np.concatenate([miss / scale, np.zeros(count)])
+    left, solutions = targets - steady(start, inputs), []
+    for output, (weights, scale) in enumerate(zip(start.weights, scales.T, strict=True)):
+        # Scaling all the weights adds no rounding, so their sum is a last term, with no price.
+        rows = _penalized(start, np.column_stack([design, design[:, :count] @ weights]), scale)
+        wanted = np.concatenate([left[:, output] / scale, np.zeros(count)])
         sizes = np.linalg.norm(rows, axis=0).clip(np.finfo(np.float32).tiny)
-        changes.append(np.linalg.lstsq(rows / sizes, wanted, rcond=1e-10)[0] / sizes)
-    change = np.array(changes)
+        rows /= sizes
+        linear = () if start.linear is None else start.linear[output]
+        before = np.r_[np.zeros(count), start.bias[output], linear, 1]
+        best = before + np.linalg.lstsq(rows, wanted, rcond=1e-10)[0] / sizes
+        if held:
+            slopes = _slopes(held, start, output)
+            slopes = np.column_stack([slopes, slopes[:, :count] @ weights]) / sizes
+            best = nearest_feasible(rows.T @ rows, best * sizes, slopes, _LEAST_SLOPE) / sizes
+        solutions.append(best)
+    solved = np.array(solutions)
     model = replace(
         start,
-        weights=start.weights * (1 + change[:, -1:]) + change[:, :count],
-        bias=start.bias + change[:, count],
-        linear=None if start.linear is None else start.linear + change[:, count + 1 : -1],
+        weights=start.weights * solved[:, -1:] + solved[:, :count],
+        bias=solved[:, count],
+        linear=None if start.linear is None else solved[:, count + 1 : -1],
     )
     return model, (targets - steady(model, inputs)) / scales
+
+
+def _slopes(domain: Domain, model: Model, output: int) -> Floats:
+    """Of each column of the design, in the directions that this output must keep."""
+    steps = [
+        sign * len(line) * np.diff(_design(model, line), axis=0)
+        for index, own, sign in domain.directions
+        if own == output
+        for line in lines(model, index)
+    ]
+    slopes = np.vstack([_design(model, domain.low[None])[:0], *steps]) / domain.spans[output]
+    return np.compress(slopes.any(axis=1), slopes, axis=0)  # A stage may clip a stretch flat.
 
 
 def _candidates(model: Model, inputs: Floats) -> Model | None:
@@ -200,13 +194,13 @@ def _candidates(model: Model, inputs: Floats) -> Model | None:
 
 
 def _best_candidate(
-    model: Model, candidates: Model, inputs: Floats, misses: Floats, scales: Floats
+    model: Model, candidates: Model, inputs: Floats, residuals: Floats, scales: Floats
 ) -> int:
     basis = np.linalg.qr(_penalized(model, _design(model, inputs), scales))[0][: len(inputs)]
     columns = formula.activations(candidates, inputs, starts=True) / scales[:, None]
     unexplained = (columns**2).sum(axis=0) - ((basis.T @ columns) ** 2).sum(axis=0)
     price = (_ROUNDING[model.arithmetic] * np.linalg.norm(1 / scales)) ** 2
-    return int(np.argmax((misses @ columns) ** 2 / (unexplained.clip(0) + price)))
+    return int(np.argmax((residuals @ columns) ** 2 / (unexplained.clip(0) + price)))
 
 
 def _with_center(model: Model, candidates: Model, index: int) -> Model:

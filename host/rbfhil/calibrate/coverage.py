@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate import wording
-from rbfhil.calibrate.domain import REACH, errors_of, steady
+from rbfhil.calibrate.domain import REACH, Domain, errors_of
 from rbfhil.calibrate.record import Interval, Record
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
@@ -21,12 +21,8 @@ PLAY = 0.05
 
 # So that a run at one point has some play too, its span counts as this share of the model's.
 _LEAST_SPAN = 0.2
-# An input is a condition, and no signal, if it moves each output by less than this share of what
-# that output's signal does.
-_MOST_CROSS_SENSITIVITY = 0.5
 # The same tolerance may be written in two ways, as 0.5%fs and as 1 kPa.
 _SAME_TOLERANCE = 1.01
-_SWEEP_STEPS = 17
 
 
 def tolerances(record: Record) -> list[Tolerance]:
@@ -158,13 +154,7 @@ class Coverage:
             span = max(np.ptp(values), _LEAST_SPAN * (high - low))
             axes.append(_Axis(output, values, PLAY * span))
         low, high = model.input_range
-        effects = []
-        for channel in model.channels:
-            swept = [item.name == channel.name for item in model.channels] * model.lags
-            line = np.where(swept, np.linspace(low, high, _SWEEP_STEPS), (low + high) / 2)
-            effects.append(np.ptp(steady(model, line), axis=0))
-        is_condition = (effects < _MOST_CROSS_SENSITIVITY * np.max(effects, axis=0)).all(axis=1)
-        for index in np.flatnonzero(is_condition).tolist():
+        for index in np.flatnonzero(Domain(model).minor_channels).tolist():
             item, play = model.channels[index], PLAY * (high[index] - low[index])
             if all(item.name != output.name for output in model.outputs):  # Not an output's past.
                 axes.append(_Axis(item, self.record.inputs[judged, index], play))

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import adjustment, objections
 from rbfhil.calibrate.adjustment import HasRoom
-from rbfhil.calibrate.domain import squared_distances, steady
+from rbfhil.calibrate.domain import steady
 from rbfhil.calibrate.objections import Objection
 from rbfhil.calibrate.record import Check, Findings, Outcome, Point, Terms
 from rbfhil.calibrate.survey import Measurement, Survey
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting.places import nearest
 from rbfhil.model.model import Model
 
 # A unit that passes as found is adjusted only if that takes its error below this share, since
@@ -151,9 +152,8 @@ def _shape_as_found(survey: Survey, inputs: Floats) -> Floats:
     effects = gains * np.ptp(inner, axis=0) / survey.measurement.allowed(inner).max(axis=0) / 2
     gains *= effects**4 / (1 + effects**4)
     gains[[bool(output.period) for output in domain.model.outputs]] = 0  # A turn stays a turn.
-    apart = squared_distances(domain.positions(inputs), domain.positions(survey.probes))
-    nearest = apart.argmin(axis=1)
-    targets: Floats = outer + corrections[nearest] + gains * (outer - inner[nearest])
+    edge = nearest(domain.positions(inputs), domain.positions(survey.probes))
+    targets: Floats = outer + corrections[edge] + gains * (outer - inner[edge])
     return targets
 
 

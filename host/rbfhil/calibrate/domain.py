@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Mask
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting.spread import evenly, on_a_grid
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 
@@ -22,7 +23,7 @@ _MAIN_EFFECT = 0.25
 _FINE_STEPS = 400
 _FLOAT32_STEP = 1e-7
 _GRID_STEPS = {1: 161, 2: 23, 3: 9}
-_SCATTERED = 1024
+_SCATTERED, _OVERSHOOT = 1024, 0.1  # For more inputs. Errors are often largest on a face.
 
 
 class Domain:
@@ -32,7 +33,11 @@ class Domain:
         self.model = model
         self.low, self.high = model.input_range
         self.periodic = np.array([bool(item.period) for item in model.inputs])
-        self._sweeps = [steady(model, rows) for rows in self.lines(self.low, self.high)]
+        middle, steps = (self.low + self.high) / 2, np.diag(self.high - self.low)
+        self._sweeps = [steady(model, middle + np.outer(_SWEEP - 0.5, step)) for step in steps]
+        """Along each input, while the others stay in the middle."""
+        self._effects = np.ptp(self._sweeps, axis=1)
+        """(inputs, outputs)."""
         reached = np.vstack([*self._sweeps, steady(model, self.spread())])
         self.least, self.most = reached.min(axis=0), reached.max(axis=0)
         """Each output's range: the one that the model states, as far as it reaches it."""
@@ -57,35 +62,24 @@ class Domain:
         """An input, an output, and 1 if that only rises along it or -1 if it only falls. A small
         dependence, such as on the temperature, may well drift through zero, and is left out."""
         found = []
-        for index, sweep in enumerate(self._sweeps):
-            for output in np.flatnonzero(
-                np.ptp(sweep, axis=0) > _MAIN_EFFECT * self.spans
-            ).tolist():
-                sign = float(np.sign(sweep[-1, output] - sweep[0, output]))
-                if (
-                    sign
-                    and not self.model.outputs[output].period
-                    and self.keeps_direction(self.model, index, output, sign)
-                ):
-                    found.append((index, output, sign))
+        for index, output in np.argwhere(self._effects > _MAIN_EFFECT * self.spans).tolist():
+            sign = float(np.sign(self._sweeps[index][-1, output] - self._sweeps[index][0, output]))
+            is_angle = self.model.outputs[output].period
+            if sign and not is_angle and self.keeps_direction(self.model, index, output, sign):
+                found.append((index, output, sign))
         return found
 
     def keeps_direction(self, model: Model, index: int, output: int, sign: float) -> bool:
-        """Along one input: through the middle of the model's range, and on two opposite edges."""
-        low, high = model.input_range
-        lines = np.repeat([[low], [(low + high) / 2], [high]], _FINE_STEPS, axis=1)
-        lines[:, :, index] = np.linspace(low[index], high[index], _FINE_STEPS)
-        values = steady(model, lines.reshape(-1, len(low)))[:, output].reshape(3, -1)
-        fallen = np.maximum.accumulate(sign * values, axis=1) - sign * values
+        values = sign * np.array([steady(model, line)[:, output] for line in lines(model, index)])
+        fallen = np.maximum.accumulate(values, axis=1) - values
         return bool(fallen.max() <= _FLOAT32_STEP * self.spans[output])
 
     @cached_property
     def signals(self) -> dict[int, int]:
         """For each output that has one, the input that it mostly follows, such as a bridge's
         millivolts. That input's range then moves with the drift, while the output's stays."""
-        effects = np.array([np.ptp(sweep, axis=0) for sweep in self._sweeps])
         signals = {}
-        for output, column in enumerate(effects.T):
+        for output, column in enumerate(self._effects.T):
             chief = int(column.argmax())
             ends = abs(self._sweeps[chief][-1, output] - self._sweeps[chief][0, output])
             others = column.sum() - ends  # Counts the chief's own turning back too.
@@ -113,6 +107,13 @@ class Domain:
         return conditions
 
     @property
+    def minor_channels(self) -> Mask:
+        """Those that can't be carrying what is measured, even where no signal stands out."""
+        effects = self._effects.reshape(self.model.lags, -1, len(self.spans)).sum(axis=0)
+        minor: Mask = (effects < _MOST_CROSS_SENSITIVITY * effects.max(axis=0)).all(axis=1)
+        return minor
+
+    @property
     def _are_signals(self) -> Mask:
         return np.isin(np.arange(len(self.low)), list(self.signals.values()))
 
@@ -120,8 +121,8 @@ class Domain:
     def _sensing(self) -> Mask:
         """The signals, and the inputs with a main effect on an output that has none."""
         mixed = [index not in self.signals for index in range(len(self.spans))]
-        effects = np.array([np.ptp(sweep, axis=0) for sweep in self._sweeps]) / self.spans
-        sensing: Mask = self._are_signals | (effects[:, mixed] > _MAIN_EFFECT).any(axis=1)
+        is_main = self._effects > _MAIN_EFFECT * self.spans
+        sensing: Mask = self._are_signals | is_main[:, mixed].any(axis=1)
         return sensing
 
     @cached_property
@@ -171,13 +172,13 @@ class Domain:
 
     def continued(self, inputs: Floats) -> tuple[Floats, Floats]:
         """The model's outputs without the kink that it has at the edge of its range, and how
-        much in doubt they are.
+        uncertain they are.
 
         Beyond the edge they are the mean of two guesses: a parabola through the last of the curve,
         and the Gaussians left unclamped.
         """
         outputs = steady(self.model, inputs)
-        doubt = np.zeros_like(outputs)
+        uncertainty = np.zeros_like(outputs)
         near = np.clip(inputs, *self.reach)
         edge = np.clip(inputs, self.low, self.high)
         if (beyond := (near != edge).any(axis=1)).any():
@@ -187,43 +188,31 @@ class Domain:
             parabola = 3 * at_edge - 3 * back + far_back
             unclamped = steady(self._unclamped, near)
             outputs[beyond] += (parabola + unclamped) / 2 - clamped
-            doubt[beyond] = (parabola - unclamped) / 2
-        return outputs, doubt
+            uncertainty[beyond] = (parabola - unclamped) / 2
+        return outputs, uncertainty
 
     @cached_property
     def _unclamped(self) -> Model:
         return self.model.with_range(*self.reach)
 
-    @staticmethod
-    def lines(low: Floats, high: Floats) -> list[Floats]:
-        """For each input, rows that sweep it while the others stay in the middle."""
-        middle = (low + high) / 2
-        return [middle + np.outer(_SWEEP - 0.5, step) for step in np.diag(high - low)]
-
     def spread(self, low: Floats | None = None, high: Floats | None = None) -> Floats:
         """Raw inputs all over a box, with its faces and corners, closer where it is steep."""
         low, high = self.low if low is None else low, self.high if high is None else high
-        count = len(low)
-        if count in _GRID_STEPS:
-            axes = np.meshgrid(*[np.linspace(0, 1, _GRID_STEPS[count])] * count)
-            shares = np.column_stack([axis.ravel() for axis in axes])
-        else:
-            shares = np.random.default_rng(0).uniform(-0.1, 1.1, (_SCATTERED, count)).clip(0, 1)
+        box, steps = (np.zeros(len(low)), np.ones(len(low))), _GRID_STEPS.get(len(low))
+        shares = on_a_grid(*box, steps) if steps else evenly(*box, _SCATTERED, _OVERSHOOT)
         for index, sweep in enumerate(self._sweeps):
             rises = np.abs(np.diff(sweep, axis=0, prepend=sweep[:1])).cumsum(axis=0)
             length = _SWEEP + (rises / np.where(rises[-1] > 0, rises[-1], 1)).mean(axis=1)
             shares[:, index] = np.interp(shares[:, index] * length[-1], length, _SWEEP)
         return low * (1 - shares) + high * shares
 
-    def places(self, inputs: Floats) -> Indices:
-        """Each point's place, numbered from 0. Repeats share one."""
-        where = self.positions(inputs)
-        places = np.full(len(inputs), -1)
-        while (left := np.flatnonzero(places < 0)).size:
-            near = np.abs(where[left] - where[left[0]]).max(axis=1) <= SAME_PLACE
-            near[0] = True
-            places[left[near]] = places.max() + 1
-        return places
+
+def lines(model: Model, index: int) -> Floats:
+    """(3, steps, inputs), along one input: through the range's middle, and on opposite edges."""
+    low, high = model.input_range
+    rows = np.repeat([[low], [(low + high) / 2], [high]], _FINE_STEPS, axis=1)
+    rows[:, :, index] = np.linspace(low[index], high[index], _FINE_STEPS)
+    return rows
 
 
 def steady(model: Model, inputs: Floats) -> Floats:
@@ -243,15 +232,3 @@ def errors_of(model: Model, inputs: Floats, true_values: Floats) -> Floats:
     """An output that overflowed is as wrong as can be. NaN would pass every comparison."""
     errors = formula.difference(model, indications(model, inputs), true_values)
     return np.nan_to_num(errors, nan=float(np.finfo(np.float32).max))
-
-
-def group_means(groups: Indices, values: Floats) -> Floats:
-    """One row for each group, which are numbered from 0."""
-    sums = np.zeros((groups.max() + 1, values.shape[1]))
-    np.add.at(sums, groups, values)
-    return sums / np.bincount(groups)[:, None]
-
-
-def squared_distances(first: Floats, second: Floats) -> Floats:
-    squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
-    return np.asarray(squares.clip(0))

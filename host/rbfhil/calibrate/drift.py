@@ -6,8 +6,9 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.coverage import tolerances
-from rbfhil.calibrate.domain import Domain, errors_of, squared_distances
+from rbfhil.calibrate.domain import Domain, errors_of
 from rbfhil.calibrate.record import Record
+from rbfhil.fitting.places import nearest
 from rbfhil.model.file import from_document
 from rbfhil.model.tolerance import allowed_at
 
@@ -52,9 +53,8 @@ def _changes_since(earlier: Record, record: Record) -> Floats | None:
         return None
     model = from_document(then)
     fractions = Domain(model).fractions
-    nearest = squared_distances(fractions(record.inputs), fractions(earlier.inputs)).argmin(axis=1)
     before, after = (errors_of(model, r.inputs, r.references) for r in (earlier, record))
-    changes: Floats = after - before[nearest]
+    changes: Floats = after - before[nearest(fractions(record.inputs), fractions(earlier.inputs))]
     return changes
 
 

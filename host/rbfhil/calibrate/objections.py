@@ -121,13 +121,13 @@ def _slips(survey: Survey) -> Iterator[Objection]:
     for index, (output, fit) in enumerate(
         zip(measurement.found.outputs, measurement.fits, strict=True)
     ):
-        odds = np.where(np.abs(fit.misses) > allowed[:, index], fit.slip_odds, -np.inf)
+        odds = np.where(np.abs(fit.residuals) > allowed[:, index], fit.slip_odds, -np.inf)
         if odds.max() > np.log(_SLIP_ODDS):
             worst = int(odds.argmax())
             wanted = _beside(survey, int(rows[worst]))
             words = (
                 f"By the other points, {output.name} would be off by "
-                f"{error(abs(fit.misses[worst]), output.unit)} at "
+                f"{error(abs(fit.residuals[worst]), output.unit)} at "
                 f"{point_name(measurement.points, int(rows[worst]))}, and the tolerance is "
                 f"{error(allowed[worst, index], output.unit)}. If its reference value is wrong, "
                 f"take it back. If not, take a point beside it, at "

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, squared_distances, steady
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.ranges import parse_ranges, refuse_beyond_reach
 from rbfhil.calibrate.record import Interval, Terms
+from rbfhil.fitting.places import nearest
 
 NEAR_AN_END = 0.1
 """Points that stop further than this share from an end have not covered the range."""
@@ -293,7 +294,7 @@ class Scope:
         where = self.domain.positions(inputs)
         inner, outer = np.flatnonzero(excess <= 0), np.flatnonzero(excess > 0)
         outer = outer[np.argsort(excess[outer])[:_MOST_EDGE_PROBES]]
-        inner = inner[squared_distances(where[outer], where[inner]).argmin(axis=1)]
+        inner = inner[nearest(where[outer], where[inner])]
         start, end, below, above = inputs[inner], inputs[outer], excess[inner], excess[outer]
         for _ in range(4):
             middle = start + (below / (below - above))[:, None] * (end - start)

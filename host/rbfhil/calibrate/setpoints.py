@@ -3,9 +3,10 @@
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate.domain import Domain, squared_distances
+from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import Setpoint, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Gap, Scope
+from rbfhil.fitting.process import squared_distances
 from rbfhil.model import formula
 
 _LEVELS = 9

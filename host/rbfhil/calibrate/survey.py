@@ -12,8 +12,8 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import uncertainty
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, errors_of, squared_distances
-from rbfhil.calibrate.fit import Fit, Readings
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, errors_of
+from rbfhil.calibrate.fit import FittedCurve, Readings
 from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
 from rbfhil.calibrate.record import (
     Adjustment,
@@ -27,6 +27,7 @@ from rbfhil.calibrate.record import (
 from rbfhil.calibrate.scope import NEAR_AN_END, Gap, Scope
 from rbfhil.calibrate.uncertainty import Source
 from rbfhil.errors import InputError
+from rbfhil.fitting.places import nearest, places_within
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import Tolerance, allowed_at, tolerances_for
 
@@ -92,7 +93,7 @@ class Measurement:
             self.fitted = asked.holds(self.inputs, self.references, NEAR_AN_END)
         if not self.judged.any():
             raise InputError(f"no point lies within --range {', '.join(terms.range)}")
-        self.places = self.domain.places(self.inputs[self.fitted])
+        self.places = places_within(self.domain.positions(self.inputs[self.fitted]), SAME_PLACE)
         self.place_count = int(self.places.max()) + 1
         self.adjustment = terms.adjust or self._usual_adjustment()
         fitted = self.inputs[self.fitted], self.references[self.fitted]
@@ -115,21 +116,21 @@ class Measurement:
         return np.array([(getattr(each, field)[output:] or (0.0,))[0] for each in self.points])
 
     @cached_property
-    def fits(self) -> list[Fit]:
+    def fits(self) -> list[FittedCurve]:
         return [self._fit(output) for output in range(len(self.tolerances))]
 
     def true_values(self, inputs: Floats) -> Floats:
         return np.column_stack([fit.true_values(inputs) for fit in self.fits])
 
-    def _fit(self, output: int) -> Fit:
+    def _fit(self, output: int) -> FittedCurve:
         domain, rows = self.domain, self.fitted
         inputs = self.inputs[rows]
         noises = self.known("noise", output)[rows]
         given = Readings(inputs, self.references[rows, output], noises, self.places)
-        fit = Fit(domain, output, self.tolerances[output], given)
+        fit = FittedCurve(domain, output, self.tolerances[output], given, kinked=False)
         if (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any():
-            kinked = Fit(domain, output, self.tolerances[output], given, kinked=True)
-            return kinked if kinked.evidence > fit.evidence + _KINK_EVIDENCE else fit
+            kinked = FittedCurve(domain, output, self.tolerances[output], given, kinked=True)
+            return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
         return fit
 
     def _usual_adjustment(self) -> Adjustment:
@@ -298,8 +299,7 @@ class Survey:
         own = measurement.known("scatter", output)
         if len(measured := np.flatnonzero(own)):
             positions = measurement.domain.positions
-            apart = squared_distances(positions(inputs), positions(measurement.inputs[measured]))
-            own = own[measured[apart.argmin(axis=1)]]
+            own = own[measured[nearest(positions(inputs), positions(measurement.inputs[measured]))]]
         repeats = measurement.fits[output].repeatability * measurement.tolerances[output].at(true)
         return np.maximum(own if len(measured) else 0, repeats)
 

@@ -7,34 +7,35 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import Point, Record
+from rbfhil.fitting.outliers import excess, is_outlier
 from rbfhil.model import formula
 
-# A typed value is queried beyond this many tolerances from what is expected, and beyond this
-# share of the output's range for each whole range of an input from the nearest point so far.
-_QUERIED_TOLERANCES = 3
-_STEEPEST_DRIFT = 0.15
+# A sound value's usual residual: this many tolerances, and this share of the output's range for
+# each whole range of an input from the nearest point so far.
+_USUAL_TOLERANCES = 0.375
+_USUAL_DRIFT = 0.019
 
 
 def doubts(domain: Domain, record: Record, point: Point, allowed: Floats) -> Iterator[str]:
     """One for each reference value that is far from what the unit and the nearest point so far
     suggest, and so is probably mistyped, misread or in another unit."""
     inputs = np.array([point.inputs])
-    expected, distance = domain.continued(inputs)[0][0], 1.0
+    predicted, distance = domain.continued(inputs)[0][0], 1.0
     if record.points:
         apart = np.linalg.norm(domain.positions(record.inputs) - domain.positions(inputs), axis=1)
         errors = formula.difference(
             domain.model, domain.continued(record.inputs)[0], record.references
         )
-        expected, distance = expected - errors[np.argmin(apart)], min(float(apart.min()), 1.0)
-    expected = point.reference + formula.difference(
-        domain.model, expected, np.array(point.reference)
+        predicted, distance = predicted - errors[np.argmin(apart)], min(float(apart.min()), 1.0)
+    predicted = point.reference + formula.difference(
+        domain.model, predicted, np.array(point.reference)
     )
-    margins = _QUERIED_TOLERANCES * allowed + _STEEPEST_DRIFT * distance * domain.spans
-    rows = zip(domain.model.outputs, point.reference, expected, margins, strict=True)
-    for output, value, near, margin in rows:
-        if abs(value - near) > margin:
-            miss, cause = min((abs(meant - near), cause) for meant, cause in _meanings(value))
-            hint = f" Is it {cause}?" if miss <= margin / 2 else ""
+    usuals = _USUAL_TOLERANCES * allowed + _USUAL_DRIFT * distance * domain.spans
+    rows = zip(domain.model.outputs, point.reference, predicted, usuals, strict=True)
+    for output, value, near, usual in rows:
+        if is_outlier(value - near, usual):
+            residual, cause = min((abs(meant - near), cause) for meant, cause in _meanings(value))
+            hint = f" Is it {cause}?" if excess(residual, usual) <= 0.5 else ""
             yield f"{value:g} is unlikely: {output.name} should be near {near:.4g} here.{hint}"
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices
+from rbfhil.fitting.process import squared_distances
 
 _MOST_LEVELS, _LEVEL_GAP = 15, 0.04  # Levels that lie closer than this act as a sweep.
 _READINGS_PER_LEVEL = 3  # With fewer, the gaps may be chance.
@@ -30,6 +31,12 @@ def place_means(places: Indices, values: Floats, weights: Floats | None = None) 
     np.add.at(sums, places, (values.T * weights).T)
     means: Floats = (sums.T / np.bincount(places, weights)).T
     return means
+
+
+def nearest(points: Floats, rows: Floats) -> Indices:
+    """For each of the points (points, columns), the closest of the rows (rows, columns)."""
+    closest: Indices = squared_distances(points, rows).argmin(axis=1)
+    return closest
 
 
 def levels_of(column: Floats) -> Indices | None:

@@ -32,13 +32,13 @@ def squared_exponential(squares: Floats) -> Floats:
 def matern_5_2(squares: Floats) -> Floats:
     """For curves with two derivatives (4.17)."""
     apart = np.sqrt(5 * squares)
-    return (1 + apart + apart**2 / 3) * np.exp(-apart)
+    return np.asarray((1 + apart + apart**2 / 3) * np.exp(-apart))
 
 
 def matern_3_2(squares: Floats) -> Floats:
     """For curves with one derivative (4.17)."""
     apart = np.sqrt(3 * squares)
-    return (1 + apart) * np.exp(-apart)
+    return np.asarray((1 + apart) * np.exp(-apart))
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +157,8 @@ class Posterior:
         """(..., levels, places). A free constant takes this one's outer product off the inverse."""
         if not self._regression.free_constant:
             return np.zeros(1)
-        return self._solved_ones @ _transposed(self._basis) * np.sqrt(self._constant_variance)
+        solved: Floats = self._solved_ones @ _transposed(self._basis)
+        return solved * np.sqrt(self._constant_variance)
 
 
 def _transposed(matrices: Floats) -> Floats:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Floats, Mask, finite_rows
 from rbfhil.errors import InputError
+from rbfhil.fitting.spread import at_random
 from rbfhil.model.model import Input, Model
 from rbfhil.model.stages import Chain, Logarithm, starts_among
 
@@ -157,7 +158,8 @@ def difference(model: Model, first: Floats, second: Floats) -> Floats:
 
 def spread_inputs(model: Model, count: int, seed: int = 0) -> Floats:
     """Raw inputs drawn evenly from the model's range, or from its logarithm. Counts are whole."""
-    return _along_range(model, np.random.default_rng(seed).random((count, len(model.inputs))))
+    ones = np.ones(len(model.inputs))
+    return _along_range(model, at_random(0 * ones, ones, count, seed))
 
 
 def output_range(model: Model) -> tuple[Floats, Floats]:

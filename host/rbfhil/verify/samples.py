@@ -3,6 +3,7 @@
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.fitting.spread import at_random
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 
@@ -17,12 +18,9 @@ _MOST_SINGLE_INPUTS = 4
 
 def ordinary_inputs(model: Model, count: int, seed: int = 0) -> Floats:
     """Rows from all over the range and a little past it. A time series gets running windows."""
-    low, high = model.input_range
-    channels = len(model.channels)
-    margin = 0.02 * (high - low)[:channels]
-    steps = np.random.default_rng(seed).uniform(
-        low[:channels] - margin, high[:channels] + margin, (count + model.lags - 1, channels)
-    )
+    low, high = (end[: len(model.channels)] for end in model.input_range)
+    margin = 0.02 * (high - low)
+    steps = at_random(low - margin, high + margin, count + model.lags - 1, seed)
     if any(logged := formula.logged_inputs(model)):  # An even spread would miss the low decades.
         steps = np.where(logged, formula.spread_inputs(model, count, seed), steps)
     steps = np.where([item.is_count for item in model.channels], np.rint(steps), steps)

@@ -1,0 +1,187 @@
+"""How a sensor may have drifted, before any point is seen: a sum of shapes of unknown sizes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
+from rbfhil.fitting.spread import evenly
+from rbfhil.model.tolerance import Tolerance
+
+# Each size is drawn evenly in its logarithm, between the knots given. A wider prior passes fewer
+# good units that have few points, and a narrower one passes more bad ones.
+# In units of the drift as found:
+_SHIFTS = (0.02, 1.0)
+_BENDS = (0.001, 0.02, 0.1, 0.7)
+# In units of the tolerance:
+_RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
+_OVERTONES = (0.002, 0.03, 0.3, 1.0, 3.0)
+_HYSTERESES = (0.002, 0.03, 0.2, 1.5)
+# The size of a shape that only points can rule out, in tolerances or, if more, in units of the
+# drift. It is large enough that none passes unseen. A bend in the gain has this share of it.
+_OPEN, _OPEN_DRIFT, _SECOND_ORDER = 1.5, 0.3, 0.5
+# As shares of the range: over what distance a smooth ripple, and a sharp one, changes.
+_SMOOTH_LENGTH, _SHARP_LENGTH = 0.3, 0.25
+_ACROSS_THE_SIGNAL = 0.3
+
+# These trade time for precision.
+_DRAWS = 256
+_MOST_INPUTS_TO_SHIFT = 8
+
+# As a share of how far the inputs may go past their range.
+_SLOPE_STEP = 0.1
+
+
+class Shapes(NamedTuple):
+    """The ways in which one output drifts, at some points. Each array has a row for each."""
+
+    as_found: Floats
+    tolerances: Floats
+    positions: Floats
+    loop: Floats
+    """Half of a hysteresis loop, which closes at the ends, and of a backlash, which doesn't."""
+    terms: dict[str, Floats]
+    """The other shapes but for ripples, in groups that each have one size."""
+
+    def changed(self, change: Callable[[Floats], Floats]) -> "Shapes":
+        found, tolerances, positions, loop = map(change, self[:-1])
+        terms = {name: change(rows) for name, rows in self.terms.items()}
+        return Shapes(found, tolerances, positions, loop, terms)
+
+
+class DriftPrior:
+    """For one output, whose points' true values lie between `ends`. With `kinked`, the sensor is
+    taken to follow the model's clamping beyond its range."""
+
+    def __init__(
+        self, domain: Domain, output: int, tolerance: Tolerance, ends: Floats, kinked: bool
+    ) -> None:
+        self._domain, self._output, self._tolerance = domain, output, tolerance
+        self._ends, self._kinked = ends, kinked
+
+    def tolerances(self, values: Floats) -> Floats:
+        """Never quite zero, which a percentage of the reading alone would be."""
+        least, most = self._domain.least[self._output], self._domain.most[self._output]
+        floor = 0.02 * self._tolerance.at([least, most]).max()
+        return self._tolerance.at(values).clip(floor)
+
+    def shapes(self, inputs: Floats) -> Shapes:
+        domain, output = self._domain, self._output
+        if self._kinked:
+            found = steady(domain.model, inputs)
+            beyond = np.zeros_like(found)
+        else:
+            found, beyond = domain.continued(inputs)
+        found, span = found[:, output], domain.spans[output]
+        # An absurd point must not overflow the squares of these.
+        level = ((found - domain.least[output]) / span - 0.5).clip(-10, 10)[:, None]
+        where = (domain.fractions(inputs) - 0.5).clip(-10, 10)
+        slopes = self._slopes(inputs) / span
+        moved = np.hstack([slopes, slopes * where[:, : slopes.shape[1]]])
+        others = where * (domain.conditions | domain.periodic)
+        where, others = domain.on_circles(inputs, where), domain.on_circles(inputs, others)
+        level *= not domain.model.outputs[output].period  # An angle has no gain.
+        fourth_sines, fourth_cosines = np.split(domain.harmonic(inputs, 4), 2, axis=1)
+        terms = {
+            "offset and gain": np.hstack([np.ones_like(level), level]),
+            # A slope along each input, and what an offset or a gain in it does to the curve.
+            "shifts": np.hstack([where, moved]),
+            # A gain that changes with the output, or with an input.
+            "bends": np.hstack([2 * level**2, 2 * level * others, others**2]),
+            "open": self._open_shapes(inputs, level),
+            # An angle's next two harmonics. Distorted sines and cosines give the fourth in one
+            # phase alone, which eight even points can miss.
+            "thirds": domain.harmonic(inputs, 3),
+            "fourth sines": fourth_sines,
+            "fourth cosines": fourth_cosines,
+            "beyond the range": beyond[:, [output]],
+        }
+        lowest, highest = self._ends
+        tolerances = self.tolerances(found.clip(lowest - span, highest + span))
+        travel = ((found - lowest) / ((highest - lowest) or span)).clip(0, 1)
+        loop = np.column_stack([4 * travel * (1 - travel) * tolerances, tolerances / 4])
+        return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, terms)
+
+    def covariances(self, one: Shapes, other: Shapes) -> Floats:
+        """(terms and ripples, points of one, points of the other), for sizes of 1."""
+        stretch = self._stretch(one.positions.shape[1])
+        squares = squared_distances(one.positions * stretch, other.positions * stretch)
+        tolerances = np.outer(one.tolerances, other.tolerances)
+        return np.array(
+            [
+                *(rows @ other.terms[name].T for name, rows in one.terms.items()),
+                tolerances * squared_exponential(squares / _SMOOTH_LENGTH**2),
+                tolerances * matern_3_2(squares / _SHARP_LENGTH**2),
+            ]
+        )
+
+    @staticmethod
+    def variances(shapes: Shapes) -> Floats:
+        """The diagonals of `covariances`."""
+        ripples = [shapes.tolerances**2] * 2
+        return np.array([*((rows**2).sum(axis=1) for rows in shapes.terms.values()), *ripples])
+
+    @staticmethod
+    def draw_sizes(shapes: Shapes, drifts: Floats) -> tuple[Floats, Floats]:
+        """The variances (draws, terms and ripples) that multiply `covariances`, and those of the
+        hysteresis (draws,). They are scaled to the drifts as found."""
+        tolerance, largest = shapes.tolerances.mean(), np.sort(np.abs(drifts))[::-1]
+        # One wrong point must not set the size of every shape.
+        usual = max(min(largest[0], 1.5 * largest[:2][-1]), tolerance)
+        shares = iter(evenly(np.zeros(8), np.ones(8), _DRAWS).T)
+
+        def drawn(knots: tuple[float, ...]) -> Floats:
+            return np.exp(np.interp(next(shares), np.linspace(0, 1, len(knots)), np.log(knots)))
+
+        ripples, is_sharp = drawn(_RIPPLES), next(shares) < 0.5
+        shifts, bends, hystereses = drawn(_SHIFTS), drawn(_BENDS), drawn(_HYSTERESES)
+        sizes = {
+            "offset and gain": 3 * max(largest[0], tolerance),
+            "shifts": usual * shifts,
+            "bends": usual * bends,
+            "open": max(_OPEN * tolerance, _OPEN_DRIFT * usual),
+            "thirds": tolerance * drawn(_OVERTONES),
+            "fourth sines": tolerance * drawn(_OVERTONES),
+            "fourth cosines": tolerance * drawn(_OVERTONES),
+            "beyond the range": 1.0,
+        }
+        columns = *(sizes[name] for name in shapes.terms), ripples * ~is_sharp, ripples * is_sharp
+        return np.column_stack(np.broadcast_arrays(*columns)) ** 2, hystereses**2
+
+    def _open_shapes(self, inputs: Floats, level: Floats) -> Floats:
+        """What no other shape says anything about, so that only points can: the zero and the gain
+        along each condition, with their bends, and an angle's first two harmonics with slopes."""
+        domain = self._domain
+        along = 2 * (domain.fractions(inputs) - 0.5).clip(-10, 10)[:, domain.conditions]
+        gains = 2 * level * (self._output in domain.signals)
+        bends = along**2, _SECOND_ORDER * gains * along**2
+        harmonics = np.hstack([domain.harmonic(inputs, order) for order in (1, 2)])
+        changes = _SECOND_ORDER * (along[:, :, None] * harmonics[:, None]).reshape(len(inputs), -1)
+        return np.hstack([along, gains * along, *bends, harmonics, changes])
+
+    def _slopes(self, inputs: Floats) -> Floats:
+        """The output's change for a whole range of each input, at the slope that it has here."""
+        domain = self._domain
+        if inputs.shape[1] > _MOST_INPUTS_TO_SHIFT:
+            return inputs[:, :0]
+        low, high = domain.reach
+        sizes = _SLOPE_STEP * np.minimum(domain.low - low, high - domain.high)
+        near = np.clip(inputs, low + sizes, high - sizes)
+        rows = np.vstack([near + step for step in (*np.diag(sizes), *np.diag(-sizes))])
+        up, down = domain.continued(rows)[0][:, self._output].reshape(2, len(sizes), -1)
+        slopes: Floats = (
+            (up - down).T * (domain.high - domain.low) / np.where(sizes > 0, 2 * sizes, np.inf)
+        )
+        return slopes
+
+    def _stretch(self, coordinates: int) -> Floats:
+        """How fast a ripple changes along each coordinate. It mostly follows the signal, so points
+        at one level and several temperatures say little about the levels in between."""
+        if (signal := self._domain.signals.get(self._output)) is None:
+            return np.full(coordinates, coordinates**-0.5)
+        stretch = np.full(coordinates, _ACROSS_THE_SIGNAL * max(coordinates - 1, 1) ** -0.5)
+        stretch[np.sum(~self._domain.periodic[:signal])] = 1
+        return stretch
