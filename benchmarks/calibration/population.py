@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.calibration.laws import LAWS, SHAPES, TURN_SHAPES
 from rbfhil.calibrate import Terms
-from rbfhil.calibrate.laboratory import Laboratory, Standard
+from rbfhil.calibrate.laboratory import Laboratory, ReferenceStandard
 from rbfhil.calibrate.record import Point
 from rbfhil.instruments import Settling
 
@@ -65,7 +65,9 @@ class Case:
             law.tolerance,
             range=(f"{self.low:.6f}:{self.high:.6f}",) if by_option else (),
             allow_low_coverage=self.partial and not by_option,
-            laboratory=Laboratory(references=(Standard("reference", stated),)) if stated else None,
+            laboratory=Laboratory(references=(ReferenceStandard("reference", stated),))
+            if stated
+            else None,
         )
         self.plan = PLANS[rng.integers(len(PLANS))] if law.ambients else None
         self.values, self.points, self.settled_inputs = np.empty(0), [], []

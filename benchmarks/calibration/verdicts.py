@@ -47,9 +47,9 @@ def trial(case):
     at_points, over_range = np.mean(misses <= np.ravel(findings.uncertainties)), np.nan
     if findings.range:
         scaled = survey.measurement.domain.fractions
-        apart = np.linalg.norm(scaled(inputs)[:, None] - scaled(survey.probes), axis=2)
+        apart = np.linalg.norm(scaled(inputs)[:, None] - scaled(survey.probes.inputs), axis=2)
         misses = np.abs(errors(survey.measurement.true_values(inputs), true))
-        over_range = np.mean(misses <= survey.probe_uncertainties[apart.argmin(axis=1), 0])
+        over_range = np.mean(misses <= survey.probes.expanded[apart.argmin(axis=1), 0])
     finding = decision.check.finding
     return Trial(case, finding, largest(model), largest(left), at_points, over_range)
 

@@ -112,7 +112,9 @@ def following(
             break
         start = larger
         model, residuals = _least_squares(start, inputs, targets, scales)
-    if turns_back(domain, model):
+    # Targets that run the other way altogether have no such curve near them, and are refused.
+    gains = ((targets - targets.mean(axis=0)) * steady(start, inputs)).sum(axis=0)
+    if turns_back(domain, model) and all(gains[way[1]] > 0 for way in domain.directions):
         return _least_squares(start, inputs, targets, scales, held=domain)[0]
     return model
 

@@ -91,6 +91,15 @@ class History:
         return next((each for each in self.records[::-1] if each.passed or each.committed), None)
 
     @property
+    def serial(self) -> str:
+        """The last that was given."""
+        return next((r.terms.serial for r in self.records[::-1] if r.terms and r.terms.serial), "")
+
+    @property
+    def name(self) -> str:
+        return self.records[-1].name if self.records else ""
+
+    @property
     def open_run(self) -> Record | None:
         """The last run, if it was interrupted after its decision, and may have changed the unit."""
         return next((r for r in self.records[-1:] if r.phase not in ("measuring", "closed")), None)
@@ -185,8 +194,7 @@ class Archive:
         )
         return self.save(record)
 
-    def save(self, record: Record, **changes: Any) -> Record:
-        """Put the changed record on disk, whole or not at all, and return it."""
-        record = msgspec.structs.replace(record, **changes)
+    def save(self, record: Record) -> Record:
+        """Put the record on disk, whole or not at all, and return it."""
         write_atomically(self.record_path(record.id), encode_record(record))
         return record

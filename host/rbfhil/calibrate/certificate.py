@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import History
 from rbfhil.calibrate.history import standing
-from rbfhil.calibrate.laboratory import Item, Laboratory, Standard
-from rbfhil.calibrate.record import Budget, Record, Result, worst
+from rbfhil.calibrate.laboratory import Item, Laboratory, ReferenceStandard
+from rbfhil.calibrate.record import Point, Record
 from rbfhil.calibrate.survey import conformity
 from rbfhil.calibrate.validity import rerating
 from rbfhil.data.table import count
@@ -30,24 +29,10 @@ if TYPE_CHECKING:
 _MOST_CHARTED_OUTPUTS = 4
 _MOST_ROWS = 150
 _MOST_INPUT_COLUMNS = 3
+_OF_A_POINT, _OF_AN_ERROR = ["Reference", "Tolerance", "U"], ["Indication", "Error", "Verdict"]
 _NOT_STATED = "not stated"
 _COMPUTED = "computed: the new model's exact output for the sensor values that were measured"
 _REPLAYED = "the application's own reading, with its sensors set to the values that were measured"
-
-
-@dataclass(frozen=True)
-class _OutputPart:
-    """All that the page says of one output."""
-
-    name: str
-    chart: Chart | None
-    points: Grid
-    input_columns: int
-    rechecks: Grid
-    behavior: dict[str, str]
-    budget_at: str
-    budget: Grid
-    totals: dict[str, str]
 
 
 def write_certificate(path: PathLike, record: Record, history: History) -> None:
@@ -71,9 +56,8 @@ class _Page:
     def __init__(self, record: Record, history: History) -> None:
         assert record.terms
         assert record.findings
-        assert record.model_as_found
         self._record, self._terms, self.findings = record, record.terms, record.findings
-        self._found = from_document(record.model_as_found)
+        self._found = record.found
         self.laboratory = self._terms.laboratory or Laboratory()
         self._item = self.laboratory.item or Item()
         self._standing = standing(history.including(record))
@@ -97,8 +81,7 @@ class _Page:
         return results
 
     def found_verdict(self) -> str:
-        outcomes = [result.as_found for result in self.findings.results]
-        return wording.CONFORMITIES[worst(outcomes) or "fail"]
+        return wording.CONFORMITIES[self._record.conformity_as_found or "fail"]
 
     def item(self) -> dict[str, str]:
         record, found = self._record, self._found
@@ -185,20 +168,8 @@ class _Page:
             texts["Application"] = record.application
         return texts
 
-    def outputs(self) -> Iterator[_OutputPart]:
-        for index, result in enumerate(self.findings.results):
-            output = self._found.outputs[index]
-            yield _OutputPart(
-                axis_label(output.name, output.unit),
-                self._chart(index, result) if index < _MOST_CHARTED_OUTPUTS else None,
-                self._points(index, result),
-                len(self._found.channels[:_MOST_INPUT_COLUMNS]),
-                self._rechecks(index, result),
-                self._behavior(result, output.unit),
-                figure(result.budget.at, output.unit),
-                _budget_grid(result.budget, output.unit),
-                _totals(result.budget, output.unit),
-            )
+    def outputs(self) -> list[_OutputPart]:
+        return [_OutputPart(self._record, index) for index in range(len(self._found.outputs))]
 
     def dropped(self) -> list[str]:
         outputs, channels = self._found.outputs, self._found.channels
@@ -225,51 +196,62 @@ class _Page:
         ]
         return f"The adjustment {', and '.join(changes)}." if changes else ""
 
-    def _errors(self, index: int) -> dict[str, Floats]:
-        record, findings = self._record, self.findings
-        errors = {"As found": np.array(findings.errors_as_found)[:, index]}
-        if record.replayed:
-            errors[self.after] = formula.difference(
-                self._found, np.array(record.replayed), record.references
-            )[:, index]
-        elif self.has_as_left:
-            errors[self.after] = np.array(findings.errors_as_left)[:, index]
-        return errors
 
-    def _points(self, index: int, result: Result) -> Grid:
-        channels = self._found.channels[:_MOST_INPUT_COLUMNS]
-        errors = self._errors(index)
-        header = ["Point", *(axis_label(item.name, item.unit) for item in channels)]
-        header += ["Reference", "Tolerance", "U", *["Indication", "Error", "Verdict"] * len(errors)]
+class _OutputPart:
+    """All that the page says of one output."""
+
+    def __init__(self, record: Record, index: int) -> None:
+        assert record.findings
+        self._record, self._findings, self._index = record, record.findings, index
+        found, self._result = record.found, record.results[index]
+        self._output, self.channels = found.outputs[index], found.channels[:_MOST_INPUT_COLUMNS]
+        self.name = axis_label(self._output.name, self._output.unit)
+        self.budget_at = figure(self._result.budget.at, self._output.unit)
+        self._expanded = np.array(self._findings.uncertainties)[:, index]
+        self._errors = {"As found": np.array(self._findings.errors_as_found)[:, index]}
+        after = wording.after_heading(record)
+        if record.replayed:
+            errors = formula.difference(found, np.array(record.replayed), record.references)
+            self._errors[after] = errors[:, index]
+        elif self._findings.correction is not None:
+            self._errors[after] = np.array(self._findings.errors_as_left)[:, index]
+
+    def points(self) -> Grid:
         rows = []
         for row, point in enumerate(self._record.points[:_MOST_ROWS]):
-            true, doubt = point.reference[index], self.findings.uncertainties[row][index]
-            allowed, fixed = float(result.tolerance.at(true)), _Decimals(result, doubt)
-            cells = [str(row + 1), *map(_sensor_value, channels, point.inputs)]
-            cells += [fixed(true), fixed(allowed), wording.uncertainty(doubt)]
-            for column in errors.values():
-                word = _word(column[row], doubt, allowed)
-                outside = row in self.findings.outside
-                cells += [fixed(true + column[row]), fixed(column[row], "+")]
-                cells.append("outside" if outside else word)
-            rows.append(cells)
-        return Grid(header, rows)
+            errors = [column[row] for column in self._errors.values()]
+            cells = self._cells(row, point, errors, row not in self._findings.outside)
+            rows.append([str(row + 1), *map(_sensor_value, self.channels, point.inputs), *cells])
+        sensors = (axis_label(item.name, item.unit) for item in self.channels)
+        return Grid(["Point", *sensors, *_OF_A_POINT, *_OF_AN_ERROR * len(self._errors)], rows)
 
-    def _rechecks(self, index: int, result: Result) -> Grid:
+    def rechecks(self) -> Grid:
         rows = []
-        for recheck in self._record.rechecks:
-            true, reading = recheck.point.reference[index], recheck.reading[index]
-            doubt = self.findings.uncertainties[recheck.index][index]
-            allowed, fixed = float(result.tolerance.at(true)), _Decimals(result, doubt)
-            figures = fixed(true), fixed(allowed), wording.uncertainty(doubt), fixed(reading)
-            verdict = _word(reading - true, doubt, allowed)
-            rows.append([str(recheck.index + 1), *figures, fixed(reading - true, "+"), verdict])
-        return Grid(
-            ["Point", "Reference", "Tolerance", "U", "Indication", "Error", "Verdict"], rows
-        )
+        for each in self._record.rechecks:
+            error = each.reading[self._index] - each.point.reference[self._index]
+            rows.append([str(each.index + 1), *self._cells(each.index, each.point, [error])])
+        return Grid(["Point", *_OF_A_POINT, *_OF_AN_ERROR], rows)
 
-    def _behavior(self, result: Result, unit: str) -> dict[str, str]:
-        hysteresis = result.hysteresis
+    def budget(self) -> Grid:
+        size = axis_label("Standard uncertainty", self._output.unit)
+        rows = [
+            [c.source, c.distribution, _degrees(c.degrees), wording.uncertainty(c.uncertainty)]
+            for c in self._result.budget.components
+        ]
+        return Grid(["Source", "Distribution", "Degrees of freedom", size], rows)
+
+    def totals(self) -> dict[str, str]:
+        budget, unit = self._result.budget, self._output.unit
+        combined = wording.uncertainty(budget.combined, unit)
+        expanded = wording.uncertainty(budget.expanded, unit)
+        return {
+            "Combined": f"{combined}, with {_degrees(budget.degrees)} effective degrees of freedom",
+            "Expanded, U": f"{expanded}, with k = {budget.coverage_factor:.3g} "
+            "for a coverage probability of about 95%",
+        }
+
+    def behavior(self) -> dict[str, str]:
+        result, unit = self._result, self._output.unit
         noises = {
             "single readings, at most": result.scatter,
             "repeated points": result.repeatability,
@@ -281,21 +263,21 @@ class _Page:
             else "not shown, and so not in the verdict: no point was repeated",
             "Hysteresis": "not shown, and so not in the verdict: the points were not approached "
             "from both sides"
-            if hysteresis is None
-            else f"about {figure(hysteresis, unit, 2)}, at its widest",
+            if result.hysteresis is None
+            else f"about {figure(result.hysteresis, unit, 2)}, at its widest",
         }
 
-    def _chart(self, index: int, result: Result) -> Chart:
+    def chart(self) -> Chart | None:
         """A panel for each set of errors, with a scale of its own."""
-        output, true = self._found.outputs[index], self._record.references[:, index]
-        errors, outcomes = self._errors(index), (result.as_found, result.as_left)
-        doubts = np.array(self.findings.uncertainties)[:, index]
+        if self._index >= _MOST_CHARTED_OUTPUTS:
+            return None
+        output, result, errors = self._output, self._result, self._errors
+        true, bars = self._record.references[:, self._index], self._expanded
 
         def draw(panels: Sequence[Axes]) -> None:
-            for axes, (title, values), outcome in zip(
-                panels, errors.items(), outcomes, strict=False
-            ):
-                band = np.reshape(outcome.band if outcome else [], (-1, 3))
+            both = zip(panels, errors.items(), (result.as_found, result.as_left), strict=False)
+            for axes, (title, values), performance in both:
+                band = np.reshape(performance.band if performance else [], (-1, 3))
                 ends = np.concatenate([true, band[:, 0]])
                 levels = np.linspace(ends.min(), ends.max(), 101)
                 allowed = result.tolerance.at(levels)
@@ -304,77 +286,50 @@ class _Page:
                     axes.plot(levels, sign * allowed, "--", marker=marker, ms=40, color=ALERT, lw=1)
                 axes.fill_between(*band.T, color=MODEL, alpha=0.18, linewidth=0)
                 axes.axhline(0, color=DATA, linewidth=0.8)
-                axes.errorbar(true, values, doubts, fmt="o", ms=4, color=MODEL, lw=1, capsize=2)
+                axes.errorbar(true, values, bars, fmt="o", ms=4, color=MODEL, lw=1, capsize=2)
                 axes.set_title(title)
                 axes.set_xlabel(axis_label(f"Reference {output.name}", output.unit))
                 axes.set_ylabel(axis_label("Error", output.unit))
 
-        shade = " The shade is the fitted error with its uncertainty." * bool(self.findings.range)
+        shade = " The shade is the fitted error with its uncertainty." * bool(self._findings.range)
         caption = f"The dashed lines are the tolerance, and each bar is a point's U.{shade}"
         return Chart(caption, draw, panels=len(errors), row_inches=2.5)
 
+    def _cells(
+        self, row: int, point: Point, errors: Sequence[float], judged: bool = True
+    ) -> list[str]:
+        """The figures have one decimal place: the second digit of the uncertainty (GUM 7.2.6), or
+        the third of the tolerance where next to none is known."""
+        result, true, expanded = self._result, point.reference[self._index], self._expanded[row]
+        allowed, usual = result.tolerance.at([true, result.budget.at]).tolist()
+        finest = min(max(result.budget.expanded or expanded, (usual or 1) / 10), usual or 1)
+        fixed = partial(_fixed, places=1 - np.floor(np.log10(finest)))
+        cells = [fixed(true), fixed(allowed), wording.uncertainty(expanded)]
+        for error in errors:
+            word = wording.CONFORMITIES[conformity(*np.array([[error], [expanded], [allowed]]))]
+            cells += [fixed(true + error), fixed(error, sign="+"), word if judged else "outside"]
+        return cells
 
-class _Decimals:
-    """Writes a row's figures to one decimal place: the second digit of its uncertainty (GUM 7.2.6),
-    or the third of the tolerance where next to none is known."""
 
-    def __init__(self, result: Result, doubt: float) -> None:
-        tolerance = float(result.tolerance.at(result.budget.at)) or 1.0
-        finest = min(max(result.budget.expanded or doubt, tolerance / 10), tolerance)
-        self._places = int(np.clip(1 - np.floor(np.log10(finest)), 0, 12))
-
-    def __call__(self, value: float, sign: str = "") -> str:
-        if abs(value) >= 1e12:
-            return f"{value:{sign}.3g}"
-        return f"{round(value, self._places) + 0:{sign}.{self._places}f}"
+def _fixed(value: float, places: float, sign: str = "") -> str:
+    if abs(value) >= 1e12:
+        return f"{value:{sign}.3g}"
+    decimals = int(np.clip(places, 0, 12))
+    return f"{round(value, decimals) + 0:{sign}.{decimals}f}"
 
 
 def _sensor_value(item: Input, value: float) -> str:
     """To a ten-thousandth of its range, so that a column has one number of decimals."""
     if abs(value) >= 1e12 or item.max == item.min:
         return figure(value, digits=6)
-    places = int(np.clip(np.ceil(4 - np.log10(item.max - item.min)), 0, 12))
-    return f"{round(value, places) + 0:.{places}f}"
+    return _fixed(value, np.ceil(4 - np.log10(item.max - item.min)))
 
 
-def _word(error: float, doubt: float, allowed: float) -> str:
-    return wording.CONFORMITIES[conformity(*np.array([[error], [doubt], [allowed]]))]
-
-
-def _reference_row(standard: Standard) -> list[str]:
+def _reference_row(standard: ReferenceStandard) -> list[str]:
     of = f" in {standard.output}" if standard.output else ""
     facts = standard.serial, standard.certificate, standard.traceable_to, standard.due
     stated = f"{standard.uncertainty}{of} (k = {standard.coverage_factor:g})"
     return [standard.name, *(str(fact or _NOT_STATED) for fact in facts), stated]
-
-
-def _budget_grid(budget: Budget, unit: str) -> Grid:
-    header = [
-        "Source",
-        "Distribution",
-        "Degrees of freedom",
-        axis_label("Standard uncertainty", unit),
-    ]
-    rows = [
-        [
-            each.source,
-            each.distribution,
-            _degrees(each.degrees),
-            wording.uncertainty(each.uncertainty),
-        ]
-        for each in budget.components
-    ]
-    return Grid(header, rows)
-
-
-def _totals(budget: Budget, unit: str) -> dict[str, str]:
-    combined = wording.uncertainty(budget.combined, unit)
-    expanded = wording.uncertainty(budget.expanded, unit)
-    return {
-        "Combined": f"{combined}, with {_degrees(budget.degrees)} effective degrees of freedom",
-        "Expanded, U": f"{expanded}, with k = {budget.coverage_factor:.3g} "
-        "for a coverage probability of about 95%",
-    }
 
 
 def _degrees(degrees: float | None) -> str:

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.domain import REACH, Domain, errors_of
-from rbfhil.calibrate.record import Interval, Record
+from rbfhil.calibrate.record import Interval, Record, names_in
 from rbfhil.model import formula
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Input, Output
-from rbfhil.model.tolerance import Tolerance, allowed_at
+from rbfhil.model.tolerance import Tolerance
 
 PLAY = 0.05
 """Two honest runs never set quite the same points. They may differ by this share of a span."""
@@ -23,16 +23,6 @@ PLAY = 0.05
 _LEAST_SPAN = 0.2
 # The same tolerance may be written in two ways, as 0.5%fs and as 1 kPa.
 _SAME_TOLERANCE = 1.01
-
-
-def tolerances(record: Record) -> list[Tolerance]:
-    """Version 1 has one number for all outputs, and an unfinished run only what was typed."""
-    if record.findings and record.findings.results:
-        return [result.tolerance for result in record.findings.results]
-    outputs = record.model_as_found.outputs if record.model_as_found else ()
-    if record.terms and isinstance(record.terms.tolerance, float):
-        return [Tolerance(record.terms.tolerance, unit=output.unit) for output in outputs]
-    return []
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +51,7 @@ class Coverage:
 
     def __init__(self, record: Record) -> None:
         assert record.findings
-        assert record.model_as_found
-        self.record, self._findings, self._document = record, record.findings, record.model_as_found
+        self.record, self._findings = record, record.findings
 
     @property
     def has_range(self) -> bool:
@@ -76,15 +65,12 @@ class Coverage:
 
     def _shortfalls(self, earlier: "Coverage") -> Iterator[str]:
         shared = [key for key in earlier._axes if key in self._axes]
-        outputs = [(each.name, each.unit) for each in self._document.outputs]
-        own = dict(zip(outputs, tolerances(self.record), strict=False))
-        for output, then in zip(
-            earlier._document.outputs, tolerances(earlier.record), strict=False
-        ):
-            if (key := (output.name, output.unit)) not in own:
+        own = self._tolerances
+        for key, then in earlier._tolerances.items():
+            if key not in own:
                 yield wording.intervals([earlier._axes[key].extent])
             elif _is_looser(own[key], then, earlier._axes[key].values):
-                yield f"a tolerance of {then}" + f" for {output.name}" * (len(own) > 1)
+                yield f"a tolerance of {then}" + f" for {key[0]}" * (len(own) > 1)
         stated = {(each.name, each.unit): each for each in self._findings.range}
         for key in shared:
             reach = stated.get(key, self._axes[key].extent)
@@ -108,43 +94,39 @@ class Coverage:
     def spoils(self, calibration: "Coverage") -> bool:
         """Whether this lesser run leaves the unit in doubt by that calibration's tolerance. Only a
         tare at zero is sure to mend what it finds: anywhere else, the error may be one of gain."""
-        if self._quantities != calibration._quantities:
+        if not self._is_like(calibration):
             return True
-        true, findings = self.record.references[self._judged], self._findings
+        true, findings = self.record.references[self.record.judged], self._findings
         is_tare = findings.adjustment == "zero" and self.record.committed
         least = np.abs(calibration.record.references).min(axis=0)
         play = PLAY * np.ptp(calibration.record.references, axis=0)
         is_away = is_tare and (np.abs(true).min(axis=0) > least + play).any()
         errors = np.array(findings.errors_as_found if is_away else findings.errors_as_left)
-        return bool((np.abs(errors[self._judged]) > calibration._allowed(true)).any())
+        return bool((np.abs(errors[self.record.judged]) > calibration.record.allowed(true)).any())
 
     def _still_out(self, earlier: "Coverage") -> Mask:
         """The earlier run's points that found the unit out, and would with the model left now."""
-        left, rows = self.record.model_as_left, earlier._judged
-        if left is None or self._quantities != earlier._quantities:
+        left, rows = self.record.model_as_left, earlier.record.judged
+        if left is None or not self._is_like(earlier):
             return np.zeros(len(rows), bool)
         true = earlier.record.references[rows]
         today = errors_of(from_document(left), earlier.record.inputs[rows], true)
         then = np.array(earlier._findings.errors_as_found)[rows]
-        out: Mask = (np.minimum(np.abs(today), np.abs(then)) > earlier._allowed(true)).any(axis=1)
-        return out
+        least = np.minimum(np.abs(today), np.abs(then))
+        return np.asarray((least > earlier.record.allowed(true)).any(axis=1))
 
-    def _allowed(self, true_values: Floats) -> Floats:
-        return allowed_at(tolerances(self.record), true_values)
+    def _is_like(self, other: "Coverage") -> bool:
+        return names_in(self.record.model_as_found) == names_in(other.record.model_as_found)
 
-    @property
-    def _judged(self) -> Indices:
-        return np.delete(np.arange(len(self.record.points)), self._findings.outside)
-
-    @property
-    def _quantities(self) -> list[str]:
-        return [item.name for item in self._document.inputs + self._document.outputs]
+    @cached_property
+    def _tolerances(self) -> dict[tuple[str, str], Tolerance]:
+        pairs = zip(self.record.found.outputs, self.record.tolerances, strict=False)
+        return {(output.name, output.unit): tolerance for output, tolerance in pairs}
 
     @cached_property
     def _axes(self) -> dict[tuple[str, str], _Axis]:
         """A signal, such as a bridge's millivolts, has none: it drifts from run to run."""
-        model = from_document(self._document)
-        judged, axes = self._judged, []
+        model, judged, axes = self.record.found, self.record.judged, []
         ends = formula.output_range(model)
         columns = self.record.references[judged].T
         for output, values, low, high in zip(model.outputs, columns, *ends, strict=True):

@@ -11,9 +11,10 @@ from rbfhil.arrays import Floats
 from rbfhil.calibrate import adjustment, objections
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.domain import steady
+from rbfhil.calibrate.measurement import Measurement
 from rbfhil.calibrate.objections import Objection
-from rbfhil.calibrate.record import Check, Findings, Outcome, Point, Terms
-from rbfhil.calibrate.survey import Measurement, Survey
+from rbfhil.calibrate.record import Assessment, Check, Performance, Point, Terms
+from rbfhil.calibrate.survey import Sites, Survey
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.places import nearest
@@ -30,13 +31,13 @@ _OUTSIDE_LENIENCE = 3.0
 
 class _Change(NamedTuple):
     model: Model
-    outcomes: Sequence[Outcome]
+    performances: Sequence[Performance]
     correction: float
 
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    findings: Findings
+    findings: Assessment
     new_model: Model | None
     """None if the unit is to stay as found, or if no adjustment could be made."""
     check: Check
@@ -60,7 +61,7 @@ def decide(
     and none is made."""
     measurement = Measurement(found, points, terms, steps)
     survey = Survey(measurement)
-    as_found = survey.outcomes(found)
+    as_found = survey.performances(found)
 
     def conclude(against: Iterable[Objection], change: _Change | None = None) -> Decision:
         against = list(against)
@@ -75,38 +76,40 @@ def decide(
     uncovered = list(objections.to_range(survey))
     if measurement.adjustment == "none":
         return conclude([*uncovered, *objections.to_errors(survey, found, as_found)])
-    if uncovered or (stays and not _may_improve(survey)):
+    if uncovered or (stays and not _may_improve(measurement)):
         return conclude(uncovered)
     try:
         model = adjusted or _adjusted(survey, has_room)
-        change = _Change(model, survey.outcomes(model), _correction(survey, model))
+        change = _Change(model, survey.performances(model), _correction(survey, model))
     except (CheckFailedError, InputError) as why:  # The latter: it outgrows its number formats.
         return conclude([] if stays else objections.to_no_adjustment(survey, as_found, str(why)))
     against = list(objections.to_adjustment(survey, *change))
-    if stays and (against or not _improves(survey, as_found, change.outcomes)):
+    if stays and (against or not _improves(survey, as_found, change.performances)):
         return conclude([])
     return conclude(against, change)
 
 
-def _all_pass(outcomes: Sequence[Outcome]) -> bool:
-    return all(outcome.conformity == "pass" for outcome in outcomes)
+def _all_pass(performances: Sequence[Performance]) -> bool:
+    return all(each.conformity == "pass" for each in performances)
 
 
-def _may_improve(survey: Survey) -> bool:
+def _may_improve(measurement: Measurement) -> bool:
     """An adjustment from part of the range could spoil the rest of a good unit, so such a unit
     is adjusted only on request."""
-    asked = survey.measurement.terms.adjust
-    whole = survey.scope is not None and not survey.scope.limited
-    return asked != "none" and (whole or asked is not None)
+    asked, scope = measurement.terms.adjust, measurement.scope
+    whole = scope is not None and not scope.limited
+    return whole or asked is not None
 
 
-def _improves(survey: Survey, as_found: Sequence[Outcome], as_left: Sequence[Outcome]) -> bool:
-    before = max(outcome.share for outcome in as_found)
+def _improves(
+    survey: Survey, as_found: Sequence[Performance], as_left: Sequence[Performance]
+) -> bool:
+    before = max(each.share for each in as_found)
     if before < _NEGLIGIBLE_SHARE:
         return False
     if survey.measurement.adjustment != "full":
         return True
-    return max(outcome.bound_share for outcome in as_left) < _WORTHWHILE_SHARE * before
+    return max(each.bound_share for each in as_left) < _WORTHWHILE_SHARE * before
 
 
 def _widened(survey: Survey) -> Model:
@@ -115,44 +118,47 @@ def _widened(survey: Survey) -> Model:
     domain, inputs = measurement.domain, measurement.inputs[measurement.fitted]
     if all(fit.kinked for fit in measurement.fits):
         return measurement.found
-    model = adjustment.widened(domain, np.vstack([inputs, survey.probes]))
+    if survey.probes:
+        inputs = np.vstack([inputs, survey.probes.inputs])
+    model = adjustment.widened(domain, inputs)
     # Unclamped, the Gaussians may turn back just past the range.
     return measurement.found if adjustment.turns_back(domain, model) else model
 
 
 def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
-    measurement, scope = survey.measurement, survey.scope
+    measurement, scope, probes = survey.measurement, survey.measurement.scope, survey.probes
     domain, rows = measurement.domain, measurement.fitted
     inputs, start = measurement.inputs[rows], _widened(survey)
     if measurement.adjustment != "full":
         references = measurement.references[rows]
         return adjustment.straight(start, measurement.adjustment, inputs, references, domain.spans)
-    assert scope is not None
+    assert scope
+    assert probes
     rest = domain.spread(*start.input_range)
     targets = measurement.true_values(rest)
     outside = ~scope.holds(rest, targets) | scope.is_hull_alone
     rest, targets = rest[outside], targets[outside]
     if scope.limited:
-        targets = _shape_as_found(survey, rest)
-    targets = np.vstack([survey.true_values, targets])
+        targets = _shape_as_found(measurement, probes, rest)
+    targets = np.vstack([probes.true_values, targets])
     scales = measurement.allowed(targets)
     scales = np.maximum(scales, 0.02 * scales.max(axis=0))
-    scales[len(survey.probes) :] *= _OUTSIDE_LENIENCE
-    grid = np.vstack([survey.probes, rest])
+    scales[len(probes.inputs) :] *= _OUTSIDE_LENIENCE
+    grid = np.vstack([probes.inputs, rest])
     return adjustment.following(domain, start, grid, targets, scales, has_room)
 
 
-def _shape_as_found(survey: Survey, inputs: Floats) -> Floats:
+def _shape_as_found(measurement: Measurement, probes: Sites, inputs: Floats) -> Floats:
     """Outside a limited range, the curve as found, moved to meet the new one at the nearest edge.
     A change of gain goes on too, as far as it is large beside the tolerance and so is no noise."""
-    domain = survey.measurement.domain
-    inner, outer = (domain.continued(rows)[0] for rows in (survey.probes, inputs))
-    corrections, centered = survey.true_values - inner, inner - inner.mean(axis=0)
+    domain = measurement.domain
+    inner, outer = (domain.continued(rows)[0] for rows in (probes.inputs, inputs))
+    corrections, centered = probes.true_values - inner, inner - inner.mean(axis=0)
     gains = (centered * corrections).sum(axis=0) / (centered**2).sum(axis=0).clip(1e-300)
-    effects = gains * np.ptp(inner, axis=0) / survey.measurement.allowed(inner).max(axis=0) / 2
+    effects = gains * np.ptp(inner, axis=0) / measurement.allowed(inner).max(axis=0) / 2
     gains *= effects**4 / (1 + effects**4)
     gains[[bool(output.period) for output in domain.model.outputs]] = 0  # A turn stays a turn.
-    edge = nearest(domain.positions(inputs), domain.positions(survey.probes))
+    edge = nearest(domain.positions(inputs), domain.positions(probes.inputs))
     targets: Floats = outer + corrections[edge] + gains * (outer - inner[edge])
     return targets
 
@@ -165,23 +171,20 @@ def _correction(survey: Survey, model: Model) -> float:
 
 
 def _findings(
-    survey: Survey,
-    as_found: Sequence[Outcome],
-    passed: bool,
-    change: _Change | None,
-) -> Findings:
+    survey: Survey, as_found: Sequence[Performance], passed: bool, change: _Change | None
+) -> Assessment:
     measurement = survey.measurement
-    found, domain = measurement.found, measurement.domain
-    errors = survey.errors_at_points(found)
+    found, domain, scope = measurement.found, measurement.domain, measurement.scope
+    errors = survey.points.errors(found)
     largest = float(np.abs(errors[measurement.judged]).max())
-    as_left: Sequence[Outcome | None] = as_found if passed else [None] * len(as_found)
+    as_left: Sequence[Performance | None] = as_found if passed else [None] * len(as_found)
     bound, errors_as_left = (largest, errors) if passed else (None, None)
     correction = None
     if change:
         model, as_left, correction = change
-        bound, errors_as_left = survey.largest_bound(model), survey.errors_at_points(model)
+        bound, errors_as_left = survey.largest_bound(model), survey.points.errors(model)
     covered = np.ptp(domain.fractions(measurement.inputs).clip(0, 1), axis=0)
-    return Findings(
+    return Assessment(
         as_found=largest,
         errors_as_found=errors.tolist(),
         coverage=np.where(domain.high > domain.low, covered, 1.0)[: len(found.channels)].tolist(),
@@ -192,9 +195,9 @@ def _findings(
         correction=correction,
         adjustment=measurement.adjustment,
         range=survey.range,
-        along_points=survey.scope is not None and survey.scope.hull is not None,
-        magnitude=survey.scope.magnitude if survey.scope else None,
+        along_points=scope is not None and scope.hull is not None,
+        magnitude=scope.magnitude if scope else None,
         outside=tuple(np.flatnonzero(~measurement.judged).tolist()),
-        uncertainties=survey.point_uncertainties.tolist(),
+        uncertainties=survey.points.expanded.tolist(),
         results=tuple(map(survey.result, range(len(as_found)), as_found, as_left)),
     )

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.measurement import FEWEST_PLACES
 from rbfhil.calibrate.record import Check, CheckName, Record, failed, inconclusive
 from rbfhil.calibrate.sightings import Sightings
-from rbfhil.calibrate.survey import FEWEST_PLACES
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.prediction import predict
@@ -47,9 +47,8 @@ def reading_columns(device: Device, model: Model) -> list[int]:
 
 def assess(record: Record, device: Device) -> Record:
     """The points and the device's bits. A new model is made, unless the record has one."""
-    assert record.model_as_found
     assert record.terms
-    found = from_document(record.model_as_found)
+    found = record.found
     decision = decide(
         found,
         record.points,
@@ -72,8 +71,7 @@ def check_application(
 ) -> Record:
     """Its own reading must follow the live model, and be within the tolerance at the points.
     `apply` has the sensors moved to one of those, if there is anyone to do that."""
-    replaced = record.new_model and record.model_as_found
-    previous = from_document(replaced) if replaced else None
+    previous = record.found if record.new_model and record.model_as_found else None
 
     def look(*rows: int) -> LiveVerdict:
         stimuli = [partial(apply, row) for row in rows] if apply else []
@@ -121,10 +119,10 @@ def _with_part_seen(record: Record, device: Device) -> Record:
     """One watch sees a sliver of the range. The points may have shown the rest."""
     if record.checks["application"].finding != "passed":
         return replace(record, application_part="")
-    if not (record.application_part and record.kind == "calibration" and record.model_as_found):
+    if not (record.application_part and record.kind == "calibration"):
         return record
-    steps = _steps(device, from_document(record.model_as_found))
-    return replace(record, application_part=Sightings(record, steps).part_seen())
+    seen = Sightings(record, _steps(device, record.found))
+    return replace(record, application_part=seen.part_seen())
 
 
 def _steps(device: Device, model: Model) -> list[float]:
@@ -170,7 +168,7 @@ def _replay(
 ) -> tuple[Record, Check, LiveVerdict]:
     """Set the application's sensors to the points', where a limit of its own may show."""
     by_size = np.argsort(record.references[:, 0])
-    rows = np.unique(by_size[np.linspace(0, len(by_size) - 1, _MOST_REPLAYED).round().astype(int)])
+    rows = np.sort(by_size[spaced(len(by_size), _MOST_REPLAYED)])
     replay = verify_live(device, record.inputs[rows], at_rest=True, progress=progress)
     if not replay.passed or replay.outputs is None or (model := live.model) is None:
         return record, PASSED, replay
@@ -210,8 +208,7 @@ def _watch(
 
 def _farthest_from_the_last(record: Record) -> int:
     """Of the points that the model has in range, since an application may skip the others."""
-    assert record.model_as_found
-    model = from_document(record.new_model or record.model_as_found)
+    model = from_document(record.new_model) if record.new_model else record.found
     where = Domain(model).positions(record.inputs)
     inside = predict(model, record.inputs, starts=True).in_range
     return int((np.abs(where - where[-1]).sum(axis=1) * inside).argmax())
@@ -222,18 +219,15 @@ def _within_tolerance(
 ) -> Iterator[Check]:
     """For each output, the worst error at these points, if that is over the tolerance."""
     assert record.findings
-    assert record.model_as_found
-    findings, outputs = record.findings, record.model_as_found.outputs
-    judged = ~np.isin(rows, findings.outside)
-    for index, (output, result) in enumerate(zip(outputs, findings.results, strict=True)):
-        sizes = np.abs(errors[:, index])
-        allowed = result.tolerance.at(record.references[rows, index])
-        doubts = np.array(findings.uncertainties)[rows, index]
+    judged, limits = np.isin(rows, record.judged), record.allowed(record.references[rows])
+    for index, output in enumerate(record.found.outputs):
+        sizes, allowed = np.abs(errors[:, index]), limits[:, index]
+        expanded = np.array(record.findings.uncertainties)[rows, index]
         if len(over := np.flatnonzero(judged & (sizes > allowed))):
-            worst = over[(sizes - doubts - allowed)[over].argmax()]
-            yield (failed if sizes[worst] - doubts[worst] > allowed[worst] else inconclusive)(
+            worst = over[(sizes - expanded - allowed)[over].argmax()]
+            yield (failed if sizes[worst] - expanded[worst] > allowed[worst] else inconclusive)(
                 f"{subject.format(output.name)} is off by "
-                f"{wording.with_uncertainty(sizes[worst], doubts[worst], output.unit)} at "
+                f"{wording.with_uncertainty(sizes[worst], expanded[worst], output.unit)} at "
                 f"{wording.point_name(record.points, rows[worst])}, and the tolerance is "
                 f"{wording.error(allowed[worst])}."
             )

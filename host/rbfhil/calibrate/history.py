@@ -12,8 +12,7 @@ import numpy as np
 
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import History
-from rbfhil.calibrate.coverage import tolerances
-from rbfhil.calibrate.drift import YEAR, Drift, allowed_errors
+from rbfhil.calibrate.drift import YEAR, Drift
 from rbfhil.calibrate.record import Record, now
 from rbfhil.calibrate.validity import Validity, validity
 from rbfhil.data import write_csv
@@ -69,11 +68,10 @@ def standing(history: History, interval_months: int | None = None) -> Standing:
         assert latest
         assert drift
         due, state = _due(latest, drift, interval_months)
-    serials = [each.terms.serial for each in records if each.terms and each.terms.serial]
     return Standing(
         history.unique_id,
-        serials[-1] if serials else "",
-        records[-1].name if records else "",
+        history.serial,
+        history.name,
         latest.id if latest else "",
         passes[-1].measured.date() if passes else None,
         drift.output if drift else "",
@@ -152,7 +150,7 @@ def unit_section(history: History, bars: bool) -> Section:
     blocks += [f"Left out: {why}" for why in history.problems]
     if passed := [record for record in records if record.passed]:
         blocks.append(_drift_chart(passed))
-    name = records[-1].name if records else ""
+    name = history.name
     return Section(f"Unit {history.unique_id}" + f", {name}" * (name not in ("", "model")), blocks)
 
 
@@ -187,7 +185,7 @@ def write_table(
 
 
 def _tolerance_text(record: Record) -> str:
-    return "; ".join(dict.fromkeys(map(str, tolerances(record))))
+    return "; ".join(dict.fromkeys(map(str, record.tolerances)))
 
 
 def _error_unit(record: Record) -> str:
@@ -197,22 +195,12 @@ def _error_unit(record: Record) -> str:
     return units.pop() if len(units) == 1 else ""
 
 
-def _worst_as_found(record: Record) -> tuple[float, float]:
-    """The signed error that is the most of its tolerance, and that tolerance."""
-    assert record.findings
-    errors, allowed = np.array(record.findings.errors_as_found), allowed_errors(record)
-    shares = np.abs(errors) / allowed
-    shares[list(record.findings.outside)] = 0
-    worst = np.unravel_index(shares.argmax(), shares.shape)
-    return float(errors[worst]), float(allowed[worst])
-
-
 def _row(record: Record) -> list[str]:
     findings, unit = record.findings, _error_unit(record)
     return [
         record.id,
         record.verdict,
-        wording.signed(_worst_as_found(record)[0], unit) if findings else "",
+        wording.signed(Drift(record).size, unit) if findings else "",
         wording.error(findings.as_left if findings and record.passed else None, unit),
         _tolerance_text(record),
         record.terms.operator if record.terms else "",
@@ -229,7 +217,7 @@ def _drift_chart(passes: Sequence[Record]) -> Chart:
     def draw(panels: Sequence[Axes]) -> None:
         (axes,) = panels
         times: Any = [record.measured for record in passes]
-        found, allowed = np.transpose([_worst_as_found(record) for record in passes])
+        found, allowed = np.transpose([(each.size, each.allowed) for each in map(Drift, passes)])
         left = np.where([record.committed for record in passes], 0, found)
         axes.plot(np.repeat(times, 2), np.column_stack([found, left]).ravel(), color=DATA)
         axes.plot(times, allowed, "_--", color=DATA, label="tolerance")

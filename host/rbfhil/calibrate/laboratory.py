@@ -17,7 +17,9 @@ from rbfhil.files import PathLike
 _LARGEST_FACTOR = 14
 
 
-class Standard(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class ReferenceStandard(
+    msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
+):
     """A reference instrument, or a set of weights."""
 
     name: str
@@ -78,7 +80,7 @@ class Laboratory(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     customer: str = ""
     conditions: str = ""
     interval_months: Annotated[int, msgspec.Meta(ge=1, le=1200)] | None = None
-    references: tuple[Standard, ...] = msgspec.field(default=(), name="reference")
+    references: tuple[ReferenceStandard, ...] = msgspec.field(default=(), name="reference")
     influences: tuple[Influence, ...] = msgspec.field(default=(), name="influence")
     item: Item | None = None
 
@@ -113,11 +115,13 @@ def _parts(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, text.split(";")))))
 
 
-def _labels(references: Sequence[Standard]) -> str:
+def _labels(references: Sequence[ReferenceStandard]) -> str:
     return listed(dict.fromkeys(each.label for each in references))
 
 
-def _chosen(offered: list[Standard], names: list[str], identities: list[str]) -> list[Standard]:
+def _chosen(
+    offered: list[ReferenceStandard], names: list[str], identities: list[str]
+) -> list[ReferenceStandard]:
     """Every name and every identity must be that of a reference."""
     by_name = {name: [each for each in offered if each.is_named(name)] for name in names}
     by_identity = {said: [each for each in offered if each.says(said)] for said in identities}
@@ -151,13 +155,15 @@ def _chosen(offered: list[Standard], names: list[str], identities: list[str]) ->
     return [each for each in offered if each in certain]
 
 
-def _are_rivals(references: Sequence[Standard]) -> bool:
+def _are_rivals(references: Sequence[ReferenceStandard]) -> bool:
     """One instrument may be listed once for each output."""
     pairs = combinations(references, 2)
     return any(one.measures(other.output) or other.measures(one.output) for one, other in pairs)
 
 
-def _only_one_for(output: str, offered: Sequence[Standard], identity: str) -> Standard:
+def _only_one_for(
+    output: str, offered: Sequence[ReferenceStandard], identity: str
+) -> ReferenceStandard:
     """An instrument that is read gives every output, so beside it no other can be assumed."""
     found = [each for each in offered if each.measures(output)]
     if len(found) > 1 or identity:

@@ -7,16 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.calibrate import adjustment
-from rbfhil.calibrate.domain import SAME_PLACE, errors_of
-from rbfhil.calibrate.record import Adjustment, Check, Outcome, Setpoint, failed, inconclusive
-from rbfhil.calibrate.scope import Gap, Scope
-from rbfhil.calibrate.setpoints import farthest_setpoint, setpoint
-from rbfhil.calibrate.survey import (
-    FEWEST_PLACES,
-    FITTED_CURVE,
-    Survey,
-    shares_of,
-)
+from rbfhil.calibrate.domain import SAME_PLACE
+from rbfhil.calibrate.measurement import FEWEST_PLACES
+from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, failed, inconclusive
+from rbfhil.calibrate.scope import Scope
+from rbfhil.calibrate.setpoints import Gap, farthest_setpoint, open_conditions, setpoint
+from rbfhil.calibrate.survey import FITTED_CURVE, Survey, shares_of
 from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
 from rbfhil.model import formula
 from rbfhil.model.model import Model
@@ -35,7 +31,7 @@ class Objection(NamedTuple):
 
 def to_range(survey: Survey) -> Iterator[Objection]:
     """Where a verdict over a range is needed, and the points give none or too short a one."""
-    measurement, scope = survey.measurement, survey.scope
+    measurement, scope = survey.measurement, survey.measurement.scope
     domain, gap = measurement.domain, measurement.gap
     if scope is None and measurement.needs_range:
         if gap is None or measurement.place_count < FEWEST_PLACES:
@@ -49,7 +45,7 @@ def to_range(survey: Survey) -> Iterator[Objection]:
         words = "The model's inputs can't give the range of the reference values. Check their unit."
         yield Objection(inconclusive(words))
     inputs = measurement.inputs[measurement.fitted]
-    for gap in scope.open_conditions(inputs):
+    for gap in open_conditions(scope, inputs):
         yield _to_gap(survey, gap.words, gap.otherwise, gap)
     is_beyond = ((inputs != inputs.clip(*domain.reach)) & ~domain.periodic).any()
     for index, stated in enumerate(survey.range[: len(domain.spans)]):
@@ -68,26 +64,28 @@ def to_range(survey: Survey) -> Iterator[Objection]:
 def _to_gap(survey: Survey, words: str, otherwise: str, gap: Gap | None) -> Objection:
     measurement = survey.measurement
     taken = measurement.inputs, measurement.references
-    scope = survey.scope or Scope.asked(measurement.domain, measurement.terms)
+    scope = measurement.scope or Scope.asked(measurement.domain, measurement.terms)
     wanted = farthest_setpoint(scope, *taken, gap)
     where = setting(measurement.domain, wanted)
     return Objection(inconclusive(f"{words}. Take a point at {where}, or {otherwise}."), wanted)
 
 
-def to_no_adjustment(survey: Survey, as_found: Sequence[Outcome], why: str) -> Iterator[Objection]:
+def to_no_adjustment(
+    survey: Survey, as_found: Sequence[Performance], why: str
+) -> Iterator[Objection]:
     slips = list(_slips(survey))
-    is_out = not slips and any(outcome.conformity == "fail" for outcome in as_found)
+    is_out = not slips and any(performance.conformity == "fail" for performance in as_found)
     yield Objection((failed if is_out else inconclusive)(f"No adjustment could be made: {why}."))
     yield from slips
 
 
 def to_adjustment(
-    survey: Survey, model: Model, outcomes: Sequence[Outcome], correction: float
+    survey: Survey, model: Model, performances: Sequence[Performance], correction: float
 ) -> Iterator[Objection]:
     """One wrong point pulls the whole curve away, so beside a slip nothing else is shown."""
     measurement = survey.measurement
     slips = list(_slips(survey)) if survey.range else []
-    yield from slips or to_errors(survey, model, outcomes)
+    yield from slips or to_errors(survey, model, performances)
     finding = inconclusive if slips else failed
     if correction > MOST_CORRECTION and not measurement.terms.allow_large_correction:
         yield Objection(
@@ -102,22 +100,24 @@ def to_adjustment(
         yield Objection(finding(words))
 
 
-def to_errors(survey: Survey, model: Model, outcomes: Sequence[Outcome]) -> Iterator[Objection]:
+def to_errors(
+    survey: Survey, model: Model, performances: Sequence[Performance]
+) -> Iterator[Objection]:
     """For each output that does not pass, where it is worst."""
-    for index, outcome in enumerate(outcomes):
+    for index, performance in enumerate(performances):
         if survey.is_too_noisy(index):
             yield _noise(survey, index)
         elif survey.is_too_coarse(index):
             yield _coarseness(survey, index)
-        elif outcome.conformity != "pass":
-            yield _excess(survey, model, index, outcome)
+        elif performance.conformity != "pass":
+            yield _excess(survey, model, index, performance)
 
 
 def _slips(survey: Survey) -> Iterator[Objection]:
     """For each output, the point that the others most plainly contradict, if any."""
     measurement = survey.measurement
     rows = np.flatnonzero(measurement.fitted)
-    allowed = measurement.allowed(measurement.references[rows])
+    allowed = survey.points.allowed[rows]
     for index, (output, fit) in enumerate(
         zip(measurement.found.outputs, measurement.fits, strict=True)
     ):
@@ -159,7 +159,7 @@ def _noise(survey: Survey, index: int) -> Objection:
             f"Single readings of {output.name} scatter by "
             f"{error(measurement.known('scatter', index)[row], output.unit)} (one standard "
             f"deviation) at {point_name(measurement.points, row)}, and the tolerance is "
-            f"{error(measurement.allowed(measurement.references)[row, index])}. No adjustment "
+            f"{error(survey.points.allowed[row, index])}. No adjustment "
             "mends that: the reading needs a filter."
         )
     )
@@ -181,7 +181,7 @@ class _Worst(NamedTuple):
     place: str
     setting: Setpoint
     error: float
-    doubt: float
+    expanded: float
     allowed: float
     sources: dict[str, float]
     is_a_point: bool
@@ -190,37 +190,30 @@ class _Worst(NamedTuple):
 def _worst(survey: Survey, model: Model, index: int, is_out: bool) -> _Worst:
     measurement = survey.measurement
     judged = np.flatnonzero(measurement.judged)
-    inputs = np.vstack([measurement.inputs[judged], survey.probes])
-    true = np.vstack([measurement.references[judged], survey.true_values])
-    doubts = np.vstack([survey.point_uncertainties[judged], *survey.probe_uncertainties])[:, index]
-    errors = np.abs(errors_of(model, inputs, true))[:, index]
-    allowed = measurement.allowed(true)[:, index]
-    guards = -doubts if is_out else doubts.copy()
-    if survey.range and not is_out:  # Beside a fitted curve, a single point needs no guard band.
-        guards[: len(judged)] = 0
+    errors, expanded, allowed = np.abs(survey.table(model)[:, :, index])
+    guards = -expanded if is_out else np.where(survey.guarded, expanded, 0)
     shares = shares_of((errors + guards).clip(0), allowed)
     # What was measured makes a plainer case than what was fitted.
     row = int(shares[: len(judged) if shares[: len(judged)].max() > 1 else None].argmax())
-    if survey.range:  # The probes go a little further than what is stated.
-        true = true.clip(*np.transpose([(r.low, r.high) for r in survey.range[: true.shape[1]]]))
-    if is_a_point := row < len(judged):
-        at, sources = int(judged[row]), survey.point_sources[index]
-        place = point_name(measurement.points, at)
+    if survey.probes and row >= len(judged):
+        sites, at = survey.probes, row - len(judged)
     else:
-        at, sources = row - len(judged), survey.probe_sources[index]
-        sensors = readings(model.channels, inputs[row], 4)
-        place = f"{readings(model.outputs, formula.wrap(model, true)[row], 4)} ({sensors})"
-    sizes = {each.name: float(each.uncertainties[at]) for each in sources}
-    where = setpoint(measurement.domain, true[row], inputs[row])
-    return _Worst(place, where, errors[row], doubts[row], allowed[row], sizes, is_a_point)
+        sites, at = survey.points, int(judged[row])
+    where = setpoint(measurement.domain, survey.as_stated(sites.true_values[at]), sites.inputs[at])
+    sensors = readings(model.channels, where.inputs, 4)
+    place = f"{readings(model.outputs, where.outputs, 4)} ({sensors})"
+    if is_a_point := sites is survey.points:
+        place = point_name(measurement.points, at)
+    sizes = {each.name: float(each.uncertainties[at]) for each in sites.contributions[index]}
+    return _Worst(place, where, errors[row], expanded[row], allowed[row], sizes, is_a_point)
 
 
-def _excess(survey: Survey, model: Model, index: int, outcome: Outcome) -> Objection:
+def _excess(survey: Survey, model: Model, index: int, performance: Performance) -> Objection:
     measurement, output = survey.measurement, model.outputs[index]
-    is_out, tolerance = outcome.conformity == "fail", measurement.tolerances[index]
+    is_out, tolerance = performance.conformity == "fail", measurement.tolerances[index]
     worst = _worst(survey, model, index, is_out)
     subject = "The unit is" if model is measurement.found else "The adjusted unit would be"
-    size = with_uncertainty(worst.error, worst.doubt, output.unit or f"in {output.name}")
+    size = with_uncertainty(worst.error, worst.expanded, output.unit or f"in {output.name}")
     words = (
         f"{subject} off by {size} at {worst.place}, and the tolerance is {error(worst.allowed)}."
     )
@@ -245,20 +238,20 @@ def _other_adjustment(made: Adjustment) -> str:
 
 def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | None]:
     measurement = survey.measurement
-    if survey.range and worst.is_a_point and worst.doubt < worst.allowed:
+    if survey.range and worst.is_a_point and worst.expanded < worst.allowed:
         return "Take that point back, and measure it again.", worst.setting
     lasting = {name: size for name, size in worst.sources.items() if name != FITTED_CURVE}
     left = max(worst.error - worst.sources.get(FITTED_CURVE, 0), 0)
     if survey.range and left + 2 * math.hypot(*lasting.values()) < worst.allowed:
         where = setting(measurement.domain, worst.setting)
         advice = f"The points leave the curve too uncertain. Take a point at {where}"
-        scope = survey.scope
+        scope = measurement.scope
         if scope and scope.hull is not None and not scope.is_hull_alone:
             advice += ", or pass --allow-low-coverage for what they enclose"
         return f"{advice}.", worst.setting
-    if measurement.adjustment == "full" and worst.error > worst.doubt and not worst.is_a_point:
+    if measurement.adjustment == "full" and worst.error > worst.expanded and not worst.is_a_point:
         return _other_adjustment("full"), None
     source = max(lasting, key=lambda name: lasting[name])
     advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"
-    can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.doubt
+    can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.expanded
     return advice + ", or --adjust full" * bool(can_adjust) + ".", None

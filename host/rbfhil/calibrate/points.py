@@ -108,8 +108,7 @@ def refuse_outdated(points: Sequence[Point], records: Iterable[Record]) -> None:
         return
     for record in records:
         # Two files' times of day are by one clock. Any other may be in another zone.
-        is_dated = all(point.time for point in record.points)
-        is_exact = record.source and is_dated and newest.time() != datetime.min.time()
+        is_exact = record.source and record.is_dated and newest.time() != datetime.min.time()
         is_newer = record.measured - newest > (timedelta() if is_exact else _A_DAY)
         if record.findings and is_newer and not _mostly_among(points, record):
             raise InputError(
@@ -124,8 +123,7 @@ def _may_try_again(record: Record) -> bool:
     checked_only = record.findings is not None and record.findings.adjustment == "none"
     if record.passed and not (checked_only or record.interrupted):
         return False
-    is_dated = all(point.time for point in record.points)
-    waits = record.verdict in ("unfinished", "inconclusive", "abandoned") and is_dated
+    waits = record.verdict in ("unfinished", "inconclusive", "abandoned") and record.is_dated
     return waits or now() - record.started < _A_DAY
 
 

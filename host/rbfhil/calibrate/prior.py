@@ -134,7 +134,8 @@ class DriftPrior:
         shares = iter(evenly(np.zeros(8), np.ones(8), _DRAWS).T)
 
         def drawn(knots: tuple[float, ...]) -> Floats:
-            return np.exp(np.interp(next(shares), np.linspace(0, 1, len(knots)), np.log(knots)))
+            logs: Floats = np.interp(next(shares), np.linspace(0, 1, len(knots)), np.log(knots))
+            return np.exp(logs)
 
         ripples, is_sharp = drawn(_RIPPLES), next(shares) < 0.5
         shifts, bends, hystereses = drawn(_SHIFTS), drawn(_BENDS), drawn(_HYSTERESES)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.index import records_with
+from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.points import (
     array_points,
     check_points,
@@ -21,11 +22,10 @@ from rbfhil.calibrate.points import (
 )
 from rbfhil.calibrate.record import Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run, Technician
-from rbfhil.calibrate.survey import tolerances_of
 from rbfhil.errors import UNCHANGED, DeviceError, InputError, unit_is, unit_is_by_then
 from rbfhil.files import PathLike
 from rbfhil.link.device import Device
-from rbfhil.model.file import ModelDocument, from_document, to_document
+from rbfhil.model.file import ModelDocument, to_document
 from rbfhil.model.model import Model
 from rbfhil.progress import Progress, silent
 from rbfhil.protocol.messages import Origin
@@ -99,8 +99,7 @@ class Visit:
                 "the unit's firmware has no flash to store a model in, so a reset would lose an "
                 "adjustment. --adjust none checks it as it is"
             )
-        serials = (each.terms.serial for each in self.archive.history().records[::-1] if each.terms)
-        terms = replace(terms, serial=terms.serial or next(filter(None, serials), ""))
+        terms = replace(terms, serial=terms.serial or self.archive.history().serial)
         if terms.laboratory:
             outputs = [output.name for output in self.found.outputs]
             laboratory = terms.laboratory.using(terms.instrument, identity, outputs)
@@ -163,8 +162,7 @@ class Visit:
         def is_the_same(earlier: Record) -> bool:
             if not (earlier.terms and earlier.model_as_found and asks_the_same(earlier, terms)):
                 return False
-            found = from_document(earlier.model_as_found)
-            return earlier.points == tuple(points_for(found, earlier.terms))
+            return earlier.points == tuple(points_for(earlier.found, earlier.terms))
 
         if run := self.take_up(is_the_same):
             return run
@@ -239,22 +237,17 @@ def asks_the_same(earlier: Record, terms: Terms) -> bool:
     """Whether these terms ask for nothing that the earlier run's did not."""
     if earlier.terms is None:
         return False
-    then, today = (msgspec.json.decode(_encoded(each)) for each in (earlier.terms, terms))
     if terms.laboratory and earlier.terms.laboratory:  # A record keeps the references that it used.
         known = {replace(each, output="") for each in terms.laboratory.references}
         used = earlier.terms.laboratory.references
         if all(replace(each, output="") in known for each in used):
-            today["laboratory"] = msgspec.json.decode(
-                _encoded(replace(terms.laboratory, references=used))
-            )
+            terms = replace(terms, laboratory=replace(terms.laboratory, references=used))
+    stored = (msgspec.json.encode(each, enc_hook=float) for each in (earlier.terms, terms))
+    then, today = map(msgspec.json.decode, stored)
     return all(
         value == then[name] or (name in TEXTS and (not value or value in then[name].split("; ")))
         for name, value in today.items()
     )
-
-
-def _encoded(value: object) -> bytes:
-    return msgspec.json.encode(value, enc_hook=float)
 
 
 def _quantities(model: ModelDocument | Model) -> list[list[tuple[str, str]]]:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 import msgspec
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate.laboratory import Laboratory
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
 from rbfhil.link.unit import Stamp
 from rbfhil.model.file import ModelDocument, from_document
-from rbfhil.model.tolerance import Tolerance, ToleranceSpec
+from rbfhil.model.model import Model
+from rbfhil.model.tolerance import Tolerance, ToleranceSpec, allowed_at
 
 VERSION = 3
 
@@ -176,7 +177,7 @@ class Budget(msgspec.Struct, frozen=True):
     expanded: float
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class Performance(msgspec.Struct, frozen=True):
     """How one output does under one model, at the points and over the stated range."""
 
     conformity: Conformity
@@ -195,8 +196,8 @@ class Result(msgspec.Struct, frozen=True):
     """What was found out about one output."""
 
     tolerance: Tolerance
-    as_found: Outcome
-    as_left: Outcome | None
+    as_found: Performance
+    as_left: Performance | None
     budget: Budget
     repeatability: float | None = None
     """The standard deviation of repeated readings."""
@@ -207,8 +208,13 @@ class Result(msgspec.Struct, frozen=True):
     largest_uncertainty: float | None = None
     """Expanded, at any point or anywhere in the range."""
 
+    @property
+    def uncertainty(self) -> float:
+        """The largest that is known."""
+        return self.largest_uncertainty or self.budget.expanded
 
-class Findings(msgspec.Struct, frozen=True, omit_defaults=True):
+
+class Assessment(msgspec.Struct, frozen=True, omit_defaults=True):
     """An error is the unit's output less the reference."""
 
     as_found: float
@@ -276,7 +282,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """The file that the points came from, or the record that a rollback took its model from."""
     points: tuple[Point, ...] = ()
     dropped: tuple[Dropped, ...] = ()
-    findings: Findings | None = None
+    findings: Assessment | None = None
     checks: dict[CheckName, Check] = {}
     recheck: Literal["last", "all"] | None = None
     """Which points are to be measured again after an adjustment."""
@@ -320,6 +326,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return self.verdict in ("adjusted", "unadjusted")
 
     @property
+    def found(self) -> Model:
+        """Only a rollback may have found none."""
+        assert self.model_as_found
+        return from_document(self.model_as_found)
+
+    @property
     def model_as_left(self) -> ModelDocument | None:
         return self.new_model if self.committed else self.model_as_found
 
@@ -342,10 +354,41 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         """When the last point was taken, or failing that, when the run began."""
         return max((point.time for point in self.points if point.time), default=self.started)
 
+    @property
+    def is_dated(self) -> bool:
+        return all(point.time for point in self.points)
+
+    @property
+    def judged(self) -> Indices:
+        """The points that have a verdict."""
+        return np.delete(
+            np.arange(len(self.points)), self.findings.outside if self.findings else ()
+        )
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return self.findings.results if self.findings else ()
+
+    @property
+    def conformity_as_found(self) -> Conformity | None:
+        """The worst output's."""
+        found = {result.as_found.conformity for result in self.results}
+        return max(found, key=get_args(Conformity).index, default=None)
+
+    @property
+    def tolerances(self) -> list[Tolerance]:
+        """Version 1 has one number for all outputs, and an unfinished run only what was typed."""
+        stated = self.terms and self.terms.tolerance
+        if self.model_as_found and isinstance(stated, float) and not self.results:
+            return [Tolerance(stated, unit=output.unit) for output in self.model_as_found.outputs]
+        return [result.tolerance for result in self.results]
+
+    def allowed(self, true_values: Floats) -> Floats:
+        return allowed_at(self.tolerances, true_values)
+
     def facts(self) -> dict[str, object]:
         """A summary as plain data."""
         findings, terms = self.findings, self.terms
-        results = findings.results if findings else ()
         return {
             "id": self.id,
             "kind": self.kind,
@@ -368,10 +411,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "measured": self.measured,
             "adjust": findings and findings.adjustment,
             "range": findings.range if findings else (),
-            "as_found_verdict": worst([result.as_found for result in results]),
-            "uncertainty": max(
-                (each.largest_uncertainty or each.budget.expanded for each in results), default=None
-            ),
+            "as_found_verdict": self.conformity_as_found,
+            "uncertainty": max((result.uncertainty for result in self.results), default=None),
             "application": self.application,
             "measured_as_left": len(self.rechecks),
             "along_points": bool(findings and findings.along_points),
@@ -384,10 +425,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 _FIRST_TERMS = Terms.__struct_fields__[:6]
 
 
-def worst(outcomes: list[Outcome]) -> Conformity | None:
-    found = {outcome.conformity for outcome in outcomes}
-    order: tuple[Conformity, ...] = ("fail", "marginal", "pass")
-    return next((conformity for conformity in order if conformity in found), None)
+def names_in(model: ModelDocument | None) -> list[str]:
+    """Of its inputs and outputs. One run's points suit another's model only if these agree."""
+    return [item.name for item in model.inputs + model.outputs] if model else []
 
 
 def encode_record(record: Record) -> bytes:

@@ -79,9 +79,8 @@ class Run:
         self._name = device.name, device.name == device.names[0]
 
     def add(self, point: Point) -> None:
-        assert self.record.model_as_found
         points = (*self.record.points, point)
-        check_points(from_document(self.record.model_as_found), points)
+        check_points(self.record.found, points)
         self.save(points=points)
 
     def drop(self, index: int) -> None:
@@ -141,7 +140,7 @@ class Run:
         record = replace(_judged(self.record), phase="closed", finished=now())
         if self.record.phase == "undoing":
             record = replace(record, reasons=(*record.reasons, "The change is undone."))
-        if record.kind == "calibration" and record.findings and record.findings.results:
+        if record.kind == "calibration" and record.results:
             write_certificate(self._archive.certificate_path(record.id), record, self.history())
         self.save(record)
         return record
@@ -208,7 +207,7 @@ class Run:
             if record.model_as_found is None or record.built_in:
                 self.device.revert()
             else:
-                make_live(from_document(record.model_as_found), self.device, record.stamp_as_found)
+                make_live(record.found, self.device, record.stamp_as_found)
         return "closed"
 
     @property

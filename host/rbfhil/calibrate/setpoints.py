@@ -1,20 +1,87 @@
-"""Where to take the next point."""
+"""Where the points leave a gap, and where to take the next one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate.domain import Domain
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.record import Setpoint, Terms
-from rbfhil.calibrate.scope import NEAR_AN_END, Gap, Scope
+from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.fitting.process import squared_distances
 from rbfhil.model import formula
 
+# A circle has no ends. Three even points are the fewest that go round it.
+_WIDEST_ARC = 1 / 3
+# As a share of a condition's range. It lets the middle one of three levels lie well off the middle.
+_WIDEST_GAP = 0.8
 _LEVELS = 9
 # How much a suggestion favors a new level of the signal over a new level of the other inputs.
 _NEW_LEVEL = 1.0
 # Points count to this fraction of a range, so that noise does not choose between equal suggestions.
 _FINENESS = 64
 _CANDIDATES = 2048
+
+
+class Gap(NamedTuple):
+    """A setting at which a point is missing."""
+
+    words: str
+    column: int
+    value: float
+    otherwise: str = "state a shorter range with --range, or pass --allow-low-coverage"
+
+
+def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]:
+    """The ends that the points stop short of, and the arcs that they leave open."""
+    settings, (starts, ends) = scope.settings(inputs, references), scope.ends
+    # A unit that reads to the end of its range has covered it, whatever the reference says.
+    read = settings if scope.limited else scope.settings(inputs, steady(scope.domain.model, inputs))
+    slacks = np.maximum(NEAR_AN_END * (ends - starts), SAME_PLACE * scope.spans) * (1 + 1e-6)
+    for index, item in enumerate(scope.domain.model.channels):
+        name, values = scope.names[index], settings[:, index]
+        start, end = starts[index], ends[index]
+        if item.period and scope.turns[index]:
+            around = np.sort((values - start) % item.period) + start
+            arcs = np.diff(around, append=around[0] + item.period)
+            first, arc = around[arcs.argmax()], arcs.max()
+            if arc > _WIDEST_ARC * item.period:
+                words = f"The points cover no {name} from {first:.4g} to {first + arc:.4g}"
+                yield Gap(words, index, (first + arc / 2 - start) % item.period + start)
+        elif not scope.terms.allow_low_coverage or name in scope.asked_for:
+            words = (
+                f"The points cover {name} from {values.min():.4g} to {values.max():.4g}, "
+                f"and its range is {start:.4g} to {end:.4g}"
+            )
+            seen = np.append(values, read[:, index])
+            if seen.min() > start + slacks[index]:
+                yield Gap(words, index, start)
+            if seen.max() < end - slacks[index]:
+                yield Gap(words, index, end)
+
+
+def open_middles(scope: Scope, references: Floats) -> Iterator[Gap]:
+    """The signals with points at their ends alone, as for a zero and a span."""
+    for signal, output in scope.led.items():
+        values = references[:, output]
+        middle, span = (values.min() + values.max()) / 2, np.ptp(values)
+        if span and (np.abs(values - middle) >= (0.5 - NEAR_AN_END) * span).all():
+            words = f"No point lies between the ends of {scope.names[signal]}"
+            otherwise = "pass --adjust zero-span for a verdict at these points alone"
+            yield Gap(words, signal, middle, otherwise)
+
+
+def open_conditions(scope: Scope, inputs: Floats) -> Iterator[Gap]:
+    """The conditions with a wide gap. A chamber's wobble at each end would show the fit a
+    slope there, from which it would take the bend between them for known."""
+    for index in np.flatnonzero(scope.domain.conditions[: len(scope.domain.model.channels)]):
+        levels = np.sort(inputs[:, index].clip(scope.low[index], scope.high[index]))
+        widest = int(np.diff(levels).argmax())
+        below, above = levels[widest : widest + 2]
+        if above - below > _WIDEST_GAP * scope.spans[index]:
+            words = f"The points cover no {scope.names[index]} from {below:.4g} to {above:.4g}"
+            yield Gap(words, int(index), (below + above) / 2, "state less with --range")
 
 
 def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floats) -> Setpoint:

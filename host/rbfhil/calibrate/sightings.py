@@ -5,14 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.domain import indications
 from rbfhil.calibrate.record import Check, Interval, Record, failed
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
-from rbfhil.model.file import from_document
-from rbfhil.model.tolerance import allowed_at
 
 # A mean reading may be this share of the tolerance from the model's, as a filter is not waited out.
 _PLAY = 0.3
@@ -24,12 +21,9 @@ class Sightings:
     """`steps` are those of the application's readings."""
 
     def __init__(self, record: Record, steps: list[float]) -> None:
-        assert record.findings
-        assert record.model_as_found
-        self._record, self._found = record, from_document(record.model_as_found)
-        self._results, outside = record.findings.results, record.findings.outside
-        self._true = np.delete(record.references, outside, axis=0)
-        rows = [n for n, point in enumerate(record.points) if point.shown and n not in outside]
+        self._record, self._found = record, record.found
+        self._true = record.references[record.judged]
+        rows = [row for row in record.judged.tolist() if record.points[row].shown]
         points, shape = [record.points[row] for row in rows], (len(rows), len(steps))
         self.rows = np.array(rows, int)
         """The points that have one."""
@@ -37,7 +31,7 @@ class Sightings:
         self._given = indications(self._found, record.inputs)[rows]
         self._in_range = predict(self._found, record.inputs, starts=True).in_range[rows]
         noise = np.reshape([np.hypot(point.noise, point.unsettled) for point in points], shape)
-        self._play = steps + _PLAY * self._allowed(record.references[rows]) + _NOISE * noise
+        self._play = steps + _PLAY * record.allowed(record.references[rows]) + _NOISE * noise
         apart = formula.difference(self._found, self.shown, self._given)
         # A limit that lies beyond every true value does the calibration no harm.
         is_limit = np.where(
@@ -70,7 +64,7 @@ class Sightings:
             return self._record.application_part
         ends = np.array([self._true.min(axis=0), self._true.max(axis=0)])
         short = np.array([right.min(axis=0) - ends[0], ends[1] - right.max(axis=0)])
-        lacks = (short - self._allowed(ends)).max(axis=0) > 0
+        lacks = (short - self._record.allowed(ends)).max(axis=0) > 0
         return wording.intervals(
             [
                 Interval(output.name, output.unit, values.min(), values.max())
@@ -80,6 +74,3 @@ class Sightings:
                 if is_short and not output.period
             ]
         )
-
-    def _allowed(self, true_values: Floats) -> Floats:
-        return allowed_at((result.tolerance for result in self._results), true_values)

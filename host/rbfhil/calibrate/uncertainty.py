@@ -22,8 +22,8 @@ _MANY_DEGREES = 1e7
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """One source of uncertainty, at each of some places."""
+class Contribution:
+    """One source of uncertainty, at each of some points."""
 
     name: str
     distribution: Literal["normal", "rectangular", "t"]
@@ -32,18 +32,18 @@ class Source:
     degrees: float = np.inf
 
 
-def within(name: str, limits: Floats) -> Source:
+def within(name: str, limits: Floats) -> Contribution:
     """Something that is only known to lie within `limits` either way (4.3.7)."""
-    return Source(name, "rectangular", limits / np.sqrt(3))
+    return Contribution(name, "rectangular", limits / np.sqrt(3))
 
 
-def expanded(sources: Sequence[Source]) -> Floats:
+def expanded(sources: Sequence[Contribution]) -> Floats:
     """For a coverage probability of 95.45%."""
     combined, degrees = _combine(sources)
     return combined * _coverage_factors(degrees)
 
 
-def budget(sources: Sequence[Source], index: int, at: float) -> Budget:
+def budget(sources: Sequence[Contribution], index: int, at: float) -> Budget:
     combined, degrees = (float(values[index]) for values in _combine(sources))
     factor = float(_coverage_factors(np.array(degrees)))
     components = tuple(
@@ -56,12 +56,12 @@ def budget(sources: Sequence[Source], index: int, at: float) -> Budget:
 
 def of_laboratory(
     laboratory: Laboratory | None, model: Model, output: int, values: Floats
-) -> Iterator[Source]:
+) -> Iterator[Contribution]:
     """The references and influences that bear on one output, at these true values."""
     for each in laboratory.references if laboratory else ():
         if stated := _stated(model, output, each.output, each.uncertainty, each.name):
             sizes = stated.at(values) / each.coverage_factor
-            yield Source(f"{each.name}, from its certificate", "normal", sizes)
+            yield Contribution(f"{each.name}, from its certificate", "normal", sizes)
         if each.drift and (drift := _stated(model, output, each.output, each.drift, each.name)):
             yield within(f"{each.name}, drift since", drift.at(values))
     for other in laboratory.influences if laboratory else ():
@@ -69,7 +69,7 @@ def of_laboratory(
             yield within(other.source, limit.at(values))
 
 
-def of_resolution(model: Model, output: int, inputs: Floats) -> Source:
+def of_resolution(model: Model, output: int, inputs: Floats) -> Contribution:
     """A converter's count is a step in the reading (F.2.2.1)."""
     squares = np.zeros(len(inputs))
     for item, step in zip(model.inputs, np.eye(len(model.inputs)), strict=True):
@@ -90,7 +90,7 @@ def _stated(model: Model, output: int, name: str, size: float | str, what: str) 
         raise InputError(f"{what} in the laboratory's file: {error}") from error
 
 
-def _combine(sources: Sequence[Source]) -> tuple[Floats, Floats]:
+def _combine(sources: Sequence[Contribution]) -> tuple[Floats, Floats]:
     """The combined standard uncertainty (5.1.2), and its effective degrees of freedom (G.4.1)."""
     sizes = np.array([each.uncertainties for each in sources])
     combined = np.hypot.reduce(sizes, axis=0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from rbfhil.calibrate.archive import History, is_live
 from rbfhil.calibrate.coverage import Coverage
-from rbfhil.calibrate.record import Record, worst
+from rbfhil.calibrate.record import Record
 from rbfhil.model.file import from_document
 
 _WAY_FORWARD = (
@@ -90,10 +90,8 @@ def validity(history: History) -> Validity:
 
 def found_out(record: Record) -> bool:
     """Whether a run failed, or found the unit out of tolerance however it ended."""
-    if record.findings is None:
-        return False
-    as_found = worst([result.as_found for result in record.findings.results])
-    return record.verdict == "failed" or as_found == "fail"
+    has_failed = record.verdict == "failed" and record.findings is not None
+    return has_failed or record.conformity_as_found == "fail"
 
 
 def rerating(record: Record) -> str:

@@ -7,16 +7,15 @@ from datetime import datetime, timezone
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import (
     Adjustment,
+    Assessment,
     Conformity,
-    Findings,
     Interval,
-    Outcome,
+    Performance,
     Point,
     Record,
     Result,
     Setpoint,
     Verdict,
-    worst,
 )
 from rbfhil.data.table import count
 from rbfhil.model.contract import by_bare_name
@@ -53,9 +52,9 @@ def uncertainty(value: float, unit: str = "") -> str:
     return figure(math.ceil(value / step - 1e-6) * step if step else value, unit, digits=2)
 
 
-def with_uncertainty(value: float, doubt: float, unit: str) -> str:
+def with_uncertainty(value: float, expanded: float, unit: str) -> str:
     """An uncertainty too small to show in three digits is left out."""
-    margin = f" ± {uncertainty(doubt)}" * bool(doubt > value / 100)
+    margin = f" ± {uncertainty(expanded)}" * bool(expanded > value / 100)
     return f"{error(value)}{margin} {unit}".rstrip()
 
 
@@ -103,17 +102,17 @@ def verdict(record: Record) -> str:
     return _VERDICTS[record.verdict]
 
 
-def extent(record: Record, findings: Findings) -> str:
+def extent(record: Record, findings: Assessment) -> str:
     if findings.range:
         return f"over {stated_range(findings)}"
-    assert record.model_as_found
-    judged = [each for n, each in enumerate(record.points) if n not in findings.outside]
-    places = dict.fromkeys(readings(record.model_as_found.outputs, p.reference, 4) for p in judged)
+    judged = record.references[record.judged]
+    outputs = record.found.outputs
+    places = dict.fromkeys(readings(outputs, true, 4) for true in judged)
     named = f" ({'; '.join(places)})" if len(places) <= 4 else ""
     return f"at the {'point' if len(judged) == 1 else 'points'} measured only{named}"
 
 
-def stated_range(findings: Findings) -> str:
+def stated_range(findings: Assessment) -> str:
     hull = ", but only within what the points enclose, which leaves corners out"
     if findings.magnitude:
         size = error(findings.magnitude, findings.range[0].unit)
@@ -152,9 +151,12 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
     for output, result in zip(model.outputs, findings.results, strict=True):
         of = f", {output.name}" * (len(model.outputs) > 1)
         yield f"Tolerance{of}", str(result.tolerance)
-        yield f"As found{of}", _outcome(result.as_found, output.unit)
+        yield f"As found{of}", _performance(result.as_found, output.unit)
         if result.as_left and findings.correction is not None:
-            yield f"{after_heading(record)}{of}", _outcome(result.as_left, output.unit, fitted=True)
+            yield (
+                f"{after_heading(record)}{of}",
+                _performance(result.as_left, output.unit, fitted=True),
+            )
         yield f"Uncertainty{of}", _uncertainty(result, output.unit)
     if findings.correction is not None:
         change = f"by {percent(findings.correction)} of the range at most"
@@ -187,7 +189,7 @@ def _unseen(results: Sequence[Result]) -> list[str]:
 
 
 def _uncertainty(result: Result, unit: str) -> str:
-    largest, budget = result.largest_uncertainty or result.budget.expanded, result.budget
+    largest, budget = result.uncertainty, result.budget
     if not largest:
         return "nothing is known of it"
     most, budgeted = uncertainty(largest, unit), uncertainty(budget.expanded, unit)
@@ -195,24 +197,24 @@ def _uncertainty(result: Result, unit: str) -> str:
     return f"{most} at most{differs} (k = {budget.coverage_factor:.3g})"
 
 
-def _outcome(outcome: Outcome, unit: str, fitted: bool = False) -> str:
-    word = CONFORMITIES[outcome.conformity]
-    if fitted or (outcome.conformity != "pass" and outcome.share <= 1):
-        size, share = error(outcome.bound, unit), outcome.bound_share
+def _performance(performance: Performance, unit: str, fitted: bool = False) -> str:
+    word = CONFORMITIES[performance.conformity]
+    if fitted or (performance.conformity != "pass" and performance.share <= 1):
+        size, share = error(performance.bound, unit), performance.bound_share
         text = f"largest error {size} with its uncertainty"
     else:
-        text, share = f"largest error {error(abs(outcome.error), unit)}", outcome.share
+        text, share = f"largest error {error(abs(performance.error), unit)}", performance.share
     times = f"{error(share)} times" if share >= 2 else f"{percent(share)} of"
     return f"{text}, {times} the tolerance: {word}"
 
 
 def found_out_of_tolerance(record: Record) -> list[str]:
     """The verdict is on the unit as left, and says nothing for its readings before."""
-    outcomes = [result.as_found for result in record.findings.results] if record.findings else []
-    is_over = any(each.share > 1 or each.conformity == "fail" for each in outcomes)
+    is_out = record.conformity_as_found == "fail"
+    is_over = is_out or any(result.as_found.share > 1 for result in record.results)
     if record.verdict == "failed" or not is_over:
         return []
-    how = "was found" if worst(outcomes) == "fail" else "may have been"
+    how = "was found" if is_out else "may have been"
     return [f"The unit {how} OUT OF TOLERANCE. Review what it has measured since it last passed."]
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, indications, steady
 from rbfhil.calibrate.evidence import reading_columns
+from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.record import Point, Recheck, Record, Setpoint, now
-from rbfhil.calibrate.survey import tolerances_of
 from rbfhil.calibrate.typos import doubts
 from rbfhil.calibrate.wording import readings, setting, signed
 from rbfhil.cli.console import Console, say
@@ -48,8 +48,7 @@ class Rig:
     bench: Bench | None = None
 
     def apply(self, record: Record, index: int) -> None:
-        assert record.model_as_found
-        point, domain = record.points[index], Domain(from_document(record.model_as_found))
+        point, domain = record.points[index], Domain(record.found)
         if self.bench:
             self.bench.apply(point.reference[0], point.inputs[1])
         else:
@@ -65,10 +64,9 @@ class Gauge:
     """A rig, set up for one run and the model that is live in it."""
 
     def __init__(self, rig: Rig, record: Record) -> None:
-        assert record.model_as_found
         assert record.terms
         self._rig, self._console = rig, rig.console
-        self.domain = Domain(from_document(record.model_as_found))
+        self.domain = Domain(record.found)
         self._live = from_document(record.new_model) if record.new_model else self.domain.model
         self._tolerances = tolerances_of(self.domain.model, record.terms)
         # An application whose sensors can be set is seen at the points later, with no waiting.

@@ -157,8 +157,8 @@ class Posterior:
         """(..., levels, places). A free constant takes this one's outer product off the inverse."""
         if not self._regression.free_constant:
             return np.zeros(1)
-        solved: Floats = self._solved_ones @ _transposed(self._basis)
-        return solved * np.sqrt(self._constant_variance)
+        solved = self._solved_ones @ _transposed(self._basis)
+        return np.asarray(solved * np.sqrt(self._constant_variance))
 
 
 def _transposed(matrices: Floats) -> Floats:

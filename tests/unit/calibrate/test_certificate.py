@@ -15,7 +15,7 @@ from rbfhil.calibrate import load_laboratory
 from rbfhil.calibrate.archive import History
 from rbfhil.calibrate.certificate import write_certificate
 from rbfhil.calibrate.history import standing
-from rbfhil.calibrate.laboratory import Laboratory, Standard
+from rbfhil.calibrate.laboratory import Laboratory, ReferenceStandard
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.wording import intervals
 from rbfhil.errors import InputError
@@ -161,7 +161,7 @@ def test_a_reference_must_be_in_date(lab_file):
 
 
 def test_it_lacks_traceability_and_the_item_unless_they_are_stated(text_of):
-    untraced = Standard("Gauge", 0.01, certificate="C-1", due=date(2099, 1, 1))
+    untraced = ReferenceStandard("Gauge", 0.01, certificate="C-1", due=date(2099, 1, 1))
     text = text_of(run(1, laboratory=Laboratory(references=(untraced,))))
     assert re.search("lacks [^.]*the item's maker and model[^.]*the reference's traceability", text)
     assert "Maker not stated Model not stated" in text

@@ -337,6 +337,22 @@ def test_a_monotonic_model_stays_so():
     assert run(model, drooping, 0.1).reasons
 
 
+@pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
+def test_keeping_a_model_monotonic_costs_only_where_it_would_turn_back(arithmetic):
+    raw = np.linspace(0, 1, 200)[:, None]
+    model = fitted(raw, 100 * (1 - (1 - raw) ** 2) + raw, (["x"], [("y", "")]), 6)
+    model, inputs = compile_model(model, arithmetic).model, np.linspace(0, 1, 15)[:, None]
+
+    def true(x):
+        return formula.evaluate(model, x) + 12 * x * (1 - x)
+
+    decision = run(model, as_points(inputs, true(inputs)), 0.5)
+    assert not decision.reasons
+    left = formula.evaluate(decision.new_model, raw)
+    assert np.diff(true(raw), axis=0).min() < -0.01 < 0 <= np.diff(left, axis=0).min()
+    assert np.abs(left - true(raw)).max() < 0.3
+
+
 def test_a_healthy_unit_is_left_alone_unless_a_fit_is_clearly_better():
     for noise in 0, 0.1:
         assert run(CELL, LoadCell().points(WEIGHTS, noise)).new_model is None

@@ -10,7 +10,7 @@ from msgspec import structs
 from rbfhil.calibrate import Laboratory, Terms, wording
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
-from rbfhil.calibrate.laboratory import Influence, Standard
+from rbfhil.calibrate.laboratory import Influence, ReferenceStandard
 from rbfhil.calibrate.record import Check
 from rbfhil.calibrate.setpoints import next_setpoint
 from rbfhil.calibrate.simulation import FACTORY_MODEL
@@ -172,7 +172,9 @@ class TestAVectorSensor:
         decision = run(self.model, as_points(raw, self.faces), 0.01)
         assert not decision.reasons
         assert "only at a magnitude of 1 g" in wording.stated_range(decision.findings)
-        assert np.linalg.norm(decision.survey.true_values, axis=1) == pytest.approx(1, abs=0.01)
+        assert np.linalg.norm(decision.survey.probes.true_values, axis=1) == pytest.approx(
+            1, abs=0.01
+        )
         tilted = rng.normal(size=(200, 3))
         tilted /= np.linalg.norm(tilted, axis=1, keepdims=True)
         errors = predict(decision.new_model, self.raw(tilted, seed)).outputs - tilted
@@ -182,7 +184,7 @@ class TestAVectorSensor:
         true = np.vstack([np.zeros(3), self.faces])
         decision = run(self.model, as_points(self.raw(true, 0), true), 0.01)
         assert (decision.reasons, decision.findings.magnitude) == ((), None)
-        assert 0.99 < np.abs(decision.survey.true_values).sum(axis=1).max() < 1.01
+        assert 0.99 < np.abs(decision.survey.probes.true_values).sum(axis=1).max() < 1.01
 
     def test_its_faces_are_suggested_first_and_no_corner_of_a_cube_ever(self):
         taken = np.empty((0, 3))
@@ -199,10 +201,13 @@ def with_laboratory(**fields):
 
 COUNTED = replace(CELL, inputs=(structs.replace(CELL.inputs[0], whole=True),))
 SOURCES = {
-    "weights, from its certificate": ({}, with_laboratory(references=(Standard("weights", 0.4),))),
+    "weights, from its certificate": (
+        {},
+        with_laboratory(references=(ReferenceStandard("weights", 0.4),)),
+    ),
     "weights, drift since": (
         {},
-        with_laboratory(references=(Standard("weights", 1e-6, drift=0.4),)),
+        with_laboratory(references=(ReferenceStandard("weights", 1e-6, drift=0.4),)),
     ),
     "draft": ({}, with_laboratory(influences=(Influence("draft", 0.4),))),
     "Resolution of the reference": ({"resolution": (0.8,)}, {}),
@@ -291,7 +296,7 @@ class TestEachSourceOfUncertaintyAlone:
         ]
         model = replace(model, weights=flat[:-1].T, bias=flat[-1], linear=None)
         points = as_points(raw[::11], predict(model, raw[::11]).outputs)
-        laboratory = with_laboratory(references=(Standard("gauge", 0.6),))
+        laboratory = with_laboratory(references=(ReferenceStandard("gauge", 0.6),))
         decision = run(model, points, adjust="none", **laboratory)
         assert decision.findings.results[0].budget.expanded < 0.7
         assert decision.check.finding == "inconclusive"
@@ -314,7 +319,7 @@ def test_a_reading_that_would_run_the_other_way_is_refused():
     ("zero", "finding"), [(0.6, "passed"), (1.2, "inconclusive"), (1.4, "failed")]
 )
 def test_only_an_error_that_is_out_by_more_than_its_uncertainty_fails(zero, finding):
-    terms = with_laboratory(references=(Standard("weights", 0.3),))
+    terms = with_laboratory(references=(ReferenceStandard("weights", 0.3),))
     for weights in [0], WEIGHTS:
         decision = run(CELL, LoadCell(zero=zero).points(weights), adjust="none", **terms)
         assert decision.check.finding == finding

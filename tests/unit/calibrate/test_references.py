@@ -2,16 +2,16 @@
 
 import pytest
 
-from rbfhil.calibrate.laboratory import Laboratory, Standard
+from rbfhil.calibrate.laboratory import Laboratory, ReferenceStandard
 from rbfhil.errors import InputError
 
-WEIGHTS = Standard("Weight set", 0.01, serial="W-4471")
-BALANCE = Standard("Balance", 0.1, serial="B0123")
-SPARE = Standard("Balance", 0.1, serial="B0124")
-UNNUMBERED = Standard("Gauge", 0.1)
-METER = Standard("Meter", 0.1, serial="US36", identity="34401A")
-VOLTS = Standard("Voltmeter", 0.1, output="volts", serial=17)
-AMPS = Standard("Ammeter", 0.1, output="amps", serial=18)
+WEIGHTS = ReferenceStandard("Weight set", 0.01, serial="W-4471")
+BALANCE = ReferenceStandard("Balance", 0.1, serial="B0123")
+SPARE = ReferenceStandard("Balance", 0.1, serial="B0124")
+UNNUMBERED = ReferenceStandard("Gauge", 0.1)
+METER = ReferenceStandard("Meter", 0.1, serial="US36", identity="34401A")
+VOLTS = ReferenceStandard("Voltmeter", 0.1, output="volts", serial=17)
+AMPS = ReferenceStandard("Ammeter", 0.1, output="amps", serial=18)
 SAYS_BALANCE = "XB204, serial number B0123"
 Z999 = "ACME,Z999,0,1.0"
 
@@ -76,5 +76,5 @@ def test_each_output_has_its_own():
     assert [each.output for each in used([VOLTS, METER], "Voltmeter", outputs=both)] == list(both)
     with pytest.raises(InputError, match="Ammeter"):
         used([VOLTS, AMPS], "", "ACME,V1,17,1.0", both)
-    twice = [VOLTS, Standard("Voltmeter", 0.2, output="amps", serial=17)]
+    twice = [VOLTS, ReferenceStandard("Voltmeter", 0.2, output="amps", serial=17)]
     assert used(twice, "", "ACME,V1,17,1.0", both) == twice

@@ -1,0 +1,118 @@
+"""A run's points under its terms: which of them count, what they cover, and their curves."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate import uncertainty
+from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.fit import FittedCurve, Readings
+from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
+from rbfhil.calibrate.record import Adjustment, Point, Terms
+from rbfhil.calibrate.scope import NEAR_AN_END, Scope
+from rbfhil.calibrate.setpoints import open_ends, open_middles
+from rbfhil.errors import InputError
+from rbfhil.fitting.places import places_within
+from rbfhil.model.model import Model
+from rbfhil.model.tolerance import Tolerance, allowed_at, tolerances_for
+
+FEWEST_PLACES = 3
+"""For a verdict over a range. With fewer, no point can be checked against the others."""
+
+# The logarithm of the odds by which the points must favor a sensor with the model's own kink.
+_KINK_EVIDENCE = 8.0
+
+
+def tolerances_of(model: Model, terms: Terms) -> tuple[Tolerance, ...]:
+    """One for each output. This also refuses terms that can't apply to the model."""
+    tolerances = []
+    for output, tolerance in zip(
+        model.outputs, tolerances_for(model, terms.tolerance), strict=True
+    ):
+        if tolerance is None:
+            raise InputError(f"{output.name} has no tolerance: add --tolerance {output.name}=X")
+        if not tolerance.at(1.0):
+            raise InputError(f"the tolerance of {output.name} must be above zero")
+        tolerances.append(tolerance)
+    parse_ranges(model, terms.range)
+    for index, output in enumerate(model.outputs):
+        sources = list(uncertainty.of_laboratory(terms.laboratory, model, index, np.zeros(1)))
+        references = terms.laboratory.references if terms.laboratory else ()
+        if references and not any(each.distribution == "normal" for each in sources):
+            raise InputError(f"the laboratory's file has no reference for {output.name}")
+    return tuple(tolerances)
+
+
+class Measurement:
+    """The points, and what they allow: which adjustment, and a verdict over which range."""
+
+    def __init__(
+        self, found: Model, points: Sequence[Point], terms: Terms, steps: Sequence[float] = ()
+    ) -> None:
+        self.found, self.points, self.terms = found, points, terms
+        self.steps = steps or [0.0] * len(found.outputs)
+        self.domain = Domain(found)
+        self.tolerances = tolerances_of(found, terms)
+        self.inputs = on_one_arc(found, terms, np.array([point.inputs for point in points]))
+        references = np.array([point.reference for point in points])
+        self.references = self.domain.unwrapped(self.inputs, references)
+        asked = Scope.asked(self.domain, terms)
+        self.judged = np.ones(len(points), bool)
+        self.fitted = self.judged
+        if terms.range:
+            self.judged = asked.holds(self.inputs, self.references, SAME_PLACE)
+            self.fitted = asked.holds(self.inputs, self.references, NEAR_AN_END)
+        if not self.judged.any():
+            raise InputError(f"no point lies within --range {', '.join(terms.range)}")
+        self.places = places_within(self.domain.positions(self.inputs[self.fitted]), SAME_PLACE)
+        self.place_count = int(self.places.max()) + 1
+        self.adjustment = terms.adjust or self._usual_adjustment()
+        fitted = self.inputs[self.fitted], self.references[self.fitted]
+        self.gap = next(chain(open_ends(asked, *fitted), open_middles(asked, fitted[1])), None)
+        enough = self.place_count >= FEWEST_PLACES and not self.gap
+        self.scope = asked.enclosed(*fitted) if enough else None
+        """None if the verdict is for the points alone."""
+
+    @property
+    def needs_range(self) -> bool:
+        """A tare or a check may speak for its points alone. A new curve may not."""
+        asked = bool(self.terms.range) and self.place_count >= FEWEST_PLACES
+        return asked or self.adjustment == "full"
+
+    def allowed(self, true_values: Floats) -> Floats:
+        return allowed_at(self.tolerances, true_values)
+
+    def known(self, field: str, output: int) -> Floats:
+        """One of the figures that a point has only if it was measured here."""
+        return np.array([(getattr(each, field)[output:] or (0.0,))[0] for each in self.points])
+
+    @cached_property
+    def fits(self) -> list[FittedCurve]:
+        return [self._fit(output) for output in range(len(self.tolerances))]
+
+    def true_values(self, inputs: Floats) -> Floats:
+        return np.column_stack([fit.true_values(inputs) for fit in self.fits])
+
+    def _fit(self, output: int) -> FittedCurve:
+        domain, rows = self.domain, self.fitted
+        inputs = self.inputs[rows]
+        noises = self.known("noise", output)[rows]
+        given = Readings(inputs, self.references[rows, output], noises, self.places)
+        fit = FittedCurve(domain, output, self.tolerances[output], given, kinked=False)
+        if (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any():
+            kinked = FittedCurve(domain, output, self.tolerances[output], given, kinked=True)
+            return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
+        return fit
+
+    def _usual_adjustment(self) -> Adjustment:
+        if self.place_count >= FEWEST_PLACES:
+            return "full"
+        apart = np.ptp(self.references[self.fitted], axis=0) > SAME_PLACE * self.domain.spans
+        return (
+            "zero-span"
+            if self.place_count == 2 and apart.all() and not self.found.wraps
+            else "zero"
+        )

@@ -1,0 +1,127 @@
+"""The raw inputs at which a scope is judged, and the range that they bear out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate.domain import SAME_PLACE, steady
+from rbfhil.calibrate.record import Interval
+from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
+from rbfhil.fitting.places import nearest
+
+# How much faster than on average a signal may change at an end. Beyond that, less is stated.
+_STEEPEST = 8
+_MOST_EDGE_PROBES = 96
+_HULL_PROBES = 768
+_NEWTON_STEPS = 4
+
+Truth = Callable[[Floats], Floats]
+"""The best estimate of the true outputs, for rows of raw inputs."""
+
+
+def probes_over(scope: Scope, truth: Truth, points: Floats) -> Floats:
+    """Raw inputs all over the scope, and right on its edges, where the error is often largest."""
+    spread = scope.domain.spread(scope.low, scope.high)
+    if scope.hull is not None and scope.is_hull_alone:
+        around = np.random.default_rng(1).choice(spread, _HULL_PROBES)
+        spread = np.where(scope.turns, around, _blends(scope, truth, scope.hull))
+    some = points[:: 1 + len(points) // len(spread)]
+    inputs = np.vstack([spread, some]).clip(scope.low, scope.high)
+    excess = scope.excess(truth(inputs))
+    inside = excess <= 0
+    if inside.all() or not inside.any():
+        return inputs[excess <= ON_A_LIMIT]
+    return np.vstack([inputs[inside], _edges(scope, truth, inputs, excess)])
+
+
+def grown(scope: Scope, margins: Floats) -> Scope:
+    """Where an output's limit lies among the inputs is itself uncertain, and the model may
+    have a kink just past it. So the probes go further than what is stated."""
+    domain, signals = scope.domain, list(scope.led)
+    shares = np.zeros(len(scope.low))
+    shares[signals] = (_STEEPEST * margins / domain.spans)[list(scope.led.values())]
+    play = shares.clip(max=SAME_PLACE) * (domain.high - domain.low)
+    low, high = scope.low - play, scope.high + play
+    low[signals], high[signals] = np.clip([low, high], *domain.reach)[:, signals]
+    return replace(
+        scope, low=low, high=high, least=scope.least - margins, most=scope.most + margins
+    )
+
+
+def stated_range(
+    scope: Scope, probes: Floats, true_values: Floats, margins: Floats
+) -> tuple[Interval, ...]:
+    """The range as it is printed, from the probes of the grown scope. A signal's own limits
+    are left out where its output's say it all."""
+    domain, model = scope.domain, scope.domain.model
+    intervals = []
+    for index, output in enumerate(model.outputs):
+        limits = scope.least[index], scope.most[index]
+        values = true_values[:, index]
+        margin = min(margins[index], np.ptp(values) / 2)
+        reached = values.min() + margin, values.max() - margin
+        low, high = (
+            limit if abs(limit - end) <= 2 * ON_A_LIMIT * domain.spans[index] else end
+            for limit, end in zip(limits, reached, strict=True)
+        )
+        if output.period:
+            low, high = _arc(output.period_start, output.period, values, reached)
+        intervals.append(Interval(output.name, output.unit, float(low), float(high)))
+    inner, wider = probes[scope.excess(true_values) < -ON_A_LIMIT], grown(scope, margins)
+    for index, item in enumerate(model.channels):
+        ends, probed = ((each.low[index], each.high[index]) for each in (scope, wider))
+        cuts = len(model.inputs) > 1 and np.isin(inner[:, index], probed).any()
+        if cuts or index not in scope.led:
+            intervals.append(Interval(item.name, item.unit, *map(float, ends)))
+    return tuple(intervals)
+
+
+def _blends(scope: Scope, truth: Truth, points: Floats) -> Floats:
+    """Raw inputs all over the convex hull of the points' settings, mostly near its faces."""
+    rng, distinct = np.random.default_rng(0), np.unique(points, axis=0)
+    chosen = rng.integers(len(distinct), size=(_HULL_PROBES, points.shape[1] + 1))
+    shares = rng.dirichlet(np.full(chosen.shape[1], 0.5), _HULL_PROBES)
+    inputs, wanted = (
+        np.einsum("pk,pkd->pd", shares, rows[chosen]) for rows in (distinct, truth(distinct))
+    )
+    if scope.magnitude:
+        wanted *= scope.magnitude / np.linalg.norm(wanted, axis=1, keepdims=True).clip(1e-30)
+    # The sensors are not linear, so Newton's method moves them to the blend of the true values.
+    model, moved = scope.domain.model, np.flatnonzero(scope.domain.carriers)
+    steps = np.diag(ON_A_LIMIT * (scope.high - scope.low))[moved]
+    for _ in range(_NEWTON_STEPS * bool(len(moved))):
+        here = steady(model, inputs)
+        slopes = np.stack([steady(model, inputs + step) - here for step in steps], axis=2)
+        amounts = np.linalg.pinv(slopes) @ (wanted - truth(inputs))[..., None]
+        inputs = (inputs + amounts[..., 0] @ steps).clip(scope.low, scope.high)
+    return np.asarray(inputs)
+
+
+def _edges(scope: Scope, truth: Truth, inputs: Floats, excess: Floats) -> Floats:
+    """Between each near probe outside and the nearest one inside, by false position."""
+    where = scope.domain.positions(inputs)
+    inner, outer = np.flatnonzero(excess <= 0), np.flatnonzero(excess > 0)
+    outer = outer[np.argsort(excess[outer])[:_MOST_EDGE_PROBES]]
+    inner = inner[nearest(where[outer], where[inner])]
+    start, end, below, above = inputs[inner], inputs[outer], excess[inner], excess[outer]
+    for _ in range(4):
+        middle = start + (below / (below - above))[:, None] * (end - start)
+        there = scope.excess(truth(middle))
+        out = there > 0
+        start, below = np.where(out[:, None], start, middle), np.where(out, below, there)
+        end, above = np.where(out[:, None], middle, end), np.where(out, there, above)
+    found = middle[np.abs(there) <= ON_A_LIMIT]
+    distinct = np.unique(scope.domain.fractions(found).round(3), axis=0, return_index=True)[1]
+    return np.take(found, distinct, axis=0)
+
+
+def _arc(
+    start: float, period: float, angles: Floats, ends: tuple[float, float]
+) -> tuple[float, float]:
+    """A whole turn, or the part between `ends`. One that crosses the seam ends past the period."""
+    if np.ptp(angles) >= WHOLE_TURN * period:
+        return start, start + period
+    turns = (ends[0] - start) // period * period
+    return ends[0] - turns, ends[1] - turns
