@@ -22,14 +22,13 @@ from rbfhil.model.tolerance import Tolerance
 _NOISES = np.geomspace(0.001, 30, 22)  # Standard deviations, in tolerances.
 # A reference is chosen to be well within the tolerance, so more noise than this is ever rarer.
 _USUAL_NOISE = 0.3
-# How often a point is simply wrong, and by how many tolerances it then typically is.
-_SLIP_RATE, _SLIP_SIZE = 0.02, 5.0
 
 # These trade time for precision.
 _KEPT_DRAWS = 96
 _MOST_PLACES = 80
 
 _TWO_SIGMA = math.erf(math.sqrt(2))
+_MEDIAN_SIZE = 0.6745  # Of a normal variable, in its standard deviations.
 
 
 class Readings(NamedTuple):
@@ -125,7 +124,9 @@ class FittedCurve:
         shares = np.exp(log_joint - self.log_evidence)
         self._noise_shares = shares.sum(axis=0)
         self._weights = sizes.T @ np.einsum("ds,dsn->dn", shares, posterior.weights)
-        self._leave_each_out(posterior, log_joint - self.log_evidence)
+        self.residuals, self.usual_residuals = self._left_out(posterior, log_joint)
+        """For each point: its place's reference less what the other places predict for it, and
+        the median size that they expect of that."""
 
         # A variance needs a product of matrices for each draw, so a sample stands for them all.
         picks = np.searchsorted(shares.cumsum(), (np.arange(_KEPT_DRAWS) + 0.5) / _KEPT_DRAWS)
@@ -135,22 +136,19 @@ class FittedCurve:
         self._sizes, self._hystereses = sizes[draws], hystereses[draws]
         self._shares = counts / _KEPT_DRAWS
 
-    def _leave_each_out(self, posterior: Posterior, log_shares: Floats) -> None:
-        """What the other places predict for each, with the draws weighed anew without it."""
+    def _left_out(self, posterior: Posterior, log_joint: Floats) -> Floats:
+        """The draws are weighed anew without each place, or a wrong one would excuse itself by
+        favoring those with much noise."""
         residuals, variances = posterior.leave_one_out()
-        log_densities = -(np.log(2 * np.pi * variances) + residuals**2 / variances) / 2
-        without = log_shares[:, :, None] - log_densities
-        top = without.max(axis=(0, 1))
-        weights = np.exp(without - top)
-        totals = weights.sum(axis=(0, 1))
-        residual = (weights * residuals).sum(axis=(0, 1)) / totals
-        size = _SLIP_SIZE * self._at.tolerances
-        slip_density = _SLIP_RATE / (np.pi * size * (1 + (residual / size) ** 2))  # Cauchy's.
-        table = np.tile([0.0, -np.inf], (self.groups.max() + 1, 1))
-        table[self._used] = np.column_stack([residual, np.log(slip_density * totals) + top])
-        self.residuals, self.slip_odds = table[self.groups].T
-        """For each point: its place's reference less what the other places predict for it, and
-        the logarithm of the odds that it is simply wrong."""
+        without = log_joint[:, :, None] + (np.log(variances) + residuals**2 / variances) / 2
+        weights = np.exp(without - without.max(axis=(0, 1)))
+        weights /= weights.sum(axis=(0, 1))
+        residual = (weights * residuals).sum(axis=(0, 1))
+        # The variances span decades, so their geometric mean is the usual one.
+        log_variance = (weights * np.log(variances + (residuals - residual) ** 2)).sum(axis=(0, 1))
+        table = np.tile([[0.0], [np.inf]], self.groups.max() + 1)
+        table[:, self._used] = residual, _MEDIAN_SIZE * np.exp(log_variance / 2)
+        return table[:, self.groups]
 
 
 def _directions(references: Floats, same: float) -> Indices:

@@ -14,14 +14,12 @@ from rbfhil.calibrate.scope import Scope
 from rbfhil.calibrate.setpoints import Gap, farthest_setpoint, open_conditions, setpoint
 from rbfhil.calibrate.survey import FITTED_CURVE, Survey, shares_of
 from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
+from rbfhil.fitting import outliers
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 
 MOST_CORRECTION = 0.2
 """As a share of the range. More is a wrong reference or unit more often than it is drift."""
-
-# A point is doubted when the odds that it is wrong pass these. Lower ones doubt real bends.
-_SLIP_ODDS = 0.25
 
 
 class Objection(NamedTuple):
@@ -121,9 +119,10 @@ def _slips(survey: Survey) -> Iterator[Objection]:
     for index, (output, fit) in enumerate(
         zip(measurement.found.outputs, measurement.fits, strict=True)
     ):
-        odds = np.where(np.abs(fit.residuals) > allowed[:, index], fit.slip_odds, -np.inf)
-        if odds.max() > np.log(_SLIP_ODDS):
-            worst = int(odds.argmax())
+        excess = outliers.excess(fit.residuals, fit.usual_residuals)
+        excess[np.abs(fit.residuals) <= allowed[:, index]] = 0
+        if excess.max() > 1:
+            worst = int(excess.argmax())
             wanted = _beside(survey, int(rows[worst]))
             words = (
                 f"By the other points, {output.name} would be off by "

@@ -15,7 +15,7 @@ _LIMIT = 8.0
 def excess(residuals: Floats, usual: Floats | float, nearby: Floats | float = 0.0) -> Floats:
     """Each residual's size over the most that a sound point's may have. The shapes broadcast.
 
-    `usual` is the size of residuals overall, and above zero. `nearby` is their size among the
+    `usual` is the median size of residuals, and above zero. `nearby` is their size among the
     point's neighbors: a sharp feature moves several of those, and a wrong point moves alone.
     """
     return np.abs(residuals) / (_LIMIT * np.maximum(usual, nearby))
