@@ -44,8 +44,8 @@ COLUMNS = [
 ]
 
 
-def emulate_testbed(board="native", **options):
-    return emulate(board, firmware=build(board, project=TESTBED), **options)
+def emulate_testbed(board="native", flags=(), **options):
+    return emulate(board, firmware=build(board, project=TESTBED, flags=flags), **options)
 
 
 class Seen(NamedTuple):

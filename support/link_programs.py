@@ -24,8 +24,9 @@ FUZZING = [
 ]
 WATCHED = ["rbf_any_open", "rbf_any_predict", "rbf_any_update", "rbf_lms", "rbf_lms_fixed"]
 
-_INCLUDES = [f"-I{folder}" for folder in [*LIBRARIES.glob("*/include"), LIBRARIES / "rbf_link/src"]]
-_COMPILER = ["clang", "-std=c99", "-O1", "-g", "-Wall", "-Wextra", "-Werror", *_INCLUDES]
+# The programs play the host, so they see the link's own headers too.
+INCLUDES = [f"-I{folder}" for folder in [*LIBRARIES.glob("*/include"), LIBRARIES / "rbf_link/src"]]
+_COMPILER = ["clang", "-std=c99", "-O1", "-g", "-Wall", "-Wextra", "-Werror", *INCLUDES]
 
 
 class Program:

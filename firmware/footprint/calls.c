@@ -1,6 +1,6 @@
 /* The calls whose cycles `rbfhil bench` estimates, as an application would make them. It runs them
  * one at a time in an emulator, with no board around them. */
-#include "rbf.h"
+#include "rbf_any.h"
 
 /* host/rbfhil/cost/calls.py fills this in. */
 typedef struct {

@@ -3,30 +3,35 @@
 import pytest
 
 from rbfhil.boards import project_root
+from rbfhil.protocol.messages import Hello
 from support.processes import run
+from support.vectors import framed, packet
 
 LIBRARIES = [project_root() / "firmware" / "lib" / name for name in ("rbf", "rbf_link")]
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 PROGRAM = """
-#include "rbf_link.h"
 #include "rbf_service.h"
+#include "rbf_unit.h"
 
-static rbf_word memory[64];
-static rbf_models_config storage;
-static rbf_models models;
-static rbf_link_config serial;
-static rbf_link connection;
+RBF_ANY_MODEL(model, 32, 8);
+RBF_UNIT(unit, model);
+
+static rbf_port port;
+static size_t replied;
+
+static void count_reply(void *context, const uint8_t *bytes, size_t count) {
+    (void)context, (void)bytes;
+    replied += count;
+}
 
 int main(void) {
-    static const uint8_t noise[] = {3, 1, 4, 0};
-    storage.memory = memory;
-    storage.slot_words = 32;
-    rbf_models_init(&models, &storage);
-    rbf_link_init(&connection, &serial, &models);
-    rbf_link_receive(&connection, noise, sizeof noise);
-    return rbf_models_live(&models) != NULL || connection.deframer.damaged_frames != 1;
+    static const uint8_t hello[] = {HELLO};
+    port.write = count_reply;
+    rbf_unit_init(&unit, &port);
+    rbf_unit_poll(&unit, hello, sizeof hello);
+    return rbf_models_live(rbf_unit_models(&unit, &model_export)) != NULL || replied == 0;
 }
-"""
+""".replace("HELLO", ", ".join(map(str, framed(packet(Hello.kind, 0)))))
 
 
 def test_cmake_and_cpp(tmp_path):

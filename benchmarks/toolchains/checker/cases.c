@@ -1,6 +1,6 @@
 /* Runs the cases that flags.py writes, and prints a checksum of all the bits of each. */
+#include "../src/rbf_any.h" /* beside the kernel's `include` */
 #include "machine.h"
-#include "rbf.h"
 
 #include "cases.h" /* CASES, CASE_COUNT and MOST_WORDS */
 

@@ -97,13 +97,12 @@ static int next_byte_of_frame(Stream &stream) {
 
 void rbf_arduino_poll(const rbf_unit *unit, Stream &stream) {
     /* One frame at most, so that neither a busy host nor noise can starve the sketch. */
-    static const size_t LONGEST_FRAME = sizeof(rbf_packet);
     int byte = stream.read();
     for (size_t taken = 1; byte >= 0; taken++) {
         const uint8_t received = static_cast<uint8_t>(byte);
         rbf_unit_poll(unit, &received, 1);
         const bool ends_frame = received == 0 && taken > 1;
-        byte = ends_frame || taken == LONGEST_FRAME ? -1 : next_byte_of_frame(stream);
+        byte = ends_frame || taken == RBF_LINK_FRAME_BYTES ? -1 : next_byte_of_frame(stream);
     }
 }
 

@@ -12,7 +12,7 @@
 #define END_OF_BANKS (PICO_FLASH_SIZE_BYTES - 3u * FLASH_SECTOR_SIZE)
 /* For the other core to pause. More would outlast longer critical sections, and fail later. */
 #define PAUSE_TIMEOUT_MS 500u
-#define QUEUE_BYTES (RBF_LINK_BACKLOG_BYTES + sizeof(rbf_packet) + 4u)
+#define QUEUE_BYTES (RBF_LINK_BACKLOG_BYTES + RBF_LINK_FRAME_BYTES + 4u)
 
 /* Writes address the chip itself, so reads must bypass an RP2350's partitions too. */
 #ifdef XIP_NOCACHE_NOALLOC_NOTRANSLATE_BASE

@@ -1,5 +1,7 @@
 #include "rbf_zephyr.h"
 
+#include "../../lib/rbf_link/src/rbf_records.h"
+
 #include <zephyr/drivers/flash.h>
 #include <zephyr/storage/flash_map.h>
 

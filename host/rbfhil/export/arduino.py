@@ -75,7 +75,7 @@ def _link_sources(model: Model) -> dict[str, str]:
     patterns = "lib/rbf_link/include/*.h", "lib/rbf_link/src/*.[ch]", "ports/arduino/rbf_*"
     paths = sorted(path for pattern in patterns for path in firmware.glob(pattern))
     sources = {path.name: path.read_text("utf-8") for path in paths}
-    sources["rbf_protocol.h"] = _frame_sizes(model) + sources["rbf_protocol.h"]
+    sources["rbf_unit_types.h"] = _frame_sizes(model) + sources["rbf_unit_types.h"]
     return sources
 
 

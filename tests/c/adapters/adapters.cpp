@@ -2,6 +2,7 @@
  * Two models are saved in turn, with the power cut before each change to the flash. */
 #include "rbf_arduino.h"
 #include "rbf_esp_idf.h"
+#include "rbf_records.h"
 #include "rbf_zephyr.h"
 
 #include <cassert>

@@ -8,7 +8,12 @@ FIRMWARE = HERE.parents[2] / "firmware"
 
 def test_esp_idf_zephyr_and_the_esp32_arduino_core_keep_two_models_through_power_cuts(tmp_path):
     ports = [FIRMWARE / "ports" / name for name in ("arduino", "esp_idf/rbfhil", "zephyr")]
-    folders = [*ports, *FIRMWARE.glob("lib/*/include"), HERE / "fakes"]
+    folders = [
+        *ports,
+        *FIRMWARE.glob("lib/*/include"),
+        FIRMWARE / "lib/rbf_link/src",
+        HERE / "fakes",
+    ]
     sources = [
         HERE / "adapters.cpp",
         ports[0] / "rbf_arduino_storage.cpp",

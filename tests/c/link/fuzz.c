@@ -44,7 +44,7 @@ rbf_status __real_rbf_lms_fixed(rbf_model *, int32_t, const int32_t *, const int
                                 const rbf_word *);
 
 static size_t slot_of(const rbf_word *image) {
-    return image != models.config->memory;
+    return image != unit.slots;
 }
 
 static void validate(const rbf_word *image, size_t words) {
@@ -120,7 +120,7 @@ static void send_packet(const argument *given, size_t words) {
 static void stage_with_checksum(rbf_stage_body *stage) {
     const size_t words =
         rbf_extent_words((rbf_extent){stage->image_words, stage->description_bytes});
-    stage->checksum = rbf_crc(0, models.staged->words, words <= SLOT_WORDS ? words : 0);
+    stage->checksum = rbf_crc(0, unit.models->staged->words, words <= SLOT_WORDS ? words : 0);
     unit_request(RBF_KIND_STAGE, stage, 3);
 }
 
@@ -139,7 +139,7 @@ static void overwrite_bank(const argument *given, bool with_checksum) {
 static void act(unsigned action, argument *given, size_t words) {
     switch (action) {
     case SEND_BYTES:
-        rbf_link_receive(&device, (const uint8_t *)given, words * sizeof(uint32_t));
+        rbf_unit_poll(&unit, (const uint8_t *)given, words * sizeof(uint32_t));
         break;
     case SEND_PACKET:
         send_packet(given, words);
@@ -160,7 +160,7 @@ static void act(unsigned action, argument *given, size_t words) {
         unit_boot();
         break;
     case TOGGLE_LOCK:
-        rbf_link_lock(&device, !device.locked);
+        rbf_unit_set_access(&unit, unit.link->locked ? RBF_OPEN : RBF_LOCKED);
         break;
     case RBF_KIND_SOAK:
         shorten_soak(&given->body.soak);
@@ -173,8 +173,8 @@ static void act(unsigned action, argument *given, size_t words) {
 static void serve_the_application(void) {
     static const rbf_word inputs[RBF_LINK_MOST_INPUTS];
     rbf_word outputs[RBF_LINK_MOST_OUTPUTS], work[WORK_WORDS];
-    if (rbf_models_live(&models) != NULL) {
-        __wrap_rbf_any_predict(rbf_models_live(&models), inputs, outputs, work);
+    if (rbf_models_live(unit.models) != NULL) {
+        __wrap_rbf_any_predict(rbf_models_live(unit.models), inputs, outputs, work);
     }
 }
 

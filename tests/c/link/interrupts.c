@@ -5,6 +5,7 @@
 #include "unit.h"
 
 #include "rbf_crc.h"
+#include "rbf_kernel.h"
 
 #include <string.h>
 
@@ -30,7 +31,7 @@ static void handle_interrupt(void) {
     }
     REQUIRE(unit_serves(serving), "an interrupt saw neither the old model nor the new one");
     REQUIRE(serving == NULL ||
-                predict(rbf_models_live(&models)).bits == answers[serving - records].bits,
+                predict(rbf_models_live(unit.models)).bits == answers[serving - records].bits,
             "an interrupt predicted with a mixture of models");
 }
 

@@ -4,8 +4,6 @@
 #include "require.h"
 #include "unit.h"
 
-#include <string.h>
-
 #define SAVES_BEFORE 3u
 
 static record records[3];
@@ -13,9 +11,7 @@ static unsigned long cuts[2];
 static unsigned stride;
 
 static bool save(const record *model) {
-    memcpy(models.staged->words, model->words, sizeof model->words);
-    REQUIRE(rbf_models_stage(&models, model->extent) == RBF_DONE, "a record is not a model");
-    return rbf_models_commit(&models) == RBF_DONE;
+    return unit_commit(model->words, model->extent);
 }
 
 static const record *successor(const record *model) {
@@ -34,7 +30,7 @@ static const record *survivor(const record *old, bool reported_saved) {
     REQUIRE(unit_serves(expected), "the live model is not the one that the commit reported");
     unit_boot();
     REQUIRE(unit_serves(expected), "a cut left neither the old model nor the new one");
-    REQUIRE(models.trouble == RBF_TROUBLE_NONE, "a cut was taken for decay");
+    REQUIRE(unit.models->trouble == RBF_TROUBLE_NONE, "a cut was taken for decay");
     return expected;
 }
 
@@ -84,9 +80,10 @@ static void flip_every_bit(void) {
         uint8_t *byte = &chip.bytes[bit % 2u][bit / 16u];
         *byte ^= 1u << bit / 2u % 8u;
         unit_boot();
-        const bool told = models.trouble == RBF_TROUBLE_DAMAGED;
+        const bool told = unit.models->trouble == RBF_TROUBLE_DAMAGED;
         REQUIRE(unit_serves(&records[!told]), "decay brought an older model back unnoticed");
-        REQUIRE(models.origin == (told ? RBF_ORIGIN_OLDER_RECORD : RBF_ORIGIN_FLASH), "origin");
+        REQUIRE(unit.models->origin == (told ? RBF_ORIGIN_OLDER_RECORD : RBF_ORIGIN_FLASH),
+                "origin");
         noticed += told;
         *byte ^= 1u << bit / 2u % 8u;
     }

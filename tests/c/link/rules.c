@@ -2,12 +2,18 @@
  * `left` and `right` of one model. */
 #include "flash.h"
 #include "left.h"
+#include "rbf_link.h"
 #include "require.h"
 #include "right.h"
 
 #include <string.h>
 
 RBF_UNIT(unit, left, right);
+
+/* As if later firmware had put `right` first. One file can't give a model to two RBF_UNITs. */
+static const rbf_unit_entry reordered_entries[] = {
+    {&right_export, right_history, right_history_words},
+    {&left_export, left_history, left_history_words}};
 
 static float counts;
 RBF_SNAPSHOTS(snapshots, 4, RBF_SETTABLE, RBF_SENSOR("counts", "", counts));
@@ -113,23 +119,30 @@ static void check_pausing(void) {
     REQUIRE(is_served(RBF_KIND_WRITE, 0, 0) && rbf_link_pauses_learning(unit.link), "no pause");
 }
 
-/* As if later firmware had put `right` first. */
 static void check_names(void) {
-    static rbf_word memory[2 * right_slot_words];
-    static rbf_models_config config;
-    static rbf_models reordered;
+    rbf_unit reordered = unit;
+    reordered.entries = reordered_entries;
     REQUIRE(rbf_models_save(rbf_unit_models(&unit, &left_export)) == RBF_DONE, "no save");
     REQUIRE(!rbf_models_can_store(rbf_unit_models(&unit, &right_export)), "two banks served two");
-    config.memory = memory;
-    config.slot_words = right_slot_words;
-    config.work_words = right_work_words;
-    config.flash = flash;
-    config.exported = &right_export;
-    rbf_models_init(&reordered, &config);
-    REQUIRE(reordered.trouble == RBF_TROUBLE_BREAKS_CONTRACT, "a model took another's record");
-    config.exported = &left_export;
-    rbf_models_init(&reordered, &config);
-    REQUIRE(reordered.origin == RBF_ORIGIN_FLASH, "a model lost its own record");
+    rbf_unit_init(&reordered, &port);
+    REQUIRE(rbf_unit_models(&reordered, &right_export)->trouble == RBF_TROUBLE_BREAKS_CONTRACT,
+            "a model took another's record");
+    rbf_unit_init(&unit, &port);
+    REQUIRE(rbf_unit_models(&unit, &left_export)->origin == RBF_ORIGIN_FLASH,
+            "a model lost its own record");
+}
+
+static bool accepts_right(void *context, const rbf_export *model, const rbf_model *candidate) {
+    return context == &host && model == &right_export && candidate->inputs == RIGHT_INPUTS;
+}
+
+/* `left` has a record in flash, and `right` has its factory model. */
+static void check_accepting(void) {
+    rbf_port choosy = port;
+    choosy.accepts = accepts_right;
+    rbf_unit_init(&unit, &choosy);
+    REQUIRE(rbf_models_live(rbf_unit_models(&unit, &left_export)) == NULL, "a refused model ran");
+    REQUIRE(rbf_models_live(rbf_unit_models(&unit, &right_export)) != NULL, "a model was refused");
 }
 
 static uint8_t four_banks[4][RBF_BANK_BYTES(left_slot_words, 4)];
@@ -191,6 +204,7 @@ int main(void) {
     check_restarts();
     check_pausing();
     check_names();
+    check_accepting();
     check_overlapping_banks();
     return 0;
 }

@@ -6,11 +6,10 @@ import pytest
 
 from rbfhil.export import export
 from support.applications import HEAT
-from support.link_programs import LIBRARIES, PROGRAMS
+from support.link_programs import INCLUDES, LIBRARIES, PROGRAMS
 from support.processes import run
 
-FLAGS = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-I.", f"-I{PROGRAMS}"]
-FLAGS += [f"-I{folder}" for folder in LIBRARIES.glob("*/include")]
+FLAGS = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-I.", f"-I{PROGRAMS}", *INCLUDES]
 
 
 @pytest.fixture(scope="module")

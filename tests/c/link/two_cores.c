@@ -5,17 +5,12 @@
 #include "unit.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
 
 #define VISITS 300u
 
 static record records[2];
 static unsigned visits;
-
-static void give_way(void) {
-    sched_yield();
-}
 
 static bool holds(const rbf_slot *slot, const record *model) {
     return slot->valid && slot->extent.image_words == model->extent.image_words &&
@@ -24,20 +19,20 @@ static bool holds(const rbf_slot *slot, const record *model) {
 
 static void *visit(void *unused) {
     while (__atomic_add_fetch(&visits, 1, __ATOMIC_SEQ_CST) < VISITS) {
-        const rbf_slot *slot = rbf_models_enter(&models);
+        const rbf_slot *slot = rbf_models_enter(unit.models);
         const record *found = &records[holds(slot, &records[1])];
-        give_way();
+        unit_give_way();
         REQUIRE(holds(slot, found), "a model changed under the core that was running it");
-        rbf_models_leave(&models);
+        rbf_models_leave(unit.models);
     }
     return unused;
 }
 
 static void publish(const record *model) {
-    memcpy(models.staged->words, model->words, sizeof model->words);
-    REQUIRE(rbf_models_stage(&models, model->extent) == RBF_DONE, "a record is not a model");
-    REQUIRE(rbf_models_publish(&models) == RBF_DONE, "a model was not published");
-    memset(models.staged->words, 0xA5, sizeof model->words);
+    memcpy(unit.models->staged->words, model->words, sizeof model->words);
+    REQUIRE(rbf_models_stage(unit.models, model->extent) == RBF_DONE, "a record is not a model");
+    REQUIRE(rbf_models_publish(unit.models) == RBF_DONE, "a model was not published");
+    memset(unit.models->staged->words, 0xA5, sizeof model->words);
 }
 
 int main(int count, char **paths) {
@@ -46,12 +41,11 @@ int main(int count, char **paths) {
     records[0] = read_record(paths[1]);
     records[1] = read_record(paths[2]);
     unit_boot();
-    ((rbf_models_config *)models.config)->wait = give_way;
     publish(&records[0]);
     REQUIRE(pthread_create(&other_core, NULL, visit, NULL) == 0, "no thread");
     for (unsigned turn = 1; __atomic_load_n(&visits, __ATOMIC_SEQ_CST) < VISITS; turn++) {
         publish(&records[turn % 2u]);
-        give_way();
+        unit_give_way();
     }
     return pthread_join(other_core, NULL);
 }

@@ -1,14 +1,23 @@
+#define _POSIX_C_SOURCE 200809L
 #include "unit.h"
 
 #include "require.h"
 
+#include <sched.h>
 #include <string.h>
 
 #define STATE_WORDS RBF_RLS_WORDS(2, 2)
 
 flash_chip chip;
-rbf_models models;
-rbf_link device;
+
+rbf_export model_export = {.name = "model"};
+enum {
+    model_slot_words = SLOT_WORDS,
+    model_work_words = WORK_WORDS,
+    model_history_words = HISTORY_WORDS
+};
+/* cppcheck-suppress unusedStructMember */
+RBF_UNIT(unit, model);
 
 static rbf_deframer host;
 static unsigned replies;
@@ -22,7 +31,8 @@ static void to_host(void *context, const uint8_t *bytes, size_t count) {
 }
 
 static void to_device(void *context, const uint8_t *bytes, size_t count) {
-    rbf_link_receive(context, bytes, count);
+    (void)context;
+    rbf_unit_poll(&unit, bytes, count);
 }
 
 static size_t sense(void *context, float *inputs, size_t most) {
@@ -52,40 +62,44 @@ void unit_sample(void) {
     rbf_snapshots_take(&snapshots, 0);
 }
 
+void unit_give_way(void) {
+    sched_yield();
+}
+
 void unit_boot(void) {
-    static rbf_word memory[2 * SLOT_WORDS], work[WORK_WORDS], state[STATE_WORDS];
-    static rbf_models_config models_config = {
-        .memory = memory, .slot_words = SLOT_WORDS, .work_words = WORK_WORDS};
-    static const rbf_link_config link_config = {
+    static rbf_word state[STATE_WORDS];
+    memset(unit_slots, 0, sizeof unit_slots);
+    memset(state, 0, sizeof state);
+    memset(snapshots.state, 0, sizeof *snapshots.state);
+    flash_power_on(&chip);
+    const rbf_flash flash = flash_driver(&chip);
+    const rbf_port port = {
+        .write = to_host,
+        .storage = &flash,
+        .access = RBF_OPEN,
         .board = "memory",
-        .work = work,
         .state = state,
         .state_words = STATE_WORDS,
-        .write = to_host,
         .sense = sense,
         .measure = measure,
         .custom = echo,
+        .wait = unit_give_way,
     };
-    memset(memory, 0, sizeof memory);
-    memset(state, 0, sizeof state);
-    flash_power_on(&chip);
-    models_config.flash = flash_driver(&chip);
-    rbf_models_init(&models, &models_config);
-    memset(snapshots.state, 0, sizeof *snapshots.state);
-    models.snapshots = &snapshots;
-    rbf_link_init(&device, &link_config, &models);
+    rbf_unit_init(&unit, &port);
+    rbf_unit_offer(&unit, &model_export, &snapshots);
     REQUIRE(chip.operations == 0, "booting changed the flash");
 }
 
 void unit_send(rbf_packet *packet) {
-    rbf_frame(packet, to_device, &device);
+    rbf_frame(packet, to_device, NULL);
 }
 
 uint8_t unit_request(rbf_kind kind, const void *body, size_t words) {
     rbf_packet packet = {
-        .connection = kind == RBF_KIND_HELLO ? device.connection % 1000u + 1u : device.connection,
+        .connection =
+            kind == RBF_KIND_HELLO ? unit.link->connection % 1000u + 1u : unit.link->connection,
         .kind = (uint8_t)kind,
-        .sequence = device.next_sequence,
+        .sequence = unit.link->next_sequence,
         .body_words = (uint32_t)words,
     };
     memcpy(&packet.body, body, words * sizeof(rbf_word));
@@ -94,14 +108,21 @@ uint8_t unit_request(rbf_kind kind, const void *body, size_t words) {
     return replies > 0 ? host.packet.kind : 0;
 }
 
+bool unit_commit(const rbf_word *words, rbf_extent extent) {
+    static const rbf_label no_label;
+    memcpy(unit.models->staged->words, words, rbf_extent_words(extent) * sizeof *words);
+    REQUIRE(rbf_models_stage(unit.models, extent) == RBF_DONE, "a record is not a model");
+    return rbf_models_commit(unit.models, &no_label) == RBF_DONE;
+}
+
 bool unit_serves(const record *model) {
-    if (model == NULL || rbf_models_live(&models) == NULL) {
-        return model == NULL && rbf_models_live(&models) == NULL;
+    if (model == NULL || rbf_models_live(unit.models) == NULL) {
+        return model == NULL && rbf_models_live(unit.models) == NULL;
     }
     const size_t bytes = rbf_extent_words(model->extent) * sizeof(rbf_word);
-    return memcmp(&rbf_models_live_slot(&models)->extent, &model->extent, sizeof model->extent) ==
-               0 &&
-           memcmp(rbf_models_live(&models)->image, model->words, bytes) == 0;
+    return memcmp(&rbf_models_live_slot(unit.models)->extent, &model->extent,
+                  sizeof model->extent) == 0 &&
+           memcmp(rbf_models_live(unit.models)->image, model->words, bytes) == 0;
 }
 
 record read_record(const char *path) {

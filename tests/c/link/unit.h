@@ -8,6 +8,7 @@
 #define SLOT_WORDS RECORD_WORDS
 /* Tight, so that the fuzzer meets models that need more. */
 #define WORK_WORDS (3u * PAGE_WORDS / 4u)
+#define HISTORY_WORDS 16u
 
 typedef struct {
     rbf_extent extent;
@@ -15,17 +16,22 @@ typedef struct {
 } record;
 
 extern flash_chip chip;
-extern rbf_models models;
-extern rbf_link device;
+extern const rbf_unit unit;
+/* It starts with a name alone. A test may give it more. */
+extern rbf_export model_export;
 
 /* Starts from the flash alone, as after a power cut. */
 void unit_boot(void);
+/* Lets another thread run. It is the port's `wait`. */
+void unit_give_way(void);
 /* The application takes a snapshot. */
 void unit_sample(void);
 /* Frames a packet and hands it to the device. */
 void unit_send(rbf_packet *packet);
 /* Sends the next request of the present connection, and returns the kind of its reply. */
 uint8_t unit_request(rbf_kind kind, const void *body, size_t words);
+/* Puts a record in the staging slot and commits it, with no host. */
+bool unit_commit(const rbf_word *words, rbf_extent extent);
 /* NULL stands for no model. */
 bool unit_serves(const record *model);
 

@@ -2,10 +2,7 @@
 #include "rbf_service.h"
 #include "unit.h"
 
-#include <string.h>
-
 #define STATE_WORDS 128u
-#define HISTORY_WORDS 16u
 
 rbf_service service;
 
@@ -15,33 +12,38 @@ static rbf_service_config config = {.learner = {.state = state},
                                     .work = work,
                                     .history = history,
                                     .history_words = HISTORY_WORDS};
-static rbf_export exported = {.name = "model"};
 
 void product_guard(uint32_t leak, const rbf_word *dead_zone, const rbf_word *largest_correction,
                    const rbf_word *declared_spans) {
     config.leak.bits = leak;
     config.dead_zone = dead_zone;
     config.largest_correction = largest_correction;
-    exported.output_spans = declared_spans;
+    model_export.output_spans = declared_spans;
 }
 
 void product_boot(rbf_rule rule, uint32_t rate, uint32_t largest_error, bool learn_out_of_range,
                   uint32_t save_ms, uint32_t now) {
-    static rbf_models_config roomier;
     config.learner.rule = rule;
     config.learner.rate.bits = rate;
     config.largest_error.bits = largest_error;
     config.learn_out_of_range = learn_out_of_range;
     config.save_ms = save_ms;
     unit_boot();
-    roomier = *models.config;
-    roomier.exported = &exported;
-    roomier.history_words = HISTORY_WORDS;
-    models.config = &roomier;
-    rbf_service_init(&service, &config, &models, &device, now);
+    rbf_service_init(&service, &config, unit.models, unit.link, now);
+}
+
+/* As if the firmware had been compiled against the live model. */
+void product_declare_contract(void) {
+    const rbf_model *live = rbf_models_live(unit.models);
+    model_export.contract = (rbf_contract){.text = "",
+                                           .arithmetic = live->arithmetic,
+                                           .channels = live->channels,
+                                           .inputs = live->inputs,
+                                           .outputs = live->outputs};
 }
 
 void product_wipe(void) {
+    model_export.contract.text = NULL;
     flash_fill(&chip, UINT32_MAX);
 }
 
@@ -54,25 +56,23 @@ unsigned product_flash_operations(void) {
 }
 
 bool product_store(const rbf_word *record, uint32_t image_words, uint32_t description_bytes) {
-    const rbf_extent extent = {image_words, description_bytes};
-    memcpy(models.staged->words, record, rbf_extent_words(extent) * sizeof *record);
-    return rbf_models_stage(&models, extent) == RBF_DONE && rbf_models_commit(&models) == RBF_DONE;
+    return unit_commit(record, (rbf_extent){image_words, description_bytes});
 }
 
 const rbf_word *product_live_image(void) {
-    return rbf_models_live(&models)->image;
+    return rbf_models_live(unit.models)->image;
 }
 
 size_t product_live_words(void) {
-    return rbf_extent_words(rbf_models_live_slot(&models)->extent);
+    return rbf_extent_words(rbf_models_live_slot(unit.models)->extent);
 }
 
 const uint32_t *product_watched_counts(void) {
-    return models.service_counts;
+    return unit.models->service_counts;
 }
 
 unsigned product_watched_words(void) {
-    return models.service_words;
+    return unit.models->service_words;
 }
 
 bool product_request(rbf_kind kind, const uint32_t *body, size_t words) {

@@ -16,7 +16,7 @@ from rbfhil.link.service import OUTCOMES, named_counts
 from rbfhil.model import formula
 from rbfhil.protocol.messages import Check, Goodbye, Hello, Hold
 from rbfhil.verify.samples import drifted_targets
-from support.link_programs import LIBRARIES, PROGRAMS
+from support.link_programs import INCLUDES, LIBRARIES, PROGRAMS
 
 MINUTE = 60_000
 HOUR = 60 * MINUTE
@@ -33,10 +33,9 @@ BOTH = pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("service") / "product.so"
     sources = [Path(__file__).with_name("product.c"), PROGRAMS / "unit.c", PROGRAMS / "flash.c"]
-    includes = [f"-I{folder}" for folder in (PROGRAMS, *LIBRARIES.glob("*/include"))]
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-DPAGE_WORDS=48u"]
     sources += LIBRARIES.glob("rbf*/src/*.c")
-    subprocess.run(["cc", *flags, *includes, *sources, "-o", path], check=True)
+    subprocess.run(["cc", *flags, *INCLUDES, f"-I{PROGRAMS}", *sources, "-o", path], check=True)
     library = ctypes.CDLL(str(path))
     for pointer in library.product_live_image, library.product_watched_counts:
         pointer.restype = ctypes.POINTER(ctypes.c_uint32)
@@ -259,6 +258,8 @@ def test_a_signal_path_learns_from_the_samples_that_have_references(library, nam
 
 def test_a_model_with_more_history_than_the_application_keeps_never_becomes_live(library):
     product = Product(library, model=staged_model("delay(volts,14)"))
+    library.product_declare_contract()
+    product.store(product.network.image)
     longer = compile_model(staged_model("delay(volts,15)")).image
     assert not library.product_store(longer.ctypes, len(longer), 0)
     assert product.as_expected

@@ -88,12 +88,14 @@ def test_a_model_that_the_application_cannot_run_is_never_stored(device):
     assert image_of(device.live_model()) == image_of(OLD)
 
 
-def test_a_factory_model_serves_only_until_one_is_stored(device):
-    assert arrange(device, "FACTORY_MODEL").erases == 0
-    assert device.condition().live_checksum == crc32(IMAGE)
-    store(device, NEW)
-    arrange(device, "FACTORY_MODEL")
-    assert image_of(device.live_model()) == image_of(NEW)
+def test_a_factory_model_serves_only_until_one_is_stored():
+    with emulate_testbed(flags=["-DFACTORY_MODEL"]) as unit, open_device(port=unit.port) as device:
+        assert arrange(device).erases == 0
+        assert device.condition().live_checksum == crc32(IMAGE)
+        store(device, NEW)
+        unit.reset()
+        device.reconnect()
+        assert image_of(device.live_model()) == image_of(NEW)
 
 
 def test_a_locked_link_can_only_be_read(device):

@@ -47,7 +47,7 @@ def test_a_name_that_would_break_the_build_is_refused(tmp_path, name):
 def test_a_wide_model_gets_frames_that_hold_its_samples(tmp_path):
     export(random_model(60, 2, 8), tmp_path, format="arduino")
     sizes = re.findall(
-        r"#define RBF_BODY_WORDS (\d+)", (tmp_path / "src/rbf_protocol.h").read_text()
+        r"#define RBF_BODY_WORDS (\d+)", (tmp_path / "src/rbf_unit_types.h").read_text()
     )
     assert set(sizes) == {"100"}
 

@@ -20,9 +20,10 @@ PAGE = project_root() / "docs" / "reference" / "protocol.md"
 VECTORS = [(sequence, body) for sequence, pair in enumerate(CONVERSATION) for body in pair]
 
 
-def test_the_c_header_has_not_drifted():
-    header = project_root() / "firmware" / "lib" / "rbf_link" / "include" / "rbf_protocol.h"
-    assert header.read_text() == c_header.render(), c_header.__doc__
+def test_the_c_headers_have_not_drifted():
+    library = project_root() / "firmware" / "lib" / "rbf_link"
+    for path, text in c_header.render().items():
+        assert (library / path).read_text() == text, c_header.__doc__
 
 
 def test_the_vectors_cover_every_request():

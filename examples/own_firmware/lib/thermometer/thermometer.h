@@ -32,7 +32,7 @@ extern const char *const thermometer_output_names[THERMOMETER_OUTPUTS]; /* UTF-8
 #define THERMOMETER_WORK_WORDS 10
 #define THERMOMETER_PARAMETER_WORDS 10
 
-/* The image, then its description: also the factory model that rbf_models_start_with takes. */
+/* The image, then its description. */
 #define THERMOMETER_IMAGE_WORDS 33
 #define THERMOMETER_DESCRIPTION_BYTES 87
 #define THERMOMETER_RECORD_WORDS 55

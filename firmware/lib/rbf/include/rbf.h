@@ -154,59 +154,26 @@ void rbf_rls_start(const rbf_model *model, rbf_word *state, float variance);
 rbf_status rbf_rls(rbf_model *model, float forgetting, const float *outputs, const float *targets,
                    const rbf_word *work, rbf_word *state);
 
-/* ---- For code that serves any model. Learning links every arithmetic and rule. ---- */
+/* ---- Learning by any rule, for any model. This links every arithmetic and rule. ---- */
 
 typedef struct {
     rbf_rule rule; /* with RBF_GUARDED added, a guard follows the rule's own state */
     rbf_word rate;
-    rbf_word *state; /* rbf_state_words() long */
+    rbf_word *state; /* rbf_state_words() long; for RLS, filled by rbf_rls_start */
 } rbf_learner;
-
-/* rbf_predict and rbf_step in the model's own arithmetic, for a few instructions more. */
-rbf_status rbf_any_predict(const rbf_model *model, const rbf_word *inputs, rbf_word *outputs,
-                           rbf_word *work);
-rbf_status rbf_any_step(const rbf_model *model, rbf_word *history, const rbf_word *sample,
-                        rbf_word *outputs, rbf_word *work);
-
-/* Whether the rule exists in the model's arithmetic, and takes this rate. A fixed cost. */
-bool rbf_any_can_learn(const rbf_model *model, const rbf_learner *learner);
 
 /* The words of state that a rule needs for this model; 0 for most. A fixed cost. */
 size_t rbf_state_words(const rbf_model *model, rbf_rule rule);
-
-/* Writes every word of the rule's own state, as it is before any sample. */
-void rbf_any_start(const rbf_model *model, const rbf_learner *learner);
 
 /* The learner's update, with that call's contract and cost. A periodic output learns the short way
  * round. RBF_UPDATE_REFUSED if the rule does not exist in the model's arithmetic. */
 rbf_status rbf_any_update(rbf_model *model, const rbf_learner *learner, const rbf_word *outputs,
                           const rbf_word *targets, rbf_word *work);
 
-/* Each output's target less its value, the short way round if it is periodic. N subtractions. */
-void rbf_any_errors(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
-                    rbf_word *errors);
-
 /* A guard keeps any rule near an anchor: see docs/reference/learning.md. It is an array of words in
  * the model's arithmetic: the leak, each output's dead zone, each output's bound, then the anchor,
  * which is a copy of the parameters. */
 #define RBF_GUARD_WORDS(outputs, parameter_words) (1 + 2 * (outputs) + (parameter_words))
-
-typedef enum {
-    RBF_GUARD_PASSED,
-    RBF_GUARD_IGNORED, /* every error lay within its dead zone, and nothing changed */
-    RBF_GUARD_LIMITED  /* an output's bound cut its error short */
-} rbf_guard_action;
-
-/* rbf_any_update, under a guard that need not lie in the learner's state. With RBF_OK it sets
- * `action`. Adds 2 * (K + D) * N multiplications, and 128 bytes of stack. */
-rbf_status rbf_guarded_update(rbf_model *model, const rbf_learner *learner, const rbf_word *guard,
-                              const rbf_word *outputs, const rbf_word *targets, rbf_word *work,
-                              rbf_guard_action *action);
-
-/* Estimates how far each output ranges, from the network's response at 32 points spread over its
- * inputs' range. For a periodic output, that is the range of its correction. Costs 32 predictions.
- */
-void rbf_any_spans(const rbf_model *model, rbf_word *spans, rbf_word *work);
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 #ifndef RBF_RULE_H
 #define RBF_RULE_H
 
+#include "rbf_any.h"
 #include "rbf_image.h"
 
 typedef struct {

@@ -3,11 +3,11 @@
  *
  * A sample is learned in the staging slot and published in one step, so an interrupt handler that
  * predicts never sees half an update. Call everything here from the context that calls
- * rbf_models_* and rbf_link_*, and not from the link's callbacks. */
+ * rbf_unit_poll, and not from the port's callbacks. */
 #ifndef RBF_SERVICE_H
 #define RBF_SERVICE_H
 
-#include "rbf_link.h"
+#include "rbf_unit.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -41,9 +41,9 @@ typedef enum {
 
 /* Rates, errors and samples are words of the live model's arithmetic. */
 typedef struct {
-    rbf_learner learner; /* its state serves RLS alone, and must not be the link's */
+    rbf_learner learner; /* its state serves RLS alone, and must not be the port's */
     size_t state_words;
-    rbf_word *work; /* as long as the models' work_words; without a history it may be the link's */
+    rbf_word *work; /* NAME_work_words long; without a history it may be `unit.work` */
 
     /* The rest may be zero. */
 
@@ -83,7 +83,8 @@ typedef struct {
     uint8_t epoch; /* of the model that was anchored */
 } rbf_service;
 
-/* `link` may be NULL. The arguments must outlive `service`. `now_ms` may wrap around. */
+/* `models` is from rbf_unit_models, and `link` is `unit.link`, or NULL if the unit is never polled.
+ * `config` must outlive `service`. `now_ms` may wrap around. */
 void rbf_service_init(rbf_service *service, const rbf_service_config *config, rbf_models *models,
                       rbf_link *link, uint32_t now_ms);
 

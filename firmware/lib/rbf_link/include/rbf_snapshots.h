@@ -17,7 +17,7 @@
 #ifndef RBF_SNAPSHOTS_H
 #define RBF_SNAPSHOTS_H
 
-#include "rbf_protocol.h"
+#include "rbf_private.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -50,20 +50,6 @@ typedef enum {
     RBF_READ_ONLY,
     RBF_SETTABLE /* a host may set the sensors while the unit is open */
 } rbf_sensor_access;
-
-/* Private to the library. */
-typedef struct {
-    volatile uint32_t taken;
-    uint32_t injection;        /* the number of the one that the present sample had, or 0 */
-    uint32_t heard_at;         /* when `requests` last changed */
-    volatile uint8_t requests; /* counts the host's */
-    uint8_t seen_requests;
-    volatile uint8_t injecting; /* which of two sets of values, counted from 1, or 0 */
-    uint8_t spare_set;
-    volatile bool watched;
-    bool stepped_injection; /* the model's history holds a host's values */
-    bool own_restarts;      /* the application has called rbf_unit_restart */
-} rbf_snapshots_state;
 
 /* Private to the library. RBF_SNAPSHOTS makes one. */
 typedef struct {

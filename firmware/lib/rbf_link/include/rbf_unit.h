@@ -7,16 +7,27 @@
  *     rbf_unit_poll(&unit, bytes, count);          in the main loop
  *     soc_step(&unit, sensors, &percent);          anywhere
  *
- * C99 or C++11, with no heap. Call everything here from one context, apart from NAME_step and
- * rbf_unit_restart. docs/reference/embedding.md goes through it. */
+ * C99 or C++11, with no heap. Hardware is reached through the port's callbacks alone. Call
+ * everything here from one context, unless its comment says otherwise. The application may print
+ * text on the same line between calls. docs/reference/embedding.md goes through it. */
 #ifndef RBF_UNIT_H
 #define RBF_UNIT_H
 
-#include "rbf_link.h"
+#include "rbf_snapshots.h"
+#include "rbf_store.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* The longest frame on the line, and the received bytes that must be able to wait while a request
+ * is served. */
+#define RBF_LINK_FRAME_BYTES (sizeof(rbf_word) * (RBF_BODY_WORDS + 4u))
+#define RBF_LINK_BACKLOG_BYTES ((RBF_WINDOW - 1u) * (RBF_LINK_FRAME_BYTES + 4u))
+
+#define RBF_DONE ((rbf_refusal)0)
+
+typedef void (*rbf_writer)(void *context, const uint8_t *bytes, size_t count);
 
 typedef enum {
     RBF_LOCKED, /* a host can read the models and the snapshots, and change nothing */
@@ -31,47 +42,82 @@ typedef struct {
     size_t id_bytes;
     rbf_access access;
 
-    /* The rest may be zero. rbf_link_config and rbf_models_config describe them. */
+    /* The rest may be zero. */
 
-    void *context;
+    void *context; /* passed to each callback */
     const char *board;
     const char *core;
     const char *build_id;
     bool emulated;
-    rbf_word *state;
+    rbf_word *state; /* for a host to test a rule that has state, such as RLS */
     size_t state_words;
+    /* Reads the first model's sensors on demand, in the order and units of its inputs. Returns how
+     * many. An application that offers snapshots does not need this. */
     size_t (*sense)(void *context, float *inputs, size_t most);
+    /* Fills in cost->count and cost->stack_bytes for call(argument), which it may repeat. */
     void (*measure)(void *context, void (*call)(void *), void *argument, rbf_cost_body *cost);
+    /* Fills in the overruns, the stack peak and the crash address. */
     void (*diagnose)(void *context, rbf_condition_body *condition);
+    /* Answers the application's own requests. Returns the reply's words, RBF_BODY_WORDS at most. */
     size_t (*custom)(void *context, const rbf_word *request, size_t words, rbf_word *reply);
+    /* Called again and again while a new model waits for a step to end. Under an RTOS, sleep here
+     * if the task that steps has a lower priority than the one that polls, on the same core. */
     void (*wait)(void);
+    /* Whether the application can run `candidate` as `model`, which is a &NAME_export. One that
+     * fails is never stored or made live. NULL accepts any that keeps the contract. */
+    bool (*accepts)(void *context, const rbf_export *model, const rbf_model *candidate);
 } rbf_port;
 
-/* Private to the library. */
+/* What made a stored model. */
 typedef struct {
+    uint32_t kind;               /* an rbf_stamp_kind */
+    uint32_t time;               /* seconds since 1970, UTC */
+    char id[RBF_STAMP_ID_BYTES]; /* UTF-8, padded with zeros: a full one has no terminator */
+} rbf_stamp;
+
+/* Stored beside a record. A checksum of 0 is unknown, as in every record of version 1. */
+typedef struct {
+    uint32_t name_checksum;
+    uint32_t contract_checksum;
+    rbf_stamp stamp;
+} rbf_label;
+
+/* One named model of a unit: its live version, and the staged one that is being prepared. */
+typedef struct {
+    /* Read these; only this library writes them. */
+    rbf_origin origin;
+    rbf_trouble trouble;
+    rbf_stored stored;
+    rbf_label label; /* its `stamp` tells which push or calibration made the live model */
+
+    /* The rest is private to the library. */
+    uint8_t service_words;
+    uint8_t index;           /* among the unit's models, and so of its pair of banks */
+    volatile uint8_t live;   /* which of `views`: a byte, which every core writes in one step */
+    volatile uint8_t visits; /* odd during a step */
+    const struct rbf_unit *unit;
     const rbf_export *exported;
-    rbf_word *history; /* what the model remembers from one step to the next */
-    size_t history_words;
-} rbf_unit_entry;
+    const rbf_snapshots *snapshots;
+    const uint32_t *service_counts;
+    rbf_slot *staged; /* whichever of the first model's `views` is not live */
+    rbf_slot views[2];
+} rbf_models;
 
-/* Private to the library. */
-typedef struct {
-    rbf_models models;
-    rbf_models_config config;
-} rbf_unit_model;
-
-/* A constant that RBF_UNIT defines. Only `link` and `work` are for the application, which may give
- * them to rbf_service_init. Other files declare it as `extern const rbf_unit unit`. */
-typedef struct {
+/* A constant that RBF_UNIT defines. Other files declare it as `extern const rbf_unit unit`. */
+typedef struct rbf_unit {
+    /* For rbf_service_init and its configuration. */
     rbf_link *link;
     rbf_word *work;
-    rbf_link_config *link_config;
+
+    /* The rest is private to the library. */
+    rbf_port *port;
+    rbf_flash *flash;
     const rbf_unit_entry *entries;
-    rbf_unit_model *models;
+    rbf_models *models;
     size_t count;
     rbf_word *slots;
     size_t slot_words;
-    size_t work_words;
+    size_t work_words; /* a model that needs more, with its stages' history, is refused */
 } rbf_unit;
 
 /* Defines `unit` and all its memory, at file scope, for one to eight exported models. Their order
@@ -86,20 +132,21 @@ typedef struct {
     typedef union {                                                                                \
         RBF_EACH_(RBF_WORK_, __VA_ARGS__)                                                          \
     } unit##_any_work;                                                                             \
-    static rbf_link unit##_link;                                                                   \
-    static rbf_link_config unit##_link_config;                                                     \
-    static rbf_unit_model unit##_models[RBF_COUNT_(__VA_ARGS__)];                                  \
+    static rbf_link_memory unit##_link;                                                            \
+    static rbf_port unit##_port_copy;                                                              \
+    static rbf_flash unit##_flash_copy;                                                            \
+    static rbf_models unit##_models[RBF_COUNT_(__VA_ARGS__)];                                      \
     static rbf_word unit##_slots[(RBF_COUNT_(__VA_ARGS__) + 1) * sizeof(unit##_any_slot)];         \
     static rbf_word unit##_work[sizeof(unit##_any_work)];                                          \
     extern const rbf_unit unit;                                                                    \
-    const rbf_unit unit = {&unit##_link,           unit##_work,                                    \
-                           &unit##_link_config,    unit##_entries,                                 \
-                           unit##_models,          RBF_COUNT_(__VA_ARGS__),                        \
-                           unit##_slots,           sizeof(unit##_any_slot),                        \
+    const rbf_unit unit = {(rbf_link *)&unit##_link, unit##_work,    &unit##_port_copy,            \
+                           &unit##_flash_copy,       unit##_entries, unit##_models,                \
+                           RBF_COUNT_(__VA_ARGS__),  unit##_slots,   sizeof(unit##_any_slot),      \
                            sizeof(unit##_any_work)}
 
 /* Declares a model for RBF_UNIT with no export, so with no contract, factory model or NAME_step:
- * for firmware that records the log from which its first model will be trained. */
+ * for firmware that records the log from which its first model will be trained, or that runs any
+ * model through rbf_models_live. */
 #define RBF_ANY_MODEL(name, slot_words, work_words)                                                \
     enum {                                                                                         \
         name##_slot_words = (slot_words),                                                          \
@@ -113,19 +160,30 @@ typedef struct {
 #define rbf_unit_init RBF_OF_THIS_SIZE_(rbf_unit_init)
 void rbf_unit_init(const rbf_unit *unit, const rbf_port *port);
 
-/* Takes received bytes, and serves each request that they complete before it returns. A commit
- * blocks for an erase. RBF_LINK_BACKLOG_BYTES may arrive meanwhile. */
+/* Takes received bytes, and serves each request that they complete before it returns. A byte costs
+ * a few instructions; a request, its samples or an erase. RBF_LINK_BACKLOG_BYTES may arrive
+ * meanwhile. */
 void rbf_unit_poll(const rbf_unit *unit, const uint8_t *bytes, size_t count);
 
-/* Opens or locks the unit. No request can. */
+/* Opens or locks the unit. No request can. Locking gives the sensors back from a host. */
 void rbf_unit_set_access(const rbf_unit *unit, rbf_access access);
 
 /* Lets a host read the application's snapshots of one model. Call it after rbf_unit_init. */
 void rbf_unit_offer(const rbf_unit *unit, const rbf_export *model, const rbf_snapshots *snapshots);
 
-/* One model's `origin`, `trouble` and `label.stamp`, and the handle for rbf_models_* and
- * rbf_service_*. `model` is &NAME_export. NULL if the unit has no such model. */
+/* One model's `origin`, `trouble` and `label.stamp`, and the handle for the next two calls and
+ * rbf_service_init. `model` is &NAME_export. NULL if the unit has no such model. */
 rbf_models *rbf_unit_models(const rbf_unit *unit, const rbf_export *model);
+
+/* The live model, for the calls of rbf.h, or NULL while there is none. Ask again for each
+ * prediction. Code that preempts rbf_unit_poll on the same core may call this and rbf_unit_models:
+ * it sees a whole model, which stays whole until that code returns. */
+const rbf_model *rbf_models_live(const rbf_models *models);
+
+/* Runs the factory model until the next start or commit, whatever is stored: for when `trouble`
+ * says why nothing is live. The record in flash stays. Whatever was staged is gone. RBF_DONE, or
+ * why it could not. */
+rbf_refusal rbf_models_use_factory(rbf_models *models);
 
 /* What NAME_step calls. It costs one prediction and three memory barriers, never waits, and may run
  * in any one interrupt or task, on any core. While no model is live it gives RBF_BAD_MODEL, and
@@ -136,23 +194,6 @@ rbf_status rbf_unit_step(const rbf_unit *unit, const rbf_export *model, const vo
 /* After a gap in the samples: the next step starts as if its sample had always been there. Call it
  * from the context that steps. */
 void rbf_unit_restart(const rbf_unit *unit, const rbf_export *model);
-
-#define RBF_DEFINE_MODEL_(name) static rbf_word name##_history[name##_history_words];
-#define RBF_ENTRY_(name) {&name##_export, name##_history, name##_history_words},
-#define RBF_SLOT_(name) char name##_slot[name##_slot_words];
-#define RBF_WORK_(name) char name##_work[name##_work_words];
-
-#define RBF_COUNT_(...) RBF_NINTH_(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0)
-#define RBF_NINTH_(a, b, c, d, e, f, g, h, count, ...) count
-#define RBF_EACH_(each, ...) RBF_JOIN_(RBF_EACH_, RBF_COUNT_(__VA_ARGS__))(each, __VA_ARGS__)
-#define RBF_EACH_1(each, name) each(name)
-#define RBF_EACH_2(each, name, ...) each(name) RBF_EACH_1(each, __VA_ARGS__)
-#define RBF_EACH_3(each, name, ...) each(name) RBF_EACH_2(each, __VA_ARGS__)
-#define RBF_EACH_4(each, name, ...) each(name) RBF_EACH_3(each, __VA_ARGS__)
-#define RBF_EACH_5(each, name, ...) each(name) RBF_EACH_4(each, __VA_ARGS__)
-#define RBF_EACH_6(each, name, ...) each(name) RBF_EACH_5(each, __VA_ARGS__)
-#define RBF_EACH_7(each, name, ...) each(name) RBF_EACH_6(each, __VA_ARGS__)
-#define RBF_EACH_8(each, name, ...) each(name) RBF_EACH_7(each, __VA_ARGS__)
 
 #ifdef __cplusplus
 }

@@ -47,41 +47,37 @@ static void finish_word(excerpt *out) {
 }
 
 static uint32_t features(const rbf_link *link) {
-    const rbf_link_config *config = link->config;
-    return RBF_FEATURE_UNIT | (config->emulated ? RBF_FEATURE_EMULATED : 0) |
+    const rbf_port *port = link->port;
+    return RBF_FEATURE_UNIT | (port->emulated ? RBF_FEATURE_EMULATED : 0) |
            (link->locked ? RBF_FEATURE_LOCKED : 0) |
-           (rbf_models_can_store(link->first) ? RBF_FEATURE_STORE : 0) |
-           (config->sense != NULL ? RBF_FEATURE_SENSORS : 0) |
-           (config->measure != NULL ? RBF_FEATURE_COST : 0) |
-           (config->diagnose != NULL ? RBF_FEATURE_DIAGNOSIS : 0);
+           (rbf_models_can_store(link->unit->models) ? RBF_FEATURE_STORE : 0) |
+           (port->sense != NULL ? RBF_FEATURE_SENSORS : 0) |
+           (port->measure != NULL ? RBF_FEATURE_COST : 0) |
+           (port->diagnose != NULL ? RBF_FEATURE_DIAGNOSIS : 0);
 }
 
 /* The reply may be longer than the device's own frames, so it is put together on the stack. */
 void rbf_send_identity(const rbf_link *link, const rbf_packet *hello) {
-    const rbf_link_config *config = link->config;
+    const rbf_port *port = link->port;
     uint32_t words[RBF_HEADER_WORDS + RBF_WORDS_BEFORE_DATA(rbf_identity_body) +
                    TEXTS * (LONGEST_TEXT + 1u) / 4u + LIMITS + 1u];
     excerpt out = {(uint8_t *)words, 0, sizeof words, 0};
-    uint32_t model_count = 0;
-    for (const rbf_models *models = link->first; models != NULL; models = models->next) {
-        model_count++;
-    }
     put(&out, hello, RBF_HEADER_WORDS * sizeof *words);
     put_word(&out, RBF_PROTOCOL_VERSION);
     put_word(&out, features(link));
-    put_word(&out, (uint32_t)link->first->config->slot_words);
-    put_word(&out, (uint32_t)link->first->config->work_words);
-    put_word(&out, (uint32_t)config->state_words);
-    put_text(&out, config->board, LONGEST_TEXT);
-    put_text(&out, config->core, LONGEST_TEXT);
-    put_hex(&out, config->unique_id, config->unique_id_bytes);
-    put_text(&out, config->build_id, LONGEST_TEXT);
+    put_word(&out, (uint32_t)link->unit->slot_words);
+    put_word(&out, (uint32_t)link->unit->work_words);
+    put_word(&out, (uint32_t)port->state_words);
+    put_text(&out, port->board, LONGEST_TEXT);
+    put_text(&out, port->core, LONGEST_TEXT);
+    put_hex(&out, port->id, port->id_bytes);
+    put_text(&out, port->build_id, LONGEST_TEXT);
     finish_word(&out);
     put_word(&out, RBF_BODY_WORDS);
     put_word(&out, RBF_WINDOW);
     put_word(&out, RBF_IMAGE_VERSION);
-    put_word(&out, model_count);
-    rbf_frame_words(words, out.position / 4u, config->write, config->context);
+    put_word(&out, (uint32_t)link->unit->count);
+    rbf_frame_words(words, out.position / 4u, port->write, port->context);
 }
 
 static uint32_t kind_of(const rbf_snapshots *snapshots, const rbf_signal *signal) {
@@ -93,21 +89,19 @@ static uint32_t kind_of(const rbf_snapshots *snapshots, const rbf_signal *signal
 }
 
 size_t rbf_about(const rbf_models *models, size_t offset, rbf_word *words, size_t count) {
-    const rbf_export *exported = models->config->exported;
+    const rbf_export *exported = models->exported;
     const rbf_snapshots *snapshots = models->snapshots;
     const size_t signals = snapshots != NULL ? snapshots->count : 0;
     excerpt out = {(uint8_t *)words, offset * sizeof *words, count * sizeof *words, 0};
     put_word(&out, rbf_models_can_store(models));
-    put_word(&out, exported != NULL ? exported->contract.text_bytes : 0u);
+    put_word(&out, exported->contract.text_bytes);
     put_word(&out, (uint32_t)signals);
-    if (exported != NULL) {
-        put(&out, exported->contract.text, exported->contract.text_bytes);
-    }
+    put(&out, exported->contract.text, exported->contract.text_bytes);
     for (size_t i = 0; i < signals; i++) {
         put_word(&out, kind_of(snapshots, &snapshots->signals[i]));
         put(&out, &snapshots->signals[i].step, sizeof(float));
     }
-    put_text(&out, exported != NULL ? exported->name : "model", SIZE_MAX);
+    put_text(&out, exported->name, SIZE_MAX);
     for (size_t i = 0; i < signals; i++) {
         put_text(&out, snapshots->signals[i].name, SIZE_MAX);
         put_text(&out, snapshots->signals[i].unit, SIZE_MAX);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 static void send(const rbf_link *link, rbf_packet *packet) {
-    rbf_frame(packet, link->config->write, link->config->context);
+    rbf_frame(packet, link->port->write, link->port->context);
 }
 
 static void refuse(rbf_packet *reply, rbf_refusal reason) {
@@ -68,13 +68,8 @@ static rbf_packet *reply_to(rbf_link *link, rbf_packet *request) {
     return reply;
 }
 
-void rbf_link_init(rbf_link *link, const rbf_link_config *config, rbf_models *models) {
-    memset(link, 0, sizeof *link);
-    link->config = config;
-    link->first = link->models = models;
-}
-
-void rbf_link_receive(rbf_link *link, const uint8_t *bytes, size_t count) {
+void rbf_unit_poll(const rbf_unit *unit, const uint8_t *bytes, size_t count) {
+    rbf_link *link = unit->link;
     rbf_packet *packet = &link->deframer.packet;
     for (size_t i = 0; i < count; i++) {
         /* A line that echoes brings our own replies back. */
@@ -90,18 +85,20 @@ void rbf_link_receive(rbf_link *link, const uint8_t *bytes, size_t count) {
 }
 
 static void release_sensors(const rbf_link *link, bool still_connected) {
-    for (const rbf_models *models = link->first; models != NULL; models = models->next) {
-        if (models->snapshots != NULL) {
-            rbf_snapshots_state *state = models->snapshots->state;
+    for (size_t i = 0; i < link->unit->count; i++) {
+        const rbf_snapshots *snapshots = link->unit->models[i].snapshots;
+        if (snapshots != NULL) {
+            rbf_snapshots_state *state = snapshots->state;
             state->injecting = 0;
             state->watched = state->watched && still_connected;
         }
     }
 }
 
-void rbf_link_lock(rbf_link *link, bool locked) {
-    link->locked = locked;
-    if (locked) {
+void rbf_unit_set_access(const rbf_unit *unit, rbf_access access) {
+    rbf_link *link = unit->link;
+    link->locked = access != RBF_OPEN;
+    if (link->locked) {
         release_sensors(link, true);
     }
 }
@@ -112,7 +109,7 @@ bool rbf_link_pauses_learning(const rbf_link *link) {
 
 void rbf_link_hang_up(rbf_link *link) {
     link->connection = 0;
-    link->models = link->first;
+    link->models = link->unit->models;
     link->staging = link->holding = false;
     release_sensors(link, false);
 }

@@ -8,14 +8,14 @@
 static const rbf_label no_label = {0, 0, {RBF_STAMP_KIND_NONE, 0, {0}}};
 
 static const rbf_contract *contract_of(const rbf_models *models) {
-    const rbf_export *exported = models->config->exported;
-    return exported != NULL && exported->contract.text != NULL ? &exported->contract : NULL;
+    const rbf_contract *contract = &models->exported->contract;
+    return contract->text != NULL ? contract : NULL;
 }
 
 /* The name is held to only with a contract. It keeps two models of one contract, such as a left and
  * a right wheel's, from taking each other's records when later firmware reorders them. */
 static uint32_t name_checksum(const rbf_models *models) {
-    const char *name = contract_of(models) != NULL ? models->config->exported->name : "";
+    const char *name = contract_of(models) != NULL ? models->exported->name : "";
     return rbf_crc_bytes(0, name, strlen(name));
 }
 
@@ -37,14 +37,20 @@ size_t rbf_history_of_stages(const rbf_model *model) {
     return model->channels == model->inputs ? model->history_words : 0u;
 }
 
+/* With no contract there is no NAME_step, and the application keeps any history itself. */
+static bool history_fits(const rbf_models *models) {
+    return contract_of(models) == NULL || rbf_history_of_stages(&models->staged->model) <=
+                                              models->unit->entries[models->index].history_words;
+}
+
 static rbf_refusal check_staged(const rbf_models *models, const rbf_label *label) {
-    bool (*const accepts)(const rbf_model *) = models->config->accepts;
+    const rbf_port *port = models->unit->port;
     if (!models->staged->valid) {
         return RBF_REFUSAL_NO_MODEL;
     }
-    if (!keeps_contract(models, label) ||
-        rbf_history_of_stages(&models->staged->model) > models->config->history_words ||
-        (accepts != NULL && !accepts(&models->staged->model))) {
+    if (!keeps_contract(models, label) || !history_fits(models) ||
+        (port->accepts != NULL &&
+         !port->accepts(port->context, models->exported, &models->staged->model))) {
         return RBF_REFUSAL_NOT_ACCEPTED;
     }
     return RBF_DONE;
@@ -56,8 +62,8 @@ static void await_visitor(const rbf_models *models) {
     const uint8_t visits = models->visits;
     /* cppcheck-suppress knownConditionTrueFalse ; the visitor changes it */
     while (visits % 2u != 0 && models->visits == visits) {
-        if (models->config->wait != NULL) {
-            models->config->wait();
+        if (models->unit->port->wait != NULL) {
+            models->unit->port->wait();
         }
     }
 }
@@ -79,8 +85,8 @@ static void swap(rbf_models *models, bool another_model) {
     RBF_FENCE();
     retired->valid = false;
     if (is_first) {
-        for (rbf_models *sharer = models; sharer != NULL; sharer = sharer->next) {
-            sharer->staged = retired;
+        for (size_t i = 0; i < models->unit->count; i++) {
+            models->unit->models[i].staged = retired;
         }
     } else {
         models->staged->valid = false;
@@ -95,10 +101,9 @@ static void make_live(rbf_models *models, rbf_origin origin, const rbf_label *la
 }
 
 static void load_stored(rbf_models *models) {
-    const rbf_models_config *config = models->config;
+    const rbf_unit *unit = models->unit;
     rbf_found found;
-    rbf_store_load(&config->flash, models->bank_pair, models->staged->words, config->slot_words,
-                   &found);
+    rbf_store_load(unit->flash, models->index, models->staged->words, unit->slot_words, &found);
     models->trouble = found.damaged ? RBF_TROUBLE_DAMAGED : RBF_TROUBLE_NONE;
     if (!found.unusable && found.extent.image_words == 0) {
         return;
@@ -116,36 +121,23 @@ static void load_stored(rbf_models *models) {
     }
 }
 
-static void start(rbf_models *models, const rbf_models_config *config) {
-    const rbf_export *exported = config->exported;
-    models->config = config;
-    models->views[0].words = config->memory;
+void rbf_models_start(const rbf_unit *unit, size_t index) {
+    rbf_models *models = &unit->models[index];
+    memset(models, 0, sizeof *models);
+    models->unit = unit;
+    models->index = (uint8_t)index;
+    models->exported = unit->entries[index].exported;
+    models->views[0].words = &unit->slots[(index + 1u) * unit->slot_words];
+    if (index == 0) {
+        models->staged = &models->views[1];
+        models->staged->words = unit->slots;
+    } else {
+        models->staged = unit->models[0].staged;
+    }
     load_stored(models);
-    if (exported != NULL && exported->factory != NULL) {
-        (void)rbf_models_start_with(models, exported->factory, exported->factory_extent);
+    if (models->stored == RBF_STORED_NOTHING) {
+        (void)rbf_models_use_factory(models);
     }
-}
-
-void rbf_models_init(rbf_models *models, const rbf_models_config *config) {
-    memset(models, 0, sizeof *models);
-    models->first = models;
-    models->staged = &models->views[1];
-    models->staged->words = config->memory + config->slot_words;
-    start(models, config);
-}
-
-void rbf_models_init_beside(rbf_models *models, const rbf_models_config *config,
-                            rbf_models *first) {
-    rbf_models *last = first;
-    while (last->next != NULL) {
-        last = last->next;
-    }
-    memset(models, 0, sizeof *models);
-    models->first = first->first;
-    models->staged = first->staged;
-    models->bank_pair = (uint8_t)(last->bank_pair + 1u);
-    last->next = models;
-    start(models, config);
 }
 
 const rbf_slot *rbf_models_live_slot(const rbf_models *models) {
@@ -171,19 +163,19 @@ void rbf_models_leave(rbf_models *models) {
 }
 
 bool rbf_models_can_store(const rbf_models *models) {
-    return rbf_store_exists(&models->config->flash, models->bank_pair);
+    return rbf_store_exists(models->unit->flash, models->index);
 }
 
 rbf_refusal rbf_models_stage(rbf_models *models, rbf_extent extent) {
     rbf_slot *slot = models->staged;
     slot->valid = false;
-    if (rbf_extent_words(extent) > models->config->slot_words) {
+    if (rbf_extent_words(extent) > models->unit->slot_words) {
         return RBF_REFUSAL_TOO_BIG;
     }
     if (rbf_any_open(&slot->model, slot->words, (size_t)extent.image_words) != RBF_OK) {
         return RBF_REFUSAL_INVALID_MODEL;
     }
-    if (slot->model.work_words + rbf_history_of_stages(&slot->model) > models->config->work_words) {
+    if (slot->model.work_words + rbf_history_of_stages(&slot->model) > models->unit->work_words) {
         return RBF_REFUSAL_TOO_BIG;
     }
     rbf_make_learnable(&slot->model,
@@ -198,7 +190,7 @@ static rbf_refusal stage_copy(rbf_models *models, const rbf_word *record, rbf_ex
     if (record == NULL) {
         return RBF_REFUSAL_NO_MODEL;
     }
-    if (rbf_extent_words(extent) > models->config->slot_words) {
+    if (rbf_extent_words(extent) > models->unit->slot_words) {
         return RBF_REFUSAL_TOO_BIG;
     }
     memcpy(models->staged->words, record, rbf_extent_words(extent) * sizeof *record);
@@ -226,7 +218,8 @@ static void note_live_is_not_stored(rbf_models *models) {
 
 rbf_refusal rbf_models_use_factory(rbf_models *models) {
     const rbf_label label = own_label(models);
-    rbf_refusal refusal = stage_copy(models, models->factory, models->factory_extent);
+    rbf_refusal refusal =
+        stage_copy(models, models->exported->factory, models->exported->factory_extent);
     if (refusal == RBF_DONE && (refusal = check_staged(models, &label)) == RBF_DONE) {
         make_live(models, RBF_ORIGIN_FACTORY, &label);
         note_live_is_not_stored(models);
@@ -235,23 +228,11 @@ rbf_refusal rbf_models_use_factory(rbf_models *models) {
     return refusal;
 }
 
-rbf_refusal rbf_models_start_with(rbf_models *models, const rbf_word *record, rbf_extent extent) {
-    models->factory = record;
-    models->factory_extent = extent;
-    if (models->stored != RBF_STORED_NOTHING) {
-        return models->stored == RBF_STORED_UNUSABLE ? RBF_REFUSAL_INVALID_MODEL : RBF_DONE;
-    }
-    return rbf_models_use_factory(models);
-}
-
 rbf_refusal rbf_models_publish(rbf_models *models) {
     const rbf_refusal refusal = check_staged(models, &no_label);
     if (refusal == RBF_DONE) {
         swap(models, false);
         note_live_is_not_stored(models);
-        if (models->origin == RBF_ORIGIN_NOWHERE) {
-            models->origin = RBF_ORIGIN_RAM;
-        }
     }
     return refusal;
 }
@@ -263,19 +244,21 @@ static bool is_stored_beside(const rbf_models *other, const rbf_models *models) 
 
 static uint32_t checksum_of_others(const rbf_models *models) {
     uint32_t sum = 0;
-    for (const rbf_models *other = models->first; other != NULL; other = other->next) {
+    const rbf_unit *unit = models->unit;
+    for (const rbf_models *other = unit->models; other != &unit->models[unit->count]; other++) {
         if (is_stored_beside(other, models)) {
-            sum += rbf_store_checksum(&other->config->flash, other->bank_pair);
+            sum += rbf_store_checksum(unit->flash, other->index);
         }
     }
     return sum;
 }
 
 static void restore_others(const rbf_models *models) {
-    for (const rbf_models *other = models->first; other != NULL; other = other->next) {
+    const rbf_unit *unit = models->unit;
+    for (const rbf_models *other = unit->models; other != &unit->models[unit->count]; other++) {
         if (is_stored_beside(other, models)) {
             const rbf_slot *live = rbf_models_live_slot(other);
-            (void)rbf_store_save(&other->config->flash, other->bank_pair, live->words, live->extent,
+            (void)rbf_store_save(unit->flash, other->index, live->words, live->extent,
                                  &other->label);
         }
     }
@@ -285,9 +268,9 @@ static void restore_others(const rbf_models *models) {
  * nothing shows that until the next start. So that model is written back, and the save fails. */
 static bool store(rbf_models *models, const rbf_word *words, rbf_extent extent,
                   const rbf_label *label) {
-    const rbf_flash *flash = &models->config->flash;
+    const rbf_flash *flash = models->unit->flash;
     const uint32_t others = checksum_of_others(models);
-    const bool saved = rbf_store_save(flash, models->bank_pair, words, extent, label);
+    const bool saved = rbf_store_save(flash, models->index, words, extent, label);
     if (checksum_of_others(models) != others) {
         restore_others(models);
         return false;
@@ -300,7 +283,7 @@ static bool store(rbf_models *models, const rbf_word *words, rbf_extent extent,
     return true;
 }
 
-rbf_refusal rbf_models_commit_as(rbf_models *models, const rbf_label *label) {
+rbf_refusal rbf_models_commit(rbf_models *models, const rbf_label *label) {
     const bool has_flash = rbf_models_can_store(models);
     rbf_label named = *label;
     named.name_checksum = name_checksum(models);
@@ -313,10 +296,6 @@ rbf_refusal rbf_models_commit_as(rbf_models *models, const rbf_label *label) {
     }
     make_live(models, has_flash ? RBF_ORIGIN_FLASH : RBF_ORIGIN_RAM, &named);
     return RBF_DONE;
-}
-
-rbf_refusal rbf_models_commit(rbf_models *models) {
-    return rbf_models_commit_as(models, &no_label);
 }
 
 rbf_refusal rbf_models_save(rbf_models *models) {

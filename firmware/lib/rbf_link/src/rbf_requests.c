@@ -2,6 +2,7 @@
 #include "rbf_requests.h"
 
 #include "rbf_crc.h"
+#include "rbf_kernel.h"
 
 #include <string.h>
 
@@ -19,13 +20,13 @@ static span region(const rbf_link *link, uint32_t which) {
     const rbf_models *models = link->models;
     switch (which) {
     case RBF_REGION_STAGED:
-        return (span){models->staged->words, models->config->slot_words};
+        return (span){models->staged->words, link->unit->slot_words};
     case RBF_REGION_STATE:
-        return (span){link->config->state, link->config->state_words};
+        return (span){link->port->state, link->port->state_words};
     case RBF_REGION_LIVE:
         return (span){rbf_models_live_slot(models)->words, live_words(models)};
     case RBF_REGION_WORK:
-        return (span){link->config->work, models->config->work_words};
+        return (span){link->unit->work, link->unit->work_words};
     case RBF_REGION_SERVICE:
         return (span){(void *)models->service_counts, models->service_words};
     default:
@@ -59,8 +60,8 @@ static rbf_refusal serve_check(rbf_link *link, const rbf_packet *request, rbf_pa
     condition->stored = link->models->stored;
     condition->refused_samples = link->refused_samples;
     condition->damaged_frames = link->deframer.damaged_frames;
-    if (link->config->diagnose != NULL) {
-        link->config->diagnose(link->config->context, condition);
+    if (link->port->diagnose != NULL) {
+        link->port->diagnose(link->port->context, condition);
     }
     reply->body_words = RBF_WORDS_IN(rbf_condition_body);
     return RBF_DONE;
@@ -135,8 +136,8 @@ static rbf_refusal serve_teach(rbf_link *link, const rbf_packet *request, rbf_pa
     }
     link->learner.rule = (rbf_rule)teach->rule;
     link->learner.rate.bits = teach->rate;
-    link->learner.state = link->config->state;
-    if (rbf_state_words(&slot->model, link->learner.rule) > link->config->state_words) {
+    link->learner.state = link->port->state;
+    if (rbf_state_words(&slot->model, link->learner.rule) > link->port->state_words) {
         return RBF_REFUSAL_TOO_BIG;
     }
     link->taught = rbf_any_can_learn(&slot->model, &link->learner);
@@ -146,7 +147,7 @@ static rbf_refusal serve_teach(rbf_link *link, const rbf_packet *request, rbf_pa
 static rbf_refusal serve_commit(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
     (void)reply;
     const rbf_word *data = request->body.commit.data;
-    const rbf_export *exported = link->models->config->exported;
+    const rbf_export *exported = link->models->exported;
     rbf_label label;
     memset(&label, 0, sizeof label);
     if (request->body_words >= 1u + RBF_WORDS_IN(label.stamp)) {
@@ -154,11 +155,11 @@ static rbf_refusal serve_commit(rbf_link *link, const rbf_packet *request, rbf_p
         memcpy(&label.stamp, &data[1], sizeof label.stamp);
     }
     /* The shape alone would let swapped inputs through. */
-    if (link->models->staged->valid && exported != NULL && exported->contract.text != NULL &&
+    if (link->models->staged->valid && exported->contract.text != NULL &&
         label.contract_checksum != exported->contract.checksum) {
         return RBF_REFUSAL_NOT_ACCEPTED;
     }
-    return rbf_models_commit_as(link->models, &label);
+    return rbf_models_commit(link->models, &label);
 }
 
 static rbf_refusal serve_revert(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
@@ -168,14 +169,11 @@ static rbf_refusal serve_revert(rbf_link *link, const rbf_packet *request, rbf_p
 
 static rbf_refusal serve_select(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
     (void)reply;
-    rbf_models *models = link->first;
-    for (uint32_t i = 0; i < request->body.select.model && models != NULL; i++) {
-        models = models->next;
-    }
-    if (models == NULL) {
+    const uint32_t index = request->body.select.model;
+    if (index >= link->unit->count) {
         return RBF_REFUSAL_NO_MODEL;
     }
-    link->models = models;
+    link->models = &link->unit->models[index];
     return RBF_DONE;
 }
 
@@ -187,11 +185,11 @@ static rbf_refusal serve_hold(rbf_link *link, const rbf_packet *request, rbf_pac
 
 static rbf_refusal serve_sense(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
     (void)request;
-    if (link->config->sense == NULL) {
+    if (link->port->sense == NULL) {
         return RBF_REFUSAL_UNSUPPORTED;
     }
     float inputs[RBF_LINK_MOST_INPUTS];
-    const size_t count = link->config->sense(link->config->context, inputs, RBF_LINK_MOST_INPUTS);
+    const size_t count = link->port->sense(link->port->context, inputs, RBF_LINK_MOST_INPUTS);
     if (count > RBF_LINK_MOST_INPUTS) {
         return RBF_REFUSAL_TOO_BIG;
     }
@@ -201,12 +199,12 @@ static rbf_refusal serve_sense(rbf_link *link, const rbf_packet *request, rbf_pa
 }
 
 static rbf_refusal serve_custom(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
-    const rbf_link_config *config = link->config;
-    if (config->custom == NULL) {
+    const rbf_port *port = link->port;
+    if (port->custom == NULL) {
         return RBF_REFUSAL_UNSUPPORTED;
     }
-    const size_t count = config->custom(config->context, request->body.custom.data,
-                                        request->body_words, reply->body.contents.data);
+    const size_t count = port->custom(port->context, request->body.custom.data, request->body_words,
+                                      reply->body.contents.data);
     reply->body_words = (uint32_t)count;
     return count <= RBF_BODY_WORDS ? RBF_DONE : RBF_REFUSAL_TOO_BIG;
 }

@@ -2,6 +2,7 @@
 #include "rbf_requests.h"
 
 #include "rbf_crc.h"
+#include "rbf_kernel.h"
 
 #include <string.h>
 
@@ -17,7 +18,7 @@ typedef struct {
 
 rbf_word *rbf_staged_history(const rbf_link *link) {
     const rbf_model *model = &link->models->staged->model;
-    return rbf_history_of_stages(model) ? link->config->work + model->work_words : NULL;
+    return rbf_history_of_stages(model) ? link->unit->work + model->work_words : NULL;
 }
 
 static rbf_refusal start(job *task, rbf_link *link, uint32_t mode) {
@@ -48,7 +49,7 @@ static void take_inputs(const job *task, const rbf_word *inputs) {
 
 static rbf_status compute(const job *task, const rbf_word *targets, rbf_word *outputs) {
     rbf_link *link = task->link;
-    rbf_word *work = link->config->work;
+    rbf_word *work = link->unit->work;
     if (task->steady) {
         rbf_restart(task->history);
     }
@@ -210,10 +211,10 @@ static void step_and_perhaps_update(void *argument) {
 
 rbf_refusal rbf_serve_measure(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
     const rbf_measure_body *measure = &request->body.measure;
-    const rbf_link_config *config = link->config;
+    const rbf_port *port = link->port;
     job task;
     const rbf_refusal refusal =
-        config->measure == NULL ? RBF_REFUSAL_UNSUPPORTED : start(&task, link, measure->mode);
+        port->measure == NULL ? RBF_REFUSAL_UNSUPPORTED : start(&task, link, measure->mode);
     if (refusal != RBF_DONE) {
         return refusal;
     }
@@ -223,7 +224,7 @@ rbf_refusal rbf_serve_measure(rbf_link *link, const rbf_packet *request, rbf_pac
     rbf_word outputs[RBF_LINK_MOST_OUTPUTS];
     const rbf_word *targets = &measure->data[task.input_words];
     trial call = {
-        task.model, link->window, outputs, config->work, task.learn ? &link->learner : NULL,
+        task.model, link->window, outputs, link->unit->work, task.learn ? &link->learner : NULL,
         targets,    task.history};
     const bool fixed = task.model->arithmetic == RBF_FIXED;
     void (*calls)(void *) = fixed ? predict_fixed : predict_float32;
@@ -236,7 +237,7 @@ rbf_refusal rbf_serve_measure(rbf_link *link, const rbf_packet *request, rbf_pac
     }
     /* A refused sample costs less, so the host needs to know of it. */
     reply->body.cost.status = step(&task, measure->data, outputs);
-    config->measure(config->context, calls, &call, &reply->body.cost);
+    port->measure(port->context, calls, &call, &reply->body.cost);
     reply->body_words = RBF_WORDS_IN(rbf_cost_body);
     return RBF_DONE;
 }

@@ -1,5 +1,8 @@
 #include "rbf_service.h"
 
+#include "rbf_kernel.h"
+#include "rbf_link.h"
+
 #include <string.h>
 
 /* The live record's description is extended by a guard, the saves in the model's life, and this
@@ -18,7 +21,7 @@ static bool suits(const rbf_service *service, const rbf_model *model) {
         return false;
     }
     /* A history must go on while a host uses the link's scratch. */
-    const bool shares_work = service->link != NULL && service->link->config->work == config->work;
+    const bool shares_work = service->link != NULL && service->link->unit->work == config->work;
     const size_t history_words = rbf_history_of_stages(model);
     return rbf_state_words(model, config->learner.rule) <= config->state_words &&
            rbf_any_can_learn(model, &config->learner) && history_words <= config->history_words &&
@@ -74,8 +77,7 @@ static rbf_word halved(const rbf_model *model, rbf_word size) {
 
 /* A model that starts blank has all of its range to learn, and a trained one only its drift. */
 static bool choose_bounds(const rbf_service *service, const rbf_word *anchor, rbf_word *bounds) {
-    const rbf_export *exported = service->models->config->exported;
-    const rbf_word *declared = exported != NULL ? exported->output_spans : NULL;
+    const rbf_word *declared = service->models->exported->output_spans;
     rbf_model anchored = service->models->staged->model;
     anchored.parameters = anchor;
     rbf_any_spans(&anchored, bounds, service->config->work);

@@ -1,4 +1,4 @@
-#include "rbf_store.h"
+#include "rbf_records.h"
 
 #include "rbf_crc.h"
 

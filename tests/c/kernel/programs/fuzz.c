@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rbf.h"
+#include "../src/rbf_any.h" /* beside the kernel's `include` */
 
 #define MAX_WORDS 4096
 #define REQUIRE(condition) ((condition) ? (void)0 : (fputs(#condition "\n", stderr), exit(1)))

@@ -1,6 +1,6 @@
-/* An application with the link in it, which custom requests make behave like awkward hardware. */
+/* A unit that takes any model, which custom requests make behave like awkward hardware. */
 #include "board_storage.h"
-#include "rbf_link.h"
+#include "rbf_models.h"
 
 #include <string.h>
 
@@ -20,7 +20,6 @@ enum {
     PREDICT_ON_TIMER,
     STAGE_OVER_LIVE,
     CRASH,
-    FACTORY_MODEL,
     SETTINGS
 };
 
@@ -32,8 +31,23 @@ static volatile struct {
     uint32_t answers[MOST_ANSWERS]; /* the different outputs that the interrupt got */
 } seen;
 
-static rbf_models models;
-static rbf_link link;
+#ifdef FACTORY_MODEL
+/* The model of support/vectors.py. */
+static const rbf_word image[] = {{0x01464252},    {0x04010101},    {0},
+                                 {.real = 16.0f}, {.real = 24.0f}, {.real = 20.0f},
+                                 {.real = 0.25f}, {.real = 1.5f},  {.real = 2.0f}};
+static const rbf_export model_export = {
+    .name = "model", .factory = image, .factory_extent = {sizeof image / sizeof *image, 0}};
+enum {
+    model_slot_words = SLOT_WORDS,
+    model_work_words = WORK_WORDS,
+    model_history_words = 1
+};
+#else
+RBF_ANY_MODEL(model, SLOT_WORDS, WORK_WORDS);
+#endif
+/* cppcheck-suppress unusedStructMember */
+RBF_UNIT(unit, model);
 
 static void stall(uint32_t milliseconds) {
     const uint32_t started = board_milliseconds();
@@ -62,9 +76,9 @@ static void note_answer(uint32_t answer) {
 }
 
 static void on_timer(void) {
-    static const rbf_word inputs[RBF_LINK_MOST_INPUTS];
-    static rbf_word outputs[RBF_LINK_MOST_OUTPUTS], work[WORK_WORDS];
-    const rbf_model *model = rbf_models_live(&models);
+    static const rbf_word inputs[RBF_MAX_INPUTS];
+    static rbf_word outputs[RBF_MAX_OUTPUTS], work[WORK_WORDS];
+    const rbf_model *model = rbf_models_live(rbf_unit_models(&unit, &model_export));
     if (settings[PREDICT_ON_TIMER]) {
         const bool whole = model && __real_rbf_any_predict(model, inputs, outputs, work) == RBF_OK;
         note_answer(whole ? outputs[0].bits : UINT32_MAX);
@@ -94,8 +108,9 @@ static bool program_word(void *context, unsigned bank, uint32_t offset, const vo
     return board_storage_program(context, bank, offset, &word, count);
 }
 
-static bool accepts(const rbf_model *model) {
-    return settings[ONLY_INPUTS] == 0 || settings[ONLY_INPUTS] == model->inputs;
+static bool accepts(void *context, const rbf_export *model, const rbf_model *candidate) {
+    (void)context, (void)model;
+    return settings[ONLY_INPUTS] == 0 || settings[ONLY_INPUTS] == candidate->inputs;
 }
 
 static void write_serial(void *context, const uint8_t *bytes, size_t count) {
@@ -115,14 +130,6 @@ static void diagnose(void *context, rbf_condition_body *condition) {
     condition->crash_address = board_crash_address();
 }
 
-/* The model of support/vectors.py. */
-static void offer_factory_model(void) {
-    static const rbf_word image[] = {{0x01464252},    {0x04010101},    {0},
-                                     {.real = 16.0f}, {.real = 24.0f}, {.real = 20.0f},
-                                     {.real = 0.25f}, {.real = 1.5f},  {.real = 2.0f}};
-    rbf_models_start_with(&models, image, (rbf_extent){sizeof image / sizeof *image, 0});
-}
-
 static size_t set(void *context, const rbf_word *request, size_t words, rbf_word *reply) {
     (void)context;
     if (words == 2 && request[0].bits < SETTINGS) {
@@ -131,12 +138,9 @@ static size_t set(void *context, const rbf_word *request, size_t words, rbf_word
     if (settings[CRASH]) {
         __builtin_trap();
     }
-    if (settings[FACTORY_MODEL]) {
-        offer_factory_model();
-    }
-    rbf_link_lock(&link, settings[LOCK] != 0);
+    rbf_unit_set_access(&unit, settings[LOCK] ? RBF_LOCKED : RBF_OPEN);
     if (settings[STAGE_OVER_LIVE]) {
-        models.staged->words = rbf_models_live_slot(&models)->words;
+        unit.models->staged->words = rbf_models_live_slot(unit.models)->words;
     }
     memcpy(reply, (const void *)&seen, sizeof seen);
     return sizeof seen / sizeof *reply;
@@ -144,25 +148,23 @@ static size_t set(void *context, const rbf_word *request, size_t words, rbf_word
 
 static void start(void) {
     static uint8_t unique_id[BOARD_UNIQUE_ID_BYTES];
-    static rbf_word memory[2 * SLOT_WORDS], work[WORK_WORDS];
-    static rbf_models_config models_config = {
-        .memory = memory, .slot_words = SLOT_WORDS, .work_words = WORK_WORDS, .accepts = accepts};
-    static const rbf_link_config link_config = {
-        .board = BOARD_NAME,
-        .unique_id = unique_id,
-        .unique_id_bytes = sizeof unique_id,
-        .work = work,
+    rbf_flash flash = *board_storage();
+    flash.erase = erase_bank;
+    flash.program = program_word;
+    const rbf_port port = {
         .write = write_serial,
+        .storage = &flash,
+        .id = unique_id,
+        .id_bytes = sizeof unique_id,
+        .access = RBF_OPEN,
+        .board = BOARD_NAME,
         .sense = sense,
         .diagnose = diagnose,
         .custom = set,
+        .accepts = accepts,
     };
     board_unique_id(unique_id);
-    models_config.flash = *board_storage();
-    models_config.flash.erase = erase_bank;
-    models_config.flash.program = program_word;
-    rbf_models_init(&models, &models_config);
-    rbf_link_init(&link, &link_config, &models);
+    rbf_unit_init(&unit, &port);
     board_every(1, on_timer);
 }
 
@@ -173,7 +175,7 @@ int main(void) {
     for (;;) {
         uint8_t bytes[32];
         const size_t count = board_serial_read(bytes, sizeof bytes);
-        rbf_link_receive(&link, bytes, count);
+        rbf_unit_poll(&unit, bytes, count);
         if (settings[LOG] && count > 0) {
             board_serial_write(text, sizeof text - 1u);
         }

@@ -2,23 +2,9 @@
 #ifndef RBF_PROTOCOL_H
 #define RBF_PROTOCOL_H
 
-#include "rbf.h"
-
-/* A frame's longest body, and the requests that a host may send ahead. The link's RAM is about
- * 4 * (RBF_BODY_WORDS + 4) * (RBF_WINDOW + 1) bytes. To make it smaller, define both as plain
- * numbers for the whole build. */
-#ifndef RBF_BODY_WORDS
-#define RBF_BODY_WORDS 100
-#endif
-#ifndef RBF_WINDOW
-#define RBF_WINDOW 3
-#endif
-#if RBF_BODY_WORDS < 12 || RBF_BODY_WORDS > 100 || RBF_WINDOW < 1 || RBF_WINDOW > 3
-#error "RBF_BODY_WORDS is from 12 to 100, and RBF_WINDOW from 1 to 3"
-#endif
+#include "rbf_unit_types.h"
 
 #define RBF_PROTOCOL_VERSION 1u
-#define RBF_STAMP_ID_BYTES 24u
 #define RBF_LONGEST_SOAK 65536u
 #define RBF_INJECTION_AT_REST 2147483648u
 #define RBF_INJECTION_RESTARTED 1073741824u
@@ -49,20 +35,6 @@ typedef enum {
 } rbf_kind;
 
 typedef enum {
-    RBF_REFUSAL_NOT_CONNECTED = 1,
-    RBF_REFUSAL_OUT_OF_ORDER = 2,
-    RBF_REFUSAL_MALFORMED = 3,
-    RBF_REFUSAL_UNSUPPORTED = 4,
-    RBF_REFUSAL_TOO_BIG = 5,
-    RBF_REFUSAL_INVALID_MODEL = 6,
-    RBF_REFUSAL_NO_MODEL = 7,
-    RBF_REFUSAL_INVALID_LEARNER = 8,
-    RBF_REFUSAL_LOCKED = 9,
-    RBF_REFUSAL_NOT_ACCEPTED = 10,
-    RBF_REFUSAL_NOT_STORED = 11,
-} rbf_refusal;
-
-typedef enum {
     RBF_REGION_STAGED = 0,
     RBF_REGION_STATE = 1,
     RBF_REGION_LIVE = 2,
@@ -86,34 +58,6 @@ typedef enum {
     RBF_MODE_STEPS = 2,
     RBF_MODE_STEADY = 4,
 } rbf_mode;
-
-typedef enum {
-    RBF_STORED_NOTHING = 0,
-    RBF_STORED_LIVE = 1,
-    RBF_STORED_OLDER = 2,
-    RBF_STORED_UNUSABLE = 3,
-} rbf_stored;
-
-typedef enum {
-    RBF_ORIGIN_NOWHERE = 0,
-    RBF_ORIGIN_FLASH = 1,
-    RBF_ORIGIN_FACTORY = 2,
-    RBF_ORIGIN_OLDER_RECORD = 3,
-    RBF_ORIGIN_RAM = 4,
-} rbf_origin;
-
-typedef enum {
-    RBF_TROUBLE_NONE = 0,
-    RBF_TROUBLE_DAMAGED = 1,
-    RBF_TROUBLE_BREAKS_CONTRACT = 2,
-    RBF_TROUBLE_UNUSABLE = 3,
-} rbf_trouble;
-
-typedef enum {
-    RBF_STAMP_KIND_NONE = 0,
-    RBF_STAMP_KIND_PUSH = 1,
-    RBF_STAMP_KIND_CALIBRATION = 2,
-} rbf_stamp_kind;
 
 typedef enum {
     RBF_SIGNAL_KIND_READING = 1,
@@ -199,18 +143,6 @@ typedef struct {
 } rbf_identity_body;
 
 typedef struct {
-    uint32_t live_image_words;
-    uint32_t live_description_bytes;
-    uint32_t live_checksum;
-    uint32_t stored;
-    uint32_t refused_samples;
-    uint32_t damaged_frames;
-    uint32_t overruns;
-    uint32_t stack_peak;
-    uint32_t crash_address;
-} rbf_condition_body;
-
-typedef struct {
     rbf_word data[RBF_BODY_WORDS];
 } rbf_contents_body;
 
@@ -223,12 +155,6 @@ typedef struct {
     uint32_t learned_checksum;
     uint32_t outputs_checksum;
 } rbf_digest_body;
-
-typedef struct {
-    uint32_t count;
-    uint32_t stack_bytes;
-    uint32_t status;
-} rbf_cost_body;
 
 typedef struct {
     uint32_t origin;

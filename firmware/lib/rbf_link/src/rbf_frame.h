@@ -3,6 +3,7 @@
 #define RBF_FRAME_H
 
 #include "rbf_protocol.h"
+#include "rbf_unit.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -33,8 +34,6 @@ typedef struct {
     bool started;
     uint32_t damaged_frames;
 } rbf_deframer;
-
-typedef void (*rbf_writer)(void *context, const uint8_t *bytes, size_t count);
 
 /* True when `byte` completes a sound packet, which stays in place until the next byte. */
 bool rbf_deframe(rbf_deframer *deframer, uint8_t byte);
