@@ -132,6 +132,7 @@ static void check_names(void) {
             "a model lost its own record");
 }
 
+/* cppcheck-suppress constParameter ; the port sets its type */
 static bool accepts_right(void *context, const rbf_export *model, const rbf_model *candidate) {
     return context == &host && model == &right_export && candidate->inputs == RIGHT_INPUTS;
 }

@@ -237,28 +237,30 @@ rbf_refusal rbf_models_publish(rbf_models *models) {
     return refusal;
 }
 
-static bool is_stored_beside(const rbf_models *other, const rbf_models *models) {
-    return other != models &&
-           (other->origin == RBF_ORIGIN_FLASH || other->origin == RBF_ORIGIN_OLDER_RECORD);
+/* The unit's model at `index`, if that is another than `models` and came from flash. Else NULL. */
+static const rbf_models *stored_beside(const rbf_models *models, size_t index) {
+    const rbf_models *other = &models->unit->models[index];
+    const bool stored =
+        other->origin == RBF_ORIGIN_FLASH || other->origin == RBF_ORIGIN_OLDER_RECORD;
+    return other != models && stored ? other : NULL;
 }
 
 static uint32_t checksum_of_others(const rbf_models *models) {
     uint32_t sum = 0;
-    const rbf_unit *unit = models->unit;
-    for (const rbf_models *other = unit->models; other != &unit->models[unit->count]; other++) {
-        if (is_stored_beside(other, models)) {
-            sum += rbf_store_checksum(unit->flash, other->index);
+    for (size_t i = 0; i < models->unit->count; i++) {
+        if (stored_beside(models, i) != NULL) {
+            sum += rbf_store_checksum(models->unit->flash, (unsigned)i);
         }
     }
     return sum;
 }
 
 static void restore_others(const rbf_models *models) {
-    const rbf_unit *unit = models->unit;
-    for (const rbf_models *other = unit->models; other != &unit->models[unit->count]; other++) {
-        if (is_stored_beside(other, models)) {
+    for (size_t i = 0; i < models->unit->count; i++) {
+        const rbf_models *other = stored_beside(models, i);
+        if (other != NULL) {
             const rbf_slot *live = rbf_models_live_slot(other);
-            (void)rbf_store_save(unit->flash, other->index, live->words, live->extent,
+            (void)rbf_store_save(models->unit->flash, other->index, live->words, live->extent,
                                  &other->label);
         }
     }
