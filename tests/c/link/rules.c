@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+/* cppcheck-suppress unusedStructMember */
 RBF_UNIT(unit, left, right);
 
 /* As if later firmware had put `right` first. One file can't give a model to two RBF_UNITs. */

@@ -20,7 +20,7 @@ def test_the_library_has_its_manifest_its_sketches_and_every_header_that_it_incl
         name for file in files for name in re.findall(r'(?m)^#include "(.*)"', file.read_text())
     }
     assert "rbf_arduino.h" in included
-    assert included <= {path.name for path in (tmp_path / "src").iterdir()}
+    assert [name for name in included if not (tmp_path / "src" / name).is_file()] == []
 
 
 def test_an_export_replaces_an_earlier_one_and_nothing_else(tmp_path):

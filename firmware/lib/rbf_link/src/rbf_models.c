@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-static const rbf_label no_label = {0, 0, {RBF_STAMP_KIND_NONE, 0, {0}}};
-
 static const rbf_contract *contract_of(const rbf_models *models) {
     const rbf_contract *contract = &models->exported->contract;
     return contract->text != NULL ? contract : NULL;
@@ -204,7 +202,7 @@ rbf_refusal rbf_models_stage_live(rbf_models *models) {
 
 /* A model that the application itself supplies keeps its contract. */
 static rbf_label own_label(const rbf_models *models) {
-    rbf_label label = no_label;
+    rbf_label label = {0};
     label.name_checksum = name_checksum(models);
     label.contract_checksum = contract_of(models) != NULL ? contract_of(models)->checksum : 0u;
     return label;
@@ -229,7 +227,7 @@ rbf_refusal rbf_models_use_factory(rbf_models *models) {
 }
 
 rbf_refusal rbf_models_publish(rbf_models *models) {
-    const rbf_refusal refusal = check_staged(models, &no_label);
+    const rbf_refusal refusal = check_staged(models, &models->label);
     if (refusal == RBF_DONE) {
         swap(models, false);
         note_live_is_not_stored(models);
@@ -315,6 +313,7 @@ rbf_refusal rbf_models_save(rbf_models *models) {
 
 rbf_refusal rbf_models_revert(rbf_models *models) {
     const rbf_extent nothing = {0, 0};
+    const rbf_label no_label = {0}; /* not static: an AVR would keep it in RAM */
     if (rbf_models_can_store(models) && !store(models, NULL, nothing, &no_label)) {
         return RBF_REFUSAL_NOT_STORED;
     }
