@@ -112,8 +112,11 @@ class Arduino {
     for (const end = cpu.cycles + HERTZ / 1000; cpu.cycles < end && cpu === this.cpu; ) {
       if (toBoard.length && !usart.rxBusy) usart.writeByte(toBoard.shift());
       for (let i = 0; i < 16; i++) {
+        const wasEnabled = cpu.interruptsEnabled;
         avr.avrInstruction(cpu);
-        cpu.tick();
+        // A chip runs one more instruction after interrupts are enabled, and avr8js does not. GCC
+        // uses it to write the stack pointer's second byte.
+        if (wasEnabled || !cpu.interruptsEnabled) cpu.tick();
       }
       if (this.waiting && cpu.interruptsEnabled && cpu.nextInterrupt < 0) {
         const untilEvent = (cpu.nextClockEvent?.cycles ?? Infinity) - cpu.cycles;
