@@ -20,7 +20,7 @@ def test_the_library_has_its_manifest_its_sketches_and_every_header_that_it_incl
         name for file in files for name in re.findall(r'(?m)^#include "(.*)"', file.read_text())
     }
     assert "rbf_arduino.h" in included
-    assert included <= {path.name for path in (tmp_path / "src").iterdir()}
+    assert [name for name in included if not (tmp_path / "src" / name).is_file()] == []
 
 
 def test_an_export_replaces_an_earlier_one_and_nothing_else(tmp_path):
@@ -47,7 +47,7 @@ def test_a_name_that_would_break_the_build_is_refused(tmp_path, name):
 def test_a_wide_model_gets_frames_that_hold_its_samples(tmp_path):
     export(random_model(60, 2, 8), tmp_path, format="arduino")
     sizes = re.findall(
-        r"#define RBF_BODY_WORDS (\d+)", (tmp_path / "src/rbf_protocol.h").read_text()
+        r"#define RBF_BODY_WORDS (\d+)", (tmp_path / "src/rbf_unit_types.h").read_text()
     )
     assert set(sizes) == {"100"}
 
