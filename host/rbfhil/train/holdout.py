@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices, Mask, unit_box
 from rbfhil.fitting.places import place_means
 from rbfhil.train.dataset import Dataset
 
@@ -18,7 +18,7 @@ _MOST_BEYOND = 0.05  # The share of held-out rows that may test extrapolation, w
 _MARGIN_OF_A_GROUP = 0.05  # Of each range. Another unit's readings shift by about this much.
 _LEAST_SHARE_SCORED = 0.5  # A figure from fewer of the rows would not be the model's.
 _STRETCHES = 50  # Few enough to average noise away, and enough to show a column that wanders.
-_SMOOTH = 0.4
+_PERSISTENT = 0.4
 """The correlation between neighboring rows above which a column is taken for a signal in time."""
 
 
@@ -44,6 +44,17 @@ class Holdout:
     def held(self) -> list[Mask]:
         """Each fold's rows."""
         return [self.folds == fold for fold in np.unique(self.folds[self.scored])]
+
+    def drifts(self, errors: Floats) -> bool:
+        """Whether these held-out errors show that something which is not logged is changing. Where
+        whole runs are held out, the score has met their drift already."""
+        return self.blocked and not self.grouped and persists(errors)
+
+
+def persists(values: Floats) -> bool:
+    """Whether some column carries on from row to row, as noise does not."""
+    least = max(_PERSISTENT, 3 / np.sqrt(len(values)))
+    return bool(np.any((values[1:] * values[:-1]).sum(axis=0) > least * (values**2).sum(axis=0)))
 
 
 def by_order(dataset: Dataset, names: Sequence[str], series: bool) -> Holdout:
@@ -133,10 +144,10 @@ def _moves(column: Floats) -> tuple[Floats, int]:
 def _is_sorted(column: Floats) -> bool:
     """Whether the column climbs or falls, perhaps starting over, or goes there and back.
 
-    In a slow sweep the noise outweighs the steps, so the means of stretches of it are tried too.
+    In a slow sweep or at a level, noise outweighs the steps. So a coarse copy is tried too.
     """
     stretches = np.arange(len(column)) * min(len(column), _STRETCHES) // len(column)
-    for values in column, place_means(stretches, column):
+    for values in column, np.rint(_STRETCHES * unit_box(place_means(stretches, column))):
         steps, runs = _moves(values)
         rising = np.sum(steps > 0) / max(len(steps), 1)
         if len(steps) > 1 and (max(rising, 1 - rising) >= 0.85 or runs <= min(4, len(steps) / 4)):
@@ -155,5 +166,4 @@ def _wanders(column: Floats, order: Floats | None) -> bool:
             return False  # An axis of a grid crosses its whole range on every run.
         trend = np.vander(order, 4)
         rest = column - trend @ np.linalg.lstsq(trend, column)[0]
-    threshold = max(_SMOOTH, 3 / np.sqrt(len(rest)))
-    return bool(rest[1:] @ rest[:-1] > threshold * (rest @ rest))
+    return persists(rest)

@@ -66,7 +66,7 @@ class Uncertainty:
 
     def __init__(self, teacher: Teacher, rng: np.random.Generator) -> None:
         self._teacher, self._rows = teacher, teacher.rows
-        self.domain = domain_points(teacher.rows, teacher.trusted, rng)
+        self.domain = domain_points(teacher.rows, rng)
         """Points spread over where new readings will fall."""
         self._scale: Floats | float = 1.0
         self.noise: Floats

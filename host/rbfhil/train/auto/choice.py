@@ -4,7 +4,7 @@ from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
 from rbfhil.train.auto.method import Method
-from rbfhil.train.auto.screening import Screening, persists, spanning_decades, with_logarithms
+from rbfhil.train.auto.screening import Screening, spanning_decades, with_logarithms
 from rbfhil.train.dataset import rms
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -82,7 +82,7 @@ def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     plane, and it needs the linear term for the directions that it drops. In a log that drifts, it
     would find the mix of inputs that tells the time."""
     rows = method.path.rows
-    drifts = rows.holdout.blocked and not rows.holdout.grouped and persists(method.teacher.errors)
+    drifts = rows.holdout.drifts(method.teacher.errors)
     if rows.dataset.classes or drifts or recipe.linear is False or not method.teacher.committees:
         return False
     return len(trained.model.centers) > 0 and not trained.facts["monotonic"]

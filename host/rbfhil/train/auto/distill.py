@@ -26,6 +26,7 @@ from rbfhil.train.stated_error import Uncertainty
 _MISMATCH, _MISMATCH_OF_A_PLANE = 0.1, 0.7
 """How far a network may stray from the teacher: in standard deviations of a new reading's error,
 and for the linear term alone, whose simplicity is worth more, in those of the curve's as well."""
+XW, XP = 0, 0.5
 _MOST_WEIGHT = 100.0  # Of a sure point over a usual one. More would buy centers for nothing.
 _CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
 _CORNER_POINTS = 100  # Keep the network tame in the corners of its range that have no rows.
@@ -69,8 +70,9 @@ class Distillation:
         variances = of_curve + uncertainty.noise + NOISE_FLOOR
         typical = np.median(variances, axis=0)
         variances = np.maximum(variances, typical / _MOST_WEIGHT)
-        weight = 1 / (variances / typical).mean(axis=1)
-        tolerance = _MISMATCH**2 / (1 / variances).mean(axis=0) + _CLOSE_ENOUGH
+        if XW: variances = np.minimum(variances, typical * XW)
+        weight = (variances / typical).mean(axis=1) ** -XP
+        tolerance = _MISMATCH**2 * np.average(variances, 0, weight) + _CLOSE_ENOUGH
         of_plane = tolerance + _MISMATCH_OF_A_PLANE**2 * np.average(of_curve, 0, weight)
 
         networks = {each.networks[0]: share for each, share in teacher.committees.items()}

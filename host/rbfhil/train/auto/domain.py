@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import cdist
 
-from rbfhil.arrays import Floats, Indices, Mask, spaced
+from rbfhil.arrays import Floats, Indices, spaced, unit_box
 from rbfhil.fitting import spread
 from rbfhil.fitting.places import levels_of
 from rbfhil.train.rows import Rows
@@ -12,38 +12,32 @@ from rbfhil.train.rows import Rows
 MOST_INPUTS_FILLED = 3
 """Up to this many inputs, rows can fill their box. With more, its corners mean nothing."""
 _POINTS = 240  # For each input: enough to pin 32 Gaussians down.
-_REACH = 2.0  # How far from the rows the domain goes, in the usual distances between them.
-_BEYOND_THE_HULL = 0.005  # Of each range: room for the jitter of a level.
+_BEYOND_THE_HULL = 0.015  # Standardized: room for the jitter of a level.
 _MOST_ORIGINS = 1000  # Rows from which points near the rows are drawn. More would only cost time.
-_REACH_OF_A_ROW, _REACH_IN_TIME = 3.0, 10.0
-"""How far those points go, in distances from a held-out row to the nearest fitted one. The next
-log strays further than a block of this one does."""
+_REACH = {False: 3.0, True: 10.0}
+"""How far those points go, in distances from a held-out row to the nearest fitted one. It is more
+for a log in time order, as the next one strays further than a block of this one does."""
 _LARGEST_STEP = 30.0  # Between neighbors, as a ratio. Below such a step lies a zero with noise.
 
 
-def domain_points(rows: Rows, trusted: Mask, rng: np.random.Generator) -> Floats:
-    """Points spread evenly over what these rows cover."""
-    (low, high), inputs = rows.ends, rows.dataset.inputs[trusted]
+def domain_points(rows: Rows, rng: np.random.Generator) -> Floats:
+    """Points spread evenly over what the rows cover."""
+    (low, high), inputs = rows.ends, rows.dataset.inputs
     count = _POINTS * min(len(low), MOST_INPUTS_FILLED)
     if rows.domain is not None:
         return rows.input_scaler.apply(rows.domain[spaced(len(rows.domain), count)])
     if len(low) == 1:
         return spread.on_a_grid(low, high, count)
-    between = spread.between_rows(inputs, count, rng)
     if len(low) > MOST_INPUTS_FILLED:
-        return between
-    box, span = box_points(rows.ends, count), np.where(high > low, high - low, 1)
-    tree = KDTree(inputs / span)
-    near = box[
-        tree.query(box / span)[0] <= _REACH * np.quantile(tree.query(between / span)[0], 0.95)
-    ]
-    shares = (inputs - low) / span
-    if len(shares) > 2 * len(low) and any(levels_of(column) is not None for column in shares.T):
-        # Where someone chose the places, the corners that they left out are not meant to be used.
-        faces = ConvexHull(shares, qhull_options="QJ").equations
-        outside = ((near - low) / span) @ faces[:, :-1].T + faces[:, -1]
-        near = near[outside.max(axis=1) < _BEYOND_THE_HULL]
-    return np.vstack([near, between[len(near) :]])
+        return points_near_rows(rows, rng)
+    box = box_points(rows.ends, count)
+    if len(inputs) > 2 * len(low) and any(levels_of(each) is not None for each in unit_box(inputs).T):
+        # Someone chose the places, to use all that lies between them and no corner beyond.
+        faces = ConvexHull(inputs, qhull_options="QJ").equations
+        covered = (box @ faces[:, :-1].T + faces[:, -1]).max(axis=1) < _BEYOND_THE_HULL
+    else:
+        covered = KDTree(inputs).query(box)[0] <= reach_of_rows(rows)
+    return np.vstack([box[covered], points_near_rows(rows, rng)[: count - covered.sum()]])
 
 
 def box_points(ends: Floats, count: int) -> Floats:
@@ -54,15 +48,21 @@ def box_points(ends: Floats, count: int) -> Floats:
 def points_near_rows(rows: Rows, rng: np.random.Generator) -> Floats:
     """As dense as the rows, and as far from them as new readings will be."""
     inputs = rows.dataset.inputs
-    origins, distances = held_out_distances(rows, rng)
+    origins, distances = _held_out_distances(rows, rng)
     toward = inputs[rng.permutation(origins)] - inputs[origins]
-    reach = distances * (_REACH_IN_TIME if rows.holdout.blocked else _REACH_OF_A_ROW)
+    reach = distances * _REACH[rows.holdout.blocked]
     way = rng.random(len(origins)) * np.minimum(1, reach / (np.linalg.norm(toward, axis=1) + 1e-12))
     points: Floats = inputs[origins] + way[:, None] * toward
     return points
 
 
-def held_out_distances(rows: Rows, rng: np.random.Generator) -> tuple[Indices, Floats]:
+def reach_of_rows(rows: Rows) -> float:
+    """How far from the nearest row a point is still among them, and not in a gap."""
+    distances = _held_out_distances(rows, np.random.default_rng(0))[1]
+    return float(np.quantile(distances, 0.9)) * _REACH[rows.holdout.blocked] / 2
+
+
+def _held_out_distances(rows: Rows, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """Rows drawn by their weight, and how far each is from another place of another fold."""
     dataset, folds = rows.dataset, rows.holdout.folds
     count = min(rows.place_count + _POINTS // 2, _MOST_ORIGINS)

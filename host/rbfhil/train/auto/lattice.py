@@ -33,6 +33,7 @@ _CLEAR_OF_ZERO = 10.0  # Standard errors. A zero that noise made positive has no
 _COST_OF_A_POLE, _COST_OF_A_LOGARITHM = 2.0, 0.7
 _COST_OF_UNSEEN_DETAIL = 3.0  # For a length below the gaps between the places.
 _LOG_LENGTH_SPREAD = 2.0
+_MOST_ROWS_INTERPOLATED, _EXACT = 6, 1e7  # From seven on, the evidence tells noise from shape.
 _WINDOW = 5.0  # In log evidence. A setting further behind would weigh under 1%.
 _MOST_PLACES_SEARCHED = 160  # A trial takes time by the cube of this.
 _TRIALS = 90  # For each input, up to three. More would cost time, and find nothing better.
@@ -62,13 +63,12 @@ class _Dimension(NamedTuple):
 
 
 class Lattice:
-    def __init__(
-        self, places: Places, output: int, input_zeros: Floats, output_zero: float
-    ) -> None:
-        """The zeros are where each column's own zero lies, for its logarithm."""
+    def __init__(self, places: Places, output: int, zero: float, input_zeros: Floats) -> None:
+        """The zeros are where the output's and each input's own zero lie, for their logarithms."""
         self._all, self._output = places, output
+        self._width = places.inputs.shape[1]
         order = np.lexsort(places.inputs.T)
-        if len(input_zeros) > 1:
+        if self._width > 1:
             order = np.random.default_rng(0).permutation(order)
         self._places = places.take(np.sort(order[spaced(len(order), _MOST_PLACES_SEARCHED)]))
         self._posteriors: dict[Hyperparameters, Floats] = {}
@@ -76,18 +76,15 @@ class Lattice:
 
         repeats = bool(places.freedom[output])
         lowest = places.targets - repeats * _CLEAR_OF_ZERO * np.sqrt(places.variances)
-        logarithm = ratio_of_ends(lowest[:, output] - output_zero) > _LOGARITHM_FROM
-        self._log_origins = [None, output_zero][: 1 + logarithm]
-        self._dimensions: list[_Dimension] = []
-        self._log_poles = tuple(
-            self._add_input(axis, zero) for axis, zero in enumerate(input_zeros.tolist())
-        )
+        logarithm = ratio_of_ends(lowest[:, output] - zero) > _LOGARITHM_FROM
+        self._log_origins = [None, zero][: 1 + logarithm]
+        self._log_poles = tuple(map(_pole_of_logarithm, places.inputs.T, input_zeros.tolist()))
+        self._dimensions = [each for axis in range(self._width) for each in self._of_input(axis)]
         self._dimensions.sort(key=lambda each: each.name != "lengths")
-        self._dimensions += [
-            _Dimension("trend", _TRENDS),
-            _Dimension("log_origin", self._log_origins),
-            _Dimension("noisy_inputs", [False, True][: 2 - repeats]),
-        ]
+        self._dimensions += _Dimension("trend", _TRENDS), _Dimension("log_origin", self._log_origins), _Dimension("noisy_inputs", [False, True][: 2 - repeats])
+        # A table that is too short to tell noise from shape is meant as it was typed.
+        is_exact = self._width == 1 and len(places) <= _MOST_ROWS_INTERPOLATED and not repeats
+        self._ratio_costs = np.where(is_exact & (RATIOS < _EXACT), np.inf, 0)
 
     def draws(self) -> Draws:
         self._explore()
@@ -103,32 +100,26 @@ class Lattice:
         which, ratios = np.divmod(drawn, len(RATIOS))
         return {ranked[index]: RATIOS[ratios[which == index]] for index in np.unique(which)}
 
-    def _add_input(self, axis: int, zero: float) -> float:
-        """Gives the pole at which the input's warp is its plain logarithm, if it has one."""
-        column = self._all.inputs[:, axis]
-        levels = levels_of(column)
-        count = np.inf if levels is None else levels.max() + 1
-        if levels is not None:
-            means, values = place_means(levels, column), self._all.targets[:, self._output]
+    def _of_input(self, axis: int) -> Iterator[_Dimension]:
+        column, values = self._all.inputs[:, axis], self._all.targets[:, self._output]
+        count = np.inf
+        if (levels := levels_of(column)) is not None:
+            means, count = place_means(levels, column), levels.max() + 1
             # On its levels, the signal itself would fit a nominal reference by cheating.
             is_signal = np.var(values - place_means(levels, values)[levels]) < values.var() / 10
             if not (is_signal or np.allclose(means[levels], column)):
-                self._dimensions.append(_Dimension("levels", [(), tuple(means.tolist())], axis))
+                yield _Dimension("levels", [(), tuple(means.tolist())], axis)
         # Between two levels an engineer draws a line, and through three a parabola.
-        if count == 2:
-            return np.inf
-        self._dimensions.append(_Dimension("lengths", _LENGTHS, axis))
-        if count == 3:
-            return np.inf
-        poles = _POLES if self._all.inputs.shape[1] <= MOST_INPUTS_FILLED else _POLES[:1]
-        logarithm = [-zero] * (zero < 0 and ratio_of_ends(column - zero) > _LOGARITHM_FROM)
-        self._dimensions.append(_Dimension("poles_below", [*logarithm, *poles], axis))
-        self._dimensions.append(_Dimension("poles_above", poles, axis))
-        return min(logarithm, default=np.inf)
+        if count > 2:
+            yield _Dimension("lengths", _LENGTHS, axis)
+        if count > 3:
+            poles = _POLES if self._width <= MOST_INPUTS_FILLED else _POLES[:1]
+            yield _Dimension("poles_below", [*dict.fromkeys([self._log_poles[axis], *poles])], axis)
+            yield _Dimension("poles_above", poles, axis)
 
     def _explore(self) -> None:
         """Coordinate ascent for each kernel, and then the neighbors of all that are good."""
-        trials = _TRIALS * min(len(self._log_poles), MOST_INPUTS_FILLED)
+        trials = _TRIALS * min(self._width, MOST_INPUTS_FILLED)
         trials *= 1 + sum(len(self._places) <= cheap for cheap in (20, 60))
         starts = sorted(self._starts(), key=self._score, reverse=True)
         for kernel in dict.fromkeys(start.kernel for start in starts):
@@ -147,12 +138,10 @@ class Lattice:
 
     def _starts(self) -> Iterator[Hyperparameters]:
         curved = {each.axis for each in self._dimensions if each.name == "lengths"}
-        axes, plain = range(len(self._log_poles)), (np.inf,) * len(self._log_poles)
-        for kernel, origin, (length, trend), poles in itertools.product(
-            _KERNELS, self._log_origins, _STARTS, (plain, self._log_poles)
-        ):
-            lengths = tuple(length if axis in curved else STRAIGHT for axis in axes)
-            yield Hyperparameters(kernel, trend, origin, False, lengths, poles, plain, ((),) * len(axes))
+        no_poles, no_levels = (np.inf,) * self._width, ((),) * self._width
+        for kernel, origin, (length, trend), poles in itertools.product(_KERNELS, self._log_origins, _STARTS, (no_poles, self._log_poles)):
+            lengths = tuple(length if axis in curved else STRAIGHT for axis in range(self._width))
+            yield Hyperparameters(kernel, trend, origin, False, lengths, poles, no_poles, no_levels)
 
     def _climb(self, setting: Hyperparameters, trials: int) -> None:
         """In long steps first."""
@@ -167,7 +156,7 @@ class Lattice:
         """The log posterior, over all ratios of signal to noise."""
         if setting not in self._scores:
             process = Process(self._places, self._output, setting)
-            self._posteriors[setting] = process.log_evidence - self._prior_cost(process)
+            self._posteriors[setting] = process.log_evidence - self._ratio_costs - self._prior_cost(process)
             self._scores[setting] = float(np.logaddexp.reduce(self._posteriors[setting]))
         return self._scores[setting]
 
@@ -176,7 +165,7 @@ class Lattice:
         gaps = (np.diff(np.sort(process.points, axis=0), axis=0) ** 2).sum(axis=0) + 1e-12
         unseen = np.log(gaps / setting.lengths).clip(0)
         own_poles = zip(setting.poles_below, self._log_poles, strict=True)
-        logarithms = sum(pole == of_log < np.inf for pole, of_log in own_poles)
+        logarithms = sum(pole == of_logarithm < np.inf for pole, of_logarithm in own_poles)
         poles = sum(pole < np.inf for pole in setting.poles_below + setting.poles_above)
         return float(
             _COST_OF_A_LOGARITHM * (logarithms + (setting.log_origin is not None))
@@ -184,3 +173,10 @@ class Lattice:
             + _COST_OF_UNSEEN_DETAIL * unseen @ unseen
             + ((np.log(setting.lengths) / _LOG_LENGTH_SPREAD) ** 2).sum() / 2
         )
+
+
+def _pole_of_logarithm(column: Floats, zero: float) -> float:
+    """Where an input's warp is its plain logarithm, if it has one that the places can show."""
+    levels = levels_of(column)
+    shows = (levels is None or levels.max() > 2) and ratio_of_ends(column - zero) > _LOGARITHM_FROM
+    return -zero if shows and zero < 0 else np.inf

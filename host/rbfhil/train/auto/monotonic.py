@@ -68,7 +68,7 @@ class SlopeLimits:
         """The least-squares weights among those that keep every slope's sign."""
         coefficients, least = fit.net.coefficients.copy(), _LEAST_SLOPE * fit.prior.linear
         for output, signs in enumerate(self.directions):
-            if slopes := [signs[axis] * self._slopes(fit, axis) for axis in np.flatnonzero(signs)]:
+            if slopes := [signs[axis] * self._slopes(fit, axis) for axis in np.flatnonzero(signs).tolist()]:
                 system, best = fit.systems[output], coefficients[output]
                 coefficients[output] = nearest_feasible(system, best, np.vstack(slopes), least)
         return replace(fit.net, coefficients=coefficients)

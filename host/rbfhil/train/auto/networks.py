@@ -37,6 +37,10 @@ class Committee:
     def size(self) -> int:
         return len(self.networks[0].geometry)
 
+    @property
+    def unknowns(self) -> int:
+        return 1 + self.size
+
     def predict(self, inputs: Floats) -> Floats:
         mean: Floats = np.mean([network.predict(inputs) for network in self.networks], axis=0)
         return mean
@@ -76,7 +80,7 @@ def committees(
         progress(f"Trying {size} centers", done, len(sizes) + 1)
         latest = [extended(committee, size) for committee in racing]
         found += latest
-        losses = Stacking(np.array([each.errors for each in found]), dataset, holdout).losses
+        losses = Stacking(found, dataset, holdout).losses
         if size >= 2 * found[int(np.argmax(losses <= (1 + _CLEAR_GAIN) * losses.min()))].size + 6:
             break
         racing = [latest[index] for index in losses[-len(latest) :].argsort()]

@@ -35,14 +35,14 @@ class Places:
         labels, weight = np.unique(labels, return_inverse=True)[1], dataset.sample_weight
         inputs = place_means(labels, dataset.inputs, weight)
         targets = place_means(labels, dataset.targets, weight)
-        slopes, readings = _local_slopes(inputs, targets), np.bincount(labels, weight)
+        readings, slopes = np.bincount(labels, weight).astype(float), _local_slopes(inputs, targets)
         steepness = ((slopes * np.ptp(inputs, axis=0)[:, None]) ** 2).sum(axis=1)
         steepness /= steepness.mean(axis=0) + 1e-30
 
         # Noise in an input is an error in the target too, through the curve's slope.
-        moved = np.einsum("rio,ri->ro", slopes[labels], dataset.inputs - inputs[labels])
+        errors = dataset.targets - targets[labels]
+        errors -= np.einsum("rio,ri->ro", slopes[labels], dataset.inputs - inputs[labels])
         counts, freedom = np.bincount(labels)[:, None], len(labels) - len(inputs)
-        errors = dataset.targets - targets[labels] - moved
         squares = place_means(labels, errors**2, weight) * counts
         pooled = squares.sum(axis=0) / max(freedom, 1)
         scatter = (squares + _POOLED_READINGS * pooled) / (counts - 1 + _POOLED_READINGS)

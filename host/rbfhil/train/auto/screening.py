@@ -11,6 +11,7 @@ from rbfhil.progress import Progress
 from rbfhil.train.auto.domain import ratio_of_ends
 from rbfhil.train.baselines import held_out_errors
 from rbfhil.train.dataset import Dataset, Scaler
+from rbfhil.train.holdout import persists
 from rbfhil.train.network.grow import grown
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.network.ridge import NOISE_FLOOR, Network
@@ -35,7 +36,6 @@ _TUNINGS = (1.5, 1.2, 1.08)  # The factors by which a time constant is moved, in
 _MOST_DIRECTIONS = 3  # With more, a projection gains little over each input's own scale.
 _ROWS_PER_UNKNOWN = 10  # For a direction to be learned rather than fitted to noise.
 _FEWEST_ROWS_FOR_A_LAG = 100
-_PERSISTENT = 0.5  # The correlation of neighboring errors that shows a lag or a drift.
 _GAIN_WORTH_A_REMARK = 0.8
 
 
@@ -210,12 +210,6 @@ class Screening:
         weight = self._rows.sample_weight * (self._scored if rows is None else rows)
         squares = weight @ errors**2 / (weight.sum() or 1) + NOISE_FLOOR
         return float(np.exp(np.log(squares).mean() / 2))
-
-
-def persists(errors: Floats) -> bool:
-    """Whether some output's errors (rows, outputs) carry on from row to row, as noise does not."""
-    persistence = (errors[1:] * errors[:-1]).sum(axis=0)
-    return bool((persistence > _PERSISTENT * (errors**2).sum(axis=0)).any())
 
 
 def spanning_decades(path: SignalPath) -> list[int]:

@@ -5,10 +5,13 @@ how the candidates' errors go together, so their covariance is shrunk toward its
 few, that leaves each a weight of one over its mean square (Bates and Granger, 1969).
 """
 
+from collections.abc import Sequence
+from typing import Protocol
+
 import numpy as np
 from scipy.optimize import nnls
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.holdout import Holdout
 from rbfhil.train.network.ridge import NOISE_FLOOR
@@ -17,18 +20,33 @@ _HUBER_KNEE = 3.0
 """Past this many typical errors a row counts for less, so that no one row decides."""
 _SHRINKAGE = 3.0
 """With this many independent rows, the covariances count half. More averages more candidates."""
-_LEAST_WEIGHT = 0.2  # A candidate with less adds time and roughness, and no accuracy.
+_LEAST_WEIGHT = 0.15  # A candidate with less adds time and roughness, and no accuracy.
+_STANDARD_ERRORS, _SHARE_LOST = 3.0, 0.6
+"""Of the held-out loss, the most that is given up to be safe against drift."""
+
+
+class Candidate(Protocol):
+    @property
+    def errors(self) -> Floats:
+        """(rows, outputs), each from a fit that did not see the row."""
+
+    @property
+    def unknowns(self) -> int:
+        """How many free parts it has, with which it could follow a drift."""
+
+    def predict(self, inputs: Floats) -> Floats: ...
 
 
 class Stacking:
-    def __init__(self, errors: Floats, dataset: Dataset, holdout: Holdout) -> None:
-        """From the held-out errors, (candidates, rows, outputs)."""
-        self._errors, self._holdout = errors, holdout
+    def __init__(self, candidates: Sequence[Candidate], dataset: Dataset, holdout: Holdout) -> None:
+        self._errors, self._holdout = np.array([each.errors for each in candidates]), holdout
+        self._complexity = np.log1p([each.unknowns for each in candidates])
         weight = dataset.sample_weight * holdout.scored
-        typical = np.average(np.abs(errors), axis=1, weights=weight)
-        best = np.take_along_axis(errors, typical.argmin(axis=0)[None, None], axis=0)[0]
+        typical = np.average(np.abs(self._errors), axis=1, weights=weight)
+        best = np.take_along_axis(self._errors, typical.argmin(axis=0)[None, None], axis=0)[0]
         knees = dataset.pooled((_HUBER_KNEE * typical.min(axis=0)) ** 2 + NOISE_FLOOR)
         self._row_weight = weight[:, None] / np.sqrt(knees * (knees + best**2))
+        self._drifts = holdout.drifts(best)
 
     @property
     def losses(self) -> Floats:
@@ -38,11 +56,9 @@ class Stacking:
 
     def weights(self, rows: Mask) -> Floats:
         """(candidates, outputs), as these rows judge them. Each output's add up to 1."""
-        independent = len(np.unique(self._holdout.clusters[rows]))
+        clusters = np.unique(self._holdout.clusters[rows], return_inverse=True)[1]
         weighted = self._errors[:, rows] * np.sqrt(self._row_weight[rows])
-        return np.column_stack(
-            [_least_squares(each.T @ each, _SHRINKAGE / max(independent, 1)) for each in weighted.T]
-        )
+        return np.column_stack([self._of_output(errors, clusters) for errors in weighted.T])
 
     def nested_errors(self) -> Floats:
         """(rows, outputs): each fold's errors under the weights that the other folds choose.
@@ -55,21 +71,34 @@ class Stacking:
             nested[held] = np.einsum("cro,co->ro", self._errors[:, held], weights)
         return nested
 
+    def _of_output(self, errors: Floats, clusters: Indices) -> Floats:
+        """A drifting log rewards detail that the next log will not have. So there, complexity is
+        charged for as heavily as the rows allow (Breiman's standard-error rule)."""
+        covariance, shrinkage = errors.T @ errors, _SHRINKAGE / (clusters.max(initial=0) + 1)
+        weights = _least_variance(covariance, shrinkage)
+        least = np.bincount(clusters, (errors @ weights) ** 2)
+        charge = least.sum() * np.outer(self._complexity, self._complexity)
+        for price in 2.0 ** np.arange(-6, 3) if self._drifts else ():
+            simpler = _least_variance(covariance + price * charge, shrinkage)
+            lost = np.bincount(clusters, (errors @ simpler) ** 2) - least
+            chance = _STANDARD_ERRORS * lost.std() * np.sqrt(len(lost))
+            if lost.sum() > min(chance, _SHARE_LOST * least.sum()):
+                break
+            weights = simpler
+        return weights
 
-def _least_squares(covariance: Floats, shrinkage: float) -> Floats:
-    """The weights, none negative, that give the least variance."""
+
+def _least_variance(covariance: Floats, shrinkage: float) -> Floats:
+    """The weights, none negative. The smallest is dropped until all are worth having."""
     spread = np.sqrt(covariance.diagonal() + NOISE_FLOOR)
-    system = covariance / np.outer(spread, spread) + shrinkage * np.eye(len(spread))
-    factor, aim = np.linalg.cholesky(system), spread.min() / spread
-    members = np.arange(len(spread))
+    correlation = covariance / np.outer(spread, spread) + shrinkage * np.eye(len(spread))
+    factor = np.linalg.cholesky(correlation)
+    aim, allowed = np.linalg.solve(factor, spread.min() / spread), np.ones(len(spread), bool)
     while True:
-        weights = np.zeros(len(spread))
-        weights[members] = (
-            nnls(factor.T[:, members], np.linalg.solve(factor, aim))[0] / spread[members]
-        )
+        weights: Floats = nnls(factor.T * allowed, aim)[0] / spread
         weights /= weights.sum()
-        if weights[members].min() >= _LEAST_WEIGHT:
+        allowed = weights > 0
+        smallest = np.where(allowed, weights, np.inf).argmin()
+        if weights[smallest] >= _LEAST_WEIGHT:
             return weights
-        members = members[weights[members] > 0]
-        if weights[members].min() < _LEAST_WEIGHT:
-            members = np.delete(members, weights[members].argmin())
+        allowed[smallest] = False

@@ -10,32 +10,30 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.progress import Progress
-from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, held_out_distances
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, reach_of_rows
 from rbfhil.train.auto.glitches import spikes, stray_readings, wrong_place
 from rbfhil.train.auto.networks import Committee, committees
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Moments, Smoother
-from rbfhil.train.auto.stacking import Stacking
+from rbfhil.train.auto.stacking import Candidate, Stacking
 from rbfhil.train.rows import Rows
 
 _MOST_PLACES_SMOOTHED = 1000  # The smoother takes time by the cube of this, for each output.
 _MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips.
-_PLACES_PER_UNKNOWN = 6  # With fewer, a network would beat the smoother only by luck.
-_VOUCHED_FOR = 3.0
-"""In the usual distances from a held-out row to a fitted one. Further from any row, held-out errors
-say nothing of a candidate, and the smoother answers alone."""
+_PLACES_PER_UNKNOWN = 5  # With fewer, a network would beat the smoother only by luck.
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class _Curve:
+    """A candidate that is no network."""
+
     predict: Callable[[Floats], Floats]
     errors: Floats
-    """(rows, outputs), each from a fit that did not see the row."""
+    unknowns: int
 
 
 class Teacher:
@@ -53,19 +51,19 @@ class Teacher:
         """The rows that are no glitches."""
         self._smoothed = (rng.permutation(rows.place_count) < _MOST_PLACES_SMOOTHED)[rows.places]
         self.smoother: Smoother | None = None
-        candidates: list[Candidate | Committee] = []
+        candidates: list[Candidate] = []
         if not dataset.classes:
             progress("Fitting the places", 0, 1)
             self.smoother = self._fit_smoother()
-            candidates += [self._of_smoother(self.smoother), *self._splines(self.smoother)]
-            most = min(most, rows.place_count // (_PLACES_PER_UNKNOWN * (dataset.width + 2)) - 1)
-
+            candidates += self._curves(self.smoother)
         self.dataset = replace(dataset, sample_weight=dataset.sample_weight * self.trusted)
+        if candidates:
+            spare = rows.place_count // _PLACES_PER_UNKNOWN - (dataset.width + 1)  # Beside a plane.
+            most = min(most, spare // (dataset.width + 2))
         if most >= 0:
             candidates += committees(self.dataset, rows.holdout, most, linear, rng, progress)
-        stacking = Stacking(
-            np.array([each.errors for each in candidates]), self.dataset, rows.holdout
-        )
+
+        stacking = Stacking(candidates, self.dataset, rows.holdout)
         self.errors = stacking.nested_errors()
         """(rows, outputs), each as if the row had not been seen."""
         weights = zip(candidates, stacking.weights(rows.holdout.scored), strict=True)
@@ -80,8 +78,9 @@ class Teacher:
         variances = (weights * (curves - means) ** 2).sum(axis=0)
         if not self.smoother:
             return means, variances
+        # In a gap, held-out errors say nothing of a candidate, and the smoother answers alone.
         smoothed, own = self.smoother.predict(inputs)
-        distance = self._tree.query(inputs)[0][:, None]
+        distance = np.asarray(self._tree.query(inputs)[0])[:, None]
         vouched = np.exp(-((distance / self._reach) ** 4))
         return smoothed + vouched * (means - smoothed), own + vouched * variances
 
@@ -97,8 +96,7 @@ class Teacher:
 
     @cached_property
     def _reach(self) -> float:
-        distances = held_out_distances(self.rows, np.random.default_rng(0))[1]
-        return _VOUCHED_FOR * float(np.quantile(distances, 0.9))
+        return reach_of_rows(self.rows)
 
     def _places(self, chosen: Mask) -> Places:
         chosen = chosen & self.trusted
@@ -128,32 +126,20 @@ class Teacher:
         alone = [Smoother.fit(smoother.places, rows, axis) for axis in range(rows.dataset.width)]
         return min([smoother, *alone], key=error)
 
-    def _of_smoother(self, smoother: Smoother) -> Candidate:
-        dataset = self.rows.dataset
-        errors, self.held_out_variances = np.zeros((2, *dataset.targets.shape))
+    def _curves(self, smoother: Smoother) -> list[_Curve]:
+        """The smoother and the spline, unless the log is too long for them to see all of it."""
+        inputs, targets = self.rows.dataset.inputs, self.rows.dataset.targets
+        has_spline = inputs.shape[1] == 1
+        smoothed, splined, self.held_out_variances = np.zeros((3, *targets.shape))
         """The variance of the smoother's curve at each row, when that is held out."""
-        for held, places in self._folds:
-            means, self.held_out_variances[held] = smoother.on(places).predict(dataset.inputs[held])
-            errors[held] = means - dataset.targets[held]
-        return Candidate(lambda inputs: smoother.predict(inputs)[0], errors)
-
-    def _splines(self, smoother: Smoother) -> list[Candidate]:
-        """For one input, a spline that never overshoots (Fritsch and Butland, 1984). It follows a
-        step or a corner, which the smoother would ring at or take for noise."""
-        dataset = self.rows.dataset
-        if dataset.width > 1 or min(len(places) for _, places in self._folds) < 2:
-            return []
-        errors = np.zeros_like(dataset.targets)
-        for held, places in self._folds:
-            errors[held] = _spline(places)(dataset.inputs[held]) - dataset.targets[held]
-        return [Candidate(_spline(smoother.places), errors)]
-
-    @cached_property
-    def _folds(self) -> list[tuple[Mask, Places]]:
-        return [(held, self._places(self._smoothed & ~held)) for held in self.rows.holdout.held]
-
-
-def _spline(places: Places) -> Callable[[Floats], Floats]:
-    knots, first = np.unique(places.inputs[:, 0], return_index=True)
-    spline = PchipInterpolator(knots, places.targets[first])
-    return lambda inputs: spline(inputs[:, 0].clip(knots[0], knots[-1]))
+        for held in self.rows.holdout.held:
+            others = smoother.on(self._places(self._smoothed & ~held))
+            smoothed[held], self.held_out_variances[held] = others.predict(inputs[held])
+            splined[held] = others.spline()(inputs[held]) if has_spline else 0
+        # The hyperparameters were tuned on the held-out places too. This is Akaike's allowance.
+        luck = np.sqrt(1 + 2 * inputs.shape[1] / len(smoother.places))
+        # The smoother's evidence has paid for its detail already.
+        curves = [_Curve(lambda points: smoother.predict(points)[0], luck * (smoothed - targets), 0)]
+        if has_spline:
+            curves.append(_Curve(smoother.spline(), luck * (splined - targets), len(smoother.places)))
+        return curves if self._smoothed.all() else []
