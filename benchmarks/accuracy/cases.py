@@ -236,6 +236,42 @@ def noisy_plane(rng: Rng) -> Case:
     return _of_law(lambda x: x @ [1, -2, 0.5], rng.random((rng.integers(50, 300), 3)), 0.1, rng)
 
 
+def coarse_converter(rng: Rng) -> Case:
+    """A ramp through a dozen counts."""
+    values, gain = np.linspace(0, 1, rng.integers(60, 150)), rng.uniform(8, 16)
+    probes = rng.random(_PROBES)
+    log, new = ((np.rint(gain * x + rng.normal(0, 0.05, len(x))), x) for x in (values, probes))
+    return Case(log, (gain * probes, probes), new)
+
+
+def setpoints_a_decade_apart(rng: Rng) -> Case:
+    values = np.repeat(10.0 ** np.arange(rng.integers(4, 7)), 6)
+    probes = values.max() ** rng.random(_PROBES)
+    log, new = ((x * rng.normal(1, 0.002, len(x)), np.log10(x)) for x in (values, probes))
+    return Case(log, (probes, np.log10(probes)), new)
+
+
+def oblique_ridge(rng: Rng) -> Case:
+    direction = rng.uniform(1, 2, 6) * rng.choice([-1, 1], 6)
+    return _of_law(lambda x: np.tanh((x - 0.5) @ direction * 2), rng.random((400, 6)), 0.03, rng)
+
+
+def lagging_law(rng: Rng) -> Case:
+    """The product of two inputs, each felt with the same lag."""
+    gain = 1 / rng.uniform(5, 25)
+
+    def run() -> Readings:
+        inputs = rng.uniform(-1, 1, (100, 2)).repeat(12, axis=0)
+        felt = inputs[0] + lfilter([gain], [1, gain - 1], inputs - inputs[0], axis=0)
+        return inputs, felt.prod(axis=1)
+
+    (inputs, targets), (later, truth) = run(), run()
+    log, new = (
+        (x, y + rng.normal(0, 0.01, len(y))) for x, y in [(inputs, targets), (later, truth)]
+    )
+    return Case(log, (later, truth), new, {"filters": "auto"})
+
+
 def drifting_log(rng: Rng) -> Case:
     """Slow inputs, and a slow error that no input explains. The new readings follow in time."""
     walks = lfilter([0.25], [1, -0.97], rng.normal(0, 1, (1000, 4)), axis=0)
@@ -243,6 +279,17 @@ def drifting_log(rng: Rng) -> Case:
     truth = np.tanh(inputs[:, 0]) + 0.5 * inputs[:, 1]
     (x, later_x), (y, later_y) = np.split(inputs, 2), np.split(truth + drift, 2)
     return Case((x, y), (later_x, truth[500:]), (later_x, later_y))
+
+
+def scattered_rows(rng: Rng) -> Case:
+    """The next readings lie a little beyond the outermost."""
+    return _Rig(rng).case(rng.random(rng.integers(40, 200)), rng.random(_PROBES))
+
+
+def power_law(rng: Rng) -> Case:
+    rig, power = _Rig(rng), rng.choice([-2, -1, -0.7, 0.5, 2, 4])
+    rig.sensor, rig.span = Sensor("power law", 1, 5, lambda value: value**power), 4
+    return rig.case(_even(rng, 5, 12))
 
 
 def several_units(rng: Rng) -> Case:
@@ -282,6 +329,12 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     noisy_plane,
     drifting_log,
     several_units,
+    coarse_converter,
+    setpoints_a_decade_apart,
+    oblique_ridge,
+    lagging_law,
+    scattered_rows,
+    power_law,
 )
 
 

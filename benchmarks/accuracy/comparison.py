@@ -11,7 +11,7 @@ from benchmarks.accuracy.tasks import BEST_PEERS, Task, further_tasks, real_tabl
 from rbfhil.api import fit, predict, train
 from rbfhil.arrays import Floats
 from rbfhil.model import formula
-from rbfhil.train.scores import rms
+from rbfhil.train.dataset import rms
 
 _COLUMNS = (
     "Task",

@@ -53,7 +53,7 @@ class _Dendrogram:
         self._children = dict(enumerate(merges[:, :2].astype(int).tolist(), rows))
         self._sizes = [1] * rows + merges[:, 3].astype(int).tolist()
         self._starts = np.argsort(self._order).tolist()
-        self._gaps = np.zeros(2 * rows - 1)
+        self._gaps, self._links = np.zeros(2 * rows - 1), np.r_[np.zeros(rows), merges[:, 2]]
         for pair, distance in zip(self._children.values(), merges[:, 2], strict=True):
             self._starts.append(min(self._starts[child] for child in pair))
             self._gaps[pair] = distance
@@ -94,6 +94,7 @@ class _Dendrogram:
         equal = not np.ptp(self._targets[self._rows(node)], axis=0).any()
         needed = (_ISOLATION_OF_EQUAL_TARGETS if equal else _ISOLATION) / (self._sizes[node] - 1)
         isolated = self._gaps[node] >= max(needed, _LEAST_ISOLATION) * width
+        isolated &= self._gaps[node] >= 2 * self._links[node]  # Else it is two steps of a ramp.
         return bool(isolated and (equal or not equal_targets))
 
     def _are_setpoints(self, parts: list[int]) -> bool:

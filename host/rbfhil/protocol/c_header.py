@@ -57,7 +57,7 @@ _PUBLIC = (
     messages.Trouble,
     messages.StampKind,
     messages.Condition,
-    messages.Cost,
+    messages.CostReply,
 )
 
 ENUMS = [

@@ -7,6 +7,10 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask
 
+MANY_ROWS, FEW_ROWS = 10_000, 1000
+"""The most that a step works on, if its time goes by the rows, and if it goes by a power of them or
+the step is repeated often. More would cost time, and hardly change the result."""
+
 
 @dataclass(eq=False)
 class Dataset:

@@ -8,6 +8,7 @@ from rbfhil.arrays import Floats, spaced, unit_box
 from rbfhil.fitting.places import levels_of
 from rbfhil.model import formula
 from rbfhil.model.model import Model
+from rbfhil.train.auto.filters import suggests_a_lag
 from rbfhil.train.auto.screening import Screening
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -34,7 +35,7 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
     lags = False
     if may_filter and len(data.inputs) <= _MOST_ROWS:
-        lags = Screening(path).suggests_a_lag(formula.evaluate(model, data.inputs) - data.targets)
+        lags = suggests_a_lag(Screening(path), formula.evaluate(model, data.inputs) - data.targets)
     return {key: value for key, value in {**found, "seems_to_lag": lags}.items() if value}
 
 

@@ -11,8 +11,6 @@ from rbfhil.train.dataset import Dataset
 
 _ALWAYS_FITTED = -1
 _FOLDS = 5  # Each costs a whole search, and fewer would fit too little of the data.
-_MOST_FOLDS, _FEW_ROWS = 10, 20  # Where rows are few, a fold is cheap and every row is missed.
-_FEW_ROWS_FOR_GROUPS = 3000  # Up to here, ten groups can each have a fold.
 _BLOCKS = (5, 10, 20)  # Long blocks show drift, and short ones stay within the others' range.
 _MOST_BEYOND = 0.05  # The share of held-out rows that may test extrapolation, which is not claimed.
 _MARGIN_OF_A_GROUP = 0.05  # Of each range. Another unit's readings shift by about this much.
@@ -88,7 +86,7 @@ def by_place(dataset: Dataset, places: Indices, ordered: Holdout, setpoints: boo
 def by_group(dataset: Dataset, groups: Indices, ungrouped: Holdout) -> Holdout:
     """Whole groups, unless they cover such different ranges that none can test the others."""
     groups = np.unique(groups, return_inverse=True)[1]
-    folds = groups % (_MOST_FOLDS if len(dataset) <= _FEW_ROWS_FOR_GROUPS else _FOLDS)
+    folds = groups % _FOLDS
     scored = np.zeros(len(dataset), bool)
     for fold in np.unique(folds) if groups.any() else ():
         held = folds == fold
@@ -129,8 +127,7 @@ def _beyond_the_rest(dataset: Dataset, held: Mask, margin: float = 0) -> Mask:
 
 def _interleave(rows: int) -> Indices:
     """Every short run of rows has one of each fold. A fixed cycle could lock onto a grid's."""
-    count = _FOLDS if rows > _FEW_ROWS else min(rows, _MOST_FOLDS)
-    runs = np.tile(np.arange(count), (-(-rows // count), 1))
+    runs = np.tile(np.arange(_FOLDS), (-(-rows // _FOLDS), 1))
     return np.random.default_rng(0).permuted(runs, axis=1).ravel()[:rows]
 
 

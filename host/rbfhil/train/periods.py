@@ -7,9 +7,9 @@ from msgspec import structs
 
 from rbfhil.arrays import Floats, spaced
 from rbfhil.model.model import Input, Output
+from rbfhil.train.dataset import MANY_ROWS
 
 _MOST_TURNS = 64  # A stepper's 50 pole pairs are the most that a common motor has.
-_MOST_ROWS = 5000  # Far more than it takes to count turns.
 _ALIKE = 0.02  # Evenly spaced rows can't tell some numbers of turns apart. The fewest is meant.
 _OVERSHOOT = 0.05  # Of a period: how far noise may take a reading below zero.
 
@@ -26,7 +26,7 @@ def with_periods(
         _periodic_input(item, periods[item.name]) if item.name in periods else item
         for item in inputs
     ]
-    rows = spaced(len(values), _MOST_ROWS)
+    rows = spaced(len(values), MANY_ROWS)
     return inputs, [
         _periodic_output(item, periods[item.name], column, inputs, values[rows])
         if item.name in periods

@@ -9,11 +9,10 @@ from scipy.stats import rankdata
 from rbfhil.arrays import Floats, Indices, row_keys
 from rbfhil.fitting.setpoints import find_places
 from rbfhil.model.model import Model
-from rbfhil.train.dataset import Dataset, Scaler
+from rbfhil.train.dataset import MANY_ROWS, Dataset, Scaler
 from rbfhil.train.holdout import Holdout, by_group, by_order, by_place
-from rbfhil.train.network.ridge import Network
+from rbfhil.train.network.ridge import StandardNetwork
 
-_MOST_ROWS_COMPARED = 10_000  # More would cost time, and hardly change which model wins.
 _FEWEST_DISTINCT_ROWS = 10  # With fewer, the file is a table of cases, and copies are meant.
 _CELLS = 64  # Along each column: fine enough to hold one dwell, and coarse enough to fill.
 _CROWD = 8  # A cell may count for this many typical cells, so that real density still counts.
@@ -57,7 +56,7 @@ class Rows:
         blank, input_scaler, target_scaler, everything = standardized(
             named, inputs[distinct], targets[distinct], sample_weight
         )
-        dataset, drawn = everything.thinned(_MOST_ROWS_COMPARED, np.random.default_rng(0))
+        dataset, drawn = everything.thinned(MANY_ROWS, np.random.default_rng(0))
         kept = distinct[drawn]
         groups = None if groups is None else groups[kept]
 
@@ -92,11 +91,12 @@ class Rows:
     def place_count(self) -> int:
         return int(self.places.max()) + 1
 
-    def epochs(self, history: list[Floats]) -> list[float]:
-        """The RMSE in the user's units, from each step's standardized mean squares."""
-        return [float(np.sqrt(np.mean(step * self.target_scaler.spread**2))) for step in history]
+    @property
+    def visits(self) -> Indices:
+        """Each row's place, numbered apart in each fold: two groups may visit the same one."""
+        return np.unique(row_keys(np.c_[self.places, self.holdout.folds]), return_inverse=True)[1]
 
-    def model(self, network: Network) -> Model:
+    def model(self, network: StandardNetwork) -> Model:
         """The network in the user's units, with scaled inputs that stay within plus or minus 1."""
         geometry = network.geometry
         scales = np.exp(geometry.log_scales)

@@ -16,11 +16,11 @@ from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
+from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
 from rbfhil.train.rows import Rows
 
-_MOST_ROWS_ROUNDED = 10_000  # The exact reference is slow where stages keep state.
 _DOMAIN_POINTS = 480  # A multiple of four, so that a circle's sine and cosine both reach 1.
 _REACH_AROUND = 1 / 8  # Of a period: how far from any row an angle still counts as covered.
 
@@ -146,10 +146,10 @@ class SignalPath:
 
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error, on some of the rows."""
-        inputs, starts = self.data.inputs[spaced(len(self.data.inputs), _MOST_ROWS_ROUNDED)], None
+        inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None
         if self.keeps_state:
             log = self._timeline
-            inputs, starts = log.inputs[:_MOST_ROWS_ROUNDED], log.starts[:_MOST_ROWS_ROUNDED]
+            inputs, starts = log.inputs[:MANY_ROWS], log.starts[:MANY_ROWS]
         found = predict(model, inputs, starts=starts)
         exact = formula.evaluate(model, inputs, starts)
         return formula.difference(model, found.outputs, exact)[found.computed]

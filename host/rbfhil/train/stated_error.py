@@ -19,7 +19,7 @@ from rbfhil.arrays import Floats
 from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points, input_levels
 from rbfhil.train.auto.smoother import Moments
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.dataset import rms
@@ -29,6 +29,7 @@ from rbfhil.train.signal_path import SignalPath
 _COVERAGE_FACTOR = 2.5
 """The largest error between the places, in standard deviations. Errors along a smooth curve are so
 alike that it amounts to about a 95% bound on all of them."""
+_SHAPE_OF_A_BEND = 0.2  # Of its depth: about what tells a parabola from a sensor's real law.
 _TRUSTED_PLACES = 3
 """As if this many more places had been predicted just as well as the teacher expects, so that two
 or three lucky ones can't make it overconfident."""
@@ -68,6 +69,8 @@ class Uncertainty:
         self._teacher, self._rows = teacher, teacher.rows
         self.domain = domain_points(teacher.rows, rng)
         """Points spread over where new readings will fall."""
+        levels = input_levels(self._rows).items() if self._rows.is_curve else ()
+        self._three_levels = {axis: each for axis, each in levels if len(each) == 3}
         self._scale: Floats | float = 1.0
         self.noise: Floats
         """The variance of one place's mean about the true curve, for each output."""
@@ -82,7 +85,15 @@ class Uncertainty:
     def predict(self, inputs: Floats) -> Moments:
         """The teacher's curve, and the variance of its error."""
         means, variances = self._teacher.predict(inputs)
-        return means, self._scale * variances
+        variances = self._scale * variances
+        # Three levels show how deep a bend is, and nothing of its shape.
+        for axis, levels in self._three_levels.items():
+            at_levels = np.tile(inputs, (3, 1))
+            at_levels[:, axis] = levels.repeat(len(inputs))
+            knots = self._teacher.predict(at_levels)[0].reshape(3, *means.shape)
+            shares = np.array([np.interp(inputs[:, axis], levels, each) for each in np.eye(3)])
+            variances += (_SHAPE_OF_A_BEND * (means - (shares[..., None] * knots).sum(axis=0))) ** 2
+        return means, variances
 
     def bounds(self, network: Model, inputs: Floats) -> Floats:
         """How far the network may be from the true curve at these points, in the user's units."""
@@ -93,7 +104,7 @@ class Uncertainty:
     def stated(self, network: Model | None = None) -> StatedError:
         """Of a network that was distilled from the teacher, or of the teacher itself."""
         rows, holdout, dataset = self._rows, self._rows.holdout, self._rows.dataset
-        taught = self._on_rows
+        taught = self.on_rows
         on_rows = self._outputs(network, dataset.inputs) if network else taught
         held_out = StatedError.of_held_out(self._teacher.errors + on_rows - taught, rows)
         # No model is better on new readings than on its own, among which are any glitches.
@@ -115,20 +126,17 @@ class Uncertainty:
         unlearned = self._outputs(network, self.domain) - curve if network else 0 * curve
         weight = rows.dataset.sample_weight
         scatter = residuals - place_means(rows.places, residuals, weight)[rows.places]
-        # The mean variance would be that of the widest gap alone, where it is least to be trusted.
-        usual = np.sqrt(variances).mean(axis=0) ** 2
+        # The very largest variances are the least to be trusted, and would decide the mean alone.
+        usual = variances.clip(max=np.quantile(variances, 0.95, axis=0)).mean(axis=0)
         rmse = np.sqrt(usual + rms(unlearned) ** 2 + self.noise + rms(scatter, weight) ** 2)
         bounds = _COVERAGE_FACTOR * np.sqrt(variances + self.noise) + np.abs(unlearned)
-        # With several inputs, the domain's last hundredth lies in corners that no place reaches.
-        largest = np.quantile(bounds, 1 if rows.dataset.width == 1 else 0.99, axis=0)
-        return rmse, np.hypot(largest, np.abs(scatter).max(axis=0))
+        return rmse, np.hypot(bounds.max(axis=0), np.abs(scatter).max(axis=0))
 
     def _standardized_residuals(self, noise_of_a_reading: Floats) -> Floats:
         """Each held-out place's mean error, over the standard deviation that was expected."""
         teacher, holdout = self._teacher, self._rows.holdout
         used = holdout.scored & teacher.trusted
-        visits = np.c_[self._rows.places, holdout.folds][used]  # Two groups may share a place.
-        labels = np.unique(visits, axis=0, return_inverse=True)[1]
+        labels = np.unique(self._rows.visits[used], return_inverse=True)[1]
         weight = teacher.dataset.sample_weight[used]
         expected = place_means(labels, teacher.held_out_variances[used], weight)
         expected += noise_of_a_reading / np.bincount(labels, weight)[:, None]
@@ -139,8 +147,9 @@ class Uncertainty:
         return rows.target_scaler.apply(formula.evaluate(network, rows.input_scaler.undo(inputs)))
 
     @cached_property
-    def _on_rows(self) -> Floats:
-        return self.predict(self._rows.dataset.inputs)[0]
+    def on_rows(self) -> Floats:
+        """The teacher's curve."""
+        return self._teacher.predict(self._rows.dataset.inputs)[0]
 
     @cached_property
     def _on_domain(self) -> Moments:

@@ -17,6 +17,7 @@ from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import SetScore, TrainingRecord
+from rbfhil.train.auto import filters
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
@@ -31,7 +32,6 @@ from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_unusable_rows
 
 _FEWEST_ROWS = 2  # A line.
-_FEWEST_ROWS_FOR_FILTERS = 100  # Among fewer, some filter would always help by luck.
 _MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
@@ -82,8 +82,8 @@ def _signal_path(data: TrainingSet, named: Model, recipe: Recipe) -> SignalPath:
             raise InputError("--like can add no stages to a model that has none")
     if recipe.filters and named.is_series:
         raise InputError("--filters takes no --lags or --horizon")
-    if recipe.filters and len(data.inputs) < _FEWEST_ROWS_FOR_FILTERS:
-        raise InputError(f"--filters needs a log of {_FEWEST_ROWS_FOR_FILTERS} rows or more")
+    if recipe.filters and len(data.inputs) < filters.FEWEST_ROWS:
+        raise InputError(f"--filters needs a log of {filters.FEWEST_ROWS} rows or more")
     inputs, outputs = with_periods(named.inputs, named.outputs, periods, data.inputs, data.targets)
     if like:
         pairs = zip(outputs, like.outputs, strict=True)

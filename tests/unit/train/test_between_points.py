@@ -216,3 +216,8 @@ def test_a_step_in_a_short_table_is_not_taken_for_noise(scatter):
 def test_a_few_rows_of_noise_in_several_inputs_are_not_called_predictable(inputs):
     x, y = np.random.default_rng(0).random((24, inputs)), noise(1, 24)
     assert fit(x, y).training["rmse"][0] > 0.85 * y.std()
+
+
+def test_noise_in_the_input_counts_through_the_slope():
+    true = np.linspace(0, 1, 6).repeat(200)
+    assert fit(true + noise(1e-3, 1200), 5 * true).training["rmse"] == pytest.approx([5e-3], 0.15)

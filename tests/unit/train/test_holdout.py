@@ -1,9 +1,10 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from rbfhil.train.auto.selection import Selection
+from rbfhil.train.auto.stacking import Stacking
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.holdout import by_group, by_order, by_place
 
@@ -16,7 +17,7 @@ GRID = np.array(list(itertools.product(range(4), range(5), range(10)))).T
 
 def samples_of(columns):
     inputs = np.array(columns, dtype=float)
-    return Dataset(inputs, SCATTER[:1], np.ones(200))
+    return Dataset(inputs.T, SCATTER[:1].T, np.ones(200))
 
 
 def plan(columns, series=False):
@@ -33,6 +34,7 @@ def plan(columns, series=False):
         pytest.param([RAMP, RAMP**2 + SCATTER[0] / 9], "sweep of a", id="sorted and correlated"),
         pytest.param([np.abs(RAMP - 0.5)], "sweep of a", id="there and back"),
         pytest.param([RAMP * 4 % 1], "sweep of a", id="repeated"),
+        pytest.param([RAMP + SCATTER[0] / 100], "sweep of a", id="noisier than its steps"),
         pytest.param(GRID, "sweep of a", id="grid"),
         pytest.param([RAMP // 0.1, np.abs(RAMP * 10 % 2 - 1)], "sweep of a", id="serpentine"),
         pytest.param(SCATTER, "unrelated", id="shuffled"),
@@ -86,7 +88,10 @@ def test_no_fold_takes_a_whole_line_of_a_grid():
 def test_the_luck_of_the_winner_is_not_reported():
     samples = samples_of(SCATTER)
     holdout = by_order(samples, "ab", series=False)
-    errors = np.random.default_rng(1).normal(size=(300, 1, 200))
-    honest = Selection(errors, [0] * 300, samples, holdout).nested_errors()
-    assert np.std(errors, axis=2).min() < 0.9
-    assert honest.std() > 0.95
+    errors = np.random.default_rng(1).normal(size=(300, 200, 1))
+    candidates = [SimpleNamespace(errors=each, unknowns=0) for each in errors]
+    honest = Stacking(candidates, samples, holdout).nested_errors()
+    assert np.std(errors, axis=1).min() < 0.9
+    weights = Stacking(candidates, samples, holdout).weights(holdout.scored)[:, 0]
+    assert np.std(weights @ errors[..., 0]) < 0.85 * np.linalg.norm(weights)
+    assert honest.std() > 0.9 * np.linalg.norm(weights)

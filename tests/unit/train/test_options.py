@@ -46,7 +46,7 @@ def test_a_pool_of_processes_can_be_given_either_function():
 
 
 def test_a_type_checker_knows_the_keywords(tmp_path, monkeypatch, pytestconfig):
-    program = """from rbfhil.train import fit, train
+    program = """from rbfhil.api import fit, train
 train("log.csv", "y", centers=3, sheet="a", solver="rls").predict([1.0])
 fit([1.0], [2.0], centres=3)
 train("log.csv", solver="adam")
@@ -57,4 +57,4 @@ train("log.csv", solver="adam")
     errors = [line for line in report.splitlines() if ": error:" in line]
     assert len(errors) == 2, report
     assert 'Unexpected keyword argument "centres"' in errors[0]
-    assert 'Argument "solver" to "train" has incompatible type' in errors[1]
+    assert 'Argument "solver" has incompatible type' in errors[1]

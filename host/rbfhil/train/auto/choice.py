@@ -3,33 +3,36 @@
 from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
+from rbfhil.train.auto.filters import with_filters
 from rbfhil.train.auto.method import Method
-from rbfhil.train.auto.screening import Screening, spanning_decades, with_logarithms
+from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.dataset import rms
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
 
-_GAIN = 0.9  # Of the error. A logarithm or a projection needs newer firmware, so it must pay.
-_AS_GOOD, _MANY_CENTERS = 1.03, 16  # Or it pays by halving a large network at no real loss.
+_AS_GOOD, _MANY_CENTERS = (
+    1.03,
+    16,
+)  # A stage also pays if it halves a large network at no real loss.
 _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being cheap.
 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
     contest = _Contest(recipe, path, progress)
     if path.chains and not (recipe.like and recipe.like.version == 1):
-        if (wide := spanning_decades(path)) and (promising := Screening(path).logarithms(wide)):
-            contest.enter(with_logarithms(path, promising))
+        if (logged := path.with_chains(Screening(path).with_logarithms())) is not path:
+            contest.enter(logged)
         if recipe.filters:
             path = contest.method.path
-            filtered = path.with_chains(Screening(path.in_time()).filters(progress))
+            filtered = path.with_chains(with_filters(Screening(path.in_time()), progress))
             if filtered is not path:
                 # Its rows may be held out in another way, so its screening is what decides.
                 contest.enter(filtered, has_won=True)
         if _may_project(recipe, contest.method, contest.trained):
             progress("Trying projections", 0, 1)
             path = contest.method.path
-            found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else _GAIN)
+            found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
                 contest.enter(path.projected(projection))
     return within_budget(recipe, contest.methods, progress) if recipe.core else contest.trained
@@ -74,7 +77,7 @@ def _beats(new: Trained, old: Trained) -> bool:
     rows = old.path.rows
     weight = rows.dataset.sample_weight * rows.holdout.scored
     after, before = (each.loss(rms(each.stated.errors, weight)) for each in (new, old))
-    return after < (_AS_GOOD if halves else _GAIN) * before
+    return after < (_AS_GOOD if halves else GAIN) * before
 
 
 def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
@@ -83,6 +86,6 @@ def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     would find the mix of inputs that tells the time."""
     rows = method.path.rows
     drifts = rows.holdout.drifts(method.teacher.errors)
-    if rows.dataset.classes or drifts or recipe.linear is False or not method.teacher.committees:
+    if rows.dataset.classes or drifts or recipe.linear is False:
         return False
     return len(trained.model.centers) > 0 and not trained.facts["monotonic"]

@@ -17,19 +17,19 @@ from rbfhil.train.auto.monotonic import SlopeLimits
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
-from rbfhil.train.dataset import Dataset
+from rbfhil.train.dataset import Dataset, rms
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import grown, sizes_up_to
-from rbfhil.train.network.ridge import NOISE_FLOOR, Network, RidgeFit
+from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
 from rbfhil.train.stated_error import Uncertainty
 
 _MISMATCH, _MISMATCH_OF_A_PLANE = 0.1, 0.7
 """How far a network may stray from the teacher: in standard deviations of a new reading's error,
 and for the linear term alone, whose simplicity is worth more, in those of the curve's as well."""
-XW, XP = 0, 0.5
-_MOST_WEIGHT = 100.0  # Of a sure point over a usual one. More would buy centers for nothing.
+_MOST_PRECISION = 100.0  # Of a sure point over a usual one. More would buy centers for nothing.
+_AS_TYPED = 0.002  # Of the range: about the last digit of a table.
 _CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
-_CORNER_POINTS = 100  # Keep the network tame in the corners of its range that have no rows.
+_CORNER_POINTS = 240  # Keep the network tame in the corners of its range that have no rows.
 _STEPS = 15  # Of refinement at each size. Growth continues it, so no size needs to converge.
 _ALLOWANCE_FOR_SLOPES = 2.0  # In tolerances: what staying monotonic may cost before more centers.
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
@@ -45,7 +45,7 @@ class Distillation:
     plane_tolerance: Floats
     linear: bool
     most_centers: int
-    start: Network | None
+    start: StandardNetwork | None
     """A network that is near the answers already."""
     slopes: SlopeLimits | None = None
 
@@ -60,20 +60,24 @@ class Distillation:
     ) -> "Distillation":
         """Each answer counts by how sure the teacher is of it."""
         rows, dataset = teacher.rows, teacher.rows.dataset
-        parts = [place_means(rows.places, dataset.inputs), points_near_rows(rows, rng)]
-        if rows.domain is not None or dataset.width <= MOST_INPUTS_FILLED:
-            parts.append(uncertainty.domain)
-        if rows.domain is None and 1 < dataset.width <= MOST_INPUTS_FILLED:
+        parts = [place_means(rows.places, dataset.inputs), uncertainty.domain]
+        if rows.domain is not None or not 1 < dataset.width <= MOST_INPUTS_FILLED:
+            parts.append(points_near_rows(rows, rng))
+        else:
             parts.append(box_points(rows.ends, _CORNER_POINTS))
         inputs = np.vstack(parts)
         curve, of_curve = uncertainty.predict(inputs)
         variances = of_curve + uncertainty.noise + NOISE_FLOOR
         typical = np.median(variances, axis=0)
-        variances = np.maximum(variances, typical / _MOST_WEIGHT)
-        if XW: variances = np.minimum(variances, typical * XW)
-        weight = (variances / typical).mean(axis=1) ** -XP
-        tolerance = _MISMATCH**2 * np.average(variances, 0, weight) + _CLOSE_ENOUGH
-        of_plane = tolerance + _MISMATCH_OF_A_PLANE**2 * np.average(of_curve, 0, weight)
+        variances = np.maximum(variances, typical / _MOST_PRECISION)
+        weight = (variances / typical).mean(axis=1) ** -0.5
+        usual, usual_of_curve = 1 / (1 / variances).mean(axis=0), np.median(of_curve, axis=0)
+        tolerance = _MISMATCH**2 * (usual + usual_of_curve) + _CLOSE_ENOUGH
+        of_plane = tolerance + _MISMATCH_OF_A_PLANE**2 * usual_of_curve
+        # However unsure it is between them, rows that the teacher goes through must read back.
+        residuals = uncertainty.on_rows - dataset.targets
+        most_missed = rms(residuals) ** 2 + (_AS_TYPED * dataset.target_range) ** 2
+        tolerance, of_plane = np.minimum([tolerance, of_plane], most_missed)
 
         networks = {each.networks[0]: share for each, share in teacher.committees.items()}
         if linear is None:
@@ -86,43 +90,51 @@ class Distillation:
         answers = Dataset(inputs, curve, weight / weight.mean(), dataset.classes)
         return cls(answers, tolerance, of_plane, bool(linear), most, start)
 
-    def network(self, limits: RoundingLimits, centers: int | None, rng: Generator) -> Network:
-        """With spare centers up to `centers`, if that many are wanted."""
-        tried: list[tuple[float, RidgeFit, Network]] = []
+    def growth(
+        self, limits: RoundingLimits, centers: int | None, rng: Generator
+    ) -> list[StandardNetwork]:
+        """The network at each size on the way to the last, which is the one to use. That has spare
+        centers up to `centers`, if so many are wanted."""
+        fits: list[RidgeFit] = []
+        mismatches: list[float] = []  # With the slopes held, in tolerances, for the last few fits.
         for fit in self._growing(sizes_up_to(self.most_centers), limits, rng):
+            fits.append(fit)
             size = len(fit.geometry)
             tolerance = self.tolerance if size else self.plane_tolerance
-            if size == self.most_centers or (self.mismatch(fit.net) <= tolerance).all():
-                net = self._with_slopes_held(fit)
-                tried.append((float((self.mismatch(net) / tolerance).max()), fit, net))
+            if (
+                mismatches
+                or size == self.most_centers
+                or (self.mismatch(fit.net) <= tolerance).all()
+            ):
+                mismatches.append(float((self.mismatch(self._held(fit)) / tolerance).max()))
                 # A limit that the teacher itself breaks costs the same at every size.
-                stalled = len(tried) > 2 and tried[-1][0] > _STALLED * tried[-3][0]
-                if tried[-1][0] <= _ALLOWANCE_FOR_SLOPES or stalled:
+                stalled = len(mismatches) > 2 and mismatches[-1] > _STALLED * mismatches[-3]
+                if mismatches[-1] <= _ALLOWANCE_FOR_SLOPES or stalled:
                     break
-        least = min(trial[0] for trial in tried)
-        _, fit, net = next(trial for trial in tried if _STALLED * trial[0] <= least)
-        return self._with_slopes_held(_padded(fit, centers, rng)) if centers else net
+        enough = int(np.argmax(_STALLED * np.array(mismatches) <= min(mismatches)))
+        *before, fit = fits[: len(fits) - len(mismatches) + enough + 1]
+        return [*(each.net for each in before), self._held(_padded(fit, centers or 0, rng))]
 
     def ladder(
         self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator
-    ) -> Iterator[Network]:
+    ) -> Iterator[StandardNetwork]:
         """A network of each size, up to the first that matches."""
         for fit in self._growing(sizes, limits, rng):
-            yield (net := self._with_slopes_held(fit))
+            yield (net := self._held(fit))
             if (self.mismatch(net) <= self.tolerance).all():
                 return
 
-    def mismatch(self, network: Network) -> Floats:
+    def mismatch(self, network: StandardNetwork) -> Floats:
         squares = (network.predict(self.answers.inputs) - self.answers.targets) ** 2
         return self.answers.sample_weight @ squares / self.answers.count
 
-    def _with_slopes_held(self, fit: RidgeFit) -> Network:
+    def _held(self, fit: RidgeFit) -> StandardNetwork:
         return self.slopes.enforced(fit) if self.slopes else fit.net
 
     def _growing(
         self, sizes: Sequence[int], limits: RoundingLimits, rng: Generator
     ) -> Iterator[RidgeFit]:
-        answers, net = self.answers, Network.blank(self.answers, self.linear)
+        answers, net = self.answers, StandardNetwork.blank(self.answers, self.linear)
         geometry, prior = (
             net.geometry.within(limits),
             replace(net.prior, least_noise=self.tolerance),

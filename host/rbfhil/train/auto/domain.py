@@ -1,19 +1,18 @@
 """Where new readings will fall: between the rows, and not only on them."""
 
 import numpy as np
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from rbfhil.arrays import Floats, Indices, spaced, unit_box
 from rbfhil.fitting import spread
-from rbfhil.fitting.places import levels_of
+from rbfhil.fitting.places import levels_of, place_means
+from rbfhil.train.dataset import FEW_ROWS
 from rbfhil.train.rows import Rows
 
 MOST_INPUTS_FILLED = 3
 """Up to this many inputs, rows can fill their box. With more, its corners mean nothing."""
 _POINTS = 240  # For each input: enough to pin 32 Gaussians down.
-_BEYOND_THE_HULL = 0.015  # Standardized: room for the jitter of a level.
-_MOST_ORIGINS = 1000  # Rows from which points near the rows are drawn. More would only cost time.
 _REACH = {False: 3.0, True: 10.0}
 """How far those points go, in distances from a held-out row to the nearest fitted one. It is more
 for a log in time order, as the next one strays further than a block of this one does."""
@@ -28,16 +27,18 @@ def domain_points(rows: Rows, rng: np.random.Generator) -> Floats:
         return rows.input_scaler.apply(rows.domain[spaced(len(rows.domain), count)])
     if len(low) == 1:
         return spread.on_a_grid(low, high, count)
-    if len(low) > MOST_INPUTS_FILLED:
-        return points_near_rows(rows, rng)
+    near = points_near_rows(rows, rng)
+    if len(low) > MOST_INPUTS_FILLED or input_levels(rows):
+        return near  # Where someone chose the places, the corners beyond are not meant to be used.
     box = box_points(rows.ends, count)
-    if len(inputs) > 2 * len(low) and any(levels_of(each) is not None for each in unit_box(inputs).T):
-        # Someone chose the places, to use all that lies between them and no corner beyond.
-        faces = ConvexHull(inputs, qhull_options="QJ").equations
-        covered = (box @ faces[:, :-1].T + faces[:, -1]).max(axis=1) < _BEYOND_THE_HULL
-    else:
-        covered = KDTree(inputs).query(box)[0] <= reach_of_rows(rows)
-    return np.vstack([box[covered], points_near_rows(rows, rng)[: count - covered.sum()]])
+    return np.vstack([near, box[KDTree(inputs).query(box)[0] <= reach_of_rows(rows)]])
+
+
+def input_levels(rows: Rows) -> dict[int, Floats]:
+    """The inputs that were held at a few levels, with those levels."""
+    inputs = rows.dataset.inputs
+    found = enumerate(map(levels_of, unit_box(inputs).T))
+    return {axis: place_means(each, inputs[:, axis]) for axis, each in found if each is not None}
 
 
 def box_points(ends: Floats, count: int) -> Floats:
@@ -51,8 +52,15 @@ def points_near_rows(rows: Rows, rng: np.random.Generator) -> Floats:
     origins, distances = _held_out_distances(rows, rng)
     toward = inputs[rng.permutation(origins)] - inputs[origins]
     reach = distances * _REACH[rows.holdout.blocked]
-    way = rng.random(len(origins)) * np.minimum(1, reach / (np.linalg.norm(toward, axis=1) + 1e-12))
+    way = rng.uniform(-0.2, 1, len(origins)).clip(0) * np.minimum(
+        1, reach / (np.linalg.norm(toward, axis=1) + 1e-12)
+    )
     points: Floats = inputs[origins] + way[:, None] * toward
+    # An input that was held at levels will be anywhere between them.
+    for axis, levels in input_levels(rows).items():
+        last, at = len(levels) - 1, np.interp(inputs[origins, axis], levels, range(len(levels)))
+        moved = last - abs(last - abs(at + rng.uniform(-0.5, 0.5, len(at))))  # Back from the ends.
+        points[:, axis] = np.interp(moved, range(len(levels)), levels)
     return points
 
 
@@ -65,7 +73,7 @@ def reach_of_rows(rows: Rows) -> float:
 def _held_out_distances(rows: Rows, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """Rows drawn by their weight, and how far each is from another place of another fold."""
     dataset, folds = rows.dataset, rows.holdout.folds
-    count = min(rows.place_count + _POINTS // 2, _MOST_ORIGINS)
+    count = min(rows.place_count + _POINTS * min(dataset.width, 2), FEW_ROWS)
     origins = rng.choice(len(dataset), count, p=dataset.sample_weight / dataset.count)
     apart = cdist(dataset.inputs[origins], dataset.inputs)
     alike = (rows.places[origins, None] == rows.places) | (folds[origins, None] == folds)

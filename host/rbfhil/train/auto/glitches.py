@@ -5,16 +5,16 @@ from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.fitting.outliers import is_outlier
+from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Smoother
 from rbfhil.train.dataset import Dataset
-from rbfhil.train.network.grow import grown
-from rbfhil.train.network.ridge import Network
+from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
+from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.rows import Rows
 
 _LEAST_USUAL = 2.5e-4  # Standardized. Neither a converter's last bit nor a fit's error is a glitch.
 _FEWEST_TO_JUDGE = 8  # Places for each input. Among fewer, an odd one may be the curve's shape.
-# The pilot is small, stiff and quick on purpose: it must follow the curve, and not a spike.
-_PILOT_SIZES, _PILOT_STEPS, _PILOT_DESIGN_EFFECT = (0, 2, 4, 8), 4, 3.0
+_MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips.
 _NEIGHBORS = 10  # Enough that a second glitch nearby doesn't excuse the first.
 
 
@@ -39,9 +39,9 @@ def spikes(dataset: Dataset) -> Mask:
     # Among few rows, or where the target is a class or a flag, an odd value proves nothing.
     if max(len(np.unique(column)) for column in dataset.targets.T) < 4 * _NEIGHBORS:
         return found
-    pilot = Network.blank(dataset, True, _PILOT_DESIGN_EFFECT)
-    for size in _PILOT_SIZES:
-        pilot = grown(dataset.take(~found), pilot, size, _PILOT_STEPS, rng).net
+    pilot = StandardNetwork.blank(dataset, True, design_effect=3)  # Too stiff to follow a spike.
+    for size in PILOT_SIZES:
+        pilot = grown(dataset.take(~found), pilot, size, PILOT_STEPS, rng).net
         residuals = np.abs(dataset.targets - pilot.predict(dataset.inputs))
         usual = np.median(residuals, axis=0).clip(_LEAST_USUAL)
         found = np.asarray(is_outlier(residuals, usual).any(axis=1))
@@ -52,7 +52,19 @@ def spikes(dataset: Dataset) -> Mask:
     return found
 
 
-def wrong_place(smoother: Smoother, rows: Rows) -> int | None:
+def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
+    """The smoother through these rows but for a few places, and the rows of those."""
+    wrong = np.zeros_like(used)
+    smoother = Smoother.fit(Places.of(rows, used), rows)
+    for _ in range(_MOST_WRONG_PLACES):
+        if (place := _wrong_place(smoother, rows)) is None:
+            break
+        wrong |= rows.places == np.unique(rows.places[used & ~wrong])[place]
+        smoother = Smoother.fit(Places.of(rows, used & ~wrong), rows)
+    return smoother, wrong
+
+
+def _wrong_place(smoother: Smoother, rows: Rows) -> int | None:
     """A place that its neighbors contradict, while they agree with each other without it."""
     places, width = smoother.places, rows.dataset.width
     if len(places) < _FEWEST_TO_JUDGE * width:

@@ -81,7 +81,11 @@ class Lattice:
         self._log_poles = tuple(map(_pole_of_logarithm, places.inputs.T, input_zeros.tolist()))
         self._dimensions = [each for axis in range(self._width) for each in self._of_input(axis)]
         self._dimensions.sort(key=lambda each: each.name != "lengths")
-        self._dimensions += _Dimension("trend", _TRENDS), _Dimension("log_origin", self._log_origins), _Dimension("noisy_inputs", [False, True][: 2 - repeats])
+        self._dimensions += (
+            _Dimension("trend", _TRENDS),
+            _Dimension("log_origin", self._log_origins),
+            _Dimension("noisy_inputs", [False, True][: 2 - repeats]),
+        )
         # A table that is too short to tell noise from shape is meant as it was typed.
         is_exact = self._width == 1 and len(places) <= _MOST_ROWS_INTERPOLATED and not repeats
         self._ratio_costs = np.where(is_exact & (RATIOS < _EXACT), np.inf, 0)
@@ -139,7 +143,9 @@ class Lattice:
     def _starts(self) -> Iterator[Hyperparameters]:
         curved = {each.axis for each in self._dimensions if each.name == "lengths"}
         no_poles, no_levels = (np.inf,) * self._width, ((),) * self._width
-        for kernel, origin, (length, trend), poles in itertools.product(_KERNELS, self._log_origins, _STARTS, (no_poles, self._log_poles)):
+        for kernel, origin, (length, trend), poles in itertools.product(
+            _KERNELS, self._log_origins, _STARTS, (no_poles, self._log_poles)
+        ):
             lengths = tuple(length if axis in curved else STRAIGHT for axis in range(self._width))
             yield Hyperparameters(kernel, trend, origin, False, lengths, poles, no_poles, no_levels)
 
@@ -156,7 +162,9 @@ class Lattice:
         """The log posterior, over all ratios of signal to noise."""
         if setting not in self._scores:
             process = Process(self._places, self._output, setting)
-            self._posteriors[setting] = process.log_evidence - self._ratio_costs - self._prior_cost(process)
+            self._posteriors[setting] = (
+                process.log_evidence - self._ratio_costs - self._prior_cost(process)
+            )
             self._scores[setting] = float(np.logaddexp.reduce(self._posteriors[setting]))
         return self._scores[setting]
 

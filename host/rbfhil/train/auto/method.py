@@ -17,7 +17,7 @@ from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.columns import suits_fixed_point
 from rbfhil.train.dataset import rms
 from rbfhil.train.network.geometry import LOOSE, RoundingLimits
-from rbfhil.train.network.ridge import Network
+from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import Uncertainty
@@ -52,24 +52,24 @@ class Method:
         """The whole model, with smaller weights and wider Gaussians where fixed point needs them,
         if it is asked for or costs next to nothing."""
         recipe, inputs = self._recipe, self._rows.inputs
-        network = loose = self._in_units(self._first_network())
+        trained = loose = self._trained(self._first_growth())
         for limits in _TIGHTER:
-            if suits_fixed_point(self.path.model(network), recipe):
+            if suits_fixed_point(self.path.model(trained.model), recipe):
                 break
-            network = self._in_units(self._distillation.network(limits, recipe.centers, self._rng))
-            bent = rms(formula.evaluate(network, inputs) - formula.evaluate(loose, inputs))
-            if not recipe.is_fixed and (bent > _PRICE_OF_FIXED_POINT * self._rmse).any():
-                network = loose
+            trained = self._trained(self._distillation.growth(limits, recipe.centers, self._rng))
+            bent = formula.evaluate(trained.model, inputs) - formula.evaluate(loose.model, inputs)
+            if not recipe.is_fixed and (rms(bent) > _PRICE_OF_FIXED_POINT * self._rmse).any():
+                trained = loose
                 break
-        return self._trained(network).finished(recipe)
+        return trained.finished(recipe)
 
     def ladder(self, sizes: Sequence[int], limits: RoundingLimits) -> Iterator[Trained]:
         """A network of each size, until one has learned all that the teacher knows."""
         if not self._distillation.linear and self._recipe.linear is not False:
             plane = replace(self._distillation, linear=True)  # The cheapest model of any use.
-            yield self._trained(self._in_units(next(plane.ladder([0], limits, self._rng))))
+            yield self._trained(list(plane.ladder([0], limits, self._rng)))
         for network in self._distillation.ladder(sizes, limits, self._rng):
-            yield self._trained(self._in_units(network))
+            yield self._trained([network])
 
     def _with_slopes_held(self, sought: bool) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
@@ -80,26 +80,24 @@ class Method:
         slopes = SlopeLimits.over(directions, ends, free.answers.inputs)
         return replace(free, slopes=slopes, linear=self._recipe.linear is not False)
 
-    def _first_network(self) -> Network:
+    def _first_growth(self) -> list[StandardNetwork]:
         """Monotonic along the inputs that were found to be, unless that spoils the fit."""
         centers, mismatch = self._recipe.centers, self._distillation.mismatch
-        held = self._distillation.network(LOOSE, centers, self._rng)
+        held = self._distillation.growth(LOOSE, centers, self._rng)
         share = max(_PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES / self._rows.place_count)
         affordable = share * (self._rmse / self._rows.target_scaler.spread) ** 2
-        if self._distillation.slopes and (mismatch(held) > affordable).any():
+        if self._distillation.slopes and (mismatch(held[-1]) > affordable).any():
             as_demanded = self._with_slopes_held(sought=False)
-            free = as_demanded.network(LOOSE, centers, self._rng)
-            if (mismatch(held) > affordable + 4 * mismatch(free)).any():
+            free = as_demanded.growth(LOOSE, centers, self._rng)
+            if (mismatch(held[-1]) > affordable + 4 * mismatch(free[-1])).any():
                 self._distillation = as_demanded
                 return free
         return held
 
-    def _in_units(self, network: Network) -> Model:
-        model = self._rows.model(network)
-        return widened(model, self._rows.inputs, self._rmse) if self._may_widen else model
-
-    def _trained(self, network: Model) -> Trained:
-        rows, teacher = self._rows, self.teacher
+    def _trained(self, growth: list[StandardNetwork]) -> Trained:
+        rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
+        if self._may_widen:
+            network = widened(network, rows.inputs, self._rmse)
         lines = self.path.data.lines[rows.kept[~teacher.trusted]]
         facts: dict[str, object] = {
             "glitches": len(lines),
@@ -108,9 +106,8 @@ class Method:
         }
         if rows.is_curve and max(len(network.inputs), len(network.outputs)) <= _MOST_PLOTTED:
             facts["uncertainty"] = self._bands(network)
-        history = next((committee.history for committee in teacher.committees), [])
-        last = rms((formula.evaluate(network, rows.inputs) - rows.targets).ravel())
-        epochs = [*rows.epochs(history), float(last)]
+        errors = (each.predict(rows.dataset.inputs) - rows.dataset.targets for each in growth)
+        epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
         return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts)
 
     def _directions(self, sought: bool) -> Indices:

@@ -10,7 +10,7 @@ from rbfhil.fitting.monotonic import nearest_feasible
 from rbfhil.train.auto.domain import box_points
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Moments
-from rbfhil.train.network.ridge import Network, RidgeFit
+from rbfhil.train.network.ridge import RidgeFit, StandardNetwork
 
 _LINES, _KNOTS = 40, 16  # Where a curve's rises and falls are read. One input has one long line.
 _WITHIN_NOISE = 2.0  # Standard deviations, at each end of a fall.
@@ -64,11 +64,13 @@ class SlopeLimits:
         box = box_points(ends, _PROBES * min(near.shape[1], 3))
         return cls(directions, np.vstack([box, near[spaced(len(near), _PROBES)]]))
 
-    def enforced(self, fit: RidgeFit) -> Network:
+    def enforced(self, fit: RidgeFit) -> StandardNetwork:
         """The least-squares weights among those that keep every slope's sign."""
         coefficients, least = fit.net.coefficients.copy(), _LEAST_SLOPE * fit.prior.linear
         for output, signs in enumerate(self.directions):
-            if slopes := [signs[axis] * self._slopes(fit, axis) for axis in np.flatnonzero(signs).tolist()]:
+            if slopes := [
+                signs[axis] * self._slopes(fit, axis) for axis in np.flatnonzero(signs).tolist()
+            ]:
                 system, best = fit.systems[output], coefficients[output]
                 coefficients[output] = nearest_feasible(system, best, np.vstack(slopes), least)
         return replace(fit.net, coefficients=coefficients)

@@ -10,9 +10,8 @@ from rbfhil.train.auto.margins import likely_range
 from rbfhil.train.auto.stacking import Stacking
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.holdout import Holdout
-from rbfhil.train.network.grow import grow, sizes_up_to
-from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Network, RidgeFit
+from rbfhil.train.network.grow import grown, sizes_up_to
+from rbfhil.train.network.ridge import StandardNetwork
 
 _STEPS = 10  # Of refinement at each size: time against the last few percent.
 _PRIORS = [(True, 1.0), (False, 10.0)]
@@ -27,11 +26,9 @@ _CLEAR_GAIN = 0.02  # Of the loss. A larger network that gains less does not kee
 class Committee:
     """One size and prior, with a network for each fold."""
 
-    networks: list[Network]
+    networks: list[StandardNetwork]
     errors: Floats
     """(rows, outputs), each from the network that did not see the row."""
-    history: list[Floats]
-    """The first network's mean squared training errors, after every step of its growth."""
 
     @property
     def size(self) -> int:
@@ -55,23 +52,21 @@ def committees(
     progress: Progress,
 ) -> list[Committee]:
     """Every one that was tried, in order of size. Growth ends well after it stops paying."""
-    folds = [(dataset.take(~held), held) for held in holdout.held]
+    folds = []
+    for held in holdout.held:
+        fitted = dataset.take(~held)
+        folds.append((held, fitted, likely_range(fitted.inputs, holdout.blocked)))
 
     def extended(committee: Committee, size: int) -> Committee:
-        networks, errors, histories = [], np.zeros_like(dataset.targets), []
-        for start, (fitted, held) in zip(committee.networks, folds, strict=True):
-            larger = grow(RidgeFit.of(fitted, start.geometry, start.prior), size, rng)
-            solution, history = refine(larger, _STEPS)
-            # Within the range that a model of the fitted rows would get.
-            ends = likely_range(fitted.inputs, holdout.blocked)
-            errors[held] = solution.net.predict(dataset.inputs[held], ends) - dataset.targets[held]
-            networks.append(solution.net)
-            histories.append(history)
-        return Committee(networks, errors, committee.history + histories[0])
+        networks, errors = [], np.zeros_like(dataset.targets)
+        for start, (held, fitted, ends) in zip(committee.networks, folds, strict=True):
+            networks.append(grown(fitted, start, size, _STEPS, rng).net)
+            errors[held] = networks[-1].predict(dataset.inputs[held], ends) - dataset.targets[held]
+        return Committee(networks, errors)
 
     priors = _PRIORS + _PRIORS_IN_TIME * holdout.blocked
     racing = [
-        Committee([Network.blank(dataset, *prior)] * len(folds), np.zeros(0), [])
+        Committee([StandardNetwork.blank(dataset, *prior)] * len(folds), np.zeros(0))
         for prior in sorted({(term if linear is None else linear, each) for term, each in priors})
     ]
     found: list[Committee] = []

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.fitting.places import place_means
-from rbfhil.train.dataset import Dataset
 from rbfhil.train.network.ridge import NOISE_FLOOR
+from rbfhil.train.rows import Rows
 
 _POOLED_READINGS = 10  # A place's own scatter outweighs the pooled one beyond this many readings.
 
@@ -31,8 +31,9 @@ class Places:
     """(places, outputs): the curve's squared slope, over its mean."""
 
     @classmethod
-    def of(cls, dataset: Dataset, labels: Indices) -> "Places":
-        labels, weight = np.unique(labels, return_inverse=True)[1], dataset.sample_weight
+    def of(cls, rows: Rows, used: Mask) -> "Places":
+        dataset = rows.dataset.take(used)
+        labels, weight = np.unique(rows.places[used], return_inverse=True)[1], dataset.sample_weight
         inputs = place_means(labels, dataset.inputs, weight)
         targets = place_means(labels, dataset.targets, weight)
         readings, slopes = np.bincount(labels, weight).astype(float), _local_slopes(inputs, targets)

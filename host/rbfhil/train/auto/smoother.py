@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from rbfhil.arrays import Floats
 from rbfhil.train.auto.lattice import Draws, Lattice
@@ -17,8 +16,6 @@ from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.process import Process
 from rbfhil.train.dataset import Scaler
 from rbfhil.train.rows import Rows
-
-_MOST_SMOOTHING = 4.0  # In the usual distances of a place from the chord of its neighbors.
 
 Moments = tuple[Floats, Floats]
 """Means and variances."""
@@ -58,21 +55,6 @@ class Smoother:
     def leave_one_out(self) -> Moments:
         """Each place as the others predict it."""
         return self._pooled(Process.leave_one_out)
-
-    def spline(self) -> Callable[[Floats], Floats]:
-        """For one input, a spline that never overshoots (Fritsch and Butland, 1984), where the
-        smoother would ring. Its knots are smoothed only as far as the places are rough, so it
-        keeps a step or a corner that the smoother takes for noise."""
-        x, first = np.unique(self.places.inputs[:, 0], return_index=True)
-        y = self.places.targets[first]
-        if len(x) > 2:
-            chords = y[:-2] + (y[2:] - y[:-2]) * ((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))[:, None]
-            most = _MOST_SMOOTHING * np.median(np.abs(y[1:-1] - chords), axis=0)
-            y = self.predict(x[:, None])[0].clip(y - most, y + most)
-        if len(x) < 2:
-            return lambda inputs: y.repeat(len(inputs), axis=0)
-        curve = PchipInterpolator(x, y)
-        return lambda inputs: curve(inputs[:, 0].clip(x[0], x[-1]))
 
     @cached_property
     def noise(self) -> Floats:

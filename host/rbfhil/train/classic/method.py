@@ -17,7 +17,7 @@ from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import cluster_spreads, gaussian_widths
 from rbfhil.train.dataset import Dataset, rms
 from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Network, RidgeFit
+from rbfhil.train.network.ridge import RidgeFit, StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
@@ -161,9 +161,11 @@ class _Textbook:
             np.ones(len(targets)),
             self.rows.dataset.classes,
         )
-        blank = Network.blank(dataset, bool(self.recipe.linear))
+        blank = StandardNetwork.blank(dataset, bool(self.recipe.linear))
         geometry = blank.geometry.with_centers(centers, np.log(self._widths(centers)))
         solution, errors = refine(
             RidgeFit.of(dataset, geometry, blank.prior), self.recipe.epochs or _EPOCHS
         )
-        return self.rows.model(solution.net), self.rows.epochs(errors)
+        return self.rows.model(solution.net), np.sqrt(
+            np.mean(errors * self.rows.target_scaler.spread**2, axis=1)
+        ).tolist()

@@ -12,12 +12,13 @@ from rbfhil.arrays import Floats
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.network.geometry import Geometry
 from rbfhil.train.network.refine import refine
-from rbfhil.train.network.ridge import Network, RidgeFit
+from rbfhil.train.network.ridge import RidgeFit, StandardNetwork
 
 _SITES = 32  # Rows tried for each new center. Refinement moves it anyway, so a rough site does.
 _LOG_WIDTHS = np.log([0.15, 0.4, 1.0, 2.0])  # From a local detail to a bend over the whole range.
 _SIZES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
 """Steps of about 40%, since validation can't tell closer sizes apart."""
+PILOT_SIZES, PILOT_STEPS = (0, 2, 4, 8), 4  # Enough to follow a curve roughly, and quick.
 
 
 def sizes_up_to(most: int) -> list[int]:
@@ -36,9 +37,22 @@ def grow(solution: RidgeFit, size: int, rng: Generator) -> RidgeFit:
     return RidgeFit.of(solution.dataset, geometry, solution.prior)
 
 
-def grown(dataset: Dataset, start: Network, size: int, steps: int, rng: Generator) -> RidgeFit:
+def grown(
+    dataset: Dataset, start: StandardNetwork, size: int, steps: int, rng: Generator
+) -> RidgeFit:
     """`start`, with `size` centers and then refined on these rows."""
     return refine(grow(RidgeFit.of(dataset, start.geometry, start.prior), size, rng), steps)[0]
+
+
+def pilots(dataset: Dataset, in_time: bool) -> list[StandardNetwork]:
+    """Small, quick fits of growing size. In a log in time order, ten rows count as one."""
+    nets, rng = (
+        [StandardNetwork.blank(dataset, True, 10 if in_time else 1)],
+        np.random.default_rng(0),
+    )
+    for size in PILOT_SIZES:
+        nets.append(grown(dataset, nets[-1], size, PILOT_STEPS, rng).net)
+    return nets[1:]
 
 
 def _candidates(solution: RidgeFit, sites: int, rng: Generator) -> Geometry:

@@ -14,12 +14,11 @@ from rbfhil.arrays import Floats
 from rbfhil.model.model import Input, Model
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.network.geometry import Geometry
-from rbfhil.train.network.grow import grown
-from rbfhil.train.network.ridge import Network
+from rbfhil.train.network.grow import PILOT_STEPS, grown
+from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.rows import Rows, standardized
 
 _SIZES = (2, 4, 4, 6, 8, 8, 12, 12)  # One for each round. A small network finds the way first.
-_STEPS = 4  # Of refinement in a round. The directions are about to move anyway.
 _DAMPINGS = (1e-4, 1e-2, 1.0)  # Tried in turn until a step helps.
 _RIDGE_PER_ROW = 1e-7  # Only keeps overlapping Gaussians solvable.
 
@@ -32,11 +31,11 @@ class Projection:
     """(directions, inputs)"""
     slopes: Floats
     """(outputs, inputs): the linear term, which acts along every input."""
-    network: Network
+    network: StandardNetwork
     """The small network that the directions were learned with."""
 
     @classmethod
-    def learn(cls, dataset: Dataset, pilot: Network, count: int) -> "Projection":
+    def learn(cls, dataset: Dataset, pilot: StandardNetwork, count: int) -> "Projection":
         """Starting from the directions in which the gradient of a pilot varies most."""
         rng = np.random.default_rng(0)
         gradients = _gradients(pilot, dataset.inputs)
@@ -45,14 +44,14 @@ class Projection:
         directions = np.linalg.eigh(outer)[1][:, ::-1][:, :count].T
         directions /= (dataset.inputs @ directions.T).std(axis=0)[:, None] + 1e-9
         along = replace(dataset, inputs=dataset.inputs @ directions.T)
-        network = Network.blank(along, True, pilot.prior.design_effect)
+        network = StandardNetwork.blank(along, True, pilot.prior.design_effect)
         for size in _SIZES:
             if len(network.geometry):
                 directions = _turned(dataset, directions, network)
             slopes = _linear_fit(dataset, directions, network.geometry)[1]
             along = cls(directions, slopes, network).applied(dataset)
             geometry = replace(network.geometry, low=along.inputs.min(0), high=along.inputs.max(0))
-            network = grown(along, replace(network, geometry=geometry), size, _STEPS, rng).net
+            network = grown(along, replace(network, geometry=geometry), size, PILOT_STEPS, rng).net
         return cls(directions, slopes, network)
 
     @property
@@ -107,7 +106,7 @@ class Projection:
         )
 
 
-def _gradients(network: Network, inputs: Floats) -> Floats:
+def _gradients(network: StandardNetwork, inputs: Floats) -> Floats:
     """Of the Gaussians' sum, (outputs, inputs, rows)."""
     geometry = network.geometry
     parts = network.weights[:, :, None] * geometry.activations(inputs)
@@ -136,7 +135,7 @@ def _linear_fit(dataset: Dataset, directions: Floats, geometry: Geometry) -> tup
     return targets - coefficients @ basis, coefficients[:, len(geometry) : -1]
 
 
-def _turned(dataset: Dataset, directions: Floats, network: Network) -> Floats:
+def _turned(dataset: Dataset, directions: Floats, network: StandardNetwork) -> Floats:
     """The directions after one damped Gauss-Newton step."""
     geometry, rows = network.geometry, len(dataset)
     basis = _basis(dataset, directions, geometry)

@@ -42,7 +42,7 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class StandardNetwork:
     """A network in standardized units."""
 
     geometry: Geometry
@@ -51,7 +51,7 @@ class Network:
     """(outputs, terms): the weights, the linear term if there is one, and the bias."""
 
     @classmethod
-    def blank(cls, dataset: Dataset, linear: bool, design_effect: float = 1.0) -> "Network":
+    def blank(cls, dataset: Dataset, linear: bool, design_effect: float = 1.0) -> "StandardNetwork":
         """Where growth starts: no centers, and a vague prior."""
         outputs = dataset.targets.shape[1]
         ridge = np.full(outputs, 1e-2)
@@ -100,9 +100,11 @@ class RidgeFit:
         return self.gram + self.ridges[:, :, None] * np.eye(len(self.gram))
 
     @cached_property
-    def net(self) -> Network:
+    def net(self) -> StandardNetwork:
         coefficients = np.linalg.solve(self.systems, self.moments[:, :, None])
-        return Network(self.geometry, self.prior, np.asarray(coefficients[:, :, 0], np.float64))
+        return StandardNetwork(
+            self.geometry, self.prior, np.asarray(coefficients[:, :, 0], np.float64)
+        )
 
     @cached_property
     def residuals(self) -> Floats:

@@ -3,14 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from rbfhil.train.dataset import Dataset
-from rbfhil.train.places import Places, find_places, stray_readings
+from rbfhil.fitting.setpoints import find_places
 
 SETPOINTS = np.linspace(0, 1, 6)
 
 
-def dataset(inputs, targets):
-    return Dataset(np.atleast_2d(inputs), np.atleast_2d(targets), np.ones(len(targets)))
+def places_of(inputs, targets):
+    return find_places(np.atleast_2d(inputs).T, np.atleast_2d(targets).T)
 
 
 def noise(deviation, shape, seed=0):
@@ -18,7 +17,7 @@ def noise(deviation, shape, seed=0):
 
 
 def assert_places(inputs, targets, truth):
-    labels, setpoints = find_places(dataset(inputs, targets))
+    labels, setpoints = places_of(inputs, targets)
     assert setpoints
     assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == len(set(truth))
 
@@ -50,16 +49,12 @@ def test_both_ways_of_a_hysteresis_loop_share_a_place():
     assert_places(true + np.repeat([-0.01, 0.01], 60) + noise(1e-4, 120), true, true)
 
 
-def test_rows_logged_on_the_way_to_a_setpoint_are_its_strays():
+def test_rows_logged_on_the_way_to_a_setpoint_do_not_join_two_places():
     true = SETPOINTS.repeat(60)
     on_the_way = np.tile(0.2 * 0.5 ** np.arange(1, 61), 6) * (true > 0)
-    rows = dataset(true - on_the_way + noise(1e-3, 360), true)
-    labels, setpoints = find_places(rows)
-    kept = ~stray_readings(rows, labels)
+    labels, setpoints = places_of(true - on_the_way + noise(1e-3, 360), true)
     assert setpoints
-    assert np.sort(Places.of(rows.take(kept), labels[kept]).means.inputs[0]) == pytest.approx(
-        SETPOINTS, abs=1e-3
-    )
+    assert len(set(labels[on_the_way < 1e-3])) == len(SETPOINTS)
 
 
 @pytest.mark.parametrize(
@@ -72,17 +67,11 @@ def test_rows_logged_on_the_way_to_a_setpoint_are_its_strays():
     ],
 )
 def test_rows_that_repeat_nothing_are_each_a_place(inputs, law):
-    labels, setpoints = find_places(dataset(inputs, law(inputs).astype(float)))
+    labels, setpoints = places_of(inputs, law(inputs).astype(float))
     assert not setpoints
     assert len(set(labels)) == len(inputs)
 
 
 def test_rows_that_fell_at_random_are_seldom_taken_for_setpoints():
     draws = [np.random.default_rng(seed).random(6 + seed % 40) for seed in range(200)]
-    assert sum(find_places(dataset(x, x**2))[1] for x in draws) <= 2
-
-
-def test_noise_in_the_input_counts_through_the_slope():
-    true = SETPOINTS.repeat(200)
-    places = Places.of(dataset(true + noise(1e-3, 1200), 5 * true), np.arange(1200) // 200)
-    assert np.sqrt(places.scatter) == pytest.approx(5e-3, rel=0.15)
+    assert sum(places_of(x, x**2)[1] for x in draws) <= 2
