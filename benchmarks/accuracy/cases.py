@@ -87,7 +87,7 @@ def grid_by_temperature(rng: Rng) -> Case:
 
 
 def grid_by_setpoint(rng: Rng) -> Case:
-    points = _grid(_even(rng, 5, 8), _even(rng, 3, 5))
+    points = _grid(_even(rng, 5, 8), _even(rng, 3, 5) ** rng.choice([1, 0.3]))
     return _Rig(rng).case(points.repeat(rng.integers(3, 9), axis=0))
 
 
@@ -170,9 +170,9 @@ def clipped_converter(rng: Rng) -> Case:
 
 
 def long_dwell(rng: Rng) -> Case:
-    inputs = np.r_[np.linspace(0, 1, 80), 1 + rng.normal(0, 0.002, 600)]
+    inputs = np.r_[np.linspace(0, 1, 80), 1 + rng.normal(0, 0.01, 3000)]
     case = _of_law(lambda x: np.sin(9 * x), inputs, 0.02, rng)
-    case.log[1][80:] += np.linspace(0, 0.1, 600)
+    case.log[1][80:] += np.linspace(0, 0.1, 3000)
     return case
 
 
@@ -188,6 +188,13 @@ def short_exact_table(rng: Rng) -> Case:
     rig = _Rig(rng)
     rig.noise = 0
     return rig.case(_even(rng, 3, 6))
+
+
+def typed_table(rng: Rng) -> Case:
+    """Scored on its own rows, which are what its user tries first."""
+    inputs = _even(rng, 4, 6)
+    rows = inputs, np.cumsum(rng.uniform(0.2, 1, len(inputs)) ** 2).round(2)
+    return Case(rows, rows, rows, has_glitches=True)
 
 
 def short_noisy_table(rng: Rng) -> Case:
@@ -223,8 +230,10 @@ def noisy_plateau(rng: Rng) -> Case:
 
 
 def two_short_sweeps(rng: Rng) -> Case:
-    along = 0.1 * _even(rng, 20, 40)
-    return _of_law(lambda x: np.sin(40 * x), np.r_[along, 0.2 + along], 0.005, rng)
+    """Scored on the sweeps, which lie far apart."""
+    log, new = (np.r_[x, 9 + x] for x in (_even(rng, 20, 40), rng.random(_PROBES)))
+    readings = ((x, np.sin(5 * x) + rng.normal(0, 0.005, len(x))) for x in (log, new))
+    return Case(next(readings), (new, np.sin(5 * new)), next(readings))
 
 
 def few_rows_of_many_inputs(rng: Rng) -> Case:
@@ -249,6 +258,13 @@ def setpoints_a_decade_apart(rng: Rng) -> Case:
     probes = values.max() ** rng.random(_PROBES)
     log, new = ((x * rng.normal(1, 0.002, len(x)), np.log10(x)) for x in (values, probes))
     return Case(log, (probes, np.log10(probes)), new)
+
+
+def crowded_setpoints(rng: Rng) -> Case:
+    """Most of them at one end of the signal's range."""
+    rig = _Rig(rng)
+    rig.sensor, rig.span = Sensor("ranger", 1, 8, lambda cm: 1 / cm + 0.2), 7
+    return rig.case(_even(rng, 7, 11).repeat(5))
 
 
 def oblique_ridge(rng: Rng) -> Case:
@@ -335,6 +351,8 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     lagging_law,
     scattered_rows,
     power_law,
+    typed_table,
+    crowded_setpoints,
 )
 
 

@@ -10,6 +10,7 @@ from rbfhil.arrays import Floats, Indices, Mask
 MANY_ROWS, FEW_ROWS = 10_000, 1000
 """The most that a step works on, if its time goes by the rows, and if it goes by a power of them or
 the step is repeated often. More would cost time, and hardly change the result."""
+LEAST_NOISE = 2.5e-4  # Standardized. Less is a converter's last bit, or a fit's own error.
 
 
 @dataclass(eq=False)

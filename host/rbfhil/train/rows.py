@@ -92,6 +92,11 @@ class Rows:
         return int(self.places.max()) + 1
 
     @property
+    def place_weights(self) -> Floats:
+        """1, but less for the places of a long dwell."""
+        return np.minimum(np.bincount(self.places, self.dataset.sample_weight), 1.0)
+
+    @property
     def visits(self) -> Indices:
         """Each row's place, numbered apart in each fold: two groups may visit the same one."""
         return np.unique(row_keys(np.c_[self.places, self.holdout.folds]), return_inverse=True)[1]

@@ -9,7 +9,7 @@ from rbfhil.data import TrainingSet
 from rbfhil.data.table import count, name_lines
 
 _FEWEST_DWELLS, _SHORTEST_DWELL = 3, 5  # With less, an approach can't be told from a sweep.
-_SHARE_DWELLING = 0.7  # Of the rows. Otherwise equal targets are a plateau, and not setpoints.
+_MOST = 0.7  # Of the rows must dwell, or equal targets are a plateau. Of the dwells must lag.
 _APPROACH = 4.0
 """A dwell's first reading is this many times further from its end than its second half strays.
 For a steady ramp through one step of a coarse reference, the figure is below 2."""
@@ -48,14 +48,14 @@ def _unsettled(inputs: Floats, targets: Floats) -> Mask:
     edges = np.flatnonzero(np.r_[True, (np.diff(targets, axis=0) != 0).any(axis=1), True])
     long = np.flatnonzero(np.diff(edges) >= _SHORTEST_DWELL)
     early = np.zeros(len(inputs), bool)
-    if len(long) < _FEWEST_DWELLS or np.diff(edges)[long].sum() < _SHARE_DWELLING * len(inputs):
+    if len(long) < _FEWEST_DWELLS or np.diff(edges)[long].sum() < _MOST * len(inputs):
         return early
     dwells = [inputs[edges[dwell] : edges[dwell + 1]] for dwell in long]
     if _returns_to_its_start(dwells, np.ptp(inputs, axis=0)):
         return early
     for axis in range(inputs.shape[1]):
         waits = [_rows_to_arrive(dwell[:, axis]) for dwell in dwells]
-        if 2 * np.count_nonzero(waits) >= len(long):
+        if np.mean(np.greater(waits[1:], 0)) >= _MOST:  # A lag shows on the way up and down.
             for start, wait in zip(edges[long], waits, strict=True):
                 early[start : start + wait] = True
     return early

@@ -221,3 +221,35 @@ def test_a_few_rows_of_noise_in_several_inputs_are_not_called_predictable(inputs
 def test_noise_in_the_input_counts_through_the_slope():
     true = np.linspace(0, 1, 6).repeat(200)
     assert fit(true + noise(1e-3, 1200), 5 * true).training["rmse"] == pytest.approx([5e-3], 0.15)
+
+
+def test_a_grid_with_the_temperatures_inside_keeps_every_row():
+    record = train(LOGS / "grid.csv", "kpa").training
+    assert (record["rows"], record["places"], record["left_out"]) == (144, 24, [])
+
+
+@pytest.mark.parametrize("celsius", [(-20, 10, 25, 40), (-40, 20, 25, 30), (0, 50), (80, 30, 25)])
+@pytest.mark.parametrize("readings", [1, 6])
+@pytest.mark.parametrize("serpentine", [False, True])
+def test_no_grid_is_taken_for_a_sensor_that_settles(celsius, readings, serpentine):
+    ways = [celsius[::-1] if serpentine and step % 2 else celsius for step in range(6)]
+    kpa = np.arange(6.0).repeat(len(celsius) * readings)
+    heat = np.repeat(ways, readings)
+    inputs = np.c_[400 * kpa - 14 * heat, heat] + noise(1, (len(kpa), 2)) * [1.5, 0.02]
+    assert fit(inputs, kpa, centers=0).training["left_out"] == []
+
+
+def test_one_sweep_in_time_order_does_as_well_as_its_rows_shuffled():
+    model = train(LOGS / "one-sweep.csv", "offset")
+    celsius, offset = np.loadtxt(LOGS / "one-sweep.truth.csv", delimiter=",", skiprows=1).T
+    assert np.sqrt(np.mean((at(model, celsius) - offset) ** 2)) < 0.25
+    assert model.training["rmse"][0] == pytest.approx(2.0, rel=0.1)
+
+
+def test_the_stated_error_has_no_jump_as_rows_are_added():
+    def stated(rows):
+        x = np.linspace(0, 1, rows)
+        draws = (np.sin(5 * x) + noise(0.01, rows, seed) for seed in range(3))
+        return np.mean([fit(x, y).training["rmse"][0] for y in draws])
+
+    assert [stated(rows) for rows in (39, 40, 41, 42)] == pytest.approx([0.0105] * 4, rel=0.12)

@@ -11,17 +11,17 @@ from rbfhil.fitting.spread import on_a_grid
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Smoother
+from rbfhil.train.dataset import FEW_ROWS, LEAST_NOISE
 from rbfhil.train.rows import Rows
 
 _MOST_SMOOTHING = 4.0  # In the usual distances of a place from the chord of its neighbors.
-_POINTS_CHECKED = 400  # Several in each gap of a table, which shows any overshoot.
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
     predict: Callable[[Floats], Floats]
     errors: Floats
-    unknowns: int
+    size: None = None
 
 
 def curves(smoother: Smoother, rows: Rows, used: Mask) -> tuple[list[Curve], Floats]:
@@ -34,16 +34,15 @@ def curves(smoother: Smoother, rows: Rows, used: Mask) -> tuple[list[Curve], Flo
         of_smoother[held] = means - targets[held]
         if width == 1:
             of_spline[held] = _spline(others)(inputs[held]) - targets[held]
-    # The hyperparameters were tuned on the held-out places too. This is Akaike's allowance.
-    luck = np.sqrt(1 + 2 * width / (rows.visits.max() + 1))
-    # The smoother's evidence has paid for its detail already, so it counts as having no unknowns.
-    smooth = Curve(lambda points: smoother.predict(points)[0], luck * of_smoother, 0)
+    # With several inputs, their lengths can be tuned to fit noise, that of held-out places too.
+    luck = np.sqrt(1 + 2 * width * (width > 1) / (rows.visits.max() + 1))  # Akaike's allowance.
+    smooth = Curve(lambda points: smoother.predict(points)[0], luck * of_smoother)
     if width > 1:
         return [smooth], variances
-    spline = Curve(_spline(smoother), luck * of_spline, len(smoother.places))
-    along = on_a_grid(rows.ends[0], rows.ends[1], _POINTS_CHECKED)
-    alone = len(smoother.places) == 2 or _rings(smooth.predict(along), spline.predict(along))
-    return [spline] if alone else [smooth, spline], variances
+    spline = Curve(_spline(smoother), of_spline)
+    # Held-out errors can't show these faults, which lie at the places or close between them.
+    fails = len(smoother.places) == 2 or _misses_an_edge(smoother) or _rings(smooth, spline, rows)
+    return [spline] if fails else [smooth, spline], variances
 
 
 def without_bystanders(smoother: Smoother, rows: Rows, used: Mask) -> Smoother:
@@ -64,25 +63,35 @@ def without_bystanders(smoother: Smoother, rows: Rows, used: Mask) -> Smoother:
 
 def _spline(smoother: Smoother) -> Callable[[Floats], Floats]:
     """It never overshoots (Fritsch and Butland, 1984). Its knots are smoothed only as far as the
-    places are rough, so it keeps a step or a corner that the smoother takes for noise."""
-    x, first = np.unique(smoother.places.inputs[:, 0], return_index=True)
-    y = smoother.places.targets[first]
+    places are rough."""
+    x, y, most = _knots(smoother.places)
     if len(x) == 1:
         return lambda inputs: y.repeat(len(inputs), axis=0)
-    if len(x) > 2:
-        chords = y[:-2] + (y[2:] - y[:-2]) * ((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))[:, None]
-        most = _MOST_SMOOTHING * np.median(np.abs(y[1:-1] - chords), axis=0)
+    if not _misses_an_edge(smoother):
         y = smoother.predict(x[:, None])[0].clip(y - most, y + most)
     spline = PchipInterpolator(x, y)
     return lambda inputs: spline(inputs[:, 0])
 
 
-def _rings(smoothed: Floats, splined: Floats) -> bool:
-    """Whether the smoother goes to and fro where the places go one way. Held-out errors can't show
-    that, as it happens between the places."""
-    span = np.abs(splined[-1] - splined[0])
-    detour, least = (
-        np.abs(np.diff(each, axis=0)).sum(axis=0) - np.abs(each[-1] - each[0])
-        for each in (smoothed, splined)
-    )
-    return bool(((least < span / 10) & (detour > least + span / 500)).all())
+def _knots(places: Places) -> tuple[Floats, Floats, Floats]:
+    """The places in order, and for each output how far their noise may have moved them."""
+    x, first = np.unique(places.inputs[:, 0], return_index=True)
+    y = places.targets[first]
+    chords = y[:-2] + (y[2:] - y[:-2]) * ((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))[:, None]
+    roughness = np.median(np.abs(y[1:-1] - chords), axis=0) if len(x) > 2 else 0 * y[0]
+    return x, y, _MOST_SMOOTHING * roughness
+
+
+def _misses_an_edge(smoother: Smoother) -> bool:
+    """Whether the smoother takes a step or a corner for noise, which the other places lack."""
+    most = _knots(smoother.places)[2] + LEAST_NOISE
+    return bool((np.sqrt(smoother.noise.mean(axis=0)) > most).all())
+
+
+def _rings(smooth: Curve, spline: Curve, rows: Rows) -> bool:
+    """Whether the smoother goes to and fro where the places go one way."""
+    along = on_a_grid(rows.ends[0], rows.ends[1], FEW_ROWS)
+    lines = np.array([smooth.predict(along), spline.predict(along)])
+    spans = np.abs(lines[:, -1] - lines[:, 0])
+    detour, least = (np.abs(np.diff(lines, axis=1)).sum(axis=1) - spans) / (spans[1] + 1e-30)
+    return bool(((least < 0.1) & (detour > least + 0.002)).all())

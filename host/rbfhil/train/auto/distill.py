@@ -71,8 +71,12 @@ class Distillation:
         typical = np.median(variances, axis=0)
         variances = np.maximum(variances, typical / _MOST_PRECISION)
         weight = (variances / typical).mean(axis=1) ** -0.5
+        weight[: rows.place_count] *= rows.place_weights
         usual, usual_of_curve = 1 / (1 / variances).mean(axis=0), np.median(of_curve, axis=0)
-        tolerance = _MISMATCH**2 * (usual + usual_of_curve) + _CLOSE_ENOUGH
+        tolerance = _MISMATCH**2 * (usual + usual_of_curve)
+        if teacher.smoother:  # Many rows pin the curve down far more closely than one reading.
+            tolerance = np.minimum(tolerance, _MISMATCH * usual_of_curve)
+        tolerance += _CLOSE_ENOUGH
         of_plane = tolerance + _MISMATCH_OF_A_PLANE**2 * usual_of_curve
         # However unsure it is between them, rows that the teacher goes through must read back.
         residuals = uncertainty.on_rows - dataset.targets

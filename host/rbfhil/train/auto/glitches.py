@@ -7,12 +7,11 @@ from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.fitting.outliers import is_outlier
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Smoother
-from rbfhil.train.dataset import Dataset
+from rbfhil.train.dataset import LEAST_NOISE, Dataset
 from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.rows import Rows
 
-_LEAST_USUAL = 2.5e-4  # Standardized. Neither a converter's last bit nor a fit's error is a glitch.
 _FEWEST_TO_JUDGE = 8  # Places for each input. Among fewer, an odd one may be the curve's shape.
 _MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips.
 _NEIGHBORS = 10  # Enough that a second glitch nearby doesn't excuse the first.
@@ -29,7 +28,7 @@ def stray_readings(dataset: Dataset, places: Indices) -> Mask:
         rows = places == place
         residuals[rows] = np.abs(columns[rows] - np.median(columns[rows], axis=0))
         nearby[rows] = np.median(residuals[rows], axis=0)
-    usual = np.quantile(residuals[judged], 0.75, axis=0).clip(_LEAST_USUAL)
+    usual = np.quantile(residuals[judged], 0.75, axis=0).clip(LEAST_NOISE)
     return np.asarray(is_outlier(residuals, usual, nearby).any(axis=1))
 
 
@@ -43,7 +42,7 @@ def spikes(dataset: Dataset) -> Mask:
     for size in PILOT_SIZES:
         pilot = grown(dataset.take(~found), pilot, size, PILOT_STEPS, rng).net
         residuals = np.abs(dataset.targets - pilot.predict(dataset.inputs))
-        usual = np.median(residuals, axis=0).clip(_LEAST_USUAL)
+        usual = np.median(residuals, axis=0).clip(LEAST_NOISE)
         found = np.asarray(is_outlier(residuals, usual).any(axis=1))
         points = dataset.inputs * np.exp(pilot.geometry.log_scales)
         near = np.asarray(KDTree(points).query(points[found], _NEIGHBORS + 1, eps=1)[1])[:, 1:]

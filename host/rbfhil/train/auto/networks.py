@@ -34,10 +34,6 @@ class Committee:
     def size(self) -> int:
         return len(self.networks[0].geometry)
 
-    @property
-    def unknowns(self) -> int:
-        return 1 + self.size
-
     def predict(self, inputs: Floats) -> Floats:
         mean: Floats = np.mean([network.predict(inputs) for network in self.networks], axis=0)
         return mean

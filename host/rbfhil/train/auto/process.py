@@ -24,8 +24,7 @@ _MOST_KNOWN_FREEDOM = 8
 """Scatter within places misses the errors of the setpoints themselves, so however many readings
 show it, the places may still overrule it."""
 _NOISE_ON_THE_FLAT = 0.02  # Of the mean. No reference is perfect, however noisy the input.
-_USUAL_NOISE = 0.02
-"""Of the target's spread. More is held unlikely, so that a few exact rows are taken for shape."""
+_USUAL_NOISE = 0.02  # Of the spread. More is held unlikely, so a few exact rows pass for shape.
 
 
 class Trend(NamedTuple):
@@ -49,6 +48,10 @@ class Hyperparameters(NamedTuple):
     another above its high end. Infinite where there is none."""
     levels: tuple[tuple[float, ...], ...]
     """For each input, any levels that it was held at exactly: its jitter is then the meter's."""
+
+    @property
+    def has_even_noise(self) -> bool:
+        return self.log_origin is None and not self.noisy_inputs
 
     def on_levels(self, points: Floats) -> Floats:
         held = points.copy()

@@ -16,8 +16,6 @@ from rbfhil.train.dataset import Dataset
 from rbfhil.train.holdout import Holdout
 from rbfhil.train.network.ridge import NOISE_FLOOR
 
-_HUBER_KNEE = 3.0
-"""Past this many typical errors a row counts for less, so that no one row decides."""
 _SHRINKAGE = 3.0
 """With this many independent rows, the covariances count half. More averages more candidates."""
 _LEAST_WEIGHT = 0.15  # A candidate with less adds time and roughness, and no accuracy.
@@ -31,8 +29,8 @@ class Candidate(Protocol):
         """(rows, outputs), each from a fit that did not see the row."""
 
     @property
-    def unknowns(self) -> int:
-        """How many free parts it has, with which it could follow a drift."""
+    def size(self) -> int | None:
+        """How many centers it has, if it is a network."""
 
     def predict(self, inputs: Floats) -> Floats: ...
 
@@ -40,24 +38,19 @@ class Candidate(Protocol):
 class Stacking:
     def __init__(self, candidates: Sequence[Candidate], dataset: Dataset, holdout: Holdout) -> None:
         self._errors, self._holdout = np.array([each.errors for each in candidates]), holdout
-        self._complexity = np.log1p([each.unknowns for each in candidates])
-        weight = dataset.sample_weight * holdout.scored
-        typical = np.average(np.abs(self._errors), axis=1, weights=weight)
-        best = np.take_along_axis(self._errors, typical.argmin(axis=0)[None, None], axis=0)[0]
-        knees = dataset.pooled((_HUBER_KNEE * typical.min(axis=0)) ** 2 + NOISE_FLOOR)
-        self._row_weight = weight[:, None] / np.sqrt(knees * (knees + best**2))
-        self._drifts = holdout.drifts(best)
-
-    @property
-    def losses(self) -> Floats:
+        self._weight = dataset.sample_weight * holdout.scored
+        squares = np.average(self._errors**2, axis=1, weights=self._weight) + NOISE_FLOOR
+        self.losses: Floats = (squares / dataset.pooled(squares.min(axis=0))).sum(axis=1)
         """Of each candidate alone. Each output is measured against the best that any achieves."""
-        losses: Floats = ((self._errors**2 + NOISE_FLOOR) * self._row_weight).sum(axis=(1, 2))
-        return losses
+        sizes = [each.size for each in candidates if each.size is not None]
+        self._complexity = np.log(np.add(sizes, 2))
+        best = self._errors[self.losses.argmin()]
+        self._drifts = len(sizes) == len(candidates) and holdout.drifts(best)
 
     def weights(self, rows: Mask) -> Floats:
         """(candidates, outputs), as these rows judge them. Each output's add up to 1."""
         clusters = np.unique(self._holdout.clusters[rows], return_inverse=True)[1]
-        weighted = self._errors[:, rows] * np.sqrt(self._row_weight[rows])
+        weighted = self._errors[:, rows] * np.sqrt(self._weight[rows, None])
         return np.column_stack([self._of_output(errors, clusters) for errors in weighted.T])
 
     def nested_errors(self) -> Floats:
@@ -72,8 +65,8 @@ class Stacking:
         return nested
 
     def _of_output(self, errors: Floats, clusters: Indices) -> Floats:
-        """A drifting log rewards detail that the next log will not have. So there, complexity is
-        charged for as heavily as the rows allow (Breiman's standard-error rule)."""
+        """A drifting log rewards detail that the next log will not have. So among networks,
+        size is then charged for as heavily as the rows allow (Breiman's standard-error rule)."""
         covariance, shrinkage = errors.T @ errors, _SHRINKAGE / (clusters.max(initial=0) + 1)
         weights = _least_variance(covariance, shrinkage)
         least = np.bincount(clusters, (errors @ weights) ** 2)
@@ -90,7 +83,7 @@ class Stacking:
 
 def _least_variance(covariance: Floats, shrinkage: float) -> Floats:
     """The weights, none negative. The smallest is dropped until all are worth having."""
-    spread = np.sqrt(covariance.diagonal() + NOISE_FLOOR)
+    spread = np.sqrt(covariance.diagonal() + NOISE_FLOOR**2)
     correlation = covariance / np.outer(spread, spread) + shrinkage * np.eye(len(spread))
     factor = np.linalg.cholesky(correlation)
     aim, allowed = np.linalg.solve(factor, spread.min() / spread), np.ones(len(spread), bool)

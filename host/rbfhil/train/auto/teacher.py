@@ -41,7 +41,8 @@ class Teacher:
         candidates: list[Candidate] = []
         if not dataset.classes:
             progress("Fitting the places", 0, 1)
-            drawn = (rng.permutation(rows.place_count) < FEW_ROWS)[rows.places]
+            lots = rng.exponential(size=rows.place_count) / rows.place_weights
+            drawn = (lots.argsort().argsort() < FEW_ROWS)[rows.places]
             smoother, wrong = without_wrong_places(rows, self.trusted & drawn)
             self.trusted &= ~wrong
             self.smoother = without_bystanders(smoother, rows, self.trusted & drawn)
@@ -73,7 +74,7 @@ class Teacher:
             # Held-out rows can't vouch for a network in a gap, so there it yields to the smoother.
             distance = np.asarray(self._tree.query(inputs)[0])[:, None]
             vouched = np.exp(-((distance / self._reach) ** 4))
-            networks = [isinstance(member, Committee) for member in self.members]
+            networks = [member.size is not None for member in self.members]
             answers[networks] = smoothed + vouched * (answers[networks] - smoothed)
         means = (weights * answers).sum(axis=0)
         return means, own + (weights * (answers - means) ** 2).sum(axis=0)
