@@ -18,6 +18,7 @@ PARTS = {
     "further": comparison.against_listed_peers,
     "filters": comparison.battery_from_raw_columns,
     "synthetic": lambda: comparison.main(synthetic_tasks()),
+    "time": scaling.ordinary_logs,
     "scaling": scaling.main,
     "series": series,
 }

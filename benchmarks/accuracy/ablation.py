@@ -4,10 +4,9 @@ A rule is tried on the kinds of log that it exists for, and on ordinary ones. Ev
 one without the rule over the one with it, so above 1 the rule earns its place.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from itertools import repeat
 from unittest.mock import patch
 
 import numpy as np
@@ -15,14 +14,18 @@ from scipy.stats import gmean
 
 from benchmarks._harness import heading, row
 from benchmarks.accuracy.cases import CASES, Case
-from benchmarks.accuracy.rules import RULES, Rule
+from benchmarks.accuracy.rules import RULES
 from benchmarks.accuracy.sensors import SENSORS, UNSEEN_SENSORS, logs
+from benchmarks.accuracy.tasks import Task, further_tasks, real_tasks
 from rbfhil.api import fit
 from rbfhil.arrays import Floats
 from rbfhil.train.dataset import rms
 
 SEED = 2000  # The rules were tuned on seeds below 100.
-_LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 24
+_LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 39
+
+Kind = Callable[..., Case] | str | None
+"""A generator of logs, the name of a real set, or None for an ordinary log."""
 
 
 def measure(case: Case) -> Floats:
@@ -34,40 +37,44 @@ def measure(case: Case) -> Floats:
         for inputs, targets in (case.truth, case.new)
     )
     largest, record = np.abs(truth).max(axis=0), model.training
-    off = np.exp(np.abs(np.log(record["rmse"] / rms(new)))) ** (not case.has_glitches)
+    off = np.exp(np.abs(np.log(record["rmse"] / rms(new)))) ** (not case.states_more)
     by_output = [largest, rms(truth), off, np.maximum(largest / record["max_error"], 1)]
     return np.append(gmean(by_output, axis=1), len(model.centers) + 1)
 
 
-@cache
-def _case(kind: int | None, draw: int) -> Case:
-    """Of one of the named kinds, or an ordinary log."""
-    rng = np.random.default_rng([SEED, kind or 0, draw])
-    if kind is not None:
-        return CASES[kind](rng)
+def _case(kind: Kind, draw: int) -> Case:
+    if callable(kind):
+        return kind(np.random.default_rng([SEED, CASES.index(kind), draw]))
+    if kind:
+        test = _real_sets()[kind].test[:, :-1], _real_sets()[kind].test[:, -1]
+        training = _real_sets()[kind].training
+        return Case((training[:, :-1], training[:, -1]), test, test, {"seed": SEED + draw})
     sensors = SENSORS + UNSEEN_SENSORS
     return Case.of(list(logs((sensors[draw % len(sensors)],), 3, SEED + draw))[5 * draw % 12])
 
 
 @cache
-def _with_every_rule(kind: int | None, draw: int) -> Floats:
+def _real_sets() -> dict[str, Task]:
+    return {task.name: task for task in (*real_tasks(), *further_tasks())}
+
+
+@cache
+def _with_every_rule(kind: Kind, draw: int) -> Floats:
     return measure(_case(kind, draw))
 
 
-def _ratios(rule: Rule, chosen: Iterable[tuple[int | None, int]]) -> Floats:
-    usual = {key: _with_every_rule(*key) for key in chosen}
-    with patch(f"rbfhil.{rule.target}", rule.replacement):
-        return np.array([measure(_case(*key)) / figures for key, figures in usual.items()])
+def _figures(rule: str, kinds: list[Kind], count: int) -> list[str]:
+    kinds = [kind for kind in kinds if not isinstance(kind, str) or kind in _real_sets()]
+    draws = range(max(count // (len(kinds) or 1), 3))
+    usual = {(kind, draw): _with_every_rule(kind, draw) for kind in kinds for draw in draws}
+    with patch(f"rbfhil.{rule}", RULES[rule][0]):
+        ratios = np.array([measure(_case(*key)) / figures for key, figures in usual.items()])
+    return [f"{each:.2f}" for each in (*gmean(ratios), ratios[:, 0].max())] if kinds else [""] * 6
 
 
-def _cells(number: int) -> list[str]:
-    rule = RULES[number]
-    kinds = [CASES.index(kind) for kind in rule.exists_for]
-    draws = range(max(_LOGS_FOR_A_RULE // len(kinds), 4))
-    own = _ratios(rule, ((kind, draw) for kind in kinds for draw in draws))
-    ordinary = _ratios(rule, zip(repeat(None), range(_ORDINARY_LOGS)))
-    figures = [*gmean(own), own[:, 0].max(), *gmean(ordinary), ordinary[:, 0].max()]
-    return [rule.name, *(f"{each:.3g}" if each >= 10 else f"{each:.2f}" for each in figures)]
+def _cells(rule: str) -> list[str]:
+    own, ordinary = RULES[rule][1], [None]
+    return [rule, *_figures(rule, own, _LOGS_FOR_A_RULE), *_figures(rule, ordinary, _ORDINARY_LOGS)]
 
 
 def main() -> None:
@@ -75,5 +82,5 @@ def main() -> None:
     columns = (f"{logs}: {each}" for logs in ("Its logs", "Ordinary") for each in figures)
     heading("Without each rule, over with it", "Rule", *columns)
     with ProcessPoolExecutor() as pool:
-        for cells in pool.map(_cells, range(len(RULES))):
+        for cells in pool.map(_cells, RULES):
             row(*cells)

@@ -8,6 +8,7 @@ from benchmarks._harness import heading, row
 from benchmarks.accuracy.sensors import KINDS, SENSORS, UNSEEN_SENSORS, Log, logs
 from rbfhil.api import fit, predict
 
+SEEDS = (1001, 1002, 1003)  # The default was tuned on seeds below 100.
 _LOGS_OF_EACH = 6
 _FEWEST_RANDOM_ROWS = 24
 _ROUNDING = 1e-6
@@ -88,4 +89,8 @@ def _row(name: str, results: list[Result]) -> None:
 
 
 def main() -> None:
-    summarize([measure(log) for log in logs(SENSORS + UNSEEN_SENSORS, _LOGS_OF_EACH)])
+    every = SENSORS + UNSEEN_SENSORS
+    by_seed = {seed: list(map(measure, logs(every, _LOGS_OF_EACH, seed))) for seed in SEEDS}
+    summarize([result for results in by_seed.values() for result in results])
+    for seed, results in by_seed.items():
+        _row(f"seed {seed}", results)

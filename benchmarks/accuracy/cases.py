@@ -27,8 +27,8 @@ class Case:
     new: Readings
     """Further readings there, with the log's noise."""
     options: dict[str, Any] = field(default_factory=dict)
-    has_glitches: bool = False
-    """They count in the stated error, and the new readings have none."""
+    states_more: bool = False
+    """Whether the stated error rightly has more in it than the new readings, such as glitches."""
 
     @classmethod
     def of(cls, log: Log) -> "Case":
@@ -125,7 +125,7 @@ def slip_in_a_table(rng: Rng) -> Case:
     rig = _Rig(rng)
     case = rig.case(_even(rng, 10, 30))
     case.log[1][rng.integers(2, len(case.log[1]) - 2)] += rig.span * 10 ** rng.uniform(-1.5, -0.5)
-    return replace(case, has_glitches=True)
+    return replace(case, states_more=True)
 
 
 def stray_readings(rng: Rng) -> Case:
@@ -133,13 +133,13 @@ def stray_readings(rng: Rng) -> Case:
     inputs, targets = case.log
     targets[rng.integers(len(targets))] += rng.uniform(0.02, 0.2) * np.ptp(targets)
     inputs[rng.integers(len(inputs))] += rng.uniform(0.005, 0.02) * np.ptp(inputs)
-    return replace(case, has_glitches=True)
+    return replace(case, states_more=True)
 
 
 def spikes(rng: Rng) -> Case:
     case = _of_law(lambda x: np.sin(5 * x), rng.random(rng.integers(100, 300)), 0.02, rng)
     case.log[1][::40] += rng.normal(0, 4, len(case.log[1][::40]))
-    return replace(case, has_glitches=True)
+    return replace(case, states_more=True)
 
 
 def _lagging(rng: Rng) -> Readings:
@@ -159,7 +159,7 @@ def rows_in_transit(rng: Rng) -> Case:
     rig, (setpoints, felt) = _Rig(rng), _lagging(rng)
     late = felt - 0.05 * np.diff(felt, prepend=0)
     case = replace(rig.case(setpoints), log=(rig.read(felt)[0], rig.exact(late)[1]))
-    return replace(case, has_glitches=True)
+    return replace(case, states_more=True)
 
 
 def clipped_converter(rng: Rng) -> Case:
@@ -194,7 +194,7 @@ def typed_table(rng: Rng) -> Case:
     """Scored on its own rows, which are what its user tries first."""
     inputs = _even(rng, 4, 6)
     rows = inputs, np.cumsum(rng.uniform(0.2, 1, len(inputs)) ** 2).round(2)
-    return Case(rows, rows, rows, has_glitches=True)
+    return Case(rows, rows, rows, states_more=True)
 
 
 def short_noisy_table(rng: Rng) -> Case:
@@ -265,6 +265,14 @@ def crowded_setpoints(rng: Rng) -> Case:
     rig = _Rig(rng)
     rig.sensor, rig.span = Sensor("ranger", 1, 8, lambda cm: 1 / cm + 0.2), 7
     return rig.case(_even(rng, 7, 11).repeat(5))
+
+
+def skewed_inputs(rng: Rng) -> Case:
+    """Saturating in both, with most of the range empty. Scored where the rows fall."""
+    log, new = (rng.lognormal(0, 0.5, (count, 2)) for count in (150, _PROBES))
+    truth, later = (np.tanh(x[:, 0] - 1) - np.tanh(x[:, 1] - 1) for x in (log, new))
+    noisy = (each + rng.normal(0, 0.05, len(each)) for each in (truth, later))
+    return Case((log, next(noisy)), (new, later), (new, next(noisy)), {"linear": False})
 
 
 def oblique_ridge(rng: Rng) -> Case:
@@ -352,6 +360,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     scattered_rows,
     power_law,
     typed_table,
+    skewed_inputs,
     crowded_setpoints,
 )
 

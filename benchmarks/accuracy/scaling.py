@@ -1,4 +1,4 @@
-"""The time and memory of `rbfhil train` as a CSV file of 8 inputs grows."""
+"""The time of training on ordinary logs, and its time and memory as a CSV file grows."""
 
 import json
 import subprocess
@@ -10,6 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks._harness import heading, row
+from benchmarks.accuracy.cases import Case, cases
+from benchmarks.accuracy.sensors import SENSORS, UNSEEN_SENSORS, logs
+from rbfhil.api import fit
 
 ROWS = (10_000, 100_000, 1_000_000)
 NOISE = 0.05
@@ -47,6 +50,18 @@ def main() -> None:
             facts["centers"],
             f"{facts['rmse'][0]:.4f}",
         )
+
+
+def ordinary_logs() -> None:
+    """Run it in two checkouts to compare them."""
+    heading("Processor time of `fit`, on simulated logs of 100 to 1,000 rows", "Logs", "Seconds")
+    every = [Case.of(log) for log in logs(SENSORS + UNSEEN_SENSORS, 3, seed=1001)]
+    every += [case for _, case in cases(2, seed=1001)]
+    chosen = [case for case in every if 100 <= len(case.log[1]) <= 1000]
+    started = time.process_time()
+    for case in chosen:
+        fit(*case.log, **case.options)
+    row(len(chosen), f"{time.process_time() - started:.1f}")
 
 
 def _write_log(path: Path, rows: int) -> None:

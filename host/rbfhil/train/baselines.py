@@ -8,11 +8,10 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask, figures
 from rbfhil.model.model import Model
-from rbfhil.train.dataset import rms
+from rbfhil.train.dataset import RIDGE_PER_ROW, rms
 from rbfhil.train.rows import Rows
 
 _MOST_POLYNOMIAL_TERMS = 300  # More would take longer than the model that they are compared with.
-_RIDGE_PER_ROW = 1e-9  # Only keeps the equations solvable.
 
 
 def baseline_rmse(model: Model, inputs: Floats, targets: Floats) -> dict[str, list[float]]:
@@ -66,7 +65,7 @@ def held_out_errors(
 ) -> Floats:
     """Of least squares on these terms (rows, terms), with each fold left out in turn."""
     errors = -targets
-    ridge = _RIDGE_PER_ROW * len(terms) * np.eye(terms.shape[1])
+    ridge = RIDGE_PER_ROW * len(terms) * np.eye(terms.shape[1])
     for held in folds:
         weighted = terms.T * (weight * ~held)
         errors[held] += terms[held] @ np.linalg.solve(weighted @ terms + ridge, weighted @ targets)

@@ -10,6 +10,8 @@ from rbfhil.arrays import Floats, Indices, Mask
 MANY_ROWS, FEW_ROWS = 10_000, 1000
 """The most that a step works on, if its time goes by the rows, and if it goes by a power of them or
 the step is repeated often. More would cost time, and hardly change the result."""
+ROWS_PER_UNKNOWN = 5  # With fewer, a network or a projection would win a trial only by luck.
+RIDGE_PER_ROW = 1e-8  # Just enough to keep least squares solvable, where its terms overlap.
 LEAST_NOISE = 2.5e-4  # Standardized. Less is a converter's last bit, or a fit's own error.
 
 

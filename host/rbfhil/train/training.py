@@ -31,15 +31,14 @@ from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_unusable_rows
 
-_FEWEST_ROWS = 2  # A line.
 _MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
 
 def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Model:
     """Train on the rows, and record in `model.training` the error to expect on new ones."""
-    if len(data.inputs) < _FEWEST_ROWS:
-        raise InputError(f"training needs at least {_FEWEST_ROWS} rows, and has {len(data.inputs)}")
+    if len(data.inputs) < 2:
+        raise InputError(f"training needs at least 2 rows, and has {len(data.inputs)}")
     if not np.ptp(data.inputs, axis=0).any():
         raise InputError("every row has the same inputs, so they show nothing of the curve")
     left_out: list[str] = []

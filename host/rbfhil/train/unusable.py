@@ -8,13 +8,12 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.data import TrainingSet
 from rbfhil.data.table import count, name_lines
 
-_FEWEST_DWELLS, _SHORTEST_DWELL = 3, 5  # With less, an approach can't be told from a sweep.
+_FEWEST, _SHORTEST_DWELL = 3, 5  # Fewer dwells or rows than these show no pattern.
 _MOST = 0.7  # Of the rows must dwell, or equal targets are a plateau. Of the dwells must lag.
 _APPROACH = 4.0
 """A dwell's first reading is this many times further from its end than its second half strays.
 For a steady ramp through one step of a coarse reference, the figure is below 2."""
 _ARRIVED = 0.002  # Of the approach. What is left then is far below any likely error of the model.
-_FEWEST_CLIPPED = 3
 _BEYOND_A_STEP, _BEYOND_THE_NOISE, _BEYOND_OTHER_PLACES = 1.5, 15.0, 4.0
 """How far the target must travel at an input's end value: further than from one row to the next,
 than noise could take it, and than it does at any other value."""
@@ -48,7 +47,7 @@ def _unsettled(inputs: Floats, targets: Floats) -> Mask:
     edges = np.flatnonzero(np.r_[True, (np.diff(targets, axis=0) != 0).any(axis=1), True])
     long = np.flatnonzero(np.diff(edges) >= _SHORTEST_DWELL)
     early = np.zeros(len(inputs), bool)
-    if len(long) < _FEWEST_DWELLS or np.diff(edges)[long].sum() < _MOST * len(inputs):
+    if len(long) < _FEWEST or np.diff(edges)[long].sum() < _MOST * len(inputs):
         return early
     dwells = [inputs[edges[dwell] : edges[dwell + 1]] for dwell in long]
     if _returns_to_its_start(dwells, np.ptp(inputs, axis=0)):
@@ -81,7 +80,7 @@ def _rows_to_arrive(dwell: Floats) -> int:
 def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
     at_rail = column == rail
     order = np.flatnonzero(~at_rail)[column[~at_rail].argsort(kind="stable")]
-    if at_rail.sum() < _FEWEST_CLIPPED or len(np.unique(column[order])) < _FEWEST_CLIPPED:
+    if at_rail.sum() < _FEWEST or len(np.unique(column[order])) < _FEWEST:
         return False
     others = target[order]
     starts = np.flatnonzero(np.r_[True, np.diff(column[order]) > 0])

@@ -89,7 +89,7 @@ def test_the_luck_of_the_winner_is_not_reported():
     samples = samples_of(SCATTER)
     holdout = by_order(samples, "ab", series=False)
     errors = np.random.default_rng(1).normal(size=(300, 200, 1))
-    candidates = [SimpleNamespace(errors=each, size=0) for each in errors]
+    candidates = [SimpleNamespace(errors=each, flexibility=0) for each in errors]
     honest = Stacking(candidates, samples, holdout).nested_errors()
     assert np.std(errors, axis=1).min() < 0.9
     weights = Stacking(candidates, samples, holdout).weights(holdout.scored)[:, 0]

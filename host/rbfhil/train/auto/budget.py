@@ -11,14 +11,11 @@ from rbfhil.model.model import Arithmetic
 from rbfhil.progress import Progress
 from rbfhil.train.auto.method import Method
 from rbfhil.train.columns import suits_fixed_point
-from rbfhil.train.network.geometry import LOOSE, RoundingLimits
+from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.trained import Trained
 
 _SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
-_TIGHT = RoundingLimits(
-    4, 20
-)  # For fixed point, where a free network's rounding would outweigh its fit.
 _BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles would buy.
 _WORTH_MORE_CYCLES = 0.99  # Of the error. Held-out rows can't vouch for a smaller gain.
 
@@ -81,7 +78,10 @@ def frontier_of(offers: Sequence[Offer]) -> list[Offer]:
 def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Offer]:
     given = recipe.arithmetic or (recipe.like and recipe.like.arithmetic)
     arithmetics: Sequence[Arithmetic] = [given] if given else get_args(Arithmetic)
-    for limits in LOOSE, _TIGHT:
+    for limits in (
+        LOOSE,
+        TIGHTER[2],
+    ):  # In fixed point, a loose network's rounding may outweigh its fit.
         all_suited = True
         for network in method.ladder(_SIZES, limits):
             whole = method.path.model(network.model)

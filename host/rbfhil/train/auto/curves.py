@@ -21,7 +21,7 @@ _MOST_SMOOTHING = 4.0  # In the usual distances of a place from the chord of its
 class Curve:
     predict: Callable[[Floats], Floats]
     errors: Floats
-    size: None = None
+    flexibility: None = None
 
 
 def curves(smoother: Smoother, rows: Rows, used: Mask) -> tuple[list[Curve], Floats]:

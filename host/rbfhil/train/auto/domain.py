@@ -12,7 +12,7 @@ from rbfhil.train.rows import Rows
 
 MOST_INPUTS_FILLED = 3
 """Up to this many inputs, rows can fill their box. With more, its corners mean nothing."""
-_POINTS = 240  # For each input: enough to pin 32 Gaussians down.
+POINTS = 240  # For each input: enough to pin 32 Gaussians down.
 _REACH = {False: 3.0, True: 10.0}
 """How far those points go, in distances from a held-out row to the nearest fitted one. It is more
 for a log in time order, as the next one strays further than a block of this one does."""
@@ -22,7 +22,7 @@ _LARGEST_STEP = 30.0  # Between neighbors, as a ratio. Below such a step lies a 
 def domain_points(rows: Rows, rng: np.random.Generator) -> Floats:
     """Points spread evenly over what the rows cover."""
     (low, high), inputs = rows.ends, rows.dataset.inputs
-    count = _POINTS * min(len(low), MOST_INPUTS_FILLED)
+    count = POINTS * min(len(low), MOST_INPUTS_FILLED)
     if rows.domain is not None:
         return rows.input_scaler.apply(rows.domain[spaced(len(rows.domain), count)])
     if len(low) == 1:
@@ -73,7 +73,7 @@ def reach_of_rows(rows: Rows) -> float:
 def _held_out_distances(rows: Rows, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """Rows drawn by their weight, and how far each is from another place of another fold."""
     dataset, folds = rows.dataset, rows.holdout.folds
-    count = min(rows.place_count + _POINTS * min(dataset.width, 2), FEW_ROWS)
+    count = min(rows.place_count + POINTS * min(dataset.width, 2), FEW_ROWS)
     origins = rng.choice(len(dataset), count, p=dataset.sample_weight / dataset.count)
     apart = cdist(dataset.inputs[origins], dataset.inputs)
     alike = (rows.places[origins, None] == rows.places) | (folds[origins, None] == folds)

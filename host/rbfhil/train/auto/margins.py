@@ -10,8 +10,7 @@ from rbfhil.arrays import Floats
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 
-_GAPS_SEEN = 4  # The outermost gaps, whose mean says how densely rows fall there.
-_GAPS_ADDED = 3  # The true end lies within this many mean gaps 95% of the time.
+_GAPS = 4  # The true end lies within three times the mean of these outermost gaps, 95% of the time.
 _MOST_OF_SPAN = 0.02  # Any further, and the curve would be a guess.
 _EVEN = 1.5  # Gaps that differ by less than this factor were set, and did not fall at random.
 _WORTH_WIDENING = 3.0
@@ -45,9 +44,9 @@ def widened(model: Model, inputs: Floats, held_out: Floats) -> Model:
 
 def _margins(inward: Floats) -> Floats:
     """None where the end was chosen: where it is repeated, or closes a sweep of even steps."""
-    gaps = np.abs(np.diff(inward[: _GAPS_SEEN + 1], axis=0))
-    if len(gaps) < _GAPS_SEEN:
+    gaps = np.abs(np.diff(inward[: _GAPS + 1], axis=0))
+    if len(gaps) < _GAPS:
         return np.zeros(inward.shape[1])
     chosen = (gaps[0] == 0) | (gaps.max(axis=0) <= _EVEN * gaps.min(axis=0))
     most = _MOST_OF_SPAN * np.ptp(inward, axis=0)
-    return np.where(chosen, 0, np.minimum(_GAPS_ADDED * gaps.mean(axis=0), most))
+    return np.where(chosen, 0, np.minimum(3 * gaps.mean(axis=0), most))

@@ -16,7 +16,7 @@ from rbfhil.train.auto.monotonic import SlopeLimits, find_directions
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.columns import suits_fixed_point
 from rbfhil.train.dataset import rms
-from rbfhil.train.network.geometry import LOOSE, RoundingLimits
+from rbfhil.train.network.geometry import LOOSE, TIGHTER, RoundingLimits
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -28,8 +28,6 @@ _PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES = 0.05, 12.0
 the first, or the second over the number of places, which is what removing mere noise costs."""
 _MOST_LINES_NAMED = 10  # Enough to mend a typed table by.
 _MOST_PLOTTED, _PLOTTED_KNOTS = 4, 13  # The model file holds each plotted point.
-_TIGHTER = [RoundingLimits(*each) for each in [(12, 80), (8, 40), (4, 20), (2, 10)]]
-"""Each about halves fixed point's rounding error, and makes a sharp edge softer."""
 _PRICE_OF_FIXED_POINT = 0.25
 """How far a float32 model may be bent to suit fixed point too, as a share of its held-out RMSE."""
 
@@ -53,7 +51,7 @@ class Method:
         if it is asked for or costs next to nothing."""
         recipe, inputs = self._recipe, self._rows.inputs
         trained = loose = self._trained(self._first_growth())
-        for limits in _TIGHTER:
+        for limits in TIGHTER:
             if suits_fixed_point(self.path.model(trained.model), recipe):
                 break
             trained = self._trained(self._distillation.growth(limits, recipe.centers, self._rng))

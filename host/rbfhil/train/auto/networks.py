@@ -10,10 +10,9 @@ from rbfhil.train.auto.margins import likely_range
 from rbfhil.train.auto.stacking import Stacking
 from rbfhil.train.dataset import Dataset
 from rbfhil.train.holdout import Holdout
-from rbfhil.train.network.grow import grown, sizes_up_to
+from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
 from rbfhil.train.network.ridge import StandardNetwork
 
-_STEPS = 10  # Of refinement at each size: time against the last few percent.
 _PRIORS = [(True, 1.0), (False, 10.0)]
 """Whether there is a linear term, and how many rows count as one independent row."""
 _PRIORS_IN_TIME = [(True, 10.0), (True, 100.0), (False, 100.0)]  # Those, and these.
@@ -33,6 +32,10 @@ class Committee:
     @property
     def size(self) -> int:
         return len(self.networks[0].geometry)
+
+    @property
+    def flexibility(self) -> float:
+        return float(self.size / self.networks[0].prior.design_effect ** 0.5)
 
     def predict(self, inputs: Floats) -> Floats:
         mean: Floats = np.mean([network.predict(inputs) for network in self.networks], axis=0)
@@ -56,7 +59,7 @@ def committees(
     def extended(committee: Committee, size: int) -> Committee:
         networks, errors = [], np.zeros_like(dataset.targets)
         for start, (held, fitted, ends) in zip(committee.networks, folds, strict=True):
-            networks.append(grown(fitted, start, size, _STEPS, rng).net)
+            networks.append(grown(fitted, start, size, STEPS, rng).net)
             errors[held] = networks[-1].predict(dataset.inputs[held], ends) - dataset.targets[held]
         return Committee(networks, errors)
 

@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.model.stages import Chain, Logarithm
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
-from rbfhil.train.dataset import FEW_ROWS, Dataset, Scaler
+from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN, Dataset, Scaler
 from rbfhil.train.network.grow import PILOT_SIZES, pilots
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.network.ridge import NOISE_FLOOR
@@ -20,7 +20,6 @@ luck, among so many that are tried, and it needs newer firmware."""
 _FOLDS = 3  # A trial only has to rank the choices.
 _LOGARITHM_FROM = 10.0  # The ratio of an input's ends. Below it, a few Gaussians do as well.
 _SKEWED = 0.35  # The median over the largest. An evenly spread input is only passing near zero.
-_ROWS_PER_UNKNOWN = 10  # For a direction to be learned rather than fitted to noise.
 
 
 class Screening:
@@ -68,7 +67,7 @@ class Screening:
         """Those with at most this share of the plain network's error, and less than any with
         fewer directions. The last is the best."""
         dataset, width = self.dataset, self.dataset.width
-        most = min(MOST_INPUTS_FILLED, width - 1, len(dataset) // (_ROWS_PER_UNKNOWN * width))
+        most = min(MOST_INPUTS_FILLED, width - 1, len(dataset) // (2 * width * ROWS_PER_UNKNOWN))
         if not (most and self.held):
             return []
         held, useful = self.held[0], []

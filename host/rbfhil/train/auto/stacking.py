@@ -19,7 +19,7 @@ from rbfhil.train.network.ridge import NOISE_FLOOR
 _SHRINKAGE = 3.0
 """With this many independent rows, the covariances count half. More averages more candidates."""
 _LEAST_WEIGHT = 0.15  # A candidate with less adds time and roughness, and no accuracy.
-_STANDARD_ERRORS, _SHARE_LOST = 3.0, 0.6
+_STANDARD_ERRORS, _SHARE_LOST = 3.0, 1.5
 """Of the held-out loss, the most that is given up to be safe against drift."""
 
 
@@ -29,8 +29,8 @@ class Candidate(Protocol):
         """(rows, outputs), each from a fit that did not see the row."""
 
     @property
-    def size(self) -> int | None:
-        """How many centers it has, if it is a network."""
+    def flexibility(self) -> float | None:
+        """For a network, how well it could follow a drift."""
 
     def predict(self, inputs: Floats) -> Floats: ...
 
@@ -42,10 +42,10 @@ class Stacking:
         squares = np.average(self._errors**2, axis=1, weights=self._weight) + NOISE_FLOOR
         self.losses: Floats = (squares / dataset.pooled(squares.min(axis=0))).sum(axis=1)
         """Of each candidate alone. Each output is measured against the best that any achieves."""
-        sizes = [each.size for each in candidates if each.size is not None]
-        self._complexity = np.log(np.add(sizes, 2))
+        known = [each.flexibility for each in candidates if each.flexibility is not None]
+        self._complexity = np.log(np.add(known, 2))
         best = self._errors[self.losses.argmin()]
-        self._drifts = len(sizes) == len(candidates) and holdout.drifts(best)
+        self._drifts = len(known) == len(candidates) and holdout.drifts(best)
 
     def weights(self, rows: Mask) -> Floats:
         """(candidates, outputs), as these rows judge them. Each output's add up to 1."""
@@ -66,7 +66,7 @@ class Stacking:
 
     def _of_output(self, errors: Floats, clusters: Indices) -> Floats:
         """A drifting log rewards detail that the next log will not have. So among networks,
-        size is then charged for as heavily as the rows allow (Breiman's standard-error rule)."""
+        flexibility is then charged for as heavily as the rows allow (Breiman's standard-error rule)."""
         covariance, shrinkage = errors.T @ errors, _SHRINKAGE / (clusters.max(initial=0) + 1)
         weights = _least_variance(covariance, shrinkage)
         least = np.bincount(clusters, (errors @ weights) ** 2)

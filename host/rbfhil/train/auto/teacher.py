@@ -18,10 +18,8 @@ from rbfhil.train.auto.glitches import spikes, stray_readings, without_wrong_pla
 from rbfhil.train.auto.networks import Committee, committees
 from rbfhil.train.auto.smoother import Moments, Smoother
 from rbfhil.train.auto.stacking import Candidate, Stacking
-from rbfhil.train.dataset import FEW_ROWS
+from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN
 from rbfhil.train.rows import Rows
-
-_PLACES_PER_UNKNOWN = 5  # With fewer, a network would beat the smoother only by luck.
 
 
 class Teacher:
@@ -53,7 +51,7 @@ class Teacher:
 
         self.dataset = replace(dataset, sample_weight=dataset.sample_weight * self.trusted)
         if candidates:
-            spare = rows.place_count // _PLACES_PER_UNKNOWN - (dataset.width + 1)  # Beside a plane.
+            spare = rows.place_count // ROWS_PER_UNKNOWN - (dataset.width + 1)  # Beside a plane.
             most = min(most, spare // (dataset.width + 2))
         if most >= 0:
             candidates += committees(self.dataset, rows.holdout, most, linear, rng, progress)
@@ -74,7 +72,7 @@ class Teacher:
             # Held-out rows can't vouch for a network in a gap, so there it yields to the smoother.
             distance = np.asarray(self._tree.query(inputs)[0])[:, None]
             vouched = np.exp(-((distance / self._reach) ** 4))
-            networks = [member.size is not None for member in self.members]
+            networks = [isinstance(member, Committee) for member in self.members]
             answers[networks] = smoothed + vouched * (answers[networks] - smoothed)
         means = (weights * answers).sum(axis=0)
         return means, own + (weights * (answers - means) ** 2).sum(axis=0)

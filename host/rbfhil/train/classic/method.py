@@ -15,7 +15,7 @@ from rbfhil.progress import Progress
 from rbfhil.train.classic import solvers
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import cluster_spreads, gaussian_widths
-from rbfhil.train.dataset import Dataset, rms
+from rbfhil.train.dataset import MANY_ROWS, Dataset, rms
 from rbfhil.train.network.refine import refine
 from rbfhil.train.network.ridge import RidgeFit, StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
@@ -25,7 +25,6 @@ from rbfhil.train.stated_error import StatedError
 from rbfhil.train.trained import Trained
 
 _CENTERS, _RATE, _DECAY, _EPOCHS = 16, 0.05, 0.99, 100  # The textbook's settings.
-_MOST_POINTS = 20_000  # More would only slow the placing of centers.
 _MOST_SITES = 256  # Where growth may put a center. Each costs a pass over the points.
 _MOST_TERMS_HELD = 200_000_000  # 1.6 GB of activations.
 _NARROWEST = 1e-3  # The published rule gives a cluster of one point no width at all.
@@ -68,7 +67,7 @@ class _Textbook:
     @cached_property
     def _points(self) -> Floats:
         """What the centers must cover. The temporal kernel's are scalars."""
-        scaled = self.rows.input_scaler.apply(self.inputs[spaced(len(self.inputs), _MOST_POINTS)])
+        scaled = self.rows.input_scaler.apply(self.inputs[spaced(len(self.inputs), MANY_ROWS)])
         if self.recipe.kernel == "temporal":
             return scaled[:, : len(self.rows.blank.channels)].reshape(-1, 1)
         return scaled
@@ -81,7 +80,7 @@ class _Textbook:
         """Add the center that best matches what is left of the error, until the goal is met."""
         sites = np.unique(self._points, axis=0)
         sites = sites[spaced(len(sites), max(_MOST_SITES, self.recipe.centers or 0))]
-        rows = spaced(len(self.inputs), _MOST_POINTS)
+        rows = spaced(len(self.inputs), MANY_ROWS)
         squares = cdist(sites, self._points, "sqeuclidean")
         chosen: list[int] = []
         (model, epochs), history = self._complete(sites[chosen]), []
@@ -154,7 +153,7 @@ class _Textbook:
         return solvers.lms(terms, self.targets, start, rates)
 
     def _descend(self, centers: Floats) -> _Fit:
-        targets = self.targets[spaced(len(self.inputs), _MOST_POINTS)]
+        targets = self.targets[spaced(len(self.inputs), MANY_ROWS)]
         dataset = Dataset(
             self._points,
             self.rows.target_scaler.apply(targets),

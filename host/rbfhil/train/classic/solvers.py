@@ -10,9 +10,9 @@ from scipy.linalg import solve_triangular
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
+from rbfhil.train.dataset import RIDGE_PER_ROW
 from rbfhil.train.network.geometry import LOOSE
 
-_RIDGE_PER_ROW = 1e-8  # Just enough to keep overlapping Gaussians' weights small.
 _LMS_BLOCK_ROWS = 128  # Spreads numpy's overhead, at a cost that grows with the square.
 _RLS_RIDGE = 1e-3  # A smaller one loses digits in the first updates.
 _RLS_BIAS_VARIANCE = 1e8  # Leaves the bias as good as free.
@@ -27,7 +27,7 @@ def least_squares(terms: Floats, targets: Floats, ridge: float | None) -> Iterat
     kept = strengths > 1e-14 * strengths.max(initial=0)
     strengths, directions = strengths[kept, None], directions[:, kept]
     moments = directions.T @ (centered.T @ (targets - level))
-    penalty = _RIDGE_PER_ROW * len(terms) if ridge is None else ridge
+    penalty = RIDGE_PER_ROW * len(terms) if ridge is None else ridge
     limit = LOOSE.weights * np.ptp(targets, axis=0) + np.spacing(np.abs(level))
     while True:
         weights = directions @ (moments / (strengths + penalty))

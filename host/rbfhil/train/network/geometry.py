@@ -33,6 +33,8 @@ class RoundingLimits:
 
 
 LOOSE = RoundingLimits(weights=16, resolution=4000)
+TIGHTER = [RoundingLimits(*each) for each in [(12, 80), (8, 40), (4, 20), (2, 10)]]
+"""Each about halves fixed point's rounding error, and makes a sharp edge softer."""
 
 
 @dataclass(frozen=True, eq=False)

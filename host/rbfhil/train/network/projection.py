@@ -12,7 +12,7 @@ from msgspec import structs
 
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Input, Model
-from rbfhil.train.dataset import Dataset
+from rbfhil.train.dataset import RIDGE_PER_ROW, Dataset
 from rbfhil.train.network.geometry import Geometry
 from rbfhil.train.network.grow import PILOT_STEPS, grown
 from rbfhil.train.network.ridge import StandardNetwork
@@ -20,7 +20,6 @@ from rbfhil.train.rows import Rows, standardized
 
 _SIZES = (2, 4, 4, 6, 8, 8, 12, 12)  # One for each round. A small network finds the way first.
 _DAMPINGS = (1e-4, 1e-2, 1.0)  # Tried in turn until a step helps.
-_RIDGE_PER_ROW = 1e-7  # Only keeps overlapping Gaussians solvable.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +122,7 @@ def _basis(dataset: Dataset, directions: Floats, geometry: Geometry) -> Floats:
 
 
 def _regressed(basis: Floats, values: Floats) -> Floats:
-    ridge = _RIDGE_PER_ROW * basis.shape[1] * np.eye(len(basis))
+    ridge = RIDGE_PER_ROW * basis.shape[1] * np.eye(len(basis))
     return np.asarray(np.linalg.solve(basis @ basis.T + ridge, basis @ values.T).T, np.float64)
 
 

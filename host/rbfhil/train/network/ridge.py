@@ -15,8 +15,6 @@ from rbfhil.train.network.geometry import Geometry
 NOISE_FLOOR = 1e-11  # A standardized variance that float32's rounding would exceed anyway.
 _LEAST_RIDGE_PER_ROW = 1e-13  # Keeps the normal equations solvable in float64.
 _MOST_RIDGE = 1e9  # Has switched a term off already, and more could overflow.
-_QUIET_ROWS = 2
-"""Imagined rows with no error, so that a handful of real ones is taken for signal, not noise."""
 _VAGUE = 0.1
 """Keeps a ridge finite when its coefficients are all but zero."""
 
@@ -132,7 +130,7 @@ class RidgeFit:
         prior, count, centers = self.prior, self.dataset.count, len(self.geometry)
         determined = 1 - self.ridges * np.linalg.inv(self.systems).diagonal(axis1=1, axis2=2)
         freedom = determined.sum(axis=1) + geometry_freedom / len(determined)
-        unexplained = self.squared_error / (np.maximum(count - freedom, 0.1 * count) + _QUIET_ROWS)
+        unexplained = self.squared_error / np.maximum(count - freedom, 0.1 * count)
         noise = prior.design_effect * self.dataset.pooled(unexplained) + prior.least_noise
 
         def ridge(part: slice) -> Floats:
