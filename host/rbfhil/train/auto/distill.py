@@ -131,7 +131,7 @@ class Distillation:
 def _answers(
     teacher: Teacher, uncertainty: Uncertainty, rng: Generator
 ) -> tuple[Dataset, Floats, Floats]:
-    """Weighted by how sure the teacher is of each, with the tolerances for a network and a plane."""
+    """Weighted by how sure the teacher is of each, with the tolerances for a network or a plane."""
     rows, dataset = teacher.rows, teacher.rows.dataset
     # The corners of a box that has no rows in them are asked about too, to keep them tame.
     has_corners = rows.domain is None and 1 < dataset.width <= MOST_INPUTS_FILLED
@@ -142,7 +142,8 @@ def _answers(
     variances += uncertainty.noise + NOISE_FLOOR
     variances = variances.clip(np.median(variances, axis=0) / _MOST_PRECISION)
     weight = (variances / np.median(variances, axis=0)).mean(axis=1) ** -0.5
-    weight[: rows.place_count] *= rows.place_weights
+    # However few the places are, they count for a fair share.
+    weight[: rows.place_count] *= rows.place_weights * max(1, POINTS / 2 / rows.place_count)
 
     of_reading = 1 / (1 / variances).mean(axis=0)
     tolerance = _MISMATCH**2 * (of_reading + of_curve)

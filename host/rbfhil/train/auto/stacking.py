@@ -66,7 +66,7 @@ class Stacking:
 
     def _of_output(self, errors: Floats, clusters: Indices) -> Floats:
         """A drifting log rewards detail that the next log will not have. So among networks,
-        flexibility is then charged for as heavily as the rows allow (Breiman's standard-error rule)."""
+        flexibility is charged for as heavily as the rows allow (Breiman's standard-error rule)."""
         covariance, shrinkage = errors.T @ errors, _SHRINKAGE / (clusters.max(initial=0) + 1)
         weights = _least_variance(covariance, shrinkage)
         least = np.bincount(clusters, (errors @ weights) ** 2)
