@@ -1,6 +1,6 @@
 from benchmarks._harness import run_parts
 from benchmarks.accuracy import ablation, between, comparison, scaling
-from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks
+from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
 
@@ -16,6 +16,7 @@ PARTS = {
     "ablation": ablation.main,
     "tasks": lambda: comparison.main(real_tasks()),
     "further": comparison.against_listed_peers,
+    "unseen": lambda: comparison.main(unseen_tasks()),
     "filters": comparison.battery_from_raw_columns,
     "synthetic": lambda: comparison.main(synthetic_tasks()),
     "time": scaling.ordinary_logs,

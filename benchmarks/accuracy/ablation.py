@@ -15,7 +15,7 @@ from scipy.stats import gmean
 from benchmarks._harness import heading, row
 from benchmarks.accuracy.cases import CASES, Case
 from benchmarks.accuracy.rules import RULES
-from benchmarks.accuracy.sensors import SENSORS, UNSEEN_SENSORS, logs
+from benchmarks.accuracy.sensors import SENSORS, logs
 from benchmarks.accuracy.tasks import Task, further_tasks, real_tasks
 from rbfhil.api import fit
 from rbfhil.arrays import Floats
@@ -49,7 +49,7 @@ def _case(kind: Kind, draw: int) -> Case:
         test = _real_sets()[kind].test[:, :-1], _real_sets()[kind].test[:, -1]
         training = _real_sets()[kind].training
         return Case((training[:, :-1], training[:, -1]), test, test, {"seed": SEED + draw})
-    sensors = SENSORS + UNSEEN_SENSORS
+    sensors = SENSORS
     return Case.of(list(logs((sensors[draw % len(sensors)],), 3, SEED + draw))[5 * draw % 12])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks._harness import heading, row
-from benchmarks.accuracy.sensors import KINDS, SENSORS, UNSEEN_SENSORS, Log, logs
+from benchmarks.accuracy.sensors import KINDS, SENSORS, Log, logs
 from rbfhil.api import fit, predict
 
 SEEDS = (1001, 1002, 1003)  # The default was tuned on seeds below 100.
@@ -67,7 +67,6 @@ def summarize(results: list[Result]) -> None:
     enough = [item for item in random if len(item.log.targets) >= _FEWEST_RANDOM_ROWS]
     _row(f"random, from {_FEWEST_RANDOM_ROWS} rows", enough)
     _row("two inputs", [item for item in results if item.log.inputs.shape[1] == 2])
-    _row("unseen sensors", [item for item in results if item.log.sensor in UNSEEN_SENSORS])
     _row("**all**", results)
 
 
@@ -89,7 +88,7 @@ def _row(name: str, results: list[Result]) -> None:
 
 
 def main() -> None:
-    every = SENSORS + UNSEEN_SENSORS
+    every = SENSORS
     by_seed = {seed: list(map(measure, logs(every, _LOGS_OF_EACH, seed))) for seed in SEEDS}
     summarize([result for results in by_seed.values() for result in results])
     for seed, results in by_seed.items():

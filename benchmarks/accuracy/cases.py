@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.accuracy.sensors import SENSORS, UNSEEN_SENSORS, Log, Sensor
+from benchmarks.accuracy.sensors import SENSORS, Log, Sensor
 from rbfhil.arrays import Floats
 
 _PROBES = 600
 _CELSIUS = (-10.0, 60.0)
-_SMOOTH = [each for each in SENSORS + UNSEEN_SENSORS if each.name != "kinked gauge"]
+_SMOOTH = [each for each in SENSORS if each.name != "kinked gauge"]
 
 Readings = tuple[Floats, Floats]
 """Inputs and targets."""

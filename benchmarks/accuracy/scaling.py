@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks._harness import heading, row
 from benchmarks.accuracy.cases import Case, cases
-from benchmarks.accuracy.sensors import SENSORS, UNSEEN_SENSORS, logs
+from benchmarks.accuracy.sensors import SENSORS, logs
 from rbfhil.api import fit
 
 ROWS = (10_000, 100_000, 1_000_000)
@@ -55,7 +55,7 @@ def main() -> None:
 def ordinary_logs() -> None:
     """Run it in two checkouts to compare them."""
     heading("Processor time of `fit`, on simulated logs of 100 to 1,000 rows", "Logs", "Seconds")
-    every = [Case.of(log) for log in logs(SENSORS + UNSEEN_SENSORS, 3, seed=1001)]
+    every = [Case.of(log) for log in logs(SENSORS, 3, seed=1001)]
     every += [case for _, case in cases(2, seed=1001)]
     chosen = [case for case in every if 100 <= len(case.log[1]) <= 1000]
     started = time.process_time()

@@ -52,14 +52,11 @@ SENSORS = (
     Sensor("lithium cell", 0, 1, _cell_volts),
     Sensor("kinked gauge", 0, 10, lambda bar: bar + 0.4 * np.maximum(bar - 6.3, 0)),
     Sensor("potentiometer", 0, 270, lambda deg: 14 * deg + 25 * np.sin(deg / 30)),
-)
-UNSEEN_SENSORS = (
     Sensor("photoresistor", 20, 1000, lambda lux: 4095 / (1 + 12 * lux**-0.7)),
     Sensor("hot wire", 0.5, 30, lambda speed: np.sqrt(1.4 + 0.9 * speed**0.45)),
     Sensor("tank level", 5, 95, lambda litres: np.arcsin(litres / 50 - 1)),
     Sensor("pyrometer", 300, 900, lambda kelvin: 1e-11 * (kelvin**4 - 293.0**4)),
 )
-"""These played no part in the design of the default method."""
 
 
 @dataclass(frozen=True, eq=False)
