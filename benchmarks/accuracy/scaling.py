@@ -26,7 +26,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 def main() -> None:
     title = f"`rbfhil train` on a CSV file of 8 inputs, with noise of {NOISE}"
-    heading(title, "Rows", "Seconds", "Peak MB", "Centers", "Held-out RMSE")
+    heading(title, "Rows", "Seconds", "Peak MB", "Centers", "Stated RMSE")
     for rows in ROWS:
         with TemporaryDirectory() as folder:
             log = Path(folder) / "log.csv"

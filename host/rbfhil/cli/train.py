@@ -53,8 +53,8 @@ def _options_of(recipe: type[ClassicRecipe]) -> Callable[[Callable[..., Any]], C
     "--inputs",
     metavar="A,B",
     multiple=True,
-    help="Default: the other numeric columns. Each may have stages: log(A), lowpass(A,SAMPLES), "
-    "diff(A) or delay(A,SAMPLES).",
+    help="Default: the other numeric columns. Each may have stages, such as log(A) or "
+    "lowpass(A,SAMPLES).",
 )
 @click.option(
     "-o", "--output", metavar="MODEL", type=FILE, required=True, help="The file to write."

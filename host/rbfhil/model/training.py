@@ -9,6 +9,7 @@ from rbfhil.model.model import Core, Model
 
 _Record = TypeVar("_Record", bound="HeldOut")
 
+MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 _WRITTEN_IF_ANY = ("groups", "inseparable", "two_levels", "seems_to_lag", "seems_to_wrap")
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",

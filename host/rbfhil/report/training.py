@@ -139,4 +139,4 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
         for offer in record.offers
     ]
     stages = "With" if any(offer.stages for offer in record.offers) else ""
-    return Grid(["Cycles", "Held-out RMSE", "Arithmetic", "Centers", stages, ""], rows)
+    return Grid(["Cycles", "Stated RMSE", "Arithmetic", "Centers", stages, ""], rows)

@@ -83,6 +83,8 @@ class SignalPath:
             if any(stage.trend == "other" for stage in chain.stages):
                 raise InputError(f"a model can't be monotonic through {chain}, which may fall")
         rising = [each for each in own if all(stage.trend == "rising" for stage in each.stages)]
+        for name in set(names) - {chain.input for chain in rising}:
+            raise InputError(f"a model can't be monotonic along {name}: it sees only its changes")
         return np.array([chain in rising for chain in chains])
 
     @property

@@ -1,12 +1,14 @@
 """The error that `train` states: what to expect of the written model, on new readings in its range.
 
-Every part of it is here, in this order:
+A method gives it each row's error when that row was held out. Keeping those free of luck is the
+method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The rest is here:
 
-1. `of_held_out`: the errors on rows that a fit did not see. A classic method stops here.
+1. `of_held_out` sums those errors up. A classic method goes on to step 4.
 2. `Uncertainty`: held-out rows lie further from the fitted ones than most new readings will, and
-   never between two levels. So the default uses them to scale the teacher's own variance, and
-   takes that over where new readings will fall.
-3. `Uncertainty.stated` adds what the network failed to learn from the teacher.
+   never between two levels. So the default uses them to scale the teacher's own variance.
+3. `Uncertainty.stated` takes the largest of up to three figures: the error on the model's own rows;
+   that variance where new readings will fall, with the noise and what the network failed to learn;
+   and the held-out error, where that is of readings as new as the next will be.
 4. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
 """
 
@@ -41,7 +43,7 @@ class StatedError:
 
     rmse: Floats
     largest: Floats
-    held_out: str
+    holdout: str
     """What was held out to find it, for a person to read."""
     errors: Floats
     """(rows, outputs): each row's error when it was held out."""
@@ -120,7 +122,9 @@ class Uncertainty:
         rmse, largest = np.max(figures, axis=0) * spread
         return StatedError(rmse, largest, holdout.description, held_out.errors * spread)
 
-    def _between_the_places(self, network: Model | None, residuals: Floats) -> Moments:
+    def _between_the_places(
+        self, network: Model | None, residuals: Floats
+    ) -> tuple[Floats, Floats]:
         """The RMSE and the largest error."""
         rows, (curve, variances) = self._rows, self._on_domain
         unlearned = self._outputs(network, self.domain) - curve if network else 0 * curve

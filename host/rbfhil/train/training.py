@@ -16,7 +16,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
-from rbfhil.model.training import SetScore, TrainingRecord
+from rbfhil.model.training import MOST_EPOCHS_KEPT, SetScore, TrainingRecord
 from rbfhil.train.auto import filters
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
@@ -31,7 +31,6 @@ from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_unusable_rows
 
-_MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
 
@@ -97,11 +96,11 @@ def _scored(rows: Rows, trained: Trained, data: TrainingSet) -> TrainingRecord:
         skipped=data.skipped,
         missing=list(data.missing),
         places=rows.place_count,
-        holdout=stated.held_out,
+        holdout=stated.holdout,
         rmse=figures(stated.rmse),
         max_error=figures(stated.largest),
         baselines=held_out_baselines(rows),
-        epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), _MOST_EPOCHS_KEPT)]),
+        epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), MOST_EPOCHS_KEPT)]),
         **trained.facts,
     )
     weight, scored = rows.dataset.sample_weight, rows.holdout.scored

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rbfhil.errors import InputError
 from rbfhil.model.stages import KINDS, Chain, Filter
 from rbfhil.model.stages.declaration import declared_name
 
@@ -17,7 +18,10 @@ def settled(chain, levels):
 def test_the_declarations_agree_with_the_formula(example):
     chain = Chain.parse(example.format("x"))
     (stage,), results = chain.stages, settled(chain, LEVELS)
-    steps = np.diff(results)
+    try:
+        steps = np.diff(chain.apply(np.linspace(-20, 20, 400), np.ones(400, bool), -20, 20))
+    except InputError:  # It takes only positive values.
+        steps = np.diff(results)
     assert stage.trend == ("rising" if (steps > 0).all() else "other" if steps.any() else "flat")
     low, high = stage.bounds(1, 20)
     assert low - 1e-12 <= results.min() <= results.max() <= high + 1e-12

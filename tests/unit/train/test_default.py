@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import FIXED_GOAL, fixed_point_cost
@@ -210,3 +211,12 @@ def test_rows_that_are_not_finite_are_skipped():
 def test_unusable_arrays_are_refused(inputs, targets, message):
     with pytest.raises(InputError, match=message):
         fit(inputs, targets)
+
+
+def test_a_plain_bend_is_kept_in_a_long_log_that_drifts():
+    volts = 3 + 2 * np.tanh(lfilter([0.1], [1, -0.99], noise(1, 2000, seed=1)))
+    targets = 10 * np.sqrt(volts) + np.linspace(-0.6, 0.6, 2000) + noise(0.03, 2000)
+    model, inside = fit(volts, targets), np.linspace(1.5, 4.5, 50)
+    line = np.polyval(np.polyfit(volts, targets, 1), inside)
+    assert "blocks" in model.training["holdout"]
+    assert rmse(model, inside, 10 * np.sqrt(inside)) < 0.6 * np.std(line - 10 * np.sqrt(inside))

@@ -150,3 +150,8 @@ def test_a_larger_budget_buys_a_smaller_error():
     assert offers[-1]["rmse"] < model.training["rmse"] < offers[0]["rmse"]
     true = np.std(model.predict(x).outputs[:, 0] - np.sin(9 * x))
     assert model.training["rmse"][0] == pytest.approx(true, rel=0.5)
+
+
+def test_an_input_that_is_seen_only_by_its_changes_cannot_be_monotonic():
+    with pytest.raises(InputError, match="sees only its changes"):
+        train(lagging_log(600, 0), "celsius", inputs="diff(watts)", monotonic="watts")

@@ -77,7 +77,8 @@ class Function(_Kind, frozen=True):
     sees_ratios: ClassVar[bool]
     """Whether its input is best spread by ratios, and needs fine steps at its low end."""
     refuses: ClassVar[str]
-    """What a sample is that it does not accept, such as "zero". `apply` gives NaN for it."""
+    """What a sample is that it does not accept, such as "zero". `apply` gives NaN for it.
+    Empty if it accepts every sample."""
 
     @abstractmethod
     def accepts(self, setting: Setting, x: Words) -> Mask: ...

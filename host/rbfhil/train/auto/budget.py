@@ -11,13 +11,13 @@ from rbfhil.model.model import Arithmetic
 from rbfhil.progress import Progress
 from rbfhil.train.auto.method import Method
 from rbfhil.train.columns import suits_fixed_point
+from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.trained import Trained
 
 _SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
 _BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles would buy.
-_WORTH_MORE_CYCLES = 0.99  # Of the error. Held-out rows can't vouch for a smaller gain.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def frontier_of(offers: Sequence[Offer]) -> list[Offer]:
     """Those that some budget buys, from the cheapest to the best."""
     frontier: list[Offer] = []
     for offer in sorted(offers, key=lambda offer: (offer.cycles, offer.loss)):
-        if not frontier or offer.loss < _WORTH_MORE_CYCLES * frontier[-1].loss:
+        if not frontier or offer.loss < (1 - NEGLIGIBLE) * frontier[-1].loss:
             frontier.append(offer)
     return frontier
 

@@ -7,14 +7,12 @@ from rbfhil.train.auto.filters import with_filters
 from rbfhil.train.auto.method import Method
 from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.dataset import rms
+from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
 
-_AS_GOOD, _MANY_CENTERS = (
-    1.03,
-    16,
-)  # A stage also pays if it halves a large network at no real loss.
+_MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
 _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being cheap.
 
 
@@ -77,7 +75,7 @@ def _beats(new: Trained, old: Trained) -> bool:
     rows = old.path.rows
     weight = rows.dataset.sample_weight * rows.holdout.scored
     after, before = (each.loss(rms(each.stated.errors, weight)) for each in (new, old))
-    return after < (_AS_GOOD if halves else GAIN) * before
+    return after < (1 + NEGLIGIBLE if halves else GAIN) * before
 
 
 def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:

@@ -12,9 +12,8 @@ from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.rows import Rows
 
-_FEWEST_TO_JUDGE = 8  # Places for each input. Among fewer, an odd one may be the curve's shape.
 _MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips.
-_NEIGHBORS = 10  # Enough that a second glitch nearby doesn't excuse the first.
+_NEIGHBORS = 8  # To judge a point by. Among fewer, an odd one may be the curve's shape.
 
 
 def stray_readings(dataset: Dataset, places: Indices) -> Mask:
@@ -36,7 +35,7 @@ def spikes(dataset: Dataset) -> Mask:
     """The rows that lie far from a pilot fit, which leaves them out as it grows."""
     found, rng = np.zeros(len(dataset), bool), np.random.default_rng(0)
     # Among few rows, or where the target is a class or a flag, an odd value proves nothing.
-    if max(len(np.unique(column)) for column in dataset.targets.T) < 4 * _NEIGHBORS:
+    if max(len(np.unique(column)) for column in dataset.targets.T) < 5 * _NEIGHBORS:
         return found
     pilot = StandardNetwork.blank(dataset, True, design_effect=3)  # Too stiff to follow a spike.
     for size in PILOT_SIZES:
@@ -66,7 +65,7 @@ def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
 def _wrong_place(smoother: Smoother, rows: Rows) -> int | None:
     """A place that its neighbors contradict, while they agree with each other without it."""
     places, width = smoother.places, rows.dataset.width
-    if len(places) < _FEWEST_TO_JUDGE * width:
+    if len(places) < _NEIGHBORS * width:
         return None
     means, variances = smoother.leave_one_out()
     squares: Floats = (means - places.targets) ** 2 / (variances + 1e-30)

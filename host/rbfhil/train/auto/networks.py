@@ -9,7 +9,7 @@ from rbfhil.progress import Progress
 from rbfhil.train.auto.margins import likely_range
 from rbfhil.train.auto.stacking import Stacking
 from rbfhil.train.dataset import Dataset
-from rbfhil.train.holdout import Holdout
+from rbfhil.train.holdout import NEGLIGIBLE, Holdout
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
 from rbfhil.train.network.ridge import StandardNetwork
 
@@ -18,7 +18,6 @@ _PRIORS = [(True, 1.0), (False, 10.0)]
 _PRIORS_IN_TIME = [(True, 10.0), (True, 100.0), (False, 100.0)]  # Those, and these.
 _SURVIVORS = {2: 4, 4: 3, 8: 2, 16: 1}
 """How many priors stay in the race from each size on, as in successive halving."""
-_CLEAR_GAIN = 0.02  # Of the loss. A larger network that gains less does not keep growth going.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,8 @@ class Committee:
 
     @property
     def flexibility(self) -> float:
-        return float(self.size / self.networks[0].prior.design_effect ** 0.5)
+        """A plane has as much as a few stiff centers, so that a plain bend is never given up."""
+        return float(max(self.size / self.networks[0].prior.design_effect ** 0.5, 0.6))
 
     def predict(self, inputs: Floats) -> Floats:
         mean: Floats = np.mean([network.predict(inputs) for network in self.networks], axis=0)
@@ -75,7 +75,7 @@ def committees(
         latest = [extended(committee, size) for committee in racing]
         found += latest
         losses = Stacking(found, dataset, holdout).losses
-        if size >= 2 * found[int(np.argmax(losses <= (1 + _CLEAR_GAIN) * losses.min()))].size + 6:
+        if size >= 2 * found[int(np.argmax(losses <= (1 + NEGLIGIBLE) * losses.min()))].size + 6:
             break
         racing = [latest[index] for index in losses[-len(latest) :].argsort()]
         racing = racing[: _SURVIVORS.get(size)]

@@ -58,7 +58,7 @@ class Teacher:
 
         stacking = Stacking(candidates, self.dataset, rows.holdout)
         self.errors = stacking.nested_errors()
-        """(rows, outputs), each as if the row had not been seen."""
+        """(rows, outputs), from fits and weights that did not see the row, if it is scored."""
         weights = zip(candidates, stacking.weights(rows.holdout.scored), strict=True)
         self.members = {each: weight for each, weight in weights if weight.any()}
         """With their weights for each output."""

@@ -10,13 +10,13 @@ from scipy.linalg import solve_triangular
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
+from rbfhil.model.training import MOST_EPOCHS_KEPT
 from rbfhil.train.dataset import RIDGE_PER_ROW
 from rbfhil.train.network.geometry import LOOSE
 
 _LMS_BLOCK_ROWS = 128  # Spreads numpy's overhead, at a cost that grows with the square.
 _RLS_RIDGE = 1e-3  # A smaller one loses digits in the first updates.
 _RLS_BIAS_VARIANCE = 1e8  # Leaves the bias as good as free.
-_RLS_REPORTS = 20  # Points on the plot of its one pass.
 
 
 def least_squares(terms: Floats, targets: Floats, ridge: float | None) -> Iterator[Floats]:
@@ -73,7 +73,7 @@ def rls(terms: Floats, targets: Floats, ridge: float | None) -> Iterator[Floats]
     covariance[-1, -1] = _RLS_BIAS_VARIANCE
     coefficients = np.zeros((terms.shape[1], targets.shape[1]))
     coefficients[-1] = targets[0]
-    for rows in np.array_split(np.arange(len(terms)), min(_RLS_REPORTS, len(terms))):
+    for rows in np.array_split(np.arange(len(terms)), min(MOST_EPOCHS_KEPT, len(terms))):
         for row, target in zip(terms[rows], targets[rows], strict=True):
             gain = covariance @ row
             innovation = 1 + row @ gain
