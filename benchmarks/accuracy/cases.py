@@ -114,6 +114,10 @@ def one_factor_at_a_time(rng: Rng) -> Case:
     return _Rig(rng).case(arms(_even(rng, 15, 80)), arms(rng.random(_PROBES // 2)))
 
 
+def ramp_at_each_setpoint(rng: Rng) -> Case:
+    return _Rig(rng).case(_grid(_even(rng, 5, 7), _even(rng, 30, 80)))
+
+
 def several_outputs(rng: Rng) -> Case:
     count = rng.integers(2, 4)
     waves, phases = rng.uniform(-3, 3, (2, count)), rng.uniform(0, 6, count)
@@ -361,6 +365,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     power_law,
     typed_table,
     skewed_inputs,
+    ramp_at_each_setpoint,
     crowded_setpoints,
 )
 

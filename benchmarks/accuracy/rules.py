@@ -26,13 +26,14 @@ _CORNERS = [log.edge_in_a_table, log.saturating]
 
 RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.unusable._unsettled": (_no_rows, [log.unsettled_rows]),
-    "train.unusable._returns_to_its_start": (_never, [log.grid_by_setpoint]),
+    "train.unusable._returns_to_its_start": (_never, [log.ramp_at_each_setpoint]),
     "train.unusable._is_clipped": (_never, [log.clipped_converter]),
     "train.rows._CROWD": (np.inf, [log.long_dwell]),
     "train.holdout._STRETCHES": (1, [log.one_sweep_in_time_order, *_LEVELS[:1]]),
     "fitting.setpoints._SHARE_IN_TRANSIT": (0, [log.rows_in_transit]),
     "fitting.setpoints._Dendrogram._are_setpoints": (_never, [log.crowded_setpoints]),
     "fitting.setpoints._Dendrogram._has_shape": (_never, [log.two_short_sweeps]),
+    "fitting.setpoints._is_held_while_an_input_moves": (_never, [log.ramp_at_each_setpoint]),
     "train.auto.teacher.stray_readings": (_no_rows, [log.stray_readings]),
     "train.auto.teacher.spikes": (_no_rows, [log.spikes]),
     "train.auto.glitches._MOST_WRONG_PLACES": (0, [log.slip_in_a_table]),

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist, squareform
 
 from rbfhil.arrays import Floats, Indices, row_keys, spaced, unit_box
+from rbfhil.fitting.places import places_within
 
 # Lengths are shares of each input's range.
 _MOST_ROWS_CLUSTERED = 3000  # Single linkage takes time and memory by the square of this.
@@ -29,6 +31,15 @@ def find_places(inputs: Floats, targets: Floats) -> tuple[Indices, bool]:
     Rows with the same inputs always share a place. Others are clustered by single linkage.
     """
     points, targets = unit_box(inputs), unit_box(targets)
+    places, repeats = _clusters(points, targets)
+    setpoints = np.unique(row_keys(targets), return_inverse=True)[1]
+    if _is_held_while_an_input_moves(points, setpoints, places):
+        # Row by row, a staircase through the setpoints would fit perfectly. So take stretches.
+        return places_within(np.column_stack([points, setpoints]), 2 * _WIDEST_PLACE), True
+    return places, repeats
+
+
+def _clusters(points: Floats, targets: Floats) -> tuple[Indices, bool]:
     drawn = spaced(len(points), _MOST_ROWS_CLUSTERED)
     for rows, fewest in ((drawn, 2), (_crowded(points, drawn), _READINGS_OF_A_DWELL)):
         if len(rows) < 2 * fewest:
@@ -115,6 +126,20 @@ class _Dendrogram:
         nearest = np.asarray(KDTree(points).query(points, 3)[1])[:, 1:]
         roughness = ((targets[nearest] - targets[:, None]) ** 2).mean(axis=(0, 1))
         return bool((roughness < targets.var(axis=0) / 2).any())
+
+
+def _is_held_while_an_input_moves(points: Floats, setpoints: Indices, places: Indices) -> bool:
+    """Whether a nominal reference stays at each of a few values over many places."""
+    firsts = np.unique(places, return_index=True)[1]
+    counts = np.bincount(setpoints[firsts])
+    if points.shape[1] == 1 or len(counts) < 3 or counts.min() < _READINGS_OF_A_DWELL:
+        return False
+    # Steps that adjoin, with no gap in the inputs between them, are the curve's own.
+    drawn = firsts[spaced(len(firsts), _MOST_ROWS_CLUSTERED)]
+    apart = squareform(pdist(points[drawn])) + np.diag(np.full(len(drawn), np.inf))
+    alike = setpoints[drawn, None] == setpoints[drawn]
+    along, across = (np.where(each, apart, np.inf).min(axis=1) for each in (alike, ~alike))
+    return bool(np.quantile(across, 0.05) > 2 * np.median(along))
 
 
 def _crowded(points: Floats, rows: Indices) -> Indices:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Floats, Mask, unit_box
 from rbfhil.data import TrainingSet
 from rbfhil.data.table import count, name_lines
+from rbfhil.fitting.places import levels_of
 
 _FEWEST, _SHORTEST_DWELL = 3, 5  # Fewer dwells or rows than these show no pattern.
 _MOST = 0.7  # Of the rows must dwell, or equal targets are a plateau. Of the dwells must lag.
@@ -44,7 +45,10 @@ def without_unusable_rows(data: TrainingSet) -> tuple[TrainingSet, list[str]]:
 
 def _unsettled(inputs: Floats, targets: Floats) -> Mask:
     """Where the target is a setpoint that steps at once, the rows before the inputs arrive."""
-    edges = np.flatnonzero(np.r_[True, (np.diff(targets, axis=0) != 0).any(axis=1), True])
+    # On a grid, a dwell also ends where another input steps to its next level.
+    levels = map(levels_of, unit_box(inputs).T) if inputs.shape[1] > 1 else ()
+    set_to = np.column_stack([targets, *(each for each in levels if each is not None)])
+    edges = np.flatnonzero(np.r_[True, np.diff(set_to, axis=0).any(axis=1), True])
     long = np.flatnonzero(np.diff(edges) >= _SHORTEST_DWELL)
     early = np.zeros(len(inputs), bool)
     if len(long) < _FEWEST or np.diff(edges)[long].sum() < _MOST * len(inputs):

@@ -253,3 +253,41 @@ def test_the_stated_error_has_no_jump_as_rows_are_added():
         return np.mean([fit(x, y).training["rmse"][0] for y in draws])
 
     assert [stated(rows) for rows in (39, 40, 41, 42)] == pytest.approx([0.0105] * 4, rel=0.12)
+
+
+def bridge_error(model):
+    kpa, celsius = np.random.default_rng(1).uniform([0, 0], [100, 50], (500, 2)).T
+    return np.std(at(model, np.c_[bridge(kpa, celsius), celsius]) - kpa)
+
+
+def bridge(kpa, celsius):
+    return 1000 + 20 * kpa - 0.03 * kpa**2 + 0.8 * (celsius - 25) * (1 + kpa / 200)
+
+
+@pytest.mark.parametrize(
+    ("kpa", "celsius"),
+    [
+        (np.linspace(0, 100, 6).repeat(100), np.tile(np.linspace(0, 50, 100), 6)),
+        (np.tile(np.linspace(0, 100, 5).repeat(3), 20), np.linspace(0, 50, 300)),
+    ],
+    ids=["a ramp at each setpoint", "setpoints cycled during one ramp"],
+)
+def test_nominal_setpoints_under_a_moving_temperature_give_no_staircase(kpa, celsius):
+    inputs = np.c_[bridge(kpa, celsius), celsius] + noise(1, (len(kpa), 2)) * [0.5, 0.05]
+    model = fit(inputs, kpa)
+    assert bridge_error(model) < 0.03
+    assert model.training["rmse"][0] == pytest.approx(0.03, rel=0.5)
+
+
+def test_a_sensor_that_settles_at_each_point_of_a_grid():
+    kpa, celsius = np.repeat([(p, t) for p in range(0, 101, 25) for t in (0, 25, 50)], 50, axis=0).T
+    counts = 980 + lfilter([0.2], [1, -0.8], bridge(kpa, celsius) - 980)
+    model = fit(np.c_[counts, celsius] + noise(1, (750, 2)) * [0.5, 0.05], kpa)
+    assert model.training["places"] == 15
+    assert bridge_error(model) < 0.05
+
+
+def test_a_peak_between_uneven_setpoints_is_no_ringing():
+    x = np.repeat([0, 0.1, 0.2, 0.5, 1, 2, 5, 7, 10], 3)
+    model, fine = fit(x, x * np.exp(-x / 8) + noise(0.003, 27)), 10 * FINE
+    assert np.abs(at(model, fine) - fine * np.exp(-fine / 8)).max() < 0.01

@@ -94,4 +94,4 @@ def _rings(smooth: Curve, spline: Curve, rows: Rows) -> bool:
     lines = np.array([smooth.predict(along), spline.predict(along)])
     spans = np.abs(lines[:, -1] - lines[:, 0])
     detour, least = (np.abs(np.diff(lines, axis=1)).sum(axis=1) - spans) / (spans[1] + 1e-30)
-    return bool(((least < 0.1) & (detour > least + 0.002)).all())
+    return bool(((least < 0.002) & (detour > least + 0.002)).all())

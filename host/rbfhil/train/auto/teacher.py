@@ -40,13 +40,14 @@ class Teacher:
         if not dataset.classes:
             progress("Fitting the places", 0, 1)
             lots = rng.exponential(size=rows.place_count) / rows.place_weights
-            drawn = (lots.argsort().argsort() < FEW_ROWS)[rows.places]
+            whole = rows.place_count <= FEW_ROWS
+            drawn = whole | (lots.argsort().argsort() < FEW_ROWS / 2)[rows.places]
             smoother, wrong = without_wrong_places(rows, self.trusted & drawn)
             self.trusted &= ~wrong
             self.smoother = without_bystanders(smoother, rows, self.trusted & drawn)
             found, self.held_out_variances = curves(self.smoother, rows, self.trusted & drawn)
             # In a log that is too long to smooth whole, the smoother only gives the uncertainty.
-            candidates += found if drawn.all() else []
+            candidates += found if whole else []
             self._tree, self._reach = KDTree(dataset.inputs[self.trusted]), reach_of_rows(rows)
 
         self.dataset = replace(dataset, sample_weight=dataset.sample_weight * self.trusted)
