@@ -9,7 +9,7 @@ from rbfhil.arrays import Floats, Indices, Mask, unit_box
 from rbfhil.fitting.places import place_means
 from rbfhil.train.dataset import Dataset
 
-NEGLIGIBLE = 0.02  # Of an error. Held-out rows can't vouch for a smaller gain, or loss.
+NEGLIGIBLE = 0.01  # Of an error. Held-out rows can't vouch for a smaller gain, or loss.
 _ALWAYS_FITTED = -1
 _FOLDS = 5  # Each costs a whole search, and fewer would fit too little of the data.
 _BLOCKS = (5, 10, 20)  # Long blocks show drift, and short ones stay within the others' range.

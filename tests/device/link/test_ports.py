@@ -14,6 +14,7 @@ from select import select
 
 import pytest
 import serial
+from msgspec import structs
 
 from rbfhil.connect import open_device
 from rbfhil.errors import DeviceError, InputError
@@ -178,7 +179,7 @@ def test_a_sound_frame_with_results_missing_never_passes(
     def tampered(raw):
         packet = unpack(raw)
         if isinstance(packet.body, body):
-            return replace(packet, body=replace(packet.body, **changes))
+            return replace(packet, body=structs.replace(packet.body, **changes))
         return packet
 
     monkeypatch.setattr("rbfhil.protocol.session.unpack", tampered)

@@ -18,6 +18,7 @@ from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
 from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, rms
+from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
 from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
@@ -134,7 +135,7 @@ def _answers(
     """Weighted by how sure the teacher is of each, with the tolerances for a network or a plane."""
     rows, dataset = teacher.rows, teacher.rows.dataset
     # The corners of a box that has no rows in them are asked about too, to keep them tame.
-    has_corners = rows.domain is None and 1 < dataset.width <= MOST_INPUTS_FILLED
+    has_corners = rows.is_curve and 1 < dataset.width <= MOST_INPUTS_FILLED
     further = box_points(rows.ends, POINTS) if has_corners else points_near_rows(rows, rng)
     inputs = np.vstack([place_means(rows.places, dataset.inputs), uncertainty.domain, further])
     curve, variances = uncertainty.predict(inputs)
@@ -148,7 +149,7 @@ def _answers(
     of_reading = 1 / (1 / variances).mean(axis=0)
     tolerance = _MISMATCH**2 * (of_reading + of_curve)
     of_plane = tolerance + _MISMATCH_OF_A_PLANE**2 * of_curve
-    if teacher.smoother and not rows.holdout.blocked:
+    if teacher.smoother and not (rows.holdout.blocked and persists(teacher.errors)):
         # Many independent rows pin the curve down far more closely than one reading does.
         tolerance = np.minimum(tolerance, _MISMATCH * of_curve)
     # However unsure it is between them, rows that the teacher goes through must read back.

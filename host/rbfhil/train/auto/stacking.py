@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.train.dataset import Dataset
-from rbfhil.train.holdout import Holdout
+from rbfhil.train.holdout import Holdout, persists
 from rbfhil.train.network.ridge import NOISE_FLOOR
 
 _SHRINKAGE = 3.0
@@ -46,10 +46,13 @@ class Stacking:
         self._complexity = np.log(np.add(known, 2))
         best = self._errors[self.losses.argmin()]
         self._drifts = len(known) == len(candidates) and holdout.drifts(best)
+        # The rows of a block count as one only if their errors are alike.
+        apart = holdout.blocked and not persists(best)
+        self._clusters = np.arange(len(best)) if apart else holdout.clusters
 
     def weights(self, rows: Mask) -> Floats:
         """(candidates, outputs), as these rows judge them. Each output's add up to 1."""
-        clusters = np.unique(self._holdout.clusters[rows], return_inverse=True)[1]
+        clusters = np.unique(self._clusters[rows], return_inverse=True)[1]
         weighted = self._errors[:, rows] * np.sqrt(self._weight[rows, None])
         return np.column_stack([self._of_output(errors, clusters) for errors in weighted.T])
 
