@@ -21,8 +21,8 @@ from rbfhil.api import fit
 from rbfhil.arrays import Floats
 from rbfhil.train.dataset import rms
 
-SEED = 2000  # The rules were tuned on seeds below 100.
-_LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 39
+SEED = 2000  # The rules were tuned on lower seeds.
+_LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 26
 
 Kind = Callable[..., Case] | str | None
 """A generator of logs, the name of a real set, or None for an ordinary log."""

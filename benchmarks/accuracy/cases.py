@@ -114,6 +114,13 @@ def one_factor_at_a_time(rng: Rng) -> Case:
     return _Rig(rng).case(arms(_even(rng, 15, 80)), arms(rng.random(_PROBES // 2)))
 
 
+def grid_with_a_wide_gap(rng: Rng) -> Case:
+    """A cell's voltage falls away between its two lowest setpoints."""
+    rig = _Rig(rng)
+    rig.sensor, rig.span = next(each for each in SENSORS if each.name == "lithium cell"), 1
+    return rig.case(_grid(_even(rng, 5, 9), _even(rng, 4, 5)))
+
+
 def ramp_at_each_setpoint(rng: Rng) -> Case:
     return _Rig(rng).case(_grid(_even(rng, 5, 7), _even(rng, 30, 80)))
 
@@ -366,6 +373,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     typed_table,
     skewed_inputs,
     ramp_at_each_setpoint,
+    grid_with_a_wide_gap,
     crowded_setpoints,
 )
 

@@ -55,8 +55,8 @@ def main() -> None:
 def ordinary_logs() -> None:
     """Run it in two checkouts to compare them."""
     heading("Processor time of `fit`, on simulated logs of 100 to 1,000 rows", "Logs", "Seconds")
-    every = [Case.of(log) for log in logs(SENSORS, 3, seed=1001)]
-    every += [case for _, case in cases(2, seed=1001)]
+    every = [Case.of(log) for log in logs(SENSORS, 3, seed=3001)]
+    every += [case for _, case in cases(2, seed=3001)]
     chosen = [case for case in every if 100 <= len(case.log[1]) <= 1000]
     started = time.process_time()
     for case in chosen:

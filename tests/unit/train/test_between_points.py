@@ -291,3 +291,14 @@ def test_a_peak_between_uneven_setpoints_is_no_ringing():
     x = np.repeat([0, 0.1, 0.2, 0.5, 1, 2, 5, 7, 10], 3)
     model, fine = fit(x, x * np.exp(-x / 8) + noise(0.003, 27)), 10 * FINE
     assert np.abs(at(model, fine) - fine * np.exp(-fine / 8)).max() < 0.01
+
+
+def test_a_grid_does_not_ring_in_its_widest_gap_or_get_a_projection():
+    def volts(charge, celsius):
+        cell = 3.45 + 0.4 * charge + 0.3 * charge**3 - 0.4 * np.exp(-12 * charge)
+        return np.c_[cell * (1 + celsius / 1200), celsius]
+
+    charge, celsius = (a.ravel() for a in np.meshgrid(np.linspace(0, 1, 6), [-10, 10, 30, 50]))
+    model = fit(volts(charge, celsius), charge + noise(1e-4, 24))
+    assert model.projection is None
+    assert largest_fall(at(model, volts(FINE, 0 * FINE + 20))) < 1e-6

@@ -3,7 +3,8 @@
 from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
-from rbfhil.train.auto.filters import with_filters
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
+from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
 from rbfhil.train.auto.method import Method
 from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.dataset import rms
@@ -69,8 +70,9 @@ class _Contest:
 def _beats(new: Trained, old: Trained) -> bool:
     """A logarithm changes which new readings count as typical, so the stated RMSEs don't compare.
     The largest errors do, and so do those of the held-out rows."""
-    if new.loss(new.stated.largest) < old.loss(old.stated.largest) / 2:
-        return True
+    ratio = new.loss(new.stated.largest) / (old.loss(old.stated.largest) + 1e-30)
+    if not 1 / 2 < ratio < 2:
+        return ratio < 1
     halves = len(old.model.centers) >= max(_MANY_CENTERS, 2 * len(new.model.centers))
     rows = old.path.rows
     weight = rows.dataset.sample_weight * rows.holdout.scored
@@ -81,8 +83,11 @@ def _beats(new: Trained, old: Trained) -> bool:
 def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     """A projection mixes the inputs, so it can't be kept monotonic along one. It is no use to a
     plane, and it needs the linear term for the directions that it drops. In a log that drifts, it
-    would find the mix of inputs that tells the time."""
+    would find the mix of inputs that tells the time, and on a grid the one that tells the levels."""
     rows = method.path.rows
+    on_a_grid = rows.setpoints or (rows.dataset.width <= MOST_INPUTS_FILLED and input_levels(rows))
+    if on_a_grid or rows.place_count < FEWEST_ROWS:
+        return False
     drifts = rows.holdout.drifts(method.teacher.errors)
     if rows.dataset.classes or drifts or recipe.linear is False:
         return False

@@ -13,7 +13,7 @@ from rbfhil.train.dataset import Scaler
 from rbfhil.train.holdout import persists
 from rbfhil.train.network.grow import pilots
 
-FEWEST_ROWS = 100  # Among fewer, some filter would always help by luck.
+FEWEST_ROWS = 100  # Among fewer, some filter or projection would always help by luck.
 _MOST_FILTERS = 4  # And as many are tried in each round. Each costs a trial.
 _TIME_CONSTANTS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _TUNINGS = (1.5, 1.2, 1.08)  # The factors by which a time constant is moved, in turn.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from rbfhil.arrays import Floats, spaced
+from rbfhil.arrays import Floats, Indices, spaced
 from rbfhil.fitting.places import levels_of, place_means
 from rbfhil.fitting.process import matern_3_2, matern_5_2, squared_exponential
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
@@ -95,10 +95,21 @@ class Lattice:
             # More places show finer detail than the search saw, so each kind gets its turn.
             bests = {(each.kernel, each.has_even_noise): each for each in reversed(ranked)}.values()
             return min(map(self._on_all_places, bests), key=lambda each: each[0])[1]
+        # On a grid that goes one way, a curve that overshoots between two places is ringing.
+        if len(steps := self._places.one_way_steps(self._output)):
+            tame = (each for each in ranked if not self._overshoots(each, steps))
+            ranked = list(itertools.islice(tame, _DRAWS)) or ranked
         chances = softmax(np.ravel([self._posteriors[setting] for setting in ranked]))
         drawn = np.searchsorted(np.cumsum(chances), (np.arange(_DRAWS) + 0.5) / _DRAWS)
         which, ratios = np.divmod(drawn, len(RATIOS))
         return {ranked[index]: RATIOS[ratios[which == index]] for index in np.unique(which)}
+
+    def _overshoots(self, setting: Hyperparameters, steps: Indices) -> bool:
+        process = Process(self._places, self._output, setting)
+        ratios = RATIOS[[self._posteriors[setting].argmax()]]
+        points = np.linspace(*self._places.inputs[steps.T], 6)
+        curve = process.predict(np.vstack(points), ratios)[0].reshape(6, -1)
+        return bool((np.diff(curve, axis=0) * np.sign(curve[-1] - curve[0]) < 0).any())
 
     def _on_all_places(self, setting: Hyperparameters) -> tuple[float, Draws]:
         """With the leave-one-out error, which so many places show well."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices, Mask
-from rbfhil.fitting.places import place_means
+from rbfhil.fitting.places import levels_of, place_means
 from rbfhil.train.network.ridge import NOISE_FLOOR
 from rbfhil.train.rows import Rows
 
@@ -54,6 +54,18 @@ class Places:
 
     def __len__(self) -> int:
         return len(self.readings)
+
+    def one_way_steps(self, output: int) -> Indices:
+        """Neighboring places (steps, 2) along one of two inputs, if the output goes the same way
+        along it at every level of the other. The inputs must run from 0 to 1."""
+        found = [np.zeros((0, 2), np.intp)]
+        for axis in range(2) if self.inputs.shape[1] == 2 else ():
+            if (levels := levels_of(self.inputs[:, 1 - axis])) is not None:
+                order = np.lexsort([self.inputs[:, axis], levels])
+                steps = np.c_[order[:-1], order[1:]][np.diff(levels[order]) == 0]
+                if abs(np.sign(np.diff(self.targets[steps, output])).mean()) == 1:
+                    found.append(steps)
+        return np.vstack(found)
 
     def take(self, places: Indices | Mask) -> "Places":
         return replace(

@@ -18,7 +18,7 @@ _SITES = 32  # Rows tried for each new center. Refinement moves it anyway, so a 
 _LOG_WIDTHS = np.log([0.04, 0.15, 0.4, 1.0, 2.0])  # From a sharp edge to a bend over the range.
 _SIZES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
 """Steps of about 40%, since validation can't tell closer sizes apart."""
-STEPS = 12  # Of refinement at each size. Growth continues it, so no size needs to converge.
+STEPS = 15  # Of refinement at each size. Growth continues it, so no size needs to converge.
 PILOT_SIZES, PILOT_STEPS = (0, 2, 4, 8), 4  # Enough to follow a curve roughly, and quick.
 
 
