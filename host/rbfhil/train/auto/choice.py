@@ -83,7 +83,7 @@ def _beats(new: Trained, old: Trained) -> bool:
 def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     """A projection mixes the inputs, so it can't be kept monotonic along one. It is no use to a
     plane, and it needs the linear term for the directions that it drops. In a log that drifts, it
-    would find the mix of inputs that tells the time, and on a grid the one that tells the levels."""
+    would find the mix of inputs that tells the time, and on a grid, that tells the level."""
     rows = method.path.rows
     on_a_grid = rows.setpoints or (rows.dataset.width <= MOST_INPUTS_FILLED and input_levels(rows))
     if on_a_grid or rows.place_count < FEWEST_ROWS:

@@ -107,8 +107,9 @@ class Lattice:
     def _overshoots(self, setting: Hyperparameters, steps: Indices) -> bool:
         process = Process(self._places, self._output, setting)
         ratios = RATIOS[[self._posteriors[setting].argmax()]]
-        points = np.linspace(*self._places.inputs[steps.T], 6)
-        curve = process.predict(np.vstack(points), ratios)[0].reshape(6, -1)
+        first, second = self._places.inputs[steps.T]
+        points = np.linspace(first, second, 6)
+        curve = process.predict(points.reshape(-1, 2), ratios)[0].reshape(6, -1)
         return bool((np.diff(curve, axis=0) * np.sign(curve[-1] - curve[0]) < 0).any())
 
     def _on_all_places(self, setting: Hyperparameters) -> tuple[float, Draws]:
