@@ -19,7 +19,7 @@ from rbfhil.train.network.ridge import NOISE_FLOOR
 _SHRINKAGE = 3.0
 """With this many independent rows, the covariances count half. More averages more candidates."""
 _LEAST_WEIGHT = 0.15  # A candidate with less adds time and roughness, and no accuracy.
-_STANDARD_ERRORS, _SHARE_LOST = 3.0, 0.6
+_STANDARD_ERRORS, _SHARE_LOST = 3.0, 1.5
 """Of the held-out loss, the most that is given up to be safe against drift."""
 
 
