@@ -125,6 +125,11 @@ def ramp_at_each_setpoint(rng: Rng) -> Case:
     return _Rig(rng).case(_grid(_even(rng, 5, 7), _even(rng, 30, 80)))
 
 
+def warm_up_at_each_setpoint(rng: Rng) -> Case:
+    """The chamber starts cold each time, and nears its temperature ever more slowly."""
+    return _Rig(rng).case(_grid(_even(rng, 5, 7), -np.expm1(-6 * _even(rng, 30, 80))))
+
+
 def several_outputs(rng: Rng) -> Case:
     count = rng.integers(2, 4)
     waves, phases = rng.uniform(-3, 3, (2, count)), rng.uniform(0, 6, count)
@@ -374,6 +379,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     skewed_inputs,
     ramp_at_each_setpoint,
     grid_with_a_wide_gap,
+    warm_up_at_each_setpoint,
     crowded_setpoints,
 )
 

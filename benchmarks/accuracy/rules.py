@@ -26,7 +26,7 @@ _CORNERS = [log.edge_in_a_table, log.saturating]
 
 RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.unusable._unsettled": (_no_rows, [log.unsettled_rows]),
-    "train.unusable._returns_to_its_start": (_never, [log.ramp_at_each_setpoint]),
+    "train.unusable._returns_to_its_start": (_never, [log.warm_up_at_each_setpoint]),
     "train.unusable._is_clipped": (_never, [log.clipped_converter]),
     "train.rows._CROWD": (np.inf, [log.long_dwell]),
     "train.holdout._STRETCHES": (1, [log.one_sweep_in_time_order, *_LEVELS[:1]]),

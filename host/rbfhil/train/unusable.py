@@ -73,12 +73,11 @@ def _returns_to_its_start(dwells: list[Floats], spans: Floats) -> bool:
 
 
 def _rows_to_arrive(dwell: Floats) -> int:
-    """None unless it is well on its way after a quarter of the rows: it was not held elsewhere."""
-    quarter = max(2, len(dwell) // 4)
-    apart = np.abs(dwell - np.median(dwell[-quarter:]))
-    if apart[0] <= max(_APPROACH * np.ptp(dwell[len(dwell) // 2 :]), apart[quarter] / 0.75):
+    last = dwell[-max(2, len(dwell) // 4) :]
+    apart = np.abs(dwell - np.median(last))
+    if apart[0] <= _APPROACH * np.ptp(dwell[len(dwell) // 2 :]):
         return 0
-    return int(np.argmax(apart <= max(np.ptp(dwell[-quarter:]), _ARRIVED * apart[0])))
+    return int(np.argmax(apart <= max(np.ptp(last), _ARRIVED * apart[0])))
 
 
 def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
