@@ -279,7 +279,7 @@ def setpoints_a_decade_apart(rng: Rng) -> Case:
 def crowded_setpoints(rng: Rng) -> Case:
     """Most of them at one end of the signal's range."""
     rig = _Rig(rng)
-    rig.sensor, rig.span = Sensor("ranger", 1, 8, lambda cm: 1 / cm + 0.2), 7
+    rig.sensor, rig.span = Sensor("photoresistor", 1, 100, lambda lux: 1 - lux**-0.7), 99
     return rig.case(_even(rng, 7, 11).repeat(5))
 
 
