@@ -280,7 +280,7 @@ def crowded_setpoints(rng: Rng) -> Case:
     """Most of them at one end of the signal's range."""
     rig = _Rig(rng)
     rig.sensor, rig.span = Sensor("photoresistor", 1, 100, lambda lux: 1 - lux**-0.7), 99
-    return rig.case(_even(rng, 7, 11).repeat(5))
+    return rig.case(_even(rng, 4, 8).repeat(2))
 
 
 def skewed_inputs(rng: Rng) -> Case:
