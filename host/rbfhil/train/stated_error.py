@@ -21,7 +21,7 @@ from rbfhil.arrays import Floats
 from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points, input_levels
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
 from rbfhil.train.auto.smoother import Moments
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.dataset import rms
@@ -31,7 +31,6 @@ from rbfhil.train.signal_path import SignalPath
 _COVERAGE_FACTOR = 2.5
 """The largest error between the places, in standard deviations. Errors along a smooth curve are so
 alike that it amounts to about a 95% bound on all of them."""
-_SHAPE_OF_A_BEND = 0.2  # Of its depth: about what tells a parabola from a sensor's real law.
 _TRUSTED_PLACES = 3
 """As if this many more places had been predicted just as well as the teacher expects, so that two
 or three lucky ones can't make it overconfident."""
@@ -71,8 +70,6 @@ class Uncertainty:
         self._teacher, self._rows = teacher, teacher.rows
         self.domain = domain_points(teacher.rows, rng)
         """Points spread over where new readings will fall."""
-        levels = input_levels(self._rows).items() if self._rows.is_curve else ()
-        self._three_levels = {axis: each for axis, each in levels if len(each) == 3}
         self._scale: Floats | float = 1.0
         self.noise: Floats
         """The variance of one place's mean about the true curve, for each output."""
@@ -87,15 +84,7 @@ class Uncertainty:
     def predict(self, inputs: Floats) -> Moments:
         """The teacher's curve, and the variance of its error."""
         means, variances = self._teacher.predict(inputs)
-        variances = self._scale * variances
-        # Three levels show how deep a bend is, and nothing of its shape.
-        for axis, levels in self._three_levels.items():
-            at_levels = np.tile(inputs, (3, 1))
-            at_levels[:, axis] = levels.repeat(len(inputs))
-            knots = self._teacher.predict(at_levels)[0].reshape(3, *means.shape)
-            shares = np.array([np.interp(inputs[:, axis], levels, each) for each in np.eye(3)])
-            variances += (_SHAPE_OF_A_BEND * (means - (shares[..., None] * knots).sum(axis=0))) ** 2
-        return means, variances
+        return means, self._scale * variances
 
     def bounds(self, network: Model, inputs: Floats) -> Floats:
         """How far the network may be from the true curve at these points, in the user's units."""

@@ -30,7 +30,6 @@ _LOGARITHM_FROM = 2.0  # Over a smaller ratio of its ends, a logarithm is nearly
 # The priors, as what each costs in log evidence. They keep a few places from earning a warp by
 # luck. A logarithm costs least, since many sensors have one by nature.
 _COST_OF_A_POLE, _COST_OF_A_LOGARITHM = 2.0, 0.7
-_COST_OF_UNSEEN_DETAIL = 3.0  # For a length below the gaps between the places.
 _LOG_LENGTH_SPREAD = 2.0
 _MOST_ROWS_INTERPOLATED = 6  # From seven on, the evidence begins to tell noise from shape.
 _MOST_PLACES_SEARCHED, _MOST_TRIALS = 160, 270  # Together, about a second.
@@ -158,20 +157,16 @@ class Lattice:
         """The log posterior, over all ratios of signal to noise."""
         if setting not in self._posteriors:
             process = Process(self._places, self._output, setting)
-            costs = self._ratio_costs + self._prior_cost(process)
+            costs = self._ratio_costs + self._prior_cost(setting)
             self._posteriors[setting] = process.log_evidence - costs
         return float(np.logaddexp.reduce(self._posteriors[setting]))
 
-    def _prior_cost(self, process: Process) -> float:
-        setting = process.setting
-        gaps = (np.diff(np.sort(process.points, axis=0), axis=0) ** 2).sum(axis=0) + 1e-12
-        unseen = np.log(gaps / setting.lengths).clip(0)
+    def _prior_cost(self, setting: Hyperparameters) -> float:
         own_poles = zip(setting.poles_below, self._log_poles, strict=True)
         logarithms = sum(pole == of_logarithm < np.inf for pole, of_logarithm in own_poles)
         poles = sum(pole < np.inf for pole in setting.poles_below + setting.poles_above)
         return float(
             _COST_OF_A_LOGARITHM * (logarithms + (setting.log_origin is not None))
             + _COST_OF_A_POLE * (poles - logarithms)
-            + _COST_OF_UNSEEN_DETAIL * unseen @ unseen
             + ((np.log(setting.lengths) / _LOG_LENGTH_SPREAD) ** 2).sum() / 2
         )

@@ -92,7 +92,7 @@ class Process:
     """Arrays with a first axis of `ratios` have one entry for each of those."""
 
     def __init__(self, places: Places, output: int, setting: Hyperparameters) -> None:
-        self.setting, self.points = setting, setting.warped(setting.on_levels(places.inputs))
+        self.setting, self._points = setting, setting.warped(setting.on_levels(places.inputs))
         self._values, slopes = self._transformed(places.targets[:, output])
         self._known_freedom = min(int(places.freedom[output]), _MOST_KNOWN_FREEDOM)
         self._freedom = max(len(places) - 1 + self._known_freedom, 1)
@@ -100,7 +100,7 @@ class Process:
         if setting.noisy_inputs:
             variances = variances * (places.steepness[:, output] * slopes**2 + _NOISE_ON_THE_FLAT)
         self._known_noise = float(np.exp(np.log(variances).mean()))
-        covariance = setting.covariance(self.points, self.points)
+        covariance = setting.covariance(self._points, self._points)
         self._signal = max(covariance.diagonal().mean() - covariance.mean(), 1e-12)
         self._regression = Regression.of(
             covariance / self._signal,
@@ -124,7 +124,7 @@ class Process:
     def predict(self, points: Floats, ratios: Floats) -> tuple[Floats, Floats]:
         """The curve's means and variances, each (ratios, points)."""
         (posterior, noise), warped = self._solved(ratios), self.setting.warped(points)
-        across = self.setting.covariance(warped, self.points) / self._signal
+        across = self.setting.covariance(warped, self._points) / self._signal
         own = (1 + (self.setting.terms(warped) ** 2).sum(axis=1)) / self._signal
         means, variances = posterior.predict(across, own)
         return self._restored(means, variances * ratios[:, None], noise)
