@@ -39,7 +39,7 @@ def train_on_the_bench() -> Model:
     motion = np.column_stack([rng.integers(-2000, 2001, 600), rng.integers(-50, 51, 600)]) * 1.0
     torque = INERTIA * motion[:, 1] + drag(motion[:, 0], 1.0) + rng.normal(0, 0.3, len(motion))
     names = {"input_names": ["speed", "acceleration"], "output_names": ["torque"]}
-    return replace(fit(motion, torque, centers=12, **names), arithmetic="fixed")
+    return replace(fit(motion, torque, centers=16, **names), arithmetic="fixed")
 
 
 def planned_motion() -> Floats:

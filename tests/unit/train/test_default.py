@@ -67,8 +67,9 @@ def test_idle_inputs_and_odd_scales_do_no_harm():
 
 def test_each_of_several_targets_is_fitted_to_its_own_noise():
     truth = np.column_stack([np.sin(SWEEP), 1000 * np.cos(SWEEP)])
-    model = fit(SWEEP, truth + noise(1, (100, 2)) * [0.2, 0.5])
-    assert (np.abs(at(model, SWEEP) - truth).max(axis=0) < [0.2, 1.0]).all()
+    models = (fit(SWEEP, truth + noise(1, (100, 2), seed) * [0.2, 0.5]) for seed in range(4))
+    largest = [np.abs(at(model, SWEEP) - truth).max(axis=0) for model in models]
+    assert (np.mean(largest, axis=0) < [0.15, 0.75]).all()
 
 
 def test_text_labels_make_a_classifier():
