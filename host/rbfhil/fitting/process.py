@@ -4,13 +4,12 @@ Chapters and equations are those of Rasmussen and Williams, "Gaussian Processes 
 Learning" (2006). In shapes, `...` stands for any leading axes, along which lie several priors.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices
 
 _MOST_SQUARED_DISTANCE = 200  # Farther on, the exponential gives subnormal numbers, which are slow.
 _LEAST_PRECISION = 1e-30  # Of a place that alone decides the constant, and so can't be predicted.
@@ -136,21 +135,6 @@ class Posterior:
         precisions = self._inverse @ _transposed(self._basis**2) - self._through_constant**2
         variances = 1 / np.maximum(precisions, _LEAST_PRECISION)
         return self.weights * variances, variances
-
-    def leave_folds_out(self, folds: Iterable[Mask]) -> tuple[Floats, Floats]:
-        """The same, with each fold (places,) left out whole, and a place in none left out alone.
-        It is (5.12) with a block of the inverse for an element of its diagonal."""
-        residuals, variances = self.leave_one_out()
-        for held in folds:
-            basis = self._basis[..., None, held, :]
-            precision = (basis * self._inverse[..., None, :]) @ _transposed(basis)
-            if self._regression.free_constant:
-                column = self._through_constant[..., held, None]
-                precision -= column * _transposed(column)
-            covariance = np.linalg.pinv(precision, rcond=1e-13, hermitian=True)
-            residuals[..., held] = (covariance @ self.weights[..., held, None])[..., 0]
-            variances[..., held] = np.maximum(covariance.diagonal(axis1=-2, axis2=-1), 0)
-        return residuals, variances
 
     @cached_property
     def _through_constant(self) -> Floats:

@@ -70,10 +70,10 @@ def test_means_and_variances_are_those_of_a_direct_solve(free):
 
 
 @pytest.mark.parametrize("free", [False, True])
-@pytest.mark.parametrize("held", [[4], [0, 3, 7]])
-def test_leaving_places_out_is_a_refit_without_them(free, held):
+@pytest.mark.parametrize("held", [0, 4, 7])
+def test_leaving_a_place_out_is_a_refit_without_it(free, held):
     fold, found = np.isin(np.arange(9), held), posterior(free)
-    residuals, variances = found.leave_folds_out([fold]) if held[1:] else found.leave_one_out()
+    residuals, variances = found.leave_one_out()
     whole = covariances(free)
     rest, across = whole[:, :, ~fold][..., ~fold], whole[:, :, ~fold][..., fold]
     solved = np.linalg.solve(rest, across)
