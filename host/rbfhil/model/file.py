@@ -11,8 +11,9 @@ from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.files import MODEL, PathLike, check_output, write_atomically
 from rbfhil.model.model import Arithmetic, Feature, FixedFormats, Input, Kernel, Model, Output
+from rbfhil.model.region import RegionMap
 
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 MAX_FILE_BYTES = 16 << 20
 
 
@@ -45,6 +46,9 @@ class ModelDocument(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unk
     weights: list[list[float]]
     bias: list[float]
     linear: list[list[float]] | None = None
+    end_slopes: list[list[list[float]]] | None = None
+    region: tuple[RegionMap, ...] = ()
+    warm_up: int = 0
     kernel: Kernel = "gaussian"
     horizon: int = 0
     classifies: str | None = None
@@ -69,7 +73,7 @@ def from_document(document: ModelDocument) -> Model:
     fields = msgspec.structs.asdict(document)
     del fields["format"], fields["version"]
     fields["inputs"] = tuple(_input(item, bool(document.features)) for item in document.inputs)
-    for name in ("projection", "centers", "sigmas", "weights", "bias", "linear"):
+    for name in ("projection", "centers", "sigmas", "weights", "bias", "linear", "end_slopes"):
         if fields[name] is not None:
             fields[name] = _array(name, fields[name])
     if not document.centers:
@@ -79,7 +83,7 @@ def from_document(document: ModelDocument) -> Model:
             fields["weights"] = np.zeros((len(document.outputs), 0))
     model = Model(**fields)
     if model.version > document.version:
-        raise InputError('with features, a projection or a period it must say "version": 2')
+        raise InputError(f'with {model.novelties} it must say "version": {model.version}')
     return model
 
 
@@ -142,7 +146,7 @@ def _dump(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
-def _array(name: str, values: list[float] | list[list[float]]) -> Floats:
+def _array(name: str, values: list[Any]) -> Floats:
     try:
         return np.array(values, dtype=np.float64)
     except ValueError as error:

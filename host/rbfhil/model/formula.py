@@ -13,6 +13,7 @@ from rbfhil.arrays import Floats, Mask, finite_rows
 from rbfhil.errors import InputError
 from rbfhil.fitting.spread import at_random
 from rbfhil.model.model import Input, Model
+from rbfhil.model.region import covers
 from rbfhil.model.stages import Chain, starts_among
 
 _BLOCK_ROWS = 8192
@@ -122,7 +123,16 @@ def evaluate(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> F
         outputs[block] = activations(network, seen[block]) @ model.weights.T + model.bias
     if model.linear is not None:
         outputs += scale(network, seen) @ model.linear.T
+    if model.end_slopes is not None:
+        (low, high), (below, above) = network.input_range, model.end_slopes * _scaling(model)[1]
+        outputs += np.minimum(seen - low, 0) @ below.T + np.maximum(seen - high, 0) @ above.T
     return wrap(model, outputs + followed(model, inputs)) if model.wraps else outputs
+
+
+def in_range(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> Mask:
+    """Whether each row's features lie in their box and in the region. Warming up is left aside."""
+    seen, (low, high) = features(model, inputs, starts), model.without_stages().input_range
+    return np.asarray(((low <= seen) & (seen <= high)).all(axis=1) & covers(model.region, seen))
 
 
 def followed(model: Model, inputs: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
+from rbfhil.model.region import RegionMap, check_region
 from rbfhil.model.stages import Chain, Stage, check_period
 
 Arithmetic = Literal["float32", "fixed"]
@@ -21,6 +22,7 @@ MAX_OUTPUTS = 32
 MAX_CENTERS = 1024
 MAX_STAGES = 128
 MAX_TURNS = 1000
+MAX_WARM_UP = 2**31 - 1
 
 
 class Input(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -124,6 +126,12 @@ class Model:
     """(directions, features). The Gaussians see it times the scaled and clamped features."""
     sample_period: float | None = None
     """The seconds between samples that its stages count, if that is known."""
+    region: tuple[RegionMap, ...] = ()
+    """A reading within the inputs' box is in range only if every one of these maps covers it."""
+    end_slopes: Floats | None = None
+    """(2, outputs, features): what adds to `linear` below each feature's range, and above it."""
+    warm_up: int = 0
+    """How many samples after a start are flagged as out of range, while the filters settle."""
 
     def __post_init__(self) -> None:
         self._check_counts()
@@ -131,11 +139,19 @@ class Model:
         self._check_features()
         self._check_periods()
         self._check_arrays()
+        self._check_range()
 
     @property
     def version(self) -> int:
         """The oldest version of the file and of the image that can hold it."""
-        return 2 if self.features or self.projection is not None or self.wraps else 1
+        if self.region or self.end_slopes is not None or self.warm_up:
+            return 3
+        return 2 if self.has_signal_path else 1
+
+    @property
+    def has_signal_path(self) -> bool:
+        """Whether anything lies ahead of the Gaussians, or after them."""
+        return bool(self.features or self.projection is not None or self.wraps)
 
     @property
     def novelties(self) -> str:
@@ -143,6 +159,9 @@ class Model:
         found = [str(feature.chain) for feature in self.features if feature.stages]
         found += ["its projection"] if self.projection is not None else []
         found += [f"the period of {item.name}" for item in self.outputs if item.period]
+        found += ["its region"] if self.region else []
+        found += ["its end slopes"] if self.end_slopes is not None else []
+        found += ["its warm-up"] if self.warm_up else []
         return ", ".join(found) or ("its features" if self.features else "")
 
     @property
@@ -181,6 +200,7 @@ class Model:
             outputs=tuple(outputs),
             features=(),
             sample_period=None,
+            warm_up=0,
             fixed=None,
         )
 
@@ -302,11 +322,11 @@ class Model:
             _check_scaling(f"feature {chain}", feature)
             if chains.count(chain) > 1:
                 raise InputError(f"two features are {chain}")
-        if self.version > 1 and self.lags > 1:
+        if self.has_signal_path and self.lags > 1:
             raise InputError("with features, a projection or a period, use delay in place of lags")
         if self.features and any((item.offset, item.scale) != (0, 1) for item in self.inputs):
             raise InputError("in a model with features, they have the offsets and the scales")
-        if self.version > 1 and self.kernel == "temporal":
+        if self.has_signal_path and self.kernel == "temporal":
             raise InputError("the temporal kernel takes no features, projection or period")
         period = self.sample_period
         if period is not None and not (self.needs_sample_period and 0 < period < np.inf):
@@ -345,6 +365,7 @@ class Model:
             ("weights", self.weights, (outputs, centers * inputs if temporal else centers)),
             ("bias", self.bias, (outputs,)),
             ("linear", self.linear, (outputs, inputs)),
+            ("end_slopes", self.end_slopes, (2, outputs, inputs)),
         ):
             if values is None:
                 continue
@@ -358,6 +379,13 @@ class Model:
             raise InputError(
                 f"sigmas[{flat[0]}] is {self.sigmas[flat[0]]:g}: a width must be above zero"
             )
+
+    def _check_range(self) -> None:
+        check_region(self.region, np.array([item.max - item.min for item in self.network_inputs]))
+        if not 0 <= self.warm_up <= MAX_WARM_UP * self.keeps_state:
+            raise InputError("warm_up is a number of samples, for a model that has filters")
+        if self.version > 2 and (self.lags > 1 or self.kernel == "temporal"):
+            raise InputError("lags and the temporal kernel take no region or end slopes")
 
 
 def _is_seamless(feature: Feature, period: float) -> bool:

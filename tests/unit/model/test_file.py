@@ -50,7 +50,7 @@ def test_there_may_be_no_centers(model_file, weights):
         ({"bias": ["0.1"]}, "bias"),
         ({"centers": [[0], [1, 2], [3]]}, "differ in length"),
         ({"lineer": [[1]]}, "lineer"),
-        ({"version": 3}, "version 3"),
+        ({"version": 4}, "version 4"),
         ({"format": "other"}, "format"),
         ({"inputs": []}, "1 to 64 inputs"),
         ({"inputs": [{"name": "x", "offset": 0, "scale": 0, "min": 0, "max": 1}]}, "scale of zero"),
