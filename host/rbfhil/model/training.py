@@ -14,6 +14,7 @@ _WRITTEN_IF_ANY = ("groups", "inseparable", "two_levels", "seems_to_lag", "seems
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",
     "monotonic": "glitches",
+    "measure_next": "coverage",
     "budget": "core",
     "offers": "core",
 }
@@ -72,6 +73,8 @@ class HeldOut(msgspec.Struct):
     groups: list[SetScore] = []
     test: SetScore | None = None
     uncertainty: ErrorBands | None = None
+    coverage: float | None = None
+    measure_next: list[list[float]] = []
     left_out: list[str] = []
     inseparable: list[str] = []
     two_levels: list[str] = []

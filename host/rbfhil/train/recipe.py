@@ -93,6 +93,11 @@ class Recipe(ClassicRecipe):
     def is_fixed(self) -> bool:
         return (self.arithmetic or (self.like and self.like.arithmetic)) == "fixed"
 
+    @property
+    def has_room_for_a_region(self) -> bool:
+        """Whether the firmware that it is for is known to run version 3."""
+        return self.like is None or self.like.version > 2
+
     def for_model(self, model: Model) -> "Recipe":
         """With the columns that it names spelt as the model spells them."""
         if model.classifies and self.monotonic:

@@ -142,6 +142,12 @@ class SignalPath:
             network = network.with_stages(inputs, self.chains, period)
         return replace(network, outputs=self.outputs)
 
+    def as_taught(self, features: Floats) -> Floats:
+        """Points as the solvers see them: projected, if this path is, and standardized."""
+        if self.projection:
+            features = self.feature_rows.input_scaler.apply(features) @ self.projection.directions.T
+        return self.rows.input_scaler.apply(features)
+
     def raw(self, feature: int, values: Floats) -> Floats:
         """The input's own values, for a feature whose stages have an inverse."""
         return self.chains[feature].invert(values) if self.chains else values

@@ -3,13 +3,14 @@
 A method gives it each row's error when that row was held out. Keeping those free of luck is the
 method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The rest is here:
 
-1. `of_held_out` sums those errors up. A classic method goes on to step 4.
+1. `of_held_out` sums those errors up. A classic method goes on to step 5.
 2. `Uncertainty`: held-out rows lie further from the fitted ones than most new readings will, and
    never between two levels. So the default uses them to scale the teacher's own variance.
 3. `Uncertainty.stated` takes the largest of up to three figures: the error on the model's own rows;
    that variance where new readings will fall, with the noise and what the network failed to learn;
    and the held-out error, where that is of readings as new as the next will be.
-4. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
+4. `Uncertainty.throughout` raises the largest error to that anywhere in range, corners included.
+5. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
 """
 
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
+from rbfhil.train.auto.region import LogLayout, Region
 from rbfhil.train.auto.smoother import Moments
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.dataset import rms
@@ -66,9 +68,9 @@ class StatedError:
 class Uncertainty:
     """The teacher's variances, scaled to match its held-out errors. In standardized units."""
 
-    def __init__(self, teacher: Teacher, rng: np.random.Generator) -> None:
-        self._teacher, self._rows = teacher, teacher.rows
-        self.domain = domain_points(teacher.rows, rng)
+    def __init__(self, teacher: Teacher, layout: LogLayout, rng: np.random.Generator) -> None:
+        self._teacher, self._rows, self.layout = teacher, teacher.rows, layout
+        self.domain = layout.enclosed(domain_points(teacher.rows, rng))
         """Points spread over where new readings will fall."""
         self._scale: Floats | float = 1.0
         self.noise: Floats
@@ -110,6 +112,24 @@ class Uncertainty:
         spread = rows.target_scaler.spread
         rmse, largest = np.max(figures, axis=0) * spread
         return StatedError(rmse, largest, holdout.description, held_out.errors * spread)
+
+    def deviations(self, features: Floats) -> Floats:
+        """The standard deviation of a place's error, with what the rows' layout can't show."""
+        unseen = self.layout.unseen(features)[:, None] * self._teacher.dataset.target_range
+        variances = self.predict(self.layout.path.as_taught(features))[1]
+        return np.sqrt(variances + self.noise + unseen**2)
+
+    def throughout(self, stated: StatedError, network: Model, region: Region) -> StatedError:
+        """Where holes must stay in range, the RMSE too is that of the whole box."""
+        inputs, spread = self.layout.path.as_taught(region.probes), self._rows.target_scaler.spread
+        unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
+        largest = (_COVERAGE_FACTOR * region.deviations + unlearned).max(axis=0)
+        rmse = rms(np.hypot(region.deviations, unlearned)) * region.has_holes
+        return replace(
+            stated,
+            rmse=np.maximum(stated.rmse, rmse * spread),
+            largest=np.maximum(stated.largest, largest * spread),
+        )
 
     def _between_the_places(
         self, network: Model | None, residuals: Floats

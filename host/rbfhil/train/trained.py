@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Model
+from rbfhil.model.region import RegionMap
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -23,10 +24,16 @@ class Trained:
     stated: StatedError
     facts: dict[str, Any] = field(default_factory=dict)
     """What else the method has to record."""
+    region: tuple[RegionMap, ...] = ()
+
+    @property
+    def whole(self) -> Model:
+        """The network behind the path's stages, on raw inputs."""
+        return replace(self.path.model(self.model), region=self.region)
 
     def finished(self, recipe: Recipe) -> "Trained":
         """The whole model, on raw inputs and in the recipe's arithmetic."""
-        model = in_arithmetic(self.path.model(self.model), recipe)
+        model = in_arithmetic(self.whole, recipe)
         return replace(self, model=model, stated=self.stated.of_whole_model(model, self.path))
 
     def loss(self, errors: Floats) -> float:

@@ -84,7 +84,7 @@ def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Offer]:
     ):  # In fixed point, a loose network's rounding may outweigh its fit.
         all_suited = True
         for network in method.ladder(_SIZES, limits):
-            whole = method.path.model(network.model)
+            whole = network.whole
             costs = {each: worst_cycles(whole, core, each) for each in arithmetics}
             for arithmetic in arithmetics:
                 try:

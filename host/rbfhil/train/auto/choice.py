@@ -34,7 +34,9 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
                 contest.enter(path.projected(projection))
-    return within_budget(recipe, contest.methods, progress) if recipe.core else contest.trained
+    if recipe.core:
+        return within_budget(recipe, contest.methods, progress)
+    return contest.method.final()
 
 
 class _Contest:

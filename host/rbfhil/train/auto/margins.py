@@ -1,12 +1,14 @@
-"""How far past its outermost rows a model's range goes.
+"""The ends of a model's range: how far past its outermost rows they lie, and the slope beyond.
 
 Rows that fell at random stop short of the true ends, and the next reading may lie just beyond
 them. For a precise sensor, clamping that reading would be by far the model's largest error.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 
@@ -15,6 +17,9 @@ _MOST_OF_SPAN = 0.02  # Any further, and the curve would be a guess.
 _EVEN = 1.5  # Gaps that differ by less than this factor were set, and did not fall at random.
 _WORTH_WIDENING = 3.0
 """What clamping must cost at the end of a margin, in held-out RMSEs."""
+_JUST_PAST = 0.01  # Of the range: where the slope beyond an end is judged.
+_WRONG_SLOPE = 1 / 3  # Of the curve's own. A slope that is nearer is not worth newer firmware.
+_ROWS_AT_AN_END = 200
 
 
 def likely_range(inputs: Floats, in_time: bool = False) -> Floats:
@@ -40,6 +45,25 @@ def widened(model: Model, inputs: Floats, held_out: Floats) -> Model:
         matters = (lost > _WORTH_WIDENING * held_out).any(axis=1)
         present[end, matters] = likely[end, matters]
     return model.with_range(*present)
+
+
+def with_end_slopes(model: Model, inputs: Floats, largest_error: Floats) -> Model:
+    """Past an end the Gaussians are held, and one linear term can't suit both ends of a bend. Where
+    that matters, each end gets the slope that the curve has there."""
+    ends, rows = np.array(model.input_range), inputs[spaced(len(inputs), _ROWS_AT_AN_END)]
+    missing, matters = np.zeros((2, len(model.outputs), len(model.inputs))), False
+    for end, axis in np.ndindex(2, len(model.inputs)):
+        step = _JUST_PAST * (ends[end, axis] - ends[1 - end, axis])
+        # Only the rows near that end say what the other inputs are there.
+        near = rows[np.abs(rows[:, axis] - ends[end, axis]).argsort()[: len(rows) // 5 + 1]]
+        points = np.array([near] * 3)
+        points[..., axis] = ends[end, axis] + np.array([[-step / 10], [0], [step]])
+        before, at, past = (formula.evaluate(model, each) for each in points)
+        own, carried = np.median([10 * (at - before), past - at], axis=1)
+        off = own - carried
+        matters |= bool((abs(off) > np.maximum(largest_error, _WRONG_SLOPE * abs(own))).any())
+        missing[end, :, axis] = off / (step * model.inputs[axis].scale or 1)
+    return replace(model, end_slopes=missing) if matters else model
 
 
 def _margins(inward: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from rbfhil.model.model import Model
 from rbfhil.progress import Progress
 from rbfhil.train.auto.distill import Distillation
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
-from rbfhil.train.auto.margins import likely_range, widened
+from rbfhil.train.auto.margins import likely_range, widened, with_end_slopes
 from rbfhil.train.auto.monotonic import SlopeLimits, find_directions
+from rbfhil.train.auto.region import LogLayout, Region
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.columns import suits_fixed_point
 from rbfhil.train.dataset import rms
@@ -39,7 +41,7 @@ class Method:
         self._rng = rng = np.random.default_rng(recipe.seed)
         most = MOST_CHOSEN_CENTERS if recipe.centers is None else recipe.centers
         self.teacher = Teacher(rows, recipe.linear, min(most, len(rows.dataset)), rng, progress)
-        self._uncertainty = Uncertainty(self.teacher, rng)
+        self._uncertainty = Uncertainty(self.teacher, LogLayout(path, self.teacher.trusted), rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, most, rng)
         # The ends of a log in time order say nothing about how far the next reading may go.
@@ -47,27 +49,52 @@ class Method:
         self._distillation = self._with_slopes_held(sought=recipe.monotonic is not False)
 
     def best(self) -> Trained:
-        """The whole model, with smaller weights and wider Gaussians where fixed point needs them,
-        if it is asked for or costs next to nothing."""
+        """The whole model, for comparing with other paths'. It has no region yet."""
+        return self._best.finished(self._recipe)
+
+    def final(self) -> Trained:
+        return self._ranged(self._best).finished(self._recipe)
+
+    @cached_property
+    def _best(self) -> Trained:
+        """With smaller weights and wider Gaussians where fixed point needs them, if it is asked for
+        or costs next to nothing."""
         recipe, inputs = self._recipe, self._rows.inputs
         trained = loose = self._trained(self._first_growth())
         for limits in TIGHTER:
-            if suits_fixed_point(self.path.model(trained.model), recipe):
+            if suits_fixed_point(trained.whole, recipe):
                 break
             trained = self._trained(self._distillation.growth(limits, recipe.centers, self._rng))
             bent = formula.evaluate(trained.model, inputs) - formula.evaluate(loose.model, inputs)
             if not recipe.is_fixed and (rms(bent) > _PRICE_OF_FIXED_POINT * self._rmse).any():
                 trained = loose
                 break
-        return trained.finished(recipe)
+        return trained
 
     def ladder(self, sizes: Sequence[int], limits: RoundingLimits) -> Iterator[Trained]:
         """A network of each size, until one has learned all that the teacher knows."""
         if not self._distillation.linear and self._recipe.linear is not False:
             plane = replace(self._distillation, linear=True)  # The cheapest model of any use.
-            yield self._trained(list(plane.ladder([0], limits, self._rng)))
+            yield self._ranged(self._trained(list(plane.ladder([0], limits, self._rng))))
         for network in self._distillation.ladder(sizes, limits, self._rng):
-            yield self._trained([network])
+            yield self._ranged(self._trained([network]))
+
+    def _ranged(self, trained: Trained) -> Trained:
+        """With its region and its end slopes, and the error anywhere in range."""
+        if self._uncertainty.layout.is_judged:
+            region = self._region
+            stated = self._uncertainty.throughout(trained.stated, trained.model, region)
+            facts = trained.facts | region.facts()
+            trained = replace(trained, region=region.maps, stated=stated, facts=facts)
+        if self._rows.is_curve and self._recipe.has_room_for_a_region:
+            network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
+            trained = replace(trained, model=network)
+        return trained
+
+    @cached_property
+    def _region(self) -> Region:
+        uncertainty = self._uncertainty
+        return uncertainty.layout.region(uncertainty.deviations, self._recipe.has_room_for_a_region)
 
     def _with_slopes_held(self, sought: bool) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)

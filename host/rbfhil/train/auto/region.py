@@ -1,0 +1,149 @@
+"""Where a model may say that it is in range: where its rows pin the curve down.
+
+The rows' layout says which points they enclose, and the teacher how unsure it is there. The rest of
+the box stays in range only if it is hardly worse. So a well-covered log needs no region.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Mask, figures, spaced
+from rbfhil.fitting.spread import evenly
+from rbfhil.model import formula
+from rbfhil.model.region import RegionMap
+from rbfhil.train.auto.views import View, views_with_holes
+from rbfhil.train.signal_path import SignalPath
+
+_PROBES = 800  # They find the least sure corner of five inputs, in a fraction of a second.
+_STEPS = 24  # Enough for a walk to reach the ends of a thin region.
+_HARDLY_WORSE = 2.0  # What the stated error may grow by, to spare the device a map.
+_MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by training again.
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    maps: tuple[RegionMap, ...]
+    probes: Floats
+    """Features all over what is in range, its edges too."""
+    deviations: Floats
+    """(probes, outputs): the error to expect at each."""
+    share: float
+    """Of the box: what the rows pin down."""
+    has_holes: bool
+    """Whether the rest is in range too, for want of room for maps."""
+    wanted: Floats
+    """Raw inputs that are out of range, or else would be, the least sure first."""
+
+    def facts(self) -> dict[str, object]:
+        """Keys of the training record."""
+        return {"coverage": round(self.share, 3), "measure_next": list(map(figures, self.wanted))}
+
+
+class LogLayout:
+    """A log's good rows in the box of its features. Points are features, in the user's units."""
+
+    def __init__(self, path: SignalPath, trusted: Mask) -> None:
+        rows = path.feature_rows
+        self.path, self._kept = path, rows.kept[trusted]
+        self._low, high = rows.blank.input_range
+        self._spans = np.where(high > self._low, high - self._low, 1)
+        seen = rows.inputs[trusted]
+        self._flags = np.isin(seen, (0, 1)).all(axis=0)
+        # Classes have no uncertainty to judge a hole by, and a model with lags holds no region.
+        self.is_judged = seen.shape[1] > 1 and not rows.blank.classifies and rows.blank.lags == 1
+        self.views = views_with_holes(self._shares(seen), self._flags) if self.is_judged else []
+
+    def unseen(self, points: Floats) -> Floats:
+        """How far off (points,) any fit may be, in standard deviations and ranges of the output."""
+        each = [view.unseen(self._shares(points)) for view in self.views]
+        return np.asarray(np.max([np.zeros(len(points)), *each], axis=0))
+
+    def enclosed(self, inputs: Floats) -> Floats:
+        """Those of these points, in the solvers' terms, that the rows enclose."""
+        if self.path.projection:
+            return inputs
+        return inputs[self._covered(self.views, self.path.rows.input_scaler.undo(inputs))]
+
+    def region(self, deviations: Callable[[Floats], Floats], has_room: bool) -> Region:
+        """`deviations` gives the error to expect (points, outputs). With no room for maps, all of
+        the box is in range."""
+        box, chosen = self._features(self._box), list[View]()
+        probes, in_box = box, deviations(box)
+        found = in_box
+        most = _HARDLY_WORSE * (deviations(self._walk(self.views)) if self.views else found).max(0)
+        while (excess := (found / most).max(axis=1)).max() > 1:
+            too_large = excess * (excess > 1)
+            removed = {view: too_large @ ~self._covered([view], probes) for view in self.views}
+            if not any(removed.values()):
+                break
+            chosen.append(max(removed, key=removed.__getitem__))
+            probes = self._walk(chosen)
+            found = deviations(probes)
+        share = float(self._covered(chosen, box).mean())
+        wanted = self._least_sure((in_box / most).max(axis=1))
+        if not has_room:
+            return Region((), box, in_box, share, bool(chosen), wanted)
+        maps = tuple(view.as_map(self._low, self._spans) for view in chosen)
+        return Region(maps, probes, found, share, False, wanted)
+
+    def _least_sure(self, excess: Floats) -> Floats:
+        """Far from each other, since a new row helps its neighbors too."""
+        shares, chosen = self._shares(self._features(self._box)), list[int]()
+        worth = excess * (excess > 1)
+        while len(chosen) < _MOST_SUGGESTED and worth.any():
+            chosen.append(int(worth.argmax()))
+            apart = np.abs(shares - shares[chosen[-1]]).max(axis=1)
+            worth = worth * apart * (apart > 1 / 2)
+        found = self._box[chosen]
+        if self.path.feature_rows.domain is None:
+            return np.column_stack([self.path.raw(n, each) for n, each in enumerate(found.T)])
+        return found
+
+    def _walk(self, views: Sequence[View]) -> Floats:
+        """Random walks from the rows that keep to these maps, which may be too thin for any probe
+        of the box to hit. Steps run along one input, along the rows, or a short way anywhere."""
+        rng, (rows, low, high) = np.random.default_rng(0), self._free
+        points = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(np.intp)]
+        for step in range(_STEPS):
+            lengths = rng.normal(0, 0.5, points.shape) * (high - low)
+            moves = (
+                lengths * np.eye(len(low))[rng.integers(len(low), size=_PROBES)],
+                rng.random((_PROBES, 1)) * (rng.permutation(points) - points),
+                lengths * 10 ** rng.uniform(-2, 0, (_PROBES, 1)),
+            )
+            tried = self._whole((points + moves[step % len(moves)]).clip(low, high))
+            taken = self._covered(views, self._features(tried))
+            points[taken] = tried[taken]
+        return self._features(points)
+
+    @cached_property
+    def _free(self) -> tuple[Floats, Floats, Floats]:
+        """The rows and their ends, in columns that can vary apart: the features, or where those
+        are tied to each other as a sine and a cosine are, the raw inputs at rest."""
+        path = self.path
+        rows = (path.features if path.feature_rows.domain is None else path.data.inputs)[self._kept]
+        return rows[spaced(len(rows), _PROBES)], rows.min(axis=0), rows.max(axis=0)
+
+    @cached_property
+    def _box(self) -> Floats:
+        return self._whole(evenly(*self._free[1:], _PROBES, overshoot=0.1))
+
+    def _whole(self, free: Floats) -> Floats:
+        return np.where(np.isin(self._free[0], (0, 1)).all(axis=0), np.rint(free), free)
+
+    def _features(self, free: Floats) -> Floats:
+        path = self.path
+        if path.feature_rows.domain is None:
+            return free
+        steady = formula.run_stages(path.chains, path.inputs, free, starts=True)
+        return np.asarray(steady.clip(*path.feature_rows.blank.input_range))
+
+    def _covered(self, views: Sequence[View], points: Floats) -> Mask:
+        shares = self._shares(points)
+        return np.asarray(np.all([np.ones(len(points), bool), *(v.covers(shares) for v in views)], 0))
+
+    def _shares(self, points: Floats) -> Floats:
+        return (points - self._low) / self._spans
