@@ -73,6 +73,8 @@ def summarize(results: list[RegionResult]) -> None:
 
 
 def _row(name: str, results: list[RegionResult]) -> None:
+    if not results:
+        return
     ratios = np.array([item.over_stated for item in results])
     shares = np.mean([(item.own_rows, item.new_readings, item.box) for item in results], axis=0)
     holes = [item.over_plane for item in results if item.over_plane is not None]

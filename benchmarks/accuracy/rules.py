@@ -56,7 +56,7 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.distill._AS_TYPED": (np.inf, [log.typed_table]),
     "train.auto.distill._MISMATCH_OF_A_PLANE": (0, [log.noisy_plane, log.coarse_converter]),
     "train.auto.method._PRICE_OF_MONOTONIC": (np.inf, [log.skewed_inputs]),
-    "train.auto.method.widened": (_unchanged, [log.scattered_rows]),
+    "train.auto.margins._MOST_OF_SPAN": ((0, 0), [log.scattered_rows]),
     "train.auto.screening._LOGARITHM_FROM": (np.inf, [log.decades, log.setpoints_a_decade_apart]),
     "train.auto.choice._may_project": (_never, [log.oblique_ridge]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),

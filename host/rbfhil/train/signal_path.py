@@ -132,10 +132,12 @@ class SignalPath:
         on_axes = domain is None and not any(item.period for item in self.outputs)
         return replace(rows, domain=domain, is_curve=rows.is_curve and on_axes)
 
+    def unprojected(self, network: Model) -> Model:
+        """A network that was trained on `rows`, as one of the features."""
+        return self.projection.folded(network, self.feature_rows) if self.projection else network
+
     def model(self, network: Model) -> Model:
-        """A network that was trained on `rows`, behind these stages."""
-        if self.projection:
-            network = self.projection.folded(network, self.feature_rows)
+        """A network of the features, behind these stages."""
         if self._has_stages:
             inputs = [self._with_margins(item, network) for item in self.inputs]
             period = self._timeline.period if self.keeps_state else None

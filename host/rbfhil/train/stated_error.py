@@ -122,6 +122,9 @@ class Uncertainty:
     def throughout(self, stated: StatedError, network: Model, region: Region) -> StatedError:
         """Where holes must stay in range, the RMSE too is that of the whole box."""
         inputs, spread = self.layout.path.as_taught(region.probes), self._rows.target_scaler.spread
+        if self.layout.path.projection:  # Its features are clamped, and not its directions.
+            reached = self._rows.input_scaler.undo(inputs)
+            network = network.with_range(reached.min(axis=0), reached.max(axis=0))
         unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
         largest = (_COVERAGE_FACTOR * region.deviations + unlearned).max(axis=0)
         rmse = rms(np.hypot(region.deviations, unlearned)) * region.has_holes

@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Model
-from rbfhil.model.region import RegionMap
+from rbfhil.train.auto.region import Region
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -24,12 +24,15 @@ class Trained:
     stated: StatedError
     facts: dict[str, Any] = field(default_factory=dict)
     """What else the method has to record."""
-    region: tuple[RegionMap, ...] = ()
+    region: Region | None = None
 
     @property
     def whole(self) -> Model:
         """The network behind the path's stages, on raw inputs."""
-        return replace(self.path.model(self.model), region=self.region)
+        network = self.path.unprojected(self.model)
+        if self.region:
+            network = replace(network.with_range(*self.region.ends), region=self.region.maps)
+        return self.path.model(network)
 
     def finished(self, recipe: Recipe) -> "Trained":
         """The whole model, on raw inputs and in the recipe's arithmetic."""

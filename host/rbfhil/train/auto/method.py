@@ -12,7 +12,7 @@ from rbfhil.model.model import Model
 from rbfhil.progress import Progress
 from rbfhil.train.auto.distill import Distillation
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
-from rbfhil.train.auto.margins import likely_range, widened, with_end_slopes
+from rbfhil.train.auto.margins import with_end_slopes
 from rbfhil.train.auto.monotonic import SlopeLimits, find_directions
 from rbfhil.train.auto.region import LogLayout, Region
 from rbfhil.train.auto.teacher import Teacher
@@ -41,11 +41,10 @@ class Method:
         self._rng = rng = np.random.default_rng(recipe.seed)
         most = MOST_CHOSEN_CENTERS if recipe.centers is None else recipe.centers
         self.teacher = Teacher(rows, recipe.linear, min(most, len(rows.dataset)), rng, progress)
-        self._uncertainty = Uncertainty(self.teacher, LogLayout(path, self.teacher.trusted), rng)
+        self._layout = LogLayout(path, self.teacher.trusted)
+        self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, most, rng)
-        # The ends of a log in time order say nothing about how far the next reading may go.
-        self._may_widen = rows.domain is None and not (rows.holdout.blocked or rows.setpoints)
         self._distillation = self._with_slopes_held(sought=recipe.monotonic is not False)
 
     def best(self) -> Trained:
@@ -81,11 +80,11 @@ class Method:
 
     def _ranged(self, trained: Trained) -> Trained:
         """With its region and its end slopes, and the error anywhere in range."""
-        if self._uncertainty.layout.is_judged:
+        if self._layout.is_judged:
             region = self._region
             stated = self._uncertainty.throughout(trained.stated, trained.model, region)
             facts = trained.facts | region.facts()
-            trained = replace(trained, region=region.maps, stated=stated, facts=facts)
+            trained = replace(trained, region=region, stated=stated, facts=facts)
         if self._rows.is_curve and self._recipe.has_room_for_a_region:
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
             trained = replace(trained, model=network)
@@ -93,14 +92,13 @@ class Method:
 
     @cached_property
     def _region(self) -> Region:
-        uncertainty = self._uncertainty
-        return uncertainty.layout.region(uncertainty.deviations, self._recipe.has_room_for_a_region)
+        return self._layout.region(self._uncertainty.deviations, self._recipe.has_room_for_a_region)
 
     def _with_slopes_held(self, sought: bool) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
         if not directions.any():
             return free
-        ends = likely_range(rows.dataset.inputs) if self._may_widen else rows.ends
+        ends = rows.ends if self.path.projection else self.path.as_taught(self._layout.ends)
         # Every Gaussian falls off on both sides, so a sum of them needs a slope to lean on.
         slopes = SlopeLimits.over(directions, ends, free.answers.inputs)
         return replace(free, slopes=slopes, linear=self._recipe.linear is not False)
@@ -121,8 +119,8 @@ class Method:
 
     def _trained(self, growth: list[StandardNetwork]) -> Trained:
         rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
-        if self._may_widen:
-            network = widened(network, rows.inputs, self._rmse)
+        if not self.path.projection:
+            network = network.with_range(*self._layout.ends)
         lines = self.path.data.lines[rows.kept[~teacher.trusted]]
         facts: dict[str, object] = {
             "glitches": len(lines),

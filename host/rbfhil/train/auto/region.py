@@ -10,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, figures, spaced
+from rbfhil.arrays import Floats, Mask, figures
 from rbfhil.fitting.spread import evenly
 from rbfhil.model import formula
 from rbfhil.model.region import RegionMap
+from rbfhil.train.auto.margins import widened
 from rbfhil.train.auto.views import View, views_with_holes
 from rbfhil.train.signal_path import SignalPath
 
@@ -25,6 +26,8 @@ _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by trai
 
 @dataclass(frozen=True, eq=False)
 class Region:
+    ends: Floats
+    """(2, features): the box."""
     maps: tuple[RegionMap, ...]
     probes: Floats
     """Features all over what is in range, its edges too."""
@@ -48,9 +51,12 @@ class LogLayout:
     def __init__(self, path: SignalPath, trusted: Mask) -> None:
         rows = path.feature_rows
         self.path, self._kept = path, rows.kept[trusted]
-        self._low, high = rows.blank.input_range
-        self._spans = np.where(high > self._low, high - self._low, 1)
-        seen = rows.inputs[trusted]
+        seen, self.ends = rows.inputs[trusted], np.array(rows.blank.input_range)
+        # The ends of a log in time order say nothing about how far the next reading may go.
+        if rows.domain is None and not (rows.holdout.blocked or rows.setpoints):
+            self.ends = widened(rows.blank, rows.inputs)
+        self._low, spans = self.ends[0], np.ptp(self.ends, axis=0)
+        self._spans = np.where(spans > 0, spans, 1)
         self._flags = np.isin(seen, (0, 1)).all(axis=0)
         # Classes have no uncertainty to judge a hole by, and a model with lags holds no region.
         self.is_judged = seen.shape[1] > 1 and not rows.blank.classifies and rows.blank.lags == 1
@@ -85,9 +91,9 @@ class LogLayout:
         share = float(self._covered(chosen, box).mean())
         wanted = self._least_sure((in_box / most).max(axis=1))
         if not has_room:
-            return Region((), box, in_box, share, bool(chosen), wanted)
+            return Region(self.ends, (), box, in_box, share, bool(chosen), wanted)
         maps = tuple(view.as_map(self._low, self._spans) for view in chosen)
-        return Region(maps, probes, found, share, False, wanted)
+        return Region(self.ends, maps, probes, found, share, False, wanted)
 
     def _least_sure(self, excess: Floats) -> Floats:
         """Far from each other, since a new row helps its neighbors too."""
@@ -123,9 +129,10 @@ class LogLayout:
     def _free(self) -> tuple[Floats, Floats, Floats]:
         """The rows and their ends, in columns that can vary apart: the features, or where those
         are tied to each other as a sine and a cosine are, the raw inputs at rest."""
-        path = self.path
-        rows = (path.features if path.feature_rows.domain is None else path.data.inputs)[self._kept]
-        return rows[spaced(len(rows), _PROBES)], rows.min(axis=0), rows.max(axis=0)
+        if self.path.feature_rows.domain is None:
+            return self.path.features[self._kept], *self.ends
+        rows = self.path.data.inputs[self._kept]
+        return rows, rows.min(axis=0), rows.max(axis=0)
 
     @cached_property
     def _box(self) -> Floats:
@@ -139,7 +146,7 @@ class LogLayout:
         if path.feature_rows.domain is None:
             return free
         steady = formula.run_stages(path.chains, path.inputs, free, starts=True)
-        return np.asarray(steady.clip(*path.feature_rows.blank.input_range))
+        return np.asarray(steady.clip(*self.ends))
 
     def _covered(self, views: Sequence[View], points: Floats) -> Mask:
         shares = self._shares(points)

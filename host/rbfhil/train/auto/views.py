@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.fitting.spread import evenly
@@ -20,9 +21,8 @@ from rbfhil.model.region import FINEST_CELL, MAX_CELLS, MAX_MAPS, ROUNDING, MapA
 _MOST_LEVERAGE = 4.0  # Over the rows' largest. Random rows then enclose 99% of the next ones.
 _SMEAR = 0.002  # Of a map. A sweep is taken to be this wide, however steadily the rest was held.
 _WIDEST_GAP_FOR_A_CUBIC = 0.2  # Three levels must do, so only a sweep gets a third degree.
-_MARGIN = 0.025  # Of a map, beyond the box, whose ends may yet be widened.
+_MARGIN = 0.01  # Beyond the box, so that rounding moves no reading off the map.
 _BAND = 0.35  # Of the box. Rows that are thinner get a map that is turned, and finer, to suit them.
-_LOOKS_PER_CELL = 4  # Along each axis, so that none misses a smeared sweep.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
 _UNSEEN_SLOPE, _UNSEEN_BEND = 0.3, 0.1
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
@@ -88,14 +88,14 @@ class View:
 
     @cached_property
     def _map(self) -> RegionMap:
-        """The cells that hold a row, or any point that the rows enclose."""
-        looks = (np.arange(MAX_CELLS * _LOOKS_PER_CELL) + 0.5) / (MAX_CELLS * _LOOKS_PER_CELL)
+        """The cells where a device may look for a row, or for a point that the rows enclose."""
+        steps = round(1 / ROUNDING)  # In a cell.
+        looks = np.linspace(0, 1, MAX_CELLS * steps + 1)
         enclosed = self._encloses(np.stack(np.meshgrid(looks, looks), -1).reshape(-1, 2))
-        covered = np.asarray(enclosed.reshape((MAX_CELLS, _LOOKS_PER_CELL) * 2).any(axis=(1, 3)))
-        in_cells = (self._all_rows - self._low) / self._span * MAX_CELLS
-        for nudge in itertools.product((-ROUNDING, ROUNDING), repeat=2):
-            across, down = (in_cells + nudge).astype(np.intp).clip(0, MAX_CELLS - 1).T
-            covered[down, across] = True
+        enclosed = enclosed.reshape(len(looks), -1)
+        across, down = np.rint((self._all_rows - self._low) / self._span / looks[1]).T.astype(int)
+        enclosed[down, across] = True
+        covered = maximum_filter(enclosed, steps + 3)[steps // 2 :: steps, steps // 2 :: steps]
         ends = zip(self._axes.tolist(), self._low, self._low + self._span, strict=True)
         across, down = (MapAxis(tuple(weights), low, high) for weights, low, high in ends)
         return RegionMap.of(across, down, covered)
