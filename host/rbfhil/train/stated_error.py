@@ -119,6 +119,13 @@ class Uncertainty:
         variances = self.predict(self.layout.path.as_taught(features))[1]
         return np.sqrt(variances + self.noise + unseen**2)
 
+    def unseen(self, inputs: Floats) -> Floats:
+        """That part alone, at points that are standardized."""
+        if self.layout.path.projection:
+            return np.zeros(1)
+        unseen = self.layout.unseen(self._rows.input_scaler.undo(inputs))
+        return unseen[:, None] * self._teacher.dataset.target_range
+
     def throughout(self, stated: StatedError, network: Model, region: Region) -> StatedError:
         """Where holes must stay in range, the RMSE too is that of the whole box."""
         inputs, spread = self.layout.path.as_taught(region.probes), self._rows.target_scaler.spread

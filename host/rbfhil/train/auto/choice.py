@@ -88,7 +88,8 @@ def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     would find the mix of inputs that tells the time, and on a grid, that tells the level."""
     rows = method.path.rows
     on_a_grid = rows.setpoints or (rows.dataset.width <= MOST_INPUTS_FILLED and input_levels(rows))
-    if on_a_grid or rows.place_count < FEWEST_ROWS:
+    smoother = method.teacher.smoother
+    if on_a_grid or (smoother and smoother.is_a_sum) or rows.place_count < FEWEST_ROWS:
         return False
     drifts = rows.holdout.drifts(method.teacher.errors)
     if rows.dataset.classes or drifts or recipe.linear is False:

@@ -140,7 +140,7 @@ def _answers(
     inputs = np.vstack([place_means(rows.places, dataset.inputs), uncertainty.domain, further])
     curve, variances = uncertainty.predict(inputs)
     of_curve = np.median(variances, axis=0)
-    variances += uncertainty.noise + NOISE_FLOOR
+    variances += uncertainty.noise + uncertainty.unseen(inputs) ** 2 + NOISE_FLOOR
     variances = variances.clip(np.median(variances, axis=0) / _MOST_PRECISION)
     weight = (variances / np.median(variances, axis=0)).mean(axis=1) ** -0.5
     # However few the places are, they count for a fair share.

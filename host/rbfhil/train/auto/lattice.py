@@ -18,6 +18,7 @@ from rbfhil.fitting.process import matern_3_2, matern_5_2, squared_exponential
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.process import RATIOS, STRAIGHT, Hyperparameters, Process, Trend
+from rbfhil.train.auto.views import separate_inputs
 
 _KERNELS = squared_exponential, matern_5_2, matern_3_2
 _LENGTHS = (0.02 * 1.6 ** np.arange(17)).tolist()  # In ranges of the input, up to nearly a line.
@@ -67,6 +68,8 @@ class Lattice:
         self._places = places.take(np.sort(order[spaced(len(order), _MOST_PLACES_SEARCHED)]))
         self._posteriors: dict[Hyperparameters, Floats] = {}
 
+        # Across a sweep there is only jitter, from which a freer curve would learn a false slope.
+        self._groups = separate_inputs(places.inputs)
         self._curved, self._log_poles = [False] * width, [np.inf] * width
         self._dimensions = [
             each for n in range(width) for each in self._of_input(n, input_zeros[n])
@@ -143,7 +146,8 @@ class Lattice:
         choices = _KERNELS, self._log_origins, _STARTS, (no_poles, tuple(self._log_poles))
         for kernel, origin, (length, trend), poles in itertools.product(*choices):
             lengths = tuple(length if curved else STRAIGHT for curved in self._curved)
-            yield Hyperparameters(kernel, trend, origin, False, lengths, poles, no_poles, no_levels)
+            of_inputs = lengths, poles, no_poles, no_levels, self._groups
+            yield Hyperparameters(kernel, trend, origin, False, *of_inputs)
 
     def _climb(self, setting: Hyperparameters) -> None:
         """Coordinate ascent, in long steps first."""

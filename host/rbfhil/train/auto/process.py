@@ -5,7 +5,7 @@ every ratio of signal to noise. Inputs run from 0 to 1.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,8 @@ class Hyperparameters(NamedTuple):
     another above its high end. Infinite where there is none."""
     levels: tuple[tuple[float, ...], ...]
     """For each input, any levels that it was held at exactly: its jitter is then the meter's."""
+    groups: tuple[tuple[int, ...], ...]
+    """The curve is a sum of one for each group of inputs."""
 
     @property
     def has_even_noise(self) -> bool:
@@ -73,7 +75,9 @@ class Hyperparameters(NamedTuple):
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         """Between warped points."""
-        shape = self.kernel(squared_distances(first / self.lengths, second / self.lengths))
+        scaled = first / self.lengths, second / self.lengths
+        parts = (squared_distances(*(each[:, group] for each in scaled)) for group in self.groups)
+        shape: Floats = reduce(np.add, map(self.kernel, parts))
         return shape + self.terms(first) @ self.terms(second).T if self.trend.linear else shape
 
     def terms(self, points: Floats) -> Floats:
@@ -81,7 +85,9 @@ class Hyperparameters(NamedTuple):
         terms = centered = points - 0.5
         if self.trend.quadratic:
             bends = np.diag(np.less(self.lengths, STRAIGHT))
-            first, second = np.nonzero(np.tri(len(bends), k=-1) + bends)
+            for group in self.groups:
+                bends[np.ix_(group, group)] |= np.tri(len(group), k=-1, dtype=bool)
+            first, second = np.nonzero(bends)
             products = self.trend.quadratic**0.5 * centered[:, first] * centered[:, second]
             terms = np.hstack([centered, products])
         scaled: Floats = self.trend.linear**0.5 * terms
@@ -125,7 +131,7 @@ class Process:
         """The curve's means and variances, each (ratios, points)."""
         (posterior, noise), warped = self._solved(ratios), self.setting.warped(points)
         across = self.setting.covariance(warped, self._points) / self._signal
-        own = (1 + (self.setting.terms(warped) ** 2).sum(axis=1)) / self._signal
+        own = (len(self.setting.groups) + (self.setting.terms(warped) ** 2).sum(axis=1)) / self._signal
         means, variances = posterior.predict(across, own)
         return self._restored(means, variances * ratios[:, None], noise)
 

@@ -43,6 +43,11 @@ class Smoother:
         draws = [Lattice(boxed, output, zero, input_zeros).draws() for output, zero in zeros]
         return cls(places, box, draws)
 
+    @property
+    def is_a_sum(self) -> bool:
+        """Whether the places can't show how some inputs act together, so that their effects add."""
+        return len(next(iter(self.draws[0])).groups) > 1
+
     def on(self, places: Places) -> "Smoother":
         """Through other places, with the same hyperparameters."""
         return replace(self, places=places)

@@ -47,14 +47,14 @@ class Teacher:
             self.smoother = without_bystanders(smoother, rows, self.trusted & drawn)
             found, self.held_out_variances = curves(self.smoother, rows, self.trusted & drawn)
             # In a log that is too long to smooth whole, the smoother only gives the uncertainty.
-            candidates += found if whole else []
+            candidates += found if whole or self.smoother.is_a_sum else []
             self._tree, self._reach = KDTree(dataset.inputs[self.trusted]), reach_of_rows(rows)
 
         self.dataset = replace(dataset, sample_weight=dataset.sample_weight * self.trusted)
         if candidates:
             spare = rows.place_count // ROWS_PER_UNKNOWN - (dataset.width + 1)  # Beside a plane.
             most = min(most, spare // (dataset.width + 2))
-        if most >= 0:
+        if most >= 0 and not (self.smoother and self.smoother.is_a_sum):
             candidates += committees(self.dataset, rows.holdout, most, linear, rng, progress)
 
         stacking = Stacking(candidates, self.dataset, rows.holdout)

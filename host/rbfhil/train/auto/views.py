@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import maximum_filter
+from scipy.sparse.csgraph import connected_components
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.fitting.spread import evenly
@@ -23,6 +24,8 @@ _SMEAR = 0.002  # Of a map. A sweep is taken to be this wide, however steadily t
 _WIDEST_GAP_FOR_A_CUBIC = 0.2  # Three levels must do, so only a sweep gets a third degree.
 _MARGIN = 0.01  # Beyond the box, so that rounding moves no reading off the map.
 _BAND = 0.35  # Of the box. Rows that are thinner get a map that is turned, and finer, to suit them.
+_SIMPLE_TERMS = [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1)]  # As powers.
+_MOST_INPUTS_APART = 8  # Nobody sweeps more than these, one at a time.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
 _UNSEEN_SLOPE, _UNSEEN_BEND = 0.3, 0.1
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
@@ -56,21 +59,18 @@ class View:
 
     def unseen(self, points: Floats) -> Floats:
         """The standard deviation (points,) of the simple terms that the rows leave open."""
-        middle, variance = self._rows.mean(axis=0), np.zeros(len(points))
-        both = np.vstack([self._rows, points @ self._axes.T]) - middle
-        known, count = np.ones((len(both), 1)), len(self._rows)
-        for power in (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1):
-            term = np.prod(both**power, axis=1)
-            own = np.abs(term - known @ np.linalg.lstsq(known[:count], term[:count])[0])
-            reach = own[:count].max()
-            if power not in self._powers:
-                continue
-            if reach > _UNSEEN_BELOW / (1 if sum(power) < 3 else 3):
-                known = np.column_stack([known, term])
-            elif sum(power) < 3:
-                size = _UNSEEN_SLOPE if sum(power) == 1 else _UNSEEN_BEND
-                variance += (size * np.maximum(own[count:] - reach, 0)) ** 2
+        centered, variance = points @ self._axes.T - self._rows.mean(axis=0), np.zeros(len(points))
+        terms = np.prod(centered[:, None] ** _SIMPLE_TERMS, axis=2)
+        for power, (residual, reach) in self._open_terms.items():
+            size = _UNSEEN_SLOPE if sum(power) == 1 else _UNSEEN_BEND
+            variance += (size * np.maximum(np.abs(terms @ residual) - reach, 0)) ** 2
         return np.sqrt(variance)
+
+    @property
+    def is_a_cross(self) -> bool:
+        """Whether the rows show what each input does, but not how one changes the other's effect."""
+        is_upright = np.count_nonzero(self._axes) == 2
+        return is_upright and (1, 1) in self._open_terms and (0, 1) not in self._open_terms
 
     def covers(self, points: Floats) -> Mask:
         return self._map.covers(points)
@@ -85,6 +85,22 @@ class View:
             return MapAxis(tuple((weights / scale).tolist()), *ends.tolist())
 
         return RegionMap(axis(self._map.across), axis(self._map.down), self._map.cells)
+
+    @cached_property
+    def _open_terms(self) -> dict[tuple[int, int], tuple[Floats, float]]:
+        """Those that simpler terms can stand for on the rows. For each, what they leave of it, as
+        coefficients of all the terms, and how large that gets on the rows."""
+        terms = np.prod((self._rows - self._rows.mean(axis=0))[:, None] ** _SIMPLE_TERMS, axis=2)
+        shown, found = [0], {}
+        for index, power in enumerate(_SIMPLE_TERMS[1:], 1):
+            residual = np.eye(len(_SIMPLE_TERMS))[index]
+            residual[shown] = -np.linalg.lstsq(terms[:, shown], terms[:, index])[0]
+            reach, is_cubic = float(np.abs(terms @ residual).max()), sum(power) == 3
+            if power in self._powers and (is_cubic or reach > _UNSEEN_BELOW):
+                shown.append(index)
+            elif power in self._powers:
+                found[power] = residual, reach
+        return found
 
     @cached_property
     def _map(self) -> RegionMap:
@@ -126,14 +142,32 @@ def views_with_holes(rows: Floats, flags: Mask) -> list[View]:
     return sorted((view for view in shares if shares[view] < 1), key=shares.__getitem__)[:MAX_MAPS]
 
 
+def separate_inputs(rows: Floats) -> tuple[tuple[int, ...], ...]:
+    """The inputs in groups, such that the rows can't show how one group's effect depends on
+    another's. Inputs that were swept one at a time are each a group."""
+    width = rows.shape[1]
+    linked, varying = np.ones((width, width), bool), np.ptp(rows, axis=0) > 0
+    for first, second in itertools.combinations(range(width), 2):
+        if not (varying[first] and varying[second]):
+            linked[first, second] = first == varying.argmax() or second == varying.argmax()
+        elif width <= _MOST_INPUTS_APART:
+            linked[first, second] = not _of_pair(rows, first, second, np.zeros(width, bool)).is_a_cross
+    count, labels = connected_components(np.triu(linked), directed=False)
+    return tuple(tuple(np.flatnonzero(labels == each).tolist()) for each in range(count))
+
+
+def _of_pair(rows: Floats, first: int, second: int, flags: Mask) -> View:
+    across, down = np.eye(len(flags))[[first, second]]
+    tied = down - np.polyfit(rows[:, first], rows[:, second], 1)[0] * across
+    axes = np.array([across, tied if np.ptp(rows @ tied) < _BAND else down])
+    return View(rows, axes, (flags[first], flags[second]))
+
+
 def _views(rows: Floats, flags: Mask) -> Iterator[View]:
     """Each pair of inputs, and each way in which three or more are tied together."""
     varying, axes = np.flatnonzero(np.ptp(rows, axis=0) > 0), np.eye(len(flags))
     for first, second in itertools.combinations(varying, 2):
-        slope = np.polyfit(rows[:, first], rows[:, second], 1)[0]
-        tied = axes[second] - slope * axes[first]
-        down = tied if np.ptp(rows @ tied) < _BAND else axes[second]
-        yield View(rows, np.array([axes[first], down]), (flags[first], flags[second]))
+        yield _of_pair(rows, first, second, flags)
     if len(varying) > 2:
         directions = np.linalg.eigh(np.cov(rows[:, varying].T))[1].T @ axes[varying]
         for thin in directions[:-1]:
