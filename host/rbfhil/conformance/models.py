@@ -1,11 +1,13 @@
 """Seeded models of any shape."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from rbfhil.model.model import Input, Kernel, Model, Output
+from rbfhil.model.region import MapAxis, RegionMap
 from rbfhil.model.stages import KINDS, Chain, split_at_commas
 
 _RAW_INPUTS = {
@@ -79,6 +81,53 @@ def _encoder() -> Model:
     )
     outputs = (msgspec.structs.replace(o, **c) for o, c in zip(model.outputs, changes, strict=True))
     return replace(model, outputs=tuple(outputs))
+
+
+def random_map(
+    model: Model, features: Sequence[int], shape: tuple[int, int], *, oblique: bool, seed: int = 0
+) -> RegionMap:
+    """Three cells in four are covered. An oblique map leaves out the corners of the box too."""
+    rng, (low, high) = np.random.default_rng(seed), model.without_stages().input_range
+    spans, axes = np.where(high > low, high - low, 1), []
+    for own in (features[0], features[-1]):
+        weights = np.zeros(len(low))
+        weights[list(features)] = rng.uniform(-1, 1, len(features)) if oblique else 0
+        weights[own] = 1
+        middle = (weights / spans) @ (low + high) / 2
+        reach = np.abs(weights).sum() * (0.4 if oblique else 0.501)
+        axes.append(MapAxis(tuple((weights / spans).tolist()), middle - reach, middle + reach))
+    covered = rng.random(shape) < 0.75
+    covered[0, 0] = True
+    return RegionMap.of(axes[0], axes[1], covered)
+
+
+def with_end_slopes(model: Model, seed: int = 0) -> Model:
+    shape = (2, len(model.outputs), len(model.network_inputs))
+    return replace(model, end_slopes=np.random.default_rng(seed).normal(0, 3, shape))
+
+
+def with_map(model: Model, *, oblique: bool = False) -> Model:
+    """With one map, of its first two features."""
+    return replace(model, region=(random_map(model, (0, 1), (32, 32), oblique=oblique),))
+
+
+def ranges() -> dict[str, Model]:
+    """A model for each thing that version 3 adds, and some with several."""
+    pair, wide, paths = random_model(2, 5, linear=True), random_model(5, 6, 2), signal_paths()
+    maps = (
+        random_map(wide, (3, 1), (32, 32), oblique=False),
+        random_map(wide, (0, 2, 4), (7, 20), oblique=True, seed=1),
+        random_map(wide, range(5), (1, 1), oblique=True, seed=2),
+    )
+    return {
+        "end slopes": with_end_slopes(random_model(1, 4)),
+        "map": with_map(pair),
+        "oblique map and end slopes": with_end_slopes(with_map(pair, oblique=True)),
+        "several maps": with_end_slopes(replace(wide, region=maps)),
+        "warm-up": replace(paths["lowpass"], warm_up=7),
+        "periodic end slopes": with_end_slopes(paths["periodic"]),
+        "chained range": with_end_slopes(with_map(replace(paths["chained"], warm_up=3))),
+    }
 
 
 def signal_paths() -> dict[str, Model]:

@@ -1,7 +1,7 @@
 """From a model to what the device holds, and back."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -74,6 +74,8 @@ def fixed_point_cost(model: Model) -> FixedPointCost:
 
 def _cost_of(network: FixedNetwork) -> FixedPointCost:
     model = network.model
+    if model.end_slopes is not None:  # They act only beyond the range, where no error is stated.
+        return _cost_of(FixedNetwork(replace(model, end_slopes=None), network.formats))
     inputs = np.vstack([*model.input_range, formula.spread_inputs(model, 4096)])
     # Stages with state get each row as a steady state, and then all as one stream.
     steady = np.ones(len(inputs), bool)

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from rbfhil.exact.layout import ImageLayout
+from rbfhil.exact.maps import term_count
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.model.model import Core as Core
 from rbfhil.model.stages import steps_of
@@ -66,9 +67,18 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
     if layout.temporal and padded:
         parts |= {"temporal kernel": 1, "temporal input": inputs}
         parts |= {"temporal activation": layout.activations, "temporal block": padded // 8}
-    if model.version > 1:
+    if model.has_signal_path:
         parts |= _parts_of_path(model, layout)
-    return parts
+    sloped_outputs = 0 if model.end_slopes is None else outputs
+    return parts | {
+        "range": int(model.end_slopes is not None or bool(model.region)),
+        "output with end slopes": sloped_outputs,
+        "end slope": sloped_outputs * inputs,
+        "region": int(bool(model.region)),
+        "map": len(model.region),
+        "map's term": sum(map(term_count, model.region)),
+        "warm-up": int(model.warm_up > 0),
+    }
 
 
 def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:

@@ -11,10 +11,13 @@ from rbfhil.arrays import Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image, float_image
 from rbfhil.exact.layout import ImageLayout
+from rbfhil.exact.maps import read_cells
 from rbfhil.model.model import Feature, FixedFormats, Input, Model, Output
+from rbfhil.model.region import MapAxis, RegionMap
 from rbfhil.model.stages import Stage
 
 _MAX_BYTES = 1 << 20
+_Axis = tuple[tuple[float, ...], float, float]
 
 
 class _Version1(msgspec.Struct, array_like=True, tag=1):
@@ -41,10 +44,17 @@ class _Version2(msgspec.Struct, array_like=True, tag=2):
     sample_period: float | None
 
 
+class _Version3(_Version2, tag=3):
+    """For a model with a region. The cells, the end slopes and the warm-up are in the image."""
+
+    maps: list[tuple[_Axis, _Axis, int]]
+    """Across, down, and the cells across."""
+
+
 def pack(model: Model, formats: FixedFormats | None) -> bytes:
     shared = (model.horizon, model.classifies, formats)
     description: _Version1 | _Version2
-    if model.version == 1:
+    if not model.has_signal_path and not model.region:
         description = _Version1(
             [(item.name, item.unit, item.whole) for item in model.channels],
             [(item.name, item.unit, item.min, item.max) for item in model.outputs],
@@ -57,7 +67,10 @@ def pack(model: Model, formats: FixedFormats | None) -> bytes:
             for items in (model.inputs, model.outputs, model.features)
         )
         projection = None if model.projection is None else model.projection.tolist()
-        description = _Version2(inputs, outputs, *shared, features, projection, model.sample_period)
+        fields = (inputs, outputs, *shared, features, projection, model.sample_period)
+        as_tuple = msgspec.structs.astuple
+        maps = [(as_tuple(m.across), as_tuple(m.down), len(m.cells[0])) for m in model.region]
+        description = _Version3(*fields, maps) if maps else _Version2(*fields)
     return zlib.compress(msgspec.json.encode(description, enc_hook=float), level=9)
 
 
@@ -67,17 +80,30 @@ def unpack(image: Words, packed: bytes) -> Model:
     layout, description = ImageLayout.read(image), _parse(packed)
     rows, center_words, _, parameters = layout.split(image)
     blank = _without_centers(description, layout, rows)
-    if ImageLayout.of(blank, layout.stages) != replace(layout, centers=0, linear=False):
+    if ImageLayout.of(blank, layout.stages) != replace(
+        layout, centers=0, linear=False, range_words=0
+    ):
         raise InputError("its description belongs to another image")
+    warm_up, slopes, maps = layout.split_range(image)
     if formats := description.fixed:
         axes = fixed_image.Axes.of_network(blank, formats.input_bits)
         space = fixed_image.Space.of(axes, blank.projection)
         fields = fixed_image.read_centers(image, layout, space, formats.steps)
         fields |= fixed_image.read_parameters(parameters, layout, axes, formats)
+        if len(slopes):
+            fields["end_slopes"] = fixed_image.read_end_slopes(slopes, blank, axes, formats)
     else:
         fields = float_image.read_centers(center_words, layout)
         fields |= float_image.read_parameters(parameters, layout)
-    return replace(blank, **fields)
+        if len(slopes):
+            fields["end_slopes"] = float_image.read_end_slopes(slopes, blank)
+    if isinstance(description, _Version3):
+        cells = read_cells(maps, [columns for _, _, columns in description.maps])
+        fields["region"] = tuple(
+            RegionMap.of(MapAxis(*across), MapAxis(*down), covered)
+            for (across, down, _), covered in zip(description.maps, cells, strict=True)
+        )
+    return replace(blank, warm_up=warm_up, **fields)
 
 
 def _parse(packed: bytes) -> _Version1 | _Version2:
@@ -87,9 +113,11 @@ def _parse(packed: bytes) -> _Version1 | _Version2:
         if not inflater.eof:
             raise InputError("its description is cut short")
         version = msgspec.json.decode(text, type=list)[:1]
-        if version not in ([1], [2]):
-            raise InputError(f"it has version {(version or [0])[0]}, and this rbfhil reads up to 2")
-        description: _Version1 | _Version2 = msgspec.json.decode(text, type=_Version1 | _Version2)
+        if version not in ([1], [2], [3]):
+            raise InputError(f"it has version {(version or [0])[0]}, and this rbfhil reads up to 3")
+        description: _Version1 | _Version2 = msgspec.json.decode(
+            text, type=_Version1 | _Version2 | _Version3
+        )
     except (zlib.error, msgspec.DecodeError) as error:
         raise InputError("its description is damaged") from error
     return description

@@ -1,6 +1,6 @@
 """A model's numbers as the words of a fixed-point image, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from rbfhil.words import (
 
 _HALF_WORD = 2**16 - 1
 _BLANK_OUTPUT_BITS = 16
+END_SLOPE_SHIFT = 31
+"""The bits of an end slope's word that are also its shift."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,7 @@ class Tables:
 
 def choose_formats(model: Model) -> FixedFormats:
     """The finest formats in which no distance overflows, and the weights have room to learn."""
+    model = replace(model, end_slopes=None)  # They change no bit within the range.
     input_bits = tuple(
         _input_bits([item for item in model.inputs if item.name == channel.name], logged)
         for channel, logged in zip(model.channels, formula.logged_inputs(model), strict=False)
@@ -191,6 +194,38 @@ def read_parameters(
         at_low = _linear_at_low(linear, axes)
     bias = shortest(fields["bias"] - at_low, lambda values: np.rint((values + at_low) / unit[:, 0]))
     return {"weights": weights, "bias": bias, "linear": linear}
+
+
+def end_slope_table(model: Model, axes: Axes, formats: FixedFormats) -> Integers:
+    """(outputs, features, 2). Each has a shift of its own, so no format needs room for it."""
+    if model.end_slopes is None:
+        return np.zeros((0, len(axes.low), 2), np.int64)
+    return _end_slope_words(model.end_slopes * _counts_per_count(model, axes, formats)).transpose(
+        1, 2, 0
+    )
+
+
+def read_end_slopes(words: Words, model: Model, axes: Axes, formats: FixedFormats) -> Floats:
+    table = to_integers(words).reshape(len(model.outputs), len(axes.low), 2).transpose(2, 0, 1)
+    unit = _counts_per_count(model, axes, formats)
+    exact = np.ldexp(table & ~END_SLOPE_SHIFT, (table & END_SLOPE_SHIFT) - 32) / unit
+    return shortest(exact, lambda values: _end_slope_words(values * unit))
+
+
+def _counts_per_count(model: Model, axes: Axes, formats: FixedFormats) -> Floats:
+    """(outputs, features): an output's counts for each of a feature's, at a slope of 1."""
+    scales = np.array([item.scale for item in model.network_inputs])
+    unit: Floats = np.ldexp(scales, np.array(formats.output_bits)[:, None] - axes.bits)
+    return unit
+
+
+def _end_slope_words(slopes: Floats) -> Integers:
+    """A slope beyond 2**29 is cut to that: it saturates the output within a few counts."""
+    slopes = np.clip(slopes, -(2.0**29), 2.0**29)
+    # The factor carries a slope that would round up to a power of two into the next binade.
+    shifts = np.where(np.abs(slopes) < 0.25, 0, np.frexp(slopes * (1 + 2**-26))[1] + 1)
+    words: Integers = (np.rint(np.ldexp(slopes, 27 - shifts)).astype(np.int64) << 5) | shifts
+    return words
 
 
 def read_ranges(rows: Words, formats: FixedFormats) -> Floats:

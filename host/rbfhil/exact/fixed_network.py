@@ -8,6 +8,7 @@ from rbfhil.arrays import Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image
 from rbfhil.exact.layout import ImageLayout
+from rbfhil.exact.maps import Levels
 from rbfhil.exact.network import Learner, Network, Results, ShortWayRound
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate
@@ -41,13 +42,15 @@ def negative_exp2(t: Integers) -> Integers:
 class FixedNetwork(Network):
     def __init__(self, model: Model, formats: FixedFormats) -> None:
         model = replace(model, arithmetic="fixed", fixed=formats)
-        stages = Stages(model, formats.input_bits) if model.version > 1 else None
+        stages = Stages(model, formats.input_bits) if model.has_signal_path else None
         layout = ImageLayout.of(model, len(stages or ()))
         self.formats = formats
         self._tables = fixed_image.Tables.of(model, formats)
         self._axes = self._tables.axes
         parameters = fixed_image.parameter_words(model, layout, self._axes, formats)
-        super().__init__(model, layout, stages, self._tables.words(layout), parameters)
+        self._end_slopes = fixed_image.end_slope_table(model, self._axes, formats)
+        tables = self._tables.words(layout)
+        super().__init__(model, layout, stages, tables, to_words(self._end_slopes), parameters)
 
     def to_model(self) -> Model:
         learned = fixed_image.read_parameters(
@@ -62,6 +65,8 @@ class FixedNetwork(Network):
             x = to_integers(features[batch])
             sums = (self._activations(self._places(x)) @ rows[:, :padded].T) >> 16
             outputs = saturate(sums + self._linear_terms(rows, x) + rows[:, padded])
+            if self._end_slopes.size:
+                outputs = saturate(outputs + self._end_terms(x))
             results.outputs[batch], results.status[batch] = to_words(outputs), self._outside(x)
         return results
 
@@ -76,12 +81,15 @@ class FixedNetwork(Network):
             activations = np.ascontiguousarray(self._activations(self._places(x)))
             update = self._updater(learner, rows, activations, saturation)
             linear, outputs = self._linear_terms(rows, x).tolist(), []
+            ends = self._end_terms(x).tolist()
             for i, p in enumerate(activations):
                 saturation.happened = False
                 y = [
                     saturation.one((int(weights @ p) >> 16) + linear[i][o] + rows.item(o, padded))
                     for o, weights in each
                 ]
+                if any(ends[i]):
+                    y = [saturation.one(y[o] + ends[i][o]) for o, _ in each]
                 errors = [saturation.one(wanted[i][o] - y[o]) for o, _ in each]
                 if wraps:
                     words = to_words(np.array([y, errors]))
@@ -119,7 +127,23 @@ class FixedNetwork(Network):
         return to_integers(self.parameters).reshape(self.layout.outputs, -1)
 
     def _outside(self, x: Integers) -> Mask:
-        return np.asarray(np.any((x < self._axes.low) | (x > self._axes.high), axis=1))
+        clamped = np.asarray(np.any((x < self._axes.low) | (x > self._axes.high), axis=1))
+        return self._uncovered(clamped, to_words(x))
+
+    def _levels(self) -> list[Levels]:
+        axes = self._axes
+        return list(map(Levels.in_fixed, axes.low.tolist(), axes.high.tolist(), axes.bits.tolist()))
+
+    def _end_terms(self, x: Integers) -> Integers:
+        """(samples, outputs), with no columns if there are no end slopes."""
+        terms = np.zeros((len(x), len(self._end_slopes)), np.int64)
+        beyond = saturate(x - np.clip(x, self._axes.low, self._axes.high))
+        for d in np.flatnonzero(beyond.any(axis=0)):
+            below, above = self._end_slopes[:, d].T
+            slopes = np.where(beyond[:, d, None] < 0, below, above)
+            shifts = 32 - (slopes & fixed_image.END_SLOPE_SHIFT)
+            terms += saturate((beyond[:, d, None] * slopes) >> shifts)
+        return terms
 
     def _scale(self, x: Integers) -> Integers:
         axes = self._axes

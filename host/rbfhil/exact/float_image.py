@@ -63,6 +63,23 @@ def parameter_words(model: Model, layout: ImageLayout) -> Words:
     return rows.ravel().view(np.uint32)
 
 
+def end_slope_table(model: Model) -> Singles:
+    """(outputs, features, 2): where the scaled feature lies below its clamped value, and above."""
+    if model.end_slopes is None:
+        return np.zeros((0, len(model.network_inputs), 2), np.float32)
+    return single(_by_scaled_side(model.end_slopes, model).transpose(1, 2, 0)) + 0
+
+
+def read_end_slopes(words: Words, model: Model) -> Floats:
+    table = read_numbers(words).reshape(len(model.outputs), len(model.network_inputs), 2)
+    return _by_scaled_side(table.transpose(2, 0, 1), model)
+
+
+def _by_scaled_side(slopes: Floats, model: Model) -> Floats:
+    """A negative scale swaps a feature's ends."""
+    return np.where([item.scale > 0 for item in model.network_inputs], slopes, slopes[::-1])
+
+
 def read_numbers(words: Words) -> Floats:
     return shortest(words.view(np.float32).astype(float), single)
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfhil.arrays import Bytes, Mask, Words
+from rbfhil.arrays import Bytes, Words
 from rbfhil.exact import float_image
 from rbfhil.exact.layout import ImageLayout
+from rbfhil.exact.maps import Levels
 from rbfhil.exact.network import Learner, Network, Results, ShortWayRound, Status
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FloatBatch, FloatUpdate
@@ -47,7 +48,7 @@ class _Responses:
 class FloatNetwork(Network):
     def __init__(self, model: Model) -> None:
         model = replace(model, arithmetic="float32", fixed=None)
-        stages = Stages(model, None) if model.version > 1 else None
+        stages = Stages(model, None) if model.has_signal_path else None
         layout = ImageLayout.of(model, len(stages or ()))
         self._inputs = float_image.input_table(model)
         self._centers = float_image.center_table(model, layout)
@@ -55,7 +56,9 @@ class FloatNetwork(Network):
         stored = self._centers if layout.temporal else layout.to_blocks(self._centers)
         tables = np.concatenate([self._inputs.ravel(), stored.ravel(), self._projection.ravel()])
         parameters = float_image.parameter_words(model, layout)
-        super().__init__(model, layout, stages, tables.view(np.uint32), parameters)
+        self._end_slopes = float_image.end_slope_table(model)
+        slopes = self._end_slopes.view(np.uint32)
+        super().__init__(model, layout, stages, tables.view(np.uint32), slopes, parameters)
 
     def to_model(self) -> Model:
         learned = float_image.read_parameters(self.parameters, self.layout)
@@ -69,6 +72,7 @@ class FloatNetwork(Network):
             seen = self._respond(features[batch])
             sums = np.array([lane_sum(row[:padded, None] * seen.activations) for row in rows])
             outputs = (sums + self._linear_terms(rows, seen.unclamped)) + rows[:, padded, None]
+            outputs = self._past_ends(outputs, seen, slice(None))
             bad = (seen.status == Status.BAD_SAMPLE) | ~np.isfinite(outputs).all(axis=0)
             results.outputs[batch] = np.where(bad, _ZERO, outputs).T.view(np.uint32)
             results.status[batch] = np.where(bad, Status.BAD_SAMPLE, seen.status)
@@ -94,6 +98,8 @@ class FloatNetwork(Network):
                 if first_slopes and slopes.tobytes() != first_slopes:
                     linear[:, i] = self._linear_terms(rows, seen.unclamped[:, i, None])[:, 0]
                 y = [(lane_sum(row[:padded] * p) + linear[o, i]) + row[padded] for o, row in each]
+                if seen.status[i] and self._end_slopes.size:
+                    y = list(self._past_ends(np.array(y)[:, None], seen, slice(i, i + 1))[:, 0])
                 if not all(map(math.isfinite, y)):
                     results.status[sample] = Status.BAD_SAMPLE
                     continue
@@ -132,11 +138,25 @@ class FloatNetwork(Network):
         low, high, offset, scale = self._inputs.T[:, :, None]
         below, above = x < low, x > high
         clamped = (np.where(below, low, np.where(above, high, x)) - offset) * scale
-        outside: Mask = np.any(below | above, axis=0)
+        unclamped = (x - offset) * scale
+        outside = self._uncovered(
+            np.asarray(np.any(below | above, axis=0)), unclamped.view(np.uint32).T
+        )
         status = np.where(np.isfinite(x).all(axis=0), outside, Status.BAD_SAMPLE).astype(np.uint8)
         places = _sum_of_products(self._projection, clamped) if self.layout.directions else clamped
         activations = exp2(self._exponents(places))
-        return _Responses(clamped, (x - offset) * scale, places, activations, status)
+        return _Responses(clamped, unclamped, places, activations, status)
+
+    def _levels(self) -> list[Levels]:
+        return list(map(Levels.in_float32, self._inputs))
+
+    def _past_ends(self, outputs: Singles, seen: _Responses, samples: slice) -> Singles:
+        """(outputs, samples), with what the end slopes add."""
+        if self._end_slopes.size:
+            for d, beyond in enumerate(seen.unclamped[:, samples] - seen.clamped[:, samples]):
+                below, above = self._end_slopes[:, d].T[:, :, None]
+                outputs = outputs + np.where(beyond < 0, below, above) * beyond
+        return outputs
 
     def _exponents(self, u: Singles) -> Singles:
         *coordinates, coefficients = self._centers.T[:, :, None]

@@ -1,7 +1,7 @@
 """The image's header, and the sizes that follow from it. See docs/reference/arithmetic.md."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from rbfhil.arrays import Floats, Words
 from rbfhil.errors import InputError
+from rbfhil.exact.maps import map_words, term_count
 from rbfhil.model.model import Arithmetic, Model
 
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 
 _HEADER = struct.Struct("<3sBBBBBHBB")
 _MAGIC = b"RBF"
-_FIXED, _TEMPORAL, _LINEAR, _WRAPS = 1, 2, 4, 8
+_FIXED, _TEMPORAL, _LINEAR, _WRAPS, _PATH = 1, 2, 4, 8, 16
 _HEADER_WORDS = _HEADER.size // 4
 _INPUT_WORDS, _STAGE_WORDS, _CIRCLE_WORDS = 4, 5, 7
+RANGE_HEAD_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class ImageLayout:
     """The shape of a model as the device holds it."""
 
     inputs: int
-    """Of the network. In version 2 these are the features."""
+    """Of the network. With a signal path these are the features."""
     channels: int
     """The raw values that arrive at each step."""
     centers: int
@@ -33,14 +35,18 @@ class ImageLayout:
     arithmetic: Arithmetic
     temporal: bool
     linear: bool
-    version: int = 1
+    has_signal_path: bool = False
     directions: int = 0
     """Of the projection; 0 if there is none."""
     stages: int = 0
     wraps: bool = False
+    range_words: int = 0
+    """For the warm-up, the end slopes and the region; 0 before version 3."""
 
     @classmethod
     def of(cls, model: Model, stages: int = 0) -> "ImageLayout":
+        slopes = 0 if model.end_slopes is None else model.end_slopes.size
+        maps = sum(map_words(term_count(each), len(each.cells)) for each in model.region)
         return cls(
             inputs=len(model.network_inputs),
             channels=len(model.channels),
@@ -49,10 +55,11 @@ class ImageLayout:
             arithmetic=model.arithmetic,
             temporal=model.kernel == "temporal",
             linear=model.linear is not None,
-            version=model.version,
+            has_signal_path=model.has_signal_path,
             directions=0 if model.projection is None else len(model.projection),
             stages=stages,
             wraps=model.wraps,
+            range_words=RANGE_HEAD_WORDS + slopes + maps if model.version > 2 else 0,
         )
 
     @classmethod
@@ -76,15 +83,23 @@ class ImageLayout:
         arithmetic: Arithmetic = "fixed" if flags & _FIXED else "float32"
         temporal, linear, wraps = (bool(flags & flag) for flag in (_TEMPORAL, _LINEAR, _WRAPS))
         shape = (inputs, channels, centers, outputs, arithmetic, temporal, linear)
-        layout = cls(*shape, version, directions, stages, wraps)
+        layout = cls(*shape, version == 2 or bool(flags & _PATH), directions, stages, wraps)
+        if version > 2:  # Its range has the words that are left.
+            left = max(len(image) - layout.image_words, RANGE_HEAD_WORDS)
+            layout = replace(layout, range_words=left)
         if not (channels and inputs and outputs) or len(image) != layout.image_words:
             raise InputError("its image does not have the shape that its header gives")
         return layout
 
     @property
+    def version(self) -> int:
+        return 3 if self.range_words else 2 if self.has_signal_path else 1
+
+    @property
     def header(self) -> Words:
         fixed = self.arithmetic == "fixed"
         chosen = {_FIXED: fixed, _TEMPORAL: self.temporal, _LINEAR: self.linear, _WRAPS: self.wraps}
+        chosen[_PATH] = self.has_signal_path and self.version > 2
         flags = sum(flag for flag, is_set in chosen.items() if is_set)
         shape = (self.inputs, self.channels, self.outputs, flags, self.centers)
         packed = _HEADER.pack(_MAGIC, self.version, *shape, self.directions, self.stages)
@@ -122,7 +137,7 @@ class ImageLayout:
     @property
     def work_words(self) -> int:
         unprojected = self.inputs if self.directions else 0
-        signals = self.inputs + self.channels + self.stages if self.version > 1 else 0
+        signals = self.inputs + self.channels + self.stages if self.has_signal_path else 0
         return self.scaled_words + self.padded + unprojected + signals
 
     @property
@@ -138,10 +153,10 @@ class ImageLayout:
     @property
     def image_words(self) -> int:
         tables = _INPUT_WORDS * self.inputs + self.center_words + self.projection_words
-        if self.version > 1:
+        if self.has_signal_path:
             circles = self.outputs if self.wraps else 0
             tables += 1 + self.inputs + _STAGE_WORDS * self.stages + _CIRCLE_WORDS * circles
-        return _HEADER_WORDS + tables + self.outputs * self.row_words
+        return _HEADER_WORDS + tables + self.range_words + self.outputs * self.row_words
 
     def split(self, image: Words) -> tuple[Words, Words, Words, Words]:
         """The table of inputs, one row each; the centers; the projection; and the parameters."""
@@ -154,6 +169,15 @@ class ImageLayout:
         _, rows, centers, projection, _ = np.split(image, np.cumsum(sizes))
         parameters = image[len(image) - self.outputs * self.row_words :]
         return rows.reshape(self.inputs, _INPUT_WORDS), centers, projection, parameters
+
+    def split_range(self, image: Words) -> tuple[int, Words, Words]:
+        """The warm-up; the end slopes, if there are any; and the maps."""
+        end = len(image) - self.outputs * self.row_words
+        head, rest = np.split(image[end - self.range_words : end], [RANGE_HEAD_WORDS])
+        if not len(head):
+            return 0, rest, rest
+        slopes, maps = np.split(rest, [2 * self.outputs * self.inputs if head[0] >> 16 else 0])
+        return int(head[1]), slopes, maps
 
     def pad(self, values: NDArray[Any], filler: float = 0) -> NDArray[Any]:
         """Extend the first axis from the activations to whole blocks."""

@@ -8,13 +8,14 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbfhil.arrays import Bytes, Floats, Words
+from rbfhil.arrays import Bytes, Floats, Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.exact.layout import ImageLayout
+from rbfhil.exact.maps import CompiledMap, Levels
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import Descriptor
 from rbfhil.exact.rules.guard import GUARDED, guard_words
-from rbfhil.exact.signal_path import Passage, Stages, Wrapping
+from rbfhil.exact.signal_path import Passage, Stages, Wrapping, ages
 from rbfhil.model.formula import as_starts
 from rbfhil.model.model import Model
 from rbfhil.words import decode, encode
@@ -33,7 +34,7 @@ class Status(IntEnum):
 
     OK = 0
     OUT_OF_RANGE = 1
-    """Computed and learned, with an input outside its `min`..`max`."""
+    """Computed and learned, outside the inputs' box or the region, or while warming up."""
     BAD_SAMPLE = 2
     """An input or the result is not finite, or a stage refused it. The outputs are zero."""
     UPDATE_REFUSED = 3
@@ -124,6 +125,7 @@ class Network(ABC):
         layout: ImageLayout,
         stages: Stages | None,
         tables: Words,
+        end_slopes: Words,
         parameters: Words,
     ) -> None:
         self.model = model
@@ -135,7 +137,13 @@ class Network(ABC):
         self._input_bits = np.resize(formats.input_bits, len(model.inputs)) if formats else None
         self._output_bits = np.array(formats.output_bits) if formats else None
         path = [] if stages is None else [stages.words, self._wrapping.words]
-        self._constants = np.concatenate([layout.header, tables, *path])
+        levels = self._levels() if model.region else []
+        self._maps = [CompiledMap(each, levels, fixed=bool(formats)) for each in model.region]
+        head = np.array([len(self._maps) | (bool(end_slopes.size) << 16), model.warm_up], np.uint32)
+        range_part = [head, end_slopes.ravel(), *(each.words for each in self._maps)]
+        self._constants = np.concatenate(
+            [layout.header, tables, *path, *(range_part if layout.range_words else [])]
+        )
 
     @property
     def image(self) -> Words:
@@ -178,6 +186,14 @@ class Network(ABC):
             return self._predict(inputs)
         passage = self._pass(self._stages, inputs, starts)
         return self._finish(inputs, passage, self._predict(passage.features))
+
+    def warming_up(self, history: Words | None, starts: Mask, results: Results) -> Mask:
+        """Which of the rows that gave `results`, from this history on, came within the warm-up."""
+        computed = results.status != Status.BAD_SAMPLE
+        if self._stages is None or not self.model.warm_up:
+            return np.zeros(len(computed), bool)
+        since = ages(0 if history is None else self._stages.counted(history), starts, computed)
+        return np.asarray(computed & (since[:-1] < self.model.warm_up))
 
     def learner(self, learning: Learning) -> Learner:
         """Raises InputError for a rule or a setting that this arithmetic can't use."""
@@ -253,6 +269,16 @@ class Network(ABC):
     @abstractmethod
     def _encode_rate(self, rate: float, what: str) -> int: ...
 
+    @abstractmethod
+    def _levels(self) -> list[Levels]: ...
+
+    def _uncovered(self, outside: Mask, values: Words) -> Mask:
+        """The rows that lie `outside` the box, and those that some map leaves out."""
+        inside = ~outside
+        for each in self._maps:
+            inside[inside] = each.covers(values[inside])
+        return ~inside
+
     def _pass(self, stages: Stages, inputs: Words, starts: ArrayLike | None) -> Passage:
         self.history = self.history.copy()
         return stages.run(inputs, as_starts(starts, len(inputs)), self.history)
@@ -263,7 +289,11 @@ class Network(ABC):
         results = self._blank_results(len(inputs))
         results.status[:] = Status.BAD_SAMPLE
         results.outputs[passage.taken] = outputs
-        results.status[passage.taken] = np.maximum(inner.status, passage.limited)
+        flagged = passage.limited
+        if self.model.warm_up:
+            since = ages(int(self.history[-1]), passage.fresh, inner.status != Status.BAD_SAMPLE)
+            flagged, self.history[-1] = flagged | (since[:-1] < self.model.warm_up), since[-1]
+        results.status[passage.taken] = np.maximum(inner.status, flagged)
         return Results(results.outputs, results.status, inner.saturated)
 
     def _guard(self, learning: Learning) -> Words:

@@ -1,6 +1,6 @@
 """Predictions in the user's units, from the reference or from anything that computes like it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,8 @@ class Prediction:
     in_range: Mask
     refused: Mask
     """The sample or its update was not finite, and the model stayed as it was."""
+    warming_up: Mask
+    """The rows within `warm_up` samples of a start, none of which is in range."""
 
     @property
     def computed(self) -> Mask:
@@ -45,7 +47,7 @@ class RunnableModel(Model):
         """What a device answers for rows of raw inputs, or for a data frame by column name.
 
         Stages with state take the rows as consecutive, and start afresh at each row where `starts`
-        is true. With `starts=True` each row is a steady state.
+        is true. With `starts=True` each row is a steady state, which needs no warm-up.
         """
         return predict(self, inputs, starts=starts)
 
@@ -59,6 +61,8 @@ class EncodedRows:
     sent: Mask
     starts: Mask
     """For each row that is sent, whether stages with state start afresh at it."""
+    steady: bool
+    """Each row stands for a steady state, and not for a restart."""
 
 
 def as_rows(values: ArrayLike, width: int, what: str) -> Floats:
@@ -95,16 +99,26 @@ def encode_rows(
         None if targets is None else network.encode_targets(tables[1][sent]),
         sent,
         starts_among(as_starts(starts, len(sent)), sent),
+        steady=np.ndim(False if starts is None else starts) == 0 and bool(starts),
     )
 
 
-def decode_results(network: Network, rows: EncodedRows, results: Results) -> Prediction:
-    status = np.full(len(rows.sent), Status.BAD_SAMPLE)
+def decode_results(
+    network: Network, rows: EncodedRows, results: Results, history: Words | None = None
+) -> Prediction:
+    """`history` is what the stages held before these rows, unless the first one started them."""
+    status, warming_up = np.full(len(rows.sent), Status.BAD_SAMPLE), np.zeros(len(rows.sent), bool)
     status[rows.sent] = results.status
+    if not rows.steady:
+        warming_up[rows.sent] = network.warming_up(history, rows.starts, results)
+    elif network.model.warm_up:
+        # A device takes each row for a restart, and flags it for that alone.
+        settled = compile_model(replace(network.model, warm_up=0)).predict(rows.inputs, True).status
+        status[rows.sent] = np.where(results.status == Status.OUT_OF_RANGE, settled, results.status)
     outputs = np.empty((len(rows.sent), len(network.model.outputs)))
     outputs[rows.sent] = network.decode_outputs(results.outputs)
     outputs[status == Status.BAD_SAMPLE] = np.nan
-    return Prediction(outputs, status == Status.OK, status >= Status.BAD_SAMPLE)
+    return Prediction(outputs, status == Status.OK, status >= Status.BAD_SAMPLE, warming_up)
 
 
 def predict(

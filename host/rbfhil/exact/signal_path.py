@@ -1,4 +1,4 @@
-"""What lies around the network in an image of version 2: stages before it, and wrapping after."""
+"""What lies around the network on a signal path: stages before it, and wrapping after."""
 
 import zlib
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ from rbfhil.words import (
 )
 
 _LARGEST_WITH_STATE = 1e37  # No difference of two samples overflows float32.
+_MOST_COUNTED = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Passage:
     signals: Words
     features: Words
     limited: Mask
+    fresh: Mask
+    """Where the history started."""
 
 
 class Stages:
@@ -72,6 +75,7 @@ class Stages:
             self._add(prefix)
         self._sources = [self.signals.index(chain) for chain in chains]
         settings = [word for step in self._steps for word in step.row[:3]]
+        settings += [-1] if model.warm_up else []  # Only then does the history count samples.
         self._signature = (
             zlib.crc32(np.array([*settings, *(input_bits or ())], "<i8").tobytes()) | 1
         )
@@ -87,7 +91,7 @@ class Stages:
     @property
     def history_words(self) -> int:
         words = sum(step.stage.history_words for step in self._steps)
-        return words + 1 if words else 0
+        return words + 1 + bool(self._model.warm_up) if words else 0
 
     @property
     def feature_bits(self) -> tuple[int, ...]:
@@ -106,8 +110,8 @@ class Stages:
                 x = signals[step.source, taken]
                 signals[index, taken] = step.stage.run(step.setting, x, starts[taken], history[:0])
         signals, limited = signals[:, taken], np.zeros(taken.sum(), bool)
+        fresh, place = starts_among(starts, taken) if taken.any() else limited, 1
         if len(history) and taken.any():
-            fresh, place = starts_among(starts, taken), 1
             fresh[0] |= history[0] != self._signature
             history[0] = self._signature
             for index, step in steps:
@@ -118,7 +122,12 @@ class Stages:
                     place += size
         if len(history) and starts[np.flatnonzero(np.r_[True, taken])[-1] :].any():
             history[0] = 0  # A start at a refused sample waits for the next call.
-        return Passage(taken, signals.T, np.ascontiguousarray(signals[self._sources].T), limited)
+        features = np.ascontiguousarray(signals[self._sources].T)
+        return Passage(taken, signals.T, features, limited, fresh)
+
+    def counted(self, history: Words) -> int:
+        """The samples since the start, for a model that warms up."""
+        return int(history[-1]) if history[0] == self._signature else 0
 
     def _add(self, chain: Chain) -> None:
         source = self.signals.index(Chain(chain.input, chain.stages[:-1]))
@@ -144,6 +153,14 @@ class Stages:
         kind = np.int32 if self._fixed else np.float32
         values, (low, high) = x.view(kind), limits.view(kind)
         return np.where(values < low, limits[0], np.where(values > high, limits[1], x))
+
+
+def ages(counted: int, starts: Mask, computed: Mask) -> Integers:
+    """The samples since the start, ahead of each row and then after the last."""
+    totals = np.r_[0, np.cumsum(computed)]
+    at_start = np.maximum.accumulate(np.where(np.r_[starts, False], totals, -counted))
+    since: Integers = np.minimum(totals - at_start, _MOST_COUNTED)
+    return since
 
 
 def tolerant_inputs(model: Model) -> tuple[Input, ...]:

@@ -110,7 +110,9 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
     largest = replace(network.layout, centers=centers, linear=True)
     if model.lags == 1 and model.kernel == "gaussian":
         # The trainer may give a later model a logarithm of any input.
-        largest = replace(largest, version=2, stages=max(largest.stages, len(model.inputs)))
+        largest = replace(
+            largest, has_signal_path=True, stages=max(largest.stages, len(model.inputs))
+        )
     # Learning in service keeps a copy of the parameters that it started from.
     learning = len(network.image) + len(network.parameters) + 2 * len(model.outputs) + 3
     description = len(pad_to_words(describe(model))) // 4 + _SPARE_DESCRIPTION_WORDS

@@ -400,8 +400,11 @@ class Device:
     ) -> Prediction:
         network = self._staged()
         rows = encode_rows(network, inputs, targets, starts)
+        history = None
+        if network.model.warm_up:
+            history = self.read(Region.WORK, len(network.history), network.work_words)
         results = self.run(rows.inputs, rows.targets, progress, rows.starts)
-        return decode_results(network, rows, results)
+        return decode_results(network, rows, results, history)
 
     def _staged(self) -> Network:
         if self._network is None:
