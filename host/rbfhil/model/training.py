@@ -74,7 +74,9 @@ class HeldOut(msgspec.Struct):
     test: SetScore | None = None
     uncertainty: ErrorBands | None = None
     coverage: float | None = None
+    """The share of the inputs' box that the rows pin down."""
     measure_next: list[list[float]] = []
+    """Raw inputs at which further rows would help most."""
     left_out: list[str] = []
     inseparable: list[str] = []
     two_levels: list[str] = []
@@ -97,6 +99,8 @@ class HeldOut(msgspec.Struct):
         by_output: list[list[float] | list[list[float]]] = [*record.baselines.values()]
         by_output += [record.rmse, record.max_error, *(offer.rmse for offer in record.offers)]
         by_output += [row for each in scores for row in (each.rmse, each.max_error)]
+        if any(len(point) != len(model.inputs) for point in record.measure_next):
+            return None
         if band := record.uncertainty:
             by_output += [part.within for part in band.along]
             ragged = any(len(row) != len(part.at) for part in band.along for row in part.within)

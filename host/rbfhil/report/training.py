@@ -8,6 +8,7 @@ from rbfhil.data import TrainingSet
 from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.cycles import CORES, worst_cycles
+from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import HeldOut, SetScore, TrainingRecord
 from rbfhil.report.page import Grid, Section, as_lines, figure
@@ -80,14 +81,11 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
     if record.inseparable:
         yield (
             f"{' and '.join(record.inseparable)} move together in this log, so it can't tell "
-            "their effects apart, and the stated error holds only while they do. Name the "
-            "sensor alone with --inputs, or log the others at further values."
+            "their effects apart. Name the sensor alone with --inputs, or log them apart."
         )
     for name in record.two_levels:
-        yield (
-            f"{name} is at only two levels, too few to tell a bend between them. The stated "
-            "error takes it that there is none."
-        )
+        yield f"{name} is at only two levels, too few to tell a bend between them."
+    yield from _on_coverage(model, record)
     if record.too_few_places:
         yield (
             f"Too few places ({record.places}) to tell how the curve runs between them: the "
@@ -106,6 +104,32 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
     for name, trends in record.monotonic.items():
         ways = " and ".join(f"only {way} with {item}" for item, way in trends.items())
         yield f"Kept monotonic: {name} {ways}."
+
+
+def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
+    if record.coverage is None or not record.measure_next:
+        return
+    share = f"{record.coverage:.0%}" if record.coverage >= 0.01 else "under 1%"
+    if model.region:
+        yield f"The log covers {share} of the inputs' box. Readings in the rest are out of range."
+    elif record.coverage < 1:
+        yield (
+            f"The log covers {share} of the inputs' box, but firmware for the --like model can't "
+            "flag the rest. So the stated error is that of the whole box."
+        )
+    else:
+        yield "The log spans the inputs' box, but is much less sure of some parts than of others."
+    yield "Measure next near:"
+    points = np.array(record.measure_next)
+    for point, outputs in zip(points, formula.evaluate(model, points, starts=True), strict=True):
+        inputs, expected = (
+            ", ".join(
+                f"{item.name} = {figure(value, item.unit, digits)}"
+                for item, value in zip(items, values, strict=True)
+            )
+            for items, values, digits in ((model.inputs, point, 4), (model.outputs, outputs, 3))
+        )
+        yield f"  {inputs} (roughly {expected})"
 
 
 def _costs(model: Model, record: HeldOut) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a log can't tell, and what its errors say of options that were not given."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
             item.name for item, each in targets if _seems_to_wrap(data.inputs[drawn], each)
         ],
         "two_levels": [name for name, column in inputs if _has_two_levels(column)],
-        "inseparable": path.sources if rows.moves_as_one else [],
+        "inseparable": list(compress(path.sources, rows.tied.any(axis=0))),
     }
     may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
     lags = False

@@ -1,12 +1,13 @@
 """The rows that models are compared on: distinct, weighted, few enough, and split into folds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from msgspec import structs
 from scipy.stats import rankdata
 
-from rbfhil.arrays import Floats, Indices, row_keys
+from rbfhil.arrays import Floats, Indices, Mask, row_keys
 from rbfhil.fitting.setpoints import find_places
 from rbfhil.model.model import Model
 from rbfhil.train.dataset import MANY_ROWS, Dataset, Scaler
@@ -78,14 +79,13 @@ class Rows:
         """The low and the high end of the range (2, inputs), standardized."""
         return self.input_scaler.apply(np.array(self.blank.input_range))
 
-    @property
-    def moves_as_one(self) -> bool:
-        """Whether there are several inputs, and the rows run along a single line through them."""
-        varying = self.inputs[:, np.ptp(self.inputs, axis=0) > 0]
-        if varying.shape[1] < 2:
-            return False
-        ranks = rankdata(varying, axis=0)
-        return bool(np.abs(np.corrcoef(ranks.T)).min() > _INSEPARABLE)
+    @cached_property
+    def tied(self) -> Mask:
+        """(inputs, inputs): the pairs that move together, so that the rows run along one line."""
+        ranks = rankdata(self.inputs, axis=0)
+        ranks = Scaler.of(ranks, np.ones(len(ranks))).apply(ranks)
+        alike = np.abs(ranks.T @ ranks) > _INSEPARABLE * len(ranks)
+        return alike & ~np.eye(len(alike), dtype=bool)
 
     @property
     def place_count(self) -> int:

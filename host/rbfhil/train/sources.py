@@ -13,8 +13,9 @@ from rbfhil.data.numbers import Mark
 from rbfhil.data.read import Frame, ReadOptions
 from rbfhil.files import PathLike
 from rbfhil.model.model import Model
+from rbfhil.train.idle_inputs import without_idle_inputs
 from rbfhil.train.recipe import Recipe
-from rbfhil.train.training import fit_set
+from rbfhil.train.training import fit_set, is_steady_curve
 
 _Fields = ParamSpec("_Fields")
 _Source = TypeVar("_Source")
@@ -46,6 +47,9 @@ class FromLogs(Recipe):
         test = None if self.test is None else read_table(self.test, **reading)
         choices = self.lags, self.horizon, self.classify, self.group, self.like
         data = selected_set(tables, self.target, self.inputs, *choices)
+        names_columns = self.inputs or self.like or self.period or self.monotonic
+        if is_steady_curve(data, self) and not names_columns:
+            data = without_idle_inputs(data)
         return fit_set(data, self, test), data
 
 

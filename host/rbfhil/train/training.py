@@ -41,7 +41,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
     if not np.ptp(data.inputs, axis=0).any():
         raise InputError("every row has the same inputs, so they show nothing of the curve")
     left_out: list[str] = []
-    if _is_steady_curve(data, recipe):
+    if is_steady_curve(data, recipe):
         data, left_out = without_unusable_rows(data)
     named = named_model(data, recipe.like)
     recipe = recipe.for_model(named)
@@ -60,7 +60,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
     return replace(model, training=record.as_dict())
 
 
-def _is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
+def is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
     """Whether the default method is to fit what the sensor reads once it has settled."""
     has_state = any(each and each.keeps_state for each in (*data.chains, recipe.like))
     in_time = has_state or recipe.filters or data.horizon or any(data.input_lags)

@@ -15,6 +15,8 @@ from rbfhil.train.trained import Trained
 
 _MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
 _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being cheap.
+_WILDER = 3.0
+"""Of the largest error anywhere in range. A projection that suits the rows may be wild between."""
 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
@@ -33,7 +35,7 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             path = contest.method.path
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
-                contest.enter(path.projected(projection))
+                contest.enter(path.projected(projection), must_stay_tame=True)
     if recipe.core:
         return within_budget(recipe, contest.methods, progress)
     return contest.method.final()
@@ -53,8 +55,12 @@ class _Contest:
             raise self._best
         return self._best
 
-    def enter(self, path: SignalPath, has_won: bool = False) -> None:
+    def enter(self, path: SignalPath, has_won: bool = False, must_stay_tame: bool = False) -> None:
         (method, new), old = self._tried(path), self._best
+        if must_stay_tame and isinstance(new, Trained) and isinstance(old, Trained):
+            wild, tame = (old.loss(each.final().stated.largest) for each in (method, self.method))
+            if wild > _WILDER * tame:
+                return
         if isinstance(new, Trained) and (
             has_won or isinstance(old, InputError) or _beats(new, old)
         ):

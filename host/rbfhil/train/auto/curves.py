@@ -8,7 +8,6 @@ from scipy.interpolate import PchipInterpolator
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.fitting.spread import on_a_grid
-from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Smoother
 from rbfhil.train.dataset import FEW_ROWS, LEAST_NOISE
@@ -43,22 +42,6 @@ def curves(smoother: Smoother, rows: Rows, used: Mask) -> tuple[list[Curve], Flo
     # Held-out errors can't show these faults, which lie at the places or close between them.
     fails = len(smoother.places) == 2 or _misses_an_edge(smoother) or _rings(smooth, spline, rows)
     return [spline] if fails else [smooth, spline], variances
-
-
-def without_bystanders(smoother: Smoother, rows: Rows, used: Mask) -> Smoother:
-    """Where the inputs move as one, the means can't say which of them is the sensor. But a
-    bystander, such as the room's temperature, goes on drifting while the target dwells."""
-    dataset = rows.dataset.take(used)
-    if dataset.width > MOST_INPUTS_FILLED or not rows.moves_as_one:
-        return smoother
-
-    def error(each: Smoother) -> float:
-        on_rows = np.mean((each.predict(dataset.inputs)[0] - dataset.targets) ** 2)
-        held_out = np.median((each.leave_one_out()[0] - each.places.targets) ** 2)
-        return float(on_rows + held_out) * (dataset.width if each is smoother else 1)
-
-    alone = [Smoother.fit(smoother.places, rows, axis) for axis in range(dataset.width)]
-    return min([smoother, *alone], key=error)
 
 
 def _spline(smoother: Smoother) -> Callable[[Floats], Floats]:

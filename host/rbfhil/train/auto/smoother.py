@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Mask
 from rbfhil.train.auto.lattice import Draws, Lattice
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.process import Process
@@ -32,16 +32,21 @@ class Smoother:
     """For each output."""
 
     @classmethod
-    def fit(cls, places: Places, rows: Rows, only: int | None = None) -> "Smoother":
-        """On all inputs, or on this one alone."""
+    def fit(cls, places: Places, rows: Rows, only: Mask | bool = True) -> "Smoother":
+        """On all inputs, or on these alone."""
         low, high = rows.ends
-        followed = (high > low) & (only is None or np.arange(len(low)) == only)
+        followed = (high > low) & only
         box = Scaler(low, np.where(followed, high - low, np.inf))
         boxed = replace(places, inputs=box.apply(places.inputs))
         input_zeros = box.apply(rows.input_scaler.apply(np.zeros(1)))
         zeros = enumerate(rows.target_scaler.apply(np.zeros(1)).tolist())
         draws = [Lattice(boxed, output, zero, input_zeros).draws() for output, zero in zeros]
         return cls(places, box, draws)
+
+    @property
+    def followed(self) -> Mask:
+        """The inputs that it does not ignore."""
+        return np.isfinite(self.box.spread)
 
     @property
     def is_a_sum(self) -> bool:

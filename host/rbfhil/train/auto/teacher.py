@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats
 from rbfhil.progress import Progress
-from rbfhil.train.auto.curves import curves, without_bystanders
+from rbfhil.train.auto.bystanders import without_bystanders
+from rbfhil.train.auto.curves import curves
 from rbfhil.train.auto.domain import reach_of_rows
 from rbfhil.train.auto.glitches import spikes, stray_readings, without_wrong_places
 from rbfhil.train.auto.networks import Committee, committees

@@ -27,9 +27,9 @@ _BAND = 0.35  # Of the box. Rows that are thinner get a map that is turned, and 
 _SIMPLE_TERMS = [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1)]  # As powers.
 _MOST_INPUTS_APART = 8  # Nobody sweeps more than these, one at a time.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
-_UNSEEN_SLOPE, _UNSEEN_BEND = 0.3, 0.1
+_UNSEEN_SLOPE, _UNSEEN_BEND = 0.3, 0.15
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
-gain that drifts by 25% over the box is still within the stated error."""
+gain that drifts by a third over the box is still within the stated error."""
 
 
 class View:
