@@ -11,6 +11,7 @@ _Record = TypeVar("_Record", bound="HeldOut")
 
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 _WRITTEN_IF_ANY = ("groups", "inseparable", "two_levels", "seems_to_lag", "seems_to_wrap")
+_WRITTEN_IF_ANY += ("max_error_near_rows",)
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",
     "monotonic": "glitches",
@@ -77,6 +78,8 @@ class HeldOut(msgspec.Struct):
     """The share of the inputs' box that the rows pin down."""
     measure_next: list[list[float]] = []
     """Raw inputs at which further rows would help most."""
+    max_error_near_rows: list[float] = []
+    """For readings like the log's, if that is much less than anywhere in range."""
     left_out: list[str] = []
     inseparable: list[str] = []
     two_levels: list[str] = []

@@ -14,6 +14,7 @@ from rbfhil.model.training import HeldOut, SetScore, TrainingRecord
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
+_MOST_INPUTS_SET = 5  # Nobody can set more at will, so a list of points would only be noise.
 
 
 def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: int) -> Iterator[str]:
@@ -107,19 +108,24 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
 
 
 def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
-    if record.coverage is None or not record.measure_next:
+    for item, near in zip(model.outputs, record.max_error_near_rows, strict=False):
+        yield (
+            f"The largest error of {item.name} is that at the least sure point in range. For "
+            f"readings like the log's, it is {figure(near, item.unit, 3)}."
+        )
+    if record.coverage is None or (record.coverage == 1 and not model.region):
         return
     share = f"{record.coverage:.0%}" if record.coverage >= 0.01 else "under 1%"
     if model.region:
         yield f"The log covers {share} of the inputs' box. Readings in the rest are out of range."
-    elif record.coverage < 1:
+    else:
         yield (
             f"The log covers {share} of the inputs' box, but firmware for the --like model can't "
             "flag the rest. So the stated error is that of the whole box."
         )
-    else:
-        yield "The log spans the inputs' box, but is much less sure of some parts than of others."
-    yield "Measure next near:"
+    if not record.measure_next or len(model.inputs) > _MOST_INPUTS_SET:
+        return
+    yield "To widen that, measure next near:"
     points = np.array(record.measure_next)
     for point, outputs in zip(points, formula.evaluate(model, points, starts=True), strict=True):
         inputs, expected = (

@@ -29,6 +29,7 @@ _PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES = 0.05, 12.0
 """How far staying monotonic may take a network from its teacher, as a share of the squared error:
 the first, or the second over the number of places, which is what removing mere noise costs."""
 _MOST_LINES_NAMED = 10  # Enough to mend a typed table by.
+_WORTH_BOTH_FIGURES = 2.0  # The largest error anywhere in range, over that near the rows.
 _MOST_PLOTTED, _PLOTTED_KNOTS = 4, 13  # The model file holds each plotted point.
 _PRICE_OF_FIXED_POINT = 0.25
 """How far a float32 model may be bent to suit fixed point too, as a share of its held-out RMSE."""
@@ -84,6 +85,8 @@ class Method:
             region = self._region
             stated = self._uncertainty.throughout(trained.stated, trained.model, region)
             facts = trained.facts | region.facts()
+            if (stated.largest > _WORTH_BOTH_FIGURES * trained.stated.largest).any():
+                facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
         if self._rows.is_curve and self._recipe.has_room_for_a_region:
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)

@@ -42,7 +42,7 @@ class Region:
 
     def facts(self) -> dict[str, object]:
         """Keys of the training record."""
-        return {"coverage": round(self.share, 3), "measure_next": list(map(figures, self.wanted))}
+        return {"coverage": np.floor(self.share * 100) / 100, "measure_next": list(map(figures, self.wanted))}
 
 
 class LogLayout:
@@ -88,8 +88,8 @@ class LogLayout:
             chosen.append(max(removed, key=removed.__getitem__))
             probes = self._walk(chosen)
             found = deviations(probes)
-        share = float(self._covered(chosen, box).mean())
-        wanted = self._least_sure((in_box / most).max(axis=1))
+        inside = self._covered(chosen, box)
+        share, wanted = float(inside.mean()), self._least_sure((in_box / most).max(1) * ~inside)
         if not has_room:
             return Region(self.ends, (), box, in_box, share, bool(chosen), wanted)
         maps = tuple(view.as_map(self._low, self._spans) for view in chosen)
