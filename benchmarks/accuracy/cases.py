@@ -114,6 +114,25 @@ def one_factor_at_a_time(rng: Rng) -> Case:
     return _Rig(rng).case(arms(_even(rng, 15, 80)), arms(rng.random(_PROBES // 2)))
 
 
+def sweeps_and_their_corners(rng: Rng) -> Case:
+    """The same with a sweep at zero, scored on the whole box, as older firmware would use it."""
+    along = _even(rng, 60, 200)
+    return _Rig(rng).case(np.vstack([_grid(along, np.array([0.5])), _grid(np.zeros(1), along)]))
+
+
+def grid_of_four_inputs(rng: Rng) -> Case:
+    levels = np.stack(np.meshgrid(*(_even(rng, n, n) for n in (6, 3, 3, 3))), -1).reshape(-1, 4)
+    gains, zeros = rng.normal(0, 0.04, (2, 3))
+    return _of_law(
+        lambda x: np.sin(x[:, 0] * (1 + x[:, 1:] @ gains) + x[:, 1:] @ zeros), levels, 3e-4, rng
+    )
+
+
+def just_past_the_ends(rng: Rng) -> Case:
+    """Scored 1% beyond its range, where it is flagged."""
+    return _Rig(rng).case(_even(rng, 20, 80), np.array([-0.01, 1.01]))
+
+
 def grid_with_a_wide_gap(rng: Rng) -> Case:
     """A cell's voltage falls away between its two lowest setpoints."""
     rig = _Rig(rng)
@@ -381,6 +400,9 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_with_a_wide_gap,
     warm_up_at_each_setpoint,
     crowded_setpoints,
+    sweeps_and_their_corners,
+    grid_of_four_inputs,
+    just_past_the_ends,
 )
 
 

@@ -83,7 +83,10 @@ def together(width: int, rng: Rng) -> tuple[Floats, Floats]:
 
 
 def grid(width: int, rng: Rng) -> tuple[Floats, Floats]:
-    levels = [rng.integers(5, 10) if width < 5 else 4, *rng.integers(3, max(8 - width, 4), width - 1)]
+    levels = [
+        rng.integers(5, 10) if width < 5 else 4,
+        *rng.integers(3, max(8 - width, 4), width - 1),
+    ]
     points = np.stack(np.meshgrid(*(np.linspace(0, 1, each) for each in levels)), -1)
     repeats = rng.choice([1, 3]) if width < 4 else 1
     return points.reshape(-1, width).repeat(repeats, axis=0), rng.random((500, width))

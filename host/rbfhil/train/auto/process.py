@@ -131,7 +131,9 @@ class Process:
         """The curve's means and variances, each (ratios, points)."""
         (posterior, noise), warped = self._solved(ratios), self.setting.warped(points)
         across = self.setting.covariance(warped, self._points) / self._signal
-        own = (len(self.setting.groups) + (self.setting.terms(warped) ** 2).sum(axis=1)) / self._signal
+        own = (
+            len(self.setting.groups) + (self.setting.terms(warped) ** 2).sum(axis=1)
+        ) / self._signal
         means, variances = posterior.predict(across, own)
         return self._restored(means, variances * ratios[:, None], noise)
 

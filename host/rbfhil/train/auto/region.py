@@ -42,7 +42,10 @@ class Region:
 
     def facts(self) -> dict[str, object]:
         """Keys of the training record."""
-        return {"coverage": np.floor(self.share * 100) / 100, "measure_next": list(map(figures, self.wanted))}
+        return {
+            "coverage": np.floor(self.share * 100) / 100,
+            "measure_next": list(map(figures, self.wanted)),
+        }
 
 
 class LogLayout:
@@ -150,7 +153,9 @@ class LogLayout:
 
     def _covered(self, views: Sequence[View], points: Floats) -> Mask:
         shares = self._shares(points)
-        return np.asarray(np.all([np.ones(len(points), bool), *(v.covers(shares) for v in views)], 0))
+        return np.asarray(
+            np.all([np.ones(len(points), bool), *(v.covers(shares) for v in views)], 0)
+        )
 
     def _shares(self, points: Floats) -> Floats:
         return (points - self._low) / self._spans

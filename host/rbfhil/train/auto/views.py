@@ -151,7 +151,9 @@ def separate_inputs(rows: Floats) -> tuple[tuple[int, ...], ...]:
         if not (varying[first] and varying[second]):
             linked[first, second] = first == varying.argmax() or second == varying.argmax()
         elif width <= _MOST_INPUTS_APART:
-            linked[first, second] = not _of_pair(rows, first, second, np.zeros(width, bool)).is_a_cross
+            linked[first, second] = not _of_pair(
+                rows, first, second, np.zeros(width, bool)
+            ).is_a_cross
     count, labels = connected_components(np.triu(linked), directed=False)
     return tuple(tuple(np.flatnonzero(labels == each).tolist()) for each in range(count))
 
