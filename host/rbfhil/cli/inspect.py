@@ -45,7 +45,7 @@ def command(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Show a model's errors beside simple baselines, its neurons, and gaps in their coverage.
+    """Show a model's errors beside simple baselines, where it is in range, and its neurons.
 
     Without DATA, the errors are those that training recorded.
     """

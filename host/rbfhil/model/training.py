@@ -10,7 +10,10 @@ from rbfhil.model.model import Core, Model
 _Record = TypeVar("_Record", bound="HeldOut")
 
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
+FEW_ROWS_ERR = 0.1  # The median error over the RMSE, at most. For Gaussian errors it is 0.67.
+CLEARLY_WORSE = 1.5  # Times the stated error. Less is no news, however many rows show it.
 _WRITTEN_IF_ANY = ("groups", "inseparable", "two_levels", "seems_to_lag", "seems_to_wrap")
+_WRITTEN_IF_SCORED = ("classes", "rmse_interval", "median_error", "measure_next")
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",
     "monotonic": "glitches",
@@ -18,6 +21,25 @@ _WRITTEN_WITH = {
     "offers": "core",
 }
 """Keys that are written even if empty, but only beside another: that of the method that ran."""
+
+
+class ClassScore(msgspec.Struct):
+    name: str
+    rows: int
+    recall: float | None
+    """The share of its rows that are found. None if it has none."""
+    precision: float | None
+    """The share of its answers that are right. None if it is never the answer."""
+
+
+class FreeRun(msgspec.Struct):
+    """The errors of a forecast that is fed its own output."""
+
+    steps: int
+    """Of the longest run, or until one diverged. Then there are no figures."""
+    rmse: list[float] = []
+    max_error: list[float] = []
+    diverges: bool = False
 
 
 class SetScore(msgspec.Struct, omit_defaults=True):
@@ -30,6 +52,14 @@ class SetScore(msgspec.Struct, omit_defaults=True):
     accuracy: float | None = None
     skipped: int = 0
     out_of_range: int = 0
+    commonest: float | None = None
+    classes: list[ClassScore] = []
+    within_range: "SetScore | None" = None
+    beyond_range: "SetScore | None" = None
+    """The rows on either side, if any is out of range."""
+    worse_than_stated: list[str] = []
+    """The targets whose error in range is above the stated one by more than chance explains."""
+    free_running: FreeRun | None = None
 
 
 class Slice(msgspec.Struct):
@@ -63,6 +93,14 @@ class HeldOut(msgspec.Struct):
     rmse: list[float] = []
     max_error: list[float] = []
     accuracy: float | None = None
+    commonest: float | None = None
+    """The accuracy of always answering the commonest class."""
+    classes: list[ClassScore] = []
+    rmse_interval: list[list[float]] = []
+    """With few groups: where the RMSE of new ones lies, with 95% confidence."""
+    median_error: list[float] = []
+    """Only if a few rows make most of an output's RMSE."""
+    free_running: FreeRun | None = None
     baselines: dict[str, list[float]] = {}
     epochs: list[float] = []
     too_few_places: bool = False
@@ -72,6 +110,8 @@ class HeldOut(msgspec.Struct):
     groups: list[SetScore] = []
     test: SetScore | None = None
     uncertainty: ErrorBands | None = None
+    coverage: float | None = None
+    measure_next: list[list[float]] = []
     left_out: list[str] = []
     inseparable: list[str] = []
     two_levels: list[str] = []
@@ -90,10 +130,18 @@ class HeldOut(msgspec.Struct):
         except msgspec.ValidationError:
             return None
         sets = [each for each in (*record.groups, record.test) if each]
-        scores = [each for each in sets if each.rmse or each.max_error]
+        sets += [part for each in sets for part in (each.within_range, each.beyond_range) if part]
+        runs = [each.free_running for each in (record, record.test) if each and each.free_running]
+        scores: list[SetScore | FreeRun] = [each for each in sets if each.rmse or each.max_error]
+        scores += [run for run in runs if not run.diverges]
         by_output: list[list[float] | list[list[float]]] = [*record.baselines.values()]
         by_output += [record.rmse, record.max_error, *(offer.rmse for offer in record.offers)]
         by_output += [row for each in scores for row in (each.rmse, each.max_error)]
+        by_output += [each for each in (record.rmse_interval, record.median_error) if each]
+        if any(len(ends) != 2 for ends in record.rmse_interval):
+            return None
+        if any(len(point) != len(model.inputs) for point in record.measure_next):
+            return None
         if band := record.uncertainty:
             by_output += [part.within for part in band.along]
             ragged = any(len(row) != len(part.at) for part in band.along for row in part.within)
@@ -114,13 +162,20 @@ class TrainingRecord(HeldOut):
     def as_dict(self) -> dict[str, Any]:
         """Without the keys that don't apply."""
         found = msgspec.to_builtins(self, enc_hook=lambda numpy_scalar: numpy_scalar.item())
-        unwritten = [key for key in _WRITTEN_IF_ANY if not found[key]]
+        unwritten = [key for key in _WRITTEN_IF_ANY + _WRITTEN_IF_SCORED if not found[key]]
         unwritten += [key for key in found if found[_WRITTEN_WITH.get(key, key)] is None]
         if self.accuracy is not None:
             unwritten.append("too_few_places")
         if test := self.test:
             found["test"] |= {"skipped": test.skipped, "out_of_range": test.out_of_range}
         return {key: value for key, value in found.items() if key not in unwritten}
+
+
+def fed_back(model: Model) -> dict[int, int]:
+    """For each output of a forecast whose own past is an input, that input's channel."""
+    channels = [item.name for item in model.channels] if model.horizon else []
+    outputs = enumerate(item.name for item in model.outputs if not model.classifies)
+    return {index: channels.index(name) for index, name in outputs if name in channels}
 
 
 def recorded_markers(model: Model) -> list[float | str]:

@@ -11,9 +11,11 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.model.training import HeldOut
+from rbfhil.model.training import HeldOut, SetScore
 from rbfhil.report.neurons import coverage_of, neurons_of
+from rbfhil.report.region import share_in_range
 from rbfhil.report.residuals import Residuals
+from rbfhil.train.scores import set_score
 
 Baselines = Callable[[Model, Floats, Floats], dict[str, list[float]]]
 """Fits simpler models to inputs and targets, and gives each one's held-out RMSE by output."""
@@ -65,6 +67,7 @@ class Inspection:
         network, seen = model.without_stages(), None
         if samples and self.rows is not None:
             seen = _complete(formula.features(model, samples.inputs, samples.starts))
+        self.features = seen
         self.neurons, self.coverage = neurons_of(network, seen), coverage_of(network, seen)
         self.baselines = {}
         plain = not (model.classifies or model.keeps_state or model.wraps)
@@ -77,11 +80,20 @@ class Inspection:
 
     @property
     def out_of_range(self) -> int:
-        """How many rows have an input outside the model's range."""
-        if self.rows is None:
+        """How many rows have an input outside the model's range, or lie outside its region."""
+        if self.rows is None or self.samples is None:
             return 0
-        low, high = self.model.input_range
-        return int(((self.rows < low) | (self.rows > high)).any(axis=1).sum())
+        model, inputs, (low, high) = self.model, self.samples.inputs, self.model.input_range
+        outside = ((inputs < low) | (inputs > high)).any(axis=1)
+        if model.region:
+            outside |= ~predict(model, inputs, starts=self.samples.starts).in_range
+        return int((outside & finite_rows(inputs)).sum())
+
+    @property
+    def classes(self) -> SetScore | None:
+        """A classifier's scores on the data."""
+        fit, model = self.fit, self.model
+        return set_score("", model, fit.errors, fit.targets) if fit and model.classifies else None
 
     def facts(self) -> dict[str, object]:
         """The findings for a program."""
@@ -94,12 +106,16 @@ class Inspection:
             "neurons": self.neurons,
             "dead": self.dead,
             "coverage": self.coverage,
+            "region": share_in_range(model) if model.region else None,
+            "end_slopes": model.end_slopes is not None,
+            "warm_up": model.warm_up,
         }
         if fit:
             facts |= {"rows": len(fit.lines), "out_of_range": self.out_of_range}
             facts |= {"errors": fit.by_output(), "baselines": self.baselines}
-        if fit and model.classifies:
+        if fit and (score := self.classes):
             facts |= {"accuracy": fit.accuracy(), "confusion": fit.confusion()}
+            facts |= {"commonest": score.commonest, "classes": score.classes}
         return facts | ({"at": self.probe} if self.probe else {})
 
 

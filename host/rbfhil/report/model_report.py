@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from rbfhil.data import Samples
 from rbfhil.data.table import count
 from rbfhil.exact.cycles import CORES
 from rbfhil.files import PathLike
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import HeldOut, SetScore
-from rbfhil.report import plots
+from rbfhil.report import plots, region, scores
 from rbfhil.report.inspection import Inspection, Probe
-from rbfhil.report.neurons import COVERED_FROM, DEAD_BELOW, NeuronCoverage, input_label
+from rbfhil.report.neurons import DEAD_BELOW, input_label
 from rbfhil.report.page import Block, Grid, Section, figure, write_page
 from rbfhil.report.residuals import Residuals, full_scale
 from rbfhil.report.training import offer_grid, remarks
@@ -36,8 +38,9 @@ def sections(found: Inspection) -> list[Section]:
         "Model": _model(model),
         "On this data": _data(found, found.samples) if found.samples else [],
         "Held-out score, from training": _held_out(model, record, found.fit) if record else [],
+        "Region": _region(found) if model.region else [],
         "Response": _responses(found),
-        "Neurons": _neurons(found, found.coverage) if found.coverage else [],
+        "Neurons": _neurons(found) if found.neurons else [],
         "At the given input": _probe(model, found.probe) if found.probe else [],
     }
     filled = {heading: list(blocks) for heading, blocks in parts.items()}
@@ -60,8 +63,25 @@ def _model(model: Model) -> Iterator[Block]:
             yield f"{item.name} wraps around, with a period of {item.period:g}."
     if model.is_series:
         yield f"It looks {count(model.horizon, 'step')} ahead from {count(model.lags, 'lag')}."
+        yield from scores.feeding(model)
+    if model.region:
+        yield (
+            f"It is in range only within a region of {count(len(model.region), 'map')}: about "
+            f"{scores.percent(round(region.share_in_range(model), 3))} of the box below."
+        )
+    if model.end_slopes is not None:
+        yield "Past the ends of its range it carries on along its end slopes, flagged."
+    if model.warm_up:
+        yield f"After a start it warms up for {count(model.warm_up, 'sample')}, which are flagged."
     rows = [[item.name, figure(item.min), figure(item.max), item.unit] for item in model.channels]
     yield Grid(["Input", "Min", "Max", "Unit" * any(row[-1] for row in rows)], rows)
+
+
+def _region(found: Inspection) -> Iterator[Block]:
+    model, record = found.model, found.held_out
+    wanted = np.reshape(record.measure_next if record else [], (-1, len(model.inputs)))
+    rows = found.features if region.is_drawn_by_maps(model) else found.rows
+    yield region.region_chart(model, rows, wanted)
 
 
 def _responses(found: Inspection) -> Iterator[Block]:
@@ -77,15 +97,18 @@ def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[
     yield f"Trained on {count(record.rows, 'row')}{places}. Held out: {record.holdout}."
     yield from remarks(model, record)
     if record.accuracy is not None:
-        yield f"{record.accuracy:.1%} of the held-out rows got the right class."
+        yield from _class_scores(record, "the held-out rows")
     else:
         errors = enumerate(zip(record.rmse, record.max_error, strict=True))
         yield Grid(_ERROR_HEADER, [_error_cells(model, index, *pair) for index, pair in errors])
         yield from _baselines(model, record.rmse, record.baselines)
     if record.groups:
         yield _score_grid(model, "Held-out group", record.groups)
-    if record.test:
-        yield _score_grid(model, "Test file", [record.test])
+    if test := record.test:
+        parts = filter(None, [test.within_range, test.beyond_range])
+        yield _score_grid(model, "Test file", [test, *(part for part in parts if part.rows)])
+        if test.classes:
+            yield scores.class_grid(test.classes)
     if record.uncertainty:
         for index in range(len(model.outputs)):
             yield plots.uncertainty_chart(model, record.uncertainty, index, fit)
@@ -99,11 +122,22 @@ def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[
         yield plots.epochs_chart(record.epochs)
 
 
-def _score_grid(model: Model, heading: str, scores: Sequence[SetScore]) -> Grid:
+def _class_scores(score: HeldOut | SetScore, rows: str) -> Iterator[Block]:
+    yield f"{scores.percent(score.accuracy)} of {rows} got the right class."
+    if score.classes:
+        yield f"Always answering the commonest class would get {scores.percent(score.commonest)}."
+        yield scores.class_grid(score.classes)
+
+
+def _score_grid(model: Model, heading: str, sets: Sequence[SetScore]) -> Grid:
     header = [heading, "Rows scored"]
     if model.classifies:
-        cells = [[f"{each.accuracy or 0:.1%}"] if each.rows else [] for each in scores]
-        header.append("Right")
+        cells = [
+            [*map(scores.percent, (each.accuracy, each.commonest)), scores.classes_found(each)]
+            * bool(each.rows)
+            for each in sets
+        ]
+        header += ["Right", "Commonest class", "Rows found"]
     else:
         cells = [
             [
@@ -111,11 +145,11 @@ def _score_grid(model: Model, heading: str, scores: Sequence[SetScore]) -> Grid:
                 for item, *errors in zip(model.outputs, each.rmse, each.max_error, strict=False)
                 for error in errors
             ]
-            for each in scores
+            for each in sets
         ]
         header += [f"{item.name}: {what}" for item in model.outputs for what in ("RMSE", "largest")]
     unscored = ["beyond the others' range", *[""] * (len(header) - 3)]
-    rows = zip(scores, cells, strict=True)
+    rows = zip(sets, cells, strict=True)
     return Grid(header, [[each.name, f"{each.rows:,}", *(row or unscored)] for each, row in rows])
 
 
@@ -129,8 +163,10 @@ def _data(found: Inspection, samples: Samples) -> Iterator[Block]:
         yield f"Scored {count(scored, 'row')}; {unscored:,} more lack an input or a target."
     if found.out_of_range:
         yield f"Outside the model's input range: {count(found.out_of_range, 'row')}."
-    if fit:
-        yield from _classes(fit) if model.classifies else _scores(fit, found.baselines)
+    if fit and (classes := found.classes):
+        yield from _classes(fit, classes)
+    elif fit:
+        yield from _scores(fit, found.baselines)
 
 
 def _scores(fit: Residuals, baselines: Mapping[str, Sequence[float]]) -> Iterator[Block]:
@@ -143,6 +179,11 @@ def _scores(fit: Residuals, baselines: Mapping[str, Sequence[float]]) -> Iterato
         for index, item in zip(fit.scored_outputs, errors, strict=True)
     ]
     yield Grid([*_ERROR_HEADER, "On line", "Mean error", "Rows scored"], rows)
+    if fit.in_range.any() and not fit.in_range.all():
+        for item in fit.of_rows(fit.in_range).by_output():
+            rmse, largest = (figure(each, digits=3) for each in (item.rmse, item.max_error))
+            within = f"On the {count(item.rows, 'row')} in range, {item.name}"
+            yield f"{within} has an RMSE of {rmse}, and a largest error of {largest}."
     yield from _baselines(fit.model, [item.rmse for item in errors], baselines)
     if baselines:
         yield (
@@ -168,18 +209,17 @@ def _baselines(
         yield Grid(["RMSE of", "this model", *baselines], rows)
 
 
-def _classes(fit: Residuals) -> Iterator[Block]:
-    yield f"{fit.accuracy():.1%} of {count(len(fit.lines), 'row')} got the right class."
+def _classes(fit: Residuals, score: SetScore) -> Iterator[Block]:
+    yield from _class_scores(score, count(score.rows, "row"))
+    yield from scores.missed_classes(score.classes)
     counts = fit.confusion()
-    commonest = counts.sum(axis=1).max() / counts.sum()
-    yield f"Always answering the commonest class would get {commonest:.1%}."
     names = [item.name for item in fit.model.outputs]
     rows = [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
     yield Grid(["True class", *(f"as {name}" for name in names)], rows)
     yield plots.class_map(fit)
 
 
-def _neurons(found: Inspection, coverage: NeuronCoverage) -> Iterator[Block]:
+def _neurons(found: Inspection) -> Iterator[Block]:
     model = found.model.without_stages()
     where = "in the model's range" if found.rows is None else "on this data"
     if found.dead:
@@ -187,27 +227,9 @@ def _neurons(found: Inspection, coverage: NeuronCoverage) -> Iterator[Block]:
         yield f"Found dead: {which}, whose activation stays below {DEAD_BELOW} {where}."
     else:
         yield f"Every neuron responds {where}."
-    yield from _coverage(model, coverage, "range" if found.rows is None else "rows")
     if len(model.inputs) == 1:
-        yield plots.activation_chart(model, found.neurons, coverage)
+        yield plots.activation_chart(model, found.neurons)
     yield _neuron_grid(found)
-
-
-def _coverage(model: Model, coverage: NeuronCoverage, whole: str) -> Iterator[str]:
-    silent = f"no activation reaches {COVERED_FROM}"
-    rest = "bias" if model.linear is None else "bias and linear term"
-    if coverage.gaps:
-        spans = " and ".join(f"from {figure(low)} to {figure(high)}" for low, high in coverage.gaps)
-        yield f"Gap in coverage: {silent} for {model.inputs[0].name} {spans}."
-    elif coverage.uncovered_share:
-        yield (
-            f"Gap in coverage: {silent} in {figure(100 * coverage.uncovered_share, digits=2)}% of "
-            f"the {whole}. The weakest point is {_point(coverage.weakest_point)}."
-        )
-    else:
-        yield f"Throughout the {whole}, some activation reaches {coverage.weakest_activation:.2g}."
-    if coverage.gaps or coverage.uncovered_share:
-        yield f"There the output rests mostly on the {rest}."
 
 
 def _neuron_grid(found: Inspection) -> Grid:

@@ -7,23 +7,25 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, spaced
+from rbfhil.arrays import Floats, Indices, Mask, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import ErrorBands, HeldOut
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
-from rbfhil.report.neurons import COVERED_FROM, Neuron, NeuronCoverage, input_label, sweep
+from rbfhil.report.neurons import Neuron, input_label, sweep
 from rbfhil.report.residuals import Residuals
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 MOST_OUTPUTS = 8
-_MOST_POINTS = 5000
+MOST_POINTS = 5000
 _MOST_TRACED = 200
 _MOST_SLICES = 12
 _CURVE_POINTS = 400
+_DOTTED = " The curve is dotted where it is out of range."
 
 
 def fit_chart(fit: Residuals, index: int) -> Chart:
@@ -31,7 +33,13 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
     model, output = fit.model, fit.model.outputs[index]
     targets, outputs, errors = (each[:, index] for each in (fit.targets, fit.outputs, fit.errors))
     worst = int(np.abs(errors).argmax())
-    shown = np.union1d(spaced(len(fit.lines), _MOST_POINTS), [worst])
+    shown = np.union1d(spaced(len(fit.lines), MOST_POINTS), [worst])
+    flagged = shown[~fit.in_range[shown]]
+    trusted = shown[fit.in_range[shown]]
+
+    def marks(axes: Axes, x: Floats | Indices, y: Floats) -> None:
+        scatter(axes, x[trusted], y[trusted], MODEL, len(shown))
+        axes.plot(x[flagged], y[flagged], "x", color=ALERT, markersize=4, markeredgewidth=0.8)
 
     def trace(axes: Axes) -> None:
         start = max(0, min(worst - _MOST_TRACED // 2, len(fit.lines) - _MOST_TRACED))
@@ -39,21 +47,22 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
         axes.plot(fit.lines[rows], targets[rows], ".", color=DATA, markersize=3, label="measured")
         axes.plot(fit.lines[rows], outputs[rows], color=MODEL, linewidth=0.8, label="model")
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-        axes.set(xlabel="line of the file", ylabel=_label(output))
+        axes.set(xlabel="line of the file", ylabel=label(output))
 
     def curve(axes: Axes) -> None:
         ends = np.vstack([*model.input_range, fit.inputs])
         points = sweep(model.with_range(ends.min(axis=0), ends.max(axis=0)), _CURVE_POINTS)
-        marks = _scatter(axes, fit.inputs[shown, 0], targets[shown], DATA, len(shown))
-        (line,) = axes.plot(points, _steady(model, points)[:, index], color=MODEL)
-        axes.legend([marks, line], ["measured", "model"])
-        _set_input_axis(axes, model, 0)
-        axes.set_ylabel(_label(output))
+        dots = scatter(axes, fit.inputs[shown, 0], targets[shown], DATA, len(shown))
+        inside = _in_range(model, points)
+        line = _curve(axes, points[:, 0], _steady(model, points)[:, index], inside, MODEL)
+        axes.legend([dots, line], ["measured", "model"])
+        set_input_axis(axes, model, 0)
+        axes.set_ylabel(label(output))
 
     def parity(axes: Axes) -> None:
-        _scatter(axes, targets[shown], outputs[shown], MODEL, len(shown))
+        marks(axes, targets, outputs)
         axes.axline((targets[shown].mean(),) * 2, slope=1, color=DATA, linewidth=1)
-        axes.set(xlabel=f"measured {_label(output)}", ylabel=f"predicted {_label(output)}")
+        axes.set(xlabel=f"measured {label(output)}", ylabel=f"predicted {label(output)}")
 
     if model.is_series or model.keeps_state:
         draw_fit, caption = trace, "the rows around the largest error"
@@ -65,21 +74,22 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
     def draw(panels: Sequence[Axes]) -> None:
         draw_fit(panels[0])
         axes, x = panels[1], fit.inputs[:, 0] if draw_fit is curve else fit.lines
-        _scatter(axes, x[shown], errors[shown], MODEL, len(shown))
+        marks(axes, x, errors)
         axes.scatter(x[worst], errors[worst], 70, "none", edgecolors=ALERT)
         axes.axhline(0, color=DATA, linewidth=1)
         axes.set(xlabel="line of the file", ylabel=axis_label("predicted - measured", output.unit))
         if draw_fit is curve:
-            _set_input_axis(axes, model, 0)
+            set_input_axis(axes, model, 0)
 
     thinned = f" {len(shown):,} rows are drawn." * (len(shown) < len(fit.lines))
     caption = f"{output.name}: {caption}, and the residuals with the largest ringed.{thinned}"
+    caption += " Red crosses are rows out of range." * bool(len(flagged))
     return Chart(caption, draw, panels=2, row_inches=3.3)
 
 
 def class_map(fit: Residuals) -> Chart:
     """A classifier's answers over the plane of its first two inputs, or along its only one."""
-    model, shown = fit.model, spaced(len(fit.lines), _MOST_POINTS)
+    model, shown = fit.model, spaced(len(fit.lines), MOST_POINTS)
     truth, points = fit.targets[shown].argmax(axis=1), fit.inputs[shown]
     wrong = truth != fit.outputs[shown].argmax(axis=1)
     x, y = points[:, 0], points[:, 1] if len(model.inputs) > 1 else truth
@@ -89,22 +99,27 @@ def class_map(fit: Residuals) -> Chart:
         if len(model.inputs) == 2:
             _draw_regions(axes, model)
         marks = [
-            _scatter(axes, x[truth == index], y[truth == index], f"C{index}", len(shown))
+            scatter(axes, x[truth == index], y[truth == index], f"C{index}", len(shown))
             for index in range(len(model.outputs))
         ]
         marks.append(axes.scatter(x[wrong], y[wrong], 40, "none", edgecolors="k", linewidths=0.6))
         names = [axis_label(output.name, "") for output in model.outputs]
         axes.legend(marks, [*names, "wrong answer"], loc="upper left", bbox_to_anchor=(1, 1))
-        axes.set_xlabel(_label(model.inputs[0]))
-        axes.set_ylabel(_label(model.inputs[1]) if len(model.inputs) > 1 else "class number")
+        axes.set_xlabel(label(model.inputs[0]))
+        axes.set_ylabel(label(model.inputs[1]) if len(model.inputs) > 1 else "class number")
 
-    return Chart("The rows by their true class, with wrong answers ringed.", draw, row_inches=4.2)
+    caption = "The rows by their true class, with wrong answers ringed."
+    caption += " Only what is in range is shaded." * (len(model.inputs) == 2 and bool(model.region))
+    return Chart(caption, draw, row_inches=4.2)
 
 
 def response_chart(model: Model, rows: Floats | None, outputs: Sequence[int]) -> Chart:
     """Outputs along each input, with the others held at a typical value."""
     ramps = sweep(model, _CURVE_POINTS)
     typical = np.median(ramps if rows is None else rows, axis=0)
+    held = "the middle of their range" if rows is None else "their median"
+    if model.region and not _in_range(model, typical[None])[0]:
+        typical, held = _nearest_in_range(model, rows, typical), "a central place in range"
     items = [model.outputs[index] for index in outputs]
     name = model.classifies or items[0].name
 
@@ -112,20 +127,24 @@ def response_chart(model: Model, rows: Floats | None, outputs: Sequence[int]) ->
         for column, axes in enumerate(panels):
             points = np.tile(typical, (len(ramps), 1))
             points[:, column] = ramps[:, column]
-            curves = axes.plot(ramps[:, column], _steady(model, points)[:, outputs])
-            _set_input_axis(axes, model, column)
+            inside = _in_range(model, points)
+            curves = [
+                _curve(axes, ramps[:, column], values, inside, f"C{number}")
+                for number, values in enumerate(_steady(model, points)[:, outputs].T)
+            ]
+            set_input_axis(axes, model, column)
             if column:
                 axes.sharey(panels[0])
-        panels[0].set_ylabel("score" if model.classifies else _label(items[0]))
+        panels[0].set_ylabel("score" if model.classifies else label(items[0]))
         if model.classifies:
             panels[0].legend(curves, [axis_label(item.name, "") for item in items])
 
     count = min(len(model.inputs), _MOST_SLICES)
-    held = "the middle of their range" if rows is None else "their median"
     others = f", with the others at {held}" * (count > 1)
     which = "each input" if count == len(model.inputs) else f"the first {count} inputs"
     settled = ", once the filters have settled" if model.keeps_state else ""
-    return Chart(f"{name} along {which}{others}{settled}.", draw, count, columns=4, row_inches=2.2)
+    caption = f"{name} along {which}{others}{settled}." + _DOTTED * bool(model.region)
+    return Chart(caption, draw, count, columns=4, row_inches=2.2)
 
 
 def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals | None) -> Chart:
@@ -143,22 +162,23 @@ def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals
             within = np.interp(x, part.at, part.within[index])
             points = np.tile(band.center, (len(x), 1))
             points[:, axis] = x
-            curve = formula.evaluate(model, points)[:, index]
+            curve, inside = formula.evaluate(model, points)[:, index], _in_range(model, points)
             for axes, middle in (whole, curve), (close, 0 * curve):
-                axes.fill_between(x, middle - within, middle + within, color=MODEL, alpha=0.2, lw=0)
-                axes.plot(x, middle, color=MODEL)
-                _set_input_axis(axes, model, axis)
+                edges = middle - within, middle + within
+                axes.fill_between(x, *edges, inside.tolist(), color=MODEL, alpha=0.2, lw=0)
+                _curve(axes, x, middle, inside, MODEL)
+                set_input_axis(axes, model, axis)
             if measured:
-                shown = spaced(len(measured.lines), _MOST_POINTS)
+                shown = spaced(len(measured.lines), MOST_POINTS)
                 for axes, y in (whole, measured.targets), (close, -measured.errors):
-                    _scatter(axes, measured.inputs[shown, 0], y[shown, index], DATA, len(shown))
-            whole.set_ylabel(_label(output))
+                    scatter(axes, measured.inputs[shown, 0], y[shown, index], DATA, len(shown))
+            whole.set_ylabel(label(output))
             close.set_ylabel(axis_label("from the model", output.unit))
 
     others = " The other inputs are held at a central place." * (len(model.inputs) > 1)
     caption = (
         f"{output.name} between the places. The true curve probably lies within the band, which "
-        f"the right side magnifies.{others}"
+        f"the right side magnifies.{others}{_DOTTED * bool(model.region)}"
     )
     return Chart(caption, draw, panels=2 * len(band.along))
 
@@ -174,7 +194,7 @@ def budget_chart(model: Model, record: HeldOut) -> Chart:
             if record.budget:
                 axes.axvline(record.budget, color=DATA, linestyle=":")
             _logarithmic_if_wide(axes, errors)
-            axes.set(xlabel="estimated cycles", ylabel=f"RMSE of {_label(model.outputs[index])}")
+            axes.set(xlabel="estimated cycles", ylabel=f"RMSE of {label(model.outputs[index])}")
 
     budget = " The dotted line is the budget." if record.budget else ""
     caption = f"The held-out error against cycles, with this model ringed.{budget}"
@@ -194,7 +214,7 @@ def epochs_chart(epochs: Sequence[float]) -> Chart:
     return Chart(caption, draw, row_inches=2.2)
 
 
-def activation_chart(model: Model, neurons: Sequence[Neuron], coverage: NeuronCoverage) -> Chart:
+def activation_chart(model: Model, neurons: Sequence[Neuron]) -> Chart:
     """Each neuron of a model with one input."""
 
     def draw(panels: Sequence[Axes]) -> None:
@@ -202,21 +222,18 @@ def activation_chart(model: Model, neurons: Sequence[Neuron], coverage: NeuronCo
         points = sweep(model, _CURVE_POINTS)
         for neuron, curve in zip(neurons, formula.activations(model, points).T, strict=True):
             axes.plot(points, curve, color=ALERT if neuron.dead else MODEL, linewidth=1)
-        for low, high in coverage.gaps:
-            axes.axvspan(low, high, color=ALERT, alpha=0.12, linewidth=0)
-        axes.axhline(COVERED_FROM, color=DATA, linestyle=":")
-        axes.set(xlabel=_label(model.inputs[0]), ylabel="activation")
+        axes.set(xlabel=label(model.inputs[0]), ylabel="activation")
 
-    caption = "Each neuron's activation. Dead neurons and gaps in coverage are red."
+    caption = "Each neuron's activation. Dead neurons are red."
     return Chart(caption, draw, row_inches=2.2)
 
 
-def _label(item: Input | Output) -> str:
+def label(item: Input | Output) -> str:
     return axis_label(input_label(item) if isinstance(item, Input) else item.name, item.unit)
 
 
-def _set_input_axis(axes: Axes, model: Model, column: int) -> None:
-    axes.set_xlabel(_label(model.inputs[column]))
+def set_input_axis(axes: Axes, model: Model, column: int) -> None:
+    axes.set_xlabel(label(model.inputs[column]))
     if formula.logged_inputs(model)[column]:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
@@ -230,6 +247,25 @@ def _logarithmic_if_wide(axes: Axes, errors: Sequence[float]) -> bool:
     return wide
 
 
+def _in_range(model: Model, points: Floats) -> Mask:
+    return formula.in_range(model, points, starts=True)
+
+
+def _nearest_in_range(model: Model, rows: Floats | None, point: Floats) -> Floats:
+    """Among the rows, or else over the box. The point itself, if none is in range."""
+    others = formula.spread_inputs(model, MOST_POINTS) if rows is None else rows
+    others = others[_in_range(model, others)]
+    spans = np.ptp(model.input_range, axis=0)
+    apart = np.abs((others - point) / np.where(spans > 0, spans, 1)).sum(axis=1)
+    return others[apart.argmin()] if len(others) else point
+
+
+def _curve(axes: Axes, x: Floats, y: Floats, in_range: Mask, color: str) -> Line2D:
+    if not in_range.all():
+        axes.plot(x, y, ":", color=DATA, linewidth=1)
+    return axes.plot(x, np.where(in_range, y, np.nan), color=color)[0]
+
+
 def _steady(model: Model, points: Floats) -> Floats:
     """The outputs along a line of inputs, with a break where a periodic one wraps around."""
     outputs = formula.evaluate(model, points, starts=True)
@@ -238,16 +274,16 @@ def _steady(model: Model, points: Floats) -> Floats:
     return outputs
 
 
-def _scatter(
-    axes: Axes, x: Floats | Indices, y: Floats | Indices, color: str, crowd: int
-) -> Artist:
+def scatter(axes: Axes, x: Floats | Indices, y: Floats | Indices, color: str, crowd: int) -> Artist:
     size, alpha = (14, 0.9) if crowd < 500 else (5, 0.5)
     return axes.scatter(x, y, size, color, alpha=alpha, linewidths=0, rasterized=crowd >= 500)
 
 
 def _draw_regions(axes: Axes, model: Model) -> None:
     x, y = np.meshgrid(*sweep(model, 200).T)
-    answers = formula.evaluate(model, np.c_[x.ravel(), y.ravel()], starts=True).argmax(axis=1)
+    points = np.c_[x.ravel(), y.ravel()]
+    answers = formula.evaluate(model, points, starts=True).argmax(axis=1)
+    answers[~_in_range(model, points)] = -1
     classes = range(len(model.outputs))
     for index in classes:
         region = (answers == index).reshape(x.shape)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, finite_rows
+from rbfhil.arrays import Floats, Indices, Mask, finite_rows
 from rbfhil.data import Samples
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
@@ -32,6 +32,7 @@ class Residuals:
     targets: Floats
     outputs: Floats
     lines: Indices
+    in_range: Mask
 
     @classmethod
     def of(
@@ -40,11 +41,11 @@ class Residuals:
         """None if no row can be scored. `outputs` replace the reference's, row for row."""
         if samples.targets is None:
             return None
-        if outputs is None:
-            outputs = predict(model, samples.inputs, starts=samples.starts).outputs
+        found = predict(model, samples.inputs, starts=samples.starts)
+        outputs = found.outputs if outputs is None else outputs
         rows = finite_rows(outputs) & np.isfinite(samples.targets).any(axis=1)
-        columns = samples.inputs[rows], samples.targets[rows], outputs[rows]
-        return cls(model, *columns, samples.lines[rows]) if rows.any() else None
+        columns = samples.inputs[rows], samples.targets[rows], outputs[rows], samples.lines[rows]
+        return cls(model, *columns, found.in_range[rows]) if rows.any() else None
 
     @property
     def errors(self) -> Floats:
@@ -56,9 +57,11 @@ class Residuals:
 
     def of_output(self, index: int) -> "Residuals":
         """The rows that have this output's target."""
-        rows = np.isfinite(self.targets[:, index])
+        return self.of_rows(np.isfinite(self.targets[:, index]))
+
+    def of_rows(self, rows: Mask) -> "Residuals":
         columns = self.inputs[rows], self.targets[rows], self.outputs[rows]
-        return Residuals(self.model, *columns, self.lines[rows])
+        return Residuals(self.model, *columns, self.lines[rows], self.in_range[rows])
 
     def by_output(self) -> list[OutputErrors]:
         """For each output that has targets, on its own rows."""

@@ -9,7 +9,8 @@ from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model.model import Model
-from rbfhil.model.training import HeldOut, SetScore, TrainingRecord
+from rbfhil.model.training import FEW_ROWS_ERR, HeldOut, SetScore, TrainingRecord
+from rbfhil.report import scores
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
@@ -31,6 +32,7 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
     if model.needs_sample_period:
         rate = f"every {model.sample_period:g} s" if model.sample_period else "at the log's rate"
         yield f"Its filters count samples, so the firmware must give it one {rate}."
+    yield from scores.feeding(model)
     if model.arithmetic == "fixed":
         yield f"The model in {fixed_point_cost(model)}."
 
@@ -48,30 +50,33 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
         + (f", at {count(record.places, 'place')}." if repeats else ".")
     )
     yield f"Held out for the score: {record.holdout}."
-    for index, line in enumerate(_errors(model, record)):
+    for index, line in enumerate(scores.errors_of(model, record)):
         others = [f"{name} {rmse[index]:.3g}" for name, rmse in record.baselines.items()]
-        yield f"  {line}" + f" (RMSE of baselines: {', '.join(others)})" * (not model.classifies)
+        follows = model.outputs[index].follows
+        baselines = f"baselines, as corrections to {follows}" if follows else "baselines"
+        yield f"  {line}" + f" (RMSE of {baselines}: {', '.join(others)})" * (not model.classifies)
+    yield from _class_lines(record)
     if len(record.groups) <= _MOST_GROUPS_PRINTED:
         for group in record.groups:
             unscored = "not scored, as no other group covers its range"
-            yield f"    {group.name}: {'; '.join(_errors(model, group)) or unscored}"
+            found = f"; found {scores.classes_found(group)}" * bool(group.classes)
+            yield f"    {group.name}: {'; '.join(scores.errors_of(model, group)) or unscored}{found}"
     if test := record.test:
         beyond = f", {test.out_of_range:,} of them out of range" * bool(test.out_of_range)
         skipped = f"; {test.skipped:,} more lack a value" * bool(test.skipped)
         yield f"Tested on {test.name} ({count(test.rows, 'row')}{beyond}{skipped}):"
-        yield from (f"  {line}" for line in _errors(model, test))
+        yield from (f"  {line}" for line in scores.errors_of(model, test))
+        yield from _class_lines(test)
+        if test.within_range and test.within_range.rows and test.beyond_range:
+            for part in test.within_range, test.beyond_range:
+                yield f"    {part.name}: {'; '.join(scores.errors_of(model, part))}"
     yield from remarks(model, record)
     yield from _costs(model, record)
 
 
-def _errors(model: Model, score: HeldOut | SetScore) -> Iterator[str]:
-    if score.accuracy is not None:
-        labels = ", ".join(item.name for item in model.outputs)
-        yield f"{model.classifies} ({labels}): {score.accuracy:.1%} right"
-        return
-    for item, rmse, largest in zip(model.outputs, score.rmse, score.max_error, strict=False):
-        unit = f" {item.unit}".rstrip()
-        yield f"{item.name}: RMSE {rmse:.3g}{unit}, largest error {largest:.3g}{unit}"
+def _class_lines(score: HeldOut | SetScore) -> list[str]:
+    lines = as_lines([Section("", [scores.class_grid(score.classes)])]) if score.classes else []
+    return [f"  {line}" for line in lines if line]
 
 
 def remarks(model: Model, record: HeldOut) -> Iterator[str]:
@@ -93,19 +98,53 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
             f"Too few places ({record.places}) to tell how the curve runs between them: the "
             "stated error is only a guess. Measure at more places."
         )
-    for name in record.no_better_than_the_mean:
-        rival = "always answering the commonest class" if model.classifies else "the mean"
-        yield f"The model is no better than {rival} for {name}: these inputs don't explain it."
+    yield from _on_classes(model, record) if model.classifies else _on_errors(model, record)
+    yield from scores.free_running(model, record.free_running, "the training rows")
+    if record.test:
+        yield from scores.remarks_on_test(model, record, record.test)
     for name in record.seems_to_wrap:
         yield (
             f"{name} jumps from one end of its range to the other. If it wraps around, give "
             "--period for it, and for any input that does."
         )
     if record.seems_to_lag:
-        yield "The errors follow the inputs' past, as a lag's do. Try --filters auto."
+        yield (
+            "The errors follow the inputs' past, as a lag's do. Try --filters auto, with a --test "
+            "log at another speed: hysteresis looks the same, and no filter mends it."
+        )
     for name, trends in record.monotonic.items():
         ways = " and ".join(f"only {way} with {item}" for item, way in trends.items())
         yield f"Kept monotonic: {name} {ways}."
+
+
+def _on_classes(model: Model, record: HeldOut) -> Iterator[str]:
+    if record.no_better_than_the_mean:
+        rival = "always answering the commonest class"
+        yield f"Overall, the model is no better than {rival} for {model.classifies}."
+    yield from scores.missed_classes(record.classes, "held-out row")
+    if untested := [each.name for each in record.classes if not each.rows]:
+        yield (
+            f"No row of {' or '.join(untested)} could be held out, so the score can't say whether "
+            "the model finds it. Log more of it, in more than one run."
+        )
+
+
+def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
+    for index, item in enumerate(model.outputs):
+        if item.name in record.no_better_than_the_mean:
+            yield f"By its stated RMSE, the model is no better than the mean for {item.name}."
+        if record.median_error and record.median_error[index] < FEW_ROWS_ERR * record.rmse[index]:
+            yield (
+                f"A few rows make most of the RMSE of {item.name}: half of the held-out rows are "
+                f"within {figure(record.median_error[index], item.unit, 2)}."
+            )
+        if record.rmse_interval:
+            low, high = record.rmse_interval[index]
+            groups = count(sum(each.rows > 0 for each in record.groups), "group")
+            yield (
+                f"With only {groups} scored, the RMSE of {item.name} on new ones may be from "
+                f"{figure(low, digits=2)} to {figure(high, item.unit, 2)} (95% confidence)."
+            )
 
 
 def _costs(model: Model, record: HeldOut) -> Iterator[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask, figures
 from rbfhil.model.model import Model
+from rbfhil.model.training import fed_back
 from rbfhil.train.dataset import RIDGE_PER_ROW, rms
 from rbfhil.train.rows import Rows
 
@@ -48,10 +49,8 @@ def held_out_baselines(rows: Rows) -> dict[str, list[float]]:
 
 def _latest_columns(model: Model) -> list[int]:
     """Where a forecast's inputs hold the newest value of each output, if they all do."""
-    channels = [item.name for item in model.channels]
-    if model.horizon and all(output.name in channels for output in model.outputs):
-        return [channels.index(output.name) for output in model.outputs]
-    return []
+    columns = list(fed_back(model).values())
+    return columns if len(columns) == len(model.outputs) else []
 
 
 def _powers(inputs: Floats, degree: int) -> Floats:

@@ -15,6 +15,8 @@ from rbfhil.train.signal_path import SignalPath
 
 _MOST_ROWS = 200_000  # Running every filter over more would take longer than training.
 _SEAM = 0.8  # Of the target's range. A jump as large between neighbors is hardly a sensor's.
+_STEP = 0.25  # Of that range. Larger steps are no part of a smooth curve.
+_MOST_STRAYS = 0.04  # The share of steps that may be larger, as those to and from a glitch are.
 
 
 def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
@@ -46,9 +48,19 @@ def _has_two_levels(column: Floats) -> bool:
 
 
 def _seems_to_wrap(values: Floats, target: Floats) -> bool:
-    """Whether a target that sweeps its range jumps from one end to the other along an input."""
-    if np.histogram(target, 8)[0].min() < len(target) / 32:
+    """Whether, along some input, the target runs smoothly off one end of its range and comes back
+    at the other. If it runs along another with no jump, it is a sweep that was repeated."""
+    span, wraps = np.ptp(target), False
+    if np.diff(np.sort(target)).max() >= _STEP * span:
         return False  # A real step leaves the middle of the range empty.
-    jumps = (np.abs(np.diff(target[column.argsort()])) for column in values.T)
-    span = np.ptp(target)
-    return any(each.max() > _SEAM * span and np.median(each) < span / 10 for each in jumps)
+    # In the file's order, a grid's rows with the same input would climb and fall back too.
+    shuffled = np.random.default_rng(0).permutation(len(target))
+    for column in values.T:
+        steps = np.diff(target[np.lexsort([shuffled, column])]) / span
+        seams, smooth = np.abs(steps) > _SEAM, np.abs(steps) < _STEP
+        turns, travel = np.sign(steps[seams]).sum(), steps[smooth].sum()
+        if abs(travel) > _SEAM and np.mean(~seams & ~smooth) <= _MOST_STRAYS:
+            if not turns:
+                return False
+            wraps |= bool(turns * travel < 0)
+    return wraps

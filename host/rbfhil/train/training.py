@@ -6,32 +6,28 @@ import numpy as np
 from msgspec import structs
 from threadpoolctl import threadpool_limits
 
-from rbfhil.arrays import Floats, figures, spaced
+from rbfhil.arrays import figures, spaced
 from rbfhil.data import Table, TrainingSet
 from rbfhil.data.blank import named_model
 from rbfhil.data.model_samples import samples_to_score
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
-from rbfhil.exact.prediction import predict
-from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
-from rbfhil.model.training import MOST_EPOCHS_KEPT, SetScore, TrainingRecord
+from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
 from rbfhil.train.auto import filters
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
-from rbfhil.train.dataset import rms
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
+from rbfhil.train.scores import add_held_out_scores, score_on
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_unusable_rows
-
-_GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
 
 def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Model:
@@ -55,8 +51,9 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained.path.feature_rows, trained, data)
         record = structs.replace(record, left_out=left_out, **hints(trained.path, model, recipe))
+        add_held_out_scores(record, model, trained, data)
         if test is not None:
-            record.test = _test_score(model, test)
+            record.test = score_on(test, model, trained, record)
     return replace(model, training=record.as_dict())
 
 
@@ -90,8 +87,8 @@ def _signal_path(data: TrainingSet, named: Model, recipe: Recipe) -> SignalPath:
 
 
 def _scored(rows: Rows, trained: Trained, data: TrainingSet) -> TrainingRecord:
-    stated, blank = trained.stated, rows.blank
-    record = TrainingRecord(
+    stated = trained.stated
+    return TrainingRecord(
         rows=len(data.inputs),
         skipped=data.skipped,
         missing=list(data.missing),
@@ -103,48 +100,3 @@ def _scored(rows: Rows, trained: Trained, data: TrainingSet) -> TrainingRecord:
         epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), MOST_EPOCHS_KEPT)]),
         **trained.facts,
     )
-    weight, scored = rows.dataset.sample_weight, rows.holdout.scored
-    for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
-        own = scored & (rows.groups == group)  # Its rows within the range of the others.
-        record.groups.append(_set_score(name, blank, stated.errors[own], rows.targets[own]))
-    if blank.classifies:
-        record.accuracy = _accuracy(stated.errors[scored], rows.targets[scored], weight[scored])
-        commonest = np.average(rows.targets[scored], axis=0, weights=weight[scored]).max()
-        if record.accuracy <= commonest + 1e-6:
-            record.no_better_than_the_mean = [blank.classifies]
-    # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
-    elif rows.place_count < 2 * rows.inputs.shape[1] + 3:
-        record.too_few_places = True
-    else:
-        spread = rms(rows.targets - np.average(rows.targets, axis=0, weights=weight), weight)
-        outputs = zip(blank.outputs, stated.rmse, spread, strict=True)
-        record.no_better_than_the_mean = [
-            item.name for item, rmse, of_mean in outputs if rmse > _GAIN_OVER_THE_MEAN * of_mean > 0
-        ]
-    return record
-
-
-def _test_score(model: Model, test: Table) -> SetScore:
-    samples = samples_to_score(model, test)
-    assert samples.targets is not None
-    found = predict(model, samples.inputs, starts=samples.starts)
-    scored = samples.complete & found.computed
-    if not scored.any():
-        raise InputError(f"the model has no output for any row of {test.source}")
-    errors = formula.difference(model, found.outputs[scored], samples.targets[scored])
-    score = _set_score(test.source, model, errors, samples.targets[scored])
-    score.skipped, score.out_of_range = int((~scored).sum()), int((scored & ~found.in_range).sum())
-    return score
-
-
-def _set_score(name: str, model: Model, errors: Floats, targets: Floats) -> SetScore:
-    if not len(errors):
-        return SetScore(name, len(targets))
-    rmse, largest = figures(rms(errors)), figures(np.abs(errors).max(axis=0))
-    accuracy = _accuracy(errors, targets) if model.classifies else None
-    return SetScore(name, len(targets), rmse, largest, accuracy)
-
-
-def _accuracy(errors: Floats, targets: Floats, sample_weight: Floats | None = None) -> float:
-    right = (targets + errors).argmax(axis=1) == targets.argmax(axis=1)
-    return round(float(np.average(right, weights=sample_weight)), 6)

@@ -1,0 +1,133 @@
+"""The scores beside the stated error: by class, by group, against the mean and on a test file."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import fisher_exact
+
+from rbfhil.arrays import Floats, Indices, figures
+from rbfhil.data import Table, TrainingSet
+from rbfhil.data.groups import identified_groups
+from rbfhil.data.model_samples import samples_to_score
+from rbfhil.errors import InputError
+from rbfhil.exact.prediction import predict
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, ClassScore, HeldOut, SetScore
+from rbfhil.train import chance
+from rbfhil.train.dataset import rms
+from rbfhil.train.free_running import free_run
+from rbfhil.train.trained import Trained
+
+_GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
+
+
+def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: TrainingSet) -> None:
+    rows, errors = trained.path.feature_rows, trained.stated.errors
+    weight, scored = rows.dataset.sample_weight, rows.holdout.scored
+    for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
+        own = scored & (rows.groups == group)  # Its rows within the range of the others.
+        record.groups.append(set_score(name, model, errors[own], rows.targets[own]))
+    if model.classifies:
+        whole = set_score("", model, errors[scored], rows.targets[scored], weight[scored])
+        record.accuracy, record.commonest = whole.accuracy, whole.commonest
+        record.classes = whole.classes
+        # Held-out rows that are all of one class can't show whether it tells classes apart.
+        if (whole.accuracy or 0) <= (whole.commonest or 0) < 1:
+            record.no_better_than_the_mean = [model.classifies]
+        return
+    # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
+    record.too_few_places = rows.place_count < 2 * rows.inputs.shape[1] + 3
+    record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
+    median = np.median(np.abs(errors[scored]), axis=0)
+    if (median < FEW_ROWS_ERR * rms(errors[scored], weight[scored])).any():
+        record.median_error = figures(median)
+    if 0 < sum(group.rows > 0 for group in record.groups) <= chance.FEW_GROUPS:
+        ends = chance.rmse_interval(trained.stated.rmse, chance.degrees_of_freedom(errors, rows))
+        record.rmse_interval = [figures(each) for each in ends]
+    record.free_running = free_run(model, data.inputs, data.targets, data.groups)
+
+
+def _no_better_than_the_mean(
+    record: HeldOut, model: Model, trained: Trained, data: TrainingSet
+) -> Iterator[str]:
+    rows = trained.path.feature_rows
+    weight, targets = rows.dataset.sample_weight, data.targets[rows.kept]
+    for index, item in enumerate(model.outputs):
+        of_mean = record.baselines["mean"][index]
+        if item.follows and item.period:
+            # Its baselines correct the angle that it follows, which explains nearly all of it.
+            turns = np.exp(2j * np.pi * targets[:, index] / item.period)
+            apart = np.angle(turns * np.conj(weight @ turns)) * item.period / (2 * np.pi)
+            of_mean = float(rms(apart, weight))
+        if record.rmse[index] > _GAIN_OVER_THE_MEAN * of_mean and np.ptp(targets[:, index]):
+            yield item.name
+
+
+def score_on(test: Table, model: Model, trained: Trained, record: HeldOut) -> SetScore:
+    """The stated error is a claim about the rows in range, so those are compared with it."""
+    samples = samples_to_score(model, test)
+    assert samples.targets is not None
+    found = predict(model, samples.inputs, starts=samples.starts)
+    scored = samples.complete & found.computed
+    if not scored.any():
+        raise InputError(f"the model has no output for any row of {test.source}")
+    targets, inside = samples.targets[scored], found.in_range[scored]
+    errors = formula.difference(model, found.outputs[scored], targets)
+    score = set_score(test.source, model, errors, targets)
+    score.skipped, score.out_of_range = int((~scored).sum()), int((~inside).sum())
+    if score.out_of_range:
+        score.within_range = set_score("in range", model, errors[inside], targets[inside])
+        score.beyond_range = set_score("out of range", model, errors[~inside], targets[~inside])
+    names = [*model.target_names, *(item.name for item in model.channels)]
+    groups = identified_groups(test, list(filter(None, map(test.find_in_any_unit, names))))
+    if inside.any():
+        claimed = score.within_range or score
+        score.worse_than_stated = _worse(claimed, groups[scored][inside], model, trained, record)
+    score.free_running = free_run(model, samples.inputs, samples.targets, groups)
+    return score
+
+
+def _worse(
+    test: SetScore, groups: Indices, model: Model, trained: Trained, record: HeldOut
+) -> list[str]:
+    """The targets whose error is clearly above the stated one, and by more than chance."""
+    rows = trained.path.feature_rows
+    if test.accuracy is not None and record.accuracy is not None:
+        sets = (test.accuracy, test.rows), (record.accuracy, rows.holdout.scored.sum())
+        counts = [[round((1 - right) * count), round(right * count)] for right, count in sets]
+        clear = 1 - test.accuracy > CLEARLY_WORSE * (1 - record.accuracy)
+        unlikely = fisher_exact(counts, "greater").pvalue < chance.FALSE_ALARMS
+        return model.target_names if clear and unlikely else []
+    share = test.rows / record.rows
+    if record.groups:
+        share = len(np.unique(groups)) / len(record.groups)
+    ratios = chance.largest_ratio(chance.degrees_of_freedom(trained.stated.errors, rows), share)
+    worse = np.array(test.rmse) > np.maximum(ratios, CLEARLY_WORSE) * record.rmse
+    return [item.name for item, is_worse in zip(model.outputs, worse, strict=True) if is_worse]
+
+
+def set_score(
+    name: str, model: Model, errors: Floats, targets: Floats, sample_weight: Floats | None = None
+) -> SetScore:
+    score = SetScore(name, len(targets))
+    if not len(errors):
+        return score
+    score.rmse = figures(rms(errors, sample_weight))
+    score.max_error = figures(np.abs(errors).max(axis=0))
+    if model.classifies:
+        truth, answers = targets.argmax(axis=1), (targets + errors).argmax(axis=1)
+        confusion = np.zeros((len(model.outputs),) * 2)
+        np.add.at(confusion, (truth, answers), 1 if sample_weight is None else sample_weight)
+        right, true, given = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+        score.accuracy = _share(right.sum(), true.sum())
+        score.commonest = _share(true.max(), true.sum())
+        found, confirmed = map(_share, right, true), map(_share, right, given)
+        rows = np.bincount(truth, minlength=len(right)).tolist()
+        labels = [item.name for item in model.outputs]
+        score.classes = list(map(ClassScore, labels, rows, found, confirmed))
+    return score
+
+
+def _share(part: float, whole: float) -> float | None:
+    return round(float(part / whole), 6) if whole else None
