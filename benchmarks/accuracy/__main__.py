@@ -1,5 +1,5 @@
 from benchmarks._harness import run_parts
-from benchmarks.accuracy import ablation, between, comparison, scaling
+from benchmarks.accuracy import ablation, between, comparison, scaling, statements
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
@@ -22,6 +22,7 @@ PARTS = {
     "time": scaling.ordinary_logs,
     "scaling": scaling.main,
     "series": series,
+    "statements": statements.main,
 }
 
 if __name__ == "__main__":

@@ -155,7 +155,7 @@ def _score_grid(model: Model, heading: str, sets: Sequence[SetScore]) -> Grid:
 
 def _data(found: Inspection, samples: Samples) -> Iterator[Block]:
     yield from samples.notes
-    model, fit = found.model, found.fit
+    fit = found.fit
     scored = len(fit.lines) if fit else 0
     if samples.targets is None:
         yield "The file has no targets, so nothing is scored."

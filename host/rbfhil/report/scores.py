@@ -21,10 +21,9 @@ def errors_of(model: Model, score: HeldOut | SetScore | FreeRun) -> Iterator[str
     """A line for each target."""
     if not isinstance(score, FreeRun) and score.accuracy is not None:
         labels = ", ".join(item.name for item in model.outputs)
+        overall = f"{model.classifies} ({labels}): {percent(score.accuracy)} right"
         rival = f" (always answering the commonest class: {percent(score.commonest)})"
-        yield f"{model.classifies} ({labels}): {percent(score.accuracy)} right" + rival * bool(
-            score.commonest
-        )
+        yield overall + rival * bool(score.commonest)
         return
     for item, rmse, largest in zip(model.outputs, score.rmse, score.max_error, strict=False):
         unit = f" {item.unit}".rstrip()
@@ -56,8 +55,8 @@ def classes_found(score: SetScore) -> str:
 def missed_classes(classes: Sequence[ClassScore], rows: str = "row") -> Iterator[str]:
     for each in classes:
         if each.recall is not None and each.recall < _MOSTLY_MISSED:
-            missed = round(each.rows * (1 - each.recall))
-            yield f"The model mostly misses {each.name}: {missed:,} of its {count(each.rows, rows)}."
+            missed, every = round(each.rows * (1 - each.recall)), count(each.rows, rows)
+            yield f"The model mostly misses {each.name}: {missed:,} of its {every}."
 
 
 def feeding(model: Model) -> Iterator[str]:

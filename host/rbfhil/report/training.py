@@ -59,8 +59,9 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
     if len(record.groups) <= _MOST_GROUPS_PRINTED:
         for group in record.groups:
             unscored = "not scored, as no other group covers its range"
+            errors = "; ".join(scores.errors_of(model, group)) or unscored
             found = f"; found {scores.classes_found(group)}" * bool(group.classes)
-            yield f"    {group.name}: {'; '.join(scores.errors_of(model, group)) or unscored}{found}"
+            yield f"    {group.name}: {errors}{found}"
     if test := record.test:
         beyond = f", {test.out_of_range:,} of them out of range" * bool(test.out_of_range)
         skipped = f"; {test.skipped:,} more lack a value" * bool(test.skipped)

@@ -54,13 +54,18 @@ def _no_better_than_the_mean(
     rows = trained.path.feature_rows
     weight, targets = rows.dataset.sample_weight, data.targets[rows.kept]
     for index, item in enumerate(model.outputs):
-        of_mean = record.baselines["mean"][index]
-        if item.follows and item.period:
-            # Its baselines correct the angle that it follows, which explains nearly all of it.
-            turns = np.exp(2j * np.pi * targets[:, index] / item.period)
+        target = targets[:, index]
+        if item.period:
+            turns = np.exp(2j * np.pi * target / item.period)
             apart = np.angle(turns * np.conj(weight @ turns)) * item.period / (2 * np.pi)
-            of_mean = float(rms(apart, weight))
-        if record.rmse[index] > _GAIN_OVER_THE_MEAN * of_mean and np.ptp(targets[:, index]):
+        else:
+            apart = target - np.average(target, weights=weight)
+        of_mean = float(rms(apart, weight))
+        # The baseline is scored between the outermost places, where a table's target may vary far
+        # less. For an angle that follows an input, it is no mean but a correction to that input.
+        if not (item.follows or record.too_few_places):
+            of_mean = min(of_mean, record.baselines["mean"][index])
+        if np.ptp(target) and record.rmse[index] > _GAIN_OVER_THE_MEAN * of_mean:
             yield item.name
 
 
