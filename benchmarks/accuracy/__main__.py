@@ -22,7 +22,8 @@ PARTS = {
     "time": scaling.ordinary_logs,
     "scaling": scaling.main,
     "series": series,
-    "statements": statements.main,
+    "groups": statements.few_groups,
+    "tests": statements.tests,
 }
 
 if __name__ == "__main__":

@@ -51,10 +51,11 @@ def test_errors_and_baselines(cli, model, data):
     assert list(facts["baselines"]) == ["mean", "linear", "polynomial"]
 
 
-def test_a_misplaced_center_is_dead_and_the_gap_is_named(cli, model):
+def test_a_misplaced_center_is_dead_and_the_json_has_the_gap(cli, model):
     text = cli("inspect", model).stdout
     assert "Found dead: neuron 3," in text
-    assert "for x from 5.15 to 10." in text
+    (gap,) = json.loads(cli("inspect", model, "--json").stdout)["coverage"]["gaps"]
+    assert gap == pytest.approx([5.15, 10])
 
 
 def test_a_neuron_that_the_data_never_reaches_is_dead(cli, model, tmp_path):

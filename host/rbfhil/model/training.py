@@ -99,7 +99,7 @@ class HeldOut(msgspec.Struct):
     rmse_interval: list[list[float]] = []
     """With few groups: where the RMSE of new ones lies, with 95% confidence."""
     median_error: list[float] = []
-    """Only if a few rows make most of an output's RMSE."""
+    """Only if most rows err far less than an output's RMSE."""
     free_running: FreeRun | None = None
     baselines: dict[str, list[float]] = {}
     epochs: list[float] = []

@@ -110,7 +110,7 @@ def _planes_of_maps(network: Model) -> list[_Plane]:
     ]
     maps = list(zip(network.region, uses, strict=True))
     pairs = list(dict.fromkeys(tuple(sorted(used)) for used in uses if len(used) == 2))
-    for (feature,) in (used for used in uses if len(used) == 1):
+    for feature in (min(used, default=0) for used in uses if len(used) < 2):
         if not any(feature in pair for pair in pairs):
             pairs.append((feature, (feature + 1) % len(network.inputs)))
     planes = [

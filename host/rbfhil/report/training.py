@@ -136,8 +136,8 @@ def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
             yield f"By its stated RMSE, the model is no better than the mean for {item.name}."
         if record.median_error and record.median_error[index] < FEW_ROWS_ERR * record.rmse[index]:
             yield (
-                f"A few rows make most of the RMSE of {item.name}: half of the held-out rows are "
-                f"within {figure(record.median_error[index], item.unit, 2)}."
+                f"Most rows err far less than the RMSE of {item.name}: half of the held-out ones "
+                f"are within {figure(record.median_error[index], item.unit, 2)}."
             )
         if record.rmse_interval:
             low, high = record.rmse_interval[index]

@@ -41,10 +41,14 @@ def degrees_of_freedom(errors: Floats, rows: Rows) -> Floats:
     return np.asarray(freedom.clip(max(count - 1, 1) if by_group else 1, len(errors)))
 
 
-def rmse_interval(rmse: Floats, freedom: Floats) -> Floats:
-    """(outputs, 2): where the true RMSE lies, with `CONFIDENCE`."""
-    quantiles = chdtri(freedom[:, None], np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2)
-    return np.asarray(rmse[:, None] * np.sqrt(freedom[:, None] / quantiles))
+def rmse_interval(rmse: Floats, freedom: Floats, groups: int) -> Floats:
+    """(outputs, 2): where the RMSE of new groups lies, with `CONFIDENCE`. As in Graybill and Wang's
+    interval, the part in which groups differ is known only as well as their number allows, even
+    where they seem to agree."""
+    between = max(groups - 1, 1)
+    factors = between / chdtri(between, np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2)
+    share = np.sqrt(between / freedom).clip(max=1)
+    return np.asarray(rmse[:, None] * np.sqrt(1 + share[:, None] * (factors - 1)))
 
 
 def largest_ratio(freedom: Floats, share: float) -> Floats:

@@ -20,6 +20,7 @@ from rbfhil.train.free_running import free_run
 from rbfhil.train.trained import Trained
 
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
+_ROWS_OF_A_MEDIAN = 15  # That of fewer may be small by luck.
 
 
 def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: TrainingSet) -> None:
@@ -40,10 +41,11 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
     record.too_few_places = rows.place_count < 2 * rows.inputs.shape[1] + 3
     record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
     median = np.median(np.abs(errors[scored]), axis=0)
-    if (median < FEW_ROWS_ERR * rms(errors[scored], weight[scored])).any():
+    if scored.sum() >= _ROWS_OF_A_MEDIAN and (median < FEW_ROWS_ERR * trained.stated.rmse).any():
         record.median_error = figures(median)
-    if 0 < sum(group.rows > 0 for group in record.groups) <= chance.FEW_GROUPS:
-        ends = chance.rmse_interval(trained.stated.rmse, chance.degrees_of_freedom(errors, rows))
+    if 0 < (groups := sum(each.rows > 0 for each in record.groups)) <= chance.FEW_GROUPS:
+        freedom = chance.degrees_of_freedom(errors, rows)
+        ends = chance.rmse_interval(trained.stated.rmse, freedom, groups)
         record.rmse_interval = [figures(each) for each in ends]
     record.free_running = free_run(model, data.inputs, data.targets, data.groups)
 

@@ -20,8 +20,16 @@ SCORES = {"rmse": [1], "max_error": [2]}
     ("targets", "options", "keys"),
     [
         (Y, {"placement": "grid"}, {"too_few_places"}),
-        (Y, {"placement": "grid", "groups": np.arange(24) % 3}, {"too_few_places", "groups"}),
-        (np.where(X > 0.5, "on", "off"), {"placement": "grid"}, {"accuracy"}),
+        (
+            Y,
+            {"placement": "grid", "groups": np.arange(24) % 3},
+            {"too_few_places", "groups", "rmse_interval"},
+        ),
+        (
+            np.where(X > 0.5, "on", "off"),
+            {"placement": "grid"},
+            {"accuracy", "commonest", "classes"},
+        ),
         (Y, {"centers": 3}, OF_A_CURVE),
         (Y, {"core": "m4f"}, OF_A_CURVE | {"core", "budget", "cycles", "offers"}),
     ],
