@@ -108,7 +108,7 @@ def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[
         parts = filter(None, [test.within_range, test.beyond_range])
         yield _score_grid(model, "Test file", [test, *(part for part in parts if part.rows)])
         if test.classes:
-            yield scores.class_grid(test.classes)
+            yield scores.class_grid(test.classes, "Class in the test file")
     if record.uncertainty:
         for index in range(len(model.outputs)):
             yield plots.uncertainty_chart(model, record.uncertainty, index, fit)

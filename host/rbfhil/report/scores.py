@@ -30,7 +30,7 @@ def errors_of(model: Model, score: HeldOut | SetScore | FreeRun) -> Iterator[str
         yield f"{item.name}: RMSE {rmse:.3g}{unit}, largest error {largest:.3g}{unit}"
 
 
-def class_grid(classes: Sequence[ClassScore]) -> Grid:
+def class_grid(classes: Sequence[ClassScore], heading: str = "Class") -> Grid:
     rows = [
         [
             each.name,
@@ -40,7 +40,7 @@ def class_grid(classes: Sequence[ClassScore]) -> Grid:
         ]
         for each in classes
     ]
-    return Grid(["Class", "Rows", "Rows found", "Answers right"], rows)
+    return Grid([heading, "Rows", "Rows found", "Answers right"], rows)
 
 
 def classes_found(score: SetScore) -> str:

@@ -104,7 +104,7 @@ def _worse(
         sets = (test.accuracy, test.rows), (record.accuracy, rows.holdout.scored.sum())
         counts = [[round((1 - right) * count), round(right * count)] for right, count in sets]
         clear = 1 - test.accuracy > CLEARLY_WORSE * (1 - record.accuracy)
-        unlikely = fisher_exact(counts, "greater").pvalue < chance.FALSE_ALARMS
+        unlikely = fisher_exact(np.array(counts), "greater").pvalue < chance.FALSE_ALARMS
         return model.target_names if clear and unlikely else []
     share = test.rows / record.rows
     if record.groups:
