@@ -1,5 +1,5 @@
 from benchmarks._harness import run_parts
-from benchmarks.accuracy import ablation, between, comparison, region, scaling
+from benchmarks.accuracy import ablation, between, comparison, region, scaling, statements
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
@@ -23,6 +23,8 @@ PARTS = {
     "time": scaling.ordinary_logs,
     "scaling": scaling.main,
     "series": series,
+    "groups": statements.few_groups,
+    "tests": statements.tests,
 }
 
 if __name__ == "__main__":
