@@ -1,15 +1,16 @@
 """What training did, and the error that it states, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rbfhil.arrays import Floats
 from rbfhil.data import TrainingSet
 from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
-from rbfhil.model.model import Model
+from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import FEW_ROWS_ERR, HeldOut, SetScore, TrainingRecord
 from rbfhil.report import scores
 from rbfhil.report.page import Grid, Section, as_lines, figure
@@ -138,14 +139,12 @@ def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
     yield "To widen that, measure next near:"
     points = np.array(record.measure_next)
     for point, outputs in zip(points, formula.evaluate(model, points, starts=True), strict=True):
-        inputs, expected = (
-            ", ".join(
-                f"{item.name} = {figure(value, item.unit, digits)}"
-                for item, value in zip(items, values, strict=True)
-            )
-            for items, values, digits in ((model.inputs, point, 4), (model.outputs, outputs, 3))
-        )
-        yield f"  {inputs} (roughly {expected})"
+        yield f"  {_valued(model.inputs, point, 4)} (roughly {_valued(model.outputs, outputs, 3)})"
+
+
+def _valued(items: Sequence[Input | Output], values: Floats, digits: int) -> str:
+    pairs = zip(items, values, strict=True)
+    return ", ".join(f"{item.name} = {figure(value, item.unit, digits)}" for item, value in pairs)
 
 
 def _on_classes(model: Model, record: HeldOut) -> Iterator[str]:

@@ -33,7 +33,7 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
             item.name for item, each in targets if _seems_to_wrap(data.inputs[drawn], each)
         ],
         "two_levels": [name for name, column in inputs if _has_two_levels(column)],
-        "inseparable": list(compress(path.sources, rows.tied.any(axis=0))),
+        "inseparable": list(compress(path.sources, map(any, rows.tied))),
     }
     may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
     lags = False

@@ -104,7 +104,8 @@ def test_each_of_several_inputs_is_in_range_along_its_own_sweep(width):
         return np.vstack([np.where(axis, along[:, None], 0.3) for axis in np.eye(width)])
 
     model, rng = fitted(sweeps(np.linspace(0, 1, 7).repeat(3))), np.random.default_rng(0)
-    assert predict(model, between := sweeps(rng.random(300))).in_range.all()
+    between = sweeps(rng.random(300))
+    assert predict(model, between).in_range.all()
     assert predict(model, uniform(2000, width)).in_range.mean() < 0.05
     beside = between + rng.normal(0, 0.03, between.shape)
     assert_as_stated(model, beside, surface(beside), times=2)

@@ -60,10 +60,10 @@ class LogLayout:
             self.ends = widened(rows.blank, rows.inputs)
         self._low, spans = self.ends[0], np.ptp(self.ends, axis=0)
         self._spans = np.where(spans > 0, spans, 1)
-        self._flags = np.isin(seen, (0, 1)).all(axis=0)
+        self._switches = _switches(seen)
         # Classes have no uncertainty to judge a hole by, and a model with lags holds no region.
         self.is_judged = seen.shape[1] > 1 and not rows.blank.classifies and rows.blank.lags == 1
-        self.views = views_with_holes(self._shares(seen), self._flags) if self.is_judged else []
+        self.views = views_with_holes(self._shares(seen), self._switches) if self.is_judged else []
 
     def unseen(self, points: Floats) -> Floats:
         """How far off (points,) any fit may be, in standard deviations and ranges of the output."""
@@ -133,7 +133,7 @@ class LogLayout:
         """The rows and their ends, in columns that can vary apart: the features, or where those
         are tied to each other as a sine and a cosine are, the raw inputs at rest."""
         if self.path.feature_rows.domain is None:
-            return self.path.features[self._kept], *self.ends
+            return self.path.features[self._kept], self.ends[0], self.ends[1]
         rows = self.path.data.inputs[self._kept]
         return rows, rows.min(axis=0), rows.max(axis=0)
 
@@ -142,7 +142,7 @@ class LogLayout:
         return self._whole(evenly(*self._free[1:], _PROBES, overshoot=0.1))
 
     def _whole(self, free: Floats) -> Floats:
-        return np.where(np.isin(self._free[0], (0, 1)).all(axis=0), np.rint(free), free)
+        return np.where(_switches(self._free[0]), np.rint(free), free)
 
     def _features(self, free: Floats) -> Floats:
         path = self.path
@@ -158,4 +158,10 @@ class LogLayout:
         )
 
     def _shares(self, points: Floats) -> Floats:
-        return (points - self._low) / self._spans
+        shares: Floats = (points - self._low) / self._spans
+        return shares
+
+
+def _switches(rows: Floats) -> Mask:
+    """The columns that have nothing between their two values."""
+    return np.asarray(np.isin(rows, (0, 1)).all(axis=0))

@@ -33,8 +33,8 @@ gain that drifts by a third over the box is still within the stated error."""
 
 
 class View:
-    def __init__(self, rows: Floats, axes: Floats, flags: tuple[bool, bool]) -> None:
-        """`axes` is (2, inputs). `flags` are those with nothing between their two values."""
+    def __init__(self, rows: Floats, axes: Floats, switches: tuple[bool, bool]) -> None:
+        """`axes` is (2, inputs). `switches` are those with nothing between their two values."""
         self._axes = axes / np.abs(axes).sum(axis=1, keepdims=True)
         seen = rows @ self._axes.T
         # A long dwell encloses no more than a short one.
@@ -47,12 +47,8 @@ class View:
         self._span = np.minimum(middle + half, start + 1 + _MARGIN) - self._low
 
         gaps = np.diff(np.sort(seen, axis=0), axis=0).max(axis=0)
-        self._powers = list(itertools.product(*(range(2 if flag else 3) for flag in flags)))
-        self._powers += [
-            power
-            for power, swept in zip([(3, 0), (0, 3)], gaps < _WIDEST_GAP_FOR_A_CUBIC * spans)
-            if swept
-        ]
+        self._powers = list(itertools.product(*(range(2 if switch else 3) for switch in switches)))
+        self._powers += itertools.compress([(3, 0), (0, 3)], gaps < _WIDEST_GAP_FOR_A_CUBIC * spans)
 
     def encloses(self, points: Floats) -> Mask:
         return self._encloses((points @ self._axes.T - self._low) / self._span)
@@ -68,7 +64,7 @@ class View:
 
     @property
     def is_a_cross(self) -> bool:
-        """Whether the rows show what each input does, but not how one changes the other's effect."""
+        """Whether the rows show what each input does, but not how they act together."""
         is_upright = np.count_nonzero(self._axes) == 2
         return is_upright and (1, 1) in self._open_terms and (0, 1) not in self._open_terms
 
@@ -134,11 +130,11 @@ class View:
         return np.column_stack([first[:, a] * second[:, b] for a, b in self._powers])
 
 
-def views_with_holes(rows: Floats, flags: Mask) -> list[View]:
+def views_with_holes(rows: Floats, switches: Mask) -> list[View]:
     """Those in which the rows leave part of the box open, the emptiest first."""
-    probes = evenly(np.zeros(len(flags)), np.ones(len(flags)), 500, overshoot=0.05)
-    probes[:, flags] = np.rint(probes[:, flags])
-    shares = {view: view.encloses(probes).mean() for view in _views(rows, flags)}
+    probes = evenly(np.zeros(len(switches)), np.ones(len(switches)), 500, overshoot=0.05)
+    probes[:, switches] = np.rint(probes[:, switches])
+    shares = {view: view.encloses(probes).mean() for view in _views(rows, switches)}
     return sorted((view for view in shares if shares[view] < 1), key=shares.__getitem__)[:MAX_MAPS]
 
 
@@ -158,18 +154,18 @@ def separate_inputs(rows: Floats) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(np.flatnonzero(labels == each).tolist()) for each in range(count))
 
 
-def _of_pair(rows: Floats, first: int, second: int, flags: Mask) -> View:
-    across, down = np.eye(len(flags))[[first, second]]
+def _of_pair(rows: Floats, first: int, second: int, switches: Mask) -> View:
+    across, down = np.eye(len(switches))[[first, second]]
     tied = down - np.polyfit(rows[:, first], rows[:, second], 1)[0] * across
     axes = np.array([across, tied if np.ptp(rows @ tied) < _BAND else down])
-    return View(rows, axes, (flags[first], flags[second]))
+    return View(rows, axes, (switches[first], switches[second]))
 
 
-def _views(rows: Floats, flags: Mask) -> Iterator[View]:
+def _views(rows: Floats, switches: Mask) -> Iterator[View]:
     """Each pair of inputs, and each way in which three or more are tied together."""
-    varying, axes = np.flatnonzero(np.ptp(rows, axis=0) > 0), np.eye(len(flags))
-    for first, second in itertools.combinations(varying, 2):
-        yield _of_pair(rows, first, second, flags)
+    varying, axes = np.flatnonzero(np.ptp(rows, axis=0) > 0), np.eye(len(switches))
+    for first, second in itertools.combinations(varying.tolist(), 2):
+        yield _of_pair(rows, first, second, switches)
     if len(varying) > 2:
         directions = np.linalg.eigh(np.cov(rows[:, varying].T))[1].T @ axes[varying]
         for thin in directions[:-1]:
