@@ -92,7 +92,8 @@ class Uncertainty:
         """How far the network may be from the true curve at these points, in the user's units."""
         curve, variances = self.predict(inputs)
         unlearned = np.abs(self._outputs(network, inputs) - curve)
-        return (_COVERAGE_FACTOR * np.sqrt(variances) + unlearned) * self._rows.target_scaler.spread
+        deviations = np.sqrt(variances + self.unseen(inputs) ** 2)
+        return (_COVERAGE_FACTOR * deviations + unlearned) * self._rows.target_scaler.spread
 
     def stated(self, network: Model | None = None) -> StatedError:
         """Of a network that was distilled from the teacher, or of the teacher itself."""
