@@ -10,7 +10,7 @@ from rbfhil.arrays import Mask
 from rbfhil.calibrate.dates import possible_times
 from rbfhil.calibrate.record import Point, Record, now
 from rbfhil.calibrate.wording import moment
-from rbfhil.data import Column, Table, require_every_row, samples_for
+from rbfhil.data import Column, Table, require_every_row, samples_for, sheet_with
 from rbfhil.data.clocks import is_clock
 from rbfhil.data.groups import groups_of, names_units
 from rbfhil.data.table import listed
@@ -32,6 +32,7 @@ _LARGEST_VALUE = 1e30
 def table_points(model: Model, table: Table, unit_names: Collection[str]) -> list[Point]:
     """The rows of the unit that goes by any of `unit_names`. A row with a gap is refused, since it
     may be the very point that would have failed."""
+    table = sheet_with(table, [channel.name for channel in model.channels])
     require_every_row(table)
     samples = samples_for(model, table)
     for index, output in enumerate(model.outputs):

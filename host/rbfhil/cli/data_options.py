@@ -19,10 +19,17 @@ def _reading(
     tag: str | None,
     table: int | None,
     columns: str | None,
+    first_field: str | None,
 ) -> ReadOptions:
     mark, names = _MARKS.get(decimal), columns.split(",") if columns else None
     return ReadOptions(
-        missing=missing, sheet=sheet, decimal=mark, tag=tag, table=table, columns=names
+        missing=missing,
+        sheet=sheet,
+        decimal=mark,
+        tag=tag,
+        table=table,
+        columns=names,
+        first_field=first_field,
     )
 
 
@@ -53,5 +60,10 @@ data_options = option_group(
     ),
     click.option(
         "--columns", metavar="A,B,...", help="A name for each cell of a row, in place of a header."
+    ),
+    click.option(
+        "--first-field",
+        metavar="NAME",
+        help="The field that begins a reading, where each has a line of its own.",
     ),
 )

@@ -1,6 +1,6 @@
 """Users' logs and sheets as named columns, and those columns as a network's samples."""
 
-from rbfhil.data.ambiguities import require_every_row
+from rbfhil.data.ambiguities import require_every_row, sheet_with
 from rbfhil.data.arrays import array_set
 from rbfhil.data.model_samples import Samples, read_samples, samples_for
 from rbfhil.data.numbers import parse_number
@@ -25,6 +25,7 @@ __all__ = [
     "require_every_row",
     "samples_for",
     "selected_set",
+    "sheet_with",
     "training_set",
     "write_csv",
 ]

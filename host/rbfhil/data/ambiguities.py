@@ -7,22 +7,33 @@ from itertools import pairwise
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices
+from rbfhil.arrays import Floats, Indices, finite_rows
 from rbfhil.data.clocks import is_clock
 from rbfhil.data.groups import is_identifier
 from rbfhil.data.names import split_unit, words
-from rbfhil.data.table import Column, Table, listed, unnamed
+from rbfhil.data.relations import interleaved_rows
+from rbfhil.data.table import Column, Table, listed, name_lines, unnamed
 from rbfhil.errors import InputError
 
 _MOST_KINDS = 50  # A column with more values names things, and not kinds of line.
+_ROWS_SEARCHED = 5000
 _KIND_OF_LINE = re.compile(
     r"tag|type|kind|msg|message|record|topic|key|name|field|variable|parameter|quantity|measurement"
     r"|metric|signal|sensor|source|channel|chan|ch|units?|id"
 )
 
 
+def sheet_with(table: Table, names: Sequence[str]) -> Table:
+    """The longest sheet that has these columns, or else the longest."""
+    for sheet in (table, *table.other_sheets.values()):
+        if any(all(_has(each, name) for name in names) for each in sheet.with_rivals()):
+            return sheet
+    return table
+
+
 def table_with(table: Table, names: Sequence[str]) -> Table:
     """The one table of the file that has these columns. Stop if that takes a guess."""
+    table = sheet_with(table, names)
     tables = table.with_rivals()
     fitting = [each for each in tables if all(_has(each, name) for name in names)]
     if fitting:
@@ -70,7 +81,8 @@ def require_every_row(table: Table) -> None:
 
 
 def refuse_mixed_kinds(table: Table, used: Sequence[Column]) -> None:
-    """Stop if a column that is not used says that the rows measure different things."""
+    """Stop if a column that is not used says that the rows measure different things, or if
+    the readings do."""
     readings = [column for column in used if column.kind == "number"]
     for index, column in enumerate(() if table.one_kind else table.columns):
         nameless = column.name in (unnamed(index), *column.labels)
@@ -85,6 +97,15 @@ def refuse_mixed_kinds(table: Table, used: Sequence[Column]) -> None:
                 f"{table.source} has several kinds of line, tagged {listed(tags)}"
                 f"{', ...' if len(levels) > len(tags) else ''}. Choose one, as in --tag "
                 f"{shlex.quote(choice)}, or give --tag all if they measure the same things"
+            )
+    if len(readings) > 1 and not table.one_kind:
+        values = np.column_stack([column.values[:_ROWS_SEARCHED] for column in readings])
+        rows = np.flatnonzero(finite_rows(values))
+        if (odd := interleaved_rows(values[rows])) is not None:
+            raise InputError(
+                f"{table.source} has two kinds of line: {name_lines(table.lines[rows[odd]])} "
+                "follow each other, and not the rows around them. Remove one kind, or give "
+                "--tag all if they measure the same things"
             )
 
 

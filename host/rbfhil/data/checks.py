@@ -40,7 +40,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 def numbers_of(table: Table, column: Column) -> Floats:
     """A column's values, which must be numbers that can be trusted."""
-    if column.kind != "number":
+    if column.kind != "number" and not column.problem:
         held = "dates or times" if column.kind == "clock" else f"text such as {_example(column)!r}"
         raise InputError(f"column {column.name!r} of {table.source} holds {held}, not numbers")
     if column.problem:

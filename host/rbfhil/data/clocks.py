@@ -27,6 +27,18 @@ _TICKS = {
     r"min(ute)?s?": 60.0,
     r"h|hours?": 3600.0,
 }
+_PARTS = {
+    r"y(ea)?r|yyyy": 2200,
+    r"mo(n|nth)?": 13,
+    r"day|dd|doy": 367,
+    r"h(ou)?r|hh": 25,
+    r"min(ute)?": 60,
+    r"s|sec(ond)?": 61,
+    r"ms|msec|(milli|centi|hundredth|tenth)s?(sec(ond)?)?": 1e3,
+    r"[uμn](s|sec)|(micro|nano|sub|frac(tion(al)?)?)(sec(ond)?)?|sec(ond)?frac(tion)?": 1e9,
+}
+"""The parts of a date and time from the largest down, each with a value that it stays below."""
+_OF_A_PART = re.compile(r"time(stamp)?|stamp|tv|rtc|gps|utc|of|a|part")
 _LABVIEW_TIME = ["x", "value"]
 
 
@@ -73,6 +85,34 @@ def is_clock(table: Table, column: Column, rows: Indices | slice = slice(None)) 
     if all(_COUNTED.fullmatch(word) or _ORDINAL.fullmatch(word) for word in said):
         return bool(counts or (steady and is_first))
     return bool(counts and (_ORDINAL.fullmatch(said[-1]) or said[-1] == "count"))
+
+
+def is_clock_part(table: Table, column: Column) -> bool:
+    """Whether a column is the likes of `Milliseconds` beside `Time`. A duration may have such a
+    name too, but it goes up and down while the rest of the clock stands still."""
+    if (own := _part(column)) < 0:
+        return False
+    rest = [
+        c
+        for c in table.columns
+        if c is not column
+        and (_part(c) >= 0 or c.kind == "clock" or (names_time(c.name) and is_clock(table, c)))
+    ]
+    if larger := [np.diff(other.values) == 0 for other in rest if _part(other) < own]:
+        steps = np.diff(column.values)[np.all(larger, axis=0)]
+        if np.count_nonzero(steps) > 5:
+            return bool(min((steps < 0).sum(), (steps > 0).sum()) <= len(steps) / 20)
+    place = table.columns.index(column)
+    return any(abs(table.columns.index(other) - place) == 1 for other in rest)
+
+
+def _part(column: Column) -> int:
+    """Its place in `_PARTS`, if its name and its values are those of one. Otherwise -1."""
+    said = "".join(word for word in words(column.name) if not _OF_A_PART.fullmatch(word))
+    for place, (spelling, limit) in enumerate(_PARTS.items()):
+        if column.kind == "number" and re.fullmatch(rf"(?:{spelling})s?", said):
+            return place if ((column.known >= 0) & (column.known < limit)).all() else -1
+    return -1
 
 
 def is_frame_index(table: Table, column: Column) -> bool:

@@ -59,10 +59,18 @@ def read_samples(
     tag: str | None = None,
     table: int | None = None,
     columns: Sequence[str] | None = None,
+    first_field: str | None = None,
 ) -> Samples:
     """`read_table`, then `samples_for`."""
     found = read_table(
-        path, missing=missing, sheet=sheet, decimal=decimal, tag=tag, table=table, columns=columns
+        path,
+        missing=missing,
+        sheet=sheet,
+        decimal=decimal,
+        tag=tag,
+        table=table,
+        columns=columns,
+        first_field=first_field,
     )
     return samples_for(model, found)
 

@@ -18,6 +18,7 @@ _UNIT = re.compile(UNIT)
 # Case is all that sets milli apart from mega. MV and MBAR are only a header in capitals.
 _MEGA = re.compile(r"M(?i:Pa|W|Hz|N|J|Ω|ohm)")
 _BRACKETED = re.compile(r"(.*?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
+_PLAIN_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d【】\u3014\u3015{}<>", "()[]" + "()" * 4)
 _AFTER_A_MARK = re.compile(rf"(.+?)(?:, ?| / | in |/(?=°))({UNIT})(?: \(.*\))?")
 
 
@@ -42,11 +43,11 @@ def label_key(label: str) -> str:
 
 def split_unit(name: str) -> tuple[str, str]:
     """`Load (kg)` or `Load, kg` as `Load` and `kg`. Only square brackets hold an unknown unit."""
-    match = _BRACKETED.fullmatch(name)
+    match = _BRACKETED.fullmatch(name.translate(_PLAIN_BRACKETS))
     if match and match[3] is not None:
         return match[1], match[3].strip()
-    if match and _UNIT.fullmatch(match[2].strip()):
-        return match[1], match[2].strip()
+    if match and _UNIT.fullmatch(unit := match[2].strip().replace("℃", "°C").replace("℉", "°F")):
+        return match[1], unit
     if match := _AFTER_A_MARK.fullmatch(name):
         return match[1], match[2]
     return name, ""
@@ -60,7 +61,7 @@ def meant(name: str, names: Sequence[str]) -> str | None:
 
 def short_name(name: str) -> str:
     """A name without the remark that follows it, as in `Temp, outer probe (S/N 111)`."""
-    return re.split(rf", |\s+[(\[]| - |/{UNIT}$", name, maxsplit=1)[0]
+    return re.split(rf", |\s*[(\[]| - |/{UNIT}$", name.translate(_PLAIN_BRACKETS), maxsplit=1)[0]
 
 
 def as_unit(cell: str) -> str:

@@ -29,6 +29,7 @@ class ReadOptions(TypedDict, total=False):
     tag: str | None
     table: int | None
     columns: Sequence[str] | None
+    first_field: str | None
 
 
 def read_table(
@@ -40,6 +41,7 @@ def read_table(
     tag: str | None = None,
     table: int | None = None,
     columns: Sequence[str] | None = None,
+    first_field: str | None = None,
 ) -> Table:
     """The table in a log, workbook or array file, or in a data frame.
 
@@ -47,19 +49,24 @@ def read_table(
     place of the longest one. `decimal` settles numbers such as 1,234 where the file doesn't.
     `tag` keeps only the lines that hold this word or, as `COLUMN=VALUE`, the rows with that value.
     `table` chooses one of several tables, from 1. `columns` names every cell of a row, in order,
-    in place of any header.
+    in place of any header. `first_field` begins each reading, where fields have a line each.
     """
     if isinstance(columns, str):
         columns = columns.split(",")
     names = tuple(name.strip() for name in columns or ())
     column, by_column, value = (tag or "").partition("=")
     word = None if by_column or label_key(column) in ("", ALL_TAGS) else column.strip()
-    found = find_table(path, Hints(sheet, decimal, word, names))
+    found = find_table(path, Hints(sheet, decimal, word, names, first_field))
     if table is not None:
         found = _numbered(found, table)
     if by_column:
         found = _rows_with(found, column.strip(), value.strip())
-    return without_markers(replace(found, one_kind=bool(tag)), missing)
+
+    def settled(each: Table) -> Table:
+        return without_markers(replace(each, one_kind=bool(tag)), missing)
+
+    sheets = {} if by_column or table else found.other_sheets
+    return replace(settled(found), other_sheets={k: settled(each) for k, each in sheets.items()})
 
 
 def _numbered(found: Table, number: int) -> Table:

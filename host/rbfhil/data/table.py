@@ -15,6 +15,7 @@ Kind = Literal["number", "clock", "text"]
 
 DAY = 86400.0
 _RUNS_NAMED = 4
+_SHEETS_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Column:
     """The cells that should have held a number, by line."""
     problem: str = ""
     """Why its values can't be trusted. This matters only if the column is used."""
+    hidden: bool = False
+    """Whether its sheet hides it."""
     swapped_days: Mapping[int, int] = field(default_factory=dict)
     """For dates such as 03/04/2026, if all can be read with day and month swapped: each day as it
     was read, and the day that it would then be. Both count from the year 1."""
@@ -88,6 +91,8 @@ class Table:
     """Why the rows can't be trusted, and what settles it. This matters only if they are used."""
     rivals: tuple["Table", ...] = ()
     """The file's other tables."""
+    other_sheets: Mapping[str, "Table"] = field(default_factory=dict)
+    """The file's other sheets or variables by name, the longest first."""
     unclear_split: str = ""
     """Why this table and its rivals might be one after all."""
     one_kind: bool = False
@@ -153,6 +158,8 @@ class Table:
         if "another kind of line" in self.skipped:
             lines = name_lines(self.skipped["another kind of line"])
             choice += f". If it is on {lines}, choose those lines with --tag"
+        for title, sheet in list(self.other_sheets.items())[:_SHEETS_NAMED]:
+            choice += f". --sheet {title!r} has {listed(sheet.names)}"
         return InputError(f"{self.source} has no column {name!r}. {choice}")
 
     def _alike(self, name: str, key: Callable[[str], str]) -> Column | None:

@@ -9,7 +9,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices, Mask, finite_rows
 from rbfhil.data.ambiguities import refuse_mixed_kinds, table_with
 from rbfhil.data.checks import numbers_of, refuse_markers, refuse_unresolved
-from rbfhil.data.clocks import is_clock, is_frame_index
+from rbfhil.data.clocks import is_clock, is_clock_part, is_frame_index
 from rbfhil.data.groups import (
     grouping_column,
     groups_of,
@@ -262,7 +262,7 @@ def _classifies(outputs: Sequence[Column], classify: bool | None) -> bool:
         for column in filter(_is_misspelt_numbers, outputs):
             raise InputError(
                 f"column {column.name!r} holds the likes of {column.labels[0]!r}, which can't be "
-                "read as numbers. Write plain numbers, or give --classify if these are classes"
+                "read as numbers. Write plain numbers (hexadecimal with 0x), or give --classify if these are classes"
             )
     if classify and len(outputs) > 1:
         names = listed(column.name for column in outputs)
@@ -334,10 +334,13 @@ def _unfit(logs: _Logs, column: Column, groups: Indices) -> str:
     if column.is_empty:
         return "empty"
     if column.kind == "text":
-        return "text"
+        return column.problem or "text"
+    if column.hidden:
+        return "hidden in the sheet"
     if column.is_constant:
         return "constant"
-    if logs.is_clock(column, groups) or is_frame_index(logs.whole, column):
+    is_part = is_clock_part(logs.whole, column) or is_frame_index(logs.whole, column)
+    if is_part or logs.is_clock(column, groups):
         return _CLOCK
     return "an identifier" if is_identifier(logs.whole, column) else ""
 
@@ -355,6 +358,8 @@ def _complete_rows(
     for file, table in enumerate(logs.tables):
         if not complete[logs.files == file].any():
             reasons = " ".join(_absences_in(logs, file, inputs, outputs))
+            if all(len(column.known) for column in numeric):
+                reasons += " Separate lines are joined only if stamped within a quarter period."
             raise InputError(
                 f"no row of {table.source} has a value in every column used. {reasons}"
             )

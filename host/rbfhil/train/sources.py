@@ -37,6 +37,7 @@ class FromLogs(Recipe):
     tag: str | None = None
     table: int | None = None
     columns: Sequence[str] | None = None
+    first_field: str | None = None
 
     def run(self) -> tuple[Model, TrainingSet]:
         """The model, and the rows that were read for it."""

@@ -155,7 +155,8 @@ def test_a_damaged_table_is_read_exactly_or_refused(table_of, damage):
             # With a column unused, a shifted row can't hide behind its missing cell.
             used = [[0, 1, 2], [0, 2], [0, 1], [1, 2]][random.integers(4)]
             try:
-                table = table_of(content)
+                # A steady sweep that ends within a reading may as well have begun within one.
+                table = table_of(content, first_field="raw" if damage == "cut off" else None)
                 data = training_set(table, [names[used[-1]]], [names[at] for at in used[:-1]])
             except InputError:
                 if damage in HARMLESS + COSTLY:

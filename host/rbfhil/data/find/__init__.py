@@ -65,7 +65,7 @@ def _table(name: str, data: bytes, hints: Hints) -> Table:
     # A serial capture has a few control bytes, and compressed or binary data one in ten.
     if len(_CONTROL.findall(data[:100_000])) > 20 + len(data[:100_000]) // 20:
         raise InputError("it is not text, a workbook, a MATLAB file or a numpy array")
-    return tables_in(name, text_source(data, hints.tag), hints)
+    return tables_in(name, text_source(data, hints), hints)
 
 
 def _choose(tables: Mapping[str, Table], wanted: str | None, noun: str) -> Table:
@@ -74,14 +74,18 @@ def _choose(tables: Mapping[str, Table], wanted: str | None, noun: str) -> Table
     titles = [title for title in tables if wanted is None or folded(title) == folded(wanted)]
     if not titles:
         raise InputError(f"it has no {noun} {wanted!r} with data, only {listed(tables)}")
-    title = max(titles, key=lambda title: len(tables[title]))
-    table = tables[title]
-    origin = f"{noun} {title!r}" if title else table.origin
-    if others := [other for other in titles if other not in title.split(", ") and other != title]:
-        origin += f"; --sheet can choose {listed(others)}"
-    alike = [
-        f"in the {noun} {other!r} too (--sheet chooses one)"
-        for other in others
-        if set(map(folded, tables[other].names)) & set(map(folded, table.names))
-    ]
-    return replace(table, origin=origin, unused=(*table.unused, *alike))
+
+    def described(title: str) -> Table:
+        table = tables[title]
+        origin = f"{noun} {title!r}" if title else table.origin
+        if others := [each for each in titles if each not in title.split(", ") and each != title]:
+            origin += f"; --sheet can choose {listed(others)}"
+        alike = [
+            f"in the {noun} {other!r} too (--sheet chooses one)"
+            for other in others
+            if set(map(folded, tables[other].names)) & set(map(folded, table.names))
+        ]
+        return replace(table, origin=origin, unused=(*table.unused, *alike))
+
+    longest, *rest = sorted(titles, key=lambda title: -len(tables[title]))
+    return replace(described(longest), other_sheets={title: described(title) for title in rest})

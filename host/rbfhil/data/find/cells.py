@@ -83,8 +83,9 @@ class _Clocks(CellReader):
 class _Labels(CellReader):
     kind = "text"
 
-    def __init__(self) -> None:
+    def __init__(self, problem: str) -> None:
         super().__init__()
+        self._problem = problem
         self._codes: dict[str, int] = {}
 
     def _value(self, cell: str) -> float:
@@ -97,7 +98,8 @@ class _Labels(CellReader):
         known = np.isfinite(values)  # Headers and messages passed through here too.
         used, values[known] = np.unique(values[known], return_inverse=True)
         labels = list(self._codes)
-        return Column("", "text", values, labels=tuple(labels[int(code)] for code in used))
+        kept = tuple(labels[int(code)] for code in used)
+        return Column("", "text", values, labels=kept, problem=self._problem)
 
 
 class _Numbers(CellReader):
@@ -152,7 +154,7 @@ class _Numbers(CellReader):
             related = pair[1][:1] in PREFIXES and pair[0] == pair[1][1:]
             if times > max(0 if related else 1, len(values) // 100):
                 both = f"{self._unit or 'none'!r} and {unit or 'none'!r}"
-                problem = f"mixes the units {both}: convert to one"
+                problem = problem or f"mixes the units {both}: convert to one"
         return Column("", "number", values, self._unit, (), (), self.unreadable, problem)
 
 
@@ -171,7 +173,7 @@ def readers_for(
             mark, doubt = (mark, "") if mark else _guess(cells, usual, semicolons)
             readers.append(_Numbers(cells, mark, _hexadecimal(cells) or doubt))
         else:
-            readers.append(_Clocks(cells) if kind == "clock" else _Labels())
+            readers.append(_Clocks(cells) if kind == "clock" else _Labels(_hexadecimal(cells)))
     return readers
 
 
@@ -186,13 +188,23 @@ def _column_kind(cells: Sequence[str]) -> Kind:
 
 def _hexadecimal(cells: Sequence[str]) -> str:
     """What is wrong, if the cells are in base 16 with no 0x. Some would pass for decimals."""
-    digits = [cell.strip().upper() for cell in cells if re.fullmatch(r"\s*[0-9a-fA-F]+\s*", cell)]
-    # 21C has a unit, and E1 is an error code. Neither comes with many different letters.
-    lettered = [cell for cell in digits if not cell.isdigit() and not cell.isalpha()]
-    letters = set(filter(str.isalpha, "".join(lettered)))
-    if len(digits) < 0.9 * len(cells) or len(lettered) < len(cells) / 10 or len(letters) < 3:
+    filled = [cell.strip().upper() for cell in cells if kind_of(cell)]
+    digits = [cell for cell in filled if re.fullmatch(r"-?[0-9A-F]{1,16}H?", cell)]
+    plain = [cell for cell in digits if re.fullmatch(r"-?\d+H?", cell)]
+    lettered = [cell for cell in digits if cell not in plain]
+    # E1 and BAD are error codes, unless there are many such.
+    if len(set(lettered)) < 4:
+        lettered = [cell for cell in lettered if not re.fullmatch(r"E\d+|\D+", cell)]
+    if len(digits) < 0.9 * len(filled) or len(lettered) <= len(filled) / 20:
         return ""
-    return f"holds hexadecimal numbers such as {lettered[0]!r}: write them as 0x{lettered[0]}"
+    fits = len(plain) > len(lettered) / 2 and max(map(len, lettered)) <= max(map(len, plain))
+    if all(re.fullmatch(r"-?\d+E\d+", cell) for cell in lettered) and "H" not in "".join(plain):
+        # 1E5 is a power of ten if it is in its place in a sorted column.
+        values = np.array(list(map(float, digits)))
+        fits = fits and not ((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+    elif not all(re.fullmatch(r"-?\d+[ACF]|\D+", cell) for cell in lettered):  # 21C has a unit.
+        fits = True
+    return fits * f"holds hexadecimal numbers such as {lettered[0]!r}: write them with 0x in front"
 
 
 def _guess(cells: Sequence[str], usual: Mark | None, semicolons: bool) -> tuple[Mark, str]:

@@ -1,16 +1,21 @@
 """Captures in which each value carries its name, as in `Thrust: 0.67lbs, RPM: 0`."""
 
 import json
+import math
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
+
+import numpy as np
 
 from rbfhil.data.find.cells import kind_of
+from rbfhil.data.find.pairing import FieldLine, likeliest_opener, marked_opener
 from rbfhil.data.find.rows import RECURS, UNSPLIT, Row, Source
-from rbfhil.data.find.stamps import DATE, STAMP
-from rbfhil.data.names import UNIT
-from rbfhil.data.numbers import DASHES
+from rbfhil.data.find.stamps import DATE, STAMP, read_stamp
+from rbfhil.data.names import UNIT, meant
+from rbfhil.data.numbers import DASHES, read_quantity
+from rbfhil.data.table import listed
 from rbfhil.errors import InputError
 
 LOG_LEVEL = r"<\w{3}> |[-\[ ]*(?:DEBUG|INFO|WARN|WARNING|ERROR)\b[-\]: ]*"
@@ -30,8 +35,16 @@ _PLAINLY_A_NUMBER = r"-|\d+\.\d+(?![\d./-])|\d+(?:,|$)"  # This only saves time.
 _FURTHER = re.compile(rf"(?:,\s*|\s+)(?=[-+.\d])({_POINTED}{_SUFFIX})")
 _FIELD = re.compile(
     r"(?<!\w)(?P<name>[^\W\d](?:[\w.()\[\]/%°-]| (?! )){0,40}?)[\"']?\s*[:=]\s*[\"']?"
-    rf"(?P<value>(?!{_PLAINLY_A_NUMBER})(?:{STAMP}|{DATE})|{_NUMBER}{_SUFFIX}|{_STATE})"
+    rf"(?P<value>(?!{_PLAINLY_A_NUMBER})(?:{STAMP}|{DATE})|{_NUMBER}{_SUFFIX}|{_STATE}"
+    r"|\d+[a-fA-F][0-9a-fA-F]*\b(?![-:.]))"  # Hexadecimal, so that it is refused by name.
 )
+# As ESPHome and openHAB log a sensor's new value.
+_STATE_LINE = re.compile(
+    r"""(?:['"\u2018](?P<name>[^'"]{1,80})['"\u2019]|(?<=[]:] )(?P<bare>\w[\w ./-]{0,40}?)):? """
+    r"(?i:(?:sending |publishing |new )?state(?: is|:)?|>>|(?:changed|updated)(?: from .+?)? to) "
+    rf"(?P<value>{_POINTED}|(?i:nan))(?![\w.,:-]) ?(?P<unit>(?!with )\S*)"
+)
+_LINES_PAIRED = 10_000
 _GLUED = re.compile(rf"([^\W\d]+)([-+]?\d+(?:\.\d+)?)(?:{UNIT}(?![\w.+-]))?[\s,;]*")
 _TELEPLOT = re.compile(
     rf">?(?P<name>[^\W\d][^:|>]*):(?:(?P<stamp>{_POINTED}):)?(?P<value>{_POINTED})"
@@ -66,11 +79,36 @@ def field_digits(sample: Sequence[str]) -> list[int]:
     return [sum(map(str.isdigit, text)) for text in values]
 
 
-def field_source(lines: Callable[[], Iterable[str]], sample: Sequence[str]) -> Source:
+def is_state_log(sample: Sequence[str]) -> bool:
+    return 5 * sum(bool(_STATE_LINE.search(line)) for line in sample) > max(len(sample), 5 * RECURS)
+
+
+def _as_field(line: str) -> str:
+    """A state line as JSON, which can hold any name. The numbers on other lines are no readings."""
+    if not (match := _STATE_LINE.search(line)):
+        return line and UNSPLIT + line
+    lead, field = _LEAD.match(line), {match["name"] or match["bare"]: _with_unit(match)}
+    return f"{lead[0] if lead else ''} {json.dumps(field, ensure_ascii=False)}"
+
+
+def field_source(
+    written: Callable[[], Iterable[str]], sample: Sequence[str], first_field: str | None
+) -> Source:
+    has_states = is_state_log(sample)
+
+    def lines() -> Iterable[str]:
+        return map(_as_field, written()) if has_states else written()
+
+    sample = list(map(_as_field, sample)) if has_states else sample
     records = [record for line in sample for record in _records(line)]
     names = _usual_names(records)
-    readings = [name for name in names if name != _CLOCK]
-    leader = _leader(records, readings)
+    if not (readings := [name for name in names if name != _CLOCK]):
+        raise InputError("it has no rows of numbers")
+    stamps = [record.get(_CLOCK) for record in records if readings[0] in record]
+    # Such sensors each keep their own time, and their rows are joined by it.
+    keep_time = has_states and not first_field and 10 * len(set(stamps)) > 9 * len(stamps)
+    takes_turns = _takes_turns(records, readings) and not keep_time
+    leader = _leader(lines, readings, first_field) if takes_turns else None
     tags = _tags(records, readings)
     if len(tags) > 1:
         names.insert(0, _TAG)
@@ -78,7 +116,8 @@ def field_source(lines: Callable[[], Iterable[str]], sample: Sequence[str]) -> S
     paths = [name.partition(_AGAIN)[0].split(_WITHIN) for name in names]
     leaves = Counter(path[-1] for path in paths)
     spelt = [path[-1] if leaves[path[-1]] == 1 else ".".join(path) for path in paths]
-    return Source(lambda: _rows(lines(), names, leader, tags), typical, "named fields", names=spelt)
+    layout = "named fields" + (f", each reading from {leader!r} on" if leader else "")
+    return Source(lambda: _rows(lines(), names, leader, tags), typical, layout, names=spelt)
 
 
 def _records(line: str) -> list[Record]:
@@ -125,11 +164,15 @@ def _teleplot(text: str) -> Record:
     match = _TELEPLOT.fullmatch(text.strip().removeprefix("->").removeprefix("> ").strip())
     if not match or (">" not in text and re.search(r":\d\d?:\d\d(\.\d+)?$", text)):
         return {}  # The latter is a time of day.
-    value = f"{match['value']} {match['unit'] or ''}"
-    value = value if kind_of(value) == "number" else match["value"]
+    value = _with_unit(match)
     if "xy" in (match["flags"] or ""):
         return {f"{match['name']}_x": match["stamp"] or "", f"{match['name']}_y": value}
     return ({_CLOCK: match["stamp"]} if match["stamp"] else {}) | {match["name"]: value}
+
+
+def _with_unit(match: re.Match[str]) -> str:
+    value = f"{match['value']} {match['unit'] or ''}"
+    return value if kind_of(value) == "number" else match["value"]
 
 
 def _json_records(text: str) -> list[Record]:
@@ -202,22 +245,40 @@ def _usual_names(records: Sequence[Record]) -> list[str]:
     ]
 
 
-def _leader(records: Sequence[Record], names: Sequence[str]) -> str | None:
-    """The field that opens a reading of several lines. None if each line is a reading."""
-    lines = [[name for name in record if name in names] for record in records]
-    filled = [line for line in lines if line]
-    if sum(not set(a) & set(b) for a, b in pairwise(filled)) * 2 < len(filled):
-        return None
-    # A reading begins after a line of something else, or where the time moves on.
-    stamps = [record.get(_CLOCK) for record in records]
-    openers = Counter(
-        line[0]
-        for (before, earlier), (line, stamp) in pairwise(
-            [([], None), *zip(lines, stamps, strict=True)]
-        )
-        if line and (not before or stamp != earlier)
-    )
-    return openers.most_common(1)[0][0]
+def _takes_turns(records: Sequence[Record], names: Sequence[str]) -> bool:
+    """Whether a reading takes several lines."""
+    filled = list(filter(None, (record.keys() & names for record in records)))
+    return 2 * sum(not a & b for a, b in pairwise(filled)) >= len(filled)
+
+
+def _leader(lines: Callable[[], Iterable[str]], names: Sequence[str], given: str | None) -> str:
+    """The field that opens a reading of several lines."""
+
+    def parsed(line: str) -> FieldLine:
+        record = _records(line)[0]
+        stamp = record.get(_CLOCK, "")
+        time = _number(stamp) if kind_of(stamp) != "clock" else read_stamp(stamp)
+        field = next((name for name in record if name in names), "")
+        return FieldLine(line, field, math.nan if time is None else time)
+
+    texts = list(islice(lines(), _LINES_PAIRED))
+    head = list(map(parsed, texts))
+    turn = list(dict.fromkeys(line.field for line in head if line.field)) or list(names)
+    if given and not meant(given, turn):
+        raise InputError(f"--first-field must be one of {listed(turn)}, not {given!r}")
+    if leader := meant(given, turn) if given else marked_opener(head):
+        return leader
+    order = list(dict.fromkeys(n for text in texts for n in _records(text)[0] if n in names))
+    rows = [cells for _, cells in _rows(texts, order, turn[0], frozenset()) if cells[1:]]
+    if len(turn) < 2 or not rows:
+        return turn[0]
+    last = [line.field for line in map(parsed, deque(lines(), 100)) if line.field] or [""]
+    values = np.array([list(map(_number, cells)) for cells in rows])
+    return likeliest_opener(head, last[-1], order, values)
+
+
+def _number(cell: str) -> float:
+    return found.value if (found := read_quantity(cell)) else math.nan
 
 
 def _is_two_lines(fields: Record, known: set[str], leader: str | None) -> bool:

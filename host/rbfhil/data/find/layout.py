@@ -12,6 +12,7 @@ import numpy as np
 from rbfhil.data.find.cells import kind_of
 from rbfhil.data.find.ends import first_is_cut, last_is_cut
 from rbfhil.data.find.header import HeaderMatcher, name_columns, numeric_header
+from rbfhil.data.find.pairing import joined_by_stamps
 from rbfhil.data.find.rows import (
     COMMENT,
     RECURS,
@@ -68,7 +69,11 @@ def tables_in(name: str, source: Source, hints: Hints) -> Table:
         if heading is not None:
             part = _section(source, sections, heading)
             if len((rows := sort_rows(part, hints)).lines):
-                _add(tables, _table(name, part, rows, hints))
+                table = _table(name, part, rows, hints)
+                if heading and heading[0][0].startswith(UNSPLIT):
+                    tables.append(table)
+                else:
+                    _add(tables, table)
     if not tables:
         raise InputError(_no_rows(source, hints))
     return _with_rivals(tables, details, sections.unclear)
@@ -180,7 +185,9 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
     columns = []
     while rows.columns:  # One at a time, so that a large table is never held twice.
         column = rows.columns.pop(0)
-        columns.append(replace(column, values=np.insert(column.values, places, np.nan)))
+        hidden = any(len(columns) + 1 in span for span in source.hidden_columns)
+        values = np.insert(column.values, places, np.nan)
+        columns.append(replace(column, values=values, hidden=hidden))
     columns = name_columns(columns, [cells for _, cells in header])
     while (
         len(columns) > 1 and columns[-1].is_empty and columns[-1].name == unnamed(len(columns) - 1)
@@ -188,7 +195,10 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
         columns.pop()
     if other_tags := sorted(source.other_tags):
         ledger.skipped["another tag"] = other_tags
-    return Table(
+    for line in source.hidden_rows:
+        ledger.skip(line, "hidden in the sheet")
+        ledger.breaks.append(line)
+    table = Table(
         name,
         tuple(columns),
         np.insert(rows.lines, places, ledger.damaged),
@@ -199,6 +209,7 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
         unused=tuple(f"on {name_lines(at)} ({reason})" for reason, at in ledger.unused.items()),
         problem=problem,
     )
+    return joined_by_stamps(table)
 
 
 def _header(rows: SortedRows, matcher: HeaderMatcher) -> list[Row]:

@@ -38,6 +38,7 @@ class Hints(NamedTuple):
     decimal: Mark | None = None
     tag: str | None = None
     names: tuple[str, ...] = ()
+    first_field: str | None = None
 
 
 class Source(NamedTuple):
@@ -55,6 +56,9 @@ class Source(NamedTuple):
     """The last character of a text file. A file of another kind can't be cut short unnoticed."""
     other_tags: Iterable[int] = ()
     """The lines that `Hints.tag` left out, once the rows have been read."""
+    hidden_rows: Sequence[int] = ()
+    """The rows of numbers that a sheet hides. They are not among `rows`."""
+    hidden_columns: Sequence[range] = ()
 
 
 @dataclass

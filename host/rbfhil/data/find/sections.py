@@ -14,7 +14,8 @@ from rbfhil.data.find.cells import kind_of
 from rbfhil.data.find.header import HeaderMatcher
 from rbfhil.data.find.rows import RECURS, UNSPLIT, Row, SortedRows, has_words, is_numeric
 from rbfhil.data.find.wording import is_message, tells_of_a_break
-from rbfhil.data.names import folded, split_unit
+from rbfhil.data.names import as_unit, folded, split_unit
+from rbfhil.data.relations import on_another_curve
 from rbfhil.data.table import listed
 
 Heading = tuple[tuple[str, ...], ...]
@@ -23,6 +24,7 @@ Heading = tuple[tuple[str, ...], ...]
 _MOST_DETAIL_ROWS = 100
 _MOST_BLOCKS = 10
 """A file that is interrupted more often is a log of blocks, and no pair of tables."""
+_MOST_LABELS = 30
 _ROWS_COMPARED = 20
 
 
@@ -55,18 +57,27 @@ def find_sections(rows: SortedRows, spaced: bool) -> Sections:
         header = matcher.header_among(others)
         heading = _heading(header)
         shares_a_name = bool(_names(heading) & _names(current))
-        if header and set(heading) <= set(current):
-            continue
-        if (
+        is_repeat = bool(header) and set(heading) <= set(current)
+        label = [cell for row in others if row not in header for cell in row[1] if cell.strip()]
+        unheaded = not is_repeat and (
             not header
             or header[0][0] < sections.starts[-1][0]
             or (is_message(header[-1][1]) and not shares_a_name)
+        )
+        is_labelled = (
+            (is_repeat or not header)
+            and len(between) < _MOST_LABELS
+            and _is_label(label, is_repeat)
+        )
+        if (is_labelled and _part_ways(rows, start, place, stop)) or (
+            unheaded and len(between) < _MOST_BLOCKS and _differ(rows, start, place, stop, _in_kind)
         ):
-            if len(between) < _MOST_BLOCKS and _differ(rows, start, place, stop, _in_kind):
-                line = int(rows.lines[place])
-                sections.unclear.append(f"the rows from line {line} on look like another table")
-                current = ((f"{UNSPLIT}{line}",),)
-                sections.starts.append((line, current))
+            line = header[0][0] if is_repeat else int(rows.lines[place])
+            sections.unclear.append(f"the rows from line {line} on look like another table")
+            current = ((f"{UNSPLIT}{line}",), *current)
+            sections.starts.append((line, current))
+            continue
+        if is_repeat or unheaded:
             continue
         line, names = header[-1]
         doubt = f"line {line} ({listed(names)}) may be a message, or the header of another table"
@@ -88,6 +99,27 @@ def find_sections(rows: SortedRows, spaced: bool) -> Sections:
         sections.starts.append((header[0][0], heading))
         current = heading
     return sections
+
+
+def _is_label(cells: Sequence[str], above_a_header: bool) -> bool:
+    """Whether these cells may say what the next rows measure. Above a header that is repeated,
+    only a unit does: anything else names a run."""
+    said = " ".join(cells).strip("#/ :")
+    if as_unit(said) or split_unit(said)[1] or above_a_header:
+        return bool(as_unit(said) or split_unit(said)[1])
+    is_row = sum(kind_of(cell) == "number" for cell in cells) > 1 or not any(map(str.isalpha, said))
+    return not (is_row or is_message([said]) or tells_of_a_break(said))
+
+
+def _part_ways(rows: SortedRows, start: int, place: int, stop: int) -> bool:
+    """Whether the rows before and after this place follow different curves."""
+    numbers = [c.values[start:stop] for c in rows.columns if c.kind == "number" and not c.is_empty]
+    if min(place - start, stop - place, len(numbers)) < 2:
+        return False
+    before, after = np.split(np.column_stack(numbers), [place - start])
+    steps = np.diff([*before[-2:], *after[:2]], axis=0)
+    goes_on = (np.ptp(steps, axis=0) < np.abs(steps[0]) / 4).any()  # As a clock or a sweep does.
+    return not goes_on and (on_another_curve(before, after) or on_another_curve(after, before))
 
 
 def _narrower_or_wider(others: Sequence[Row], spaced: bool) -> Iterator[tuple[int, int, Heading]]:

@@ -12,12 +12,19 @@ from typing import NamedTuple
 import chardet
 
 from rbfhil.data.find.cells import kind_of
-from rbfhil.data.find.fields import LOG_LEVEL, field_digits, field_source, refuse_batches
+from rbfhil.data.find.fields import (
+    LOG_LEVEL,
+    field_digits,
+    field_source,
+    is_state_log,
+    refuse_batches,
+)
 from rbfhil.data.find.limits import check_shape
 from rbfhil.data.find.rows import (
     COMMENT,
     RECURS,
     UNSPLIT,
+    Hints,
     Row,
     Source,
     TagFilter,
@@ -97,12 +104,12 @@ def _tag_of(match: re.Match[str] | None) -> str:
     return match["tag"].strip() if match and match["tag"] else ""
 
 
-def text_source(data: bytes, tag: str | None) -> Source:
+def text_source(data: bytes, hints: Hints) -> Source:
     encoding = _encoding(data[:_SAMPLE_SIZE])
     count = max(data.count(b"\n"), data.count(b"\r"))
     check_shape(count, 1)
     sample = sample_of(_lines(data, encoding), count)
-    tagged = TagFilter(tag, sample) if tag else None
+    tagged = TagFilter(hints.tag, sample) if hints.tag else None
     summed = list(filter(None, map(_CHECKSUM.fullmatch, _thinned(sample))))
     has_sums = 3 * len(summed) > len(_thinned(sample))
     verified = 2 * sum(map(_sum_is_right, summed)) > len(summed)
@@ -118,8 +125,8 @@ def text_source(data: bytes, tag: str | None) -> Source:
     sample = _thinned(sample)
     refuse_batches(sample)
     dialect = max(_dialects(sample), key=lambda dialect: _score(dialect, sample))
-    if _fields_read_better(dialect, sample):
-        source = field_source(lines, sample)
+    if is_state_log(sample) or _fields_read_better(dialect, sample):
+        source = field_source(lines, sample, hints.first_field)
     else:
         dialect = _with_tags(dialect, sample)
         cells = list(map(dialect.split, sample))
