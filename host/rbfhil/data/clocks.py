@@ -35,7 +35,9 @@ _PARTS = {
     r"min(ute)?": 60,
     r"s|sec(ond)?": 61,
     r"ms|msec|(milli|centi|hundredth|tenth)s?(sec(ond)?)?": 1e3,
-    r"[uμn](s|sec)|(micro|nano|sub|frac(tion(al)?)?)(sec(ond)?)?|sec(ond)?frac(tion)?": 1e9,
+    r"[uμ](s|sec)|micro(sec(ond)?)?": 1e6,
+    r"n(s|sec)|nano(sec(ond)?)?": 1e9,
+    r"(sub|frac(tion(al)?)?)(sec(ond)?)?|sec(ond)?s?frac(tion)?": np.inf,
 }
 """The parts of a date and time from the largest down, each with a value that it stays below."""
 _OF_A_PART = re.compile(r"time(stamp)?|stamp|tv|rtc|gps|utc|of|a|part")
@@ -92,12 +94,9 @@ def is_clock_part(table: Table, column: Column) -> bool:
     name too, but it goes up and down while the rest of the clock stands still."""
     if (own := _part(column)) < 0:
         return False
-    rest = [
-        c
-        for c in table.columns
-        if c is not column
-        and (_part(c) >= 0 or c.kind == "clock" or (names_time(c.name) and is_clock(table, c)))
-    ]
+    clocks = (c for c in table.columns if _tick(c) >= 1 or (names_time(c.name) and not _tick(c)))
+    whole = [c for c in clocks if is_clock(table, c) and not (c.known % 1).any()]
+    rest = [c for c in table.columns if c is not column and (c in whole or _part(c) >= 0)]
     if larger := [np.diff(other.values) == 0 for other in rest if _part(other) < own]:
         steps = np.diff(column.values)[np.all(larger, axis=0)]
         if np.count_nonzero(steps) > 5:
@@ -111,7 +110,8 @@ def _part(column: Column) -> int:
     said = "".join(word for word in words(column.name) if not _OF_A_PART.fullmatch(word))
     for place, (spelling, limit) in enumerate(_PARTS.items()):
         if column.kind == "number" and re.fullmatch(rf"(?:{spelling})s?", said):
-            return place if ((column.known >= 0) & (column.known < limit)).all() else -1
+            least = limit / 10 if limit in (1e6, 1e9) else 0  # A pulse is far shorter.
+            return place if least <= column.known.max(initial=0) < limit else -1
     return -1
 
 

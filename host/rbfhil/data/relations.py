@@ -18,7 +18,7 @@ def on_another_curve(rows: Floats, others: Floats) -> bool:
     rows, others = (part[finite_rows(part), :_MOST_COLUMNS] for part in (rows, others))
     is_off: dict[frozenset[int], bool] = defaultdict(bool)
     for x, y in permutations(range(rows.shape[1]), 2):
-        levels = min(len(np.unique(rows[:, each])) for each in (x, y))
+        levels = np.count_nonzero(np.histogram(rows[:, x], 20)[0]) * (np.ptp(rows[:, y]) > 0)
         for terms in range(2, min(levels // 2, 5) if len(others) else 0):
             powers, new = (
                 np.vander(part[:, x] - rows[:, x].mean(), terms) for part in (rows, others)
@@ -46,31 +46,42 @@ def interleaved_rows(values: Floats) -> Mask | None:
     for turn in range(2, min(len(values) // 4, _LONGEST_TURN) + 1):
         follows = (2 * np.abs(values[turn:] - values[:-turn]) < jumps[turn:]).all(axis=1)
         shares = np.bincount(places[turn:] % turn, follows, turn) * turn / len(follows)
-        if shares.max() > 0.6 and (turn == 2 or np.median(shares) < 0.5):  # Else it is a cycle.
-            candidates.append(places % turn == shares.argmax())
+        phases = np.flatnonzero(shares > 0.6)
+        if len(phases) <= 2:  # With more, the rows go round a cycle of setpoints.
+            candidates += [places % turn == phase for phase in phases]
     for odd in candidates:
-        steps = np.abs(np.diff(values[odd], axis=0))
-        if len(steps) > 2 and steps.any():
-            follow = 2 * np.median(steps, axis=0) < np.median(jumps[odd], axis=0)
-            if follow.all() and on_another_curve(values[~odd], values[odd]):
+        if odd.sum() > 3 and np.ptp(values[odd], axis=0).any() and not odd.all():
+            step = np.median(np.abs(np.diff(values[odd], axis=0)), axis=0)
+            if (2 * step < np.median(jumps[odd], axis=0)).all() and (
+                on_another_curve(values[~odd], values[odd])
+                or _lie_beside(values[~odd], values[odd], step)
+            ):
                 return odd
     return None
 
 
-def compare_pairings(values: Floats) -> tuple[Mask, Mask]:
+def _lie_beside(rows: Floats, others: Floats, noise: Floats) -> bool:
+    """Whether `others` are far beyond a sweep in one column only, where no curve would lead."""
+    span = np.ptp(rows, axis=0)
+    if (span <= 10 * noise).any():
+        return False
+    offsets = np.abs(np.median(others, axis=0) - rows.min(axis=0) - span / 2) / span
+    return bool(offsets.max() > max(1.5, 3 * offsets.min()))
+
+
+def fitting_starts(values: Floats) -> Mask:
     """Each row of `values` is a turn of fields, in which a reading may begin at any column.
-    For each column: whether readings that begin there fit about as well as any do, and whether they
-    give other curves than those of the first column that does."""
+    These are the columns from which the fields explain one another about as well as from any."""
     width = values.shape[1]
     fields = np.flatnonzero(np.isfinite(values).mean(axis=0) > 0.8)[:_MOST_COLUMNS]
     values = values[finite_rows(values[:, fields])][:, fields]
     size = min(max(_BLOCK, 6 * len(fields)), len(values) - 2)
     if len(fields) < 2 or size < 2 * len(fields) + 2:
-        return np.ones(width, bool), np.arange(width) > 0
+        return np.ones(width, bool)
     gaps = (np.diff(np.unique(column)) for column in values.T)
-    rounding = [(gap.min() if len(gap) else 1) / 12**0.5 for gap in gaps]
+    rounding = [(gap.min() if len(gap) else 1) / 7 for gap in gaps]
     later = (fields < np.arange(width)[:, None]).astype(int)  # (first column, field)
-    errors = []  # (block and target, the pairing that is fitted, the one that is tried)
+    losses = np.zeros(width)
     for start in range(1, len(values) - size, max(size, len(values) // 40)):
         rows = np.arange(start, start + size)
         for target, y in enumerate(values[rows].T):
@@ -78,12 +89,18 @@ def compare_pairings(values: Floats) -> tuple[Mask, Mask]:
             x = np.delete(values[shifted, np.arange(len(fields))] - values[start], target, axis=2)
             x /= np.abs(x).max(axis=(0, 1)) + 1e-300
             terms = np.concatenate([np.ones((width, size, 1)), x, x**2], axis=2)
-            fitted = np.einsum("trc,fc->ftr", terms, np.linalg.pinv(terms, 1e-8) @ y)
-            errors.append(
-                np.hypot(np.sqrt(np.mean((fitted - y) ** 2, axis=2)), rounding[target] / 2)
-            )
-    own = np.einsum("bff->bf", errors)
-    losses = (own > 3 * own.min(axis=1, keepdims=True)).sum(axis=0)
-    fits = losses <= 2 * losses.min()
-    first = int(fits.argmax())
-    return fits, (np.array(errors)[:, first] > 2 * own[:, [first]]).mean(axis=0) > 0.1
+            misses = np.einsum("prc,pc->pr", terms, np.linalg.pinv(terms, 1e-8) @ y) - y
+            errors = np.hypot(misses.std(axis=1), rounding[target])
+            losses += errors > 3 * errors.min()
+    fits: Mask = losses <= 2 * losses.min()
+    return fits
+
+
+def stand_still(values: Floats) -> bool:
+    """Whether from one row to the next every column moves by a little noise, and no more."""
+    values = values[finite_rows(values)]
+    if len(values) < 2 * _BLOCK:
+        return False
+    drift = np.abs(values[_BLOCK:] - values[:-_BLOCK]).mean(axis=0) / _BLOCK
+    noise = np.abs(np.diff(values, 2, axis=0)).mean(axis=0)
+    return bool(((10 * drift <= noise) & (10 * noise <= np.abs(values).max(axis=0))).all())

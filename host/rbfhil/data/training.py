@@ -262,7 +262,8 @@ def _classifies(outputs: Sequence[Column], classify: bool | None) -> bool:
         for column in filter(_is_misspelt_numbers, outputs):
             raise InputError(
                 f"column {column.name!r} holds the likes of {column.labels[0]!r}, which can't be "
-                "read as numbers. Write plain numbers (hexadecimal with 0x), or give --classify if these are classes"
+                "read as numbers. Write plain numbers (hexadecimal with 0x), or give "
+                "--classify if these are classes"
             )
     if classify and len(outputs) > 1:
         names = listed(column.name for column in outputs)

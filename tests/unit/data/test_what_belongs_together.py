@@ -135,7 +135,9 @@ def among(x, places, other):
     return rows
 
 
-@pytest.mark.parametrize("other", [lambda n: [3500 + 5 * n, 50 - n / 2], lambda n: [9e4 - n, -900]])
+@pytest.mark.parametrize(
+    "other", [lambda n: [3500 + 5 * n, 50 - n / 2], lambda n: [9e3 - n, n - 90]]
+)
 @pytest.mark.parametrize(
     ("x", "places"),
     [

@@ -40,7 +40,7 @@ _FIELD = re.compile(
 )
 # As ESPHome and openHAB log a sensor's new value.
 _STATE_LINE = re.compile(
-    r"""(?:['"\u2018](?P<name>[^'"]{1,80})['"\u2019]|(?<=[]:] )(?P<bare>\w[\w ./-]{0,40}?)):? """
+    r"""(?:['"](?P<name>[^'"]{1,80})['"]|(?<=[^'"][]:] )(?P<bare>\w[\w ./-]{0,40}?)):? """
     r"(?i:(?:sending |publishing |new )?state(?: is|:)?|>>|(?:changed|updated)(?: from .+?)? to) "
     rf"(?P<value>{_POINTED}|(?i:nan))(?![\w.,:-]) ?(?P<unit>(?!with )\S*)"
 )

@@ -12,7 +12,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.data.clocks import names_time
 from rbfhil.data.find.wording import shape_of
-from rbfhil.data.relations import compare_pairings
+from rbfhil.data.relations import fitting_starts, stand_still
 from rbfhil.data.table import Table, listed
 from rbfhil.errors import InputError
 
@@ -47,12 +47,14 @@ def likeliest_opener(
     of `names`, paired from the file's first field on. `last` is the field of its last line."""
     filled = [line for line in lines if line.field]
     turn = [name for name in names if any(line.field == name for line in filled)]
-    signs = {_after_banner(lines), _after_pause(filled), turn[0] if last == turn[-1] else None}
-    fits, differs = compare_pairings(values)
+    # A device prints a reading at once, so a capture seldom both begins and ends within one.
+    if_whole = turn[0] if last == turn[-1] else None
+    signs = {_after_banner(lines) or if_whole, _after_pause(filled)}
+    fits = fitting_starts(values)
     fitting = [name for name in turn if fits[names.index(name)]] or turn
     if len(likely := signs.intersection(fitting)) == 1:
         return str(likely.pop())
-    if any(differs[names.index(name)] for name in fitting):
+    if len(fitting) > 1 and not stand_still(values):
         raise InputError(
             f"its fields are on separate lines, and nothing shows which of {listed(fitting)} "
             "begins a reading: it may have begun or ended within one. Give --first-field NAME"

@@ -118,7 +118,9 @@ def _part_ways(rows: SortedRows, start: int, place: int, stop: int) -> bool:
         return False
     before, after = np.split(np.column_stack(numbers), [place - start])
     steps = np.diff([*before[-2:], *after[:2]], axis=0)
-    goes_on = (np.ptp(steps, axis=0) < np.abs(steps[0]) / 4).any()  # As a clock or a sweep does.
+    largest = np.minimum(*(np.abs(np.diff(part, axis=0)).max(axis=0) for part in (before, after)))
+    # As a clock does, or a sweep.
+    goes_on = (np.ptp(steps, axis=0) < abs(steps[0]) / 4).any() or (abs(steps[1]) < largest).all()
     return not goes_on and (on_another_curve(before, after) or on_another_curve(after, before))
 
 
