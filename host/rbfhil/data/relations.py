@@ -18,8 +18,8 @@ def on_another_curve(rows: Floats, others: Floats) -> bool:
     rows, others = (part[finite_rows(part), :_MOST_COLUMNS] for part in (rows, others))
     is_off: dict[frozenset[int], bool] = defaultdict(bool)
     for x, y in permutations(range(rows.shape[1]), 2):
-        levels = np.count_nonzero(np.histogram(rows[:, x], 20)[0]) * (np.ptp(rows[:, y]) > 0)
-        for terms in range(2, min(levels // 2, 5) if len(others) else 0):
+        levels = int(np.count_nonzero(np.histogram(rows[:, x], 20)[0])) if len(others) else 0
+        for terms in range(2, min(levels // 2, 5)):
             powers, new = (
                 np.vander(part[:, x] - rows[:, x].mean(), terms) for part in (rows, others)
             )
@@ -42,10 +42,10 @@ def interleaved_rows(values: Floats) -> Mask | None:
     places, jumps = np.arange(len(values)), np.abs(np.diff(values, axis=0, prepend=values[:1]))
     around = sliding_window_view(np.pad(values, [(3, 3), (0, 0)], "reflect"), 7, axis=0)
     apart = np.abs(values - np.median(around, axis=2))
-    candidates = [(apart > 4 * np.quantile(jumps, 0.25, axis=0)).all(axis=1)]
+    candidates: list[Mask] = [np.all(apart > 4 * np.quantile(jumps, 0.25, axis=0), axis=1)]
     for turn in range(2, min(len(values) // 4, _LONGEST_TURN) + 1):
         follows = (2 * np.abs(values[turn:] - values[:-turn]) < jumps[turn:]).all(axis=1)
-        shares = np.bincount(places[turn:] % turn, follows, turn) * turn / len(follows)
+        shares = np.bincount(places[turn:] % turn, follows, turn) * turn / (len(values) - turn)
         phases = np.flatnonzero(shares > 0.6)
         if len(phases) <= 2:  # With more, the rows go round a cycle of setpoints.
             candidates += [places % turn == phase for phase in phases]

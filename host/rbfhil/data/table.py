@@ -32,8 +32,8 @@ class Column:
     """The cells that should have held a number, by line."""
     problem: str = ""
     """Why its values can't be trusted. This matters only if the column is used."""
-    hidden: bool = False
-    """Whether its sheet hides it."""
+    set_aside: str = ""
+    """Why the file itself makes it no default input."""
     swapped_days: Mapping[int, int] = field(default_factory=dict)
     """For dates such as 03/04/2026, if all can be read with day and month swapped: each day as it
     was read, and the day that it would then be. Both count from the year 1."""

@@ -336,8 +336,8 @@ def _unfit(logs: _Logs, column: Column, groups: Indices) -> str:
         return "empty"
     if column.kind == "text":
         return column.problem or "text"
-    if column.hidden:
-        return "hidden in the sheet"
+    if column.set_aside:
+        return column.set_aside
     if column.is_constant:
         return "constant"
     is_part = is_clock_part(logs.whole, column) or is_frame_index(logs.whole, column)

@@ -128,6 +128,18 @@ def test_state_lines_are_readings(table_of, form):
     assert read(table_of(log(form))) == pairs(SWEEP)
 
 
+def test_sensors_may_each_have_their_own_rate(table_of):
+    line = "[09:{:02}:{:02}][D][sensor:094]: '{}' >> {}\n".format
+    content = "".join(
+        line(i, 0, "x", x)
+        + line(i, 1, "y", y)
+        + line(i, 3, "WiFi signal", -i) * (i % 10 == 0)
+        + "".join(line(i, second, "x", x + second) for second in (15, 30, 45))
+        for i, (x, y) in enumerate(pairs(SWEEP))
+    )
+    assert read(table_of(content)) == pairs(SWEEP)
+
+
 def among(x, places, other):
     rows = pairs(x)
     for count, place in enumerate(sorted(places, reverse=True)):

@@ -101,11 +101,11 @@ def field_source(
 
     sample = list(map(_as_field, sample)) if has_states else sample
     records = [record for line in sample for record in _records(line)]
-    names = _usual_names(records)
+    names = _usual_names(records, any_rate=has_states)
     if not (readings := [name for name in names if name != _CLOCK]):
         raise InputError("it has no rows of numbers")
-    stamps = [record.get(_CLOCK) for record in records if readings[0] in record]
-    # Such sensors each keep their own time, and their rows are joined by it.
+    # Such sensors each keep their own time. Their rows are joined by it, if it is fine enough.
+    stamps = [(record.get(_CLOCK), *record) for record in records if record]
     keep_time = has_states and not first_field and 10 * len(set(stamps)) > 9 * len(stamps)
     takes_turns = _takes_turns(records, readings) and not keep_time
     leader = _leader(lines, readings, first_field) if takes_turns else None
@@ -226,13 +226,15 @@ def _tag_of(record: Record) -> str:
     return record.get(_TAG) or (code[1] if code else "")
 
 
-def _usual_names(records: Sequence[Record]) -> list[str]:
+def _usual_names(records: Sequence[Record], any_rate: bool = False) -> list[str]:
     """The fields of the readings, as against those of a boot message, in their usual order."""
     counts = Counter(name for record in records for name in record)
     numeric = Counter(n for record in records for n in record if kind_of(record[n]) == "number")
     del numeric[_CLOCK], counts[_TAG]
     if not numeric or (most := max(numeric.values())) < 2:
         return []
+    if any_rate:
+        return [name for name in counts if name == _CLOCK or numeric[name] > 1]
     core = {name for name in numeric if 3 * counts[name] > most}
     readings = [record for record in records if core & (record.keys() - {_CLOCK})]
     beside = Counter(name for record in readings for name in record)

@@ -43,6 +43,7 @@ from rbfhil.errors import InputError
 _MOST_TABLES = 30  # The file is read again for each.
 _MOST_SUMMARIES = 12  # Further from the end, a mean is that of one block of the rows.
 _THOUSANDS = re.compile(r"-?[1-9]\d?,\d{3}(\.\d+)?")
+_HIDDEN = "hidden in the sheet"
 _CUT_OFF = "it may be cut off, as the file ends there with no line end"
 
 
@@ -182,12 +183,12 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
     problem = problem or (_split_thousands(rows) if source.separator == "," else "")
 
     places = np.searchsorted(rows.lines, ledger.damaged)
-    columns = []
+    columns: list[Column] = []
     while rows.columns:  # One at a time, so that a large table is never held twice.
         column = rows.columns.pop(0)
         hidden = any(len(columns) + 1 in span for span in source.hidden_columns)
         values = np.insert(column.values, places, np.nan)
-        columns.append(replace(column, values=values, hidden=hidden))
+        columns.append(replace(column, values=values, set_aside=hidden * _HIDDEN))
     columns = name_columns(columns, [cells for _, cells in header])
     while (
         len(columns) > 1 and columns[-1].is_empty and columns[-1].name == unnamed(len(columns) - 1)
@@ -196,7 +197,7 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
     if other_tags := sorted(source.other_tags):
         ledger.skipped["another tag"] = other_tags
     for line in source.hidden_rows:
-        ledger.skip(line, "hidden in the sheet")
+        ledger.skip(line, _HIDDEN)
         ledger.breaks.append(line)
     table = Table(
         name,

@@ -125,7 +125,12 @@ def joined_by_stamps(table: Table) -> Table:
         is_host |= present
     if kept.all():
         return table
-    columns = tuple(replace(c, values=v) for c, v in zip(table.columns, values, strict=True))
+    usual = sorted(len(column.known) for column in series)[-2]
+    rare = {c: "logged far less often than the others" for c in series if 3 * len(c.known) < usual}
+    columns = tuple(
+        replace(column, values=joined, set_aside=rare.get(column, column.set_aside))
+        for column, joined in zip(table.columns, values, strict=True)
+    )
     origin = f"{table.origin}; lines are joined by their time stamps"
     return replace(table, columns=columns, origin=origin).take(kept)
 

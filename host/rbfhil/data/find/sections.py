@@ -105,10 +105,9 @@ def _is_label(cells: Sequence[str], above_a_header: bool) -> bool:
     """Whether these cells may say what the next rows measure. Above a header that is repeated,
     only a unit does: anything else names a run."""
     said = " ".join(cells).strip("#/ :")
-    if as_unit(said) or split_unit(said)[1] or above_a_header:
+    if above_a_header:
         return bool(as_unit(said) or split_unit(said)[1])
-    is_row = sum(kind_of(cell) == "number" for cell in cells) > 1 or not any(map(str.isalpha, said))
-    return not (is_row or is_message([said]) or tells_of_a_break(said))
+    return sum(kind_of(cell) == "number" for cell in cells) < 2 and any(map(str.isalpha, said))
 
 
 def _part_ways(rows: SortedRows, start: int, place: int, stop: int) -> bool:
