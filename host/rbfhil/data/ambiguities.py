@@ -9,7 +9,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Indices, finite_rows
 from rbfhil.data.clocks import is_clock
-from rbfhil.data.groups import is_identifier
+from rbfhil.data.groups import grouping_column, is_identifier
 from rbfhil.data.names import split_unit, words
 from rbfhil.data.relations import interleaved_rows
 from rbfhil.data.table import Column, Table, listed, name_lines, unnamed
@@ -98,7 +98,11 @@ def refuse_mixed_kinds(table: Table, used: Sequence[Column]) -> None:
                 f"{', ...' if len(levels) > len(tags) else ''}. Choose one, as in --tag "
                 f"{shlex.quote(choice)}, or give --tag all if they measure the same things"
             )
-    if len(readings) > 1 and not table.one_kind:
+    # A class, a mode or a unit's name may be why the rows differ.
+    has_states = any(
+        c.kind == "text" or 1 < len(np.unique(c.values[:_ROWS_SEARCHED])) < 4 for c in used
+    )
+    if len(readings) > 1 and not (table.one_kind or has_states or grouping_column(table)):
         values = np.column_stack([column.values[:_ROWS_SEARCHED] for column in readings])
         rows = np.flatnonzero(finite_rows(values))
         if (odd := interleaved_rows(values[rows])) is not None:

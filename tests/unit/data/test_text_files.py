@@ -204,6 +204,11 @@ def test_an_ambiguous_comma_is_named_until_settled(table_of):
     assert training_set(table_of(content, decimal=","), ["y"]).inputs[0, 0] == 1.234
 
 
+def test_columns_that_disagree_on_the_decimal_mark_settle_no_other(table_of):
+    with pytest.raises(InputError, match="--decimal"):
+        training_set(table_of("t;x;y\n0.25;987;5,5\n0.75;1.368;7,5\n1.25;1.374;8,5\n"), ["y"])
+
+
 def test_decimal_commas_between_commas_are_named(table_of):
     with pytest.raises(InputError, match="line 1 has 2 cells, and the rows have 4"):
         table_of(log("{a},{b}", "temp,load\n", comma=True)).column("load")

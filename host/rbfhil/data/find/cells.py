@@ -165,6 +165,7 @@ def readers_for(
     columns = list(zip(*sample, strict=True))
     marks = [proven_mark(cells) for cells in columns]
     usual = max(filter(None, marks), key=marks.count, default=None)
+    usual = None if marks.count(".") == marks.count(",") else usual
     readers: list[CellReader] = []
     for cells, own in zip(columns, marks, strict=True):
         kind = _column_kind(cells)

@@ -117,7 +117,13 @@ def field_source(
     leaves = Counter(path[-1] for path in paths)
     spelt = [path[-1] if leaves[path[-1]] == 1 else ".".join(path) for path in paths]
     layout = "named fields" + (f", each reading from {leader!r} on" if leader else "")
-    return Source(lambda: _rows(lines(), names, leader, tags), typical, layout, names=spelt)
+    return Source(
+        lambda: _rows(lines(), names, leader, tags),
+        typical,
+        layout,
+        names=spelt,
+        own_rates=has_states,
+    )
 
 
 def _records(line: str) -> list[Record]:

@@ -12,7 +12,7 @@ import numpy as np
 from rbfhil.data.find.cells import kind_of
 from rbfhil.data.find.ends import first_is_cut, last_is_cut
 from rbfhil.data.find.header import HeaderMatcher, name_columns, numeric_header
-from rbfhil.data.find.pairing import joined_by_stamps
+from rbfhil.data.find.pairing import joined_by_stamps, with_rare_set_aside
 from rbfhil.data.find.rows import (
     COMMENT,
     RECURS,
@@ -210,7 +210,7 @@ def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
         unused=tuple(f"on {name_lines(at)} ({reason})" for reason, at in ledger.unused.items()),
         problem=problem,
     )
-    return joined_by_stamps(table)
+    return joined_by_stamps(with_rare_set_aside(table) if source.own_rates else table)
 
 
 def _header(rows: SortedRows, matcher: HeaderMatcher) -> list[Row]:

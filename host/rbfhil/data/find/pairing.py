@@ -13,7 +13,7 @@ from rbfhil.arrays import Floats
 from rbfhil.data.clocks import names_time
 from rbfhil.data.find.wording import shape_of
 from rbfhil.data.relations import fitting_starts, stand_still
-from rbfhil.data.table import Table, listed
+from rbfhil.data.table import Column, Table, listed
 from rbfhil.errors import InputError
 
 # A terminal prints these when it opens the port, wherever the device has got to.
@@ -94,7 +94,7 @@ def _clear_winner(votes: Counter[str]) -> str | None:
 def joined_by_stamps(table: Table) -> Table:
     """The table with one row for each reading, where every series has rows and stamps of its own.
     A value joins the nearest row of the rarer series, if within a quarter of their period."""
-    clocks = [c for c in table.columns if c.kind == "clock" or names_time(c.name)]
+    clocks = list(filter(_is_stamps, table.columns))
     series = [c for c in table.columns if c not in clocks and not c.is_constant]
     clocks = [c for c in clocks if c.kind != "text" and 10 * len(c.known) > 9 * len(table)]
     if not clocks or len(series) < 2 or any(len(c.known) == len(table) for c in series):
@@ -116,23 +116,31 @@ def joined_by_stamps(table: Table) -> Table:
             near &= ~(has[:, hosts] & has[:, guests]).any(axis=0)
             guests, first = np.unique(guests[near], return_index=True)
             hosts = hosts[near][first]
+            if spacing > 2 * period:  # The faster series has the truer time for those that follow.
+                hosts, guests = guests, hosts
             mine = values[:, hosts]
             values[:, hosts] = np.where(np.isnan(mine), values[:, guests], mine)
             has[:, hosts] |= has[:, guests]
             kept[guests] = False
-            if spacing > 2 * period:  # The series that follow must be near this one.
-                times[hosts] = times[guests]
         is_host |= present
     if kept.all():
         return table
-    usual = sorted(len(column.known) for column in series)[-2]
-    rare = {c: "logged far less often than the others" for c in series if 3 * len(c.known) < usual}
-    columns = tuple(
-        replace(column, values=joined, set_aside=rare.get(column, column.set_aside))
-        for column, joined in zip(table.columns, values, strict=True)
-    )
+    columns = tuple(replace(c, values=v) for c, v in zip(table.columns, values, strict=True))
     origin = f"{table.origin}; lines are joined by their time stamps"
-    return replace(table, columns=columns, origin=origin).take(kept)
+    return with_rare_set_aside(replace(table, columns=columns, origin=origin).take(kept))
+
+
+def with_rare_set_aside(table: Table) -> Table:
+    """As an input, the likes of a signal strength once a minute would cost most of the rows."""
+    counts = {c: len(c.known) for c in table.columns if not _is_stamps(c) and not c.is_empty}
+    rare = [c for c in counts if 3 * counts[c] < min(sorted(counts.values())[-2:])]
+    reason = "logged far less often than the others"
+    columns = (replace(c, set_aside=reason) if c in rare else c for c in table.columns)
+    return replace(table, columns=tuple(columns))
+
+
+def _is_stamps(column: Column) -> bool:
+    return column.kind == "clock" or names_time(column.name)
 
 
 def _period(times: Floats) -> float:

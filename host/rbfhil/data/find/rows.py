@@ -56,6 +56,8 @@ class Source(NamedTuple):
     """The last character of a text file. A file of another kind can't be cut short unnoticed."""
     other_tags: Iterable[int] = ()
     """The lines that `Hints.tag` left out, once the rows have been read."""
+    own_rates: bool = False
+    """Whether each column is logged at a rate of its own."""
     hidden_rows: Sequence[int] = ()
     """The rows of numbers that a sheet hides. They are not among `rows`."""
     hidden_columns: Sequence[range] = ()
