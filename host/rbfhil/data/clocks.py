@@ -27,6 +27,20 @@ _TICKS = {
     r"min(ute)?s?": 60.0,
     r"h|hours?": 3600.0,
 }
+_PARTS = {
+    r"y(ea)?r|yyyy": 2200,
+    r"mo(n|nth)?": 13,
+    r"day|dd|doy": 367,
+    r"h(ou)?r|hh": 25,
+    r"min(ute)?": 60,
+    r"s|sec(ond)?": 61,
+    r"ms|msec|(milli|centi|hundredth|tenth)s?(sec(ond)?)?": 1e3,
+    r"[uμ](s|sec)|micro(sec(ond)?)?": 1e6,
+    r"n(s|sec)|nano(sec(ond)?)?": 1e9,
+    r"(sub|frac(tion(al)?)?)(sec(ond)?)?|sec(ond)?s?frac(tion)?": np.inf,
+}
+"""The parts of a date and time from the largest down, each with a value that it stays below."""
+_OF_A_PART = re.compile(r"time(stamp)?|stamp|tv|rtc|gps|utc|of|a|part")
 _LABVIEW_TIME = ["x", "value"]
 
 
@@ -73,6 +87,32 @@ def is_clock(table: Table, column: Column, rows: Indices | slice = slice(None)) 
     if all(_COUNTED.fullmatch(word) or _ORDINAL.fullmatch(word) for word in said):
         return bool(counts or (steady and is_first))
     return bool(counts and (_ORDINAL.fullmatch(said[-1]) or said[-1] == "count"))
+
+
+def is_clock_part(table: Table, column: Column) -> bool:
+    """Whether a column is the likes of `Milliseconds` beside `Time`. A duration may have such a
+    name too, but it goes up and down while the rest of the clock stands still."""
+    if (own := _part(column)) < 0:
+        return False
+    clocks = (c for c in table.columns if _tick(c) >= 1 or (names_time(c.name) and not _tick(c)))
+    whole = [c for c in clocks if is_clock(table, c) and not (c.known % 1).any()]
+    rest = [c for c in table.columns if c is not column and (c in whole or _part(c) >= 0)]
+    if larger := [np.diff(other.values) == 0 for other in rest if _part(other) < own]:
+        steps = np.diff(column.values)[np.all(larger, axis=0)]
+        if np.count_nonzero(steps) > 5:
+            return bool(min((steps < 0).sum(), (steps > 0).sum()) <= len(steps) / 20)
+    place = table.columns.index(column)
+    return any(abs(table.columns.index(other) - place) == 1 for other in rest)
+
+
+def _part(column: Column) -> int:
+    """Its place in `_PARTS`, if its name and its values are those of one. Otherwise -1."""
+    said = "".join(word for word in words(column.name) if not _OF_A_PART.fullmatch(word))
+    for place, (spelling, limit) in enumerate(_PARTS.items()):
+        if column.kind == "number" and re.fullmatch(rf"(?:{spelling})s?", said):
+            least = limit / 10 if limit in (1e6, 1e9) else 0  # A pulse is far shorter.
+            return place if least <= column.known.max(initial=0) < limit else -1
+    return -1
 
 
 def is_frame_index(table: Table, column: Column) -> bool:
