@@ -51,10 +51,15 @@ def _sensor(width: int, rng: Rng) -> Law:
 
 
 def _surface(width: int, rng: Rng) -> Law:
-    """A slope with a few oblique waves, in which all inputs act together."""
+    """A slope with a few oblique waves and perhaps a product, in which all inputs act together."""
     slopes, waves = rng.normal(0, 0.5, width), rng.normal(0, 2.2 / np.sqrt(width), (width, 3))
     phases, heights = rng.uniform(0, 2 * np.pi, 3), rng.uniform(0.05, 0.25, 3)
-    return Law(lambda at: at, lambda at: at @ slopes + np.sin(at @ waves + phases) @ heights)
+    product = rng.choice([0, 1])
+
+    def truth(at: Floats) -> Floats:
+        return at @ slopes + np.sin(at @ waves + phases) @ heights + product * at[:, 0] * at[:, 1]
+
+    return Law(lambda at: at, truth)
 
 
 def one_factor(width: int, rng: Rng) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, figures
+from rbfhil.arrays import Floats, Mask, figures, unit_box
 from rbfhil.fitting.spread import evenly
 from rbfhil.model import formula
 from rbfhil.model.region import RegionMap
@@ -67,7 +67,7 @@ class LogLayout:
 
     def unseen(self, points: Floats) -> Floats:
         """How far off (points,) any fit may be, in standard deviations and ranges of the output."""
-        each = [view.unseen(self._shares(points)) for view in self.views]
+        each = [view.unseen(self._shares(points), self._effects) for view in self.views]
         return np.asarray(np.max([np.zeros(len(points)), *each], axis=0))
 
     def enclosed(self, inputs: Floats) -> Floats:
@@ -127,6 +127,18 @@ class LogLayout:
             taken = self._covered(views, self._features(tried))
             points[taken] = tried[taken]
         return self._features(points)
+
+    @cached_property
+    def _effects(self) -> Floats:
+        """For each feature, the most of an output's range that its parabola accounts for."""
+        shares, targets = (
+            self._shares(self.path.features[self._kept]),
+            self.path.targets[self._kept],
+        )
+        terms = np.hstack([shares, shares**2, np.ones((len(shares), 1))])
+        slopes, bends = np.split(np.linalg.lstsq(terms, unit_box(targets))[0][:-1], 2)
+        along = np.linspace(0, 1, 5)[:, None, None]
+        return np.asarray(np.ptp(slopes * along + bends * along**2, axis=0).max(axis=1).clip(max=1))
 
     @cached_property
     def _free(self) -> tuple[Floats, Floats, Floats]:

@@ -27,9 +27,9 @@ _BAND = 0.35  # Of the box. Rows that are thinner get a map that is turned, and 
 _SIMPLE_TERMS = [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1)]  # As powers.
 _MOST_INPUTS_APART = 8  # Nobody sweeps more than these, one at a time.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
-_UNSEEN_SLOPE, _UNSEEN_BEND = 0.3, 0.15
+_UNSEEN_SLOPE, _UNSEEN_BEND, _UNSEEN_PER_EFFECT = 0.3, 0.1, 0.5
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
-gain that drifts by a third over the box is still within the stated error."""
+bend's grows with the weaker input's effect, as two strong inputs may well multiply."""
 
 
 class View:
@@ -53,12 +53,14 @@ class View:
     def encloses(self, points: Floats) -> Mask:
         return self._encloses((points @ self._axes.T - self._low) / self._span)
 
-    def unseen(self, points: Floats) -> Floats:
-        """The standard deviation (points,) of the simple terms that the rows leave open."""
+    def unseen(self, points: Floats, effects: Floats) -> Floats:
+        """The standard deviation (points,) of the simple terms that the rows leave open. `effects`
+        are the shares of the output's range that each input accounts for."""
+        bend = _UNSEEN_BEND + _UNSEEN_PER_EFFECT * (np.abs(self._axes) @ effects).min()
         centered, variance = points @ self._axes.T - self._rows.mean(axis=0), np.zeros(len(points))
         terms = np.prod(centered[:, None] ** _SIMPLE_TERMS, axis=2)
         for power, (residual, reach) in self._open_terms.items():
-            size = _UNSEEN_SLOPE if sum(power) == 1 else _UNSEEN_BEND
+            size = _UNSEEN_SLOPE if sum(power) == 1 else bend
             variance += (size * np.maximum(np.abs(terms @ residual) - reach, 0)) ** 2
         return np.sqrt(variance)
 
