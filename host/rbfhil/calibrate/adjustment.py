@@ -33,17 +33,45 @@ _LEAST_SLOPE = 1e-4
 # A range that is widened goes this share of its reach further, so that noise at the end of the
 # scale is not flagged as out of range.
 _SLACK = 0.025
+_END_STEP = 1e-4  # Of the range: over which the slope at an end is taken.
 
 
-def widened(domain: Domain, inputs: Floats) -> Model:
-    """The model with its range stretched past these inputs, as far as it may be."""
+def widened(domain: Domain, model: Model, inputs: Floats) -> Model:
+    """`model`, with the domain's box stretched past these inputs, as far as it may be."""
     slack = _SLACK * (domain.reach[1] - domain.high), _SLACK * (domain.low - domain.reach[0])
     least, most = inputs.min(axis=0), inputs.max(axis=0)
     if (least >= domain.low).all() and (most <= domain.high).all():
-        return domain.model
+        return model
     low = np.where(least < domain.low, least - slack[1], domain.low).clip(domain.reach[0])
     high = np.where(most > domain.high, most + slack[0], domain.high).clip(max=domain.reach[1])
-    return _with_fresh_steps(domain.model.with_range(low, high), domain.model)
+    return _with_fresh_steps(model.with_range(low, high), model)
+
+
+def with_end_slopes(domain: Domain, model: Model) -> Model:
+    """An adjusted model, which goes on past each end along its own curve, as far as the model as
+    found did along its."""
+    if (before := domain.model.end_slopes) is None:
+        return model
+    seen = formula.features(model, domain.covered, starts=True)
+    change = _slopes_at_ends(model, seen) - _slopes_at_ends(domain.model, seen)
+    return replace(model, end_slopes=before + change)
+
+
+def _slopes_at_ends(model: Model, features: Floats) -> Floats:
+    """Of the Gaussians, shaped as `end_slopes`: their mean beside the outermost `features`."""
+    network = model.without_stages()
+    low, high = network.input_range
+    slopes = np.zeros((2, len(model.outputs), len(low)))
+    for index in np.flatnonzero(high > low):
+        values, span = features[:, index], high[index] - low[index]
+        ends = (low[index], values.min(), _END_STEP), (high[index], values.max(), -_END_STEP)
+        for side, (end, outermost, step) in enumerate(ends):
+            rows = np.stack([features[np.abs(values - outermost) <= SAME_PLACE * span]] * 2)
+            rows[..., index] = [[end], [end + step * span]]
+            at_end, within = (formula.activations(network, each).mean(axis=0) for each in rows)
+            run = step * span * network.inputs[index].scale
+            slopes[side, :, index] = model.weights @ (within - at_end) / run
+    return slopes
 
 
 def straight(

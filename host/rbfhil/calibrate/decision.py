@@ -18,6 +18,7 @@ from rbfhil.calibrate.survey import Sites, Survey
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.places import nearest
+from rbfhil.model.covered import is_covered
 from rbfhil.model.model import Model
 
 # A unit that passes as found is adjusted only if that takes its error below this share, since
@@ -27,6 +28,8 @@ _WORTHWHILE_SHARE = 0.5
 _NEGLIGIBLE_SHARE = 0.01
 # How much more a model may stray from its target outside a limited range than inside.
 _OUTSIDE_LENIENCE = 3.0
+# And in a hole of its region, where it need only stay tame.
+_HOLE_LENIENCE = 10.0
 
 
 class _Change(NamedTuple):
@@ -79,7 +82,8 @@ def decide(
     if uncovered or (stays and not _may_improve(measurement)):
         return conclude(uncovered)
     try:
-        model = adjusted or _adjusted(survey, has_room)
+        model = adjusted or adjustment.with_end_slopes(
+ measurement.domain, _adjusted(survey, has_room))
         change = _Change(model, survey.performances(model), _correction(survey, model))
     except (CheckFailedError, InputError) as why:  # The latter: it outgrows its number formats.
         return conclude([] if stays else objections.to_no_adjustment(survey, as_found, str(why)))
@@ -104,10 +108,16 @@ def _may_improve(measurement: Measurement) -> bool:
 def _improves(
     survey: Survey, as_found: Sequence[Performance], as_left: Sequence[Performance]
 ) -> bool:
-    before = max(each.share for each in as_found)
+    measurement, before = survey.measurement, max(each.share for each in as_found)
+    was, would_be = (
+        is_covered(model, measurement.inputs)
+        for model in (measurement.found, measurement.on_this_unit)
+    )
+    if (would_be & ~was).any():  # A right reading is of no use while it is flagged.
+        return True
     if before < _NEGLIGIBLE_SHARE:
         return False
-    if survey.measurement.adjustment != "full":
+    if measurement.adjustment != "full":
         return True
     return max(each.bound_share for each in as_left) < _WORTHWHILE_SHARE * before
 
@@ -116,13 +126,14 @@ def _widened(survey: Survey) -> Model:
     """The model as found, with a range of inputs that takes in all that is judged."""
     measurement = survey.measurement
     domain, inputs = measurement.domain, measurement.inputs[measurement.fitted]
+    start = measurement.on_this_unit
     if all(fit.kinked for fit in measurement.fits):
-        return measurement.found
+        return start
     if survey.probes:
         inputs = np.vstack([inputs, survey.probes.inputs])
-    model = adjustment.widened(domain, inputs)
+    model = adjustment.widened(domain, start, inputs)
     # Unclamped, the Gaussians may turn back just past the range.
-    return measurement.found if adjustment.turns_back(domain, model) else model
+    return start if adjustment.turns_back(domain, model) else model
 
 
 def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
@@ -136,7 +147,7 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     assert probes
     rest = domain.spread(*start.input_range)
     targets = measurement.true_values(rest)
-    outside = ~scope.holds(rest, targets) | scope.is_hull_alone
+    outside = ~scope.holds(rest, targets) | scope.is_hull_alone | ~is_covered(start, rest)
     rest, targets = rest[outside], targets[outside]
     if scope.limited:
         targets = _shape_as_found(measurement, probes, rest)
@@ -144,6 +155,7 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     scales = measurement.allowed(targets)
     scales = np.maximum(scales, 0.02 * scales.max(axis=0))
     scales[len(probes.inputs) :] *= _OUTSIDE_LENIENCE
+    scales[len(probes.inputs) :][~is_covered(start, rest)] *= _HOLE_LENIENCE
     grid = np.vstack([probes.inputs, rest])
     return adjustment.following(domain, start, grid, targets, scales, has_room)
 
@@ -165,7 +177,7 @@ def _shape_as_found(measurement: Measurement, probes: Sites, inputs: Floats) -> 
 
 def _correction(survey: Survey, model: Model) -> float:
     domain = survey.measurement.domain
-    inputs = domain.spread()
+    inputs = domain.covered
     change = steady(model, inputs) - steady(domain.model, inputs)
     return float(np.max(np.abs(change) / domain.spans))
 
@@ -196,6 +208,7 @@ def _findings(
         adjustment=measurement.adjustment,
         range=survey.range,
         along_points=scope is not None and scope.hull is not None,
+        within_region=bool(found.region and survey.range),
         magnitude=scope.magnitude if scope else None,
         outside=tuple(np.flatnonzero(~measurement.judged).tolist()),
         uncertainties=survey.points.expanded.tolist(),

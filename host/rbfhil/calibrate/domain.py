@@ -1,5 +1,6 @@
 """A model's range as a calibration sees it: where points lie in it, and what lies just beyond."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import evenly, on_a_grid
 from rbfhil.model import formula
+from rbfhil.model.covered import over_region
 from rbfhil.model.model import Model
 
 SAME_PLACE = 0.02
@@ -22,6 +24,7 @@ _SWEEP = np.linspace(0, 1, 129)
 _MAIN_EFFECT = 0.25
 _FINE_STEPS = 400
 _FLOAT32_STEP = 1e-7
+_NEWTON_STEPS, _NEWTON_STEP, _SOLVED = 8, 1e-4, 1e-3  # The last two are shares of a range.
 _GRID_STEPS = {1: 161, 2: 23, 3: 9}
 _SCATTERED, _OVERSHOOT = 1024, 0.1  # For more inputs. Errors are often largest on a face.
 
@@ -38,7 +41,9 @@ class Domain:
         """Along each input, while the others stay in the middle."""
         self._effects = np.ptp(self._sweeps, axis=1)
         """(inputs, outputs)."""
-        reached = np.vstack([*self._sweeps, steady(model, self.spread())])
+        reached = steady(model, self.covered)
+        if not model.region:
+            reached = np.vstack([*self._sweeps, reached])
         self.least, self.most = reached.min(axis=0), reached.max(axis=0)
         """Each output's range: the one that the model states, as far as it reaches it."""
         for index, output in enumerate(model.outputs):
@@ -49,6 +54,13 @@ class Domain:
                     self.least[index] = output.min
                 if low < output.max <= high + margin:
                     self.most[index] = output.max
+
+    @cached_property
+    def covered(self) -> Floats:
+        """`spread`, within the model's region, unless no steady state lies there."""
+        spread = self.spread()
+        rows = over_region(self.model, spread, (self.low, self.high))
+        return rows if len(rows) else spread
 
     @cached_property
     def spans(self) -> Floats:
@@ -186,14 +198,34 @@ class Domain:
             rows = np.vstack([near, edge, 2 * edge - near, 3 * edge - 2 * near])
             clamped, at_edge, back, far_back = np.split(steady(self.model, rows), 4)
             parabola = 3 * at_edge - 3 * back + far_back
-            unclamped = steady(self._unclamped, near)
+            unclamped = steady(self.unclamped, near)
             outputs[beyond] += (parabola + unclamped) / 2 - clamped
             uncertainty[beyond] = (parabola - unclamped) / 2
         return outputs, uncertainty
 
     @cached_property
-    def _unclamped(self) -> Model:
-        return self.model.with_range(*self.reach)
+    def unclamped(self) -> Model:
+        return replace(self.model, region=()).with_range(*self.reach)
+
+    def inputs_for(self, inputs: Floats, wanted: Floats, free: Mask) -> tuple[Floats, Mask]:
+        """`inputs`, with the `free` ones moved by Newton's method until the curve gives what is
+        `wanted` of the outputs that they carry. Also the rows for which that succeeded."""
+        outputs = [output for output, signal in self.signals.items() if free[signal]]
+        if self.is_vector and (free == self.carriers).all():
+            outputs = list(range(len(self.spans)))
+        if not outputs:
+            return inputs, np.ones(len(inputs), bool)
+
+        def miss(rows: Floats) -> Floats:
+            return np.asarray(((self.continued(rows)[0] - wanted) / self.spans)[:, outputs])
+
+        steps = np.diag(_NEWTON_STEP * (self.high - self.low))[free]
+        for _ in range(_NEWTON_STEPS):
+            here = miss(inputs)
+            slopes = np.stack([miss(inputs + step) - here for step in steps], axis=2)
+            amounts = np.linalg.pinv(np.nan_to_num(slopes)) @ here[..., None]
+            inputs = np.where(free, (inputs - amounts[..., 0] @ steps).clip(*self.reach), inputs)
+        return inputs, np.abs(miss(inputs)).max(axis=1) <= _SOLVED
 
     def spread(self, low: Floats | None = None, high: Floats | None = None) -> Floats:
         """Raw inputs all over a box, with its faces and corners, closer where it is steep."""

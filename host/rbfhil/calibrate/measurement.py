@@ -1,20 +1,22 @@
 """A run's points under its terms: which of them count, what they cover, and their curves."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate import uncertainty
-from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate import uncertainty, unit_region
+from rbfhil.calibrate.adjustment import straight
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.fit import FittedCurve, Readings
 from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
 from rbfhil.calibrate.record import Adjustment, Point, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.setpoints import open_ends, open_middles
-from rbfhil.errors import InputError
+from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.fitting.places import places_within
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import Tolerance, allowed_at, tolerances_for
@@ -82,6 +84,20 @@ class Measurement:
         asked = bool(self.terms.range) and self.place_count >= FEWEST_PLACES
         return asked or self.adjustment == "full"
 
+    @cached_property
+    def on_this_unit(self) -> Model:
+        """The model as found, with the region that an adjustment would leave it."""
+        domain, found = self.domain, self.found
+        if not found.region or self.adjustment == "none":
+            return found
+        inputs, true = self.inputs[self.fitted], self.references[self.fitted]
+        if self.adjustment != "full":  # One point says nothing of a gain, but a span does.
+            with suppress(CheckFailedError, InputError):
+                adjusted = straight(found, self.adjustment, inputs, true, domain.spans)
+                inputs, true = domain.covered, steady(adjusted, domain.covered)
+        moved = unit_region.moved(domain, inputs, true)
+        return unit_region.with_points(domain, moved, self.inputs[self.judged], bool(self.scope))
+
     def allowed(self, true_values: Floats) -> Floats:
         return allowed_at(self.tolerances, true_values)
 
@@ -102,7 +118,8 @@ class Measurement:
         noises = self.known("noise", output)[rows]
         given = Readings(inputs, self.references[rows, output], noises, self.places)
         fit = FittedCurve(domain, output, self.tolerances[output], given, kinked=False)
-        if (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any():
+        is_beyond = (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any()
+        if is_beyond and self.found.end_slopes is None:  # With them, the model has no kink.
             kinked = FittedCurve(domain, output, self.tolerances[output], given, kinked=True)
             return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
         return fit

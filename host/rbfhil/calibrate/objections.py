@@ -16,6 +16,7 @@ from rbfhil.calibrate.survey import FITTED_CURVE, Survey, shares_of
 from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
 from rbfhil.fitting import outliers
 from rbfhil.model import formula
+from rbfhil.model.covered import into_region, is_covered
 from rbfhil.model.model import Model
 
 MOST_CORRECTION = 0.2
@@ -147,7 +148,11 @@ def _beside(survey: Survey, row: int) -> Setpoint:
     step = inputs[1] - inputs[0]
     step -= np.where(domain.periodic, periods, 0) * np.rint(step / periods)
     middle = true[0] + formula.difference(domain.model, true[1], true[0]) / 2
-    return setpoint(domain, middle, inputs[0] + step / 2)
+    place, unit = inputs[:1] + step / 2, measurement.on_this_unit
+    if not is_covered(unit, place)[0]:
+        place = into_region(unit, place, domain.reach, depth=0.5)
+        middle = measurement.true_values(place)[0]
+    return setpoint(domain, middle, place[0])
 
 
 def _noise(survey: Survey, index: int) -> Objection:

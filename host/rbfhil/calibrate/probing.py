@@ -10,6 +10,8 @@ from rbfhil.calibrate.domain import SAME_PLACE, steady
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
 from rbfhil.fitting.places import nearest
+from rbfhil.model.covered import is_covered, over_region
+from rbfhil.model.model import Model
 
 # How much faster than on average a signal may change at an end. Beyond that, less is stated.
 _STEEPEST = 8
@@ -21,19 +23,24 @@ Truth = Callable[[Floats], Floats]
 """The best estimate of the true outputs, for rows of raw inputs."""
 
 
-def probes_over(scope: Scope, truth: Truth, points: Floats) -> Floats:
-    """Raw inputs all over the scope, and right on its edges, where the error is often largest."""
+def probes_over(scope: Scope, model: Model, truth: Truth, points: Floats) -> Floats:
+    """Raw inputs all over the scope, and right on its edges, where the error is often largest.
+    They keep to the model's region."""
     spread = scope.domain.spread(scope.low, scope.high)
     if scope.hull is not None and scope.is_hull_alone:
         around = np.random.default_rng(1).choice(spread, _HULL_PROBES)
         spread = np.where(scope.turns, around, _blends(scope, truth, scope.hull))
     some = points[:: 1 + len(points) // len(spread)]
+    spread = over_region(model, spread, (scope.low, scope.high))
     inputs = np.vstack([spread, some]).clip(scope.low, scope.high)
+    if not len(inputs := inputs[is_covered(model, inputs)]):
+        return inputs
     excess = scope.excess(truth(inputs))
     inside = excess <= 0
     if inside.all() or not inside.any():
         return inputs[excess <= ON_A_LIMIT]
-    return np.vstack([inputs[inside], _edges(scope, truth, inputs, excess)])
+    edges = _edges(scope, truth, inputs, excess)
+    return np.vstack([inputs[inside], edges[is_covered(model, edges)]])
 
 
 def grown(scope: Scope, margins: Floats) -> Scope:

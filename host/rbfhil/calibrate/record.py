@@ -237,6 +237,8 @@ class Assessment(msgspec.Struct, frozen=True, omit_defaults=True):
     """Empty if the verdict holds for the points alone."""
     along_points: bool = False
     """Whether it holds only in the part of that range which the points enclose."""
+    within_region: bool = False
+    """Whether it holds only where the model that is left is in range, since that has a region."""
     magnitude: float | None = None
     """If set, it holds only for a vector of this size, since the points had no other."""
     outside: tuple[int, ...] = ()
@@ -418,6 +420,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "along_points": bool(findings and findings.along_points),
             "magnitude": findings and findings.magnitude,
             "application_part": self.application_part,
+            "within_region": bool(findings and findings.within_region),
         }
 
 

@@ -5,6 +5,7 @@ each signal, and the other inputs as they are.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -13,6 +14,7 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.ranges import parse_ranges, refuse_beyond_reach
 from rbfhil.calibrate.record import Terms
+from rbfhil.model.covered import is_covered, over_region
 
 NEAR_AN_END = 0.1
 """Points that stop further than this share from an end have not covered the range."""
@@ -21,6 +23,8 @@ ON_A_LIMIT = 5e-4
 """As a share of a span: how near a probe must come to a limit to count as lying on it."""
 WHOLE_TURN = 0.99
 """This share of a period counts as all of it."""
+LEVELS = 9
+"""Of each setting, among which a point is suggested."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +86,32 @@ class Scope:
     @property
     def ends(self) -> tuple[Floats, Floats]:
         return self.settings(self.low, self.least), self.settings(self.high, self.most)
+
+    def covers(self, settings: Floats) -> Mask:
+        """Whether the model's log covered each of these."""
+        domain, signals = self.domain, list(self.led)
+        inputs, true = settings.copy(), np.zeros((len(settings), len(domain.spans)))
+        inputs[:, signals] = (domain.low + domain.high)[signals] / 2
+        true[:, list(self.led.values())] = settings[:, signals]
+        inputs, found = domain.inputs_for(inputs, true, np.isin(range(len(self.low)), signals))
+        return found & is_covered(domain.model, inputs)
+
+    @cached_property
+    def covered(self) -> Floats | None:
+        """Settings all over the part that the model's log covered, at even levels where those lie
+        in it. None if the model has no region, or if none of that is in the scope."""
+        domain, (start, end) = self.domain, self.ends
+        if not domain.model.region:
+            return None
+        box = self.low, self.high
+        if not len(inputs := over_region(domain.model, domain.spread(*box), box, depth=0.5)):
+            return None
+        settings = self.settings(inputs, domain.continued(inputs)[0]).clip(start, end)
+        for index in np.flatnonzero(end > start):
+            even, step = settings.copy(), (end - start)[index] / (LEVELS - 1)
+            even[:, index] = start[index] + step * np.rint((even[:, index] - start[index]) / step)
+            settings = np.unique(np.where(self.covers(even)[:, None], even, settings), axis=0)
+        return settings[found] if (found := self.covers(settings)).any() else None
 
     def enclosed(self, inputs: Floats, references: Floats) -> "Scope":
         """From the outermost points on one side to those on the other, and within `--range`.

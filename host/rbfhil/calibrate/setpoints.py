@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.record import Setpoint, Terms
-from rbfhil.calibrate.scope import NEAR_AN_END, Scope
+from rbfhil.calibrate.scope import LEVELS, NEAR_AN_END, Scope
 from rbfhil.fitting.process import squared_distances
 from rbfhil.model import formula
 
@@ -16,7 +16,6 @@ from rbfhil.model import formula
 _WIDEST_ARC = 1 / 3
 # As a share of a condition's range. It lets the middle one of three levels lie well off the middle.
 _WIDEST_GAP = 0.8
-_LEVELS = 9
 # How much a suggestion favors a new level of the signal over a new level of the other inputs.
 _NEW_LEVEL = 1.0
 # Points count to this fraction of a range, so that noise does not choose between equal suggestions.
@@ -36,6 +35,8 @@ class Gap(NamedTuple):
 def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]:
     """The ends that the points stop short of, and the arcs that they leave open."""
     settings, (starts, ends) = scope.settings(inputs, references), scope.ends
+    if scope.covered is not None:
+        starts, ends = scope.covered.min(axis=0), scope.covered.max(axis=0)
     # A unit that reads to the end of its range has covered it, whatever the reference says.
     read = settings if scope.limited else scope.settings(inputs, steady(scope.domain.model, inputs))
     slacks = np.maximum(NEAR_AN_END * (ends - starts), SAME_PLACE * scope.spans) * (1 + 1e-6)
@@ -48,7 +49,8 @@ def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]
             first, arc = around[arcs.argmax()], arcs.max()
             if arc > _WIDEST_ARC * item.period:
                 words = f"The points cover no {name} from {first:.4g} to {first + arc:.4g}"
-                yield Gap(words, index, (first + arc / 2 - start) % item.period + start)
+                middle = (first + arc / 2 - start) % item.period + start
+                yield from _unless_a_hole(scope, Gap(words, index, middle))
         elif not scope.terms.allow_low_coverage or name in scope.asked_for:
             words = (
                 f"The points cover {name} from {values.min():.4g} to {values.max():.4g}, "
@@ -69,7 +71,7 @@ def open_middles(scope: Scope, references: Floats) -> Iterator[Gap]:
         if span and (np.abs(values - middle) >= (0.5 - NEAR_AN_END) * span).all():
             words = f"No point lies between the ends of {scope.names[signal]}"
             otherwise = "pass --adjust zero-span for a verdict at these points alone"
-            yield Gap(words, signal, middle, otherwise)
+            yield from _unless_a_hole(scope, Gap(words, signal, middle, otherwise))
 
 
 def open_conditions(scope: Scope, inputs: Floats) -> Iterator[Gap]:
@@ -81,7 +83,15 @@ def open_conditions(scope: Scope, inputs: Floats) -> Iterator[Gap]:
         below, above = levels[widest : widest + 2]
         if above - below > _WIDEST_GAP * scope.spans[index]:
             words = f"The points cover no {scope.names[index]} from {below:.4g} to {above:.4g}"
-            yield Gap(words, int(index), (below + above) / 2, "state less with --range")
+            gap = Gap(words, int(index), (below + above) / 2, "state less with --range")
+            yield from _unless_a_hole(scope, gap)
+
+
+def _unless_a_hole(scope: Scope, gap: Gap) -> Iterator[Gap]:
+    """No point is demanded where the model's log had none."""
+    near = NEAR_AN_END * scope.spans[gap.column]
+    if scope.covered is None or np.abs(scope.covered[:, gap.column] - gap.value).min() <= near:
+        yield gap
 
 
 def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floats) -> Setpoint:
@@ -99,12 +109,19 @@ def farthest_setpoint(
     size = np.where(end > start, end - start, np.inf)
     taken = (scope.settings(inputs, references)[:, :channels] - start) / size
     taken = np.round(taken * _FINENESS) / _FINENESS
-    steps = np.random.default_rng(0).integers(_LEVELS, size=(_CANDIDATES, channels))
-    levels = np.unique(np.vstack([np.zeros(channels), steps]), axis=0) / (_LEVELS - 1)
+    steps = np.random.default_rng(0).integers(LEVELS, size=(_CANDIDATES, channels))
+    levels = np.unique(np.vstack([np.zeros(channels), steps]), axis=0) / (LEVELS - 1)
+    if scope.covered is not None:
+        levels = (scope.covered - start) / size
+    unmoved = levels.copy()
     if gap:
         levels[:, gap.column] = (gap.value - start[gap.column]) / size[gap.column]
     if domain.is_vector:
         levels = _on_a_sphere(levels, domain.carriers[:channels], taken, gap)
+    if scope.covered is not None:
+        inside = scope.covers(start + levels * (end - start))
+        moves = np.abs(levels - unmoved).max(axis=1)
+        levels = levels[inside] if inside.any() else unmoved[[moves.argmin()]]
     level = levels[_distances(scope, levels, taken).argmax()]
     settings = np.tile(start + level * (end - start), model.lags)
     place = np.where(np.isin(np.arange(len(settings)), list(scope.led)), domain.low, settings)

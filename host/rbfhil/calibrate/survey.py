@@ -65,7 +65,8 @@ class Survey:
         self.range: tuple[Interval, ...] = ()
         margins = np.minimum(self.points.expanded, self.points.allowed).max(axis=0)
         truth = measurement.true_values
-        if scope and len(inputs := probes_over(grown(scope, margins), truth, measurement.inputs)):
+        unit, points = measurement.on_this_unit, measurement.inputs
+        if scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
             self.range = stated_range(scope, inputs, truth(inputs), margins)
             counts = [item.is_count for item in measurement.found.inputs]
             inputs = np.where(counts, np.rint(inputs), inputs)

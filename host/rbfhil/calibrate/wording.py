@@ -117,7 +117,9 @@ def stated_range(findings: Assessment) -> str:
     if findings.magnitude:
         size = error(findings.magnitude, findings.range[0].unit)
         hull = f", but only at a magnitude of {size}, in the directions that the points enclose"
-    return intervals(findings.range) + hull * findings.along_points
+    joint = "and" if findings.along_points else "but"
+    region = f", {joint} only where the model is in range" * findings.within_region
+    return intervals(findings.range) + hull * findings.along_points + region
 
 
 def intervals(stated: Sequence[Interval]) -> str:
@@ -174,7 +176,7 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
     if findings.out_of_range:
         yield (
             "Flagged",
-            f"{count(findings.out_of_range, 'point')}, as beyond the old model's inputs",
+            f"{count(findings.out_of_range, 'point')}, as out of the old model's range",
         )
 
 

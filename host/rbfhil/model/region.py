@@ -30,6 +30,10 @@ class MapAxis(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         along: Floats = features @ np.array(self.weights)
         return (along - self.low) / (self.high - self.low)
 
+    def extent(self, spans: Floats) -> float:
+        """What it spans over a whole box, whose sides are `spans`."""
+        return float(np.abs(self.weights) @ spans)
+
 
 class RegionMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A reading is covered if it falls on a cell that is drawn as `#`."""
@@ -47,6 +51,16 @@ class RegionMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def covered(self) -> Mask:
         """(down, across)"""
         return np.array([[cell == _COVERED for cell in row] for row in self.cells])
+
+    @property
+    def axes(self) -> tuple[MapAxis, MapAxis]:
+        """In the order of `covered`."""
+        return self.down, self.across
+
+    def in_cells(self, features: Floats) -> Floats:
+        """(rows, 2): how many cells down and across each row lies."""
+        shares = np.column_stack([axis.shares(features) for axis in self.axes])
+        return shares * (len(self.cells), len(self.cells[0]))
 
     def covers(self, features: Floats) -> Mask:
         covered = self.covered
@@ -85,5 +99,5 @@ def check_region(region: Sequence[RegionMap], spans: Floats) -> None:
                 np.isfinite([*axis.weights, axis.low, axis.high]).all() and axis.low < axis.high
             ):
                 raise InputError("a map's axis needs finite numbers, and its low below its high")
-            if (axis.high - axis.low) / cells < FINEST_CELL * (np.abs(axis.weights) @ spans):
+            if (axis.high - axis.low) / cells < FINEST_CELL * axis.extent(spans):
                 raise InputError(f"a map's cells are finer than 1/{1 / FINEST_CELL:g} of the range")

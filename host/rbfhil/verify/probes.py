@@ -7,7 +7,6 @@ from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.contract import without_unit
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain
 
 # More probes would catch a rarer fault, and make every push slower.
 _PROBES = 16
@@ -15,8 +14,6 @@ _CANDIDATES = 4096
 _PROBE_MARGIN = 0.01  # Of the range, so that rounding a probe does not push it outside.
 _END_MARGIN = 5e-4  # The same for the probes at the ends, which count only if they stay inside.
 _WHOLE = 1 - 3 * _PROBE_MARGIN  # The share that counts as all: the probes reach it without those.
-# The share of a step that a filter has yet to cover when it counts as settled: ten time constants.
-_UNSETTLED_SHARE = 5e-5
 _STEP_SIZES = 0.5 ** np.arange(11)  # As shares of the way across the range.
 _TRIED_SAMPLES = 64  # For each step, to see whether it keeps the filters within their ranges.
 
@@ -100,17 +97,4 @@ def rests_and_steps(model: Model, count: int) -> Floats:
 
 def settling_samples(model: Model) -> int:
     """How many samples the model's filters take to forget a step. 0 if it has none."""
-    chains = [feature.chain for feature in model.features if feature.chain.needs_sample_period]
-    return max(map(_settling_samples, chains), default=0)
-
-
-def _settling_samples(chain: Chain) -> int:
-    filters = Chain(chain.input, tuple(each for each in chain.stages if each.needs_sample_period))
-    settled, length = filters.apply(np.ones(1), np.ones(1, bool), 0, 1), 16
-    while True:
-        first = np.arange(length) == 0
-        left = np.abs(filters.apply(1.0 - first, first, 0, 1) - settled)
-        unsettled = np.flatnonzero(left > _UNSETTLED_SHARE * left.max())
-        if len(unsettled) and unsettled[-1] < length // 2:
-            return int(unsettled[-1]) + 1
-        length *= 2
+    return max((feature.chain.settling_samples() for feature in model.features), default=0)

@@ -12,6 +12,9 @@ from rbfhil.errors import InputError
 from rbfhil.model.stages.declaration import Range
 from rbfhil.model.stages.kinds import KINDS, Stage
 
+# The share of a step that a filter has yet to cover when it counts as settled: ten time constants.
+_UNSETTLED_SHARE = 5e-5
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -57,6 +60,20 @@ class Chain:
     @property
     def needs_sample_period(self) -> bool:
         return any(stage.needs_sample_period for stage in self.stages)
+
+    def settling_samples(self) -> int:
+        """How many samples its filters take to forget a step. 0 if it has none."""
+        if not self.needs_sample_period:
+            return 0
+        filters = Chain(self.input, tuple(each for each in self.stages if each.needs_sample_period))
+        settled, length = filters.apply(np.ones(1), np.ones(1, bool), 0, 1), 16
+        while True:
+            first = np.arange(length) == 0
+            left = np.abs(filters.apply(1.0 - first, first, 0, 1) - settled)
+            unsettled = np.flatnonzero(left > _UNSETTLED_SHARE * left.max())
+            if len(unsettled) and unsettled[-1] < length // 2:
+                return int(unsettled[-1]) + 1
+            length *= 2
 
     @property
     def has_inverse(self) -> bool:

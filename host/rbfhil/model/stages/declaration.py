@@ -73,6 +73,7 @@ class Function(_Kind, frozen=True):
     needs_sample_period: ClassVar[bool] = False
     least_history_words: ClassVar[int] = 0
     history_words: ClassVar[int] = 0
+    looks_back: ClassVar[int] = 0
 
     sees_ratios: ClassVar[bool]
     """Whether its input is best spread by ratios, and needs fine steps at its low end."""
@@ -114,6 +115,11 @@ class Filter(_Kind, frozen=True):
     @property
     @abstractmethod
     def history_words(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def looks_back(self) -> int:
+        """How old the oldest sample is that it takes as it was. Until then it has none to take."""
 
     def unit(self, unit: str) -> str:
         return unit

@@ -167,6 +167,7 @@ class LowPass(Filter, frozen=True, tag="lowpass"):
     examples = ("lowpass({},20)",)
     needs_sample_period = True
     least_history_words = history_words = 2
+    looks_back = 0
 
     def __post_init__(self) -> None:
         if not SHORTEST_TIME_CONSTANT <= self.samples <= LONGEST_TIME_CONSTANT:
@@ -238,6 +239,7 @@ class Difference(Filter, frozen=True, tag="diff"):
     examples = ("diff({})",)
     needs_sample_period = True
     least_history_words = history_words = 1
+    looks_back = 1
 
     def apply(self, values: Floats, starts: Mask) -> Floats:
         return values - values[rows_before(starts, 1)]
@@ -275,6 +277,10 @@ class Delay(Filter, frozen=True, tag="delay"):
     def history_words(self) -> int:
         """The place of the oldest sample in a ring, and then the ring."""
         return 1 + self.samples
+
+    @property
+    def looks_back(self) -> int:
+        return self.samples
 
     def apply(self, values: Floats, starts: Mask) -> Floats:
         return values[rows_before(starts, self.samples)]
