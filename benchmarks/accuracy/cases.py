@@ -341,6 +341,22 @@ def several_units(rng: Rng) -> Case:
     return replace(case, options={"groups": units})
 
 
+def begun_in_a_change(rng: Rng) -> Case:
+    """The logger was started just after a step, which the target had yet to follow."""
+    gain = 1 / rng.uniform(10, 30)
+
+    def run(before: float) -> Readings:
+        inputs = np.r_[1.0, rng.uniform(-1, 1, 39)].repeat(25)
+        felt = before + lfilter([gain], [1, gain - 1], inputs - before)
+        return inputs, felt + 0.3 * felt**2
+
+    (inputs, targets), (later, truth) = run(-1), run(1)
+    log, new = (
+        (x, y + rng.normal(0, 0.01, len(y))) for x, y in [(inputs, targets), (later, truth)]
+    )
+    return Case(log, (later, truth), new, {"filters": "auto"})
+
+
 CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_by_temperature,
     grid_by_setpoint,
@@ -381,6 +397,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_with_a_wide_gap,
     warm_up_at_each_setpoint,
     crowded_setpoints,
+    begun_in_a_change,
 )
 
 

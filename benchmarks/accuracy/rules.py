@@ -60,6 +60,7 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.screening._LOGARITHM_FROM": (np.inf, [log.decades, log.setpoints_a_decade_apart]),
     "train.auto.choice._may_project": (_never, [log.oblique_ridge]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
+    "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),
 }
 """For each name within `rbfhil`: what switches it off, and the simulated logs or the real sets that
 it exists for."""

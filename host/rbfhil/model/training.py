@@ -110,6 +110,8 @@ class TrainingRecord(HeldOut):
     glitches: int | None = None
     """How many rows were discounted. None for a classic method, which looks for none."""
     glitch_lines: list[int] = []
+    warm_up: int | None = None
+    """The samples that its filters need after a start, whether or not the model flags them."""
 
     def as_dict(self) -> dict[str, Any]:
         """Without the keys that don't apply."""

@@ -31,6 +31,15 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
     if model.needs_sample_period:
         rate = f"every {model.sample_period:g} s" if model.sample_period else "at the log's rate"
         yield f"Its filters count samples, so the firmware must give it one {rate}."
+    if samples := record.warm_up:
+        seconds = f" ({samples * model.sample_period:.4g} s)" if model.sample_period else ""
+        first = f"After a start, its filters need {count(samples, 'sample')}{seconds} to warm up"
+        yield (
+            f"{first}, and until then its readings are flagged as out of range."
+            if model.warm_up
+            else f"{first}. Don't trust its readings until then: they are not flagged, since "
+            "firmware for the model that it is like may be unable to."
+        )
     if model.arithmetic == "fixed":
         yield f"The model in {fixed_point_cost(model)}."
 

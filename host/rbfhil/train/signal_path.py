@@ -95,7 +95,7 @@ class SignalPath:
         """(rows, chains). Stages with state run over the whole log, rows without a target too."""
         if not any(chain.keeps_state for chain in chains):
             return formula.run_stages(chains, self.inputs, self.data.inputs)
-        log = self._timeline
+        log = self.timeline
         return formula.run_stages(chains, self.inputs, log.inputs, log.starts)[log.order]
 
     @cached_property
@@ -138,7 +138,7 @@ class SignalPath:
             network = self.projection.folded(network, self.feature_rows)
         if self._has_stages:
             inputs = [self._with_margins(item, network) for item in self.inputs]
-            period = self._timeline.period if self.keeps_state else None
+            period = self.timeline.period if self.keeps_state else None
             network = network.with_stages(inputs, self.chains, period)
         return replace(network, outputs=self.outputs)
 
@@ -150,7 +150,7 @@ class SignalPath:
         """What the model's arithmetic adds to its error, on some of the rows."""
         inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None
         if self.keeps_state:
-            log = self._timeline
+            log = self.timeline
             inputs, starts = log.inputs[:MANY_ROWS], log.starts[:MANY_ROWS]
         found = predict(model, inputs, starts=starts)
         exact = formula.evaluate(model, inputs, starts)
@@ -161,7 +161,7 @@ class SignalPath:
         return any(chain.stages for chain in self.chains)
 
     @cached_property
-    def _timeline(self) -> Timeline:
+    def timeline(self) -> Timeline:
         if self.data.timeline is None:
             raise InputError("stages with state take no --lags or --horizon")
         return self.data.timeline()

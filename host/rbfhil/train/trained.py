@@ -11,6 +11,7 @@ from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import StatedError
+from rbfhil.train.warm_up import samples_to_warm_up
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,15 @@ class Trained:
     def finished(self, recipe: Recipe) -> "Trained":
         """The whole model, on raw inputs and in the recipe's arithmetic."""
         model = in_arithmetic(self.path.model(self.model), recipe)
-        return replace(self, model=model, stated=self.stated.of_whole_model(model, self.path))
+        whole = replace(self, model=model, stated=self.stated.of_whole_model(model, self.path))
+        return whole._with_warm_up(recipe) if model.keeps_state else whole
+
+    def _with_warm_up(self, recipe: Recipe) -> "Trained":
+        """Firmware that was built for an older model may be unable to count one."""
+        samples = samples_to_warm_up(self.model, self.path.timeline, self.stated.rmse)
+        has_room = not recipe.like or recipe.like.version > 2
+        model = replace(self.model, warm_up=samples * has_room)
+        return replace(self, model=model, facts=self.facts | {"warm_up": samples})
 
     def loss(self, errors: Floats) -> float:
         """One figure for an error of each output, each as a share of that output's spread."""

@@ -30,6 +30,7 @@ from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_unusable_rows
+from rbfhil.train.warm_up import without_unsettled_starts
 
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
@@ -52,6 +53,9 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         path = _signal_path(data, named, recipe)
         compile_model(path.rows.blank)  # Inputs that no device can take are refused at once.
         trained = (fit_classic if recipe.is_classic else fit_default)(recipe, path, recipe.progress)
+        if not recipe.is_classic and (settled := without_unsettled_starts(trained.model, data)):
+            data, left_out = settled
+            trained = fit_default(recipe, replace(path, data=data), recipe.progress)
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained.path.feature_rows, trained, data)
         record = structs.replace(record, left_out=left_out, **hints(trained.path, model, recipe))
