@@ -23,7 +23,9 @@ _FEWEST_STRETCHES, _MOST_STRETCHES, _SAMPLES = 4, 24, 100_000
 _LONGEST_RUN = 10
 # A log began in a change if its first rows have this many times the error of the settled ones, and
 # add this share to the whole log's. Less may be the curve's end, which the range would then lose.
-_UNSETTLED, _HARM = 2.0, 0.1
+_UNSETTLED, _HARM = 3.0, 0.1
+# Such rows have bent the fit, so the next one may have as little as this share of its error.
+_NEXT_ERROR = 0.1
 
 
 def samples_to_warm_up(model: Model, log: Timeline, rmse: Floats) -> int:
@@ -59,7 +61,7 @@ def without_unsettled_starts(
         return None
     note = (
         f"Left out {count(int(rows.sum()), 'row')} in which the filters were warming up, as the "
-        f"log starts in the midst of a change ({name_lines(data.lines[rows])})."
+        f"log seems to start in the midst of a change ({name_lines(data.lines[rows])})."
     )
     kept = replace(
         data,
@@ -79,11 +81,14 @@ def _unsettled_starts(model: Model, data: TrainingSet, log: Timeline) -> Mask:
     starts = rows_before(log.starts, len(log.starts))[log.order]
     ages = log.order - starts
     usual = rms(errors[ages >= np.median(ages)])
-    early = ages < min(samples_to_warm_up(model, log, usual), np.median(ages))
+    early, doubtful = (
+        ages < min(samples_to_warm_up(model, log, share * usual), np.median(ages))
+        for share in (1, _NEXT_ERROR)
+    )
     unsettled = np.zeros_like(early)
     for start in np.unique(starts[early]):
-        rows = early & (starts == start)
-        unsettled[rows] = (rms(errors[rows]) > _UNSETTLED * usual).any()
+        own = starts == start
+        unsettled[own & doubtful] = (rms(errors[own & early]) > _UNSETTLED * usual).any()
     return unsettled & (rms(errors) > (1 + _HARM) * rms(errors[~unsettled])).any()
 
 
