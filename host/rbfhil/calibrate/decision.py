@@ -83,7 +83,8 @@ def decide(
         return conclude(uncovered)
     try:
         model = adjusted or adjustment.with_end_slopes(
- measurement.domain, _adjusted(survey, has_room))
+            measurement.domain, _adjusted(survey, has_room)
+        )
         change = _Change(model, survey.performances(model), _correction(survey, model))
     except (CheckFailedError, InputError) as why:  # The latter: it outgrows its number formats.
         return conclude([] if stays else objections.to_no_adjustment(survey, as_found, str(why)))

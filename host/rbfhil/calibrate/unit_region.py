@@ -44,7 +44,9 @@ def moved(domain: Domain, inputs: Floats, true_values: Floats) -> Model:
             RegionMap(*(_moved(a, slopes, offsets) for a in (each.across, each.down)), each.cells)
             for each in region
         )
-    return replace(model, region=tuple(_with_cells(each, spans[None][:0], spans) for each in region))
+    return replace(
+        model, region=tuple(_with_cells(each, spans[None][:0], spans) for each in region)
+    )
 
 
 def with_points(domain: Domain, model: Model, inputs: Floats, joined: bool) -> Model:
@@ -64,7 +66,7 @@ def with_points(domain: Domain, model: Model, inputs: Floats, joined: bool) -> M
     if len(model.region) == 1 or is_beside.all():
         return wider
     # A cell of one map and a cell of another may together open a place where no point lies.
-    rows = over_region(wider, domain.spread(), (domain.low, domain.high))
+    rows = over_region(wider, domain.spread(*domain.reach), domain.reach)
     where, points = domain.fractions(rows), domain.fractions(inputs)
     apart = np.abs(where - points[nearest(where, points)]).max(axis=1)
     opens_more = (np.minimum(apart, _gaps(domain, covering(beside), rows)) > _BESIDE).any()

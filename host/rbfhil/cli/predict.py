@@ -66,13 +66,16 @@ def command(
     names += [f"{model.classifies}_predicted"] if model.classifies else []
     write_csv(output, [*names, "in_range"], _rows(model, prediction, len(names) + 1))
     outside = computed - int(prediction.in_range.sum())
+    early = int(prediction.warming_up.sum())
+    flagged = f"{outside:,} out of range" + f", {early:,} of those warming up" * bool(early)
+    counts = {"rows": rows, "refused": rows - computed, "out_of_range": outside}
     emit(
         as_json,
-        {"rows": rows, "refused": rows - computed, "out_of_range": outside, "where": where},
+        counts | {"where": where, "warming_up": early},
         [
             *samples.notes,
             f"Ran on {where}, in {model.arithmetic}",
-            f"Wrote {output}: {rows:,} rows ({outside:,} out of range, {rows - computed:,} empty)",
+            f"Wrote {output}: {rows:,} rows ({flagged}, {rows - computed:,} empty)",
         ],
     )
 

@@ -2,6 +2,7 @@
 
 A reading of a model with filters can be judged only once the host knows what they hold. It knows
 at once if the unit restarts them for it. Otherwise it waits until they have forgotten the rest.
+A restart also begins any warm-up, which is waited out if the application withholds its reading.
 """
 
 import math
@@ -35,6 +36,7 @@ _JUDGE_EVERY_SECONDS = 2.0
 _STEP_SHARE = 0.1
 
 _SETTLING = "Waiting for the filters to settle"
+_WARMING_UP = "Waiting for the filters to warm up"
 _IGNORED = (
     "the application did not take the sensor values that the test set. It must call "
     "rbf_snapshots_inject between reading its sensors and using them"
@@ -67,7 +69,7 @@ class Exercise:
         self._swing_seconds = WATCH_SECONDS if seconds is None else seconds
         self._patience = _PATIENCE_SECONDS if seconds is None else seconds
         self._patience += 2 * (model.sample_period or 0)
-        self._restartable = False
+        self._restartable = self._withholds = False
         self._known_from = math.inf  # The row from which the host knows what the filters hold.
         self._next_judged = math.inf
         self.outputs: Floats | None = None
@@ -95,10 +97,10 @@ class Exercise:
                 self._restartable = application.latest.at_rest
                 if may_be_unused and self.has_no_reading():
                     return
-            if rows is not None:
-                self._replay(rows)
-            with suppress(_AlreadyFailedError):
-                self._drive()
+            self._set_sensors(rows)
+            if self._restartable and (found := self.judge()).withheld and not found.failure:
+                self._withholds = True
+                self._set_sensors(rows)
         except CannotCheckError:
             with suppress(CannotCheckError):
                 self._recover()
@@ -112,7 +114,8 @@ class Exercise:
         seen = self._application.seen_samples()
         if not np.isnan(seen.readings).all():
             return False
-        return bool(predict(self._model, seen.inputs, starts=True).in_range.any())
+        starts = seen.gaps | seen.at_rest if self._model.warm_up else True
+        return bool(predict(self._model, seen.inputs, starts=starts).in_range.any())
 
     def judge(self) -> Findings:
         seen = self._application.seen_samples()
@@ -163,6 +166,13 @@ class Exercise:
             self._progress(_SETTLING, application.unbroken, samples)
             application.poll(self._patience)
 
+    def _set_sensors(self, rows: Floats | None) -> None:
+        self._next_judged = math.inf
+        if rows is not None:
+            self._replay(rows)
+        with suppress(_AlreadyFailedError):
+            self._drive()
+
     def _replay(self, rows: Floats) -> None:
         self.outputs = np.full((len(rows), len(self._model.outputs)), np.nan)
         for row in np.flatnonzero(finite_rows(rows)).tolist():
@@ -174,7 +184,7 @@ class Exercise:
         points = [*self.probes.extremes, *self.probes.across]
         for done, values in enumerate(points):
             # Waiting at every probe would take hours, and a limit shows at the extremes.
-            if self._must_wait and done >= len(self.probes.extremes):
+            if (self._must_wait or self._withholds) and done >= len(self.probes.extremes):
                 self._step_to(values, 1)
             else:
                 self._rest_at(values)
@@ -236,6 +246,8 @@ class Exercise:
             return readings
         self._hold(values, self._settling + 1 if self._must_wait else 1, self._restartable)
         self._known_from = len(application) - application.held
+        if self._withholds:
+            self._hold(values, self._model.warm_up + 1, at_rest=False)
         return application.latest.readings
 
     def _step_to(self, values: Floats, samples: int) -> bool:
@@ -259,6 +271,8 @@ class Exercise:
                 self._stop_if_failed()
                 if samples > self._settling:
                     self._progress(_SETTLING, application.held, samples)
+                elif self._withholds and samples > self._model.warm_up:
+                    self._progress(_WARMING_UP, application.held, samples)
             elif len(application) > most and time.monotonic() > deadline:
                 raise CannotCheckError(_IGNORED)
             application.poll(self._patience)
@@ -277,11 +291,13 @@ class Exercise:
         self._next_judged = now + max(_JUDGE_EVERY_SECONDS, 10 * (now - start))
 
     def _recover(self) -> None:
-        """Filters that the unit does not restart still hold the test's values."""
+        """Filters that the unit does not restart still hold the test's values. Those that it does
+        restart must warm up again."""
         self._application.release()
-        if self._must_wait:
+        if self._must_wait or self._withholds:
             self._application.poll(self._patience)
-            self._take(self._settling + 1, "Waiting for the filters to recover")
+            samples = self._model.warm_up if self._withholds else self._settling
+            self._take(samples + 1, "Waiting for the filters to recover")
 
     def _take(self, count: int, label: str, seconds: float = math.inf) -> None:
         """Wait for `count` more rows, or for `seconds`."""

@@ -1,12 +1,17 @@
 """Chooses the sensor values that test an application, and says how much of the range was seen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting.places import nearest
 from rbfhil.model import formula
 from rbfhil.model.contract import without_unit
+from rbfhil.model.covered import is_covered, over_region
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.verify.samples import steady_in_range
 
 # More probes would catch a rarer fault, and make every push slower.
 _PROBES = 16
@@ -22,26 +27,29 @@ class Probes:
     """Rows of sensor values at which the model, with its filters at rest, is within its range."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        spread = formula.spread_inputs(model, _CANDIDATES)[:, : len(model.channels)]
-        # A filter's range is what it reached in the log, which is often less than its input's.
-        inside = predict(model, self._steady(spread), starts=True).in_range
-        self._spread = spread = spread[inside] if inside.any() else spread
+        self._model = model = replace(model, warm_up=0)
+        if not len(spread := steady_in_range(model, _CANDIDATES)):
+            spread = formula.spread_inputs(model, _CANDIDATES)[:, : len(model.channels)]
+        self._spread = spread
         places = np.linspace(_PROBE_MARGIN, 1 - _PROBE_MARGIN, _PROBES)
         levels = np.quantile(spread, places, 0, method="nearest")
-        low, self.middle, high = np.quantile(
+        low, middle, high = np.quantile(
             spread, [_END_MARGIN, 0.5, 1 - _END_MARGIN], 0, method="nearest"
         )
-        corners = np.unique(np.where(spread > self.middle, high, low), axis=0)
-        candidates = np.vstack([corners, spread.clip(low, high)])
+        self.middle: Floats = self._covered(middle[None])[0]
+        corners = np.unique(np.where(spread > middle, high, low), axis=0)
+        candidates = self._covered(np.vstack([corners, spread.clip(low, high)]))
         outputs = formula.evaluate(model, self._steady(candidates), starts=True)
         self._reach = outputs.min(axis=0), outputs.max(axis=0)
         self._opposites = candidates[[outputs[:, 0].argmin(), outputs[:, 0].argmax()]]
         extremes = candidates[np.r_[outputs.argmin(axis=0), outputs.argmax(axis=0)]]
         self.extremes: Floats = np.unique(extremes, axis=0)
         """Where each output is lowest and highest, so that an application's own limits show."""
-        self.across: Floats = np.vstack(
-            [np.random.default_rng(0).permuted(levels, axis=0), low, high]
+        ends = [low, high]
+        if model.region:  # It may have no corner in which every sensor is at an end.
+            ends = [spread[np.r_[spread.argmin(axis=0), spread.argmax(axis=0)]].clip(low, high)]
+        self.across: Floats = self._covered(
+            np.vstack([np.random.default_rng(0).permuted(levels, axis=0), *ends])
         )
         """A Latin hypercube, in which each sensor goes over its range in an order of its own."""
 
@@ -71,6 +79,15 @@ class Probes:
             ]
         return "; ".join(filter(None, parts)) or None
 
+    def _covered(self, rows: Floats) -> Floats:
+        """Each row in a hole gives way to the nearest that is in range."""
+        if not self._model.region:
+            return rows
+        holes, spans = ~is_covered(self._model, rows), np.ptp(self._spread, axis=0).clip(1e-30)
+        moved = rows.copy()
+        moved[holes] = self._spread[nearest(rows[holes] / spans, self._spread / spans)]
+        return moved
+
     def _steady(self, rows: Floats) -> Floats:
         return np.tile(rows, self._model.lags)
 
@@ -89,6 +106,8 @@ def _part(
 def rests_and_steps(model: Model, count: int) -> Floats:
     """Pairs of rows over the range. Filters take the second as a step, so it has every size."""
     rows = formula.spread_inputs(model, count)
+    if len(covered := over_region(model, rows, model.input_range)) >= count:
+        rows = covered[:count]
     if model.keeps_state:
         sizes = np.resize(_STEP_SIZES, count // 2)[:, None]
         rows[1::2] = rows[::2] + sizes * (rows[1::2] - rows[::2])
@@ -96,5 +115,5 @@ def rests_and_steps(model: Model, count: int) -> Floats:
 
 
 def settling_samples(model: Model) -> int:
-    """How many samples the model's filters take to forget a step. 0 if it has none."""
-    return max((feature.chain.settling_samples() for feature in model.features), default=0)
+    """How many samples its filters take to forget a step, and to warm up. 0 if it has none."""
+    return max([model.warm_up, *(feature.chain.settling_samples() for feature in model.features)])

@@ -5,7 +5,7 @@ usual wrong applications are simulated on the same sensor values, and each must 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ _CLOCK_STEP_SECONDS = 0.001
 _FEWEST_FOR_PACE = 5  # Fewer snapshots would find a wrong pace sooner, and not show the jitter.
 
 _OUTSIDE = "the sensors are outside the model's range, where a reading may be held"
+_WARMING_UP = "the model was still warming up, when a reading may be held"
 _UNSETTLED = "the model's filters still depend on samples that the host did not see"
 
 
@@ -77,6 +78,8 @@ class Findings:
     """Inputs that would settle the doubt: a row to rest at, and a row to step to from there."""
     restart_would_show: int = 0
     """In how many of the compared rows a restart of the filters would have changed the reading."""
+    withheld: bool = False
+    """Whether a reading differed during the warm-up, when an application is free to show none."""
 
 
 class ReadingCheck:
@@ -91,6 +94,7 @@ class ReadingCheck:
     ) -> None:
         self._network = compile_model(model)
         self._model = self._network.model
+        self._warm = compile_model(replace(self._model, warm_up=0))
         self._sensors, self._readings = sensors, readings
         self._faults = list(usual_faults(self._network, previous))
 
@@ -106,16 +110,18 @@ class ReadingCheck:
             agrees = self._distance(readings, expected.outputs) <= allowance
             right = np.asarray(agrees.all(axis=1))
             known = np.isfinite(seen.seconds) & expected.computed & forgotten
-            compared = known & (expected.in_range | right)
+            in_range = expected.in_range & self._clear_of_holes(inputs, starts)
+            compared = known & (in_range | right)
             wrong = compared & ~right
             earlier = np.flatnonzero((excuses & ~at_rest)[: np.argmax(wrong) + 1])
             if not (wrong.any() and len(earlier)):
                 break
             at_rest[earlier[-1]] = True
+        withheld = bool((known & expected.warming_up & ~right).any())
         # With no row in range nothing could fail, so a difference there can't be passed over.
-        if not compared.any() or (not (known & expected.in_range).any() and (known & ~right).any()):
-            why = _UNSETTLED if expected.in_range.any() else _OUTSIDE
-            return Findings(compared, wrong, None, why)
+        if not compared.any() or (not (known & in_range).any() and (known & ~right).any()):
+            why = _UNSETTLED if in_range.any() else _WARMING_UP if withheld else _OUTSIDE
+            return Findings(compared, wrong, None, why, withheld=withheld)
 
         evidence = _Evidence(inputs, starts, readings, allowance, compared)
         fitting = (fault for fault in self._faults if self._explains(fault, evidence))
@@ -127,9 +133,22 @@ class ReadingCheck:
                 words += f". It reads like an application in which {fault.words}"
             elif ratio:
                 words += f". It is always {ratio:.4g} times the model's, so a scale is wrong"
-            return Findings(compared, wrong, words, None)
+            return Findings(compared, wrong, words, None, withheld=withheld)
         doubt, telling = self._doubt(evidence, sharp=bool(at_rest.any()))
-        return Findings(compared, wrong, None, doubt, telling, self._moving_rows(evidence))
+        return Findings(
+            compared, wrong, None, doubt, telling, self._moving_rows(evidence), withheld
+        )
+
+    def _clear_of_holes(self, inputs: Floats, starts: Mask) -> Mask:
+        """At the region's edge, the application's own rounding may put a sample out of range."""
+        clear, slack = np.ones(len(inputs), bool), self._input_slack(inputs)
+        for column in (
+            np.flatnonzero(np.nan_to_num(slack).any(axis=0)) if self._model.region else ()
+        ):
+            nudge = slack * (np.arange(slack.shape[1]) == column)
+            for moved in inputs - nudge, inputs + nudge:
+                clear &= _predict(self._network, moved, starts).in_range
+        return clear
 
     def _moving_rows(self, evidence: _Evidence) -> int:
         """Filters that are at rest read the same whether they are restarted or not."""
@@ -176,7 +195,10 @@ class ReadingCheck:
         return np.asarray(allowance)
 
     def _restarts_after_pauses(self, inputs: Floats, readings: Floats, late: Mask) -> Mask:
-        """The late rows that read as if the filters had started afresh."""
+        """The late rows that read as if the filters had started afresh. With a warm-up, that may
+        be any reading, or none."""
+        if self._model.warm_up:
+            return late
         found = np.zeros_like(late)
         if self._model.keeps_state and late.any():
             rows, afresh = inputs[late], late[late]
@@ -248,7 +270,7 @@ class ReadingCheck:
         None if there is no such place: two equal models need no telling apart."""
         inputs = rests_and_steps(self._model, _ROWS_OVER_THE_RANGE)
         starts = np.arange(len(inputs)) % 2 == 0
-        expected = _predict(self._network, inputs, starts)
+        expected = _predict(self._warm, inputs, starts)
         allowance = self._allowance(inputs, starts, expected.outputs)
         if self._model.keeps_state and not sharp:
             allowance += 2 * self._lasting_difference

@@ -22,11 +22,12 @@ from rbfhil.model.training import without_scores
 from rbfhil.progress import Progress, silent
 from rbfhil.verify.accuracy import ErrorLimits, Score
 from rbfhil.verify.comparison import Comparison
-from rbfhil.verify.samples import drifted_targets, edge_inputs, ordinary_inputs
+from rbfhil.verify.samples import drifted_targets, edge_inputs, inputs_in_range, ordinary_inputs
 from rbfhil.verify.soak import MOST_SAMPLES, Generator, Soaker
 from rbfhil.verify.verdict import Verdict
 
 GENERATED_SAMPLES = 1000
+_SAMPLES_IN_RANGE = 100
 
 
 def verify(
@@ -56,7 +57,10 @@ def verify(
     """
     limits = ErrorLimits(model, tolerance, max_rmse)
     inputs, targets = given_rows(model, inputs, targets, limits)
-    starts = None if inputs is None else formula.as_starts(starts, len(inputs))
+    given_starts, starts = (
+        starts,
+        None if inputs is None else formula.as_starts(starts, len(inputs)),
+    )
     _refuse_if_uncheckable(inputs, targets, learning, keep, soak)
     network = compile_model(model, arithmetic)
     model, learner = network.model, None if learning is None else network.learner(learning)
@@ -69,6 +73,8 @@ def verify(
         if inputs is not None:
             outputs = comparison.run(inputs, targets if learning else None, starts)
         elif not soak:
+            if model.region or model.warm_up:
+                comparison.run(inputs_in_range(model, _SAMPLES_IN_RANGE), None)
             comparison.run(edge_inputs(model), None)
             comparison.run(rows, drifted_targets(model, rows, seed) if learning else None)
         held = network.to_model()  # Before a soak, whose targets are random.
@@ -101,6 +107,10 @@ def verify(
     )
     if outputs is None or targets is None:
         return verdict
+    if model.warm_up:  # The model claims nothing for these rows.
+        early = predict(model, rows, starts=given_starts).warming_up
+        verdict = replace(verdict, warming_up=int(early.sum()))
+        targets = np.where(early[:, None], np.nan, targets)
     return _scored(verdict, outputs, exact, targets)
 
 

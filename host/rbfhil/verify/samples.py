@@ -3,8 +3,10 @@
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import at_random
 from rbfhil.model import formula
+from rbfhil.model.covered import over_region
 from rbfhil.model.model import Model
 
 _FLOAT32 = np.finfo(np.float32)
@@ -14,6 +16,7 @@ _MAGNITUDES = np.array(
 _SPANS_BEYOND = (0, 0.1, 1, 1000)
 _MOST_CENTERS = 32
 _MOST_SINGLE_INPUTS = 4
+_LONGEST_WARM_UP = 5000  # Waiting out a longer one would hold up a push over a slow line.
 
 
 def ordinary_inputs(model: Model, count: int, seed: int = 0) -> Floats:
@@ -25,6 +28,22 @@ def ordinary_inputs(model: Model, count: int, seed: int = 0) -> Floats:
         steps = np.where(logged, formula.spread_inputs(model, count, seed), steps)
     steps = np.where([item.is_count for item in model.channels], np.rint(steps), steps)
     return np.hstack([steps[model.lags - 1 - lag :][:count] for lag in range(model.lags)])
+
+
+def steady_in_range(model: Model, count: int) -> Floats:
+    """Rows of channels at which the model is in range once its filters are at rest, if any is."""
+    spread = over_region(model, formula.spread_inputs(model, count), model.input_range)
+    spread = np.where([item.is_count for item in model.inputs], np.rint(spread), spread)
+    spread = spread[:, : len(model.channels)]
+    # A filter's range is what it reached in the log, which is often less than its input's.
+    inside = predict(model, np.tile(spread, model.lags), starts=True).in_range
+    return np.compress(inside, spread, axis=0)
+
+
+def inputs_in_range(model: Model, count: int) -> Floats:
+    """For a model that may flag every ordinary row. The first is held until any warm-up ends."""
+    rows = steady_in_range(model, count)
+    return np.vstack([rows[:1].repeat(min(model.warm_up, _LONGEST_WARM_UP), axis=0), rows])
 
 
 def edge_inputs(model: Model) -> Floats:

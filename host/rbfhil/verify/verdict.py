@@ -47,6 +47,8 @@ class Verdict:
     """Where the errors break the limits."""
     spoiled: str | None = None
     """Why `learned` should not be kept, if data shows that."""
+    warming_up: int = 0
+    """The rows that are not scored, as they came too soon after a start."""
 
     @property
     def failure(self) -> str | None:
@@ -83,7 +85,7 @@ class Verdict:
     def facts(self) -> dict[str, object]:
         """Plain data, for JSON."""
         counts = ("samples", "mismatches", "max_error", "retries", "updates", "refused")
-        plain = (*counts, "out_of_range", "saturated", "spoiled")
+        plain = (*counts, "out_of_range", "saturated", "spoiled", "warming_up")
         records = ("first_mismatch", "errors", "before", "after")
         return {
             "passed": self.passed,
@@ -137,6 +139,8 @@ class Verdict:
             "Error after": self.after,
         }
         lines = {heading: found.describe(self.model) for heading, found in scores.items() if found}
+        if self.warming_up:
+            lines["Warming up"] = f"{self.warming_up:,} of the rows, which are not scored"
         if self.spoiled and not self.keep:
             lines["Learned model"] = f"not fit to keep, since {self.spoiled}"
         return lines

@@ -49,7 +49,9 @@ def path(*corners, steps=60):
 def mapped(rows, across, down):
     """32 by 32 cells, of which those near a row are covered."""
     along = rows @ np.transpose([down, across])
-    margin = np.maximum(0.025 * np.ptp(along, axis=0), 0.02 * np.abs([down, across]) @ np.ptp(rows, axis=0))
+    margin = np.maximum(
+        0.025 * np.ptp(along, axis=0), 0.02 * np.abs([down, across]) @ np.ptp(rows, axis=0)
+    )
     low, high = along.min(axis=0) - margin, along.max(axis=0) + margin
     covered = np.zeros((32, 32), bool)
     for nudge in on_a_grid(np.full(2, -0.2), np.full(2, 0.2), 2):
@@ -63,7 +65,12 @@ def factory(logged, *views):
     rows, names = Bridge().raw(logged), ["counts", "celsius", "supply"][: logged.shape[1]]
     model = fitted(rows, logged[:, :1], (names, [("kpa", "")]), 0)
     centers = on_a_grid(-np.ones(len(names)), np.ones(len(names)), 3)
-    model = replace(model, centers=centers, sigmas=np.full(len(centers), 2.0), weights=np.zeros((1, len(centers))))
+    model = replace(
+        model,
+        centers=centers,
+        sigmas=np.full(len(centers), 2.0),
+        weights=np.zeros((1, len(centers))),
+    )
     design = np.c_[formula.activations(model, rows), np.ones(len(rows)), formula.scale(model, rows)]
     ridge = 1e-3 * np.eye(len(centers), design.shape[1])
     best = np.linalg.lstsq(np.r_[design, ridge], np.r_[logged[:, 0], 0 * ridge[:, 0]])[0][None]
@@ -124,7 +131,10 @@ def test_the_region_moves_with_the_unit_and_its_holes_stay(shape, unit):
 
 def test_a_sweep_beside_the_logs_is_covered_between_its_points():
     unit, model = Bridge(0.03, 0.03, warmer=-4), LOGS["cross"][1]
-    decision = decide(model, unit.points(ON_THE_CROSS), Terms(TOLERANCE))
+    wanted = decide(model, unit.points(ON_THE_CROSS), Terms(TOLERANCE)).findings.wanted
+    assert wanted.inputs[1] == pytest.approx(25, abs=4)  # The log's own sweep stays in range.
+    settings = [*ON_THE_CROSS, (wanted.outputs[0], wanted.inputs[1] + 4)]
+    decision = decide(model, unit.points(settings), Terms(TOLERANCE))
     assert decision.reasons == ()
     inside, errors = readings(decision.new_model, unit, CROSS)
     assert inside.all()
@@ -160,7 +170,8 @@ def test_a_tare_or_a_span_moves_the_region_too(unit, settings, adjust):
 def test_a_unit_within_tolerance_is_adjusted_if_its_points_are_flagged():
     model = LOGS["cross"][1]
     good, moved = (
-        decide(model, unit.points(ON_THE_CROSS), Terms(8.0)) for unit in (Bridge(), Bridge(warmer=4))
+        decide(model, unit.points(ON_THE_CROSS), Terms(8.0))
+        for unit in (Bridge(), Bridge(warmer=4))
     )
     assert (good.reasons, good.new_model, moved.reasons) == ((), None, ())
     assert readings(moved.new_model, Bridge(warmer=4), np.array(ON_THE_CROSS))[0].all()
