@@ -95,6 +95,7 @@ def build_filtered_application(
     own_history=False,
     ripple=False,
     pauses=False,
+    blanks=False,
     real_time=False,
     soc=None,
 ):
@@ -103,7 +104,7 @@ def build_filtered_application(
     With `own_history` it is right, but the unit can't restart its filters, as in older firmware.
     With `pauses` it rightly restarts them after each gap in its samples. `ripple` moves the sensors
     a little. The slow one takes a sample a second by its own clock, which runs fast unless
-    `real_time`.
+    `real_time`. With `blanks` it shows no reading while the model flags it.
     """
     assert fault is None or fault in FILTER_FAULTS
     period = {"slow_and_uncalibrated": 1000, "wrong_pace": 4}.get(fault, 2)
@@ -113,6 +114,7 @@ def build_filtered_application(
         "OWN_HISTORY": own_history,
         "RIPPLE": ripple,
         "PAUSES": pauses,
+        "BLANKS": blanks,
         f"CLOCK_MILLISECONDS={period}u": True,
         f"TIMER_MILLISECONDS={period}u": real_time,
     }

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.fitting.places import nearest
 from rbfhil.fitting.process import squared_distances
@@ -39,9 +39,9 @@ def moved(domain: Domain, inputs: Floats, true_values: Floats) -> Model:
     region = model.region
     if used.any():
         own, logged = (formula.features(model, x[used], starts=True) for x in (inputs, as_logged))
-        slopes, offsets = _linear(own, logged - own, np.where(spans > 0, spans, np.inf))
+        shift = _linear(own, logged - own, np.where(spans > 0, spans, np.inf))
         region = tuple(
-            RegionMap(*(_moved(a, slopes, offsets) for a in (each.across, each.down)), each.cells)
+            RegionMap(_moved(each.across, *shift), _moved(each.down, *shift), each.cells)
             for each in region
         )
     return replace(
@@ -104,8 +104,9 @@ def _ways_between(domain: Domain, model: Model, points: Floats) -> Floats:
     pairs = np.column_stack([np.indices(neighbors.shape)[0].ravel(), neighbors.ravel()])
     pairs = pairs[gaps[pairs].any(axis=1)]
 
-    def along(pairs: Floats, steps: int) -> Floats:
-        return np.linspace(*points[pairs.T], steps).reshape(-1, points.shape[1])
+    def along(pairs: Indices, steps: int) -> Floats:
+        ways: Floats = np.linspace(points[pairs[:, 0]], points[pairs[:, 1]], steps)
+        return ways.reshape(-1, points.shape[1])
 
     strays = _gaps(domain, model, along(pairs, _STEPS_CHECKED)).reshape(_STEPS_CHECKED, len(pairs))
     return along(pairs[strays.max(axis=0) <= gaps[pairs].max(axis=1) + SAME_PLACE], _STEPS)

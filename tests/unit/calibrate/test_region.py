@@ -13,7 +13,6 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import on_a_grid
 from rbfhil.model import formula
-from rbfhil.model.model import Output
 from rbfhil.model.region import MapAxis, RegionMap
 from support.sensors import Thermistor, as_points, fitted
 
@@ -55,7 +54,7 @@ def mapped(rows, across, down):
     low, high = along.min(axis=0) - margin, along.max(axis=0) + margin
     covered = np.zeros((32, 32), bool)
     for nudge in on_a_grid(np.full(2, -0.2), np.full(2, 0.2), 2):
-        covered[*(32 * (along - low) / (high - low) + nudge).astype(int).T] = True
+        covered[tuple((32 * (along - low) / (high - low) + nudge).astype(int).T)] = True
     axes = map(MapAxis, (tuple(across), tuple(down)), low[::-1].tolist(), high[::-1].tolist())
     return RegionMap.of(*axes, covered)
 

@@ -1,5 +1,6 @@
 /* A battery gauge whose model has filters, and the mistakes that a user might make with it.
  * support/applications.py exports the model and chooses the flags. */
+#include <math.h>
 #include <string.h>
 
 #include "board_storage.h"
@@ -73,7 +74,13 @@ static void sample(void) {
     read_sensors();
     rbf_snapshots_inject(&gauge);
     const float inputs[] = {volts, amps};
+#ifdef BLANKS
+    if (run_model(inputs) != RBF_OK) {
+        charge = NAN;
+    }
+#else
     (void)run_model(inputs);
+#endif
 #ifdef CLAMP
     charge = charge > CLAMP ? CLAMP : charge;
 #endif
