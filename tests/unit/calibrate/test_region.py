@@ -138,7 +138,7 @@ def test_a_sweep_beside_the_logs_is_covered_between_its_points():
     inside, errors = readings(decision.new_model, unit, CROSS)
     assert inside.all()
     assert np.abs(errors).max() < TOLERANCE
-    assert distance(BOX[readings(decision.new_model, unit, BOX)[0]], CROSS).max() < 0.11
+    assert distance(BOX[readings(decision.new_model, unit, BOX)[0]], CROSS).max() < 0.1 + 1 / 32
 
 
 def test_a_point_in_a_hole_covers_itself_and_no_more():

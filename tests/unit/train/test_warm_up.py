@@ -77,9 +77,10 @@ def test_a_log_that_begins_in_a_change_neither_bends_the_fit_nor_raises_the_stat
 
 
 def test_the_commands_say_what_is_flagged_and_what_an_older_model_cannot_flag(cli, tmp_path):
-    log, columns = tmp_path / "log.csv", lagging(steps(0))
-    table = np.column_stack(list(columns.values()))
-    np.savetxt(log, table, delimiter=",", header=",".join(columns), comments="")
+    log, later = tmp_path / "log.csv", tmp_path / "later.csv"
+    for path, columns in (log, lagging(steps(0))), (later, lagging(steps(1))):
+        table = np.column_stack(list(columns.values()))
+        np.savetxt(path, table, delimiter=",", header=",".join(columns), comments="")
     samples = usual().warm_up
     needs = f"its filters need {samples} samples ({samples / 10:g} s) to warm up"
     for name, like in (
@@ -96,7 +97,7 @@ def test_the_commands_say_what_is_flagged_and_what_an_older_model_cannot_flag(cl
             "--centers",
             3,
             "--test",
-            log,
+            later,
             "-o",
             tmp_path / f"{name}2.json",
         ).output
