@@ -14,6 +14,7 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.ranges import parse_ranges, refuse_beyond_reach
 from rbfhil.calibrate.record import Terms
+from rbfhil.errors import InputError
 from rbfhil.model.covered import is_covered, over_region
 
 NEAR_AN_END = 0.1
@@ -65,7 +66,13 @@ class Scope:
             least[index], most[index] = asked.get(output_item.name, (least[index], most[index]))
         periods = np.array([item.period or np.inf for item in model.inputs])
         turns = (high - low >= WHOLE_TURN * periods) & (not terms.allow_low_coverage)
-        return cls(domain, terms, asked, low, high, least, most, led, turns)
+        scope = cls(domain, terms, asked, low, high, least, most, led, turns)
+        if asked and model.region and scope.covered is None:
+            raise InputError(
+                f"the model is out of range all over --range {', '.join(terms.range)}, since its "
+                "log did not go there. Train it on a log that does"
+            )
+        return scope
 
     @property
     def limited(self) -> bool:

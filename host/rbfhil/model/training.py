@@ -29,6 +29,8 @@ class SetScore(msgspec.Struct, omit_defaults=True):
     max_error: list[float] = []
     accuracy: float | None = None
     skipped: int = 0
+    warming_up: int = 0
+    """How many of the rows that are out of range came too soon after a start."""
     out_of_range: int = 0
 
 

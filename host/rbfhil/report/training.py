@@ -66,6 +66,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
             yield f"    {group.name}: {'; '.join(_errors(model, group)) or unscored}"
     if test := record.test:
         beyond = f", {test.out_of_range:,} of them out of range" * bool(test.out_of_range)
+        beyond += f", {test.warming_up:,} of those warming up" * bool(test.warming_up)
         skipped = f"; {test.skipped:,} more lack a value" * bool(test.skipped)
         yield f"Tested on {test.name} ({count(test.rows, 'row')}{beyond}{skipped}):"
         yield from (f"  {line}" for line in _errors(model, test))

@@ -138,6 +138,7 @@ def _test_score(model: Model, test: Table) -> SetScore:
     errors = formula.difference(model, found.outputs[scored], samples.targets[scored])
     score = _set_score(test.source, model, errors, samples.targets[scored])
     score.skipped, score.out_of_range = int((~scored).sum()), int((scored & ~found.in_range).sum())
+    score.warming_up = int((scored & found.warming_up).sum())
     return score
 
 

@@ -19,17 +19,19 @@ from rbfhil.train.dataset import rms
 # The log is cut into this many stretches, each with a restart for each filter. Slow filters get
 # fewer, to keep near this many samples.
 _FEWEST_STRETCHES, _MOST_STRETCHES, _SAMPLES = 4, 24, 100_000
+# Times the stated RMSE: how far off the worst restart may be. The usual one is then well within it.
+_WORST_RESTART = 2.0
 # In lengths of the log. A filter that is slower still gets all the time that it takes to settle.
 _LONGEST_RUN = 10
 # A log began in a change if its first rows have this many times the error of the settled ones, and
 # add this share to the whole log's. Less may be the curve's end, which the range would then lose.
 _UNSETTLED, _HARM = 3.0, 0.1
-# Such rows have bent the fit, so the next one may have as little as this share of its error.
-_NEXT_ERROR = 0.1
+# Such rows have bent the fit, so the next one may be upset by this share of its error.
+_NEXT_ERROR = 0.05
 
 
 def samples_to_warm_up(model: Model, log: Timeline, rmse: Floats) -> int:
-    """After how many samples the log's worst restart is within `rmse` of the unbroken run."""
+    """After how many samples the log's worst restart is near enough to the unbroken run."""
     chains = [feature.chain for feature in model.features]
     settled = max(chain.settling_samples() for chain in chains)
     length = min(settled, _LONGEST_RUN * len(log.inputs))
@@ -44,7 +46,7 @@ def samples_to_warm_up(model: Model, log: Timeline, rmse: Floats) -> int:
         for row in restarts[pieces == piece] - first:
             restarted = formula.evaluate(model, inputs[row : row + length])
             apart = formula.difference(model, restarted, unbroken[row : row + length])
-            differs |= (np.abs(apart) > rmse).any(axis=1)
+            differs |= (np.abs(apart) > _WORST_RESTART * rmse).any(axis=1)
     shown = settled if differs[-1] else int(np.flatnonzero(differs).max(initial=-1)) + 1
     return max(shown, *(sum(stage.looks_back for stage in chain.stages) for chain in chains))
 

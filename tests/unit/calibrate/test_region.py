@@ -9,6 +9,7 @@ from rbfhil.calibrate import Terms, wording
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.setpoints import next_setpoint
+from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import on_a_grid
@@ -196,6 +197,12 @@ def test_no_point_is_demanded_between_two_islands():
     decision, settings = followed(factory(logged), Bridge(0.03, 0.03))
     assert decision.reasons == ()
     assert distance(settings, logged).max() < 0.04
+
+
+def test_a_range_that_lies_in_a_hole_is_refused():
+    terms = Terms(TOLERANCE, range=("50:100", "celsius=50:70"))
+    with pytest.raises(InputError, match="out of range all over --range"):
+        decide(LOGS["cross"][1], Bridge().points([(50, 50), (100, 70), (75, 60)]), terms)
 
 
 def test_calibrating_again_and_again_does_not_grow_the_region():

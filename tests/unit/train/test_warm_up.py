@@ -54,7 +54,7 @@ def test_one_quick_change_at_the_end_of_a_slow_log_sets_the_warm_up():
     model = trained(lagging(np.r_[np.linspace(-1, 1, 1500), [-1] * 5], hold=1))
     moving = np.r_[1, np.full(300, -1.0)][:, None]
     apart = formula.evaluate(model, moving)[1:] - formula.evaluate(model, moving[1:])
-    assert np.abs(apart[model.warm_up :]).max() < 1.1 * model.training["rmse"][0]
+    assert np.abs(apart[model.warm_up :]).max() < 2.1 * model.training["rmse"][0]
 
 
 @pytest.mark.parametrize(
