@@ -43,13 +43,13 @@ class Probes:
         self._reach = outputs.min(axis=0), outputs.max(axis=0)
         self._opposites = candidates[[outputs[:, 0].argmin(), outputs[:, 0].argmax()]]
         extremes = candidates[np.r_[outputs.argmin(axis=0), outputs.argmax(axis=0)]]
+        if model.region:  # A step to a sensor's end may pass through a hole, so it rests there too.
+            ends = spread[np.r_[spread.argmin(axis=0), spread.argmax(axis=0)]]
+            extremes = np.vstack([extremes, self._covered(ends.clip(low, high))])
         self.extremes: Floats = np.unique(extremes, axis=0)
         """Where each output is lowest and highest, so that an application's own limits show."""
-        ends = [low, high]
-        if model.region:  # It may have no corner in which every sensor is at an end.
-            ends = [spread[np.r_[spread.argmin(axis=0), spread.argmax(axis=0)]].clip(low, high)]
         self.across: Floats = self._covered(
-            np.vstack([np.random.default_rng(0).permuted(levels, axis=0), *ends])
+            np.vstack([np.random.default_rng(0).permuted(levels, axis=0), low, high])
         )
         """A Latin hypercube, in which each sensor goes over its range in an order of its own."""
 

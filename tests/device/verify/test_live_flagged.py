@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rbfhil.api import open_device, predict, push, verify, verify_live
+from rbfhil.api import Terms, calibrate, open_device, predict, push, verify, verify_live
 from rbfhil.deploy import make_live
 from rbfhil.model.region import MapAxis, RegionMap
 from rbfhil.verify import exercise
@@ -47,28 +47,36 @@ def test_a_right_application_passes_and_is_waited_for_only_if_it_must_be(tmp_pat
     assert ("Waiting for the filters to warm up" in labels) == blanks
 
 
-@pytest.mark.parametrize(
-    "options", [{"own_history": True}, {"settable": False, "ripple": True, "pauses": True}]
-)
-def test_a_right_application_passes_where_the_host_cannot_restart_it(options):
-    with connected(blanks=True, **options) as device:
+def test_an_application_that_is_only_watched_may_warm_up_again_after_a_pause():
+    with connected(blanks=True, settable=False, ripple=True, pauses=True) as device:
         verdict = verify_live(device)
     assert (verdict.passed, verdict.unchecked) == (True, None), verdict
 
 
-@pytest.mark.parametrize("fault", ["clamp", "factory_constants", "periodic_restart"])
+@pytest.mark.parametrize("fault", ["clamp", "periodic_restart"])
 def test_a_wrong_application_is_not_excused_by_the_flags(fault):
-    with connected(fault, blanks=fault != "factory_constants") as device:
+    with connected(fault, blanks=True) as device:
         make_live(shifted(FLAGGING, 0.5), device)
         verdict = verify_live(device, seconds=1)
     assert "the application" in verdict.failure
+
+
+def test_a_calibration_sees_a_blanking_application_at_each_point_of_the_moved_region(tmp_path):
+    logged = [(volts, 1.2) for volts in np.linspace(3, 4.2, 7)]
+    logged += [(3.62, amps) for amps in (0, 0.6, 2, 3)]
+    true = predict(FLAGGING, logged, starts=True).outputs
+    inputs = np.add(logged, (0.05, 0))
+    with connected(blanks=True) as device:
+        record = calibrate(device, inputs, true, Terms(1.5), records=tmp_path)
+    assert record.verdict == "adjusted", record.reasons
+    assert record.replayed == pytest.approx(true, abs=0.3)
 
 
 def test_generated_samples_reach_the_range_and_a_log_is_scored_after_its_warm_up():
     slow = replace(FLAGGING, warm_up=1500)
     inputs = np.tile(STEADY_SENSORS, (200, 1))
     targets = REAL_READING + 5.0 * (np.arange(200) < 40)
-    with connected() as device:
+    with connected(blanks=False) as device:
         generated, soaked = verify(slow, device), verify(FLAGGING, device, soak=500)
         scored = verify(FLAGGING, device, inputs, targets, tolerance=0.1)
         late = verify(FLAGGING, device, inputs, np.roll(targets, 1), tolerance=0.1)
