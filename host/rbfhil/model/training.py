@@ -52,6 +52,8 @@ class SetScore(msgspec.Struct, omit_defaults=True):
     max_error: list[float] = []
     accuracy: float | None = None
     skipped: int = 0
+    warming_up: int = 0
+    """How many of the rows that are out of range came too soon after a start."""
     out_of_range: int = 0
     commonest: float | None = None
     classes: list[ClassScore] = []
@@ -163,6 +165,8 @@ class TrainingRecord(HeldOut):
     glitches: int | None = None
     """How many rows were discounted. None for a classic method, which looks for none."""
     glitch_lines: list[int] = []
+    warm_up: int | None = None
+    """The samples that its filters need after a start, whether or not the model flags them."""
 
     def as_dict(self) -> dict[str, Any]:
         """Without the keys that don't apply."""

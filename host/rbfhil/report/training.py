@@ -36,6 +36,15 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
         rate = f"every {model.sample_period:g} s" if model.sample_period else "at the log's rate"
         yield f"Its filters count samples, so the firmware must give it one {rate}."
     yield from scores.feeding(model)
+    if samples := record.warm_up:
+        seconds = f" ({samples * model.sample_period:.4g} s)" if model.sample_period else ""
+        first = f"After a start, its filters need {count(samples, 'sample')}{seconds} to warm up"
+        yield (
+            f"{first}, and until then its readings are flagged as out of range."
+            if model.warm_up
+            else f"{first}. Don't trust its readings until then: they are not flagged, since "
+            "firmware for the model that it is like may be unable to."
+        )
     if model.arithmetic == "fixed":
         yield f"The model in {fixed_point_cost(model)}."
 
@@ -67,6 +76,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
             yield f"    {group.name}: {errors}{found}"
     if test := record.test:
         beyond = f", {test.out_of_range:,} of them out of range" * bool(test.out_of_range)
+        beyond += f", {test.warming_up:,} of those warming up" * bool(test.warming_up)
         skipped = f"; {test.skipped:,} more lack a value" * bool(test.skipped)
         yield f"Tested on {test.name} ({count(test.rows, 'row')}{beyond}{skipped}):"
         yield from (f"  {line}" for line in scores.errors_of(model, test))

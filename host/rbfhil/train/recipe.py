@@ -94,7 +94,7 @@ class Recipe(ClassicRecipe):
         return (self.arithmetic or (self.like and self.like.arithmetic)) == "fixed"
 
     @property
-    def has_room_for_a_region(self) -> bool:
+    def may_be_version_3(self) -> bool:
         """Whether the firmware that it is for is known to run version 3."""
         return self.like is None or self.like.version > 2
 

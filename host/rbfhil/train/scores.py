@@ -83,6 +83,7 @@ def score_on(test: Table, model: Model, trained: Trained, record: HeldOut) -> Se
     errors = formula.difference(model, found.outputs[scored], targets)
     score = set_score(test.source, model, errors, targets)
     score.skipped, score.out_of_range = int((~scored).sum()), int((~inside).sum())
+    score.warming_up = int((scored & found.warming_up).sum())
     if score.out_of_range:
         score.within_range = set_score("in range", model, errors[inside], targets[inside])
         score.beyond_range = set_score("out of range", model, errors[~inside], targets[~inside])

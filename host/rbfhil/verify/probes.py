@@ -1,13 +1,17 @@
 """Chooses the sensor values that test an application, and says how much of the range was seen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting.places import nearest
 from rbfhil.model import formula
 from rbfhil.model.contract import without_unit
+from rbfhil.model.covered import is_covered, over_region
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.stages import Chain
+from rbfhil.verify.samples import steady_in_range
 
 # More probes would catch a rarer fault, and make every push slower.
 _PROBES = 16
@@ -15,8 +19,6 @@ _CANDIDATES = 4096
 _PROBE_MARGIN = 0.01  # Of the range, so that rounding a probe does not push it outside.
 _END_MARGIN = 5e-4  # The same for the probes at the ends, which count only if they stay inside.
 _WHOLE = 1 - 3 * _PROBE_MARGIN  # The share that counts as all: the probes reach it without those.
-# The share of a step that a filter has yet to cover when it counts as settled: ten time constants.
-_UNSETTLED_SHARE = 5e-5
 _STEP_SIZES = 0.5 ** np.arange(11)  # As shares of the way across the range.
 _TRIED_SAMPLES = 64  # For each step, to see whether it keeps the filters within their ranges.
 
@@ -25,26 +27,29 @@ class Probes:
     """Rows of sensor values at which the model, with its filters at rest, is within its range."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        spread = formula.spread_inputs(model, _CANDIDATES)[:, : len(model.channels)]
-        # A filter's range is what it reached in the log, which is often less than its input's.
-        inside = predict(model, self._steady(spread), starts=True).in_range
-        self._spread = spread = spread[inside] if inside.any() else spread
+        self._model = model = replace(model, warm_up=0)
+        if not len(spread := steady_in_range(model, _CANDIDATES)):
+            spread = formula.spread_inputs(model, _CANDIDATES)[:, : len(model.channels)]
+        self._spread = spread
         places = np.linspace(_PROBE_MARGIN, 1 - _PROBE_MARGIN, _PROBES)
         levels = np.quantile(spread, places, 0, method="nearest")
-        low, self.middle, high = np.quantile(
+        low, middle, high = np.quantile(
             spread, [_END_MARGIN, 0.5, 1 - _END_MARGIN], 0, method="nearest"
         )
-        corners = np.unique(np.where(spread > self.middle, high, low), axis=0)
-        candidates = np.vstack([corners, spread.clip(low, high)])
+        self.middle: Floats = self._covered(middle[None])[0]
+        corners = np.unique(np.where(spread > middle, high, low), axis=0)
+        candidates = self._covered(np.vstack([corners, spread.clip(low, high)]))
         outputs = formula.evaluate(model, self._steady(candidates), starts=True)
         self._reach = outputs.min(axis=0), outputs.max(axis=0)
         self._opposites = candidates[[outputs[:, 0].argmin(), outputs[:, 0].argmax()]]
         extremes = candidates[np.r_[outputs.argmin(axis=0), outputs.argmax(axis=0)]]
+        if model.region:  # A step to a sensor's end may pass through a hole, so it rests there too.
+            ends = spread[np.r_[spread.argmin(axis=0), spread.argmax(axis=0)]]
+            extremes = np.vstack([extremes, self._covered(ends.clip(low, high))])
         self.extremes: Floats = np.unique(extremes, axis=0)
         """Where each output is lowest and highest, so that an application's own limits show."""
-        self.across: Floats = np.vstack(
-            [np.random.default_rng(0).permuted(levels, axis=0), low, high]
+        self.across: Floats = self._covered(
+            np.vstack([np.random.default_rng(0).permuted(levels, axis=0), low, high])
         )
         """A Latin hypercube, in which each sensor goes over its range in an order of its own."""
 
@@ -74,6 +79,15 @@ class Probes:
             ]
         return "; ".join(filter(None, parts)) or None
 
+    def _covered(self, rows: Floats) -> Floats:
+        """Each row in a hole gives way to the nearest that is in range."""
+        if not self._model.region:
+            return rows
+        holes, spans = ~is_covered(self._model, rows), np.ptp(self._spread, axis=0).clip(1e-30)
+        moved = rows.copy()
+        moved[holes] = self._spread[nearest(rows[holes] / spans, self._spread / spans)]
+        return moved
+
     def _steady(self, rows: Floats) -> Floats:
         return np.tile(rows, self._model.lags)
 
@@ -92,6 +106,8 @@ def _part(
 def rests_and_steps(model: Model, count: int) -> Floats:
     """Pairs of rows over the range. Filters take the second as a step, so it has every size."""
     rows = formula.spread_inputs(model, count)
+    if len(covered := over_region(model, rows, model.input_range)) >= count:
+        rows = covered[:count]
     if model.keeps_state:
         sizes = np.resize(_STEP_SIZES, count // 2)[:, None]
         rows[1::2] = rows[::2] + sizes * (rows[1::2] - rows[::2])
@@ -99,18 +115,5 @@ def rests_and_steps(model: Model, count: int) -> Floats:
 
 
 def settling_samples(model: Model) -> int:
-    """How many samples the model's filters take to forget a step. 0 if it has none."""
-    chains = [feature.chain for feature in model.features if feature.chain.needs_sample_period]
-    return max(map(_settling_samples, chains), default=0)
-
-
-def _settling_samples(chain: Chain) -> int:
-    filters = Chain(chain.input, tuple(each for each in chain.stages if each.needs_sample_period))
-    settled, length = filters.apply(np.ones(1), np.ones(1, bool), 0, 1), 16
-    while True:
-        first = np.arange(length) == 0
-        left = np.abs(filters.apply(1.0 - first, first, 0, 1) - settled)
-        unsettled = np.flatnonzero(left > _UNSETTLED_SHARE * left.max())
-        if len(unsettled) and unsettled[-1] < length // 2:
-            return int(unsettled[-1]) + 1
-        length *= 2
+    """How many samples its filters take to forget a step, and to warm up. 0 if it has none."""
+    return max([model.warm_up, *(feature.chain.settling_samples() for feature in model.features)])

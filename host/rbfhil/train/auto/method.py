@@ -88,14 +88,14 @@ class Method:
             if (stated.largest > _WORTH_BOTH_FIGURES * trained.stated.largest).any():
                 facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
-        if self._rows.is_curve and self._recipe.has_room_for_a_region:
+        if self._rows.is_curve and self._recipe.may_be_version_3:
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
             trained = replace(trained, model=network)
         return trained
 
     @cached_property
     def _region(self) -> Region:
-        return self._layout.region(self._uncertainty.deviations, self._recipe.has_room_for_a_region)
+        return self._layout.region(self._uncertainty.deviations, self._recipe.may_be_version_3)
 
     def _with_slopes_held(self, sought: bool) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
