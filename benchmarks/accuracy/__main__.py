@@ -1,5 +1,5 @@
 from benchmarks._harness import run_parts
-from benchmarks.accuracy import ablation, between, comparison, scaling
+from benchmarks.accuracy import ablation, between, comparison, outputs, scaling
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
@@ -13,6 +13,7 @@ def series() -> None:
 
 PARTS = {
     "between": between.main,
+    "outputs": outputs.main,
     "ablation": ablation.main,
     "tasks": lambda: comparison.main(real_tasks()),
     "further": comparison.against_listed_peers,

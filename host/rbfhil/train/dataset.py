@@ -49,6 +49,15 @@ class Dataset:
             self.inputs[rows], self.targets[rows], self.sample_weight[rows], self.classes
         )
 
+    @property
+    def tasks(self) -> list[Mask]:
+        """The outputs that are judged together: all classes, but each quantity by itself."""
+        outputs = self.targets.shape[1]
+        return list(np.ones((1, outputs), bool) if self.classes else np.eye(outputs, dtype=bool))
+
+    def of_task(self, task: Mask) -> "Dataset":
+        return replace(self, targets=self.targets.compress(task, axis=1))
+
     def pooled(self, squares: Floats) -> Floats:
         """Errors by output, as the scale for each. All classes are held to the same one."""
         return np.full_like(squares, squares.mean()) if self.classes else squares
@@ -85,6 +94,12 @@ class Scaler:
 
     def undo(self, columns: Floats) -> Floats:
         return columns * self.spread + self.mean
+
+
+def joint_loss(errors: Floats) -> float:
+    """One figure for the standardized errors of several tasks, in which halving any counts alike.
+    A real gain is often one task's alone, and luck grows only as the root of their number."""
+    return float(np.prod(np.maximum(errors, 1e-12) ** (len(errors) ** -0.5)))
 
 
 def rms(errors: Floats, sample_weight: Floats | None = None) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Model
 from rbfhil.train.columns import in_arithmetic
+from rbfhil.train.dataset import joint_loss
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import StatedError
@@ -31,4 +32,6 @@ class Trained:
 
     def loss(self, errors: Floats) -> float:
         """One figure for an error of each output, each as a share of that output's spread."""
-        return float(np.mean(errors / self.path.feature_rows.target_scaler.spread))
+        rows = self.path.feature_rows
+        shares = errors / rows.target_scaler.spread
+        return joint_loss(np.array([shares[task].mean() for task in rows.dataset.tasks]))

@@ -1,7 +1,7 @@
 """The smooth curves among a teacher's candidates: the smoother, and for one input a spline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -21,6 +21,8 @@ _MOST_SMOOTHING = 4.0  # In the usual distances of a place from the chord of its
 class Curve:
     predict: Callable[[Floats], Floats]
     errors: Floats
+    suits: Mask
+    """The outputs that it is a candidate for."""
     flexibility: None = None
 
 
@@ -36,13 +38,14 @@ def curves(smoother: Smoother, rows: Rows, used: Mask) -> tuple[list[Curve], Flo
             of_spline[held] = _spline(others)(inputs[held]) - targets[held]
     # With several inputs, their lengths can be tuned to fit noise, that of held-out places too.
     luck = np.sqrt(1 + 2 * width * (width > 1) / (rows.visits.max() + 1))  # Akaike's allowance.
-    smooth = Curve(lambda points: smoother.predict(points)[0], luck * of_smoother)
+    every = np.ones(targets.shape[1], bool)
+    smooth = Curve(lambda points: smoother.predict(points)[0], luck * of_smoother, every)
     if width > 1:
         return [smooth], variances
-    spline = Curve(_spline(smoother), of_spline)
+    spline = Curve(_spline(smoother), of_spline, every)
     # Held-out errors can't show these faults, which lie at the places or close between them.
-    fails = len(smoother.places) == 2 or _misses_an_edge(smoother) or _rings(smooth, spline, rows)
-    return [spline] if fails else [smooth, spline], variances
+    fails = len(smoother.places) == 2 or _misses_an_edge(smoother) | _rings(smooth, spline, rows)
+    return [replace(smooth, suits=every ^ fails), spline], variances
 
 
 def without_bystanders(smoother: Smoother, rows: Rows, used: Mask) -> Smoother:
@@ -67,9 +70,8 @@ def _spline(smoother: Smoother) -> Callable[[Floats], Floats]:
     x, y, most = _knots(smoother.places)
     if len(x) == 1:
         return lambda inputs: y.repeat(len(inputs), axis=0)
-    if not _misses_an_edge(smoother):
-        y = smoother.predict(x[:, None])[0].clip(y - most, y + most)
-    spline = PchipInterpolator(x, y)
+    smoothed = smoother.predict(x[:, None])[0].clip(y - most, y + most)
+    spline = PchipInterpolator(x, np.where(_misses_an_edge(smoother), y, smoothed))
     return lambda inputs: spline(inputs[:, 0])
 
 
@@ -82,16 +84,16 @@ def _knots(places: Places) -> tuple[Floats, Floats, Floats]:
     return x, y, _MOST_SMOOTHING * roughness
 
 
-def _misses_an_edge(smoother: Smoother) -> bool:
+def _misses_an_edge(smoother: Smoother) -> Mask:
     """Whether the smoother takes a step or a corner for noise, which the other places lack."""
     most = _knots(smoother.places)[2] + LEAST_NOISE
-    return bool((np.sqrt(smoother.noise.mean(axis=0)) > most).all())
+    return np.asarray(np.sqrt(smoother.noise.mean(axis=0)) > most)
 
 
-def _rings(smooth: Curve, spline: Curve, rows: Rows) -> bool:
+def _rings(smooth: Curve, spline: Curve, rows: Rows) -> Mask:
     """Whether the smoother goes to and fro where the places go one way."""
     along = on_a_grid(rows.ends[0], rows.ends[1], FEW_ROWS)
     lines = np.array([smooth.predict(along), spline.predict(along)])
     spans = np.abs(lines[:, -1] - lines[:, 0])
     detour, least = (np.abs(np.diff(lines, axis=1)).sum(axis=1) - spans) / (spans[1] + 1e-30)
-    return bool(((least < 0.002) & (detour > least + 0.002)).all())
+    return np.asarray((least < 0.002) & (detour > least + 0.002))

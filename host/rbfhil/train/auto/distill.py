@@ -22,6 +22,7 @@ from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
 from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
+from rbfhil.train.recipe import MOST_CHOSEN_CENTERS
 from rbfhil.train.stated_error import Uncertainty
 
 _MISMATCH, _MISMATCH_OF_A_PLANE = 0.1, 0.7
@@ -31,6 +32,7 @@ _MOST_PRECISION = 100.0  # Of a sure point over a usual one. More would buy cent
 _AS_TYPED = 0.001  # Of the range: about the last digit of a table.
 _CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
 _ALLOWANCE_FOR_SLOPES = 2.0  # In tolerances: what staying monotonic may cost before more centers.
+_MOST_SHARES = 4  # Each output up to so many may add the usual number of centers. More are slow.
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
 
 
@@ -42,7 +44,9 @@ class Distillation:
     """For each output, the mean square by which a network may miss them."""
     plane_tolerance: Floats
     linear: bool
+    usual_centers: int
     most_centers: int
+    """Beyond the usual number, a network grows only while it is well short, and gains."""
     start: StandardNetwork | None
     """A network that is near the answers already."""
     slopes: SlopeLimits | None = None
@@ -53,16 +57,25 @@ class Distillation:
         teacher: Teacher,
         uncertainty: Uncertainty,
         linear: bool | None,
-        most: int,
+        centers: int | None,
         rng: Generator,
     ) -> "Distillation":
         """Unless `linear` settles it, there is a linear term if most of the teacher has one."""
         networks = {each.networks[0]: share for each, share in teacher.committees.items()}
+        answers, tolerance, of_plane = _answers(teacher, uncertainty, rng)
+        tasks = len(answers.tasks)
+        if tasks > 1 and linear is not False:
+            answers = _with_planes(answers, of_plane)
         if linear is None:
-            linear = sum(share for each, share in networks.items() if not each.prior.linear) < 0.5
-        curved = [each for each in networks if len(each.geometry)]
-        start = max(curved, key=networks.__getitem__, default=None)
-        return cls(*_answers(teacher, uncertainty, rng), bool(linear), most, start)
+            shares = (share for each, share in networks.items() if not each.prior.linear)
+            without = sum(shares, 0 * tolerance)
+            linear = bool((answers.pooled(without) < 0.5).any())
+        # One output's network has switched off the inputs that only the others need.
+        curved = [each for each in networks if len(each.geometry) and tasks == 1]
+        start = max(curved, key=lambda each: networks[each].mean(), default=None)
+        usual = MOST_CHOSEN_CENTERS if centers is None else centers
+        most = usual * min(tasks, _MOST_SHARES) if centers is None else centers
+        return cls(answers, tolerance, of_plane, linear, usual, most, start)
 
     def growth(
         self, limits: RoundingLimits, centers: int | None, rng: Generator
@@ -76,7 +89,7 @@ class Distillation:
             size = len(fit.geometry)
             tolerance = self.tolerance if size else self.plane_tolerance
             matches = (self.mismatch(fit.net) <= tolerance).all()
-            if matches or mismatches or size == self.most_centers:
+            if matches or mismatches or size >= self.usual_centers:
                 mismatches.append(float((self.mismatch(self._held(fit)) / tolerance).max()))
                 # A limit that the teacher itself breaks costs the same at every size.
                 stalled = len(mismatches) > 2 and mismatches[-1] > _STALLED * mismatches[-3]
@@ -107,22 +120,28 @@ class Distillation:
     ) -> Iterator[RidgeFit]:
         answers, net = self.answers, StandardNetwork.blank(self.answers, self.linear)
         geometry = net.geometry.within(limits)
-        prior = replace(net.prior, least_noise=self.tolerance)
+        prior = replace(net.prior, least_noise=self.tolerance, balanced=len(answers.tasks) > 1)
         known = self.start.geometry.within(limits) if self.start else geometry
-        if pinned := bool(self.slopes and self.linear):
+        if pinned := bool(self.slopes and self.linear and not prior.balanced):
             # Beyond the range the linear term acts alone, so it must slope the right way. Left
             # free, it would trade slope with wide Gaussians and end with either sign.
             plane = RidgeFit.of(answers, geometry, prior).net
             answers = replace(answers, targets=answers.targets - plane.predict(answers.inputs))
             prior = replace(prior, linear=False)
+        blank = replace(net, geometry=geometry, prior=prior)
         for size in sizes:
             if len(geometry) < len(known) <= size:
                 geometry = known
             # At the largest size, nothing is left to try but more steps.
-            polish = size == self.most_centers and len(answers) < MANY_ROWS / 2
+            polish = size in (self.usual_centers, self.most_centers) and len(answers) < MANY_ROWS / 2
             steps = 4 * STEPS if polish else STEPS
             fit = grown(answers, replace(net, geometry=geometry, prior=prior), size, steps, rng)
+            if prior.balanced:
+                fit = _or_afresh(fit, blank, rng)
             geometry, prior = fit.geometry, fit.prior
+            if prior.balanced:  # An output that had no use for so few centers may have for more.
+                least = np.full_like(prior.noise, prior.weight_ridge.min())
+                prior = replace(prior, weight_ridge=least)
             if pinned:
                 free = replace(prior, linear=True, linear_ridge=np.full_like(prior.noise, 1e-12))
                 fit = RidgeFit.of(self.answers, geometry, free).restrained()
@@ -137,6 +156,8 @@ def _answers(
     # The corners of a box that has no rows in them are asked about too, to keep them tame.
     has_corners = rows.is_curve and 1 < dataset.width <= MOST_INPUTS_FILLED
     further = box_points(rows.ends, POINTS) if has_corners else points_near_rows(rows, rng)
+    for _ in dataset.tasks[1:_MOST_SHARES]:  # More centers take more points to pin down.
+        further = np.vstack([further, points_near_rows(rows, rng)])
     inputs = np.vstack([place_means(rows.places, dataset.inputs), uncertainty.domain, further])
     curve, variances = uncertainty.predict(inputs)
     of_curve = np.median(variances, axis=0)
@@ -157,6 +178,22 @@ def _answers(
     most = _MISMATCH * missed + (_AS_TYPED * dataset.target_range) ** 2
     tolerance, of_plane = np.minimum([tolerance, of_plane], most) + _CLOSE_ENOUGH
     return Dataset(inputs, curve, weight / weight.mean(), dataset.classes), tolerance, of_plane
+
+
+def _or_afresh(fit: RidgeFit, blank: StandardNetwork, rng: Generator) -> RidgeFit:
+    """The better of this fit and one of its size that is grown in one step. The first few centers
+    can serve only some of the outputs, and may have switched off an input that the others need."""
+    afresh = grown(fit.dataset, blank, len(fit.geometry), STEPS, rng)
+    return min(fit, afresh, key=lambda each: (each.prior.noise / each.prior.unit).sum())
+
+
+def _with_planes(answers: Dataset, plane_tolerance: Floats) -> Dataset:
+    """An output that would be a plane by itself is one beside the others too."""
+    blank = StandardNetwork.blank(answers, linear=True)
+    plane = RidgeFit.of(answers, blank.geometry, blank.prior).reweighed()
+    flat = plane.squared_error / answers.count <= plane_tolerance
+    targets = np.where(flat, plane.net.predict(answers.inputs), answers.targets)
+    return replace(answers, targets=targets)
 
 
 def _padded(fit: RidgeFit, size: int, rng: Generator) -> RidgeFit:

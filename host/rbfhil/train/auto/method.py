@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Indices, figures, spaced
+from rbfhil.arrays import Indices, Mask, figures, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.progress import Progress
@@ -41,10 +41,12 @@ class Method:
         self.teacher = Teacher(rows, recipe.linear, min(most, len(rows.dataset)), rng, progress)
         self._uncertainty = Uncertainty(self.teacher, rng)
         self._rmse = self._uncertainty.stated().rmse
-        self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, most, rng)
+        self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, recipe.centers, rng)
         # The ends of a log in time order say nothing about how far the next reading may go.
         self._may_widen = rows.domain is None and not (rows.holdout.blocked or rows.setpoints)
-        self._distillation = self._with_slopes_held(sought=recipe.monotonic is not False)
+        self._distillation = self._with_slopes_held(
+            np.full(len(path.outputs), recipe.monotonic is not False)
+        )
 
     def best(self) -> Trained:
         """The whole model, with smaller weights and wider Gaussians where fixed point needs them,
@@ -69,7 +71,7 @@ class Method:
         for network in self._distillation.ladder(sizes, limits, self._rng):
             yield self._trained([network])
 
-    def _with_slopes_held(self, sought: bool) -> Distillation:
+    def _with_slopes_held(self, sought: Mask) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
         if not directions.any():
             return free
@@ -84,13 +86,22 @@ class Method:
         held = self._distillation.growth(LOOSE, centers, self._rng)
         share = max(_PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES / self._rows.place_count)
         affordable = share * (self._rmse / self._rows.target_scaler.spread) ** 2
-        if self._distillation.slopes and (mismatch(held[-1]) > affordable).any():
-            as_demanded = self._with_slopes_held(sought=False)
-            free = as_demanded.growth(LOOSE, centers, self._rng)
-            if (mismatch(held[-1]) > affordable + 4 * mismatch(free[-1])).any():
-                self._distillation = as_demanded
-                return free
-        return held
+        slopes = self._distillation.slopes
+        if not slopes:
+            return held
+        doubtful = slopes.directions.any(axis=1) & (mismatch(held[-1]) > affordable)
+        if not doubtful.any():
+            return held
+        freed = self._with_slopes_held(sought=~doubtful)
+        free = freed.growth(LOOSE, centers, self._rng)
+        spoiled = doubtful & (mismatch(held[-1]) > affordable + 4 * mismatch(free[-1]))
+        if not spoiled.any():
+            return held
+        if (spoiled == doubtful).all():
+            self._distillation = freed
+            return free
+        self._distillation = self._with_slopes_held(sought=~spoiled)
+        return self._distillation.growth(LOOSE, centers, self._rng)
 
     def _trained(self, growth: list[StandardNetwork]) -> Trained:
         rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
@@ -108,16 +119,16 @@ class Method:
         epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
         return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts)
 
-    def _directions(self, sought: bool) -> Indices:
+    def _directions(self, sought: Mask) -> Indices:
         """For each output and input: 1 if it may only rise, -1 if it may only fall, and else 0."""
         rows, smoother = self._rows, self.teacher.smoother
         demanded = self.path.features_of(self._recipe.monotonic_inputs)
         # With more inputs the rows leave most of the range empty, and can't show what holds there.
-        sought = sought and rows.is_curve and rows.dataset.width <= MOST_INPUTS_FILLED
-        if not (smoother and (sought or demanded.any())):
+        sought = sought & (rows.is_curve and rows.dataset.width <= MOST_INPUTS_FILLED)
+        if not (smoother and (sought.any() or demanded.any())):
             return np.zeros(0, np.intp)
         overall, throughout = find_directions(self._uncertainty.predict, smoother.places)
-        return np.where(demanded, overall, throughout * sought)
+        return np.where(demanded, overall, throughout * sought[:, None])
 
     def _monotonic(self) -> dict[str, dict[str, str]]:
         path, slopes, found = self.path, self._distillation.slopes, dict[str, dict[str, str]]()

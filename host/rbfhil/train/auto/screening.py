@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.model.stages import Chain, Logarithm
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
-from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN, Dataset, Scaler
+from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN, Dataset, Scaler, joint_loss
 from rbfhil.train.network.grow import PILOT_SIZES, pilots
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.network.ridge import NOISE_FLOOR
@@ -39,8 +39,11 @@ class Screening:
         return replace(self.dataset, inputs=scaler.apply(values))
 
     def error(self, chains: Sequence[Chain]) -> float:
-        """The held-out error of the best size of pilot on these features."""
+        """The held-out error of the best size of pilot on these features. Each output has its own."""
         dataset = self.on(chains)
+        return joint_loss(np.array([self._piloted(dataset.of_task(each)) for each in dataset.tasks]))
+
+    def _piloted(self, dataset: Dataset) -> float:
         errors = np.zeros((len(PILOT_SIZES), *dataset.targets.shape))
         for held in self.held:
             nets = pilots(dataset.take(~held), self.holdout.blocked)

@@ -10,15 +10,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Mask
 from rbfhil.progress import Progress
-from rbfhil.train.auto.curves import curves, without_bystanders
+from rbfhil.train.auto.curves import Curve, curves, without_bystanders
 from rbfhil.train.auto.domain import reach_of_rows
 from rbfhil.train.auto.glitches import spikes, stray_readings, without_wrong_places
 from rbfhil.train.auto.networks import Committee, committees
 from rbfhil.train.auto.smoother import Moments, Smoother
 from rbfhil.train.auto.stacking import Candidate, Stacking
-from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN
+from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN, Dataset
 from rbfhil.train.rows import Rows
 
 
@@ -36,7 +36,7 @@ class Teacher:
         self.trusted = ~stray_readings(dataset, rows.places) & ~spikes(dataset)
         """The rows that are no glitches."""
         self.smoother: Smoother | None = None
-        candidates: list[Candidate] = []
+        candidates: list[Curve] = []
         if not dataset.classes:
             progress("Fitting the places", 0, 1)
             lots = rng.exponential(size=rows.place_count) / rows.place_weights
@@ -54,19 +54,33 @@ class Teacher:
         if candidates:
             spare = rows.place_count // ROWS_PER_UNKNOWN - (dataset.width + 1)  # Beside a plane.
             most = min(most, spare // (dataset.width + 2))
-        if most >= 0:
-            candidates += committees(self.dataset, rows.holdout, most, linear, rng, progress)
 
-        stacking = Stacking(candidates, self.dataset, rows.holdout)
-        self.errors = stacking.nested_errors()
+        self.errors = np.zeros_like(dataset.targets)
         """(rows, outputs), from fits and weights that did not see the row, if it is scored."""
-        weights = zip(candidates, stacking.weights(rows.holdout.scored), strict=True)
-        self.members = {each: weight for each, weight in weights if weight.any()}
+        self.members: dict[Candidate, Floats] = {}
         """With their weights for each output."""
+        state = rng.bit_generator.state
+        for task in dataset.tasks:
+            # Each output has networks of its own, from the same draws as if it were alone.
+            rng.bit_generator.state = state
+            own = self.dataset.of_task(task)
+            networks = committees(own, rows.holdout, most, linear, rng, progress) if most >= 0 else []
+            self._stack([each for each in candidates if each.suits[task].all()], networks, own, task)
+
+    def _stack(self, smooth: list[Curve], networks: list[Committee], own: Dataset, task: Mask) -> None:
+        """Enters the errors and the members' weights for these outputs."""
+        columns = [replace(each, errors=each.errors[:, task]) for each in smooth]
+        stacking = Stacking([*columns, *networks], own, self.rows.holdout)
+        self.errors[:, task] = stacking.nested_errors()
+        candidates: list[Candidate] = [*smooth, *networks]
+        for each, weight in zip(candidates, stacking.weights(self.rows.holdout.scored), strict=True):
+            if weight.any():
+                self.members.setdefault(each, np.zeros(len(task)))[task] = weight
 
     def predict(self, inputs: Floats) -> Moments:
         """The curve, and the variance of its error as the candidates themselves see it."""
-        answers = np.array([member.predict(inputs) for member in self.members])
+        shape = len(inputs), self.errors.shape[1]  # A network for one output has one column.
+        answers = np.array([np.broadcast_to(each.predict(inputs), shape) for each in self.members])
         weights, own = np.array([*self.members.values()])[:, None], np.zeros(1)
         if self.smoother:
             smoothed, own = self.smoother.predict(inputs)
@@ -79,7 +93,7 @@ class Teacher:
         return means, own + (weights * (answers - means) ** 2).sum(axis=0)
 
     @property
-    def committees(self) -> dict[Committee, float]:
-        """The networks among the members, with their mean weights."""
+    def committees(self) -> dict[Committee, Floats]:
+        """The networks among the members, with their weights for each output."""
         members = self.members.items()
-        return {each: weight.mean() for each, weight in members if isinstance(each, Committee)}
+        return {each: weight for each, weight in members if isinstance(each, Committee)}

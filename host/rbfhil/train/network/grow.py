@@ -59,7 +59,7 @@ def pilots(dataset: Dataset, in_time: bool) -> list[StandardNetwork]:
 def _candidates(solution: RidgeFit, sites: int, rng: Generator) -> Geometry:
     """Gaussians of several widths, on rows that are fitted badly."""
     inputs, log_scales = solution.dataset.inputs, solution.geometry.log_scales
-    error = (solution.residuals**2 / solution.prior.noise[:, None]).sum(axis=0)
+    error = (solution.residuals**2 / solution.prior.unit[:, None]).sum(axis=0)
     chance = error + error.mean() * solution.dataset.sample_weight + 1e-30
     count = sites * len(_LOG_WIDTHS)
     rows = rng.choice(len(chance), count, p=chance / chance.sum())
@@ -76,7 +76,7 @@ def _most_useful(solution: RidgeFit, pool: Geometry, wanted: int) -> list[int]:
     leader = prior.weight_ridge.argmin()
     gram = columns @ columns.T - overlap.T @ np.linalg.solve(solution.systems[leader], overlap)
     gram += np.eye(len(pool)) * (prior.weight_ridge[leader] + 1e-9 * dataset.count)
-    match: Floats = columns @ solution.residuals.T / np.sqrt(prior.noise)
+    match: Floats = columns @ solution.residuals.T / np.sqrt(prior.unit)
     penalty = (pool.prior_precision * pool.departure**2)[: -len(pool.log_scales)]
     penalty = penalty.reshape(len(pool), -1).sum(axis=1)
     chosen: list[int] = []

@@ -34,7 +34,7 @@ def refine(solution: RidgeFit, steps: int) -> tuple[RidgeFit, list[Floats]]:
         else:
             solution, damping, freedom = _levenberg_marquardt(start, damping)
         history.append(solution.squared_error / solution.dataset.count)
-        misfit = (solution.squared_error / solution.prior.noise).sum()
+        misfit = (solution.squared_error / solution.prior.unit).sum()
         idle = idle + 1 if settled and start.cost - solution.cost < _LEAST_GAIN * misfit else 0
         if idle == 2:
             break
@@ -44,7 +44,7 @@ def refine(solution: RidgeFit, steps: int) -> tuple[RidgeFit, list[Floats]]:
 def _descent(solution: RidgeFit) -> Floats:
     """Half the cost's downhill gradient, and zero for an unknown that is at its limit."""
     geometry = solution.geometry
-    demand = (solution.net.weights.T / solution.prior.noise) @ solution.residuals
+    demand = (solution.net.weights.T / solution.prior.unit) @ solution.residuals
     demand *= solution.terms[: len(geometry)]
     pull = geometry.gradient(solution.dataset.inputs, demand)
     descent = pull - geometry.prior_precision * geometry.departure
@@ -54,7 +54,7 @@ def _descent(solution: RidgeFit) -> Floats:
 def _curvature(solution: RidgeFit) -> Floats:
     """The Gauss-Newton matrix of the misfit, less what a change of weights would absorb."""
     geometry, terms = solution.geometry, solution.terms
-    weights = solution.net.weights / np.sqrt(solution.prior.noise)[:, None]
+    weights = solution.net.weights / np.sqrt(solution.prior.unit)[:, None]
     outputs, inputs = len(weights), len(geometry.log_scales)
     shared = len(geometry) * (inputs + 1)
     count = shared + outputs * inputs

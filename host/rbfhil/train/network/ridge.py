@@ -30,6 +30,17 @@ class Prior:
     weight_ridge: Floats
     linear_ridge: Floats
     least_noise: Floats | float = NOISE_FLOOR
+    balanced: bool = False
+    """Whether several outputs compete for the centers, each to get down to its least noise."""
+
+    @property
+    def unit(self) -> Floats:
+        """What each output's squared error is divided by, where the geometry is chosen.
+
+        By its noise, the product of the RMSEs is made least, which gives one output up to perfect
+        the others. Balanced, it is their sum, with each as a multiple of its least.
+        """
+        return np.sqrt(self.noise * self.least_noise) if self.balanced else self.noise
 
     def ridges(self, centers: int, terms: int) -> Floats:
         """The penalty on each coefficient, (outputs, terms). The bias is free."""
@@ -120,7 +131,7 @@ class RidgeFit:
         """Twice the negative log posterior, less a constant."""
         misfit = self.squared_error + (self.ridges * self.net.coefficients**2).sum(axis=1)
         penalty = self.geometry.prior_precision @ self.geometry.departure**2
-        return float((misfit / self.prior.noise).sum() + penalty)
+        return float((misfit / self.prior.unit).sum() + penalty)
 
     def reweighed(self, geometry_freedom: float = 0.0) -> "RidgeFit":
         """One step of MacKay's re-estimation of the noise and the ridges.
