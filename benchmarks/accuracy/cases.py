@@ -341,6 +341,14 @@ def several_units(rng: Rng) -> Case:
     return replace(case, options={"groups": units})
 
 
+def outputs_of_different_inputs(rng: Rng) -> Case:
+    def law(x: Floats) -> Floats:
+        return np.c_[np.log(x[:, 0] + 0.1), np.sin(waves * x[:, 1]), x[:, 0] + 2 * x[:, 1]]
+
+    waves, inputs = rng.uniform(5, 10), rng.random((rng.integers(150, 300), 2))
+    return _of_law(law, inputs, 10 ** rng.uniform(-3, -1.5, 3), rng)
+
+
 CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_by_temperature,
     grid_by_setpoint,
@@ -381,6 +389,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_with_a_wide_gap,
     warm_up_at_each_setpoint,
     crowded_setpoints,
+    outputs_of_different_inputs,
 )
 
 

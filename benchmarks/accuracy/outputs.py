@@ -82,7 +82,9 @@ def drawn(seed: int) -> tuple[str, list[str], Case]:
     probes = rng.uniform(points.min(axis=0), points.max(axis=0), (_PROBES, width))
 
     def read(at: Floats, noisy: bool) -> Readings:
-        noise = [noisy * law.size * law.noise for law in laws] * rng.normal(size=(len(at), len(laws)))
+        noise = [noisy * law.size * law.noise for law in laws] * rng.normal(
+            size=(len(at), len(laws))
+        )
         inputs = at + 0.03
         if seed % 5 == 0:  # One input spans decades, and every other output follows its logarithm.
             inputs[:, 0] = _DECADES ** (at[:, 0] - 1)

@@ -17,7 +17,7 @@ from rbfhil.train.auto.monotonic import SlopeLimits
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
-from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, rms
+from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, joint_loss, rms
 from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
@@ -32,7 +32,7 @@ _MOST_PRECISION = 100.0  # Of a sure point over a usual one. More would buy cent
 _AS_TYPED = 0.001  # Of the range: about the last digit of a table.
 _CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
 _ALLOWANCE_FOR_SLOPES = 2.0  # In tolerances: what staying monotonic may cost before more centers.
-_MOST_SHARES = 4  # Each output up to so many may add the usual number of centers. More are slow.
+_MOST_SHARES = 3  # Outputs that each add room for the usual centers. A fourth doubles the time.
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
 
 
@@ -90,10 +90,12 @@ class Distillation:
             tolerance = self.tolerance if size else self.plane_tolerance
             matches = (self.mismatch(fit.net) <= tolerance).all()
             if matches or mismatches or size >= self.usual_centers:
-                mismatches.append(float((self.mismatch(self._held(fit)) / tolerance).max()))
+                ratios = self.mismatch(self._held(fit)) / tolerance
+                worst = np.array([ratios[task].max() for task in self.answers.tasks])
+                mismatches.append(joint_loss(worst.clip(1)))
                 # A limit that the teacher itself breaks costs the same at every size.
                 stalled = len(mismatches) > 2 and mismatches[-1] > _STALLED * mismatches[-3]
-                if mismatches[-1] <= _ALLOWANCE_FOR_SLOPES or stalled:
+                if worst.max() <= _ALLOWANCE_FOR_SLOPES or stalled:
                     break
         enough = int(np.argmax(_STALLED * np.array(mismatches) <= min(mismatches)))
         *before, fit = fits[: len(fits) - len(mismatches) + enough + 1]
@@ -124,7 +126,8 @@ class Distillation:
         known = self.start.geometry.within(limits) if self.start else geometry
         if pinned := bool(self.slopes and self.linear and not prior.balanced):
             # Beyond the range the linear term acts alone, so it must slope the right way. Left
-            # free, it would trade slope with wide Gaussians and end with either sign.
+            # free, it would trade slope with wide Gaussians and end with either sign. Several
+            # outputs have no centers to spare for this.
             plane = RidgeFit.of(answers, geometry, prior).net
             answers = replace(answers, targets=answers.targets - plane.predict(answers.inputs))
             prior = replace(prior, linear=False)
@@ -133,7 +136,9 @@ class Distillation:
             if len(geometry) < len(known) <= size:
                 geometry = known
             # At the largest size, nothing is left to try but more steps.
-            polish = size in (self.usual_centers, self.most_centers) and len(answers) < MANY_ROWS / 2
+            polish = (
+                size in (self.usual_centers, self.most_centers) and len(answers) < MANY_ROWS / 2
+            )
             steps = 4 * STEPS if polish else STEPS
             fit = grown(answers, replace(net, geometry=geometry, prior=prior), size, steps, rng)
             if prior.balanced:

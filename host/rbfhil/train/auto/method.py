@@ -41,7 +41,9 @@ class Method:
         self.teacher = Teacher(rows, recipe.linear, min(most, len(rows.dataset)), rng, progress)
         self._uncertainty = Uncertainty(self.teacher, rng)
         self._rmse = self._uncertainty.stated().rmse
-        self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, recipe.centers, rng)
+        self._free = Distillation.of(
+            self.teacher, self._uncertainty, recipe.linear, recipe.centers, rng
+        )
         # The ends of a log in time order say nothing about how far the next reading may go.
         self._may_widen = rows.domain is None and not (rows.holdout.blocked or rows.setpoints)
         self._distillation = self._with_slopes_held(

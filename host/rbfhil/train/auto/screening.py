@@ -41,7 +41,9 @@ class Screening:
     def error(self, chains: Sequence[Chain]) -> float:
         """The held-out error of the best size of pilot on these features. Each output has its own."""
         dataset = self.on(chains)
-        return joint_loss(np.array([self._piloted(dataset.of_task(each)) for each in dataset.tasks]))
+        return joint_loss(
+            np.array([self._piloted(dataset.of_task(each)) for each in dataset.tasks])
+        )
 
     def _piloted(self, dataset: Dataset) -> float:
         errors = np.zeros((len(PILOT_SIZES), *dataset.targets.shape))

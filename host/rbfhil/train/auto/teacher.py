@@ -64,16 +64,24 @@ class Teacher:
             # Each output has networks of its own, from the same draws as if it were alone.
             rng.bit_generator.state = state
             own = self.dataset.of_task(task)
-            networks = committees(own, rows.holdout, most, linear, rng, progress) if most >= 0 else []
-            self._stack([each for each in candidates if each.suits[task].all()], networks, own, task)
+            networks = (
+                committees(own, rows.holdout, most, linear, rng, progress) if most >= 0 else []
+            )
+            self._stack(
+                [each for each in candidates if each.suits[task].all()], networks, own, task
+            )
 
-    def _stack(self, smooth: list[Curve], networks: list[Committee], own: Dataset, task: Mask) -> None:
+    def _stack(
+        self, smooth: list[Curve], networks: list[Committee], own: Dataset, task: Mask
+    ) -> None:
         """Enters the errors and the members' weights for these outputs."""
         columns = [replace(each, errors=each.errors[:, task]) for each in smooth]
         stacking = Stacking([*columns, *networks], own, self.rows.holdout)
         self.errors[:, task] = stacking.nested_errors()
         candidates: list[Candidate] = [*smooth, *networks]
-        for each, weight in zip(candidates, stacking.weights(self.rows.holdout.scored), strict=True):
+        for each, weight in zip(
+            candidates, stacking.weights(self.rows.holdout.scored), strict=True
+        ):
             if weight.any():
                 self.members.setdefault(each, np.zeros(len(task)))[task] = weight
 
