@@ -161,7 +161,8 @@ def _answers(
     # The corners of a box that has no rows in them are asked about too, to keep them tame.
     has_corners = rows.is_curve and 1 < dataset.width <= MOST_INPUTS_FILLED
     further = box_points(rows.ends, POINTS) if has_corners else points_near_rows(rows, rng)
-    for _ in dataset.tasks[1:_MOST_SHARES]:  # More centers take more points to pin down.
+    if shares := len(dataset.tasks[1:_MOST_SHARES]):  # More centers take more points to pin down.
+        further = box_points(rows.ends, (1 + 3 * shares) * POINTS) if has_corners else further
         further = np.vstack([further, points_near_rows(rows, rng)])
     inputs = np.vstack([place_means(rows.places, dataset.inputs), uncertainty.domain, further])
     curve, variances = uncertainty.predict(inputs)

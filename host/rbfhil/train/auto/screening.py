@@ -39,11 +39,10 @@ class Screening:
         return replace(self.dataset, inputs=scaler.apply(values))
 
     def error(self, chains: Sequence[Chain]) -> float:
-        """The held-out error of the best size of pilot on these features. Each output has its own."""
+        """The held-out error of the best size of pilot on these features, for each output."""
         dataset = self.on(chains)
-        return joint_loss(
-            np.array([self._piloted(dataset.of_task(each)) for each in dataset.tasks])
-        )
+        errors = [self._piloted(dataset.of_task(task)) for task in dataset.tasks]
+        return joint_loss(np.array(errors))
 
     def _piloted(self, dataset: Dataset) -> float:
         errors = np.zeros((len(PILOT_SIZES), *dataset.targets.shape))
