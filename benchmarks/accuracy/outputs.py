@@ -131,7 +131,8 @@ def main() -> None:
         alone = [measure(case, [output]) for output in range(len(laws))]
         true.append(together.true / [each.true[0] for each in alone])
         new.append(together.new / [each.new[0] for each in alone])
-        stated.append(together.stated / together.new)
+        claims = [each.stated[0] / each.new[0] for each in alone]
+        stated.append(together.stated / together.new / claims)
         seconds.append(together.seconds / sum(each.seconds for each in alone))
         row(
             seed,
@@ -142,12 +143,15 @@ def main() -> None:
             *(" ".join(f"{ratio:.2f}" for ratio in each[-1]) for each in (true, new)),
         )
     columns = "Mean", "Least", "Most", f"Logs with none over {_MOST_RATIO}"
-    heading(f"All outputs of the {len(SEEDS)} logs", "Ratio", *columns)
+    heading(f"All outputs of the {len(SEEDS)} logs", "Together over alone", *columns)
     for name, ratios in [
-        ("True RMSE, together over alone", true),
-        ("RMSE on new readings, together over alone", new),
-        ("Stated RMSE over that on new readings", stated),
-        ("Training time, together over all alone", [np.array([each]) for each in seconds]),
+        ("True RMSE", true),
+        ("RMSE on new readings", new),
+        ("Stated RMSE as a share of that on new readings", stated),
+        (
+            "Training time, over that of all the outputs alone",
+            [np.array([each]) for each in seconds],
+        ),
     ]:
         every, within = np.concatenate(ratios), sum(each.max() <= _MOST_RATIO for each in ratios)
         row(name, *(f"{each:.2f}" for each in (gmean(every), every.min(), every.max())), within)
