@@ -345,8 +345,8 @@ def outputs_of_different_inputs(rng: Rng) -> Case:
     def law(x: Floats) -> Floats:
         return np.c_[np.log(x[:, 0] + 0.1), np.sin(waves * x[:, 1]), x[:, 0] + 2 * x[:, 1]]
 
-    waves, inputs = rng.uniform(5, 10), rng.random((rng.integers(150, 300), 2))
-    return _of_law(law, inputs, 10 ** rng.uniform(-3, -1.5, 3), rng)
+    waves, inputs = rng.uniform(10, 15), rng.random((rng.integers(150, 300), 2))
+    return _of_law(law, inputs, 10 ** rng.uniform(-3, -2.5, 3), rng)
 
 
 CASES: tuple[Callable[[Rng], Case], ...] = (
