@@ -376,6 +376,14 @@ def begun_in_a_change(rng: Rng) -> Case:
     return Case(log, (later, truth), new, {"filters": "auto"})
 
 
+def outputs_of_different_inputs(rng: Rng) -> Case:
+    def law(x: Floats) -> Floats:
+        return np.c_[np.log(x[:, 0] + 0.1), np.sin(waves * x[:, 1]), x[:, 0] + 2 * x[:, 1]]
+
+    waves, inputs = rng.uniform(10, 15), rng.random((rng.integers(150, 300), 2))
+    return _of_law(law, inputs, 10 ** rng.uniform(-3, -2.5, 3), rng)
+
+
 CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_by_temperature,
     grid_by_setpoint,
@@ -420,6 +428,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_of_four_inputs,
     just_past_the_ends,
     begun_in_a_change,
+    outputs_of_different_inputs,
 )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Indices, figures, spaced
+from rbfhil.arrays import Indices, Mask, figures, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.progress import Progress
@@ -45,8 +45,12 @@ class Method:
         self._layout = LogLayout(path, self.teacher.trusted)
         self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
         self._rmse = self._uncertainty.stated().rmse
-        self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, most, rng)
-        self._distillation = self._with_slopes_held(sought=recipe.monotonic is not False)
+        self._free = Distillation.of(
+            self.teacher, self._uncertainty, recipe.linear, recipe.centers, rng
+        )
+        self._distillation = self._with_slopes_held(
+            np.full(len(path.outputs), recipe.monotonic is not False)
+        )
 
     def best(self) -> Trained:
         """The whole model, for comparing with other paths'. It has no region yet."""
@@ -97,7 +101,7 @@ class Method:
     def _region(self) -> Region:
         return self._layout.region(self._uncertainty.deviations, self._recipe.may_be_version_3)
 
-    def _with_slopes_held(self, sought: bool) -> Distillation:
+    def _with_slopes_held(self, sought: Mask) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
         if not directions.any():
             return free
@@ -112,13 +116,22 @@ class Method:
         held = self._distillation.growth(LOOSE, centers, self._rng)
         share = max(_PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES / self._rows.place_count)
         affordable = share * (self._rmse / self._rows.target_scaler.spread) ** 2
-        if self._distillation.slopes and (mismatch(held[-1]) > affordable).any():
-            as_demanded = self._with_slopes_held(sought=False)
-            free = as_demanded.growth(LOOSE, centers, self._rng)
-            if (mismatch(held[-1]) > affordable + 4 * mismatch(free[-1])).any():
-                self._distillation = as_demanded
-                return free
-        return held
+        slopes = self._distillation.slopes
+        if not slopes:
+            return held
+        doubtful = slopes.directions.any(axis=1) & (mismatch(held[-1]) > affordable)
+        if not doubtful.any():
+            return held
+        freed = self._with_slopes_held(sought=~doubtful)
+        free = freed.growth(LOOSE, centers, self._rng)
+        spoiled = doubtful & (mismatch(held[-1]) > affordable + 4 * mismatch(free[-1]))
+        if not spoiled.any():
+            return held
+        if (spoiled == doubtful).all():
+            self._distillation = freed
+            return free
+        self._distillation = self._with_slopes_held(sought=~spoiled)
+        return self._distillation.growth(LOOSE, centers, self._rng)
 
     def _trained(self, growth: list[StandardNetwork]) -> Trained:
         rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
@@ -136,16 +149,16 @@ class Method:
         epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
         return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts)
 
-    def _directions(self, sought: bool) -> Indices:
+    def _directions(self, sought: Mask) -> Indices:
         """For each output and input: 1 if it may only rise, -1 if it may only fall, and else 0."""
         rows, smoother = self._rows, self.teacher.smoother
         demanded = self.path.features_of(self._recipe.monotonic_inputs)
         # With more inputs the rows leave most of the range empty, and can't show what holds there.
-        sought = sought and rows.is_curve and rows.dataset.width <= MOST_INPUTS_FILLED
-        if not (smoother and (sought or demanded.any())):
+        sought = sought & (rows.is_curve and rows.dataset.width <= MOST_INPUTS_FILLED)
+        if not (smoother and (sought.any() or demanded.any())):
             return np.zeros(0, np.intp)
         overall, throughout = find_directions(self._uncertainty.predict, smoother.places)
-        return np.where(demanded, overall, throughout * sought)
+        return np.where(demanded, overall, throughout * sought[:, None])
 
     def _monotonic(self) -> dict[str, dict[str, str]]:
         path, slopes, found = self.path, self._distillation.slopes, dict[str, dict[str, str]]()
