@@ -64,7 +64,9 @@ class Recipe(ClassicRecipe):
     budget: int | None = _option(
         "The most that a prediction may take on that core.", metavar="CYCLES"
     )
-    centers: int | None = _option("How many. Default: chosen by validation, 32 at most.")
+    centers: int | None = _option(
+        "How many. Default: chosen by validation, up to 32 for each output."
+    )
     linear: bool | None = _option("Default: chosen by validation.")
     seed: int = _option("Another seed gives another, similar model.", 0)
     arithmetic: Arithmetic | None = None

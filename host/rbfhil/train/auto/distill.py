@@ -22,7 +22,7 @@ from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
 from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
-from rbfhil.train.recipe import MOST_CHOSEN_CENTERS
+from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.stated_error import Uncertainty
 
 _MISMATCH, _MISMATCH_OF_A_PLANE = 0.1, 0.7
@@ -56,11 +56,11 @@ class Distillation:
         cls,
         teacher: Teacher,
         uncertainty: Uncertainty,
-        linear: bool | None,
-        centers: int | None,
+        recipe: Recipe,
         rng: Generator,
     ) -> "Distillation":
-        """Unless `linear` settles it, there is a linear term if most of the teacher has one."""
+        """Unless the recipe settles it, there is a linear term if most of the teacher has one."""
+        linear, centers = recipe.linear, recipe.centers
         networks = {each.networks[0]: share for each, share in teacher.committees.items()}
         answers, tolerance, of_plane = _answers(teacher, uncertainty, rng)
         tasks = len(answers.tasks)
@@ -75,6 +75,8 @@ class Distillation:
         start = max(curved, key=lambda each: networks[each].mean(), default=None)
         usual = MOST_CHOSEN_CENTERS if centers is None else centers
         most = usual * min(tasks, _MOST_SHARES) if centers is None else centers
+        if recipe.like:  # Its firmware may have no room for more.
+            most = min(most, max(usual, len(recipe.like.centers)))
         return cls(answers, tolerance, of_plane, linear, usual, most, start)
 
     def growth(

@@ -45,9 +45,7 @@ class Method:
         self._layout = LogLayout(path, self.teacher.trusted)
         self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
         self._rmse = self._uncertainty.stated().rmse
-        self._free = Distillation.of(
-            self.teacher, self._uncertainty, recipe.linear, recipe.centers, rng
-        )
+        self._free = Distillation.of(self.teacher, self._uncertainty, recipe, rng)
         self._distillation = self._with_slopes_held(
             np.full(len(path.outputs), recipe.monotonic is not False)
         )
