@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import structs
 from scipy.stats import rankdata
 
-from rbfhil.arrays import Floats, Indices, row_keys
+from rbfhil.arrays import Floats, Indices, Mask, row_keys
 from rbfhil.fitting.setpoints import find_places
 from rbfhil.model.model import Model
 from rbfhil.train.dataset import MANY_ROWS, Dataset, Scaler
@@ -52,7 +52,7 @@ class Rows:
         groups: Indices | None = None,
         in_time: bool = False,
     ) -> "Rows":
-        distinct, sample_weight = _distinct_rows(inputs, targets, groups)
+        distinct, sample_weight = distinct_rows(inputs, targets, groups)
         blank, input_scaler, target_scaler, everything = standardized(
             named, inputs[distinct], targets[distinct], sample_weight
         )
@@ -141,7 +141,7 @@ def _rescaled(model: Model, offsets: Floats, scales: Floats) -> Model:
     )
 
 
-def _distinct_rows(
+def distinct_rows(
     inputs: Floats, targets: Floats, groups: Indices | None
 ) -> tuple[Indices, Floats]:
     """The first of each set of equal rows, and its weight.
@@ -161,7 +161,23 @@ def _discount_dwells(table: Floats, sample_weight: Floats) -> Floats:
     """A long dwell at one operating point says less than its number of rows."""
     span = np.ptp(table, axis=0)
     cells = np.rint((table - table.min(axis=0)) * (_CELLS / np.where(span > 0, span, 1)))
-    cell = np.unique(row_keys(cells.astype(np.uint8)), return_inverse=True)[1]
+    keys = row_keys(cells.astype(np.uint8))
+    _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
     crowd = np.bincount(cell, sample_weight)
-    discounted: Floats = sample_weight * np.minimum(1, _CROWD * np.median(crowd) / crowd)[cell]
+    typical = np.median(crowd[~_of_spikes(cells[first], crowd)])
+    discounted: Floats = sample_weight * np.minimum(1, _CROWD * typical / crowd)[cell]
     return discounted
+
+
+def _of_spikes(cells: Floats, crowd: Floats) -> Mask:
+    """The cells that differ in just one column from a far fuller one. Spiky noise makes many, and
+    beside them every ordinary cell would pass for a dwell."""
+    found = np.zeros(len(cells), bool)
+    if crowd.max() <= _CROWD * np.median(crowd):
+        return found
+    hashes = cells.astype(np.int64) * np.random.default_rng(0).integers(2**48, size=cells.shape[1])
+    for others in hashes.sum(axis=1) - hashes.T:
+        line, fullest = np.unique(others, return_inverse=True)[1], np.zeros(len(cells))
+        np.maximum.at(fullest, line, crowd)
+        found |= fullest[line] > _CROWD * crowd
+    return found

@@ -1,53 +1,68 @@
-"""Rows that are plainly wrong. One test finds them, against whatever can predict them best."""
+"""Which outliers are glitches, and which are the sensor's own noise.
+
+A glitch is rare, and stands apart from the noise. It leaves the log. Spikes that are frequent, or
+that come in every size, will be in the next log too: they stay, and count in the stated error.
+"""
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.fitting.outliers import is_outlier
+from rbfhil.train.auto.outliers import GAP, Events, Pilot, beyond, evened, with_tails
 from rbfhil.train.auto.places import Places
+from rbfhil.train.auto.shapes import FEWEST_AGREEING
 from rbfhil.train.auto.smoother import Smoother
-from rbfhil.train.dataset import LEAST_NOISE, Dataset
-from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
-from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.rows import Rows
 
+_APART = 2.5  # A glitch is this many times as far off as the noise ever is, however long its tail.
+_MANY_EVENTS, _FREQUENT = 20, 0.01  # So many, and in this share of the rows, have a rate to state.
+_LONGEST_SPIKE = 3  # In rows.
 _MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips.
 _NEIGHBORS = 8  # To judge a point by. Among fewer, an odd one may be the curve's shape.
 
 
-def stray_readings(dataset: Dataset, places: Indices) -> Mask:
-    """The readings that lie far from their place's median, in an input or a target."""
-    columns = np.hstack([dataset.inputs, dataset.targets])
-    judged: Mask = np.bincount(places)[places] >= 3  # Of two, either may be the wrong one.
-    if not judged.any():
-        return judged
-    residuals, nearby = np.zeros((2, *columns.shape))
-    for place in np.unique(places[judged]):
-        rows = places == place
-        residuals[rows] = np.abs(columns[rows] - np.median(columns[rows], axis=0))
-        nearby[rows] = np.median(residuals[rows], axis=0)
-    usual = np.quantile(residuals[judged], 0.75, axis=0).clip(LEAST_NOISE)
-    return np.asarray(is_outlier(residuals, usual, nearby).any(axis=1))
+def glitches(inputs: Floats, targets: Floats, groups: Indices | None) -> tuple[Mask, Mask]:
+    """The rows that are glitches, and those that may be, though they agree with each other."""
+    events = _events(inputs, targets)
+    odd = events.labels >= 0
+    if groups is not None:  # An odd unit is one of those that the model will meet.
+        odd &= (np.bincount(groups, odd) < np.bincount(groups) / 3)[groups]
+    found = odd & _stand_apart(events)
+    if len(np.unique(events.labels[found])) > max(_MANY_EVENTS, _FREQUENT * len(found)):
+        found &= beyond(targets, ~odd, GAP)
+    # A reading beyond the others' inputs will be flagged, however often it comes.
+    found |= odd & beyond(inputs, ~odd, 0)
+    return with_tails(found, events), events.unconfirmed
 
 
-def spikes(dataset: Dataset) -> Mask:
-    """The rows that lie far from a pilot fit, which leaves them out as it grows."""
-    found, rng = np.zeros(len(dataset), bool), np.random.default_rng(0)
-    # Among few rows, or where the target is a class or a flag, an odd value proves nothing.
-    if max(len(np.unique(column)) for column in dataset.targets.T) < 5 * _NEIGHBORS:
-        return found
-    pilot = StandardNetwork.blank(dataset, True, design_effect=3)  # Too stiff to follow a spike.
-    for size in PILOT_SIZES:
-        pilot = grown(dataset.take(~found), pilot, size, PILOT_STEPS, rng).net
-        residuals = np.abs(dataset.targets - pilot.predict(dataset.inputs))
-        usual = np.median(residuals, axis=0).clip(LEAST_NOISE)
-        found = np.asarray(is_outlier(residuals, usual).any(axis=1))
-        points = dataset.inputs * np.exp(pilot.geometry.log_scales)
-        near = np.asarray(KDTree(points).query(points[found], _NEIGHBORS + 1, eps=1)[1])[:, 1:]
-        nearby = np.quantile(residuals[near], 0.7, axis=1)
-        found[found] = is_outlier(residuals[found], usual, nearby).any(axis=1)
-    return found
+def spikes(rows: Rows) -> Mask:
+    """The outliers that would bend the curve. A stretch that is merely hard to fit is none."""
+    events = _events(rows.inputs, rows.targets)
+    short = np.bincount(events.labels + 1)[events.labels + 1] <= _LONGEST_SPIKE
+    return (events.labels >= 0) & (short | _stand_apart(events))
+
+
+def _events(inputs: Floats, targets: Floats) -> Events:
+    # Of a class, a flag or a count that is mostly one value, an odd value proves nothing.
+    varied = [_is_varied(column) for column in targets.T]
+    if not any(varied):
+        return Events.none(np.zeros(len(inputs)))
+    points = evened(inputs)
+    return Pilot.of(points, targets[:, varied]).events(points, targets[:, varied])
+
+
+def _is_varied(column: Floats) -> bool:
+    times = np.unique(column, return_counts=True)[1]
+    return bool(len(times) >= 5 * _NEIGHBORS or (len(times) > 2 and 2 * times.max() < len(column)))
+
+
+def _stand_apart(events: Events) -> Mask:
+    """The rows beyond the first wide gap in the sizes of all residuals."""
+    odd = events.labels >= 0
+    sound = events.excess[~with_tails(odd, events)].max(initial=0)
+    sizes = np.r_[sound, np.unique(events.excess[odd]), np.inf]
+    return events.excess >= sizes[1:][(sizes[1:] > _APART * sizes[:-1]).argmax()]
 
 
 def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
@@ -57,7 +72,10 @@ def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
     for _ in range(_MOST_WRONG_PLACES):
         if (place := _wrong_place(smoother, rows)) is None:
             break
-        wrong |= rows.places == np.unique(rows.places[used & ~wrong])[place]
+        own = rows.places == np.unique(rows.places[used & ~wrong])[place]
+        if own.sum() >= FEWEST_AGREEING:
+            break
+        wrong |= own
         smoother = Smoother.fit(Places.of(rows, used & ~wrong), rows)
     return smoother, wrong
 

@@ -14,7 +14,7 @@ from rbfhil.arrays import Floats
 from rbfhil.progress import Progress
 from rbfhil.train.auto.curves import curves, without_bystanders
 from rbfhil.train.auto.domain import reach_of_rows
-from rbfhil.train.auto.glitches import spikes, stray_readings, without_wrong_places
+from rbfhil.train.auto.glitches import spikes, without_wrong_places
 from rbfhil.train.auto.networks import Committee, committees
 from rbfhil.train.auto.smoother import Moments, Smoother
 from rbfhil.train.auto.stacking import Candidate, Stacking
@@ -33,8 +33,10 @@ class Teacher:
     ) -> None:
         """`linear` settles whether networks have a linear term, and `most` bounds their size."""
         self.rows, dataset = rows, rows.dataset
-        self.trusted = ~stray_readings(dataset, rows.places) & ~spikes(dataset)
-        """The rows that are no glitches."""
+        self.trusted = ~spikes(rows)
+        """The rows that are neither spikes nor at a wrong place."""
+        self.wrong = np.zeros(len(dataset), bool)
+        """The rows at a place that its neighbors contradict."""
         self.smoother: Smoother | None = None
         candidates: list[Candidate] = []
         if not dataset.classes:
@@ -42,8 +44,8 @@ class Teacher:
             lots = rng.exponential(size=rows.place_count) / rows.place_weights
             whole = rows.place_count <= FEW_ROWS
             drawn = whole | (lots.argsort().argsort() < FEW_ROWS / 2)[rows.places]
-            smoother, wrong = without_wrong_places(rows, self.trusted & drawn)
-            self.trusted &= ~wrong
+            smoother, self.wrong = without_wrong_places(rows, self.trusted & drawn)
+            self.trusted &= ~self.wrong
             self.smoother = without_bystanders(smoother, rows, self.trusted & drawn)
             found, self.held_out_variances = curves(self.smoother, rows, self.trusted & drawn)
             # In a log that is too long to smooth whole, the smoother only gives the uncertainty.

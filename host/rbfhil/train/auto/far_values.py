@@ -1,0 +1,95 @@
+"""Rare readings beyond the rest of an input's range: setpoints of their own, or glitches.
+
+No neighbor can contradict such a row, and any fit would follow it. So the target is asked whether
+the input really went there.
+"""
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Mask, spaced
+from rbfhil.train.auto.outliers import GAP, RARE, Pilot, beyond, evened
+from rbfhil.train.dataset import FEW_ROWS
+
+_FEWEST_ROWS = 10  # In a shorter table, each row is meant.
+_LEAST_GAP = 0.02  # Of the range. Across less, a row has neighbors to be judged by.
+_NEXT_VALUES, _ISOLATION = 6, 3.0
+"""A gap is no part of a long tail if it is this many times the stretch of the next few values."""
+_NOISE = 5.0  # In median residuals: what a sound reading seldom passes.
+_PLAINLY = 4.0  # Times that. An input that moves the target by less is too weak to confirm a value.
+_BEND = 4.0  # Past its end, a curve may grow this much steeper or flatter than its tangent.
+_STAND_INS = 32  # Ordinary values that are tried in place of a far one.
+
+
+def false_far_values(inputs: Floats, targets: Floats, periods: Floats) -> Mask:
+    """The rows whose far inputs the target does not bear out. `periods` is 0 for no angle."""
+    false, points = np.zeros(len(inputs), bool), evened(inputs)
+    if len(inputs) < _FEWEST_ROWS:
+        return false
+    outside, isolated = np.transpose([_beyond_a_gap(column) for column in points.T], (1, 2, 0))
+    outside &= np.abs(inputs) >= periods
+    far = outside.any(axis=1)
+    if not far.any() or far.mean() > 0.5:
+        return false
+    pilot = Pilot.of(points[~far], targets[~far])
+    suspect, unremarkable = (isolated & outside).any(axis=1), np.zeros_like(false)
+    for rows in np.array_split(np.flatnonzero(far), 1 + far.sum() // FEW_ROWS):
+        judged = points[rows], outside[rows], targets[rows], suspect[rows]
+        false[rows], unremarkable[rows] = _verdicts(pilot, *judged)
+    # A code is the same each time, though now and then the target happens to suit it.
+    for column, rows in zip(inputs.T, outside.T, strict=True):
+        _, same, times = np.unique(column[rows], return_inverse=True, return_counts=True)
+        is_code = times >= 3 * np.median(np.unique(column, return_counts=True)[1])
+        interrupts = column[rows] != column[-1]
+        false[rows] |= is_code[same] & interrupts & (suspect & unremarkable)[rows]
+        false[rows] |= (np.bincount(same, false[rows]) >= times / 2)[same]
+    # Where most rows turn out to be sound, the others among them have neighbors to be judged by.
+    return false if 2 * false.sum() > far.sum() else false & beyond(points, ~false, _LEAST_GAP)
+
+
+def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
+    """The rare values that a gap parts from the rest, and which of them look like no reading."""
+    outside, isolated = np.zeros((2, len(column)), bool)
+    most = max(1, int(RARE * len(column)))
+    for values in column, -column:
+        ordered = np.sort(values)
+        span, gaps = ordered[-1 - most] - ordered[most], np.diff(ordered[-1 - most :])
+        for first in np.flatnonzero(gaps > _LEAST_GAP * span) if span else ():
+            edge = ordered[first - 1 - most]
+            outside |= values > edge
+            if gaps[first] > GAP * span:
+                stretch = np.ptp(np.unique(values[values <= edge])[-_NEXT_VALUES:])
+                isolated |= (values > edge) & (gaps[first] > min(_ISOLATION * stretch, span))
+    # A sensor that stays at a setpoint gives readings that differ a little. A code is exact.
+    steps = np.abs(np.diff(column))
+    stays = isolated[1:] & isolated[:-1] & (steps > 0) & (steps < GAP * span)
+    return outside, isolated & (stays.sum() < isolated.sum() / 2)
+
+
+def _verdicts(
+    pilot: Pilot, points: Floats, outside: Mask, targets: Floats, suspect: Mask
+) -> tuple[Mask, Mask]:
+    """Whether ordinary inputs explain the targets, as the far ones don't, and whether they nearly
+    do. A `suspect` row must be confirmed, and any other must be plainly contradicted."""
+    others = pilot.inputs
+    low, high = others.min(axis=0), others.max(axis=0)
+    edges = points.clip(low, high)
+    stand_ins = np.sort(others, axis=0)[spaced(len(others), _STAND_INS)]
+    stand_ins = np.vstack([stand_ins, others[spaced(len(others), _STAND_INS)]])
+    at_edge, (usual, nearest) = pilot.predict(edges), pilot.near(edges)
+    within = np.array([at_edge, *(pilot.predict(np.where(outside, x, edges)) for x in stand_ins)])
+    least, most = within.min(axis=0), within.max(axis=0)
+    noise, surplus = _NOISE * usual, np.maximum(least - targets, targets - most)
+    plainly = _PLAINLY * noise + GAP * (most - least) + np.abs(at_edge - nearest)
+
+    # How far each row lies out, in steps of a tenth of the range.
+    steps = (np.abs(points - edges) / (GAP * (high - low) + 1e-30)).max(axis=1, keepdims=True)
+    rise = at_edge - pilot.predict(edges - (points - edges) / np.maximum(steps, 1))
+    tangent = rise * np.maximum(steps, 1)
+    flattest = np.where(np.abs(rise) > GAP * (most - least) / 2, tangent / _BEND, 0)
+    lowest, highest = np.sort([flattest, tangent * _BEND], axis=0)
+    moved = targets - at_edge
+    slack = np.where(suspect[:, None], noise, plainly)
+    follows = ((lowest - slack <= moved) & (moved <= highest + slack)).all(axis=1)
+    weak = (most - least < _PLAINLY * noise).all(axis=1)
+    false = (surplus <= noise).all(axis=1) & (~follows | (weak & suspect))
+    return false, (surplus <= plainly).all(axis=1)

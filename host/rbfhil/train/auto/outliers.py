@@ -1,0 +1,303 @@
+"""Rows that lie far from a rough fit, and that no other reading bears out.
+
+Consecutive ones are judged together, as one *event*: a disturbance spoils them all, so they can't
+vouch for each other. Their witnesses are the rows that were read at like inputs at other times.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import binary_erosion, binary_propagation, maximum_filter1d
+from scipy.spatial import KDTree
+
+from rbfhil.arrays import Floats, Indices, Mask, spaced
+from rbfhil.fitting.outliers import excess
+from rbfhil.train.auto.shapes import Shape, shape_of
+from rbfhil.train.dataset import FEW_ROWS, LEAST_NOISE, MANY_ROWS, Dataset, Scaler
+from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
+from rbfhil.train.network.ridge import StandardNetwork
+from rbfhil.train.rows import distinct_rows
+
+RARE = 0.06  # Of the rows. What lasts longer is part of what the sensor does.
+GAP = 0.1  # Of an input's range. Beyond such a gap, the other rows say little of the curve.
+_FEWEST_ROWS = 20  # Among fewer, an odd one may be the curve's shape.
+_WITNESSES = 8
+_FLANK = 1 / 8  # Of an event's peak: lower rows beside it are no part of its shape.
+_FAINT = 0.5  # Of the limit: a row that is this far off still belongs to the event beside it.
+_LULL = 2  # So many quiet rows don't end an event, as a vibration passes through zero.
+_RIDGE = 4  # Fewer outliers may follow each other along an input by chance.
+_PROBES = 32  # Rows of a long event whose witnesses are heard.
+_ALIKE = 0.25  # Two readings agree if they differ by this share of their residual, or less.
+_STEEPENING = 4.0  # At an end, a real curve may leave the fit by this many times its last rise.
+_DECADE, _SKEWED = 10.0, 0.35  # An input's ends as a ratio, and its median over its high end.
+_FINE_STEP = 0.2  # Standardized. Values that lie further apart are setpoints, and no converter's.
+
+
+def evened(inputs: Floats) -> Floats:
+    """With each input that spans decades on a logarithmic scale, which goes on through zero."""
+    rare = max(1, int(RARE * len(inputs))) if len(inputs) > 2 else 0
+    low, middle, high = np.sort(inputs, axis=0)[[rare, len(inputs) // 2, -1 - rare]]
+    wide = (low > 0) & (high >= _DECADE * low) & (middle < _SKEWED * high)
+    points = inputs.copy()
+    points[:, wide] = np.arcsinh(inputs[:, wide] / low[wide])
+    return points
+
+
+def beyond(columns: Floats, others: Mask, margin: float) -> Mask:
+    """The rows that lie outside the range of the others, by more than this share of it."""
+    low, high = columns[others].min(axis=0), columns[others].max(axis=0)
+    return np.asarray((np.maximum(low - columns, columns - high) > margin * (high - low)).any(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Arrays have one entry for each row."""
+
+    labels: Indices
+    """The row's event, or -1 if the row is sound."""
+    excess: Floats
+    """How far off its event is at worst, or else the row itself. Above 1 is an outlier."""
+    sharp: Mask
+    """Sound rows that leave the curve too abruptly for a rough fit."""
+    unconfirmed: Mask
+    """Those of them that have only each other to bear them out."""
+
+    @classmethod
+    def none(cls, sizes: Floats) -> "Events":
+        return cls(np.full(len(sizes), -1), np.minimum(sizes, 1), *np.zeros((2, len(sizes)), bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A small network that leaves outliers out as it grows. Arrays are in the user's units."""
+
+    network: StandardNetwork
+    of_inputs: Scaler
+    of_targets: Scaler
+    inputs: Floats
+    targets: Floats
+    weight: Floats
+    """Of the sample that it is fitted to."""
+    steps: Floats
+    """The last digit of each input and then each target, where readings flicker by it."""
+
+    @classmethod
+    def of(cls, inputs: Floats, targets: Floats) -> "Pilot":
+        rng, drawn = np.random.default_rng(0), spaced(len(inputs), 2 * MANY_ROWS)
+        inputs, targets = inputs[drawn], targets[drawn]
+        columns = np.hstack([inputs, targets])
+        distinct, weight = distinct_rows(inputs, targets, None)
+        sample = Dataset(inputs[distinct], targets[distinct], weight)
+        sample, thinned = sample.thinned(2 * FEW_ROWS, rng)
+        inputs, targets, weight = sample.inputs, sample.targets, sample.sample_weight
+        # A wild value must not set the scale of the rest.
+        usual_ends = np.quantile(targets, [RARE, 1 - RARE], axis=0)
+        tame = np.where(np.ptp(usual_ends, axis=0) > 0, targets.clip(*usual_ends), targets)
+        scalers = Scaler.of(inputs, weight), Scaler.of(tame, weight)
+        dataset = Dataset(scalers[0].apply(inputs), scalers[1].apply(tame), weight)
+        spreads = np.concatenate([each.spread for each in scalers])
+        steps = np.array([_last_digit(column) for column in columns.T])
+        steps[steps > _FINE_STEP * spreads] = 0
+        blank = StandardNetwork.blank(dataset, True, design_effect=3)
+        pilot = cls(blank, *scalers, inputs, targets, weight, steps)
+        frozen = _frozen(columns)[distinct[thinned]]
+        for size in PILOT_SIZES:
+            if size:
+                # Cauchy's weights keep it from spending a center on what is not yet an outlier.
+                sizes = np.abs(excess(pilot.residuals, pilot.usual)).max(axis=1)
+                events = pilot.events(inputs, targets)
+                sound = (events.labels < 0) & ~events.sharp & ~frozen
+                softened = weight / (1 + (sizes / _FAINT) ** 2)
+                dataset = Dataset(scalers[0].apply(inputs), scalers[1].apply(targets), softened)
+                dataset = dataset.take(sound)
+            if size < len(dataset) / 2:
+                network = grown(dataset, pilot.network, size, PILOT_STEPS, rng).net
+                pilot = replace(pilot, network=network)
+        return pilot
+
+    def predict(self, inputs: Floats) -> Floats:
+        return self.of_targets.undo(self.network.predict(self.of_inputs.apply(inputs)))
+
+    @property
+    def residuals(self) -> Floats:
+        return self.targets - self.predict(self.inputs)
+
+    @property
+    def usual(self) -> Floats:
+        """The median residual of each output, but no less than a last digit can cause."""
+        sizes, width = np.abs(self.residuals), self.inputs.shape[1]
+        weights = np.broadcast_to(self.weight[:, None], sizes.shape)
+        median = np.quantile(sizes, 0.5, axis=0, weights=weights, method="inverted_cdf")
+        floors = [median, LEAST_NOISE * self.of_targets.spread, self.steps[width:] / 4]
+        for step in np.diag(self.steps[:width])[self.steps[:width] > 0]:
+            moved = self.predict(self.inputs + step) - self.predict(self.inputs)
+            floors.append(np.abs(moved).mean(axis=0) / 4)
+        usual: Floats = np.max(floors, axis=0)
+        return usual
+
+    def near(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """Each (points, outputs): the usual residual about these, and the nearest row's target."""
+        ranks = [*range(1, min(_WITNESSES, len(self.inputs)) + 1)]
+        near = np.asarray(KDTree(self._scaled(self.inputs)).query(self._scaled(inputs), ranks)[1])
+        nearby = np.median(np.abs(self.residuals)[near], axis=1)
+        return np.maximum(self.usual, nearby), self.targets[near[:, 0]]
+
+    def events(self, inputs: Floats, targets: Floats) -> Events:
+        """Among these rows, which are in the order of the file."""
+        usual, residuals = self.usual, targets - self.predict(inputs)
+        return _Hearing(inputs, self._scaled(inputs), targets, residuals, usual).events()
+
+    def _scaled(self, inputs: Floats) -> Floats:
+        """So that distances count each input by its effect."""
+        scaled: Floats = self.of_inputs.apply(inputs) * np.exp(self.network.geometry.log_scales)
+        return scaled
+
+
+def _frozen(columns: Floats) -> Mask:
+    """The rows in which a column that hardly ever repeats a value does so for a while."""
+    frozen = np.zeros(len(columns), bool)
+    for column in columns.T:
+        runs = np.cumsum(np.r_[False, np.diff(column) != 0])
+        stays = np.bincount(runs)[runs] >= _RIDGE
+        frozen |= stays & (stays.mean() <= RARE)
+    return frozen
+
+
+def _last_digit(column: Floats) -> float:
+    """The least step between a column's values, if it takes that step and at once takes it back."""
+    steps = np.abs(np.diff(column))[1:][column[2:] == column[:-2]]
+    if not steps.any():
+        return 0.0
+    least = float(np.diff(np.unique(column)).min())
+    return least if steps[steps > 0].min() < 1.5 * least else 0.0
+
+
+class _Hearing:
+    """Finds the events among some rows, and hears the witnesses of each."""
+
+    def __init__(
+        self, inputs: Floats, points: Floats, targets: Floats, residuals: Floats, usual: Floats
+    ) -> None:
+        self._inputs, self._points = inputs, points
+        limit = 1 / excess(np.ones(1), usual)
+        self._targets, self._residuals = targets / limit, residuals / limit
+        self._sizes: Floats = np.abs(self._residuals).max(axis=1)
+
+    def events(self) -> Events:
+        found = Events.none(self._sizes)
+        if len(self._sizes) < _FEWEST_ROWS or self._sizes.max() <= 1:
+            return found
+        codes = self._codes()
+        runs, borne_out = self._runs(), self._ridges(codes)
+        for label, (rows, heard) in enumerate(zip(runs, self._heard(runs, codes), strict=True)):
+            if np.quantile(heard, 0.9) <= 1:
+                continue
+            if borne_out[rows[self._sizes[rows] > 1]].mean() > 0.5:
+                found.sharp[rows] = True
+            elif (shape := self._shape(rows)) is Shape.DISTURBANCE:
+                whole = slice(rows[0], rows[-1] + 1) if len(rows) > 2 * _LULL else rows
+                found.labels[whole], found.excess[whole] = label, heard.max()
+            elif shape is Shape.LEDGE:
+                found.sharp[rows] = found.unconfirmed[rows] = True
+        found.labels[codes], found.excess[codes] = len(runs), np.inf
+        return found
+
+    def _codes(self) -> Mask:
+        """The rows at an exact value of an input that is too common, and at which they disagree."""
+        codes = np.zeros(len(self._sizes), bool)
+        for column in self._inputs.T:
+            values, times = np.unique(column[self._sizes > 1], return_counts=True)
+            if times.max() < 3:
+                continue
+            usual = np.median(np.unique(column, return_counts=True)[1])
+            for value in values[times >= 3 * usual]:
+                rows = column == value
+                apart = self._residuals[rows] - np.median(self._residuals[rows], axis=0)
+                if rows.mean() <= RARE and np.median(np.abs(apart).max(axis=1)) > 1:
+                    codes |= rows
+        return codes
+
+    def _ridges(self, codes: Mask) -> Mask:
+        """The rows on a stretch of one input where every reading is off to the same side, whenever
+        it was taken. Among several inputs, their nearest neighbors may all lie beside it."""
+        found, rows = np.zeros(len(codes), bool), np.flatnonzero(~codes)
+        worst = self._residuals[rows, np.abs(self._residuals[rows]).argmax(axis=1)]
+        for column in self._inputs[rows].T:
+            order = column.argsort(kind="stable")
+            sides = np.sign(worst[order]) * (np.abs(worst[order]) > _FAINT)
+            edges = np.flatnonzero(np.diff(sides, prepend=2, append=2))
+            for first in np.flatnonzero((np.diff(edges) >= _RIDGE) & (sides[edges[:-1]] != 0)):
+                own = rows[order[edges[first] : edges[first + 1]]]
+                found[own] |= np.ptp(np.quantile(own, [0.2, 0.8], method="nearest")) > 2 * len(own)
+        return found
+
+    def _runs(self) -> list[Indices]:
+        """The rows of each event that is short enough to be a disturbance."""
+        sizes = self._sizes
+        beside = _FLANK * maximum_filter1d(sizes, 2 * _WITNESSES + 1)
+        off = np.flatnonzero(sizes > beside.clip(_FAINT, None))
+        # A lesser outlier beside a greater one is an event of its own.
+        lesser = np.setdiff1d(np.flatnonzero(sizes > 1), off)
+        runs = np.split(off, np.flatnonzero(np.diff(off) > _LULL + 1) + 1)
+        runs = [*np.split(lesser, np.flatnonzero(np.diff(lesser) > 1) + 1), *runs]
+        longest = max(1, RARE * len(sizes))
+        return [rows for rows in runs if 0 < len(rows) <= longest and sizes[rows].max() > 1]
+
+    def _heard(self, runs: list[Indices], codes: Mask) -> list[Floats]:
+        """For each event, the excess of its outliers over what their witnesses show."""
+        if not runs:
+            return []
+        drawn = spaced(len(codes), 2 * MANY_ROWS)
+        drawn = drawn[~codes[drawn]]
+        tree, labels = KDTree(self._points[drawn]), np.full(len(codes), -1)
+        labels[np.concatenate(runs)] = np.repeat(range(len(runs)), list(map(len, runs)))
+        outliers = [rows[self._sizes[rows] > 1] for rows in runs]
+        probes = [rows[:: -(-len(rows) // _PROBES)] for rows in outliers]
+        asked = np.concatenate(probes)
+        own = np.bincount(labels[drawn] + 1, minlength=len(runs) + 1)[labels[asked] + 1]
+        counts = np.minimum(_WITNESSES * 2 ** np.ceil(np.log2(1 + own / _WITNESSES)), len(drawn))
+        witnesses = np.empty((len(asked), _WITNESSES), np.intp)
+        for count in np.unique(counts):
+            rows = asked[counts == count]
+            near = drawn[tree.query(self._points[rows], int(count), eps=0.5)[1]]
+            first = (labels[near] == labels[rows, None]).argsort(axis=1, kind="stable")
+            witnesses[counts == count] = np.take_along_axis(near, first[:, :_WITNESSES], axis=1)
+        # Where events are few, two don't meet at one place by chance.
+        excesses = self._excesses(asked, witnesses, one_will_do=10 * len(runs) ** 2 < len(codes))
+        return np.split(excesses, np.cumsum(list(map(len, probes)))[:-1])
+
+    def _excesses(self, rows: Indices, witnesses: Indices, one_will_do: bool) -> Floats:
+        output = np.abs(self._residuals[rows]).argmax(axis=1)
+        own, theirs = self._residuals[rows, output], self._residuals[witnesses, output[:, None]]
+        target, targets = self._targets[rows, output], self._targets[witnesses, output[:, None]]
+        size = np.abs(own)
+        excesses = np.minimum(size, excess(own, 1e-30, np.quantile(np.abs(theirs), 0.7, axis=1)))
+        seen_again = one_will_do & (np.abs(theirs[:, 0] - own) < _ALIKE * size)
+        # The fit may put a step on the wrong side of a row, whose own side then agrees with it.
+        at_a_step = (np.abs(targets - target[:, None]) < _FLANK * size[:, None]).sum(axis=1) >= 3
+        others = self._inputs[self._sizes <= 1]
+        low, high = others.min(axis=0, initial=np.inf), others.max(axis=0, initial=-np.inf)
+        past = np.maximum(low - self._inputs[rows], self._inputs[rows] - high)
+        outward = (target - np.median(targets, axis=1)) * (targets[:, 0] - targets[:, -1]) > 0
+        steepens = (past > 0).any(axis=1) & outward & (size < _STEEPENING * np.ptp(targets, axis=1))
+        apart = np.abs(self._inputs[witnesses[:, 0]] - self._inputs[rows])
+        remote = (np.minimum(past, apart) > GAP * (high - low)).any(axis=1)
+        return np.where(seen_again | at_a_step | steepens | remote, 0, excesses)
+
+    def _shape(self, rows: Indices) -> Shape:
+        """Rows that share their inputs with sound ones are contradicted, whatever their shape."""
+        if len(rows) < 3:
+            return Shape.DISTURBANCE
+        low, high = self._inputs[rows].min(axis=0), self._inputs[rows].max(axis=0)
+        stride = 1 + len(self._inputs) // MANY_ROWS
+        others = np.delete(self._inputs, slice(rows[0], rows[-1] + 1), axis=0)[::stride]
+        if stride * ((low <= others) & (others <= high)).all(axis=1).sum() > len(rows) / 3:
+            return Shape.DISTURBANCE
+        output = np.abs(self._residuals[rows]).max(axis=0).argmax()
+        return shape_of(self._targets[:, output], self._residuals[:, output], rows[0], rows[-1] + 1)
+
+
+def with_tails(rows: Mask, events: Events) -> Mask:
+    """These rows, and those beside a burst that are still off, as the end of a knock is."""
+    off = rows | (events.excess > _FAINT)
+    return np.asarray(rows | binary_propagation(binary_erosion(rows), mask=off))
