@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from rbfhil.data import TrainingSet
-from rbfhil.data.table import count, name_lines
+from rbfhil.data.table import count
 from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model.model import Model
@@ -18,9 +16,6 @@ _MOST_GROUPS_PRINTED = 12
 def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: int) -> Iterator[str]:
     """What became of the rows, and of the number of centers that was `wanted`."""
     yield from data.notes
-    if record.glitches:
-        lines = name_lines(np.array(record.glitch_lines))
-        yield f"Discounted {count(record.glitches, 'row')} far from the neighboring ones ({lines})."
     if len(model.centers) < wanted:
         yield f"The distinct rows have room for only {count(len(model.centers), 'center')}."
     for item, column in zip(model.inputs, data.inputs.T, strict=True):

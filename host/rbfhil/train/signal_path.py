@@ -16,6 +16,7 @@ from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
+from rbfhil.train.auto.outliers import Events, events_among
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
@@ -107,6 +108,10 @@ class SignalPath:
     def targets(self) -> Floats:
         """What the network must answer."""
         return unwrapped(self.inputs, self.outputs, self.data.inputs, self.data.targets)
+
+    @cached_property
+    def outliers(self) -> Events:
+        return events_among(self.features, self.targets)
 
     @cached_property
     def rows(self) -> Rows:

@@ -98,7 +98,7 @@ class Uncertainty:
         taught = self.on_rows
         on_rows = self._outputs(network, dataset.inputs) if network else taught
         held_out = StatedError.of_held_out(self._teacher.errors + on_rows - taught, rows)
-        # No model is better on new readings than on its own, among which are any glitches.
+        # No model is better on new readings than on its own, among which are any spikes.
         residuals = on_rows - dataset.targets
         figures = [(rms(residuals, dataset.sample_weight), np.abs(residuals).max(axis=0))]
         if self._teacher.smoother:

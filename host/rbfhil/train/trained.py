@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Model
+from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -23,6 +24,8 @@ class Trained:
     stated: StatedError
     facts: dict[str, Any] = field(default_factory=dict)
     """What else the method has to record."""
+    glitches: Glitches | None = None
+    """Those that only the fit could show."""
 
     def finished(self, recipe: Recipe) -> "Trained":
         """The whole model, on raw inputs and in the recipe's arithmetic."""

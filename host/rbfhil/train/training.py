@@ -18,7 +18,6 @@ from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import MOST_EPOCHS_KEPT, SetScore, TrainingRecord
 from rbfhil.train.auto import filters
-from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
@@ -28,8 +27,8 @@ from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.sound_rows import fit_sound_rows
 from rbfhil.train.trained import Trained
-from rbfhil.train.unusable import without_unusable_rows
 
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
 
@@ -40,34 +39,31 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         raise InputError(f"training needs at least 2 rows, and has {len(data.inputs)}")
     if not np.ptp(data.inputs, axis=0).any():
         raise InputError("every row has the same inputs, so they show nothing of the curve")
-    left_out: list[str] = []
-    if _is_steady_curve(data, recipe):
-        data, left_out = without_unusable_rows(data)
     named = named_model(data, recipe.like)
     recipe = recipe.for_model(named)
     if test is not None:
         samples_to_score(named, test)  # A file that can't be scored is refused before the work.
     # One thread is the fastest at these sizes, and gives the same bits on any number of cores.
     with threadpool_limits(1):
-        path = _signal_path(data, named, recipe)
-        compile_model(path.rows.blank)  # Inputs that no device can take are refused at once.
-        trained = (fit_classic if recipe.is_classic else fit_default)(recipe, path, recipe.progress)
+        trained = _fitted(data, recipe)
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
-        record = _scored(trained.path.feature_rows, trained, data)
-        record = structs.replace(record, left_out=left_out, **hints(trained.path, model, recipe))
+        record = _scored(trained.path.feature_rows, trained, trained.path.data)
+        record = structs.replace(record, **hints(trained.path, model, recipe))
         if test is not None:
             record.test = _test_score(model, test)
     return replace(model, training=record.as_dict())
 
 
-def _is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
-    """Whether the default method is to fit what the sensor reads once it has settled."""
-    has_state = any(each and each.keeps_state for each in (*data.chains, recipe.like))
-    in_time = has_state or recipe.filters or data.horizon or any(data.input_lags)
-    return not (in_time or data.classifies or recipe.is_classic)
+def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
+    if not recipe.is_classic:
+        return fit_sound_rows(data, recipe, lambda rows: _signal_path(rows, recipe))
+    path = _signal_path(data, recipe)
+    compile_model(path.rows.blank)  # Inputs that no device can take are refused at once.
+    return fit_classic(recipe, path, recipe.progress)
 
 
-def _signal_path(data: TrainingSet, named: Model, recipe: Recipe) -> SignalPath:
+def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
+    named = named_model(data, recipe.like)
     names = dict(zip(data.input_names, (item.name for item in named.inputs), strict=True))
     chains = [Chain(names[chain.input], chain.stages) for chain in data.chains]
     periods = recipe.period or {}

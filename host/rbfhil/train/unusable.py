@@ -28,7 +28,7 @@ def without_unusable_rows(data: TrainingSet) -> tuple[TrainingSet, list[str]]:
             f"Left out {count(int(early.sum()), 'row')} logged before the sensor had settled at "
             f"its setpoint ({name_lines(data.lines[early])})."
         )
-        data = _without(data, early)
+        data = without_rows(data, early)
     for end in (np.min, np.max) if data.inputs.shape[1] == 1 else ():
         rail = end(data.inputs)
         if _is_clipped(data.inputs[:, 0], data.targets[:, 0], rail):
@@ -39,7 +39,7 @@ def without_unusable_rows(data: TrainingSet) -> tuple[TrainingSet, list[str]]:
                 f"{rail:g} while {data.output_names[0]} goes from {lost.min():g} to "
                 f"{lost.max():g}. The model takes that reading as out of range."
             )
-            data = _without(data, clipped)
+            data = without_rows(data, clipped)
     return data, notes
 
 
@@ -98,7 +98,7 @@ def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
     return bool(high - low > max(usual))
 
 
-def _without(data: TrainingSet, rows: Mask) -> TrainingSet:
+def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
     """What is left is no longer a log without gaps, so it has no timeline."""
     return replace(
         data,

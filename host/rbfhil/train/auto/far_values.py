@@ -12,6 +12,7 @@ from rbfhil.train.dataset import FEW_ROWS
 
 _FEWEST_ROWS = 10  # In a shorter table, each row is meant.
 _LEAST_GAP = 0.02  # Of the range. Across less, a row has neighbors to be judged by.
+_WIDE_GAP = 0.25  # Across less, real logs have rare operating points that nothing confirms.
 _NEXT_VALUES, _ISOLATION = 6, 3.0
 """A gap is no part of a long tail if it is this many times the stretch of the next few values."""
 _NOISE = 5.0  # In median residuals: what a sound reading seldom passes.
@@ -42,6 +43,10 @@ def false_far_values(inputs: Floats, targets: Floats, periods: Floats) -> Mask:
         interrupts = column[rows] != column[-1]
         false[rows] |= is_code[same] & interrupts & (suspect & unremarkable)[rows]
         false[rows] |= (np.bincount(same, false[rows]) >= times / 2)[same]
+    # So is a dropped digit, among others that fell to the same side.
+    above = points > np.median(points, axis=0)
+    for rows in np.hstack([outside & above, outside & ~above]).T:
+        false[rows] |= unremarkable[rows] & (2 * false[rows].sum() > rows.sum())
     # Where most rows turn out to be sound, the others among them have neighbors to be judged by.
     return false if 2 * false.sum() > far.sum() else false & beyond(points, ~false, _LEAST_GAP)
 
@@ -56,7 +61,7 @@ def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
         for first in np.flatnonzero(gaps > _LEAST_GAP * span) if span else ():
             edge = ordered[first - 1 - most]
             outside |= values > edge
-            if gaps[first] > GAP * span:
+            if gaps[first] > _WIDE_GAP * span:
                 stretch = np.ptp(np.unique(values[values <= edge])[-_NEXT_VALUES:])
                 isolated |= (values > edge) & (gaps[first] > min(_ISOLATION * stretch, span))
     # A sensor that stays at a setpoint gives readings that differ a little. A code is exact.

@@ -4,16 +4,21 @@ A glitch is rare, and stands apart from the noise. It leaves the log. Spikes tha
 that come in every size, will be in the next log too: they stay, and count in the stated error.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices, Mask, row_keys
 from rbfhil.fitting.outliers import is_outlier
-from rbfhil.train.auto.outliers import GAP, Events, Pilot, beyond, evened, with_tails
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+from rbfhil.train.auto.outliers import GAP, Events, beyond, with_tails
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.shapes import FEWEST_AGREEING
 from rbfhil.train.auto.smoother import Smoother
 from rbfhil.train.rows import Rows
+from rbfhil.train.signal_path import SignalPath
 
 _APART = 2.5  # A glitch is this many times as far off as the noise ever is, however long its tail.
 _MANY_EVENTS, _FREQUENT = 20, 0.01  # So many, and in this share of the rows, have a rate to state.
@@ -22,39 +27,43 @@ _MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips
 _NEIGHBORS = 8  # To judge a point by. Among fewer, an odd one may be the curve's shape.
 
 
-def glitches(inputs: Floats, targets: Floats, groups: Indices | None) -> tuple[Mask, Mask]:
-    """The rows that are glitches, and those that may be, though they agree with each other."""
-    events = _events(inputs, targets)
+@dataclass(frozen=True, eq=False)
+class Glitches:
+    rows: Mask
+    largest: Floats
+    """How far off they are at worst, for each output."""
+    unconfirmed: Mask
+    """Rows that might be glitches too, but that they agree with each other."""
+
+
+def glitches(path: SignalPath) -> Glitches:
+    events, groups = path.outliers, path.data.groups
     odd = events.labels >= 0
     if groups is not None:  # An odd unit is one of those that the model will meet.
         odd &= (np.bincount(groups, odd) < np.bincount(groups) / 3)[groups]
-    found = odd & _stand_apart(events)
-    if len(np.unique(events.labels[found])) > max(_MANY_EVENTS, _FREQUENT * len(found)):
-        found &= beyond(targets, ~odd, GAP)
+    found, strays = odd & _stand_apart(events), odd & _are_short(events)
+    if _are_frequent(events.labels, found):
+        found &= beyond(path.targets, ~odd, GAP)
+    if _are_frequent(events.labels, strays):
+        strays = events.excess >= 1  # Past the ends of the range, spikes have only each other.
     # A reading beyond the others' inputs will be flagged, however often it comes.
-    found |= odd & beyond(inputs, ~odd, 0)
-    return with_tails(found, events), events.unconfirmed
+    found = with_tails(found, events) | (strays & beyond(path.data.inputs, ~strays, 0))
+    largest = np.abs(events.residuals[found]).max(axis=0, initial=0)
+    return Glitches(found, largest, events.unconfirmed)
 
 
-def spikes(rows: Rows) -> Mask:
+def spikes(path: SignalPath) -> Mask:
     """The outliers that would bend the curve. A stretch that is merely hard to fit is none."""
-    events = _events(rows.inputs, rows.targets)
-    short = np.bincount(events.labels + 1)[events.labels + 1] <= _LONGEST_SPIKE
-    return (events.labels >= 0) & (short | _stand_apart(events))
+    events = path.outliers
+    return (events.labels >= 0) & (_are_short(events) | _stand_apart(events))
 
 
-def _events(inputs: Floats, targets: Floats) -> Events:
-    # Of a class, a flag or a count that is mostly one value, an odd value proves nothing.
-    varied = [_is_varied(column) for column in targets.T]
-    if not any(varied):
-        return Events.none(np.zeros(len(inputs)))
-    points = evened(inputs)
-    return Pilot.of(points, targets[:, varied]).events(points, targets[:, varied])
+def _are_short(events: Events) -> Mask:
+    return np.asarray(np.bincount(events.labels + 1)[events.labels + 1] <= _LONGEST_SPIKE)
 
 
-def _is_varied(column: Floats) -> bool:
-    times = np.unique(column, return_counts=True)[1]
-    return bool(len(times) >= 5 * _NEIGHBORS or (len(times) > 2 and 2 * times.max() < len(column)))
+def _are_frequent(labels: Indices, rows: Mask) -> bool:
+    return len(np.unique(labels[rows])) > max(_MANY_EVENTS, _FREQUENT * len(rows))
 
 
 def _stand_apart(events: Events) -> Mask:
@@ -78,6 +87,16 @@ def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
         wrong |= own
         smoother = Smoother.fit(Places.of(rows, used & ~wrong), rows)
     return smoother, wrong
+
+
+def at_wrong_places(path: SignalPath, wrong: Mask, network: Model) -> Glitches | None:
+    """These of the path's `rows` and their copies, among all the rows of its log."""
+    if not wrong.any():
+        return None
+    rows, keys = path.rows, row_keys(np.hstack([path.features, path.targets]))
+    errors = formula.evaluate(network, rows.inputs[wrong]) - rows.targets[wrong]
+    found = np.isin(keys, keys[rows.kept[wrong]])
+    return Glitches(found, np.abs(errors).max(axis=0), np.zeros_like(found))
 
 
 def _wrong_place(smoother: Smoother, rows: Rows) -> int | None:

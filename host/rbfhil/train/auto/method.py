@@ -11,6 +11,7 @@ from rbfhil.model.model import Model
 from rbfhil.progress import Progress
 from rbfhil.train.auto.distill import Distillation
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
+from rbfhil.train.auto.glitches import at_wrong_places, spikes
 from rbfhil.train.auto.margins import likely_range, widened
 from rbfhil.train.auto.monotonic import SlopeLimits, find_directions
 from rbfhil.train.auto.teacher import Teacher
@@ -26,7 +27,6 @@ from rbfhil.train.trained import Trained
 _PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES = 0.05, 12.0
 """How far staying monotonic may take a network from its teacher, as a share of the squared error:
 the first, or the second over the number of places, which is what removing mere noise costs."""
-_MOST_LINES_NAMED = 10  # Enough to mend a typed table by.
 _MOST_PLOTTED, _PLOTTED_KNOTS = 4, 13  # The model file holds each plotted point.
 _PRICE_OF_FIXED_POINT = 0.25
 """How far a float32 model may be bent to suit fixed point too, as a share of its held-out RMSE."""
@@ -38,7 +38,8 @@ class Method:
         self._rows = rows = path.rows
         self._rng = rng = np.random.default_rng(recipe.seed)
         most = MOST_CHOSEN_CENTERS if recipe.centers is None else recipe.centers
-        self.teacher = Teacher(rows, recipe.linear, min(most, len(rows.dataset)), rng, progress)
+        spiked, room = spikes(path)[rows.kept], min(most, len(rows.dataset))
+        self.teacher = Teacher(rows, spiked, recipe.linear, room, rng, progress)
         self._uncertainty = Uncertainty(self.teacher, rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe.linear, most, rng)
@@ -96,17 +97,13 @@ class Method:
         rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
         if self._may_widen:
             network = widened(network, rows.inputs, self._rmse)
-        lines = self.path.data.lines[rows.kept[~teacher.trusted]]
-        facts: dict[str, object] = {
-            "glitches": len(lines),
-            "glitch_lines": lines[:_MOST_LINES_NAMED].tolist(),
-            "monotonic": self._monotonic(),
-        }
+        facts: dict[str, object] = {"monotonic": self._monotonic()}
         if rows.is_curve and max(len(network.inputs), len(network.outputs)) <= _MOST_PLOTTED:
             facts["uncertainty"] = self._bands(network)
         errors = (each.predict(rows.dataset.inputs) - rows.dataset.targets for each in growth)
         epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
-        return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts)
+        wrong = at_wrong_places(self.path, teacher.wrong, network)
+        return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts, wrong)
 
     def _directions(self, sought: bool) -> Indices:
         """For each output and input: 1 if it may only rise, -1 if it may only fall, and else 0."""

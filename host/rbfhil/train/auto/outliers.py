@@ -7,7 +7,7 @@ vouch for each other. Their witnesses are the rows that were read at like inputs
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import binary_erosion, binary_propagation, maximum_filter1d
+from scipy.ndimage import binary_closing, binary_erosion, binary_propagation, maximum_filter1d
 from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices, Mask, spaced
@@ -21,6 +21,7 @@ from rbfhil.train.rows import distinct_rows
 RARE = 0.06  # Of the rows. What lasts longer is part of what the sensor does.
 GAP = 0.1  # Of an input's range. Beyond such a gap, the other rows say little of the curve.
 _FEWEST_ROWS = 20  # Among fewer, an odd one may be the curve's shape.
+_MANY_VALUES = 40  # A target with so many is a measurement.
 _WITNESSES = 8
 _FLANK = 1 / 8  # Of an event's peak: lower rows beside it are no part of its shape.
 _FAINT = 0.5  # Of the limit: a row that is this far off still belongs to the event beside it.
@@ -53,6 +54,7 @@ def beyond(columns: Floats, others: Mask, margin: float) -> Mask:
 class Events:
     """Arrays have one entry for each row."""
 
+    residuals: Floats
     labels: Indices
     """The row's event, or -1 if the row is sound."""
     excess: Floats
@@ -63,8 +65,26 @@ class Events:
     """Those of them that have only each other to bear them out."""
 
     @classmethod
-    def none(cls, sizes: Floats) -> "Events":
-        return cls(np.full(len(sizes), -1), np.minimum(sizes, 1), *np.zeros((2, len(sizes)), bool))
+    def none(cls, residuals: Floats, sizes: Floats) -> "Events":
+        sharp, unconfirmed = np.zeros((2, len(sizes)), bool)
+        return cls(residuals, np.full(len(sizes), -1), np.minimum(sizes, 1), sharp, unconfirmed)
+
+
+def events_among(inputs: Floats, targets: Floats) -> Events:
+    """Rows in the order of the file."""
+    # Of a class, a flag or a count that is mostly one value, an odd value proves nothing.
+    varied, residuals = [_is_varied(column) for column in targets.T], np.zeros_like(targets)
+    if not any(varied) or len(inputs) < _FEWEST_ROWS:
+        return Events.none(residuals, np.zeros(len(inputs)))
+    points, targets = evened(inputs), targets[:, varied]
+    pilot = Pilot.of(points, targets)
+    residuals[:, varied] = targets - pilot.predict(points)
+    return replace(pilot.events(points, targets), residuals=residuals)
+
+
+def _is_varied(column: Floats) -> bool:
+    times = np.unique(column, return_counts=True)[1]
+    return bool(len(times) >= _MANY_VALUES or (len(times) > 2 and 2 * times.max() < len(column)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +204,7 @@ class _Hearing:
         self._sizes: Floats = np.abs(self._residuals).max(axis=1)
 
     def events(self) -> Events:
-        found = Events.none(self._sizes)
+        found = Events.none(self._residuals, self._sizes)
         if len(self._sizes) < _FEWEST_ROWS or self._sizes.max() <= 1:
             return found
         codes = self._codes()
@@ -235,7 +255,8 @@ class _Hearing:
         """The rows of each event that is short enough to be a disturbance."""
         sizes = self._sizes
         beside = _FLANK * maximum_filter1d(sizes, 2 * _WITNESSES + 1)
-        off = np.flatnonzero(sizes > beside.clip(_FAINT, None))
+        high = sizes > beside.clip(_FAINT, None)
+        off = np.flatnonzero(high | (binary_closing(high, np.ones(_WITNESSES)) & (sizes > 1)))
         # A lesser outlier beside a greater one is an event of its own.
         lesser = np.setdiff1d(np.flatnonzero(sizes > 1), off)
         runs = np.split(off, np.flatnonzero(np.diff(off) > _LULL + 1) + 1)

@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Mask
 from rbfhil.progress import Progress
 from rbfhil.train.auto.curves import curves, without_bystanders
 from rbfhil.train.auto.domain import reach_of_rows
-from rbfhil.train.auto.glitches import spikes, without_wrong_places
+from rbfhil.train.auto.glitches import without_wrong_places
 from rbfhil.train.auto.networks import Committee, committees
 from rbfhil.train.auto.smoother import Moments, Smoother
 from rbfhil.train.auto.stacking import Candidate, Stacking
@@ -26,6 +26,7 @@ class Teacher:
     def __init__(
         self,
         rows: Rows,
+        spikes: Mask,
         linear: bool | None,
         most: int,
         rng: np.random.Generator,
@@ -33,7 +34,7 @@ class Teacher:
     ) -> None:
         """`linear` settles whether networks have a linear term, and `most` bounds their size."""
         self.rows, dataset = rows, rows.dataset
-        self.trusted = ~spikes(rows)
+        self.trusted = ~spikes
         """The rows that are neither spikes nor at a wrong place."""
         self.wrong = np.zeros(len(dataset), bool)
         """The rows at a place that its neighbors contradict."""

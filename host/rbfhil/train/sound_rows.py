@@ -1,0 +1,145 @@
+"""Training on a log's sound rows alone. The others leave it before they can set a range, a scale
+or a place, and a sentence names them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Mask
+from rbfhil.data import Timeline, TrainingSet
+from rbfhil.data.table import count, name_lines
+from rbfhil.exact.compiler import compile_model
+from rbfhil.train.auto.choice import fit_default
+from rbfhil.train.auto.far_values import false_far_values
+from rbfhil.train.auto.glitches import Glitches, glitches, spikes
+from rbfhil.train.auto.outliers import beyond
+from rbfhil.train.recipe import Recipe
+from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.trained import Trained
+from rbfhil.train.unusable import without_rows, without_unusable_rows
+
+_PASSES = 3  # A wild glitch may hide a lesser one. More passes would eat into the noise.
+_MOST_LINES_KEPT = 1000  # In the model file.
+
+PathOf = Callable[[TrainingSet], SignalPath]
+
+
+def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Trained:
+    """By the default method. The result's path has the rows that were kept."""
+    log = _Log(data, path_of)
+    log.drop_far_values()
+    if _is_steady_curve(data, recipe):
+        log.drop_unusable_rows()
+    # Until its filters are found, a sensor's lag after each step would pass for a knock.
+    if not recipe.filters:
+        log.drop_outliers()
+    trained = log.fitted(recipe)
+    found = glitches(trained.path) if recipe.filters else trained.glitches
+    if found and log.drop(found):
+        trained = log.fitted(recipe)
+    return replace(trained, facts=trained.facts | log.facts(trained))
+
+
+def _is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
+    """Whether the model is to give what the sensor reads once it has settled."""
+    has_state = any(each and each.keeps_state for each in (*data.chains, recipe.like))
+    in_time = has_state or recipe.filters or data.horizon or any(data.input_lags)
+    return not (in_time or data.classifies)
+
+
+class _Log:
+    """The rows that are left, and what became of the others."""
+
+    def __init__(self, data: TrainingSet, path_of: PathOf) -> None:
+        self._path_of, self._path = path_of, path_of(data)
+        self._notes: list[str] = []
+        self._far = self._off = self._unconfirmed = data.lines[:0]
+        self._largest: Floats = np.zeros(data.targets.shape[1])
+
+    def fitted(self, recipe: Recipe) -> Trained:
+        compile_model(self._path.rows.blank)  # Inputs that no device can take are refused at once.
+        return fit_default(recipe, self._path, recipe.progress)
+
+    def drop_far_values(self) -> None:
+        path, data = self._path, self._path.data
+        periods = np.array([item.period or 0 for item in path.inputs])
+        if (far := false_far_values(data.inputs, path.targets, periods)).any():
+            self._far = data.lines[far]
+            self._notes.append(
+                f"Discounted {count(len(self._far), 'row')} with {_readings(data, far)}, beyond "
+                "the other readings and not borne out by the target "
+                f"({name_lines(self._far)}). The model takes such a reading as out of range."
+            )
+            self._leave_out(far)
+
+    def drop_unusable_rows(self) -> None:
+        data, notes = without_unusable_rows(self._path.data)
+        if notes:
+            self._path, self._notes = self._path_of(data), self._notes + notes
+
+    def drop_outliers(self) -> None:
+        for _ in range(_PASSES):
+            found = glitches(self._path)
+            self._unconfirmed = self._path.data.lines[found.unconfirmed]
+            if not self.drop(found):
+                return
+
+    def drop(self, found: Glitches) -> bool:
+        """Whether there were any."""
+        if found.rows.any():
+            self._off = np.sort(np.r_[self._off, self._path.data.lines[found.rows]])
+            self._largest = np.maximum(self._largest, found.largest)
+            self._leave_out(found.rows)
+        return bool(found.rows.any())
+
+    def facts(self, trained: Trained) -> dict[str, Any]:
+        """For the training record."""
+        notes, lines = self._notes.copy(), np.sort(np.r_[self._far, self._off])
+        if len(self._off):
+            outputs = zip(self._path.outputs, self._largest, strict=True)
+            sizes = [f"{n:.3g} {item.unit}".rstrip() + f" in {item.name}" for item, n in outputs]
+            notes.append(
+                f"Discounted {count(len(self._off), 'row')} off the curve of the others, by up to "
+                f"{' and '.join(sizes)} ({name_lines(self._off)}). The stated error is without "
+                "them. Such readings may recur, and are not flagged if their inputs are in range."
+            )
+        passed_over = spikes(trained.path) | (trained.glitches.rows if trained.glitches else False)
+        if len(spiked := trained.path.data.lines[passed_over]):
+            notes.append(
+                f"Kept {count(len(spiked), 'spike')} out of the fit ({name_lines(spiked)}). Spikes "
+                "are part of this log's noise, so they count in the stated error."
+            )
+        if len(self._unconfirmed):
+            notes.append(
+                f"The readings on {name_lines(self._unconfirmed)} leave the curve together and "
+                "agree, so they are fitted. Measure there again to rule out a disturbance."
+            )
+        kept = lines[:_MOST_LINES_KEPT].tolist()
+        return {"glitches": len(lines), "glitch_lines": kept, "left_out": notes}
+
+    def _leave_out(self, rows: Mask) -> None:
+        data = self._path.data
+
+        def timeline() -> Timeline:
+            """Filters pass over a reading that is beyond the range, as over an absent one."""
+            assert data.timeline
+            log = data.timeline()
+            inputs = log.inputs.copy()
+            inputs[log.order[beyond(data.inputs, ~rows, 0)]] = np.nan
+            return replace(log, inputs=inputs, order=log.order[~rows])
+
+        rest = replace(without_rows(data, rows), timeline=timeline if data.timeline else None)
+        self._path = self._path_of(rest)
+
+
+def _readings(data: TrainingSet, rows: Mask) -> str:
+    """Such as `temp at 85`, for each input that these rows alone take so far."""
+    names, found = np.array(data.input_names), []
+    for name in dict.fromkeys(data.input_names):
+        own, others = (data.inputs[each][:, names == name] for each in (rows, ~rows))
+        if len(values := own[(own < others.min()) | (own > others.max())]):
+            ends = dict.fromkeys(f"{each:g}" for each in (values.min(), values.max()))
+            found.append(f"{name} at {' to '.join(ends)}")
+    return " or ".join(found) or "an input"
