@@ -28,7 +28,7 @@ class Case:
     """Further readings there, with the log's noise."""
     options: dict[str, Any] = field(default_factory=dict)
     states_more: bool = False
-    """Whether the stated error rightly has more in it than the new readings, such as glitches."""
+    """Whether the stated error rightly has more in it than the new readings, such as a lag."""
 
     @classmethod
     def of(cls, log: Log) -> "Case":
@@ -141,7 +141,7 @@ def slip_in_a_table(rng: Rng) -> Case:
     rig = _Rig(rng)
     case = rig.case(_even(rng, 10, 30))
     case.log[1][rng.integers(2, len(case.log[1]) - 2)] += rig.span * 10 ** rng.uniform(-1.5, -0.5)
-    return replace(case, states_more=True)
+    return case
 
 
 def stray_readings(rng: Rng) -> Case:
@@ -149,13 +149,13 @@ def stray_readings(rng: Rng) -> Case:
     inputs, targets = case.log
     targets[rng.integers(len(targets))] += rng.uniform(0.02, 0.2) * np.ptp(targets)
     inputs[rng.integers(len(inputs))] += rng.uniform(0.005, 0.02) * np.ptp(inputs)
-    return replace(case, states_more=True)
+    return case
 
 
 def spikes(rng: Rng) -> Case:
     case = _of_law(lambda x: np.sin(5 * x), rng.random(rng.integers(100, 300)), 0.02, rng)
     case.log[1][::40] += rng.normal(0, 4, len(case.log[1][::40]))
-    return replace(case, states_more=True)
+    return case
 
 
 def _lagging(rng: Rng) -> Readings:
@@ -341,6 +341,50 @@ def several_units(rng: Rng) -> Case:
     return replace(case, options={"groups": units})
 
 
+def code_in_a_weak_input(rng: Rng) -> Case:
+    """A thermometer reads 85 now and then, as a DS18B20 does after a reset."""
+    inputs = rng.uniform([0, 10], [1, 40], (rng.integers(100, 400), 2))
+    case = _of_law(lambda x: np.exp(x[:, 0]) + x[:, 1] / 1000, inputs, 0.01, rng)
+    case.log[0][rng.choice(len(inputs), 3), 1] = 85
+    return case
+
+
+def knock_in_a_sweep(rng: Rng) -> Case:
+    case = _of_law(np.exp, _even(rng, 400, 800), 0.003, rng)
+    ticks = np.arange(rng.integers(8, 20))
+    knock = np.exp(-3 * ticks / len(ticks)) * np.cos(rng.choice([0, 0.6, 2]) * ticks)
+    case.log[1][rng.integers(50, 350) + ticks] += rng.uniform(0.2, 1) * knock
+    return case
+
+
+def stuck_reference(rng: Rng) -> Case:
+    """It holds its last value for a while, in one of three sweeps."""
+    inputs = _grid(_even(rng, 3, 3), _even(rng, 200, 300))[:, ::-1]
+    case = _of_law(lambda x: np.exp(x[:, 0]) + x[:, 1] / 5, inputs, 1e-3, rng)
+    start = rng.integers(20, 150)
+    case.log[1][start : start + 25] = case.log[1][start]
+    return case
+
+
+def narrow_dip_among_inputs(rng: Rng) -> Case:
+    """Along the first of three, in rows that fell at random. Scored on those."""
+    inputs, at = rng.random((600, 3)), rng.uniform(0.2, 0.8)
+    truth = inputs.sum(axis=1) - np.exp(-(((inputs[:, 0] - at) / 0.008) ** 2))
+    log, new = ((inputs, truth + rng.normal(0, 0.01, len(truth))) for _ in range(2))
+    return Case(log, (inputs, truth), new)
+
+
+def spiky_converter(rng: Rng) -> Case:
+    """One reading in eight is far off, in the log and ever after."""
+
+    def read(levels: Floats) -> Readings:
+        spiked = rng.laplace(0, 60, len(levels)) * (rng.random(len(levels)) < 1 / 8)
+        return np.rint(100 + 15 * levels + rng.normal(0, 2, len(levels)) + spiked), levels
+
+    log, new = (read(rng.integers(0, 256, 6000).astype(float)) for _ in range(2))
+    return Case(log, (100 + 15 * new[1], new[1]), new)
+
+
 CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_by_temperature,
     grid_by_setpoint,
@@ -381,6 +425,11 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_with_a_wide_gap,
     warm_up_at_each_setpoint,
     crowded_setpoints,
+    code_in_a_weak_input,
+    knock_in_a_sweep,
+    stuck_reference,
+    narrow_dip_among_inputs,
+    spiky_converter,
 )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy import cases as log
+from rbfhil.train.auto.shapes import Shape
 
 
 def _no_rows(rows: Any, *_: Any) -> Any:
@@ -22,6 +23,7 @@ def _never(*_: Any) -> bool:
 
 _LEVELS = [log.sweeps_at_three_temperatures, log.small_grid, log.grid_by_temperature]
 _TABLES = [log.short_exact_table, log.short_noisy_table, log.power_law]
+_BURSTS = [log.knock_in_a_sweep, log.stuck_reference]
 _CORNERS = [log.edge_in_a_table, log.saturating]
 
 RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
@@ -34,8 +36,13 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "fitting.setpoints._Dendrogram._are_setpoints": (_never, [log.crowded_setpoints]),
     "fitting.setpoints._Dendrogram._has_shape": (_never, [log.two_short_sweeps]),
     "fitting.setpoints._is_held_while_an_input_moves": (_never, [log.ramp_at_each_setpoint]),
-    "train.auto.teacher.stray_readings": (_no_rows, [log.stray_readings]),
-    "train.auto.teacher.spikes": (_no_rows, [log.spikes]),
+    "train.rows._of_spikes": (_no_rows, [log.spiky_converter]),
+    "train.sound_rows.false_far_values": (_no_rows, [log.code_in_a_weak_input]),
+    "train.auto.outliers._FEWEST_ROWS": (np.inf, [log.stray_readings, log.spikes, *_BURSTS]),
+    "train.auto.outliers._frozen": (_no_rows, [log.stuck_reference]),
+    "train.auto.outliers._RIDGE": (np.inf, [log.narrow_dip_among_inputs]),
+    "train.auto.outliers.shape_of": (lambda *_: Shape.DISTURBANCE, [log.narrow_peak]),
+    "train.auto.glitches._APART": (0, [log.spiky_converter]),
     "train.auto.glitches._MOST_WRONG_PLACES": (0, [log.slip_in_a_table]),
     "train.auto.teacher.without_bystanders": (_unchanged, [log.warming_room]),
     "train.auto.lattice._POLES": ((np.inf,), [*_TABLES, log.crowded_setpoints]),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.data import Timeline, TrainingSet
 from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import compile_model
@@ -28,13 +28,7 @@ PathOf = Callable[[TrainingSet], SignalPath]
 
 def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Trained:
     """By the default method. The result's path has the rows that were kept."""
-    log = _Log(data, path_of)
-    log.drop_far_values()
-    if _is_steady_curve(data, recipe):
-        log.drop_unusable_rows()
-    # Until its filters are found, a sensor's lag after each step would pass for a knock.
-    if not recipe.filters:
-        log.drop_outliers()
+    log = SiftedLog(data, recipe, path_of)
     trained = log.fitted(recipe)
     found = glitches(trained.path) if recipe.filters else trained.glitches
     if found and log.drop(found):
@@ -49,20 +43,30 @@ def _is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
     return not (in_time or data.classifies)
 
 
-class _Log:
+class SiftedLog:
     """The rows that are left, and what became of the others."""
 
-    def __init__(self, data: TrainingSet, path_of: PathOf) -> None:
+    def __init__(self, data: TrainingSet, recipe: Recipe, path_of: PathOf) -> None:
         self._path_of, self._path = path_of, path_of(data)
         self._notes: list[str] = []
         self._far = self._off = self._unconfirmed = data.lines[:0]
         self._largest: Floats = np.zeros(data.targets.shape[1])
+        self._drop_far_values()
+        if _is_steady_curve(data, recipe):
+            self._drop_unusable_rows()
+        # Until its filters are found, a sensor's lag after each step would pass for a knock.
+        if not recipe.filters:
+            self._drop_outliers()
+
+    @property
+    def glitch_lines(self) -> Indices:
+        return np.sort(np.r_[self._far, self._off])
 
     def fitted(self, recipe: Recipe) -> Trained:
         compile_model(self._path.rows.blank)  # Inputs that no device can take are refused at once.
         return fit_default(recipe, self._path, recipe.progress)
 
-    def drop_far_values(self) -> None:
+    def _drop_far_values(self) -> None:
         path, data = self._path, self._path.data
         periods = np.array([item.period or 0 for item in path.inputs])
         if (far := false_far_values(data.inputs, path.targets, periods)).any():
@@ -74,12 +78,12 @@ class _Log:
             )
             self._leave_out(far)
 
-    def drop_unusable_rows(self) -> None:
+    def _drop_unusable_rows(self) -> None:
         data, notes = without_unusable_rows(self._path.data)
         if notes:
             self._path, self._notes = self._path_of(data), self._notes + notes
 
-    def drop_outliers(self) -> None:
+    def _drop_outliers(self) -> None:
         for _ in range(_PASSES):
             found = glitches(self._path)
             self._unconfirmed = self._path.data.lines[found.unconfirmed]
@@ -96,7 +100,7 @@ class _Log:
 
     def facts(self, trained: Trained) -> dict[str, Any]:
         """For the training record."""
-        notes, lines = self._notes.copy(), np.sort(np.r_[self._far, self._off])
+        notes, lines = self._notes.copy(), self.glitch_lines
         if len(self._off):
             outputs = zip(self._path.outputs, self._largest, strict=True)
             sizes = [f"{n:.3g} {item.unit}".rstrip() + f" in {item.name}" for item, n in outputs]

@@ -124,14 +124,14 @@ def test_only_an_input_of_the_model_can_be_monotonic():
         fit(FINE, FINE, monotonic="volts")
 
 
-def test_a_slip_in_a_short_table_is_left_out_of_the_fit_but_not_of_the_score():
+def test_a_slip_in_a_short_table_is_left_out_of_the_fit_and_of_the_score():
     x = np.linspace(0, 1, 15)
     y = np.exp(x) + noise(1e-3, 15)
     y[6] += 0.5
     model = fit(x, y)
     assert np.abs(at(model, FINE) - np.exp(FINE)).max() < 4e-3
     assert model.training["glitch_lines"] == [7]
-    assert model.training["max_error"][0] == pytest.approx(0.5, abs=0.02)
+    assert np.abs(at(model, FINE) - np.exp(FINE)).max() < model.training["max_error"][0] < 0.01
 
 
 @pytest.mark.parametrize("rows", [20, 100])

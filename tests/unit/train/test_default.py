@@ -91,13 +91,14 @@ def test_a_long_dwell_does_not_spoil_the_rest_of_the_range(jitter):
     assert rmse(model, SWEEP[:90], np.sin(2 * SWEEP[:90])) < 0.012
 
 
-def test_spikes_are_discounted_in_the_fit_but_not_in_the_score():
+def test_spikes_are_discounted_in_the_fit_and_in_the_score():
     targets = np.sin(SWEEP) + noise(0.02)
     targets[[20, 55, 70]] += [5, -8, 3]
     model = fit(SWEEP, targets)
     assert model.training["glitches"] == 3
     assert rmse(model, SWEEP, np.sin(SWEEP)) < 0.01
-    assert model.training["max_error"][0] == pytest.approx(8, abs=0.1)
+    assert 0.04 < model.training["max_error"][0] < 0.1
+    assert "Discounted 3 rows off the curve" in model.training["left_out"][0]
 
 
 def test_a_narrow_peak_is_no_glitch():

@@ -12,7 +12,9 @@ from rbfhil.train.dataset import FEW_ROWS
 
 _FEWEST_ROWS = 10  # In a shorter table, each row is meant.
 _LEAST_GAP = 0.02  # Of the range. Across less, a row has neighbors to be judged by.
-_WIDE_GAP = 0.25  # Across less, real logs have rare operating points that nothing confirms.
+_WIDE_GAP = (
+    0.25  # Of the range. Across less, real logs have rare operating points that nothing confirms.
+)
 _NEXT_VALUES, _ISOLATION = 6, 3.0
 """A gap is no part of a long tail if it is this many times the stretch of the next few values."""
 _NOISE = 5.0  # In median residuals: what a sound reading seldom passes.
@@ -44,9 +46,10 @@ def false_far_values(inputs: Floats, targets: Floats, periods: Floats) -> Mask:
         false[rows] |= is_code[same] & interrupts & (suspect & unremarkable)[rows]
         false[rows] |= (np.bincount(same, false[rows]) >= times / 2)[same]
     # So is a dropped digit, among others that fell to the same side.
-    above = points > np.median(points, axis=0)
-    for rows in np.hstack([outside & above, outside & ~above]).T:
-        false[rows] |= unremarkable[rows] & (2 * false[rows].sum() > rows.sum())
+    for column, far_out in zip(np.hstack([points, -points]).T, np.tile(outside, 2).T, strict=True):
+        rows = far_out & (column > np.median(column))
+        if 2 * (fallen := column[rows & false]).size > rows.sum():
+            false |= rows & unremarkable & (column >= fallen.min() - np.ptp(fallen) / 2)
     # Where most rows turn out to be sound, the others among them have neighbors to be judged by.
     return false if 2 * false.sum() > far.sum() else false & beyond(points, ~false, _LEAST_GAP)
 
@@ -61,7 +64,7 @@ def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
         for first in np.flatnonzero(gaps > _LEAST_GAP * span) if span else ():
             edge = ordered[first - 1 - most]
             outside |= values > edge
-            if gaps[first] > _WIDE_GAP * span:
+            if gaps[first] > GAP * span:
                 stretch = np.ptp(np.unique(values[values <= edge])[-_NEXT_VALUES:])
                 isolated |= (values > edge) & (gaps[first] > min(_ISOLATION * stretch, span))
     # A sensor that stays at a setpoint gives readings that differ a little. A code is exact.
@@ -84,7 +87,7 @@ def _verdicts(
     within = np.array([at_edge, *(pilot.predict(np.where(outside, x, edges)) for x in stand_ins)])
     least, most = within.min(axis=0), within.max(axis=0)
     noise, surplus = _NOISE * usual, np.maximum(least - targets, targets - most)
-    plainly = _PLAINLY * noise + GAP * (most - least) + np.abs(at_edge - nearest)
+    plainly = _PLAINLY * noise + np.abs(at_edge - nearest)
 
     # How far each row lies out, in steps of a tenth of the range.
     steps = (np.abs(points - edges) / (GAP * (high - low) + 1e-30)).max(axis=1, keepdims=True)
@@ -96,5 +99,6 @@ def _verdicts(
     slack = np.where(suspect[:, None], noise, plainly)
     follows = ((lowest - slack <= moved) & (moved <= highest + slack)).all(axis=1)
     weak = (most - least < _PLAINLY * noise).all(axis=1)
-    false = (surplus <= noise).all(axis=1) & (~follows | (weak & suspect))
-    return false, (surplus <= plainly).all(axis=1)
+    unproven = weak & suspect & (GAP * steps[:, 0] > _WIDE_GAP)
+    false = (surplus <= noise).all(axis=1) & (~follows | unproven)
+    return false, (surplus <= plainly + GAP * (most - least)).all(axis=1)

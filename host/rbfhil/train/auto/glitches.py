@@ -13,7 +13,7 @@ from rbfhil.arrays import Floats, Indices, Mask, row_keys
 from rbfhil.fitting.outliers import is_outlier
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.train.auto.outliers import GAP, Events, beyond, with_tails
+from rbfhil.train.auto.outliers import FAINT, GAP, Events, beyond, with_tails
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.shapes import FEWEST_AGREEING
 from rbfhil.train.auto.smoother import Smoother
@@ -67,11 +67,16 @@ def _are_frequent(labels: Indices, rows: Mask) -> bool:
 
 
 def _stand_apart(events: Events) -> Mask:
-    """The rows beyond the first wide gap in the sizes of all residuals."""
+    """The rows beyond the first wide gap in the sizes of all residuals, or beyond any tail that
+    the sound rows could have."""
     odd = events.labels >= 0
-    sound = events.excess[~with_tails(odd, events)].max(initial=0)
-    sizes = np.r_[sound, np.unique(events.excess[odd]), np.inf]
-    return events.excess >= sizes[1:][(sizes[1:] > _APART * sizes[:-1]).argmax()]
+    sound = events.excess[~with_tails(odd, events)]
+    sizes = np.r_[sound.max(initial=0), np.unique(events.excess[odd]), np.inf]
+    least = sizes[1:][(sizes[1:] > _APART * sizes[:-1]).argmax()]
+    if not _are_frequent(events.labels, odd):
+        # In the longest tail that has a variance, the largest of n rows grows as the root of n.
+        least = min(least, _APART * FAINT * np.sqrt(1 + np.sum(sound > FAINT)))
+    return np.asarray(events.excess >= least)
 
 
 def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:

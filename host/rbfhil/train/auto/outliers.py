@@ -24,9 +24,10 @@ _FEWEST_ROWS = 20  # Among fewer, an odd one may be the curve's shape.
 _MANY_VALUES = 40  # A target with so many is a measurement.
 _WITNESSES = 8
 _FLANK = 1 / 8  # Of an event's peak: lower rows beside it are no part of its shape.
-_FAINT = 0.5  # Of the limit: a row that is this far off still belongs to the event beside it.
+FAINT = 0.5  # Of the limit: a row that is this far off still belongs to the event beside it.
 _LULL = 2  # So many quiet rows don't end an event, as a vibration passes through zero.
 _RIDGE = 4  # Fewer outliers may follow each other along an input by chance.
+_FROZEN = 4  # Equal readings in a row.
 _PROBES = 32  # Rows of a long event whose witnesses are heard.
 _ALIKE = 0.25  # Two readings agree if they differ by this share of their residual, or less.
 _STEEPENING = 4.0  # At an end, a real curve may leave the fit by this many times its last rise.
@@ -127,7 +128,7 @@ class Pilot:
                 sizes = np.abs(excess(pilot.residuals, pilot.usual)).max(axis=1)
                 events = pilot.events(inputs, targets)
                 sound = (events.labels < 0) & ~events.sharp & ~frozen
-                softened = weight / (1 + (sizes / _FAINT) ** 2)
+                softened = weight / (1 + (sizes / FAINT) ** 2)
                 dataset = Dataset(scalers[0].apply(inputs), scalers[1].apply(targets), softened)
                 dataset = dataset.take(sound)
             if size < len(dataset) / 2:
@@ -178,7 +179,7 @@ def _frozen(columns: Floats) -> Mask:
     frozen = np.zeros(len(columns), bool)
     for column in columns.T:
         runs = np.cumsum(np.r_[False, np.diff(column) != 0])
-        stays = np.bincount(runs)[runs] >= _RIDGE
+        stays = np.bincount(runs)[runs] >= _FROZEN
         frozen |= stays & (stays.mean() <= RARE)
     return frozen
 
@@ -238,24 +239,25 @@ class _Hearing:
         return codes
 
     def _ridges(self, codes: Mask) -> Mask:
-        """The rows on a stretch of one input where every reading is off to the same side, whenever
-        it was taken. Among several inputs, their nearest neighbors may all lie beside it."""
+        """The rows on a stretch of one input where every reading is off, whenever it was taken.
+        Among several inputs, their nearest neighbors may all lie beside that stretch."""
         found, rows = np.zeros(len(codes), bool), np.flatnonzero(~codes)
-        worst = self._residuals[rows, np.abs(self._residuals[rows]).argmax(axis=1)]
         for column in self._inputs[rows].T:
             order = column.argsort(kind="stable")
-            sides = np.sign(worst[order]) * (np.abs(worst[order]) > _FAINT)
-            edges = np.flatnonzero(np.diff(sides, prepend=2, append=2))
-            for first in np.flatnonzero((np.diff(edges) >= _RIDGE) & (sides[edges[:-1]] != 0)):
-                own = rows[order[edges[first] : edges[first + 1]]]
-                found[own] |= np.ptp(np.quantile(own, [0.2, 0.8], method="nearest")) > 2 * len(own)
+            off = np.r_[False, self._sizes[rows[order]] > FAINT, False]
+            edges = np.flatnonzero(np.diff(off)).reshape(-1, 2)
+            for first, end in edges[edges[:, 1] - edges[:, 0] >= _RIDGE]:
+                own = np.sort(rows[order[first:end]])
+                alike = _FLANK * self._sizes[own] < np.median(self._sizes[own])
+                stray = 1 + len(own) // 10  # Beside a burst, a few rows may be off by chance.
+                found[own] |= alike & (own[-1 - stray] - own[stray] > 2 * len(own))
         return found
 
     def _runs(self) -> list[Indices]:
         """The rows of each event that is short enough to be a disturbance."""
         sizes = self._sizes
         beside = _FLANK * maximum_filter1d(sizes, 2 * _WITNESSES + 1)
-        high = sizes > beside.clip(_FAINT, None)
+        high = sizes > beside.clip(FAINT, None)
         off = np.flatnonzero(high | (binary_closing(high, np.ones(_WITNESSES)) & (sizes > 1)))
         # A lesser outlier beside a greater one is an event of its own.
         lesser = np.setdiff1d(np.flatnonzero(sizes > 1), off)
@@ -283,11 +285,13 @@ class _Hearing:
             near = drawn[tree.query(self._points[rows], int(count), eps=0.5)[1]]
             first = (labels[near] == labels[rows, None]).argsort(axis=1, kind="stable")
             witnesses[counts == count] = np.take_along_axis(near, first[:, :_WITNESSES], axis=1)
-        # Where events are few, two don't meet at one place by chance.
-        excesses = self._excesses(asked, witnesses, one_will_do=10 * len(runs) ** 2 < len(codes))
+        # Where so large events are few, two don't meet at one place by chance.
+        peaks = np.sort([self._sizes[rows].max() for rows in runs])
+        as_large = len(peaks) - np.searchsorted(peaks, self._sizes[asked] / 2)
+        excesses = self._excesses(asked, witnesses, one_will_do=10 * as_large**2 < len(codes))
         return np.split(excesses, np.cumsum(list(map(len, probes)))[:-1])
 
-    def _excesses(self, rows: Indices, witnesses: Indices, one_will_do: bool) -> Floats:
+    def _excesses(self, rows: Indices, witnesses: Indices, one_will_do: Mask) -> Floats:
         output = np.abs(self._residuals[rows]).argmax(axis=1)
         own, theirs = self._residuals[rows, output], self._residuals[witnesses, output[:, None]]
         target, targets = self._targets[rows, output], self._targets[witnesses, output[:, None]]
@@ -300,10 +304,11 @@ class _Hearing:
         low, high = others.min(axis=0, initial=np.inf), others.max(axis=0, initial=-np.inf)
         past = np.maximum(low - self._inputs[rows], self._inputs[rows] - high)
         outward = (target - np.median(targets, axis=1)) * (targets[:, 0] - targets[:, -1]) > 0
-        steepens = (past > 0).any(axis=1) & outward & (size < _STEEPENING * np.ptp(targets, axis=1))
+        bend = np.where(outward, _STEEPENING, 1) * np.ptp(targets, axis=1)
+        bends_away = (past > 0).any(axis=1) & (size < bend)
         apart = np.abs(self._inputs[witnesses[:, 0]] - self._inputs[rows])
         remote = (np.minimum(past, apart) > GAP * (high - low)).any(axis=1)
-        return np.where(seen_again | at_a_step | steepens | remote, 0, excesses)
+        return np.where(seen_again | at_a_step | bends_away | remote, 0, excesses)
 
     def _shape(self, rows: Indices) -> Shape:
         """Rows that share their inputs with sound ones are contradicted, whatever their shape."""
@@ -320,5 +325,5 @@ class _Hearing:
 
 def with_tails(rows: Mask, events: Events) -> Mask:
     """These rows, and those beside a burst that are still off, as the end of a knock is."""
-    off = rows | (events.excess > _FAINT)
+    off = rows | (events.excess > FAINT)
     return np.asarray(rows | binary_propagation(binary_erosion(rows), mask=off))

@@ -9,6 +9,7 @@ from rbfhil.arrays import Floats
 FEWEST_AGREEING = 8  # Readings that make a ledge. Fewer are a burst with a steady offset.
 _LEVEL = 0.25  # Of a ledge's height: how far its middle readings may differ.
 _FOOT = 0.6  # Of a peak's height. A feature begins and ends lower, and a disturbance leaps.
+_UNMOVED = 0.1  # Of a leap off the curve: a target that moves by less had no part in it.
 _JAGGED = 1.3  # The way that readings travel, over that of one rise and fall.
 _ONSET = 0.15  # Of its length. A knock has reached its peak by then, and dies away.
 _FAR = 0.25  # Of the other readings' range: so far beyond them, an exact value is a code.
@@ -29,7 +30,7 @@ def shape_of(targets: Floats, residuals: Floats, start: int, end: int) -> Shape:
     # Where the target takes no part in a leap, it is an input that leapt.
     around = slice(max(start - 1, 0), end + 1)
     moves, jumps = (np.abs(np.diff(each[around]))[[0, -1]] for each in (targets, residuals))
-    unmoved = ((jumps > _FOOT * sizes.max()) & (moves < _LEVEL * jumps)).any()
+    unmoved = ((jumps > _FOOT * sizes.max()) & (moves < _UNMOVED * jumps)).any()
     if unmoved or (leaps and _is_stuck(targets, start, end)):
         return Shape.DISTURBANCE
     steps = (np.abs(np.diff(padded)) - 0.5).clip(0)  # Less what noise adds.
