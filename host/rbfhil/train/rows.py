@@ -163,7 +163,7 @@ def _discount_dwells(table: Floats, sample_weight: Floats) -> Floats:
     cells = np.rint((table - table.min(axis=0)) * (_CELLS / np.where(span > 0, span, 1)))
     keys = row_keys(cells.astype(np.uint8))
     _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
-    crowd = np.bincount(cell, sample_weight)
+    crowd = np.bincount(cell, sample_weight).astype(float)
     typical = np.median(crowd[~_of_spikes(cells[first], crowd)])
     discounted: Floats = sample_weight * np.minimum(1, _CROWD * typical / crowd)[cell]
     return discounted

@@ -258,7 +258,7 @@ class _Hearing:
         sizes = self._sizes
         beside = _FLANK * maximum_filter1d(sizes, 2 * _WITNESSES + 1)
         high = sizes > beside.clip(FAINT, None)
-        off = np.flatnonzero(high | (binary_closing(high, np.ones(_WITNESSES)) & (sizes > 1)))
+        off = np.flatnonzero(high | (binary_closing(high, np.ones(_WITNESSES, bool)) & (sizes > 1)))
         # A lesser outlier beside a greater one is an event of its own.
         lesser = np.setdiff1d(np.flatnonzero(sizes > 1), off)
         runs = np.split(off, np.flatnonzero(np.diff(off) > _LULL + 1) + 1)
