@@ -15,8 +15,10 @@ _LEAST_GAP = 0.02  # Of the range. Across less, a row has neighbors to be judged
 _WIDE_GAP = (
     0.25  # Of the range. Across less, real logs have rare operating points that nothing confirms.
 )
-_NEXT_VALUES, _ISOLATION = 6, 3.0
-"""A gap is no part of a long tail if it is this many times the stretch of the next few values."""
+_NEXT_VALUES, _ISOLATION = 6, 8.0
+"""A gap is no part of a long tail if it is this many times the stretch of the next few values.
+An exponential tail has such a gap in 1 log of 300."""
+_WILD = 4.0  # In ranges. Nor is this gap, however few the rows.
 _NOISE = 5.0  # In median residuals: what a sound reading seldom passes.
 _PLAINLY = 4.0  # Times that. An input that moves the target by less is too weak to confirm a value.
 _BEND = 4.0  # Past its end, a curve may grow this much steeper or flatter than its tangent.
@@ -65,8 +67,9 @@ def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
             edge = ordered[first - 1 - most]
             outside |= values > edge
             if gaps[first] > GAP * span:
-                stretch = np.ptp(np.unique(values[values <= edge])[-_NEXT_VALUES:])
-                isolated |= (values > edge) & (gaps[first] > min(_ISOLATION * stretch, span))
+                stretch = np.ptp(ordered[ordered <= edge][-_NEXT_VALUES:])
+                least = min(_ISOLATION * stretch, _WILD * span)
+                isolated |= (values > edge) & (gaps[first] > least)
     # A sensor that stays at a setpoint gives readings that differ a little. A code is exact.
     steps = np.abs(np.diff(column))
     stays = isolated[1:] & isolated[:-1] & (steps > 0) & (steps < GAP * span)
