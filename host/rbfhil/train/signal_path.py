@@ -16,7 +16,7 @@ from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
-from rbfhil.train.auto.outliers import Events, events_among
+from rbfhil.train.auto.outliers import Events, events_among, with_stray_readings
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
@@ -111,7 +111,8 @@ class SignalPath:
 
     @cached_property
     def outliers(self) -> Events:
-        return events_among(self.features, self.targets)
+        events, columns = events_among(self.features, self.targets), (self.features, self.targets)
+        return with_stray_readings(events, self.feature_rows, np.hstack(columns))
 
     @cached_property
     def rows(self) -> Rows:

@@ -96,6 +96,14 @@ def test_glitches_leave_the_very_model_that_the_other_rows_give():
     assert model.training["max_error"] == clean.training["max_error"]
 
 
+def test_a_reading_that_strays_from_its_setpoint_is_found_and_a_last_digit_is_not():
+    celsius = np.linspace(10, 40, 6).repeat(30)
+    counts = 100 * np.exp(celsius / 20) + noise(0.05, 180)
+    counts[70] += 3
+    celsius[[10, 100]] += 1 / 16
+    assert sifted_out(counts, celsius) == [70]
+
+
 def test_dropped_digits_do_not_stretch_the_range():
     inputs, targets = bench("random", 2)
     inputs[::100, 0] //= 10

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.ndimage import binary_closing, binary_erosion, binary_propagation, maximum_filter1d
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices, Mask, spaced
+from rbfhil.arrays import Floats, Indices, Mask, row_keys, spaced
 from rbfhil.fitting.outliers import excess
 from rbfhil.train.auto.shapes import Shape, shape_of
 from rbfhil.train.dataset import FEW_ROWS, LEAST_NOISE, MANY_ROWS, Dataset, Scaler
 from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
 from rbfhil.train.network.ridge import StandardNetwork
-from rbfhil.train.rows import distinct_rows
+from rbfhil.train.rows import Rows, distinct_rows
 
 RARE = 0.06  # Of the rows. What lasts longer is part of what the sensor does.
 GAP = 0.1  # Of an input's range. Beyond such a gap, the other rows say little of the curve.
@@ -83,6 +83,31 @@ def events_among(inputs: Floats, targets: Floats) -> Events:
     return replace(pilot.events(points, targets), residuals=residuals)
 
 
+def with_stray_readings(events: Events, rows: Rows, columns: Floats) -> Events:
+    """With the readings that lie far from their setpoint's median in any of the log's `columns`,
+    which is a finer judge than any fit."""
+    judged = np.bincount(rows.places)[rows.places] >= 3  # Of two, either may be the wrong one.
+    if not (rows.setpoints and judged.any()):
+        return events
+    own = columns[rows.kept]
+    residuals, nearby = np.zeros((2, *own.shape))
+    for place in np.unique(rows.places[judged]):
+        at = rows.places == place
+        residuals[at] = np.abs(own[at] - np.median(own[at], axis=0))
+        nearby[at] = np.median(residuals[at], axis=0)
+    spreads = np.r_[rows.input_scaler.spread, rows.target_scaler.spread]
+    least = np.maximum(LEAST_NOISE * spreads, _last_digits(columns, spreads) / 4)
+    usual = np.quantile(residuals[judged], 0.75, axis=0).clip(least)
+    # Copies of a row share its verdict.
+    copies = np.unique(row_keys(columns), return_inverse=True)[1]
+    excesses = np.zeros(len(columns))
+    excesses[copies[rows.kept]] = excess(residuals, usual, nearby).max(axis=1)
+    new = (excesses[copies] > 1) & (events.labels < 0)
+    labels = events.labels.max() + np.cumsum(new & ~np.r_[False, new[:-1]])
+    labels = np.where(new, labels, events.labels)
+    return replace(events, labels=labels, excess=np.maximum(events.excess, excesses[copies]))
+
+
 def _is_varied(column: Floats) -> bool:
     times = np.unique(column, return_counts=True)[1]
     return bool(len(times) >= _MANY_VALUES or (len(times) > 2 and 2 * times.max() < len(column)))
@@ -117,10 +142,8 @@ class Pilot:
         scalers = Scaler.of(inputs, weight), Scaler.of(tame, weight)
         dataset = Dataset(scalers[0].apply(inputs), scalers[1].apply(tame), weight)
         spreads = np.concatenate([each.spread for each in scalers])
-        steps = np.array([_last_digit(column) for column in columns.T])
-        steps[steps > _FINE_STEP * spreads] = 0
         blank = StandardNetwork.blank(dataset, True, design_effect=3)
-        pilot = cls(blank, *scalers, inputs, targets, weight, steps)
+        pilot = cls(blank, *scalers, inputs, targets, weight, _last_digits(columns, spreads))
         frozen = _frozen(columns)[distinct[thinned]]
         for size in PILOT_SIZES:
             if size:
@@ -184,13 +207,14 @@ def _frozen(columns: Floats) -> Mask:
     return frozen
 
 
-def _last_digit(column: Floats) -> float:
-    """The least step between a column's values, if it takes that step and at once takes it back."""
-    steps = np.abs(np.diff(column))[1:][column[2:] == column[:-2]]
-    if not steps.any():
-        return 0.0
-    least = float(np.diff(np.unique(column)).min())
-    return least if steps[steps > 0].min() < 1.5 * least else 0.0
+def _last_digits(columns: Floats, spreads: Floats) -> Floats:
+    """The least step between each column's values, if it takes that and at once takes it back."""
+    digits = np.zeros(len(spreads))
+    for axis, column in enumerate(columns.T):
+        steps = np.abs(np.diff(column))[1:][column[2:] == column[:-2]]
+        if steps.any() and steps[steps > 0].min() < 1.5 * np.diff(np.unique(column)).min():
+            digits[axis] = steps[steps > 0].min()
+    return np.where(digits < _FINE_STEP * spreads, digits, 0)
 
 
 class _Hearing:
