@@ -170,6 +170,13 @@ def test_a_lone_far_setpoint_and_a_table_over_decades_stay(x, law):
     assert sifted_out(x, law(x) * (1 + noise(1e-4, len(x)))) == []
 
 
+def test_a_rare_last_level_and_a_long_tail_of_weak_inputs_stay():
+    rng = np.random.default_rng(0)
+    level = rng.choice([0, 20, 40, 60, 90], 400, p=[0.24, 0.24, 0.24, 0.24, 0.04])
+    inputs = np.column_stack([rng.random(400), level, rng.lognormal(0, 0.6, 400)])
+    assert sifted_out(inputs, inputs[:, 0] + noise(0.1, 400)) == []
+
+
 def test_the_long_tail_of_real_noise_counts_in_the_stated_error():
     rng = np.random.default_rng(0)
     x, errors = rng.random(2000), 0.01 * rng.standard_t(3, 2000)

@@ -18,7 +18,8 @@ _WIDE_GAP = (
 _NEXT_VALUES, _ISOLATION = 6, 8.0
 """A gap is no part of a long tail if it is this many times the stretch of the next few values.
 An exponential tail has such a gap in 1 log of 300."""
-_WILD = 4.0  # In ranges. Nor is this gap, however few the rows.
+_LEVELS = 2.5  # Nor is it the step to one more setpoint, if it is this many times any other.
+_WILD = 4.0  # In ranges. So wide a gap is neither, however few the rows.
 _NOISE = 5.0  # In median residuals: what a sound reading seldom passes.
 _PLAINLY = 4.0  # Times that. An input that moves the target by less is too weak to confirm a value.
 _BEND = 4.0  # Past its end, a curve may grow this much steeper or flatter than its tangent.
@@ -37,8 +38,9 @@ def false_far_values(inputs: Floats, targets: Floats, periods: Floats) -> Mask:
         return false
     pilot = Pilot.of(points[~far], targets[~far])
     suspect, unremarkable = (isolated & outside).any(axis=1), np.zeros_like(false)
+    repeated = np.r_[False, far[:-1]] | np.r_[far[1:], False]
     for rows in np.array_split(np.flatnonzero(far), 1 + far.sum() // FEW_ROWS):
-        judged = points[rows], outside[rows], targets[rows], suspect[rows]
+        judged = points[rows], outside[rows], targets[rows], suspect[rows], repeated[rows]
         false[rows], unremarkable[rows] = _verdicts(pilot, *judged)
     # A code is the same each time, though now and then the target happens to suit it.
     for column, rows in zip(inputs.T, outside.T, strict=True):
@@ -67,8 +69,11 @@ def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
             edge = ordered[first - 1 - most]
             outside |= values > edge
             if gaps[first] > GAP * span:
-                stretch = np.ptp(ordered[ordered <= edge][-_NEXT_VALUES:])
-                least = min(_ISOLATION * stretch, _WILD * span)
+                rest = ordered[most:][ordered[most:] <= edge]
+                least = max(
+                    _ISOLATION * np.ptp(rest[-_NEXT_VALUES:]), _LEVELS * np.diff(rest).max()
+                )
+                least = min(least, _WILD * span)
                 isolated |= (values > edge) & (gaps[first] > least)
     # A sensor that stays at a setpoint gives readings that differ a little. A code is exact.
     steps = np.abs(np.diff(column))
@@ -77,7 +82,7 @@ def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
 
 
 def _verdicts(
-    pilot: Pilot, points: Floats, outside: Mask, targets: Floats, suspect: Mask
+    pilot: Pilot, points: Floats, outside: Mask, targets: Floats, suspect: Mask, repeated: Mask
 ) -> tuple[Mask, Mask]:
     """Whether ordinary inputs explain the targets, as the far ones don't, and whether they nearly
     do. A `suspect` row must be confirmed, and any other must be plainly contradicted."""
@@ -99,9 +104,11 @@ def _verdicts(
     flattest = np.where(np.abs(rise) > GAP * (most - least) / 2, tangent / _BEND, 0)
     lowest, highest = np.sort([flattest, tangent * _BEND], axis=0)
     moved = targets - at_edge
-    slack = np.where(suspect[:, None], noise, plainly)
+    # Repeated readings may be a grid's corner, where a rough fit is at its worst.
+    roughly = plainly + GAP * (most - least)
+    slack = np.where(suspect[:, None], noise, np.where(repeated[:, None], roughly, plainly))
     follows = ((lowest - slack <= moved) & (moved <= highest + slack)).all(axis=1)
     weak = (most - least < _PLAINLY * noise).all(axis=1)
     unproven = weak & suspect & (GAP * steps[:, 0] > _WIDE_GAP)
     false = (surplus <= noise).all(axis=1) & (~follows | unproven)
-    return false, (surplus <= plainly + GAP * (most - least)).all(axis=1)
+    return false, (surplus <= roughly).all(axis=1)

@@ -350,4 +350,4 @@ class _Hearing:
 def with_tails(rows: Mask, events: Events) -> Mask:
     """These rows, and those beside a burst that are still off, as the end of a knock is."""
     off = rows | (events.excess > FAINT)
-    return np.asarray(rows | binary_propagation(binary_erosion(rows), mask=off))
+    return np.asarray(rows | binary_propagation(binary_erosion(rows, iterations=_LULL), mask=off))
