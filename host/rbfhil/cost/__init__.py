@@ -12,6 +12,7 @@ from rbfhil.cost.program import Executable
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.exact.cycles import CORES, Core
 from rbfhil.exact.network import Learning, Network, Rule, Status
+from rbfhil.export.c_folder import Opening
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.model import formula
@@ -141,8 +142,9 @@ def samples_for(network: Network) -> tuple[Words, Words]:
 def kernel_flash_bytes(board: str, model: Model) -> int:
     """What opening a model, predicting and LMS add to a program, with any routines they pull in."""
     project = boards.project_root() / "firmware" / "footprint"
-    path = "_path_fixed" if model.arithmetic == "fixed" else "_path"
-    flags = [f"-DOPEN=rbf_open{path if model.version > 1 else ''}"]
+    opening = Opening.of(model, kernel_at_hand=True)
+    flags = [f"-DOPEN={opening.function}"]
+    flags += [f"-DRANGE={opening.range}"] if opening.is_private else []
     used = boards.build(board, project=project, flags=[*flags, f"-DUSE_{model.arithmetic.upper()}"])
     return _flash_bytes(used) - _flash_bytes(boards.build(board, project=project))
 

@@ -6,7 +6,7 @@ python -m rbfhil.exact.c_header > firmware/lib/rbf/include/rbf_constants.h
 from rbfhil.exact import layout
 from rbfhil.exact.network import RULES, Status
 from rbfhil.exact.rules import guard, rls
-from rbfhil.model import model
+from rbfhil.model import model, region
 from rbfhil.model.stages import ROUTINES
 
 _TEMPLATE = """\
@@ -29,6 +29,7 @@ def render() -> str:
         "MAX_OUTPUTS": f"{model.MAX_OUTPUTS}u",
         "MAX_CENTERS": f"{model.MAX_CENTERS}u",
         "MAX_STAGES": f"{model.MAX_STAGES}u",
+        "MAX_MAPS": f"{region.MAX_MAPS}u",
         "RLS_VARIANCE": f"{rls.DEFAULT_VARIANCE}f",
     }
     # A device never sends BAD_MODEL as a sample's status: it refuses the request.

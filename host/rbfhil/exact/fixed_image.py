@@ -197,16 +197,14 @@ def read_parameters(
 
 
 def end_slope_table(model: Model, axes: Axes, formats: FixedFormats) -> Integers:
-    """(outputs, features, 2). Each has a shift of its own, so no format needs room for it."""
+    """(features, outputs, 2). Each has a shift of its own, so no format needs room for it."""
     if model.end_slopes is None:
-        return np.zeros((0, len(axes.low), 2), np.int64)
-    return _end_slope_words(model.end_slopes * _counts_per_count(model, axes, formats)).transpose(
-        1, 2, 0
-    )
+        return np.zeros((0, 0, 2), np.int64)
+    return _end_slope_words(model.end_slopes * _counts_per_count(model, axes, formats)).T
 
 
 def read_end_slopes(words: Words, model: Model, axes: Axes, formats: FixedFormats) -> Floats:
-    table = to_integers(words).reshape(len(model.outputs), len(axes.low), 2).transpose(2, 0, 1)
+    table = to_integers(words).reshape(-1, len(model.outputs), 2).T
     unit = _counts_per_count(model, axes, formats)
     exact = np.ldexp(table & ~END_SLOPE_SHIFT, (table & END_SLOPE_SHIFT) - 32) / unit
     return shortest(exact, lambda values: _end_slope_words(values * unit))

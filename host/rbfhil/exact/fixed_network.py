@@ -49,8 +49,8 @@ class FixedNetwork(Network):
         self._axes = self._tables.axes
         parameters = fixed_image.parameter_words(model, layout, self._axes, formats)
         self._end_slopes = fixed_image.end_slope_table(model, self._axes, formats)
-        tables = self._tables.words(layout)
-        super().__init__(model, layout, stages, tables, to_words(self._end_slopes), parameters)
+        tables, slopes = self._tables.words(layout), to_words(self._end_slopes.ravel())
+        super().__init__(model, layout, stages, tables, slopes, parameters)
 
     def to_model(self) -> Model:
         learned = fixed_image.read_parameters(
@@ -65,8 +65,8 @@ class FixedNetwork(Network):
             x = to_integers(features[batch])
             sums = (self._activations(self._places(x)) @ rows[:, :padded].T) >> 16
             outputs = saturate(sums + self._linear_terms(rows, x) + rows[:, padded])
-            if self._end_slopes.size:
-                outputs = saturate(outputs + self._end_terms(x))
+            for terms in self._end_terms(x).swapaxes(0, 1):
+                outputs = saturate(outputs + terms)
             results.outputs[batch], results.status[batch] = to_words(outputs), self._outside(x)
         return results
 
@@ -88,8 +88,8 @@ class FixedNetwork(Network):
                     saturation.one((int(weights @ p) >> 16) + linear[i][o] + rows.item(o, padded))
                     for o, weights in each
                 ]
-                if any(ends[i]):
-                    y = [saturation.one(y[o] + ends[i][o]) for o, _ in each]
+                for terms in ends[i]:
+                    y = [saturation.one(y[o] + terms[o]) for o, _ in each]
                 errors = [saturation.one(wanted[i][o] - y[o]) for o, _ in each]
                 if wraps:
                     words = to_words(np.array([y, errors]))
@@ -135,15 +135,14 @@ class FixedNetwork(Network):
         return list(map(Levels.in_fixed, axes.low.tolist(), axes.high.tolist(), axes.bits.tolist()))
 
     def _end_terms(self, x: Integers) -> Integers:
-        """(samples, outputs), with no columns if there are no end slopes."""
-        terms = np.zeros((len(x), len(self._end_slopes)), np.int64)
+        """(samples, features, outputs), for the features that some sample takes past an end."""
+        if not self._end_slopes.size:
+            return np.zeros((len(x), 0, 0), np.int64)
         beyond = saturate(x - np.clip(x, self._axes.low, self._axes.high))
-        for d in np.flatnonzero(beyond.any(axis=0)):
-            below, above = self._end_slopes[:, d].T
-            slopes = np.where(beyond[:, d, None] < 0, below, above)
-            shifts = 32 - (slopes & fixed_image.END_SLOPE_SHIFT)
-            terms += saturate((beyond[:, d, None] * slopes) >> shifts)
-        return terms
+        past = beyond.any(axis=0)
+        beyond, (below, above) = beyond[:, past, None], self._end_slopes[past].transpose(2, 0, 1)
+        slopes = np.where(beyond > 0, above, below)
+        return saturate((beyond * slopes) >> (32 - (slopes & fixed_image.END_SLOPE_SHIFT)))
 
     def _scale(self, x: Integers) -> Integers:
         axes = self._axes

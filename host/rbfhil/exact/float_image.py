@@ -64,15 +64,15 @@ def parameter_words(model: Model, layout: ImageLayout) -> Words:
 
 
 def end_slope_table(model: Model) -> Singles:
-    """(outputs, features, 2): where the scaled feature lies below its clamped value, and above."""
+    """(features, outputs, 2): where the scaled feature lies below its clamped value, and above."""
     if model.end_slopes is None:
-        return np.zeros((0, len(model.network_inputs), 2), np.float32)
-    return single(_by_scaled_side(model.end_slopes, model).transpose(1, 2, 0)) + 0
+        return np.zeros((0, 0, 2), np.float32)
+    return single(_by_scaled_side(model.end_slopes, model).T) + 0
 
 
 def read_end_slopes(words: Words, model: Model) -> Floats:
-    table = read_numbers(words).reshape(len(model.outputs), len(model.network_inputs), 2)
-    return _by_scaled_side(table.transpose(2, 0, 1), model)
+    table = read_numbers(words).reshape(-1, len(model.outputs), 2)
+    return _by_scaled_side(table.T, model)
 
 
 def _by_scaled_side(slopes: Floats, model: Model) -> Floats:

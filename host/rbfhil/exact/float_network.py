@@ -57,7 +57,7 @@ class FloatNetwork(Network):
         tables = np.concatenate([self._inputs.ravel(), stored.ravel(), self._projection.ravel()])
         parameters = float_image.parameter_words(model, layout)
         self._end_slopes = float_image.end_slope_table(model)
-        slopes = self._end_slopes.view(np.uint32)
+        slopes = self._end_slopes.ravel().view(np.uint32)
         super().__init__(model, layout, stages, tables.view(np.uint32), slopes, parameters)
 
     def to_model(self) -> Model:
@@ -152,10 +152,9 @@ class FloatNetwork(Network):
 
     def _past_ends(self, outputs: Singles, seen: _Responses, samples: slice) -> Singles:
         """(outputs, samples), with what the end slopes add."""
-        if self._end_slopes.size:
-            for d, beyond in enumerate(seen.unclamped[:, samples] - seen.clamped[:, samples]):
-                below, above = self._end_slopes[:, d].T[:, :, None]
-                outputs = outputs + np.where(beyond < 0, below, above) * beyond
+        for d, (below, above) in enumerate(self._end_slopes.transpose(0, 2, 1)[..., None]):
+            beyond = seen.unclamped[d, samples] - seen.clamped[d, samples]
+            outputs = outputs + np.where(beyond > 0, above, below) * beyond
         return outputs
 
     def _exponents(self, u: Singles) -> Singles:

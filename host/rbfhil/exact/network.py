@@ -139,8 +139,8 @@ class Network(ABC):
         path = [] if stages is None else [stages.words, self._wrapping.words]
         levels = self._levels() if model.region else []
         self._maps = [CompiledMap(each, levels, fixed=bool(formats)) for each in model.region]
-        head = np.array([len(self._maps) | (bool(end_slopes.size) << 16), model.warm_up], np.uint32)
-        range_part = [head, end_slopes.ravel(), *(each.words for each in self._maps)]
+        head = np.array([len(self._maps) | (bool(len(end_slopes)) << 16), model.warm_up], np.uint32)
+        range_part = [head, end_slopes, *(each.words for each in self._maps)]
         self._constants = np.concatenate(
             [layout.header, tables, *path, *(range_part if layout.range_words else [])]
         )

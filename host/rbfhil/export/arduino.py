@@ -44,7 +44,8 @@ def export_arduino(
         raise InputError(f"{name}.h would hide Arduino's own header: choose another --name")
     network = compile_model(model, arithmetic)
     model = network.model
-    sources = c_folder.model_sources(network, name, c_folder.unit_room(network, room))
+    sizes = c_folder.unit_room(network, room)
+    sources = c_folder.model_sources(network, name, sizes, kernel_at_hand=True)
     sources[f"{name}.h"] += '\n#ifdef __cplusplus\n#include "rbf_arduino.h"\n#endif\n'
     sources |= c_folder.kernel_sources(model.arithmetic) | _link_sources(model)
 

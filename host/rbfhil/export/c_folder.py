@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jinja2
@@ -43,6 +43,32 @@ _DROP_INEXACT_FLOATS = """\
 """
 
 
+@dataclass(frozen=True)
+class Opening:
+    """The call that opens a model."""
+
+    function: str
+    range: str | None = None
+    """What a private call of rbf_range.h takes last."""
+
+    @classmethod
+    def of(cls, model: Model, *, kernel_at_hand: bool) -> "Opening":
+        """The calls of rbf.h link all of version 3, and the private ones just what a model has."""
+        suffix = "_fixed" if model.arithmetic == "fixed" else ""
+        function = f"rbf_open_path{suffix}" if model.has_signal_path else "rbf_open"
+        if model.warm_up or not kernel_at_hand:
+            return cls(function)
+        part = "whole_range" if model.region else "end_slopes"
+        return cls(f"{function}_with", f"&rbf_{part}{suffix}" if model.version > 2 else "NULL")
+
+    @property
+    def is_private(self) -> bool:
+        return self.range is not None
+
+    def call(self, *arguments: str) -> str:
+        return f"{self.function}({', '.join(filter(None, [*arguments, self.range]))})"
+
+
 def export_c(
     model: Model,
     folder: PathLike,
@@ -62,7 +88,8 @@ def export_c(
     if room is not None and not unit:
         raise InputError("only a unit has room for other models: --room needs --unit")
     network = compile_model(model, arithmetic)
-    sources = model_sources(network, name, unit_room(network, room) if unit else None)
+    sizes = unit_room(network, room) if unit else None
+    sources = model_sources(network, name, sizes, kernel_at_hand=not unit)
     sources |= {} if unit else kernel_sources(network.model.arithmetic)
     texts = {file: BANNER + text for file, text in sources.items()}
     return write_files(Path(folder), texts, force=force)
@@ -124,7 +151,7 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
     }
 
 
-def model_sources(network: Network, name: str, room: dict[str, int] | None) -> dict[str, str]:
+def model_sources(network: Network, name: str, room: dict[str, int] | None, *, kernel_at_hand: bool) -> dict[str, str]:
     model, description = network.model, describe(network.model)
     record = np.concatenate([network.image, np.frombuffer(pad_to_words(description), "<u4")])
     questions = _questions(network)
@@ -141,6 +168,7 @@ def model_sources(network: Network, name: str, room: dict[str, int] | None) -> d
         "description_bytes": len(description),
         "contract": Contract.of(model),
         "room": room,
+        "opening": Opening.of(model, kernel_at_hand=kernel_at_hand),
         "spans": network.encode_targets((high - low)[None])[0] if room else None,
         "checksum": _checksum(record),
         "fnv": {"basis": _FNV_BASIS, "prime": _FNV_PRIME},

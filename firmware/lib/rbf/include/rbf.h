@@ -16,7 +16,8 @@
 
 /* The limits, rbf_rule, and rbf_status:
  *   RBF_OK
- *   RBF_OUT_OF_RANGE    Computed, with an input outside its min..max.
+ *   RBF_OUT_OF_RANGE    Computed, with an input outside its min..max, at a place that the model's
+ *                       region leaves out, or while its filters warm up.
  *   RBF_BAD_SAMPLE      An input or the result is not finite, or a stage refused it. The outputs
  *                       are zero.
  *   RBF_UPDATE_REFUSED  Nothing was learned, and the model is unchanged.
@@ -61,12 +62,18 @@ typedef struct {
     rbf_word *learnable;        /* NULL until rbf_make_learnable */
     uint32_t padded;            /* private: the activations, padded to whole blocks */
     uint32_t row_words;         /* private: one output's share of the parameters */
-    const struct rbf_signal_path *path; /* private: NULL in an image of version 1 */
+    const struct rbf_signal_path *path; /* private: NULL if there is nothing around the network */
+    uint16_t tail;     /* private, as is all that follows: what comes after the first output */
+    uint8_t map_count; /* the maps that are looked up there */
+    bool sloped;
+    const rbf_word *maps;
+    const struct rbf_range *range; /* NULL before version 3 */
 } rbf_model;
 
 /* Enough words for any Gaussian model of this shape in an image of version 1, in either
  * arithmetic, to size arrays with. A temporal model needs no more than a Gaussian one of
- * `inputs * centers` centers. An export gives its own model's exact sizes. */
+ * `inputs * centers` centers. End slopes and a region add to the image. An export gives its own
+ * model's exact sizes. */
 #define RBF_PADDED(centers) (((centers) + 7) / 8 * 8)
 #define RBF_WORK_WORDS(inputs, centers) (2 * (inputs) + RBF_PADDED(centers))
 #define RBF_PARAMETER_WORDS(inputs, centers, outputs)                                              \
@@ -81,10 +88,11 @@ typedef struct {
 
 /* Each checks every word of an image, which must outlive the model, in one pass over it. It gives
  * RBF_OK, or RBF_BAD_MODEL and a model that every other call refuses.
- *   rbf_open             Version 1: a network alone, in either arithmetic.
- *   rbf_open_path        Version 2 in float32: with stages, a projection or periodic outputs.
- *   rbf_open_path_fixed  Version 2 in fixed point.
- *   rbf_any_open         Any of these. */
+ *   rbf_open             A network alone, in either arithmetic.
+ *   rbf_open_path        One with stages, a projection or periodic outputs, in float32.
+ *   rbf_open_path_fixed  The same in fixed point.
+ *   rbf_any_open         Any of these.
+ * The model may also have a region, end slopes or a warm-up. */
 rbf_status rbf_open(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words);
@@ -109,7 +117,8 @@ rbf_status rbf_predict_fixed(const rbf_model *model, const int32_t *inputs, int3
  * the history as it was.
  *
  * A history that is all zeros, or was kept for other stages, starts as if the sample had always
- * been there. Each stage adds a fixed cost, and a time series one copy of its window. */
+ * been there, and begins any warm-up. Each stage adds a fixed cost, and a time series one copy of
+ * its window. */
 rbf_status rbf_step(const rbf_model *model, rbf_word *history, const float *sample, float *outputs,
                     rbf_word *work);
 rbf_status rbf_step_fixed(const rbf_model *model, rbf_word *history, const int32_t *sample,

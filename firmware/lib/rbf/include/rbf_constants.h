@@ -4,11 +4,12 @@
 
 /* clang-format off */
 
-#define RBF_IMAGE_VERSION 2u
+#define RBF_IMAGE_VERSION 3u
 #define RBF_MAX_INPUTS 64u
 #define RBF_MAX_OUTPUTS 32u
 #define RBF_MAX_CENTERS 1024u
 #define RBF_MAX_STAGES 128u
+#define RBF_MAX_MAPS 16u
 #define RBF_RLS_VARIANCE 100.0f
 
 typedef enum {

@@ -15,7 +15,8 @@ static rbf_word word_difference(const rbf_model *model, rbf_word a, rbf_word b) 
 }
 
 rbf_status rbf_any_open(rbf_model *model, const rbf_word *image, size_t words) {
-    if (words < HEADER_WORDS || image[0].bits != MAGIC_OF_VERSION(2)) {
+    if (words < HEADER_WORDS ||
+        !(image[0].bits == MAGIC_OF_VERSION(2) || flags_of(image) & FLAG_PATH)) {
         return rbf_open(model, image, words);
     }
     model->arithmetic = flags_of(image) & FLAG_FIXED;
@@ -117,7 +118,7 @@ rbf_status rbf_learn_errors(const rbf_model *model, const rbf_learner *learner,
     const rbf_implementation *found = implementation_of(model, learner->rule);
     /* Against outputs of zero the errors are targets, and nothing is left to wrap. */
     rbf_model unwrapped;
-    copy_bytes(&unwrapped, model, sizeof unwrapped);
+    copy_bytes(&unwrapped, model, offsetof(rbf_model, tail)); /* No update reads further. */
     unwrapped.route = model->route == ROUTE_WRAPS ? ROUTE_PATH : model->route;
     return found ? found->update(&unwrapped, learner, ZEROS, errors, work) : RBF_UPDATE_REFUSED;
 }

@@ -1,6 +1,7 @@
 /* The fixed-point forward pass, and its rules lms, nlms and offset. Integers only. */
 #include "rbf_fixed.h"
 
+#include "rbf_range.h"
 #include "rbf_signal_path.h"
 
 /* Each of these has sum_gaussians and dot, for one center or more, and either add_scaled or all of
@@ -106,38 +107,50 @@ INLINE int32_t finish_output(const rbf_model *model, const rbf_word *row, int64_
 FOR_SIZE NOINLINE void other_outputs(const rbf_model *model, const int32_t *inputs,
                                      int32_t *outputs, const rbf_word *p) {
     const rbf_word *row = model->parameters;
-    for (uint32_t o = 1; o < model->outputs; o++) {
+    const int32_t *const last = outputs + model->outputs - 1;
+    do {
         row += model->row_words;
-        outputs[o] =
+        *++outputs =
             finish_output(model, row, model->centers ? dot(row, p, model->centers) : 0, inputs);
-    }
+    } while (outputs != last);
 }
 
+FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, const int32_t *inputs, int32_t *outputs, const rbf_word *p, rbf_status status) {
+    if (model->outputs > 1) { other_outputs(model, inputs, outputs, p); }
+    return model->range->finish_fixed(model, inputs, outputs, status);
+}
+
+/* All that follows scale_inputs, which left `row`, `norm` and `status`. */
 INLINE rbf_status forward(const rbf_model *model, const int32_t *inputs, int32_t *outputs,
-                          rbf_word *work, bool projected) {
-    const rbf_word *row = input_table(model);
-    rbf_word *const p = work + model->features;
-    uint32_t norm;
-    const rbf_status status = scale_inputs(&row, inputs, work, p, &norm);
+                          rbf_word *work, rbf_word *p, const rbf_word *row, uint32_t norm,
+                          rbf_status status, bool projected) {
     const rbf_word *first = projected ? project(model, work, &norm) : work;
     int64_t sum = 0;
     if (USUALLY(model->centers)) {
         sum = sum_gaussians(row, first, p, norm, model->parameters, model->centers);
     }
     *outputs = finish_output(model, model->parameters, sum, inputs);
-    if (RARELY(model->outputs > 1)) {
-        other_outputs(model, inputs, outputs, p);
+    if (RARELY(model->tail)) {
+        if (model->tail == TAIL_OUTPUTS) {
+            other_outputs(model, inputs, outputs, p);
+        } else if (status != RBF_OK || model->tail == TAIL_RANGE) {
+return finish_range(model, inputs, outputs, p, status);
+        }
     }
     return status;
 }
 
 rbf_status rbf_network_fixed(const rbf_model *model, const rbf_word *features, rbf_word *outputs,
                              rbf_word *work) {
-    return forward(model, &features->integer, &outputs->integer, work,
+    const rbf_word *row = input_table(model);
+    rbf_word *const p = work + model->features;
+    uint32_t norm;
+    const rbf_status status = scale_inputs(&row, &features->integer, work, p, &norm);
+    return forward(model, &features->integer, &outputs->integer, work, p, row, norm, status,
                    direction_count(model->image) != 0);
 }
 
-NOINLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
+INLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
                               rbf_word *work) {
     return model->arithmetic == RBF_FIXED ? model->path->step(model, NULL, inputs, outputs, work)
                                           : RBF_BAD_MODEL;
@@ -145,10 +158,27 @@ NOINLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *
 
 rbf_status rbf_predict_fixed(const rbf_model *model, const int32_t *inputs, int32_t *outputs,
                              rbf_word *work) {
-    if (RARELY(model->route != RBF_FIXED)) {
+    const rbf_word *row;
+    rbf_word *p;
+    uint32_t norm;
+    rbf_status status;
+    if (USUALLY(model->route == RBF_FIXED)) {
+        row = input_table(model);
+        p = work + model->features;
+        status = scale_inputs(&row, inputs, work, p, &norm);
+#ifdef HAS_THUMB1_ONLY
+    } else if (model->route == ROUTE_PAIR) {
+        row = input_table(model);
+        const uint64_t both = model->range->scale_pair(row, inputs, work, model->maps);
+        row += 2 * INPUT_WORDS;
+        p = work + 2;
+        norm = (uint32_t)both;
+        status = (rbf_status)(both >> 32);
+#endif
+    } else {
         return take_path(model, inputs, outputs, work);
     }
-    return forward(model, inputs, outputs, work, false);
+    return forward(model, inputs, outputs, work, p, row, norm, status, false);
 }
 
 /* Moves one output's bias by `gain` times its error, and gives that step. */

@@ -120,10 +120,29 @@ INLINE uint32_t fixed_activation(uint32_t square, const rbf_word *width) {
     "adds r4, #1\n" /* SPOILED */ \
     "beq 8f\n" \
     "b 1b\n" \
-    "6: movs r0, #4\n" /* RBF_BAD_MODEL */ \
+    "6: cmp r4, #4\n" /* ROUTE_PAIR */ \
+    "beq 1b\n" \
+    "movs r0, #4\n" /* RBF_BAD_MODEL */ \
     "b 9b\n" \
     "8: movs r0, #3\n" /* RBF_UPDATE_REFUSED */ \
     "b 9b\n"
+
+/* As scale_fixed_input does, for a clamped input in r3 and its row in r4 to r7. It leaves the
+ * result in r3, and twice that in r4. */
+#define SCALE_CLAMPED \
+    "subs r3, r3, r4\n" \
+    "lsrs r5, r6, #16\n" \
+    "lsls r3, r5\n" \
+    "uxth r6, r6\n" \
+    "uxth r4, r3\n" \
+    "lsrs r3, r3, #16\n" \
+    "muls r4, r6, r4\n" \
+    "muls r3, r6, r3\n" \
+    "lsrs r4, r4, #16\n" \
+    "adds r3, r3, r4\n" \
+    "adds r3, r3, r7\n" \
+    "lsrs r3, r3, #16\n" \
+    "lsls r4, r3, #1\n"
 /* clang-format on */
 #endif
 

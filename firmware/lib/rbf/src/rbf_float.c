@@ -1,6 +1,7 @@
 /* The float32 forward pass, and the rules lms, nlms and offset. */
 #include "rbf_float.h"
 
+#include "rbf_range.h"
 #include "rbf_signal_path.h"
 
 #ifndef RBF_FIXED_ONLY
@@ -41,7 +42,7 @@ FOR_SIZE NOINLINE float sum_temporal(const rbf_model *model, rbf_word *work) {
 INLINE float finish_output(const rbf_model *model, const rbf_word *row, float sum,
                            const rbf_word *p) {
     const rbf_word *bias = row + model->padded;
-    if (model->linear) {
+    if (USUALLY(model->linear)) {
         const rbf_word *slope = bias + 1, *u = p - model->features;
         float linear = 0;
         do {
@@ -56,15 +57,29 @@ INLINE float finish_output(const rbf_model *model, const rbf_word *row, float su
 FOR_SIZE NOINLINE rbf_status other_outputs(const rbf_model *model, float *outputs, rbf_word *work,
                                            rbf_status status) {
     const rbf_word *row = model->parameters, *p = ACTIVATIONS(model, work);
-    for (uint32_t o = 0; is_finite(outputs[o]);) {
-        if (++o == model->outputs) {
-            return status;
-        }
+    uint32_t o = 1;
+    do {
         row += model->row_words;
         const float sum = model->centers ? dot(row, p, activation_count(model)) : 0;
         outputs[o] = finish_output(model, row, sum, p);
+        if (!is_finite(outputs[o])) {
+            return rbf_refuse_sample(model, (void *)outputs, work);
+        }
+    } while (++o != model->outputs);
+    return status;
+}
+
+static rbf_word extend(rbf_word sum, rbf_word slope, rbf_word unclamped, rbf_word clamped) {
+    return extended(sum, slope, unclamped, clamped);
+}
+
+FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, float *outputs, rbf_word *work,
+                                          rbf_status status) {
+    if (model->outputs > 1 && other_outputs(model, outputs, work, status) == RBF_BAD_SAMPLE) {
+        return RBF_BAD_SAMPLE;
     }
-    return rbf_refuse_sample(model, (void *)outputs, work);
+    status = model->range->finish(model, (void *)outputs, work, status, extend);
+    return status == RBF_BAD_SAMPLE ? rbf_refuse_sample(model, (void *)outputs, work) : status;
 }
 
 /* Replaces the clamped inputs in `work` by their directions, which end where they did, and keeps
@@ -103,8 +118,16 @@ INLINE rbf_status forward(const rbf_model *model, const float *inputs, float *ou
                                                       model->parameters, model->centers);
     }
     *outputs = finish_output(model, model->parameters, sum, p);
-    if (RARELY(!is_finite(*outputs)) || RARELY(model->outputs > 1)) {
-        return other_outputs(model, outputs, work, status);
+    if (RARELY(!is_finite(*outputs))) {
+        return rbf_refuse_sample(model, (void *)outputs, work);
+    }
+    if (RARELY(model->tail)) {
+        if (model->tail == TAIL_OUTPUTS) {
+            return other_outputs(model, outputs, work, status);
+        }
+        if (status != RBF_OK || model->tail == TAIL_RANGE) {
+            return finish_range(model, outputs, work, status);
+        }
     }
     return status;
 }

@@ -53,11 +53,18 @@ typedef char rbf_fields_lie_where_assembly_looks
 #define FLAG_TEMPORAL 2u
 #define FLAG_LINEAR 4u
 #define FLAG_WRAPS 8u
+#define FLAG_PATH 16u /* in version 3 */
 
-/* A model's `route` is its arithmetic in version 1, so that one comparison admits it to the inner
- * loops. In version 2 it is one of these. */
+/* A model's `route` is its arithmetic, so that one comparison admits it to the inner loops, unless
+ * it is one of these. */
 #define ROUTE_PATH 2u
 #define ROUTE_WRAPS 3u
+#define ROUTE_PAIR 4u /* see rbf_range_thumb1.h */
+
+/* A model's `tail` is 0 if a prediction ends with its first output, or else one of these. */
+#define TAIL_OUTPUTS 1u
+#define TAIL_END_SLOPES 2u /* nothing, while the inputs are in range */
+#define TAIL_RANGE 3u      /* any other outputs, and then the region or the end slopes */
 
 /* A refused sample fills the scratch with this, which no prediction leaves in its first word. */
 #define SPOILED UINT32_MAX
@@ -108,6 +115,14 @@ INLINE const rbf_word *center_table(const rbf_model *model) {
     return input_table(model) + INPUT_WORDS * model->features;
 }
 
+INLINE uint32_t feature_count(const rbf_word *image) {
+    return image[1].bits & 0xFFu;
+}
+
+INLINE uint32_t output_count(const rbf_word *image) {
+    return (image[1].bits >> 16) & 0xFFu;
+}
+
 INLINE uint32_t flags_of(const rbf_word *image) {
     return image[1].bits >> 24;
 }
@@ -140,9 +155,9 @@ INLINE uint32_t projection_words(const rbf_model *model) {
     return direction_count(model->image) * (origin + model->features);
 }
 
-/* Whether an update in this arithmetic may go on, for a model that is not of version 1 in it. */
+/* Whether an update in this arithmetic may go on, for a model whose route is another. */
 INLINE rbf_status check_route(const rbf_model *model, uint32_t arithmetic, const rbf_word *work) {
-    if (model->route != ROUTE_PATH || model->arithmetic != arithmetic) {
+    if (model->route == ROUTE_WRAPS || model->arithmetic != arithmetic) {
         return RBF_BAD_MODEL;
     }
     return work->bits == SPOILED ? RBF_UPDATE_REFUSED : RBF_OK;
@@ -217,5 +232,10 @@ INLINE void copy_bytes(volatile void *to, const void *from, size_t count) {
 #define MAGNITUDE(bits) ((uint32_t)((bits) << 1))
 #define MAGNITUDE_OF_TWO_TO(power) ((uint32_t)((power) + 127) << 24)
 #define MAGNITUDE_OF_INFINITY MAGNITUDE_OF_TWO_TO(128)
+
+/* An integer that orders as a finite word does, in either arithmetic, with no floating point. */
+INLINE int32_t rank_of(bool fixed, rbf_word x) {
+    return fixed || x.integer >= 0 ? x.integer : INT32_MIN - x.integer;
+}
 
 #endif

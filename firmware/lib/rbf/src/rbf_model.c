@@ -1,4 +1,5 @@
 /* Opening the network of an image, and the rest that both arithmetics share. Integers only. */
+#include "rbf_range.h"
 #include "rbf_signal_path.h"
 
 /* Gives the flags that are set, and must not be. */
@@ -14,6 +15,7 @@ INLINE uint32_t read_header(rbf_model *model, const rbf_word *image, uint32_t kn
     model->linear = (flags & FLAG_LINEAR) != 0;
     model->learnable = NULL;
     model->path = NULL;
+    model->tail = model->outputs > 1 ? TAIL_OUTPUTS : 0;
     return flags & ~(flags & FLAG_FIXED ? known_flags & ~FLAG_TEMPORAL : known_flags);
 }
 
@@ -80,20 +82,27 @@ INLINE bool fixed_words_are_sound(const rbf_model *model, uint32_t dimensions,
     return shifts < 32;
 }
 
-/* `between` is the words from the end of the centers to the parameters. */
-INLINE bool open_tables(rbf_model *model, size_t words, uint32_t dimensions, size_t between) {
+/* `between` is the words from the end of the centers to the range, which has all that are left
+ * ahead of the parameters. */
+INLINE bool open_tables(rbf_model *model, size_t words, uint32_t dimensions, size_t between,
+                        const struct rbf_range *range) {
     if (model->features > RBF_MAX_INPUTS || model->outputs - 1u >= RBF_MAX_OUTPUTS ||
         model->centers > RBF_MAX_CENTERS) {
         return false;
     }
     const uint32_t tables =
         HEADER_WORDS + INPUT_WORDS * (uint32_t)model->features + measure(model, dimensions);
-    if (tables + between + model->parameter_words != words) {
+    if (tables + between + model->parameter_words > words) {
         return false;
     }
     const rbf_word *end = model->image + tables;
-    model->parameters = end + between;
-    return EITHER(model,
+    model->maps = end + between;
+    model->parameters = model->image + (words - model->parameter_words);
+    model->range = range;
+    return (range ? range->open(model) : model->maps == model->parameters) &&
+           all_finite(model, model->parameters, model->parameter_words) &&
+           all_finite(model, input_table(model), tables - HEADER_WORDS) &&
+           EITHER(model,
                   model->arithmetic == RBF_FIXED && fixed_words_are_sound(model, dimensions, end),
                   fpu_is_exact() && widths_are_negative(model, dimensions, end));
 }
@@ -107,29 +116,39 @@ rbf_status rbf_refuse_model(rbf_model *model) {
     return RBF_BAD_MODEL;
 }
 
-FOR_SIZE rbf_status rbf_open(rbf_model *model, const rbf_word *image, size_t words) {
-    if (words < HEADER_WORDS || image[0].bits != MAGIC_OF_VERSION(1) || image[2].halves[1] ||
-        read_header(model, image, FLAG_FIXED | FLAG_TEMPORAL | FLAG_LINEAR) ||
-        model->channels - 1u >= model->inputs || !open_tables(model, words, model->features, 0) ||
-        !all_finite(model, input_table(model), (uint32_t)words - HEADER_WORDS)) {
+FOR_SIZE rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_t words,
+                                  const struct rbf_range *range) {
+    if (words < HEADER_WORDS || image[0].bits != MAGIC_OF_VERSION(3)) {
+        range = NULL;
+    }
+    if (words < HEADER_WORDS || (!range && image[0].bits != MAGIC_OF_VERSION(1)) ||
+        image[2].halves[1] ||
+        read_header(model, image, FLAG_FIXED | FLAG_LINEAR | (range ? 0 : FLAG_TEMPORAL)) ||
+        model->channels - 1u >= model->inputs ||
+        !open_tables(model, words, model->features, 0, range)) {
         return rbf_refuse_model(model);
     }
     model->history_words = (uint16_t)(model->channels < model->inputs ? model->inputs + 1 : 0);
     return RBF_OK;
 }
 
-bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words, size_t path_words) {
-    if (image[0].bits != MAGIC_OF_VERSION(2) ||
-        read_header(model, image, FLAG_FIXED | FLAG_LINEAR | FLAG_WRAPS) || !model->features ||
-        model->channels - 1u >= RBF_MAX_INPUTS || direction_count(image) > model->features ||
-        !open_tables(model, words, dimension_count(model), projection_words(model) + path_words)) {
+FOR_SIZE bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words,
+                               size_t path_words, const struct rbf_range *range) {
+    if (image[0].bits != MAGIC_OF_VERSION(3)) {
+        range = NULL;
+    }
+    if ((!range && image[0].bits != MAGIC_OF_VERSION(2)) ||
+        read_header(model, image, FLAG_FIXED | FLAG_LINEAR | FLAG_WRAPS) !=
+            (range ? FLAG_PATH : 0) ||
+        !model->features || model->channels - 1u >= RBF_MAX_INPUTS ||
+        direction_count(image) > model->features ||
+        !open_tables(model, words, dimension_count(model), projection_words(model) + path_words,
+                     range)) {
         return false;
     }
     model->inputs = model->channels;
     model->work_words += direction_count(image) ? model->features : 0u;
-    const size_t table_words = words - HEADER_WORDS - path_words - model->parameter_words;
-    return all_finite(model, input_table(model), (uint32_t)table_words) &&
-           all_finite(model, model->parameters, model->parameter_words);
+    return all_finite(model, projection_table(model), projection_words(model));
 }
 
 void rbf_make_learnable(rbf_model *model, rbf_word *parameters) {

@@ -1,7 +1,8 @@
-/* Opens and runs an image of version 2. */
+/* Opens and runs an image that has a signal path. */
 #include "rbf_signal_path.h"
 
 #include "rbf_float.h"
+#include "rbf_range.h"
 
 /* The parts of the path, which follow the projection in the image. */
 typedef struct {
@@ -121,6 +122,22 @@ static rbf_status step(const rbf_model *model, rbf_word *history, const rbf_word
     return status == RBF_OK ? staged : status;
 }
 
+/* The last word of the history counts the samples since its start. */
+static rbf_status step_and_count(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+                                 rbf_word *outputs, rbf_word *work) {
+    if (RARELY(!history)) {
+        return RBF_BAD_MODEL;
+    }
+    const uint32_t signature = tables_of(model).signature->bits;
+    rbf_word *count = history + model->history_words - 1;
+    const uint32_t earlier = history->bits == signature ? count->bits : 0;
+    const rbf_status status = step(model, history, sample, outputs, work);
+    if (USUALLY(history->bits == signature)) {
+        count->bits = earlier + (status != RBF_BAD_SAMPLE && earlier != UINT32_MAX);
+    }
+    return status == RBF_OK && earlier < warm_up_of(model) ? RBF_OUT_OF_RANGE : status;
+}
+
 #define LIST_LEAST_HISTORY(name, least_history) least_history,
 
 static bool open_stages(rbf_model *model, const path_tables *tables) {
@@ -143,15 +160,17 @@ static bool open_stages(rbf_model *model, const path_tables *tables) {
     return history < UINT16_MAX && tables->signature->bits;
 }
 
-static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uint32_t arithmetic) {
+static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uint32_t arithmetic,
+                      const struct rbf_range *range) {
     if (words < HEADER_WORDS || stage_count(image) > RBF_MAX_STAGES) {
         return false;
     }
-    const uint32_t features = image[1].bits & 0xFF, outputs = (image[1].bits >> 16) & 0xFF;
+    const uint32_t features = feature_count(image), outputs = output_count(image);
     const uint32_t circles = flags_of(image) & FLAG_WRAPS ? outputs : 0;
     const size_t path_words =
         1 + features + STAGE_WORDS * stage_count(image) + CIRCLE_WORDS * circles;
-    if (!rbf_open_network(model, image, words, path_words) || model->arithmetic != arithmetic) {
+    if (!rbf_open_network(model, image, words, path_words, range) ||
+        model->arithmetic != arithmetic) {
         return false;
     }
     model->work_words += features + model->inputs + stage_count(image);
@@ -163,6 +182,17 @@ static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uin
         }
     }
     return open_stages(model, &tables);
+}
+
+static rbf_status open_warm_up(rbf_model *model, const struct rbf_signal_path *counting) {
+    if (warm_up_of(model)) {
+        if (!model->history_words || model->history_words == UINT16_MAX) {
+            return rbf_refuse_model(model);
+        }
+        model->history_words++;
+        model->path = counting;
+    }
+    return RBF_OK;
 }
 
 static rbf_word angle_fixed(rbf_word start, rbf_word period, int64_t phase) {
@@ -179,24 +209,42 @@ static rbf_word angle(rbf_word start, rbf_word period, int64_t phase) {
     return start;
 }
 
-rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) {
-    static rbf_stage *const STAGES[] = {RBF_EACH_STAGE(LIST_STAGE)};
+static rbf_stage *const STAGES[] = {RBF_EACH_STAGE(LIST_STAGE)};
+
+rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,
+                              const struct rbf_range *range) {
     static const struct rbf_signal_path PATH = {step, rbf_network, STAGES, rbf_phase, angle};
-    if (!open_path(model, image, words, RBF_FLOAT32)) {
+    if (!open_path(model, image, words, RBF_FLOAT32, range)) {
         return rbf_refuse_model(model);
     }
     model->path = &PATH;
     return RBF_OK;
 }
+
+rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) {
+    static const struct rbf_signal_path PATH = {step_and_count, rbf_network, STAGES, rbf_phase,
+                                                angle};
+    const rbf_status status = rbf_open_path_with(model, image, words, &rbf_whole_range);
+    return status == RBF_OK ? open_warm_up(model, &PATH) : status;
+}
 #endif
 
-rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words) {
-    static rbf_stage *const STAGES[] = {RBF_EACH_STAGE(LIST_FIXED_STAGE)};
-    static const struct rbf_signal_path PATH = {step, rbf_network_fixed, STAGES, rbf_phase_fixed,
-                                                angle_fixed};
-    if (!open_path(model, image, words, RBF_FIXED)) {
+static rbf_stage *const FIXED_STAGES[] = {RBF_EACH_STAGE(LIST_FIXED_STAGE)};
+
+rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, size_t words,
+                                    const struct rbf_range *range) {
+    static const struct rbf_signal_path PATH = {step, rbf_network_fixed, FIXED_STAGES,
+                                                rbf_phase_fixed, angle_fixed};
+    if (!open_path(model, image, words, RBF_FIXED, range)) {
         return rbf_refuse_model(model);
     }
     model->path = &PATH;
     return RBF_OK;
+}
+
+rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words) {
+    static const struct rbf_signal_path PATH = {step_and_count, rbf_network_fixed, FIXED_STAGES,
+                                                rbf_phase_fixed, angle_fixed};
+    const rbf_status status = rbf_open_path_fixed_with(model, image, words, &rbf_whole_range_fixed);
+    return status == RBF_OK ? open_warm_up(model, &PATH) : status;
 }

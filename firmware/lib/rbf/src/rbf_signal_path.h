@@ -1,4 +1,4 @@
-/* What lies around the network in an image of version 2: stages before it, and wrapping after.
+/* What lies around the network on a signal path: stages before it, and wrapping after.
  *
  * A new kind of stage defines `rbf_NAME_stage` and `rbf_NAME_stage_fixed` in a file of its own, and
  * its class in host/rbfhil/model/stages/kinds.py puts it in rbf_constants.h. */
@@ -56,18 +56,14 @@ uint32_t rbf_phase(const rbf_word *frequency, rbf_word x);
 uint32_t rbf_phase_fixed(const rbf_word *frequency, rbf_word x);
 
 /* Checks all but the words of the path itself, and fills in the model. */
-bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words, size_t path_words);
+bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words, size_t path_words,
+                      const struct rbf_range *range);
 rbf_status rbf_refuse_model(rbf_model *model);
 rbf_status rbf_refuse_sample(const rbf_model *model, rbf_word *outputs, rbf_word *work);
 
 /* Replaces the errors of the periodic outputs. */
 void rbf_short_way_round(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
                          rbf_word *errors);
-
-/* An integer that orders as a finite word does, in either arithmetic, with no floating point. */
-INLINE int32_t rank_of(bool fixed, rbf_word x) {
-    return fixed || x.integer >= 0 ? x.integer : INT32_MIN - x.integer;
-}
 
 INLINE bool all_finite(const rbf_model *model, const rbf_word *words, uint32_t count) {
     while (model->arithmetic == RBF_FLOAT32 && count--) {

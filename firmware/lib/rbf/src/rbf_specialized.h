@@ -6,7 +6,7 @@
 #ifndef RBF_SPECIALIZED_H
 #define RBF_SPECIALIZED_H
 
-#include "rbf_fixed.h"
+#include "rbf_range.h"
 #ifndef RBF_SPECIALIZE_FIXED
 #include "rbf_exp2.h"
 #endif
@@ -44,8 +44,8 @@ typedef struct {
 INLINE constant_shape shape_of(const rbf_word *image) {
     const uint32_t block = flags_of(image) & FLAG_FIXED ? FIXED_BLOCK : FLOAT_BLOCK;
     constant_shape shape;
-    shape.inputs = image[1].bits & 0xFFu;
-    shape.outputs = (image[1].bits >> 16) & 0xFFu;
+    shape.inputs = feature_count(image);
+    shape.outputs = output_count(image);
     shape.centers = image[2].bits & 0xFFFFu;
     shape.slopes = flags_of(image) & FLAG_LINEAR ? shape.inputs : 0;
     shape.padded = (shape.centers + block - 1) / block * block;
@@ -64,9 +64,62 @@ INLINE bool rbf_can_specialize(const rbf_word *image) {
         return false;
     }
 #endif
-    return image[0].bits == MAGIC_OF_VERSION(1) && !(flags_of(image) & FLAG_TEMPORAL) &&
+    return image[0].bits != MAGIC_OF_VERSION(2) &&
+           !(flags_of(image) & (FLAG_TEMPORAL | FLAG_PATH)) &&
            shape.inputs * shape.outputs <= MOST_UNROLLED_INPUTS &&
            shape.outputs <= (shape.unrolls_centers ? MOST_UNROLLED_OUTPUTS : 1);
+}
+
+typedef struct {
+    const rbf_word *end_slopes; /* NULL if there are none */
+    const rbf_word *maps;
+    uint32_t map_count;
+} constant_range;
+
+/* The range starts where the centers end. */
+INLINE constant_range range_of(const rbf_word *image, const rbf_word *head) {
+    const constant_shape shape = shape_of(image);
+    constant_range range = {NULL, NULL, 0};
+    if (image[0].bits == MAGIC_OF_VERSION(3)) {
+        range.maps = head + RANGE_HEAD_WORDS;
+        range.map_count = RANGE_MAPS(head);
+        if (RANGE_HAS_END_SLOPES(head)) {
+            range.end_slopes = range.maps;
+            range.maps += 2 * shape.outputs * shape.inputs;
+        }
+    }
+    return range;
+}
+
+/* The status that a reading has if it lies in the box. */
+INLINE rbf_status look_up_region(bool fixed, constant_range range, const rbf_word *values) {
+    if (!range.map_count) {
+        return RBF_OK;
+    }
+    const uint32_t terms = range.maps->bits;
+#ifdef HAS_THUMB1_ONLY /* The compiler would make each product of many shifts and sums. */
+    if (fixed && range.map_count == 1 && terms == 2 &&
+        TERM_FEATURE(range.maps + 1 + TERM_WORDS) == 1) {
+        register const rbf_word *map __asm__("r0") = range.maps;
+        register uintptr_t result __asm__("r1") = (uintptr_t)values;
+        __asm__(".syntax unified\n" LOOK_UP_PAIR
+                : "+l"(map), "+l"(result)
+                :
+                : "r2", "r3", "r4", "r5", "r6", "cc", "memory");
+        return (rbf_status)result;
+    }
+#else
+    if (range.map_count == 1) {
+        map_place place = {0, 0};
+        UNROLLED for (uint32_t i = 0; i < terms; i++) {
+            add_term(fixed, range.maps + 1 + TERM_WORDS * i, values, &place);
+        }
+        return is_covered(range.maps + 1 + TERM_WORDS * terms, place) ? RBF_OK : RBF_OUT_OF_RANGE;
+    }
+#endif
+    return (fixed ? rbf_covers_fixed : rbf_covers)(range.maps, range.map_count, values)
+               ? RBF_OK
+               : RBF_OUT_OF_RANGE;
 }
 
 #ifdef RBF_SPECIALIZE_FIXED
@@ -86,7 +139,8 @@ INLINE rbf_status rbf_predict_specialized(const rbf_word *image, const rbf_word 
                                           const int32_t *inputs, int32_t *outputs, rbf_word *work) {
     const constant_shape shape = shape_of(image);
     const rbf_word *rows = image + HEADER_WORDS, *blocks = rows + INPUT_WORDS * shape.inputs;
-    rbf_status status = RBF_OK;
+    const constant_range range = range_of(image, blocks + shape.padded / 2 * (shape.inputs + 4));
+    rbf_status status = look_up_region(true, range, (const rbf_word *)(const void *)inputs);
     uint32_t norm = 0;
     UNROLLED for (uint32_t d = 0; d < shape.inputs; d++) {
         const uint32_t u = scale_fixed_input(rows + INPUT_WORDS * d, inputs[d], &status);
@@ -117,6 +171,9 @@ INLINE rbf_status rbf_predict_specialized(const rbf_word *image, const rbf_word 
             sum += sloped(rows + INPUT_WORDS * d, inputs[d], bias[1 + d].integer);
         }
         outputs[o] = saturate(sum + bias->integer);
+    }
+    if (range.end_slopes && RARELY(status != RBF_OK)) {
+        rbf_add_end_slopes_fixed(image, range.end_slopes, inputs, outputs);
     }
     return status;
 }
@@ -151,7 +208,8 @@ INLINE rbf_status rbf_predict_specialized(const rbf_word *image, const rbf_word 
                                           const float *inputs, float *outputs, rbf_word *work) {
     const constant_shape shape = shape_of(image);
     const rbf_word *table = image + HEADER_WORDS, *blocks = table + INPUT_WORDS * shape.inputs;
-    rbf_word *p = work + 2 * shape.inputs;
+    rbf_word *unclamped = work + shape.inputs, *p = unclamped + shape.inputs;
+    const constant_range range = range_of(image, blocks + shape.padded * (shape.inputs + 1));
     const uint32_t sloped_outputs = shape.slopes ? shape.outputs : 0;
     const uint32_t unrolled = shape.unrolls_centers ? shape.centers : 0;
     float linear[MOST_UNROLLED_OUTPUTS] = {0, 0, 0, 0};
@@ -160,6 +218,9 @@ INLINE rbf_status rbf_predict_specialized(const rbf_word *image, const rbf_word 
         float u;
         if (RARELY(!scale_input(&table, inputs[d], &work[d].real, &u, &status))) {
             goto refuse;
+        }
+        if (range.maps) {
+            unclamped[d].real = u;
         }
         UNROLLED for (uint32_t o = 0; o < sloped_outputs; o++) {
             const float term =
@@ -182,7 +243,13 @@ INLINE rbf_status rbf_predict_specialized(const rbf_word *image, const rbf_word 
             goto refuse;
         }
     }
-    return status;
+    if (USUALLY(status == RBF_OK)) {
+        return look_up_region(false, range, unclamped);
+    }
+    if (!range.end_slopes || add_end_slopes(range.end_slopes, shape.inputs, unclamped, work,
+                                            (rbf_word *)(void *)outputs, shape.outputs, extended)) {
+        return status;
+    }
 refuse:
     fill((rbf_word *)(void *)outputs, shape.outputs, 0);
     return RBF_BAD_SAMPLE;
