@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rbfhil.protocol import messages as m
 
 CONNECTION = 0x12345678
-IMAGE_VERSION = 2
+IMAGE_VERSION = 3
 
 
 def crc32(data):

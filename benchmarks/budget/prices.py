@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks._harness import heading, row
+from rbfhil.conformance.models import random_map, with_end_slopes
 from rbfhil.cost.calls import kernel_call
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
@@ -67,6 +68,29 @@ def _models() -> Iterator[Model]:
         for centers, linear in ((0, True), (3, False)):
             raw, chain = Input("r", 0.0, 1.0, 1.0, 2.0), Chain.parse(text.format("r"))
             yield _shaped(1, centers, 1, linear).with_stages([raw], [chain])
+    yield from _with_ranges()
+
+
+def _with_ranges() -> Iterator[Model]:
+    for inputs, centers, outputs in (
+        (1, 0, 1),
+        (1, 3, 1),
+        (2, 0, 1),
+        (3, 2, 2),
+        (2, 1, 9),
+        (12, 0, 1),
+    ):
+        plain = _shaped(inputs, centers, outputs, linear=True)
+        yield with_end_slopes(plain)
+        for maps, terms in sorted({(1, 1), (1, min(inputs, 2)), (9, 1), (3, inputs)}):
+            region = (random_map(plain, range(terms), (4, 4), oblique=True),) * maps
+            yield replace(plain, region=region)
+            yield with_end_slopes(replace(plain, region=region))
+    raw = Input("r", 0.0, 1.0, 1.0, 2.0)
+    for text in ("lowpass(r,5)", "diff(r)"):
+        staged = _shaped(1, 0, 1, linear=True).with_stages([raw], [Chain.parse(text)])
+        yield replace(staged, warm_up=5)
+        yield with_end_slopes(staged)
 
 
 def _shaped(inputs: int, centers: int, outputs: int, linear: bool) -> Model:

@@ -1,5 +1,5 @@
 from benchmarks._harness import run_parts
-from benchmarks.kernel import accuracy, exactness, speed, stages
+from benchmarks.kernel import accuracy, exactness, ranges, speed, stages
 
 PARTS = {
     "instructions": speed.instructions,
@@ -10,6 +10,7 @@ PARTS = {
     "million": exactness.million_updates,
     "stages": stages.stage_costs,
     "stage-bits": stages.stage_bits,
+    "range": ranges.range_costs,
     "flags": exactness.compiler_flags,
 }
 

@@ -111,6 +111,7 @@ def keep_contract(model: Model, device: Device, live: Model | None, force: bool 
 
 def make_live(model: Model, device: Device, stamp: Stamp | None = None) -> None:
     """Store `model`, make it live, and check by reading it back. `push` checks more."""
+    model = device.info.runnable(model)
     with unit_is(OLD_OR_NEW), device.holding():
         with unit_is(UNCHANGED):
             device.load(model)
@@ -139,7 +140,8 @@ def push(
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)
-        work = _Push(compile_model(model, arithmetic).model, device, backups, progress)
+        model = compile_model(device.info.runnable(model), arithmetic).model
+        work = _Push(model, device, backups, progress)
     with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 

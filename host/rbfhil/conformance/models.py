@@ -114,6 +114,8 @@ def with_map(model: Model, *, oblique: bool = False) -> Model:
 def ranges() -> dict[str, Model]:
     """A model for each thing that version 3 adds, and some with several."""
     pair, wide, paths = random_model(2, 5, linear=True), random_model(5, 6, 2), signal_paths()
+    encoder = paths["periodic"]
+    narrowed = tuple(msgspec.structs.replace(item, min=-0.9, max=0.95) for item in encoder.features)
     maps = (
         random_map(wide, (3, 1), (32, 32), oblique=False),
         random_map(wide, (0, 2, 4), (7, 20), oblique=True, seed=1),
@@ -125,7 +127,7 @@ def ranges() -> dict[str, Model]:
         "oblique map and end slopes": with_end_slopes(with_map(pair, oblique=True)),
         "several maps": with_end_slopes(replace(wide, region=maps)),
         "warm-up": replace(paths["lowpass"], warm_up=7),
-        "periodic end slopes": with_end_slopes(paths["periodic"]),
+        "periodic end slopes": with_end_slopes(replace(encoder, features=narrowed)),
         "chained range": with_end_slopes(with_map(replace(paths["chained"], warm_up=3))),
     }
 

@@ -10,6 +10,7 @@ from rbfhil.arrays import Words
 from rbfhil.cost.calls import Cycles, estimate, exported_call, kernel_call, unit_ram_bytes
 from rbfhil.cost.program import Executable
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
+from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, Core
 from rbfhil.exact.network import Learning, Network, Rule, Status
 from rbfhil.export.c_folder import Opening
@@ -77,6 +78,8 @@ def cost_of(network: Network, device: Device | None, core: Core | None) -> Cost:
     """Count on `device` if there is one, and estimate for `core`, or else for the device's own."""
     if core is not None and core not in CORES:
         raise InputError(f"the core must be one of {', '.join(CORES)}, not {core!r}")
+    if device is not None:
+        network = compile_model(device.info.runnable(network.model))
     if core is None and device is not None:
         core = next((each for each, title in CORES.items() if title == device.info.core), None)
     predict = None if device is None else measure(network, device)

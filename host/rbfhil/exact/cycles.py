@@ -72,7 +72,8 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
     sloped_outputs = 0 if model.end_slopes is None else outputs
     return parts | {
         "range": int(model.end_slopes is not None or bool(model.region)),
-        "output with end slopes": sloped_outputs,
+        "end slopes": int(sloped_outputs > 0),
+        "input with end slopes": inputs * (sloped_outputs > 0),
         "end slope": sloped_outputs * inputs,
         "region": int(bool(model.region)),
         "map": len(model.region),

@@ -1,5 +1,6 @@
 """A folder of C that compiles by itself: the model as constants, and the kernel's sources."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from rbfhil.arrays import Words
 from rbfhil.boards import project_root
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe
+from rbfhil.exact.layout import RANGE_HEAD_WORDS
+from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
 from rbfhil.files import (
     EXPORT,
@@ -26,6 +29,7 @@ from rbfhil.files import (
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Input, Model, Output
+from rbfhil.model.region import MAX_CELLS
 from rbfhil.protocol.packets import pad_to_words
 
 BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file. */\n"
@@ -33,6 +37,9 @@ _FNV_BASIS, _FNV_PRIME = 0x811C9DC5, 0x01000193
 # A slot's room beyond its image. More lets a later model have longer numbers in its description.
 _SPARE_DESCRIPTION_WORDS = 8
 _LEAST_ROOM = 16
+_SPARE_MAPS = 3  # Trades a unit's RAM for the regions that it can be sent.
+# What a region adds to a description: each map's axes, and each input's range in full.
+_AXES_WORDS, _RANGE_WORDS = 26, 12
 _DROP_INEXACT_FLOATS = """\
 /* Fixed point is exact under any flags. Float32 is left out under those that it would refuse. */
 #if !defined(RBF_FIXED_ONLY) && (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \\
@@ -140,18 +147,34 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
         largest = replace(
             largest, has_signal_path=True, stages=max(largest.stages, len(model.inputs))
         )
+    range_words, axes_words = _room_for_range(network)
+    count_words = int(model.keeps_state and not model.warm_up)  # For a later model's warm-up.
     # Learning in service keeps a copy of the parameters that it started from.
     learning = len(network.image) + len(network.parameters) + 2 * len(model.outputs) + 3
     description = len(pad_to_words(describe(model))) // 4 + _SPARE_DESCRIPTION_WORDS
     return {
         "centers": centers,
-        "slot_words": max(largest.image_words, learning) + description,
-        "work_words": largest.work_words + len(network.history),
-        "history_words": max(network.history_words, 1),
+        "slot_words": max(largest.image_words, learning) + range_words + description + axes_words,
+        "work_words": largest.work_words + len(network.history) + count_words,
+        "history_words": max(network.history_words + count_words, 1),
     }
 
 
-def model_sources(network: Network, name: str, room: dict[str, int] | None, *, kernel_at_hand: bool) -> dict[str, str]:
+def _room_for_range(network: Network) -> tuple[int, int]:
+    """What end slopes and a few maps would add to this model's image, and to its description."""
+    model, layout = network.model, network.layout
+    if model.lags > 1 or layout.temporal:
+        return 0, 0
+    maps = max(min(math.comb(layout.inputs, 2), _SPARE_MAPS) - len(model.region), 0)
+    image = maps * map_words(2, MAX_CELLS) + (0 if layout.range_words else RANGE_HEAD_WORDS)
+    image += 2 * layout.inputs * layout.outputs if model.end_slopes is None else 0
+    ranges = _RANGE_WORDS * layout.inputs if maps and not model.region else 0
+    return image, maps * _AXES_WORDS + ranges
+
+
+def model_sources(
+    network: Network, name: str, room: dict[str, int] | None, *, kernel_at_hand: bool
+) -> dict[str, str]:
     model, description = network.model, describe(network.model)
     record = np.concatenate([network.image, np.frombuffer(pad_to_words(description), "<u4")])
     questions = _questions(network)
@@ -194,14 +217,18 @@ def with_identifiers(items: Sequence[Input | Output]) -> list[tuple[str, Input |
 
 
 def _questions(network: Network) -> Words:
-    """Inputs for the self-test: the range's ends, beyond them, and where neurons respond most."""
+    """Inputs for the self-test: the range's ends, beyond them, and where neurons respond most.
+
+    With a region, one more lies in it and one in a hole.
+    """
     model = network.model
     low, high = model.input_range
     drawn = formula.spread_inputs(model, 64)
     liveliest = np.argsort(-formula.activations(model, drawn).sum(axis=1), kind="stable")[:16:4]
     beyond = (high - low) / 4
+    mapped = np.vstack([drawn[:0], *formula.region_inputs(model, 1)])[:2]
     return network.encode_inputs(
-        np.vstack([low, high, low - beyond, high + beyond, drawn[liveliest]])
+        np.vstack([low, high, low - beyond, high + beyond, drawn[liveliest], mapped])
     )
 
 

@@ -1,21 +1,26 @@
 """A model as an ONNX graph in float32, from raw inputs to outputs in their own units."""
 
 import json
+from functools import partial, reduce
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
+from rbfhil.exact.float_image import input_table
 from rbfhil.files import EXPORT, EXPORT_SIGNATURE, PathLike, check_output, write_atomically
 from rbfhil.model import formula
 from rbfhil.model.model import Model
+from rbfhil.model.region import RegionMap
 from rbfhil.model.stages import Filter
 
 # Old enough for every runtime in use, and new enough for every operator here.
 _OPSET, _IR_VERSION = 13, 7
+_FLOAT, _INT64, _BOOL = 1, 7, 9  # ONNX's numbers for these types.
 
 
 class _Graph:
@@ -29,7 +34,7 @@ class _Graph:
         self.constants[name] = np.array(values, dtype)
         return name
 
-    def number(self, value: float) -> str:
+    def number(self, value: ArrayLike) -> str:
         return self.constant(f"number_{len(self.constants)}", value)
 
     def apply(self, operator: str, *arguments: str, to: str = "", **attributes: Any) -> str:
@@ -37,9 +42,17 @@ class _Graph:
         self.nodes.append((operator, list(arguments), result, attributes))
         return result
 
+    def cast(self, value: str, kind: int) -> str:
+        result = f"cast_{len(self.nodes)}"
+        self.nodes.append(("Cast", [value], result, {"to": kind}))
+        return result
+
 
 def export_onnx(model: Model, path: PathLike, *, force: bool = False) -> None:
-    """Write a graph from `inputs` (rows, inputs) to `outputs` (rows, outputs)."""
+    """Write a graph from `inputs` (rows, inputs) to `outputs` (rows, outputs).
+
+    A model with a region gives `in_range` (rows) too.
+    """
     if not find_spec("onnx"):
         raise InputError("writing ONNX needs the onnx package: pip install onnx")
     graph = _signal_path(model)
@@ -67,7 +80,38 @@ def _signal_path(model: Model) -> _Graph:
     graph.apply(
         "Identity", _wrapped(graph, model, outputs) if model.wraps else outputs, to="outputs"
     )
+    if model.region:
+        _in_range(graph, model, features)
     return graph
+
+
+def _in_range(graph: _Graph, model: Model, features: str) -> None:
+    low, high = input_table(model).T[:2]  # As a device has them, with room for the stages.
+    within = graph.apply(
+        "And",
+        graph.apply("GreaterOrEqual", features, graph.constant("least", low)),
+        graph.apply("LessOrEqual", features, graph.constant("most", high)),
+    )
+    # Counted from the box's corner, so that a feature far from zero keeps its digits.
+    along = graph.apply("Where", within, graph.apply("Sub", features, "least"), graph.number(0))
+    flags = [graph.cast(within, _FLOAT)]
+    flags += [_covered(graph, each, along, low.astype(float)) for each in model.region]
+    least = graph.apply("ReduceMin", graph.apply("Concat", *flags, axis=1), axes=[1], keepdims=0)
+    graph.apply("Identity", graph.cast(least, _BOOL), to="in_range")
+
+
+def _covered(graph: _Graph, each: RegionMap, along: str, corner: Floats) -> str:
+    """(rows, 1). A border of empty cells takes whatever lies off the map."""
+    shape, axes = np.array(each.covered.shape), (each.down, each.across)
+    gains = np.array([np.divide(axis.weights, axis.high - axis.low) for axis in axes]).T * shape
+    start = np.array([axis.shares(corner) for axis in axes]) * shape + 1
+    place = graph.apply(
+        "Add", graph.apply("MatMul", along, graph.number(gains)), graph.number(start)
+    )
+    place = graph.apply("Min", graph.apply("Max", place, graph.number(0)), graph.number(shape + 1))
+    index = graph.apply("MatMul", graph.apply("Floor", place), graph.number([[shape[1] + 2], [1]]))
+    cells = graph.number(np.pad(each.covered, 1).ravel())
+    return graph.apply("Gather", cells, graph.cast(index, _INT64))
 
 
 def _column(graph: _Graph, table: str, index: int) -> str:
@@ -103,8 +147,16 @@ def _network(graph: _Graph, model: Model, inputs: str) -> str:
         zeros = np.zeros((len(model.outputs), len(model.inputs)))
         linear = graph.constant("linear", (zeros if model.linear is None else model.linear).T)
         terms.append(graph.apply("MatMul", _scaled(graph, inputs), linear))
-    total = graph.apply("Add", *terms) if len(terms) > 1 else terms[0]
-    return graph.apply("Add", total, graph.constant("bias", model.bias))
+    if model.end_slopes is not None:
+        for side, end, slopes in zip(
+            ("Min", "Max"), model.input_range, model.end_slopes, strict=True
+        ):
+            beyond = graph.apply(
+                side, graph.apply("Sub", inputs, graph.number(end)), graph.number(0)
+            )
+            scaled = graph.apply("Mul", beyond, "scales")
+            terms.append(graph.apply("MatMul", scaled, graph.number(slopes.T)))
+    return reduce(partial(graph.apply, "Add"), [*terms, graph.constant("bias", model.bias)])
 
 
 def _scaled(graph: _Graph, raw: str) -> str:
@@ -139,6 +191,8 @@ def _serialize(model: Model, graph: _Graph) -> bytes:
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", len(items)])]
         for name, items in (("inputs", model.inputs), ("outputs", model.outputs))
     )
+    if model.region:
+        outputs.append(helper.make_tensor_value_info("in_range", _BOOL, ["rows"]))
     constants = [numpy_helper.from_array(values, name) for name, values in graph.constants.items()]
     proto = helper.make_model(
         helper.make_graph(nodes, "rbf", inputs, outputs, constants),

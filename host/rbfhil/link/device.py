@@ -141,7 +141,7 @@ class Device:
         self, model: Model, arithmetic: Arithmetic | None = None, learning: Learning | None = None
     ) -> None:
         """Stage a model, and the rule that `learn` is to use."""
-        network = compile_model(model, arithmetic)
+        network = compile_model(self.info.runnable(model), arithmetic)
         self.stage(network, None if learning is None else network.learner(learning))
 
     def predict(

@@ -1,13 +1,14 @@
 """What a device says about itself, and whether a model fits in it."""
 
+import logging
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import Learner, Network
-from rbfhil.model.model import MAX_CENTERS
+from rbfhil.model.model import MAX_CENTERS, Model
 from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
 
 USUAL_DESCRIPTION_BYTES = 256
@@ -73,6 +74,22 @@ class DeviceInfo:
                 return centers
         return 0
 
+    def runnable(self, model: Model) -> Model:
+        """The model, less its end slopes if only they are too new for this firmware.
+
+        They change no reading that is in range, so that is no reason to refuse it.
+        """
+        if model.version <= self.image_version or model.end_slopes is None:
+            return model
+        plain = replace(model, end_slopes=None)
+        if plain.version > self.image_version:
+            return model
+        logging.getLogger(__name__).warning(
+            "The unit's firmware is too old for end slopes, so it gets the model without them. "
+            "Only readings that are out of range differ"
+        )
+        return plain
+
     def holds(self, learner: Learner) -> bool:
         return len(learner.state) <= self.state_words
 
@@ -103,7 +120,7 @@ class DeviceInfo:
         model = network.model
         if model.version > self.image_version:
             raise FirmwareTooOldError(
-                f"the model needs newer firmware than the unit has, for {model.novelties}. "
+                f"the model needs newer firmware than the unit has, for {self._lacks(model)}. "
                 "Update the firmware, or train one that it can run: `rbfhil pull` the unit's "
                 "model, and give that file to `rbfhil train --like`"
             )
@@ -111,6 +128,12 @@ class DeviceInfo:
             raise FirmwareTooOldError(
                 "the unit's firmware has no leak, dead zone or largest correction: update it"
             )
+
+    def _lacks(self, model: Model) -> str:
+        if self.image_version < 2:
+            return replace(model, end_slopes=None).novelties or model.novelties
+        parts = {"its region": model.region, "its warm-up": model.warm_up}
+        return ", ".join(name for name, part in parts.items() if part) or "its end slopes"
 
 
 def read_identity(identity: Identity) -> DeviceInfo:

@@ -5,6 +5,7 @@ afresh at the first and wherever `starts` is true. With `starts=True` each row i
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,7 @@ from rbfhil.model.stages import Chain, starts_among
 
 _BLOCK_ROWS = 8192
 _SEARCHED_LEVELS = 2049  # Trades time for how nearly `unscale` undoes a stage.
+_SEARCHED_ROWS = 8192  # Trades time for how small a part of the box `region_inputs` can find.
 
 
 def as_starts(starts: ArrayLike | None, rows: int) -> Mask:
@@ -170,6 +172,25 @@ def spread_inputs(model: Model, count: int, seed: int = 0) -> Floats:
     """Raw inputs drawn evenly from the model's range, or from its logarithm. Counts are whole."""
     ones = np.ones(len(model.inputs))
     return _along_range(model, at_random(0 * ones, ones, count, seed))
+
+
+def region_inputs(model: Model, count: int) -> list[Floats]:
+    """Steady inputs: up to `count` that the region covers, then as many in each map's holes alone.
+
+    A region may be a sliver of the box, so the search also looks around the centers.
+    """
+    if not model.region:
+        return []
+    rows = spread_inputs(model, _SEARCHED_ROWS)
+    if len(model.centers):
+        near = np.resize(unscale(model, model.centers), rows.shape)
+        shares = np.geomspace(0.01, 1, len(rows))[:, None]
+        rows = np.vstack([rows, near + shares * (rows - near)])
+    rows = rows[in_range(replace(model, region=()), rows, starts=True)]
+    seen = features(model, rows, starts=True)
+    misses = np.array([~each.covers(seen) for each in model.region])
+    missed = misses.sum(axis=0)
+    return [rows[chosen][:count] for chosen in (missed == 0, *(misses & (missed == 1)))]
 
 
 def output_range(model: Model) -> tuple[Floats, Floats]:

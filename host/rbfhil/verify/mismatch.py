@@ -19,7 +19,7 @@ class Mismatch:
     sample: int
     """Counted from 1."""
     stage: str
-    """Such as "log(ohms)"; or "scaling", "projection", "activation", "sum", "filters", "update"."""
+    """Such as "log(ohms)"; or scaling, projection, activation, sum, range, filters or update."""
     what: str
     device: str
     reference: str
@@ -92,7 +92,8 @@ class Replay:
                 noun = _NOUNS.get(stage, "result")
                 if mismatch := self._first(sample, stage, noun, inside[stage], words):
                     return mismatch
-        return _in_status(sample, "scaling", found, expected) or self._first(
+        stage = "range" if self.network.model.region or self.network.model.warm_up else "scaling"
+        return _in_status(sample, stage, found, expected) or self._first(
             sample, "sum", "output", found.outputs[0], expected.outputs[0]
         )
 

@@ -64,6 +64,8 @@ def verify(
     rows = ordinary_inputs(model, GENERATED_SAMPLES, seed) if inputs is None else inputs
 
     with device if isinstance(device, AbstractContextManager) else nullcontext(device) as opened:
+        if (runnable := opened.info.runnable(model)) is not model:
+            model, network = runnable, compile_model(runnable)
         retries_before, outputs = opened.retries, None
         comparison = Comparison(opened, network, learner, progress)
         if inputs is not None:

@@ -14,6 +14,7 @@ _MAGNITUDES = np.array(
 _SPANS_BEYOND = (0, 0.1, 1, 1000)
 _MOST_CENTERS = 32
 _MOST_SINGLE_INPUTS = 4
+_ROWS_FOR_EACH_SIDE = 8
 
 
 def ordinary_inputs(model: Model, count: int, seed: int = 0) -> Floats:
@@ -28,7 +29,7 @@ def ordinary_inputs(model: Model, count: int, seed: int = 0) -> Floats:
 
 
 def edge_inputs(model: Model) -> Floats:
-    """The range's ends and beyond, the centers, and float32's own corner cases."""
+    """The range's ends and beyond, the centers, the region, and float32's own corner cases."""
     low, high = model.input_range
     width = len(model.inputs)
     awkward = [
@@ -43,7 +44,8 @@ def edge_inputs(model: Model) -> Floats:
         for step in range(min(width, _MOST_SINGLE_INPUTS)):
             column = (turn * _MOST_SINGLE_INPUTS + step) % width
             rows.append(np.where(np.arange(width) == column, values, (low + high) / 2))
-    return np.vstack([*rows, formula.unscale(model, model.centers[:_MOST_CENTERS])])
+    centers = formula.unscale(model, model.centers[:_MOST_CENTERS])
+    return np.vstack([*rows, centers, *formula.region_inputs(model, _ROWS_FOR_EACH_SIDE)])
 
 
 def drifted_targets(model: Model, inputs: Floats, seed: int = 0) -> Floats:

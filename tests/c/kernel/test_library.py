@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rbfhil.boards import project_root
-from rbfhil.conformance.models import signal_paths
+from rbfhil.conformance.models import ranges, signal_paths
 from rbfhil.exact import c_header
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.layout import ImageLayout
@@ -48,6 +48,13 @@ def test_nor_can_any_in_a_signal_path(fuzzer, name, arithmetic):
     assert min(map(int, run(fuzzer, "20000", input=image.tobytes()).split())) > 1000
 
 
+@pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
+@pytest.mark.parametrize("name", ["end slopes", "several maps", "chained range"])
+def test_nor_can_any_in_a_range(fuzzer, name, arithmetic):
+    image = compile_model(ranges()[name], arithmetic).image
+    assert min(map(int, run(fuzzer, "10000", input=image.tobytes()).split())) > 1000
+
+
 def test_cmake_builds_it_for_a_program_in_c_plus_plus(tmp_path):
     run("cmake", "-S", PROGRAMS, "-B", tmp_path)
     run("cmake", "--build", tmp_path)
@@ -79,7 +86,7 @@ def needed_from_outside(tmp_path, flags, names):
 
 
 def test_fixed_point_links_no_floating_point_routine(tmp_path):
-    needed, _ = needed_from_outside(tmp_path, ["-mcpu=cortex-m0"], ["model", "fixed"])
+    needed, _ = needed_from_outside(tmp_path, ["-mcpu=cortex-m0"], ["model", "range", "fixed"])
     assert needed <= {"__aeabi_lmul", "__aeabi_idiv", "__aeabi_uidiv"}
     needed, _ = needed_from_outside(tmp_path, ["-mcpu=cortex-m0"], ["model", "float"])
     assert "__aeabi_fmul" in needed

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rbfhil.conformance.models import random_model, signal_paths, staged_model
+from rbfhil.conformance.models import random_model, ranges, signal_paths, staged_model
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.exact.network import RULES, Learning
 from rbfhil.link.batches import to_bytes, to_words
@@ -144,6 +144,19 @@ def test_outliers_and_samples_out_of_range_are_skipped_and_counted(library, arit
     assert product.as_expected
     product.learn(INPUTS[0], exact + 0.4)
     assert product.counts == {"out_of_range": 1, "outlier": 2, "learned": 1}
+
+
+@BOTH
+def test_holes_and_the_warm_up_are_out_of_range_too(library, arithmetic):
+    model = ranges()["map"]
+    covered, hole = (rows[0] for rows in formula.region_inputs(model, 1))
+    product = Product(library, model=model, arithmetic=arithmetic)
+    assert [product.learn(row, 1.0) for row in (hole, covered)] == ["out_of_range", "learned"]
+    product = Product(
+        library, model=replace(staged_model("lowpass(volts,5)"), warm_up=2), arithmetic=arithmetic
+    )
+    outcomes = [product.learn(np.array([3.0]), 1.0) for _ in range(3)]
+    assert outcomes == ["out_of_range", "out_of_range", "learned"]
 
 
 def test_out_of_range_can_be_learned_on_request(library):

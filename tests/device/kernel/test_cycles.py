@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rbfhil import cost
+from rbfhil.conformance.models import ranges, with_end_slopes, with_map
 from rbfhil.cost.calls import estimate, exported_call, kernel_call
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, worst_cycles
@@ -45,13 +46,16 @@ PRICED = [
     staged("sin(a,5)", "cos(a,5)", "b", outputs=(Output("y", period=6.0),)),
     replace(wide(6, 9), projection=np.eye(2, 6) + 0.1, centers=wide(2, 9).centers),
 ]
+RANGED = [
+    ranges()[name] for name in ("oblique map and end slopes", "several maps", "chained range")
+]
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
 @pytest.mark.parametrize("core", CORES)
 def test_the_trainers_figure_is_just_above_the_bound_and_that_above_every_run(core, arithmetic):
     temporal = [MODELS["temporal"]] if arithmetic == "float32" else []
-    for model in PRICED + temporal:
+    for model in PRICED + RANGED + temporal:
         network = compile_model(model, arithmetic)
         call = kernel_call(network, core)
         bound = call.worst_cycles()
@@ -119,6 +123,37 @@ def test_an_export_is_exact_and_cheaper(core, arithmetic, shape, most_instructio
     cycles = estimate(call, network, cost.samples_for(network)[0][:5])
     assert cycles.instructions <= most_instructions
     assert cycles.worst < kernel_call(network, core).worst_cycles()
+
+
+@pytest.mark.parametrize(
+    ("core", "arithmetic"), [("m0", "fixed"), ("m3", "fixed"), ("m4f", "float32")]
+)
+def test_an_export_is_exact_in_holes_and_past_the_ends(core, arithmetic):
+    for name in ("end slopes", "oblique map and end slopes", "several maps"):
+        network = compile_model(ranges()[name], arithmetic)
+        call, inputs = exported_call(network, core), edge_samples(network, 120)[0]
+        expected = network.predict(inputs)
+        for sample, outputs, status in zip(inputs, expected.outputs, expected.status, strict=True):
+            assert call.run(sample).result == status
+            assert call.machine.read(call.outputs, outputs.nbytes) == outputs.tobytes()
+
+
+@pytest.mark.parametrize("make_call", [kernel_call, exported_call])
+def test_a_map_of_two_inputs_costs_the_m0_at_most_30_instructions(make_call):
+    plain = wide(2, 5, linear=True)
+    networks = [compile_model(each, "fixed") for each in (with_map(plain, oblique=True), plain)]
+    having, lacking = (make_call(network, "m0") for network in networks)
+    inputs = cost.samples_for(networks[0])[0]
+    assert max(having.run(x).instructions - lacking.run(x).instructions for x in inputs) <= 30
+
+
+def test_an_export_links_only_what_its_model_has():
+    def linked(model):
+        return exported_call(compile_model(model, "fixed"), "m0").machine.program.symbols.keys()
+
+    slopes, maps = "rbf_add_end_slopes_fixed", "rbf_covers_fixed"
+    assert not linked(wide(2, 5)) & {slopes, maps}
+    assert linked(with_end_slopes(wide(2, 5))) & {slopes, maps} == {slopes}
 
 
 # CMSIS-DSP's estimated cycles at 4x32, and the gain over them that the kernel must keep.

@@ -1,14 +1,16 @@
 """`verify` fails on firmware that is wrong, and names the place."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from rbfhil.api import Learning, open_device, verify
-from rbfhil.conformance.models import random_model, signal_paths
+from rbfhil.conformance.models import random_model, ranges, signal_paths
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Results
+from rbfhil.model.region import RegionMap
 from rbfhil.verify.mismatch import differing_rows
 from rbfhil.verify.samples import drifted_targets, ordinary_inputs
 from rbfhil.verify.soak import Generator
@@ -50,6 +52,17 @@ def test_a_fault_is_named_by_its_stage(name, stages):
 def test_a_fault_ahead_of_the_network_is_named_too(name, stage):
     verdict = verify_on(getattr(faults, name), signal_paths()["chained"], learning=Learning("lms"))
     assert verdict.first_mismatch.stage == stage
+
+
+def test_firmware_that_ignores_the_region_is_caught_by_one_small_hole():
+    model = ranges()["map"]
+    (whole,) = model.region
+    hole = RegionMap.of(whole.across, whole.down, np.arange(1024).reshape(32, 32) != 700)
+    with open_device(qemu="native", firmware=faults.NO_HOLES.build()) as device:
+        for arithmetic in ("float32", "fixed"):
+            verdict = verify(replace(model, region=(hole,)), device, arithmetic=arithmetic)
+            assert verdict.mismatches >= 4
+            assert verdict.first_mismatch.stage == "range"
 
 
 def test_one_ulp_that_never_comes_again_still_fails():

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from rbfhil.conformance.models import signal_paths
+from rbfhil.conformance.models import ranges, signal_paths
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, decompile
 from rbfhil.export import export_c
@@ -60,6 +60,8 @@ def build_and_run(folder, stdin=b"", flags=(), driver=DRIVER):
         (make_model(1, 0, 2, linear=True, classifies="state"), "float32"),
         (signal_paths()["periodic"], "float32"),
         (replace(signal_paths()["chained"], sample_period=0.01), "fixed"),
+        (ranges()["chained range"], "fixed"),
+        (ranges()["periodic end slopes"], "float32"),
     ],
 )
 def test_the_folder_gives_the_references_bits_and_a_record_to_pull(tmp_path, model, arithmetic):
@@ -88,6 +90,29 @@ def test_the_folder_gives_the_references_bits_and_a_record_to_pull(tmp_path, mod
 def test_the_self_test_catches_a_wrong_build(tmp_path, file, fault):
     export_c(make_model(3, 9), tmp_path)
     (tmp_path / file).write_text(fault((tmp_path / file).read_text()))
+    assert build_and_run(tmp_path).returncode == 1
+
+
+BY_HAND = """
+#include "model.h"
+
+int main(void) {
+    rbf_model model;
+    return rbf_open(&model, model_record, MODEL_IMAGE_WORDS) != RBF_OK || !model_self_test();
+}
+"""
+
+
+@pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
+def test_rbf_open_takes_an_export_with_a_region_and_end_slopes(tmp_path, arithmetic):
+    export_c(ranges()["oblique map and end slopes"], tmp_path, arithmetic=arithmetic)
+    assert build_and_run(tmp_path, driver=BY_HAND).returncode == 0
+
+
+def test_the_self_test_catches_a_kernel_that_ignores_the_region(tmp_path):
+    export_c(ranges()["map"], tmp_path)
+    kernel = tmp_path / "rbf_range.c"
+    kernel.write_text(kernel.read_text().replace("!is_covered(placing, place)", "false"))
     assert build_and_run(tmp_path).returncode == 1
 
 

@@ -3,7 +3,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from rbfhil.conformance.models import signal_paths
+from rbfhil.conformance.models import ranges, signal_paths, staged_model, with_end_slopes, with_map
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.export import export_onnx
@@ -17,6 +17,7 @@ MODELS = {
     "series": make_model(6, 9, lags=3, horizon=1),
     "temporal": make_model(4, 5, 2, lags=2, horizon=1, kernel="temporal"),
     "linear": make_model(3, 0, linear=True),
+    "end slopes": with_end_slopes(make_model(3, 4, 2)),
     "bias alone": make_model(2, 0),
 }
 
@@ -42,6 +43,19 @@ def test_it_takes_raw_inputs_through_stages_without_state(tmp_path, name):
     (outputs,) = onnxruntime.InferenceSession(path).run(None, {"inputs": inputs})
     assert np.abs(formula.difference(model, outputs, predict(model, inputs).outputs)).max() < 1e-4
     assert outputs == pytest.approx(formula.wrap(model, outputs.astype(float)), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model", [ranges()["several maps"], with_map(staged_model("log(ohms),volts"), oblique=True)]
+)
+def test_a_model_with_a_region_says_what_is_in_range(tmp_path, model):
+    export_onnx(model, path := tmp_path / "model.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    inputs = (formula.spread_inputs(model, 2000) * 1.05).astype(np.float32)
+    inputs[:3, 0] = np.nan, np.inf, -1e30
+    (flags,) = onnxruntime.InferenceSession(path).run(["in_range"], {"inputs": inputs})
+    assert 200 < flags.sum() < 1800
+    assert np.array_equal(flags, formula.in_range(model, inputs.astype(float)))
 
 
 def test_a_stage_with_state_is_refused_by_name(tmp_path):

@@ -115,8 +115,11 @@ FOR_SIZE NOINLINE void other_outputs(const rbf_model *model, const int32_t *inpu
     } while (outputs != last);
 }
 
-FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, const int32_t *inputs, int32_t *outputs, const rbf_word *p, rbf_status status) {
-    if (model->outputs > 1) { other_outputs(model, inputs, outputs, p); }
+FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, const int32_t *inputs,
+                                          int32_t *outputs, const rbf_word *p, rbf_status status) {
+    if (model->outputs > 1) {
+        other_outputs(model, inputs, outputs, p);
+    }
     return model->range->finish_fixed(model, inputs, outputs, status);
 }
 
@@ -134,7 +137,7 @@ INLINE rbf_status forward(const rbf_model *model, const int32_t *inputs, int32_t
         if (model->tail == TAIL_OUTPUTS) {
             other_outputs(model, inputs, outputs, p);
         } else if (status != RBF_OK || model->tail == TAIL_RANGE) {
-return finish_range(model, inputs, outputs, p, status);
+            return finish_range(model, inputs, outputs, p, status);
         }
     }
     return status;
@@ -151,7 +154,7 @@ rbf_status rbf_network_fixed(const rbf_model *model, const rbf_word *features, r
 }
 
 INLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
-                              rbf_word *work) {
+                            rbf_word *work) {
     return model->arithmetic == RBF_FIXED ? model->path->step(model, NULL, inputs, outputs, work)
                                           : RBF_BAD_MODEL;
 }

@@ -42,7 +42,7 @@ FOR_SIZE NOINLINE float sum_temporal(const rbf_model *model, rbf_word *work) {
 INLINE float finish_output(const rbf_model *model, const rbf_word *row, float sum,
                            const rbf_word *p) {
     const rbf_word *bias = row + model->padded;
-    if (USUALLY(model->linear)) {
+    if (model->linear) {
         const rbf_word *slope = bias + 1, *u = p - model->features;
         float linear = 0;
         do {
@@ -82,6 +82,19 @@ FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, float *outputs
     return status == RBF_BAD_SAMPLE ? rbf_refuse_sample(model, (void *)outputs, work) : status;
 }
 
+FOR_SIZE INLINE rbf_status finish_outputs(const rbf_model *model, float *outputs, rbf_word *work,
+                                          rbf_status status) {
+    if (!is_finite(*outputs)) {
+        return rbf_refuse_sample(model, (void *)outputs, work);
+    }
+    if (model->tail == TAIL_OUTPUTS) {
+        return other_outputs(model, outputs, work, status);
+    }
+    return status == RBF_OK && model->tail == TAIL_END_SLOPES
+               ? RBF_OK
+               : finish_range(model, outputs, work, status);
+}
+
 /* Replaces the clamped inputs in `work` by their directions, which end where they did, and keeps
  * a copy after the activations. Gives the first direction. */
 static rbf_word *project(const rbf_model *model, rbf_word *work) {
@@ -118,16 +131,8 @@ INLINE rbf_status forward(const rbf_model *model, const float *inputs, float *ou
                                                       model->parameters, model->centers);
     }
     *outputs = finish_output(model, model->parameters, sum, p);
-    if (RARELY(!is_finite(*outputs))) {
-        return rbf_refuse_sample(model, (void *)outputs, work);
-    }
-    if (RARELY(model->tail)) {
-        if (model->tail == TAIL_OUTPUTS) {
-            return other_outputs(model, outputs, work, status);
-        }
-        if (status != RBF_OK || model->tail == TAIL_RANGE) {
-            return finish_range(model, outputs, work, status);
-        }
+    if (RARELY(!is_finite(*outputs)) || RARELY(model->tail)) {
+        return finish_outputs(model, outputs, work, status);
     }
     return status;
 }
@@ -137,8 +142,8 @@ rbf_status rbf_network(const rbf_model *model, const rbf_word *features, rbf_wor
     return forward(model, &features->real, &outputs->real, work, direction_count(model->image));
 }
 
-NOINLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
-                              rbf_word *work) {
+INLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
+                            rbf_word *work) {
     return model->arithmetic == RBF_FLOAT32 ? model->path->step(model, NULL, inputs, outputs, work)
                                             : RBF_BAD_MODEL;
 }

@@ -82,6 +82,10 @@ INLINE bool fixed_words_are_sound(const rbf_model *model, uint32_t dimensions,
     return shifts < 32;
 }
 
+FOR_SIZE NOINLINE bool are_finite(const rbf_model *model, const rbf_word *words, uint32_t count) {
+    return all_finite(model, words, count);
+}
+
 /* `between` is the words from the end of the centers to the range, which has all that are left
  * ahead of the parameters. */
 INLINE bool open_tables(rbf_model *model, size_t words, uint32_t dimensions, size_t between,
@@ -100,8 +104,8 @@ INLINE bool open_tables(rbf_model *model, size_t words, uint32_t dimensions, siz
     model->parameters = model->image + (words - model->parameter_words);
     model->range = range;
     return (range ? range->open(model) : model->maps == model->parameters) &&
-           all_finite(model, model->parameters, model->parameter_words) &&
-           all_finite(model, input_table(model), tables - HEADER_WORDS) &&
+           are_finite(model, model->parameters, model->parameter_words) &&
+           are_finite(model, input_table(model), tables - HEADER_WORDS) &&
            EITHER(model,
                   model->arithmetic == RBF_FIXED && fixed_words_are_sound(model, dimensions, end),
                   fpu_is_exact() && widths_are_negative(model, dimensions, end));
@@ -148,7 +152,7 @@ FOR_SIZE bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t w
     }
     model->inputs = model->channels;
     model->work_words += direction_count(image) ? model->features : 0u;
-    return all_finite(model, projection_table(model), projection_words(model));
+    return are_finite(model, projection_table(model), projection_words(model));
 }
 
 void rbf_make_learnable(rbf_model *model, rbf_word *parameters) {
