@@ -85,7 +85,8 @@ def _with_ranges() -> Iterator[Model]:
         for maps, terms in sorted({(1, 1), (1, min(inputs, 2)), (9, 1), (3, inputs)}):
             region = (random_map(plain, range(terms), (4, 4), oblique=True),) * maps
             yield replace(plain, region=region)
-            yield with_end_slopes(replace(plain, region=region))
+            if maps == 1:  # With more, they could cost more than the end slopes that are counted.
+                yield with_end_slopes(replace(plain, region=region))
     raw = Input("r", 0.0, 1.0, 1.0, 2.0)
     for text in ("lowpass(r,5)", "diff(r)"):
         staged = _shaped(1, 0, 1, linear=True).with_stages([raw], [Chain.parse(text)])

@@ -1,7 +1,7 @@
 /* Links what an application needs to predict and learn by LMS. It is sized, and never run.
  * OPEN is the call that opens its model, and RANGE any last argument of that. Without OPEN, this
  * gives the size to subtract. */
-#include "../src/rbf_range.h" /* beside the kernel's `include` */
+#include "../src/rbf_opening.h" /* beside the kernel's `include` */
 #include "board.h"
 
 int main(void) {

@@ -35,7 +35,10 @@ def worst_cycles(model: Model, core: Core, arithmetic: Arithmetic | None = None)
     parts = {name: count for name, count in parts_of(model, arithmetic).items() if count}
     if unpriced := parts.keys() - prices:
         raise LookupError(f"the {min(unpriced)} has no price: run ./run bench budget prices")
-    return math.ceil(_MARGIN * sum(count * prices[name] for name, count in parts.items()))
+    cycles = math.ceil(_MARGIN * sum(count * prices[name] for name, count in parts.items()))
+    if model.region and model.end_slopes is not None:  # No reading needs both.
+        return max(cycles, worst_cycles(replace(model, end_slopes=None), core, arithmetic))
+    return cycles
 
 
 def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
@@ -69,17 +72,22 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
         parts |= {"temporal activation": layout.activations, "temporal block": padded // 8}
     if model.has_signal_path:
         parts |= _parts_of_path(model, layout)
-    sloped_outputs = 0 if model.end_slopes is None else outputs
-    return parts | {
-        "range": int(model.end_slopes is not None or bool(model.region)),
-        "end slopes": int(sloped_outputs > 0),
-        "input with end slopes": inputs * (sloped_outputs > 0),
-        "end slope": sloped_outputs * inputs,
-        "region": int(bool(model.region)),
-        "map": len(model.region),
-        "map's term": sum(map(term_count, model.region)),
-        "warm-up": int(model.warm_up > 0),
-    }
+    return parts | _parts_of_range(model, layout)
+
+
+def _parts_of_range(model: Model, layout: ImageLayout) -> dict[str, int]:
+    """For a reading past the ends if there are end slopes, and otherwise for one on the maps."""
+    parts = {"warm-up": int(model.warm_up > 0)}
+    if model.end_slopes is not None:
+        parts |= {"end slopes": 1, "region beside end slopes": int(bool(model.region))}
+        parts |= {
+            "input with end slopes": layout.inputs,
+            "end slope": layout.inputs * layout.outputs,
+        }
+    elif model.region:
+        parts |= {"region": 1, "map": len(model.region)}
+        parts["map's term"] = sum(map(term_count, model.region))
+    return parts
 
 
 def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:

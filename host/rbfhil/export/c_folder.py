@@ -56,7 +56,7 @@ class Opening:
 
     function: str
     range: str | None = None
-    """What a private call of rbf_range.h takes last."""
+    """What a private call of rbf_opening.h takes last."""
 
     @classmethod
     def of(cls, model: Model, *, kernel_at_hand: bool) -> "Opening":

@@ -12,7 +12,9 @@ from rbfhil.cost.calls import estimate, exported_call, kernel_call
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.exact.network import Learning
+from rbfhil.model import formula
 from rbfhil.model.model import Input, Output
+from rbfhil.model.region import MapAxis, RegionMap
 from rbfhil.model.stages import Chain
 from support.kernel_cases import MODELS, edge_samples, make_model
 
@@ -139,12 +141,23 @@ def test_an_export_is_exact_in_holes_and_past_the_ends(core, arithmetic):
 
 
 @pytest.mark.parametrize("make_call", [kernel_call, exported_call])
-def test_a_map_of_two_inputs_costs_the_m0_at_most_30_instructions(make_call):
+@pytest.mark.parametrize("width", [1, 0.06])
+def test_the_m0_looks_up_a_map_of_two_inputs_in_30_instructions(make_call, width):
     plain = wide(2, 5, linear=True)
-    networks = [compile_model(each, "fixed") for each in (with_map(plain, oblique=True), plain)]
-    having, lacking = (make_call(network, "m0") for network in networks)
-    inputs = cost.samples_for(networks[0])[0]
-    assert max(having.run(x).instructions - lacking.run(x).instructions for x in inputs) <= 30
+    (each,) = with_map(plain, oblique=True).region
+    middle, half = (
+        (each.across.high + each.across.low) / 2,
+        (each.across.high - each.across.low) / 2,
+    )
+    band = MapAxis(each.across.weights, middle - width * half, middle + width * half)
+    network = compile_model(
+        replace(plain, region=(RegionMap(band, each.down, each.cells),)), "fixed"
+    )
+    having, lacking = make_call(network, "m0"), make_call(compile_model(plain, "fixed"), "m0")
+    inputs = network.encode_inputs(formula.spread_inputs(plain, 400))
+    runs = [(having.run(x), lacking.run(x)) for x in inputs]
+    assert [run.result for run, _ in runs] == network.predict(inputs).status.tolist()
+    assert max(run.instructions - other.instructions for run, other in runs) <= 30
 
 
 def test_an_export_links_only_what_its_model_has():

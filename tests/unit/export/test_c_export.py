@@ -142,7 +142,7 @@ int main(void) {
 def test_the_specialized_call_sees_learning_and_serves_other_models(tmp_path, flags, status):
     export_c(make_model(2, 3, linear=True), tmp_path)
     for path in tmp_path.glob("rbf_*.c"):
-        if path.stem not in ("rbf_model", "rbf_float"):
+        if path.stem not in ("rbf_model", "rbf_range", "rbf_float"):
             path.unlink()
     assert build_and_run(tmp_path, flags=["-O2", *flags], driver=OTHER_MODELS).returncode == status
 

@@ -55,7 +55,8 @@ def test_a_model_with_a_region_says_what_is_in_range(tmp_path, model):
     inputs[:3, 0] = np.nan, np.inf, -1e30
     (flags,) = onnxruntime.InferenceSession(path).run(["in_range"], {"inputs": inputs})
     assert 200 < flags.sum() < 1800
-    assert np.array_equal(flags, formula.in_range(model, inputs.astype(float)))
+    assert not flags[:3].any()
+    assert np.array_equal(flags[3:], formula.in_range(model, inputs[3:].astype(float)))
 
 
 def test_a_stage_with_state_is_refused_by_name(tmp_path):

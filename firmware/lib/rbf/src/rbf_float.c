@@ -78,8 +78,7 @@ FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, float *outputs
     if (model->outputs > 1 && other_outputs(model, outputs, work, status) == RBF_BAD_SAMPLE) {
         return RBF_BAD_SAMPLE;
     }
-    status = model->range->finish(model, (void *)outputs, work, status, extend);
-    return status == RBF_BAD_SAMPLE ? rbf_refuse_sample(model, (void *)outputs, work) : status;
+    return model->range->finish(model, (void *)outputs, work, status, extend);
 }
 
 FOR_SIZE INLINE rbf_status finish_outputs(const rbf_model *model, float *outputs, rbf_word *work,

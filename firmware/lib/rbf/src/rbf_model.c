@@ -122,12 +122,8 @@ rbf_status rbf_refuse_model(rbf_model *model) {
 
 FOR_SIZE rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_t words,
                                   const struct rbf_range *range) {
-    if (words < HEADER_WORDS || image[0].bits != MAGIC_OF_VERSION(3)) {
-        range = NULL;
-    }
-    if (words < HEADER_WORDS || (!range && image[0].bits != MAGIC_OF_VERSION(1)) ||
-        image[2].halves[1] ||
-        read_header(model, image, FLAG_FIXED | FLAG_LINEAR | (range ? 0 : FLAG_TEMPORAL)) ||
+    if (words < HEADER_WORDS || image[0].bits != MAGIC_OF_VERSION(range ? 3 : 1) ||
+        image[2].halves[1] || read_header(model, image, FLAG_FIXED | FLAG_TEMPORAL | FLAG_LINEAR) ||
         model->channels - 1u >= model->inputs ||
         !open_tables(model, words, model->features, 0, range)) {
         return rbf_refuse_model(model);
@@ -138,10 +134,7 @@ FOR_SIZE rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_
 
 FOR_SIZE bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words,
                                size_t path_words, const struct rbf_range *range) {
-    if (image[0].bits != MAGIC_OF_VERSION(3)) {
-        range = NULL;
-    }
-    if ((!range && image[0].bits != MAGIC_OF_VERSION(2)) ||
+    if (image[0].bits != MAGIC_OF_VERSION(range ? 3 : 2) ||
         read_header(model, image, FLAG_FIXED | FLAG_LINEAR | FLAG_WRAPS) !=
             (range ? FLAG_PATH : 0) ||
         !model->features || model->channels - 1u >= RBF_MAX_INPUTS ||
@@ -155,7 +148,7 @@ FOR_SIZE bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t w
     return are_finite(model, projection_table(model), projection_words(model));
 }
 
-void rbf_make_learnable(rbf_model *model, rbf_word *parameters) {
+FOR_SIZE void rbf_make_learnable(rbf_model *model, rbf_word *parameters) {
     for (uint32_t i = 0; i < model->parameter_words; i++) {
         parameters[i] = model->parameters[i];
     }

@@ -30,7 +30,7 @@ INLINE bool covers(bool fixed, const rbf_word *word, uint32_t count, const rbf_w
 INLINE const rbf_word *open_head(rbf_model *model) {
     const rbf_word *head = model->maps;
     const size_t words = (size_t)(model->parameters - head);
-    if (words < RANGE_HEAD_WORDS || RANGE_HAS_END_SLOPES(head) > 1) {
+    if (model->temporal || words < RANGE_HEAD_WORDS || RANGE_HAS_END_SLOPES(head) > 1) {
         return NULL;
     }
     const uint32_t slopes =
@@ -145,8 +145,8 @@ bool rbf_covers(const rbf_word *map, uint32_t count, const rbf_word *values) {
     return covers(false, map, count, values);
 }
 
-FOR_SIZE static rbf_status past_ends(const rbf_model *model, rbf_word *outputs,
-                                     const rbf_word *work, rbf_status status, rbf_extend *extend) {
+FOR_SIZE static rbf_status past_ends(const rbf_model *model, rbf_word *outputs, rbf_word *work,
+                                     rbf_status status, rbf_extend *extend) {
     if (status == RBF_OK || !model->sloped) {
         return status;
     }
@@ -155,10 +155,10 @@ FOR_SIZE static rbf_status past_ends(const rbf_model *model, rbf_word *outputs,
     return add_end_slopes(end_slope_table(model), model->features, UNCLAMPED(model, work), clamped,
                           outputs, model->outputs, extend)
                ? status
-               : RBF_BAD_SAMPLE;
+               : rbf_refuse_sample(model, outputs, work);
 }
 
-static rbf_status finish(const rbf_model *model, rbf_word *outputs, const rbf_word *work,
+static rbf_status finish(const rbf_model *model, rbf_word *outputs, rbf_word *work,
                          rbf_status status, rbf_extend *extend) {
     if (RARELY(status != RBF_OK || !model->map_count)) {
         return past_ends(model, outputs, work, status, extend);
@@ -172,7 +172,10 @@ const struct rbf_range rbf_whole_range = {open_whole_range, finish, NULL, NULL};
 #endif
 
 rbf_status rbf_open(rbf_model *model, const rbf_word *image, size_t words) {
-    model->arithmetic = words < HEADER_WORDS ? RBF_FIXED : flags_of(image) & FLAG_FIXED;
-    return rbf_open_with(model, image, words,
-                         EITHER(model, &rbf_whole_range_fixed, &rbf_whole_range));
+    const struct rbf_range *range = NULL;
+    if (has_range(image, words)) {
+        model->arithmetic = flags_of(image) & FLAG_FIXED;
+        range = EITHER(model, &rbf_whole_range_fixed, &rbf_whole_range);
+    }
+    return rbf_open_with(model, image, words, range);
 }

@@ -1,11 +1,9 @@
-/* What an image of version 3 says of its range: a region, end slopes and a warm-up.
- *
- * Opening a model links these, and nothing else does. The calls of rbf.h open any image, so they
- * link all of them. An export names just what its model has. */
+/* What an image of version 3 says of its range: a region, end slopes and a warm-up. */
 #ifndef RBF_RANGE_H
 #define RBF_RANGE_H
 
 #include "rbf_fixed.h"
+#include "rbf_opening.h"
 
 #define RANGE_HEAD_WORDS 2
 #define RANGE_MAPS(head) ((head)[0].halves[0])
@@ -27,7 +25,7 @@ struct rbf_range {
     /* Checks the words from `maps` up to the parameters, and moves `maps` to the first map. */
     bool (*open)(rbf_model *model);
     /* One of these follows the network, and gives the final status. */
-    rbf_status (*finish)(const rbf_model *model, rbf_word *outputs, const rbf_word *work,
+    rbf_status (*finish)(const rbf_model *model, rbf_word *outputs, rbf_word *work,
                          rbf_status status, rbf_extend *extend);
     rbf_status (*finish_fixed)(const rbf_model *model, const int32_t *inputs, int32_t *outputs,
                                rbf_status status);
@@ -36,21 +34,14 @@ struct rbf_range {
                            const rbf_word *map);
 };
 
-extern const struct rbf_range rbf_end_slopes, rbf_end_slopes_fixed;
-extern const struct rbf_range rbf_whole_range, rbf_whole_range_fixed;
-
-/* As the calls of rbf.h, but with no warm-up. With no `range` they refuse version 3. */
-rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_t words,
-                         const struct rbf_range *range);
-rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,
-                              const struct rbf_range *range);
-rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, size_t words,
-                                    const struct rbf_range *range);
-
 /* Whether `count` maps, one or more, all cover a reading that lies in the box. The `values` are the
  * features in fixed point, and in float32 the same scaled. */
 bool rbf_covers(const rbf_word *map, uint32_t count, const rbf_word *values);
 bool rbf_covers_fixed(const rbf_word *map, uint32_t count, const rbf_word *values);
+
+INLINE bool has_range(const rbf_word *image, size_t words) {
+    return words >= HEADER_WORDS && image[0].bits == MAGIC_OF_VERSION(3);
+}
 
 INLINE const rbf_word *end_slope_table(const rbf_model *model) {
     return model->maps - (model->sloped ? 2 * (uint32_t)model->outputs * model->features : 0);
@@ -89,7 +80,7 @@ INLINE bool is_covered(const rbf_word *placing, map_place place) {
 /* clang-format off */
 /* add_term twice and is_covered, on Thumb-1, for the map in r0 and two inputs at r1. It leaves the
  * status in r1, and spoils r0 to r6. */
-#define LOOK_UP_PAIR \
+#define LOOK_UP_PAIR(check_column) \
     "ldmia r1, {r1, r2}\n" \
     "ldmia r0!, {r3-r6}\n" /* r5 goes down, and r6 across */ \
     "asrs r1, r4\n" \
@@ -110,13 +101,14 @@ INLINE bool is_covered(const rbf_word *placing, map_place place) {
     "movs r1, #1\n" /* RBF_OUT_OF_RANGE */ \
     "cmp r5, r2\n" \
     "bhs 9f\n" \
-    "cmp r6, #32\n" \
-    "bhs 9f\n" \
+    check_column \
     "lsls r5, r5, #2\n" \
     "ldr r5, [r0, r5]\n" \
     "lsrs r5, r6\n" \
     "bics r1, r5\n" \
     "9:\n"
+/* A shift by 32 to 255 leaves no bit, so a column below 256 does without this. */
+#define CHECK_COLUMN "cmp r6, #32\n bhs 9f\n"
 /* clang-format on */
 
 /* The `slopes` are a pair for each feature and output: one for below the range, and one for above.

@@ -38,7 +38,7 @@ static ROUTINE uint64_t scale_pair(ARG const rbf_word *row, ARG const int32_t *i
          "mov r0, ip\n"
          "cmp r0, #0\n"
          "beq 5f\n"
-         LOOK_UP_PAIR
+         LOOK_UP_PAIR(CHECK_COLUMN)
          "4: mov r0, lr\n"
          "pop {r4-r7, pc}\n"
          "5: movs r1, #1\n" /* RBF_OUT_OF_RANGE */

@@ -224,7 +224,8 @@ rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t wo
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) {
     static const struct rbf_signal_path PATH = {step_and_count, rbf_network, STAGES, rbf_phase,
                                                 angle};
-    const rbf_status status = rbf_open_path_with(model, image, words, &rbf_whole_range);
+    const struct rbf_range *range = has_range(image, words) ? &rbf_whole_range : NULL;
+    const rbf_status status = rbf_open_path_with(model, image, words, range);
     return status == RBF_OK ? open_warm_up(model, &PATH) : status;
 }
 #endif
@@ -245,6 +246,7 @@ rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, siz
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words) {
     static const struct rbf_signal_path PATH = {step_and_count, rbf_network_fixed, FIXED_STAGES,
                                                 rbf_phase_fixed, angle_fixed};
-    const rbf_status status = rbf_open_path_fixed_with(model, image, words, &rbf_whole_range_fixed);
+    const struct rbf_range *range = has_range(image, words) ? &rbf_whole_range_fixed : NULL;
+    const rbf_status status = rbf_open_path_fixed_with(model, image, words, range);
     return status == RBF_OK ? open_warm_up(model, &PATH) : status;
 }

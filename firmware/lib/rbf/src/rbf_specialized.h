@@ -91,6 +91,26 @@ INLINE constant_range range_of(const rbf_word *image, const rbf_word *head) {
     return range;
 }
 
+#ifdef HAS_THUMB1_ONLY
+#define PAIR_IN_ASSEMBLY(check_column)                                                             \
+    __asm__(".syntax unified\n" LOOK_UP_PAIR(check_column)                                         \
+            : "+l"(word), "=l"(status)                                                             \
+            : "l"(inputs)                                                                          \
+            : "r2", "r3", "r4", "r5", "r6", "cc", "memory")
+
+INLINE rbf_status look_up_pair(const rbf_word *map, const rbf_word *values) {
+    const bool has_few_columns = (map + 1 + 2 * TERM_WORDS)[3].bits >= 24;
+    register const rbf_word *word __asm__("r0") = map, *inputs __asm__("r1") = values;
+    register rbf_status status __asm__("r1");
+    if (has_few_columns) {
+        PAIR_IN_ASSEMBLY("");
+    } else {
+        PAIR_IN_ASSEMBLY(CHECK_COLUMN);
+    }
+    return status;
+}
+#endif
+
 /* The status that a reading has if it lies in the box. */
 INLINE rbf_status look_up_region(bool fixed, constant_range range, const rbf_word *values) {
     if (!range.map_count) {
@@ -100,13 +120,7 @@ INLINE rbf_status look_up_region(bool fixed, constant_range range, const rbf_wor
 #ifdef HAS_THUMB1_ONLY /* The compiler would make each product of many shifts and sums. */
     if (fixed && range.map_count == 1 && terms == 2 &&
         TERM_FEATURE(range.maps + 1 + TERM_WORDS) == 1) {
-        register const rbf_word *map __asm__("r0") = range.maps;
-        register uintptr_t result __asm__("r1") = (uintptr_t)values;
-        __asm__(".syntax unified\n" LOOK_UP_PAIR
-                : "+l"(map), "+l"(result)
-                :
-                : "r2", "r3", "r4", "r5", "r6", "cc", "memory");
-        return (rbf_status)result;
+        return look_up_pair(range.maps, values);
     }
 #else
     if (range.map_count == 1) {
