@@ -10,11 +10,11 @@ import numpy as np
 from rbfhil.arrays import Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.model.region import MAX_CELLS, ROUNDING, MapAxis, RegionMap
-from rbfhil.words import Integers, Singles, to_integers
+from rbfhil.words import Integers, Singles, to_integers, to_words
 
 # A feature's range has up to this many bits of levels. More would leave the gains too few.
 _LEVEL_BITS = 16
-_TERM_WORDS, _PLACING_WORDS = 3, 5
+_TERM_WORDS, _PLACING_WORDS = 3, 4
 _FLOAT_TOP = 127 + 31  # The exponent's bias, and the bits after the point of the shifted digits.
 
 
@@ -73,73 +73,65 @@ def map_words(terms: int, rows: int) -> int:
     return 1 + _TERM_WORDS * terms + _PLACING_WORDS + rows
 
 
-@dataclass(frozen=True)
-class _Ruler:
-    """One axis. Its cell is `((offset + sum(gain * q)) mod 2^32) >> shift`."""
+class _Axis:
+    """Where the levels lie along an axis, in cells. In fractions, so every computer agrees."""
 
-    gains: list[int]
-    offset: int
-    shift: int
-
-    @classmethod
-    def of(cls, axis: MapAxis, cells: int, levels: dict[int, Levels]) -> "_Ruler":
-        """In fractions, so that every computer makes the same words."""
+    def __init__(self, axis: MapAxis, cells: int, levels: dict[int, Levels]) -> None:
         per_unit = cells / (Fraction(axis.high) - Fraction(axis.low))
-        middle, error = -Fraction(axis.low) * per_unit, Fraction(0)
-        terms = []
+        middle, self._error = -Fraction(axis.low) * per_unit, Fraction(0)
+        self._terms: list[tuple[Fraction, int, int]] = []
         for feature, each in levels.items():
             weight, level = Fraction(axis.weights[feature]) * per_unit, (each.low + each.high) // 2
             middle += weight * (each.origin + level * each.step)
-            error += abs(weight) * each.error
-            terms.append((weight * each.step, level, each.high - level))
-        reach = 1 + sum(abs(slope) * half for slope, _, half in terms)
+            self._error += abs(weight) * each.error
+            self._terms.append((weight * each.step, level, each.high - level))
+        reach = Fraction(1 + sum(abs(slope) * half for slope, _, half in self._terms))
         # No reading in the box may wrap around onto the map, however far off that lies.
-        middle = min(max(middle, Fraction(-reach)), Fraction(cells + reach))
-        shift = 32 - math.ceil(max(middle + reach, cells - middle + reach)).bit_length()
-        one = Fraction(2) ** shift
-        gains, offset = [round(slope * one) for slope, _, _ in terms], round(middle * one)
-        for gain, (slope, level, half) in zip(gains, terms, strict=True):
+        self._middle = min(max(middle, -reach), cells + reach)
+        self.whole_bits = math.ceil(reach + max(self._middle, cells - self._middle)).bit_length()
+
+    def words(self, shift: int) -> Words:
+        """The offset and then the gains, with `shift` bits after the point."""
+        one, error = Fraction(2) ** shift, self._error
+        gains = [round(slope * one) for slope, _, _ in self._terms]
+        offset = round(self._middle * one)
+        for gain, (slope, level, half) in zip(gains, self._terms, strict=True):
             offset -= gain * level
             error += abs(gain / one - slope) * half
         if error > ROUNDING or shift < 0:
             raise InputError(
                 "a map's cells are too fine for a device to place a reading on them: "
-                "make them larger, or let the axis weigh fewer inputs"
+                "make them larger, or let the map weigh fewer inputs"
             )
-        return cls([gain % 2**32 for gain in gains], offset % 2**32, shift)
-
-    def cells(self, levels: Sequence[Integers], count: int) -> Words:
-        total = np.full(count, self.offset, np.uint32)
-        for gain, level in zip(self.gains, levels, strict=True):
-            total += np.uint32(gain) * level.astype(np.uint32)
-        return total >> np.uint32(self.shift)
+        return np.array([word % 2**32 for word in (offset, *gains)], np.uint32)
 
 
 class CompiledMap:
     def __init__(self, source: RegionMap, levels: Sequence[Levels], fixed: bool) -> None:
         covered, self._fixed = source.covered, fixed
         self._levels = {feature: levels[feature] for feature in _features_of(source)}
-        self._down = _Ruler.of(source.down, covered.shape[0], self._levels)
-        self._across = _Ruler.of(source.across, covered.shape[1], self._levels)
+        down = _Axis(source.down, covered.shape[0], self._levels)
+        across = _Axis(source.across, covered.shape[1], self._levels)
+        self._shift = 32 - max(down.whole_bits, across.whole_bits)
+        table = np.column_stack([down.words(self._shift), across.words(self._shift)])
+        self._offsets, self._gains = table[0], table[1:]
         self._rows = (covered << np.arange(covered.shape[1], dtype=np.int64)).sum(axis=1)
 
     @property
     def words(self) -> Words:
-        down, across = self._down, self._across
         heads = [each.shift | (feature << 16) for feature, each in self._levels.items()]
-        terms = np.array([heads, down.gains, across.gains], np.int64).T.ravel()
-        placing = [down.offset, across.offset, down.shift, across.shift, len(self._rows)]
+        terms = np.column_stack([np.array(heads, np.uint32), self._gains]).ravel()
+        placing = [*self._offsets, self._shift, len(self._rows)]
         return np.concatenate([[len(heads)], terms, placing, self._rows]).astype(np.uint32)
 
     def covers(self, values: Words) -> Mask:
         """For rows within the box: the features in fixed point, and in float32 the same scaled."""
-        levels = [
-            to_integers(values[:, feature]) >> each.shift
-            if self._fixed
-            else _float_levels(values[:, feature], each.shift)
-            for feature, each in self._levels.items()
-        ]
-        row, column = (ruler.cells(levels, len(values)) for ruler in (self._down, self._across))
+        sums = np.tile(self._offsets, (len(values), 1))
+        for (feature, each), gains in zip(self._levels.items(), self._gains, strict=True):
+            x = values[:, feature]
+            levels = to_integers(x) >> each.shift if self._fixed else _float_levels(x, each.shift)
+            sums += to_words(levels)[:, None] * gains
+        row, column = sums.T >> self._shift
         inside: Mask = (row < len(self._rows)) & (column < MAX_CELLS)
         inside[inside] = (self._rows[row[inside]] >> column[inside]) & 1
         return inside

@@ -134,7 +134,7 @@ INLINE rbf_status forward(const rbf_model *model, const int32_t *inputs, int32_t
     }
     *outputs = finish_output(model, model->parameters, sum, inputs);
     if (RARELY(model->tail)) {
-        if (model->tail == TAIL_OUTPUTS) {
+        if (model->tail < TAIL_END_SLOPES) {
             other_outputs(model, inputs, outputs, p);
         } else if (status != RBF_OK || model->tail == TAIL_RANGE) {
             return finish_range(model, inputs, outputs, p, status);

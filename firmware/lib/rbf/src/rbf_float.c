@@ -69,14 +69,14 @@ FOR_SIZE NOINLINE rbf_status other_outputs(const rbf_model *model, float *output
     return status;
 }
 
-static rbf_word extend(rbf_word sum, rbf_word slope, rbf_word unclamped, rbf_word clamped) {
+static float extend(float sum, float slope, float unclamped, float clamped) {
     return extended(sum, slope, unclamped, clamped);
 }
 
 FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, float *outputs, rbf_word *work,
                                           rbf_status status) {
-    if (model->outputs > 1 && other_outputs(model, outputs, work, status) == RBF_BAD_SAMPLE) {
-        return RBF_BAD_SAMPLE;
+    if (model->outputs > 1) {
+        status = other_outputs(model, outputs, work, status);
     }
     return model->range->finish(model, (void *)outputs, work, status, extend);
 }
@@ -86,7 +86,7 @@ FOR_SIZE INLINE rbf_status finish_outputs(const rbf_model *model, float *outputs
     if (!is_finite(*outputs)) {
         return rbf_refuse_sample(model, (void *)outputs, work);
     }
-    if (model->tail == TAIL_OUTPUTS) {
+    if (model->tail < TAIL_END_SLOPES) {
         return other_outputs(model, outputs, work, status);
     }
     return status == RBF_OK && model->tail == TAIL_END_SLOPES

@@ -94,9 +94,8 @@ INLINE bool scale_input(const rbf_word **table, float x, float *clamped, float *
 }
 
 /* An rbf_extend, for rbf_range.h. */
-INLINE rbf_word extended(rbf_word sum, rbf_word slope, rbf_word unclamped, rbf_word clamped) {
-    sum.real += product(slope.real, unclamped.real - clamped.real);
-    return sum;
+INLINE float extended(float sum, float slope, float unclamped, float clamped) {
+    return sum + product(slope, unclamped - clamped);
 }
 
 /* The activations of `centers`, one or more, into `p`, and their sum by `weights`. The scaled

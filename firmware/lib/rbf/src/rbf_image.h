@@ -61,10 +61,10 @@ typedef char rbf_fields_lie_where_assembly_looks
 #define ROUTE_WRAPS 3u
 #define ROUTE_PAIR 4u /* see rbf_range_thumb1.h */
 
-/* A model's `tail` is 0 if a prediction ends with its first output, or else one of these. */
-#define TAIL_OUTPUTS 1u
-#define TAIL_END_SLOPES 2u /* nothing, while the inputs are in range */
-#define TAIL_RANGE 3u      /* any other outputs, and then the region or the end slopes */
+/* A model's `tail` is how many outputs follow the first, unless it is one of these. */
+#define TAIL_END_SLOPES RBF_MAX_OUTPUTS /* nothing, while the inputs are in range */
+#define TAIL_RANGE                                                                                 \
+    (RBF_MAX_OUTPUTS + 1) /* any other outputs, and then the region or the end slopes */
 
 /* A refused sample fills the scratch with this, which no prediction leaves in its first word. */
 #define SPOILED UINT32_MAX

@@ -15,7 +15,7 @@ INLINE uint32_t read_header(rbf_model *model, const rbf_word *image, uint32_t kn
     model->linear = (flags & FLAG_LINEAR) != 0;
     model->learnable = NULL;
     model->path = NULL;
-    model->tail = model->outputs > 1 ? TAIL_OUTPUTS : 0;
+    model->tail = (uint16_t)(model->outputs - 1u);
     return flags & ~(flags & FLAG_FIXED ? known_flags & ~FLAG_TEMPORAL : known_flags);
 }
 
@@ -149,9 +149,7 @@ FOR_SIZE bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t w
 }
 
 FOR_SIZE void rbf_make_learnable(rbf_model *model, rbf_word *parameters) {
-    for (uint32_t i = 0; i < model->parameter_words; i++) {
-        parameters[i] = model->parameters[i];
-    }
+    copy(parameters, model->parameters, model->parameter_words);
     model->parameters = model->learnable = parameters;
 }
 

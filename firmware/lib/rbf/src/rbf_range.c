@@ -60,7 +60,7 @@ INLINE const rbf_word *open_map(const rbf_model *model, const rbf_word *word) {
         return NULL;
     }
     const rbf_word *placing = word + 1 + TERM_WORDS * word->bits, *rows = placing + PLACING_WORDS;
-    uint32_t shifts = placing[2].bits | placing[3].bits, least_feature = 0;
+    uint32_t shifts = PLACING_SHIFT(placing), least_feature = 0;
     for (word++; word != placing; word += TERM_WORDS) {
         if (TERM_FEATURE(word) < least_feature || TERM_FEATURE(word) >= model->features) {
             return NULL;
@@ -147,7 +147,7 @@ bool rbf_covers(const rbf_word *map, uint32_t count, const rbf_word *values) {
 
 FOR_SIZE static rbf_status past_ends(const rbf_model *model, rbf_word *outputs, rbf_word *work,
                                      rbf_status status, rbf_extend *extend) {
-    if (status == RBF_OK || !model->sloped) {
+    if (status != RBF_OUT_OF_RANGE || !model->sloped) {
         return status;
     }
     const rbf_word *clamped =

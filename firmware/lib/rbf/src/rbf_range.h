@@ -14,12 +14,13 @@
 #define TERM_WORDS 3
 #define TERM_SHIFT(term) ((term)[0].halves[0])
 #define TERM_FEATURE(term) ((term)[0].halves[1])
-#define PLACING_WORDS 5
-#define PLACING_ROWS(placing) ((placing)[4].bits)
+#define PLACING_WORDS 4
+#define PLACING_SHIFT(placing) ((placing)[2].bits)
+#define PLACING_ROWS(placing) ((placing)[3].bits)
 
 /* `sum` + `slope` * (`unclamped` - `clamped`), in float32. It is passed in by whoever predicts, so
  * that opening a model links no floating point. */
-typedef rbf_word rbf_extend(rbf_word sum, rbf_word slope, rbf_word unclamped, rbf_word clamped);
+typedef float rbf_extend(float sum, float slope, float unclamped, float clamped);
 
 struct rbf_range {
     /* Checks the words from `maps` up to the parameters, and moves `maps` to the first map. */
@@ -71,8 +72,8 @@ INLINE void add_term(bool fixed, const rbf_word *term, const rbf_word *values, m
 }
 
 INLINE bool is_covered(const rbf_word *placing, map_place place) {
-    const uint32_t row = (place.down + placing[0].bits) >> placing[2].bits;
-    const uint32_t column = (place.across + placing[1].bits) >> placing[3].bits;
+    const uint32_t row = (place.down + placing[0].bits) >> PLACING_SHIFT(placing);
+    const uint32_t column = (place.across + placing[1].bits) >> PLACING_SHIFT(placing);
     return USUALLY(row < PLACING_ROWS(placing)) && USUALLY(column < 32) &&
            ((placing + PLACING_WORDS)[row].bits >> column & 1u);
 }
@@ -96,10 +97,9 @@ INLINE bool is_covered(const rbf_word *placing, map_place place) {
     "adds r5, r5, r1\n" \
     "adds r6, r6, r2\n" \
     "lsrs r5, r3\n" \
-    "lsrs r6, r4\n" \
-    "ldmia r0!, {r2}\n" \
+    "lsrs r6, r3\n" \
     "movs r1, #1\n" /* RBF_OUT_OF_RANGE */ \
-    "cmp r5, r2\n" \
+    "cmp r5, r4\n" \
     "bhs 9f\n" \
     check_column \
     "lsls r5, r5, #2\n" \
@@ -123,7 +123,8 @@ INLINE bool add_end_slopes(const rbf_word *slopes, uint32_t features, const rbf_
     for (uint32_t d = 0; d < features; d++) {
         const bool above = rank_of(false, unclamped[d]) > rank_of(false, clamped[d]);
         for (uint32_t o = 0; o < count; o++, slopes += 2) {
-            outputs[o] = extend(outputs[o], slopes[above], unclamped[d], clamped[d]);
+            outputs[o].real =
+                extend(outputs[o].real, slopes[above].real, unclamped[d].real, clamped[d].real);
             if (MAGNITUDE(outputs[o].bits) >= MAGNITUDE_OF_INFINITY) {
                 return false;
             }

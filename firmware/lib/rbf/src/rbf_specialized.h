@@ -99,7 +99,7 @@ INLINE constant_range range_of(const rbf_word *image, const rbf_word *head) {
             : "r2", "r3", "r4", "r5", "r6", "cc", "memory")
 
 INLINE rbf_status look_up_pair(const rbf_word *map, const rbf_word *values) {
-    const bool has_few_columns = (map + 1 + 2 * TERM_WORDS)[3].bits >= 24;
+    const bool has_few_columns = PLACING_SHIFT(map + 1 + 2 * TERM_WORDS) >= 24;
     register const rbf_word *word __asm__("r0") = map, *inputs __asm__("r1") = values;
     register rbf_status status __asm__("r1");
     if (has_few_columns) {
