@@ -10,8 +10,10 @@ from rbfhil.arrays import Words
 from rbfhil.cost.calls import Cycles, estimate, exported_call, kernel_call, unit_ram_bytes
 from rbfhil.cost.program import Executable
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
+from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, Core
 from rbfhil.exact.network import Learning, Network, Rule, Status
+from rbfhil.export.c_folder import Opening
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.model import formula
@@ -76,6 +78,8 @@ def cost_of(network: Network, device: Device | None, core: Core | None) -> Cost:
     """Count on `device` if there is one, and estimate for `core`, or else for the device's own."""
     if core is not None and core not in CORES:
         raise InputError(f"the core must be one of {', '.join(CORES)}, not {core!r}")
+    if device is not None:
+        network = compile_model(device.info.runnable(network.model))
     if core is None and device is not None:
         core = next((each for each, title in CORES.items() if title == device.info.core), None)
     predict = None if device is None else measure(network, device)
@@ -141,8 +145,9 @@ def samples_for(network: Network) -> tuple[Words, Words]:
 def kernel_flash_bytes(board: str, model: Model) -> int:
     """What opening a model, predicting and LMS add to a program, with any routines they pull in."""
     project = boards.project_root() / "firmware" / "footprint"
-    path = "_path_fixed" if model.arithmetic == "fixed" else "_path"
-    flags = [f"-DOPEN=rbf_open{path if model.version > 1 else ''}"]
+    opening = Opening.of(model, kernel_at_hand=True)
+    flags = [f"-DOPEN={opening.function}"]
+    flags += [f"-DRANGE={opening.range}"] if opening.is_private else []
     used = boards.build(board, project=project, flags=[*flags, f"-DUSE_{model.arithmetic.upper()}"])
     return _flash_bytes(used) - _flash_bytes(boards.build(board, project=project))
 

@@ -1,6 +1,7 @@
 /* The float32 forward pass, and the rules lms, nlms and offset. */
 #include "rbf_float.h"
 
+#include "rbf_range.h"
 #include "rbf_signal_path.h"
 
 #ifndef RBF_FIXED_ONLY
@@ -56,15 +57,41 @@ INLINE float finish_output(const rbf_model *model, const rbf_word *row, float su
 FOR_SIZE NOINLINE rbf_status other_outputs(const rbf_model *model, float *outputs, rbf_word *work,
                                            rbf_status status) {
     const rbf_word *row = model->parameters, *p = ACTIVATIONS(model, work);
-    for (uint32_t o = 0; is_finite(outputs[o]);) {
-        if (++o == model->outputs) {
-            return status;
-        }
+    uint32_t o = 1;
+    do {
         row += model->row_words;
         const float sum = model->centers ? dot(row, p, activation_count(model)) : 0;
         outputs[o] = finish_output(model, row, sum, p);
+        if (!is_finite(outputs[o])) {
+            return rbf_refuse_sample(model, (void *)outputs, work);
+        }
+    } while (++o != model->outputs);
+    return status;
+}
+
+static float extend(float sum, float slope, float unclamped, float clamped) {
+    return extended(sum, slope, unclamped, clamped);
+}
+
+FOR_SIZE NOINLINE rbf_status finish_range(const rbf_model *model, float *outputs, rbf_word *work,
+                                          rbf_status status) {
+    if (model->outputs > 1) {
+        status = other_outputs(model, outputs, work, status);
     }
-    return rbf_refuse_sample(model, (void *)outputs, work);
+    return model->range->finish(model, (void *)outputs, work, status, extend);
+}
+
+FOR_SIZE INLINE rbf_status finish_outputs(const rbf_model *model, float *outputs, rbf_word *work,
+                                          rbf_status status) {
+    if (!is_finite(*outputs)) {
+        return rbf_refuse_sample(model, (void *)outputs, work);
+    }
+    if (model->tail < TAIL_END_SLOPES) {
+        return other_outputs(model, outputs, work, status);
+    }
+    return status == RBF_OK && model->tail == TAIL_END_SLOPES
+               ? RBF_OK
+               : finish_range(model, outputs, work, status);
 }
 
 /* Replaces the clamped inputs in `work` by their directions, which end where they did, and keeps
@@ -103,8 +130,8 @@ INLINE rbf_status forward(const rbf_model *model, const float *inputs, float *ou
                                                       model->parameters, model->centers);
     }
     *outputs = finish_output(model, model->parameters, sum, p);
-    if (RARELY(!is_finite(*outputs)) || RARELY(model->outputs > 1)) {
-        return other_outputs(model, outputs, work, status);
+    if (RARELY(!is_finite(*outputs)) || RARELY(model->tail)) {
+        return finish_outputs(model, outputs, work, status);
     }
     return status;
 }
@@ -114,8 +141,8 @@ rbf_status rbf_network(const rbf_model *model, const rbf_word *features, rbf_wor
     return forward(model, &features->real, &outputs->real, work, direction_count(model->image));
 }
 
-NOINLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
-                              rbf_word *work) {
+INLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
+                            rbf_word *work) {
     return model->arithmetic == RBF_FLOAT32 ? model->path->step(model, NULL, inputs, outputs, work)
                                             : RBF_BAD_MODEL;
 }
