@@ -344,7 +344,7 @@ def several_units(rng: Rng) -> Case:
 def code_in_a_weak_input(rng: Rng) -> Case:
     """A thermometer reads 85 now and then, as a DS18B20 does after a reset."""
     inputs = rng.uniform([0, 10], [1, 40], (rng.integers(100, 400), 2))
-    case = _of_law(lambda x: np.exp(x[:, 0]) + x[:, 1] / 1000, inputs, 0.01, rng)
+    case = _of_law(lambda x: np.exp(x[:, 0]) + x[:, 1] / 200, inputs, 0.01, rng)
     case.log[0][rng.choice(len(inputs), 3), 1] = 85
     return case
 
@@ -358,10 +358,10 @@ def knock_in_a_sweep(rng: Rng) -> Case:
 
 
 def stuck_reference(rng: Rng) -> Case:
-    """It holds its last value for a while, in one of three sweeps."""
+    """It holds its last value for a while, early in the second of three sweeps."""
     inputs = _grid(_even(rng, 3, 3), _even(rng, 200, 300))[:, ::-1]
     case = _of_law(lambda x: np.exp(x[:, 0]) + x[:, 1] / 5, inputs, 1e-3, rng)
-    start = rng.integers(20, 150)
+    start = len(inputs) // 3 + rng.integers(0, 10)
     case.log[1][start : start + 25] = case.log[1][start]
     return case
 

@@ -61,24 +61,29 @@ def false_far_values(inputs: Floats, targets: Floats, periods: Floats) -> Mask:
 def _beyond_a_gap(column: Floats) -> tuple[Mask, Mask]:
     """The rare values that a gap parts from the rest, and which of them look like no reading."""
     outside, isolated = np.zeros((2, len(column)), bool)
-    most = max(1, int(RARE * len(column)))
+    most, steps = max(1, int(RARE * len(column))), np.abs(np.diff(column))
     for values in column, -column:
-        ordered = np.sort(values)
-        span, gaps = ordered[-1 - most] - ordered[most], np.diff(ordered[-1 - most :])
+        ordered = np.sort(values)[most:]
+        span, gaps = ordered[-1 - most] - ordered[0], np.diff(ordered[-1 - most :])
         for first in np.flatnonzero(gaps > _LEAST_GAP * span) if span else ():
-            edge = ordered[first - 1 - most]
-            outside |= values > edge
-            if gaps[first] > GAP * span:
-                rest = ordered[most:][ordered[most:] <= edge]
-                least = max(
-                    _ISOLATION * np.ptp(rest[-_NEXT_VALUES:]), _LEVELS * np.diff(rest).max()
-                )
-                least = min(least, _WILD * span)
-                isolated |= (values > edge) & (gaps[first] > least)
+            rows, gap = values > ordered[first - 1 - most], gaps[first]
+            outside |= rows
+            if gap > GAP * span:
+                isolated |= rows & (gap > min(_widest_gap(ordered[: first - most]), _WILD * span))
+                # Nor does a smooth signal leap out for one row.
+                lone = rows & np.r_[False, ~rows[:-1]] & np.r_[~rows[1:], False]
+                isolated |= lone & (gap > _ISOLATION * np.quantile(steps, 0.8))
     # A sensor that stays at a setpoint gives readings that differ a little. A code is exact.
-    steps = np.abs(np.diff(column))
     stays = isolated[1:] & isolated[:-1] & (steps > 0) & (steps < GAP * span)
     return outside, isolated & (stays.sum() < isolated.sum() / 2)
+
+
+def _widest_gap(values: Floats) -> float:
+    """That may lie above these values, if the next is one more of their tail or their levels."""
+    levels = np.unique(values)
+    are_setpoints = len(levels) <= min(2 * _NEXT_VALUES, len(values) / 2)
+    tail = 0 if are_setpoints else np.ptp(levels[-_NEXT_VALUES:])
+    return float(max(_ISOLATION * tail, _LEVELS * np.diff(levels).max()))
 
 
 def _verdicts(
