@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.data import TrainingSet
-from rbfhil.data.table import count, name_lines
+from rbfhil.data.table import count
 from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
@@ -22,9 +22,6 @@ _MOST_INPUTS_SET = 5  # Nobody can set more at will, so a list of points would o
 def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: int) -> Iterator[str]:
     """What became of the rows, and of the number of centers that was `wanted`."""
     yield from data.notes
-    if record.glitches:
-        lines = name_lines(np.array(record.glitch_lines))
-        yield f"Discounted {count(record.glitches, 'row')} far from the neighboring ones ({lines})."
     if len(model.centers) < wanted:
         yield f"The distinct rows have room for only {count(len(model.centers), 'center')}."
     for item, column in zip(model.inputs, data.inputs.T, strict=True):

@@ -16,6 +16,7 @@ from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
+from rbfhil.train.auto.outliers import Events, events_among, with_stray_readings
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
@@ -107,6 +108,11 @@ class SignalPath:
     def targets(self) -> Floats:
         """What the network must answer."""
         return unwrapped(self.inputs, self.outputs, self.data.inputs, self.data.targets)
+
+    @cached_property
+    def outliers(self) -> Events:
+        events, columns = events_among(self.features, self.targets), (self.features, self.targets)
+        return with_stray_readings(events, self.feature_rows, np.hstack(columns))
 
     @cached_property
     def rows(self) -> Rows:

@@ -15,7 +15,8 @@ from rbfhil.files import PathLike
 from rbfhil.model.model import Model
 from rbfhil.train.idle_inputs import without_idle_inputs
 from rbfhil.train.recipe import Recipe
-from rbfhil.train.training import fit_set, is_steady_curve
+from rbfhil.train.sound_rows import is_steady_curve
+from rbfhil.train.training import fit_set
 
 _Fields = ParamSpec("_Fields")
 _Source = TypeVar("_Source")
@@ -49,7 +50,7 @@ class FromLogs(Recipe):
         choices = self.lags, self.horizon, self.classify, self.group, self.like
         data = selected_set(tables, self.target, self.inputs, *choices)
         names_columns = self.inputs or self.like or self.period or self.monotonic
-        if is_steady_curve(data, self) and not names_columns:
+        if is_steady_curve(data, self) and not (names_columns or self.is_classic):
             data = without_idle_inputs(data)
         return fit_set(data, self, test), data
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Model
+from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.region import Region
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.dataset import joint_loss
@@ -26,6 +27,8 @@ class Trained:
     stated: StatedError
     facts: dict[str, Any] = field(default_factory=dict)
     """What else the method has to record."""
+    glitches: Glitches | None = None
+    """Those that only the fit could show."""
     region: Region | None = None
 
     @property

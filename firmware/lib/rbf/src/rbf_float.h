@@ -93,6 +93,11 @@ INLINE bool scale_input(const rbf_word **table, float x, float *clamped, float *
     return true;
 }
 
+/* An rbf_extend, for rbf_range.h. */
+INLINE float extended(float sum, float slope, float unclamped, float clamped) {
+    return sum + product(slope, unclamped - clamped);
+}
+
 /* The activations of `centers`, one or more, into `p`, and their sum by `weights`. The scaled
  * inputs run from `first` up to `end`, which is not const, or GCC warns that it is read. */
 float rbf_sum_gaussians(const rbf_word *first, rbf_word *end, const rbf_word *blocks, rbf_word *p,

@@ -1,53 +1,82 @@
-"""Rows that are plainly wrong. One test finds them, against whatever can predict them best."""
+"""Which outliers are glitches, and which are the sensor's own noise.
+
+A glitch is rare, and stands apart from the noise. It leaves the log. Spikes that are frequent, or
+that come in every size, will be in the next log too: they stay, and count in the stated error.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices, Mask, row_keys
 from rbfhil.fitting.outliers import is_outlier
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+from rbfhil.train.auto.outliers import FAINT, GAP, Events, beyond, with_tails
 from rbfhil.train.auto.places import Places
+from rbfhil.train.auto.shapes import FEWEST_AGREEING
 from rbfhil.train.auto.smoother import Smoother
-from rbfhil.train.dataset import LEAST_NOISE, Dataset
-from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
-from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.rows import Rows
+from rbfhil.train.signal_path import SignalPath
 
+_APART = 2.5  # A glitch is this many times as far off as the noise ever is, however long its tail.
+_MANY_EVENTS, _FREQUENT = 20, 0.01  # So many, and in this share of the rows, have a rate to state.
+_LONGEST_SPIKE = 3  # In rows.
 _MOST_WRONG_PLACES = 3  # Each costs a further fit, and more are no longer slips.
 _NEIGHBORS = 8  # To judge a point by. Among fewer, an odd one may be the curve's shape.
 
 
-def stray_readings(dataset: Dataset, places: Indices) -> Mask:
-    """The readings that lie far from their place's median, in an input or a target."""
-    columns = np.hstack([dataset.inputs, dataset.targets])
-    judged: Mask = np.bincount(places)[places] >= 3  # Of two, either may be the wrong one.
-    if not judged.any():
-        return judged
-    residuals, nearby = np.zeros((2, *columns.shape))
-    for place in np.unique(places[judged]):
-        rows = places == place
-        residuals[rows] = np.abs(columns[rows] - np.median(columns[rows], axis=0))
-        nearby[rows] = np.median(residuals[rows], axis=0)
-    usual = np.quantile(residuals[judged], 0.75, axis=0).clip(LEAST_NOISE)
-    return np.asarray(is_outlier(residuals, usual, nearby).any(axis=1))
+@dataclass(frozen=True, eq=False)
+class Glitches:
+    rows: Mask
+    largest: Floats
+    """How far off they are at worst, for each output."""
+    unconfirmed: Mask
+    """Rows that might be glitches too, but that they agree with each other."""
 
 
-def spikes(dataset: Dataset) -> Mask:
-    """The rows that lie far from a pilot fit, which leaves them out as it grows."""
-    found, rng = np.zeros(len(dataset), bool), np.random.default_rng(0)
-    # Among few rows, or where the target is a class or a flag, an odd value proves nothing.
-    if max(len(np.unique(column)) for column in dataset.targets.T) < 5 * _NEIGHBORS:
-        return found
-    pilot = StandardNetwork.blank(dataset, True, design_effect=3)  # Too stiff to follow a spike.
-    for size in PILOT_SIZES:
-        pilot = grown(dataset.take(~found), pilot, size, PILOT_STEPS, rng).net
-        residuals = np.abs(dataset.targets - pilot.predict(dataset.inputs))
-        usual = np.median(residuals, axis=0).clip(LEAST_NOISE)
-        found = np.asarray(is_outlier(residuals, usual).any(axis=1))
-        points = dataset.inputs * np.exp(pilot.geometry.log_scales)
-        near = np.asarray(KDTree(points).query(points[found], _NEIGHBORS + 1, eps=1)[1])[:, 1:]
-        nearby = np.quantile(residuals[near], 0.7, axis=1)
-        found[found] = is_outlier(residuals[found], usual, nearby).any(axis=1)
-    return found
+def glitches(path: SignalPath) -> Glitches:
+    events, groups = path.outliers, path.data.groups
+    odd = events.labels >= 0
+    if groups is not None:  # An odd unit is one of those that the model will meet.
+        odd &= (np.bincount(groups, odd) < np.bincount(groups) / 3)[groups]
+    found, strays = odd & _stand_apart(events), odd & _are_short(events)
+    if _are_frequent(events.labels, found):
+        found &= beyond(path.targets, ~odd, GAP)
+    if _are_frequent(events.labels, strays):
+        strays = events.excess >= 1  # Past the ends of the range, spikes have only each other.
+    # A reading beyond the others' inputs will be flagged, however often it comes.
+    found = with_tails(found, events) | (strays & beyond(path.data.inputs, ~strays, 0))
+    largest = np.abs(events.residuals[found]).max(axis=0, initial=0)
+    return Glitches(found, largest, events.unconfirmed)
+
+
+def spikes(path: SignalPath) -> Mask:
+    """The outliers that would bend the curve. A stretch that is merely hard to fit is none."""
+    events = path.outliers
+    return (events.labels >= 0) & (_are_short(events) | _stand_apart(events))
+
+
+def _are_short(events: Events) -> Mask:
+    return np.asarray(np.bincount(events.labels + 1)[events.labels + 1] <= _LONGEST_SPIKE)
+
+
+def _are_frequent(labels: Indices, rows: Mask) -> bool:
+    return len(np.unique(labels[rows])) > max(_MANY_EVENTS, _FREQUENT * len(rows))
+
+
+def _stand_apart(events: Events) -> Mask:
+    """The rows beyond the first wide gap in the sizes of all residuals, or beyond any tail that
+    the sound rows could have."""
+    odd = events.labels >= 0
+    sound = events.excess[~with_tails(odd, events)]
+    sizes = np.r_[sound.max(initial=0), np.unique(events.excess[odd]), np.inf]
+    least = sizes[1:][(sizes[1:] > _APART * sizes[:-1]).argmax()]
+    if not _are_frequent(events.labels, odd):
+        # In the longest tail that has a variance, the largest of n rows grows as the root of n.
+        least = min(least, _APART * FAINT * np.sqrt(1 + np.sum(sound > FAINT)))
+    return np.asarray(events.excess >= least)
 
 
 def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
@@ -60,6 +89,18 @@ def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
         wrong |= rows.places == np.unique(rows.places[used & ~wrong])[place]
         smoother = Smoother.fit(Places.of(rows, used & ~wrong), rows)
     return smoother, wrong
+
+
+def at_wrong_places(path: SignalPath, wrong: Mask, network: Model) -> Glitches | None:
+    """These of the path's `rows` and their copies, among all the rows of its log. A place with
+    many readings may be a real feature, so it stays in the log."""
+    if not wrong.any():
+        return None
+    rows, keys = path.rows, row_keys(np.hstack([path.features, path.targets]))
+    slips = wrong & (np.bincount(rows.places)[rows.places] < FEWEST_AGREEING)
+    errors = formula.evaluate(network, rows.inputs[slips]) - rows.targets[slips]
+    found, doubted = (np.isin(keys, keys[rows.kept[each]]) for each in (slips, wrong & ~slips))
+    return Glitches(found, np.abs(errors).max(axis=0, initial=0), doubted)
 
 
 def _wrong_place(smoother: Smoother, rows: Rows) -> int | None:

@@ -15,7 +15,7 @@ from rbfhil.progress import Progress
 from rbfhil.train.auto.bystanders import without_bystanders
 from rbfhil.train.auto.curves import Curve, curves
 from rbfhil.train.auto.domain import reach_of_rows
-from rbfhil.train.auto.glitches import spikes, stray_readings, without_wrong_places
+from rbfhil.train.auto.glitches import without_wrong_places
 from rbfhil.train.auto.networks import Committee, committees
 from rbfhil.train.auto.smoother import Moments, Smoother
 from rbfhil.train.auto.stacking import Candidate, Stacking
@@ -27,6 +27,7 @@ class Teacher:
     def __init__(
         self,
         rows: Rows,
+        spikes: Mask,
         linear: bool | None,
         most: int,
         rng: np.random.Generator,
@@ -34,8 +35,10 @@ class Teacher:
     ) -> None:
         """`linear` settles whether networks have a linear term, and `most` bounds their size."""
         self.rows, dataset = rows, rows.dataset
-        self.trusted = ~stray_readings(dataset, rows.places) & ~spikes(dataset)
-        """The rows that are no glitches."""
+        self.trusted = ~spikes
+        """The rows that are neither spikes nor at a wrong place."""
+        self.wrong = np.zeros(len(dataset), bool)
+        """The rows at a place that its neighbors contradict."""
         self.smoother: Smoother | None = None
         candidates: list[Curve] = []
         if not dataset.classes:
@@ -43,8 +46,8 @@ class Teacher:
             lots = rng.exponential(size=rows.place_count) / rows.place_weights
             whole = rows.place_count <= FEW_ROWS
             drawn = whole | (lots.argsort().argsort() < FEW_ROWS / 2)[rows.places]
-            smoother, wrong = without_wrong_places(rows, self.trusted & drawn)
-            self.trusted &= ~wrong
+            smoother, self.wrong = without_wrong_places(rows, self.trusted & drawn)
+            self.trusted &= ~self.wrong
             self.smoother = without_bystanders(smoother, rows, self.trusted & drawn)
             found, self.held_out_variances = curves(self.smoother, rows, self.trusted & drawn)
             # In a log that is too long to smooth whole, the smoother only gives the uncertainty.
