@@ -124,10 +124,10 @@ class SiftedLog:
                 f"Kept {count(len(spiked), 'spike')} out of the fit ({name_lines(spiked)}). Spikes "
                 "are part of this log's noise, so they count in the stated error."
             )
-        doubted = trained.path.data.lines[trained.glitches.unconfirmed] if trained.glitches else []
+        doubted = trained.path.data.lines[trained.glitches.unconfirmed if trained.glitches else []]
         if len(doubted):
             notes.append(
-                f"The setpoint on {name_lines(np.array(doubted))} is off the curve of the others, as a "
+                f"The setpoint on {name_lines(doubted)} is off the curve of the others, as a "
                 "mistyped one would be. It is kept out of the fit, but its readings agree, so it "
                 "counts in the stated error. Correct it, or measure on both sides of it."
             )

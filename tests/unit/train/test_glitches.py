@@ -145,9 +145,13 @@ def test_a_dip_of_agreeing_readings_stays_unless_a_second_sweep_lacks_it():
     assert sifted_out(np.tile(SWEEP, 2), twice) == list(BURST)
 
 
-def test_a_setpoint_of_ten_agreeing_readings_stays():
+def test_a_setpoint_that_may_be_mistyped_bends_nothing_but_counts_in_the_stated_error():
     x = np.linspace(0, 1, 20).repeat(10)
-    assert discounted(quick(x, x - 0.3 * (x == x[90]) + noise(1e-3, 200))) == []
+    model = fit(x, x - 0.3 * (x == x[90]) + noise(1e-3, 200))
+    assert np.abs(predict(model, x).outputs[:, 0] - x).max() < 2e-3
+    assert model.training["max_error"][0] > 0.29
+    (note,) = model.training["left_out"]
+    assert "The setpoint on lines 91-100 is off the curve" in note
 
 
 def test_one_odd_reading_stays_if_a_second_sweep_shows_it_again():
