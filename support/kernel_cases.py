@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rbfhil.conformance.models import with_end_slopes, with_map
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
@@ -93,6 +94,7 @@ SHAPES = {
     "4x32": make_model(),
     "5x18x2": make_model(5, 18, 2),
     "16x20": make_model(16, 20, linear=True),
+    "2x5 with a range": with_end_slopes(with_map(make_model(2, 5), oblique=True)),
 }
 MODELS = {
     **SHAPES,

@@ -1,5 +1,6 @@
 """What a region, end slopes and a warm-up add to a reading that is in range."""
 
+from copy import copy
 from dataclasses import replace
 from itertools import combinations
 
@@ -58,7 +59,7 @@ def range_costs() -> None:
                 for name, models in _comparisons().items():
                     having, lacking = (compile_model(model, arithmetic) for model in models)
                     rows = having.encode_inputs(formula.spread_inputs(having.model, 1000))
-                    rows = rows[having.predict(rows).status == Status.OK][:SAMPLES]
+                    rows = rows[copy(having).predict(rows).status == Status.OK][:SAMPLES]
                     general = _in_qemu(having, rows, device) - _in_qemu(lacking, rows, device)
                     exported = _exported(having, rows, core) - _exported(lacking, rows, core)
                     counts[name].append(f"{general.max():,} / {exported.max():,}")

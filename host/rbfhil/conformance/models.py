@@ -93,8 +93,8 @@ def random_map(
         weights = np.zeros(len(low))
         weights[list(features)] = rng.uniform(-1, 1, len(features)) if oblique else 0
         weights[own] = 1
-        middle = (weights / spans) @ (low + high) / 2
-        reach = np.abs(weights).sum() * (0.4 if oblique else 0.501)
+        middle = float((weights / spans) @ (low + high) / 2)
+        reach = float(np.abs(weights).sum()) * (0.4 if oblique else 0.501)
         axes.append(MapAxis(tuple((weights / spans).tolist()), middle - reach, middle + reach))
     covered = rng.random(shape) < 0.75
     covered[0, 0] = True

@@ -77,16 +77,17 @@ def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
 
 def _parts_of_range(model: Model, layout: ImageLayout) -> dict[str, int]:
     """For a reading past the ends if there are end slopes, and otherwise for one on the maps."""
-    parts = {"warm-up": int(model.warm_up > 0)}
+    parts, terms = {"warm-up": int(model.warm_up > 0)}, list(map(term_count, model.region))
     if model.end_slopes is not None:
         parts |= {"end slopes": 1, "region beside end slopes": int(bool(model.region))}
         parts |= {
             "input with end slopes": layout.inputs,
             "end slope": layout.inputs * layout.outputs,
         }
-    elif model.region:
-        parts |= {"region": 1, "map": len(model.region)}
-        parts["map's term"] = sum(map(term_count, model.region))
+    elif terms == [layout.inputs] == [2] and not model.has_signal_path:
+        parts["map of the only two inputs"] = 1  # It has a routine of its own on some cores.
+    elif terms:
+        parts |= {"region": 1, "map": len(terms), "map's term": sum(terms)}
     return parts
 
 

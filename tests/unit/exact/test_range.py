@@ -12,6 +12,7 @@ from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.exact.network import Learning, Status
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
+from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Input
 from rbfhil.model.region import FINEST_CELL, ROUNDING, MapAxis, RegionMap
 from support.kernel_cases import make_model
@@ -79,6 +80,32 @@ def test_a_map_far_from_the_box_covers_none_of_it(arithmetic, start):
     axis = MapAxis((1.0,), start, start + max(32, abs(start) / 1e9))
     model = make_model(1, 0, region=(RegionMap(axis, axis, ("#" * 32,) * 32),))
     assert not predict(model, np.linspace(-25, 25, 999), arithmetic).in_range.any()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('"version": 3', '"version": 2', 'must say "version": 3'),
+        ('"cells"', '"cell"', "unknown field `cell`"),
+        ('"#."', '"#x"', r"cells are # or \."),
+        ('"#."', '"#"', "1 to 32 rows"),
+        ("[1.0, 0.0]", "[1.0]", "needs 2 weights"),
+        ("[1.0, 0.0]", "[1e308, 1e308]", "finer than"),
+        ('"high": 25.0', '"high": -25.0', "low below its high"),
+        ("7.0", "1e39", "end_slopes"),
+        ("7.0", "7.0, 1.0", "end_slopes"),
+        ('"version": 3', '"version": 3, "warm_up": 5', "a model that has filters"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_slip_in_a_file_is_named(tmp_path, old, new, complaint):
+    each = RegionMap(MapAxis((1.0, 0.0), -25.0, 25.0), MapAxis((0.0, 1.0), 0.0, 40.0), ("##", "#."))
+    slopes = np.array([[[7.0, 0]], [[0, 0]]])
+    save_model(make_model(2, 0, region=(each,), end_slopes=slopes), path := tmp_path / "model.json")
+    compile_model(load_model(path))
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=complaint):
+        compile_model(load_model(path))
 
 
 def test_cells_too_fine_for_float32_are_refused():
