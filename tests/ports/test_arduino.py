@@ -10,7 +10,7 @@ import pytest
 import serial
 
 from rbfhil.api import DeviceError, export, load_model, open_device, predict, verify, verify_live
-from rbfhil.conformance.models import random_model, signal_paths
+from rbfhil.conformance.models import random_model, ranges, signal_paths
 from rbfhil.exact.compiler import compile_model
 from rbfhil.link.batches import to_bytes
 from support.link import image_of, store
@@ -68,10 +68,13 @@ def middle(model):
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
-@pytest.mark.parametrize("kind", ["plain", "chained"])
+@pytest.mark.parametrize("kind", ["plain", "chained", "range"])
 def test_the_self_test_passes_on_an_uno(boot, tmp_path, kind, arithmetic):
-    model = random_model(4, 16, linear=True) if kind == "plain" else signal_paths()[kind]
-    model = replace(model, arithmetic=arithmetic)
+    models = {
+        "plain": random_model(4, 16, linear=True),
+        "range": ranges()["oblique map and end slopes"],
+    }
+    model = replace((models | signal_paths())[kind], arithmetic=arithmetic)
     image = build(tmp_path, exported(tmp_path, model, "predict"), "uno")
     with boot("uno", image) as uno:
         verdict, readings = printed(uno, 2)

@@ -73,7 +73,7 @@ def map_words(terms: int, rows: int) -> int:
     return 1 + _TERM_WORDS * terms + _PLACING_WORDS + rows
 
 
-class _Axis:
+class _Ruler:
     """Where the levels lie along an axis, in cells. In fractions, so every computer agrees."""
 
     def __init__(self, axis: MapAxis, cells: int, levels: dict[int, Levels]) -> None:
@@ -110,8 +110,8 @@ class CompiledMap:
     def __init__(self, source: RegionMap, levels: Sequence[Levels], fixed: bool) -> None:
         covered, self._fixed = source.covered, fixed
         self._levels = {feature: levels[feature] for feature in _features_of(source)}
-        down = _Axis(source.down, covered.shape[0], self._levels)
-        across = _Axis(source.across, covered.shape[1], self._levels)
+        down = _Ruler(source.down, covered.shape[0], self._levels)
+        across = _Ruler(source.across, covered.shape[1], self._levels)
         self._shift = 32 - max(down.whole_bits, across.whole_bits)
         table = np.column_stack([down.words(self._shift), across.words(self._shift)])
         self._offsets, self._gains = table[0], table[1:]

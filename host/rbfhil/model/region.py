@@ -65,6 +65,7 @@ def covers(region: Sequence[RegionMap], features: Floats) -> Mask:
     return inside
 
 
+@np.errstate(over="ignore")
 def check_region(region: Sequence[RegionMap], spans: Floats) -> None:
     """`spans` are those of the network's inputs."""
     if len(region) > MAX_MAPS:
