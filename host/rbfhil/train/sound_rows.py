@@ -31,10 +31,10 @@ def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Traine
     """By the default method. The result's path has the rows that were kept."""
     log = SiftedLog(data, recipe, path_of)
     trained = log.fitted(recipe)
-    found = glitches(trained.path) if recipe.filters else trained.glitches
-    if found and log.drop(found):
-        trained = log.fitted(recipe)
     if log.drop_unsettled_starts(trained):
+        trained = log.fitted(recipe)
+    found = glitches(trained.path) if log.has_filters else trained.glitches
+    if found and log.drop(found):
         trained = log.fitted(recipe)
     return replace(trained, facts=trained.facts | log.facts(trained))
 
@@ -57,8 +57,9 @@ class SiftedLog:
         self._drop_far_values()
         if is_steady_curve(data, recipe):
             self._drop_unusable_rows()
-        # Until its filters are found, a sensor's lag after each step would pass for a knock.
-        if not recipe.filters:
+        # Until its filters are found and warm, a sensor's lag after a step would pass for a knock.
+        self.has_filters = bool(recipe.filters) or self._path.keeps_state
+        if not self.has_filters:
             self._drop_outliers()
 
     @property

@@ -148,7 +148,7 @@ def test_a_dip_of_agreeing_readings_stays_unless_a_second_sweep_lacks_it():
 def test_a_setpoint_that_may_be_mistyped_bends_nothing_but_counts_in_the_stated_error():
     x = np.linspace(0, 1, 20).repeat(10)
     model = fit(x, x - 0.3 * (x == x[90]) + noise(1e-3, 200))
-    assert np.abs(predict(model, x).outputs[:, 0] - x).max() < 2e-3
+    assert np.abs(model.predict(x).outputs[:, 0] - x).max() < 2e-3
     assert model.training["max_error"][0] > 0.29
     (note,) = model.training["left_out"]
     assert "The setpoint on lines 91-100 is off the curve" in note
