@@ -13,7 +13,13 @@ MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 FEW_ROWS_ERR = 0.1  # The median error over the RMSE, at most. For Gaussian errors it is 0.67.
 CLEARLY_WORSE = 1.5  # Times the stated error. Less is no news, however many rows show it.
 _WRITTEN_IF_ANY = ("groups", "inseparable", "two_levels", "seems_to_lag", "seems_to_wrap")
-_WRITTEN_IF_SCORED = ("classes", "rmse_interval", "median_error", "max_error_near_rows")
+_WRITTEN_IF_SCORED = (
+    "classes",
+    "rmse_interval",
+    "median_error",
+    "rmse_near_rows",
+    "max_error_near_rows",
+)
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",
     "monotonic": "glitches",
@@ -117,8 +123,9 @@ class HeldOut(msgspec.Struct):
     """The share of the inputs' box that the rows pin down."""
     measure_next: list[list[float]] = []
     """Raw inputs at which further rows would help most."""
+    rmse_near_rows: list[float] = []
     max_error_near_rows: list[float] = []
-    """For readings like the log's, if that is much less than anywhere in range."""
+    """For readings like the log's, if the largest error is then much less than anywhere in range."""
     left_out: list[str] = []
     inseparable: list[str] = []
     two_levels: list[str] = []
@@ -145,6 +152,7 @@ class HeldOut(msgspec.Struct):
         by_output += [record.rmse, record.max_error, *(offer.rmse for offer in record.offers)]
         by_output += [row for each in scores for row in (each.rmse, each.max_error)]
         by_output += [each for each in (record.rmse_interval, record.median_error) if each]
+        by_output += [each for each in (record.rmse_near_rows, record.max_error_near_rows) if each]
         if any(len(ends) != 2 for ends in record.rmse_interval):
             return None
         if any(len(point) != len(model.inputs) for point in record.measure_next):

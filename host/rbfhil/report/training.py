@@ -126,10 +126,11 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
 
 
 def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
-    for item, near in zip(model.outputs, record.max_error_near_rows, strict=False):
+    near = zip(model.outputs, record.rmse_near_rows, record.max_error_near_rows, strict=False)
+    for item, rmse, largest in near:
         yield (
-            f"The largest error of {item.name} is that at the least sure point in range. For "
-            f"readings like the log's, it is {figure(near, item.unit, 3)}."
+            f"Those errors hold anywhere in range. For readings like the log's, {item.name} has an "
+            f"RMSE of {figure(rmse, item.unit, 3)}, and {figure(largest, item.unit, 3)} at most."
         )
     if record.coverage is None or (record.coverage == 1 and not model.region):
         return
@@ -167,10 +168,11 @@ def _on_classes(model: Model, record: HeldOut) -> Iterator[str]:
 
 
 def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
+    on_rows = record.rmse_near_rows or record.rmse
     for index, item in enumerate(model.outputs):
         if item.name in record.no_better_than_the_mean:
             yield f"By its stated RMSE, the model is no better than the mean for {item.name}."
-        if record.median_error and record.median_error[index] < FEW_ROWS_ERR * record.rmse[index]:
+        if record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]:
             yield (
                 f"Most rows err far less than the RMSE of {item.name}: half of the held-out ones "
                 f"are within {figure(record.median_error[index], item.unit, 2)}."

@@ -12,11 +12,14 @@ from threadpoolctl import threadpool_limits
 from rbfhil.arrays import Mask, spaced
 from rbfhil.data import TrainingSet
 from rbfhil.data.blank import named_model
+from rbfhil.fitting.places import place_means
 from rbfhil.train.auto.bystanders import MOST_INPUTS_TRIED, without_bystanders
 from rbfhil.train.auto.places import Places
 from rbfhil.train.auto.smoother import Smoother
 from rbfhil.train.dataset import FEW_ROWS
 from rbfhil.train.rows import Rows
+
+_EXPLAINED = 0.3  # Of the errors' variance. Chance explains far less.
 
 
 def without_idle_inputs(data: TrainingSet) -> TrainingSet:
@@ -27,8 +30,8 @@ def without_idle_inputs(data: TrainingSet) -> TrainingSet:
         if not rows.tied.any():
             return data
         used = np.isin(rows.places, spaced(rows.place_count, FEW_ROWS // 2))
-        kept = without_bystanders(Smoother.fit(Places.of(rows, used), rows), rows, used).followed
-    kept |= ~rows.tied.any(axis=0)
+        smoother = without_bystanders(Smoother.fit(Places.of(rows, used), rows), rows, used)
+        kept = smoother.followed | ~rows.tied.any(axis=0) | _acts_within_places(smoother, rows)
     names, notes = data.input_names, list(data.notes)
     for idle in np.flatnonzero(~kept).tolist():
         partner, column = names[np.argmax(rows.tied[idle] * (1 + kept))], data.inputs[:, idle]
@@ -38,6 +41,15 @@ def without_idle_inputs(data: TrainingSet) -> TrainingSet:
             f"beyond. If it has one, log it apart from {partner}. --inputs keeps it."
         )
     return replace(_with_inputs(data, kept), notes=tuple(notes))
+
+
+def _acts_within_places(smoother: Smoother, rows: Rows) -> Mask:
+    """The inputs that the errors follow while the target dwells, which no mean can show."""
+    dataset = rows.dataset
+    columns = dataset.inputs, smoother.predict(dataset.inputs)[0] - dataset.targets
+    drifts, errors = (each - place_means(rows.places, each)[rows.places] for each in columns)
+    squares = np.outer((drifts**2).sum(axis=0), (errors**2).sum(axis=0))
+    return np.asarray(((drifts.T @ errors) ** 2 > _EXPLAINED * squares).any(axis=1))
 
 
 def _with_inputs(data: TrainingSet, kept: Mask) -> TrainingSet:

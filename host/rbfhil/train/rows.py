@@ -8,11 +8,13 @@ from msgspec import structs
 from scipy.stats import rankdata
 
 from rbfhil.arrays import Floats, Indices, Mask, row_keys
+from rbfhil.fitting.places import place_means
 from rbfhil.fitting.setpoints import find_places
 from rbfhil.model.model import Model
 from rbfhil.train.dataset import MANY_ROWS, Dataset, Scaler
 from rbfhil.train.holdout import Holdout, by_group, by_order, by_place
 from rbfhil.train.network.ridge import StandardNetwork
+from rbfhil.train.nominal import with_noise_in_the_target
 
 _FEWEST_DISTINCT_ROWS = 10  # With fewer, the file is a table of cases, and copies are meant.
 _CELLS = 64  # Along each column: fine enough to hold one dwell, and coarse enough to fill.
@@ -71,6 +73,8 @@ class Rows:
             holdout = by_place(dataset, places, holdout, setpoints)
         if groups is not None:
             holdout = by_group(dataset, groups, holdout)
+        if is_curve:
+            dataset = with_noise_in_the_target(dataset, places)
         columns = blank, input_scaler, target_scaler, dataset, kept, inputs[kept], targets[kept]
         return cls(*columns, places, setpoints, groups, holdout, is_curve)
 
@@ -82,7 +86,7 @@ class Rows:
     @cached_property
     def tied(self) -> Mask:
         """(inputs, inputs): the pairs that move together, so that the rows run along one line."""
-        ranks = rankdata(self.inputs, axis=0)
+        ranks = rankdata(place_means(self.places, self.inputs), axis=0)
         ranks = Scaler.of(ranks, np.ones(len(ranks))).apply(ranks)
         alike = np.abs(ranks.T @ ranks) > _INSEPARABLE * len(ranks)
         return alike & ~np.eye(len(alike), dtype=bool)

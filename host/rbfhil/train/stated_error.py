@@ -9,7 +9,7 @@ method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The r
 3. `Uncertainty.stated` takes the largest of up to three figures: the error on the model's own rows;
    that variance where new readings will fall, with the noise and what the network failed to learn;
    and the held-out error, where that is of readings as new as the next will be.
-4. `Uncertainty.throughout` raises the largest error to that anywhere in range, corners included.
+4. `Uncertainty.throughout` raises both figures to those anywhere in range, corners included.
 5. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
 """
 
@@ -116,31 +116,31 @@ class Uncertainty:
 
     def deviations(self, features: Floats) -> Floats:
         """The standard deviation of a place's error, with what the rows' layout can't show."""
-        unseen = self.layout.unseen(features)[:, None] * self._teacher.dataset.target_range
         variances = self.predict(self.layout.path.as_taught(features))[1]
-        return np.sqrt(variances + self.noise + unseen**2)
+        return np.sqrt(variances + self.noise + self._unseen_at(features) ** 2)
 
     def unseen(self, inputs: Floats) -> Floats:
         """That part alone, at points that are standardized."""
         if self.layout.path.projection:
             return np.zeros(1)
-        unseen = self.layout.unseen(self._rows.input_scaler.undo(inputs))
-        return unseen[:, None] * self._teacher.dataset.target_range
+        return self._unseen_at(self._rows.input_scaler.undo(inputs))
 
     def throughout(self, stated: StatedError, network: Model, region: Region) -> StatedError:
-        """Where holes must stay in range, the RMSE too is that of the whole box."""
+        """The RMSE gains what the rows can't show beside them. Where holes must stay in range, it
+        is that of the whole box."""
         inputs, spread = self.layout.path.as_taught(region.probes), self._rows.target_scaler.spread
         if self.layout.path.projection:  # Its features are clamped, and not its directions.
             reached = self._rows.input_scaler.undo(inputs)
             network = network.with_range(reached.min(axis=0), reached.max(axis=0))
         unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
         largest = (_COVERAGE_FACTOR * region.deviations + unlearned).max(axis=0)
-        rmse = rms(np.hypot(region.deviations, unlearned)) * region.has_holes
-        return replace(
-            stated,
-            rmse=np.maximum(stated.rmse, rmse * spread),
-            largest=np.maximum(stated.largest, largest * spread),
-        )
+        unshown = self._unseen_at(region.probes)
+        unshown = np.hypot(region.deviations, unlearned) if region.has_holes else unshown
+        rmse = np.hypot(stated.rmse, rms(unshown) * spread)
+        return replace(stated, rmse=rmse, largest=np.maximum(stated.largest, largest * spread))
+
+    def _unseen_at(self, features: Floats) -> Floats:
+        return self.layout.unseen(features)[:, None] * self._teacher.dataset.target_range
 
     def _between_the_places(
         self, network: Model | None, residuals: Floats

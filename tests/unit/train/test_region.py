@@ -149,6 +149,19 @@ def test_a_switch_has_nothing_between_its_two_values_to_measure():
     assert not fitted(grid(8, 2)).region
 
 
+@pytest.mark.parametrize(("logged", "in_range"), [(360, True), (220, False)])
+def test_an_angle_is_in_range_only_where_the_log_turned(logged, in_range):
+    def torque(degrees):
+        return np.sin(np.radians(degrees)) + 0.3 * np.sin(np.radians(3 * degrees + 20))
+
+    degrees = np.arange(0, logged, 4.0)
+    noise = np.random.default_rng(0).normal(0, 0.003, len(degrees))
+    model = fit(degrees, torque(degrees) + noise, period={"x": 360})
+    assert predict(model, degrees + 2 * in_range).in_range.all()
+    assert (predict(model, [290]).in_range[0], not model.region) == (in_range, in_range)
+    assert_as_stated(model, np.arange(360.0), torque(np.arange(360.0)))
+
+
 def test_a_room_that_warmed_during_the_sweep_is_left_out():
     model, counts = train(LOGS / "together.csv", "celsius"), np.linspace(300, 3900, 500)
     assert [item.name for item in model.inputs] == ["counts"]

@@ -89,6 +89,7 @@ class Method:
             stated = self._uncertainty.throughout(trained.stated, trained.model, region)
             facts = trained.facts | region.facts()
             if (stated.largest > _WORTH_BOTH_FIGURES * trained.stated.largest).any():
+                facts["rmse_near_rows"] = figures(trained.stated.rmse)
                 facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
         if self._rows.is_curve and self._recipe.may_be_version_3:

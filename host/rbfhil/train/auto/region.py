@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, figures, unit_box
+from rbfhil.arrays import Floats, Mask, figures, spaced, unit_box
 from rbfhil.fitting.spread import evenly
 from rbfhil.model import formula
 from rbfhil.model.region import RegionMap
@@ -21,6 +21,7 @@ from rbfhil.train.signal_path import SignalPath
 _PROBES = 800  # They find the least sure corner of five inputs, in a fraction of a second.
 _STEPS = 24  # Enough for a walk to reach the ends of a thin region.
 _HARDLY_WORSE = 2.0  # What the stated error may grow by, to spare the device a map.
+_ROUNDING = 1e-3  # Of the box: how far a sine may pass the largest one that the log has.
 _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by training again.
 
 
@@ -80,6 +81,9 @@ class LogLayout:
         """`deviations` gives the error to expect (points, outputs). With no room for maps, all of
         the box is in range."""
         box, chosen = self._features(self._box), list[View]()
+        if not len(box):  # No state of rest is in range: only the log's own course is.
+            logged = self.path.features[self._kept[spaced(len(self._kept), _PROBES)]]
+            return Region(self.ends, (), logged, deviations(logged), 1.0, False, self._box)
         probes, in_box = box, deviations(box)
         found = in_box
         most = _HARDLY_WORSE * (deviations(self._walk(self.views)) if self.views else found).max(0)
@@ -115,7 +119,8 @@ class LogLayout:
         """Random walks from the rows that keep to these maps, which may be too thin for any probe
         of the box to hit. Steps run along one input, along the rows, or a short way anywhere."""
         rng, (rows, low, high) = np.random.default_rng(0), self._free
-        points = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(np.intp)]
+        starts = np.linspace(0, len(rows) - 1, _PROBES).astype(np.intp)
+        points = rows[starts]
         for step in range(_STEPS):
             lengths = rng.normal(0, 0.5, points.shape) * (high - low)
             moves = (
@@ -126,15 +131,15 @@ class LogLayout:
             tried = self._whole((points + moves[step % len(moves)]).clip(low, high))
             taken = self._covered(views, self._features(tried))
             points[taken] = tried[taken]
-        return self._features(points)
+        found = self._features(points)
+        logged = self.path.features[self._kept[starts]]
+        return np.where(self._covered(views, found)[:, None], found, logged)
 
     @cached_property
     def _effects(self) -> Floats:
         """For each feature, the most of an output's range that its parabola accounts for."""
-        shares, targets = (
-            self._shares(self.path.features[self._kept]),
-            self.path.targets[self._kept],
-        )
+        shares = self._shares(self.path.features[self._kept])
+        targets = self.path.targets[self._kept]
         terms = np.hstack([shares, shares**2, np.ones((len(shares), 1))])
         slopes, bends = np.split(np.linalg.lstsq(terms, unit_box(targets))[0][:-1], 2)
         along = np.linspace(0, 1, 5)[:, None, None]
@@ -147,11 +152,13 @@ class LogLayout:
         if self.path.feature_rows.domain is None:
             return self.path.features[self._kept], self.ends[0], self.ends[1]
         rows = self.path.data.inputs[self._kept]
-        return rows, rows.min(axis=0), rows.max(axis=0)
+        low, periods = rows.min(axis=0), [item.period or 0 for item in self.path.inputs]
+        return rows, low, np.where(periods, low + periods, rows.max(axis=0))
 
     @cached_property
     def _box(self) -> Floats:
-        return self._whole(evenly(*self._free[1:], _PROBES, overshoot=0.1))
+        points = self._whole(evenly(*self._free[1:], _PROBES, overshoot=0.1))
+        return points[self._covered([], self._features(points))]
 
     def _whole(self, free: Floats) -> Floats:
         return np.where(_switches(self._free[0]), np.rint(free), free)
@@ -160,14 +167,12 @@ class LogLayout:
         path = self.path
         if path.feature_rows.domain is None:
             return free
-        steady = formula.run_stages(path.chains, path.inputs, free, starts=True)
-        return np.asarray(steady.clip(*self.ends))
+        return formula.run_stages(path.chains, path.inputs, free, starts=True)
 
     def _covered(self, views: Sequence[View], points: Floats) -> Mask:
         shares = self._shares(points)
-        return np.asarray(
-            np.all([np.ones(len(points), bool), *(v.covers(shares) for v in views)], 0)
-        )
+        in_box = np.abs(shares - 0.5).max(axis=1) <= 0.5 + _ROUNDING
+        return np.asarray(np.all([in_box, *(view.covers(shares) for view in views)], axis=0))
 
     def _shares(self, points: Floats) -> Floats:
         shares: Floats = (points - self._low) / self._spans

@@ -146,12 +146,11 @@ def separate_inputs(rows: Floats) -> tuple[tuple[int, ...], ...]:
     width = rows.shape[1]
     linked, varying = np.ones((width, width), bool), np.ptp(rows, axis=0) > 0
     for first, second in itertools.combinations(range(width), 2):
-        if not (varying[first] and varying[second]):
-            linked[first, second] = first == varying.argmax() or second == varying.argmax()
+        if not (varying[first] and varying[second]):  # A constant must not link two groups.
+            linked[first, second] = varying.argmax() in (first, second)
         elif width <= _MOST_INPUTS_APART:
-            linked[first, second] = not _of_pair(
-                rows, first, second, np.zeros(width, bool)
-            ).is_a_cross
+            view = _of_pair(rows, first, second, np.zeros(width, bool))
+            linked[first, second] = not view.is_a_cross
     count, labels = connected_components(np.triu(linked), directed=False)
     return tuple(tuple(np.flatnonzero(labels == each).tolist()) for each in range(count))
 
