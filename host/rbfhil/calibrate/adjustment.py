@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, lines, steady
+from rbfhil.calibrate.motion import moving_targets
 from rbfhil.calibrate.record import Adjustment
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.fixed_image import choose_formats
@@ -121,6 +122,26 @@ def following(
     domain: Domain, start: Model, inputs: Floats, targets: Floats, scales: Floats, has_room: HasRoom
 ) -> Model:
     """`start`, changed to give `targets`, with each residual counted in units of its `scales`.
+    With filters, it also keeps its behavior in motion."""
+    features = formula.features(start, inputs, starts=True)
+    at_rest = features, targets - formula.followed(start, inputs), scales
+    model = _fitted(domain, start, *at_rest, has_room)
+    if not start.keeps_state:
+        return model
+    moving = moving_targets(domain, start, model, inputs, scales)
+    features, targets, scales = map(np.vstack, zip(at_rest, moving, strict=True))
+    return _fitted(domain, start, features, targets, scales, has_room)
+
+
+def _fitted(
+    domain: Domain,
+    start: Model,
+    features: Floats,
+    targets: Floats,
+    scales: Floats,
+    has_room: HasRoom,
+) -> Model:
+    """`start`, with a network that gives `targets` for these `features`.
 
     The model's own centers serve if they can. If not, it gains some, chosen one at a time by
     orthogonal least squares (Chen, Cowan and Grant, 1991).
@@ -128,22 +149,22 @@ def following(
     if start.linear is None:
         sloped = replace(start, linear=np.zeros((len(start.outputs), len(start.network_inputs))))
         start = sloped if has_room(sloped) else start
-    model, residuals = _least_squares(start, inputs, targets, scales)
-    candidates = _candidates(start, inputs) if np.abs(residuals).max() > _NEAR_ENOUGH else None
+    model, residuals = _least_squares(start, features, targets, scales)
+    candidates = _candidates(start, features) if np.abs(residuals).max() > _NEAR_ENOUGH else None
     for _ in range(min(_MOST_NEW_CENTERS, MAX_CENTERS - len(start.centers))):
         if candidates is None or np.abs(residuals).max() <= _NEAR_ENOUGH:
             break
         worst = int(np.abs(residuals).max(axis=0).argmax())
-        best = _best_candidate(start, candidates, inputs, residuals[:, worst], scales[:, worst])
+        best = _best_candidate(start, candidates, features, residuals[:, worst], scales[:, worst])
         larger = _with_center(start, candidates, best)
         if not has_room(larger):
             break
         start = larger
-        model, residuals = _least_squares(start, inputs, targets, scales)
+        model, residuals = _least_squares(start, features, targets, scales)
     # Targets that run the other way altogether have no such curve near them, and are refused.
-    gains = ((targets - targets.mean(axis=0)) * steady(start, inputs)).sum(axis=0)
+    gains = ((targets - targets.mean(axis=0)) * _network_outputs(start, features)).sum(axis=0)
     if turns_back(domain, model) and all(gains[way[1]] > 0 for way in domain.directions):
-        return _least_squares(start, inputs, targets, scales, held=domain)[0]
+        return _least_squares(start, features, targets, scales, held=domain)[0]
     return model
 
 
@@ -153,12 +174,15 @@ def turns_back(domain: Domain, model: Model) -> str | None:
     return next((model.inputs[index].name for index in lost), None)
 
 
-def _design(model: Model, inputs: Floats) -> Floats:
+def _network_outputs(model: Model, features: Floats) -> Floats:
+    return formula.evaluate(model.without_stages(), features)
+
+
+def _design(model: Model, features: Floats) -> Floats:
     """What each weight, the bias and each linear term is multiplied by."""
-    linear = [] if model.linear is None else [formula.scale(model, inputs, starts=True)]
-    return np.hstack(
-        [formula.activations(model, inputs, starts=True), np.ones((len(inputs), 1)), *linear]
-    )
+    network = model.without_stages()
+    linear = [] if model.linear is None else [formula.scale(network, features)]
+    return np.hstack([formula.activations(network, features), np.ones((len(features), 1)), *linear])
 
 
 def _penalized(model: Model, design: Floats, scales: Floats) -> Floats:
@@ -170,11 +194,11 @@ def _penalized(model: Model, design: Floats, scales: Floats) -> Floats:
 
 
 def _least_squares(
-    start: Model, inputs: Floats, targets: Floats, scales: Floats, held: Domain | None = None
+    start: Model, features: Floats, targets: Floats, scales: Floats, held: Domain | None = None
 ) -> tuple[Model, Floats]:
     """The model, and its residuals in units of `scales`. It keeps the directions of `held`."""
-    design, count = _design(start, inputs), start.weights.shape[1]
-    left, solutions = targets - steady(start, inputs), []
+    design, count = _design(start, features), start.weights.shape[1]
+    left, solutions = targets - _network_outputs(start, features), []
     for output, (weights, scale) in enumerate(zip(start.weights, scales.T, strict=True)):
         # Scaling all the weights adds no rounding, so their sum is a last term, with no price.
         rows = _penalized(start, np.column_stack([design, design[:, :count] @ weights]), scale)
@@ -196,27 +220,30 @@ def _least_squares(
         bias=solved[:, count],
         linear=None if start.linear is None else solved[:, count + 1 : -1],
     )
-    return model, (targets - steady(model, inputs)) / scales
+    return model, (targets - _network_outputs(model, features)) / scales
 
 
 def _slopes(domain: Domain, model: Model, output: int) -> Floats:
     """Of each column of the design, in the directions that this output must keep."""
     steps = [
-        sign * len(line) * np.diff(_design(model, line), axis=0)
+        sign
+        * len(line)
+        * np.diff(_design(model, formula.features(model, line, starts=True)), axis=0)
         for index, own, sign in domain.directions
         if own == output
         for line in lines(model, index)
     ]
-    slopes = np.vstack([_design(model, domain.low[None])[:0], *steps]) / domain.spans[output]
+    none = _design(model, np.empty((0, len(model.network_inputs))))
+    slopes = np.vstack([none, *steps]) / domain.spans[output]
     return np.compress(slopes.any(axis=1), slopes, axis=0)  # A stage may clip a stretch flat.
 
 
-def _candidates(model: Model, inputs: Floats) -> Model | None:
+def _candidates(model: Model, features: Floats) -> Model | None:
     """A model whose centers are those worth trying. The temporal kernel takes no new ones."""
     if model.kernel != "gaussian":
         return None
-    rows = np.random.default_rng(0).permutation(len(inputs))[:_CANDIDATE_PLACES]
-    scaled = formula.places(model, inputs, starts=True)
+    rows = np.random.default_rng(0).permutation(len(features))[:_CANDIDATE_PLACES]
+    scaled = formula.places(model.without_stages(), features)
     sigmas = np.repeat(_CANDIDATE_WIDTHS, len(rows)) * np.linalg.norm(np.ptp(scaled, axis=0))
     centers = np.tile(scaled[rows], (len(_CANDIDATE_WIDTHS), 1))
     weights = np.zeros((len(model.outputs), len(sigmas)))
@@ -224,10 +251,10 @@ def _candidates(model: Model, inputs: Floats) -> Model | None:
 
 
 def _best_candidate(
-    model: Model, candidates: Model, inputs: Floats, residuals: Floats, scales: Floats
+    model: Model, candidates: Model, features: Floats, residuals: Floats, scales: Floats
 ) -> int:
-    basis = np.linalg.qr(_penalized(model, _design(model, inputs), scales))[0][: len(inputs)]
-    columns = formula.activations(candidates, inputs, starts=True) / scales[:, None]
+    basis = np.linalg.qr(_penalized(model, _design(model, features), scales))[0][: len(features)]
+    columns = formula.activations(candidates.without_stages(), features) / scales[:, None]
     unexplained = (columns**2).sum(axis=0) - ((basis.T @ columns) ** 2).sum(axis=0)
     price = (_ROUNDING[model.arithmetic] * np.linalg.norm(1 / scales)) ** 2
     return int(np.argmax((residuals @ columns) ** 2 / (unexplained.clip(0) + price)))

@@ -85,7 +85,8 @@ class FittedCurve:
         own = self._sizes @ self._prior.variances(shapes)
         means, variances = self._kept.predict(np.tensordot(self._sizes, across, 1), own)
         squares = variances + (means - self._drift(across)) ** 2
-        return _half_interval(np.sqrt(squares[:, 0]), self._shares)
+        fitted = _half_interval(np.sqrt(squares[:, 0]), self._shares)
+        return np.maximum(fitted, self._prior.unseen(self._at, shapes))
 
     def hysteresis(self, inputs: Floats) -> Floats:
         """Half the difference between a falling and a rising reading."""

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from rbfhil.calibrate import adjustment
 from rbfhil.calibrate.domain import SAME_PLACE
-from rbfhil.calibrate.measurement import FEWEST_PLACES
+from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, failed, inconclusive
 from rbfhil.calibrate.scope import Scope
 from rbfhil.calibrate.setpoints import Gap, farthest_setpoint, open_conditions, setpoint
@@ -230,7 +231,7 @@ def _excess(survey: Survey, model: Model, index: int, performance: Performance) 
     elif is_out:
         advice = _other_adjustment(measurement.adjustment) if model is not measurement.found else ""
     else:
-        advice, wanted = _what_would_settle(survey, worst)
+        advice, wanted = _what_would_settle(survey, model, worst)
     return Objection((failed if is_out else inconclusive)(f"{words} {advice}".rstrip()), wanted)
 
 
@@ -240,7 +241,7 @@ def _other_adjustment(made: Adjustment) -> str:
     return f"--adjust {made} is not enough for it: try --adjust full."
 
 
-def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | None]:
+def _what_would_settle(survey: Survey, model: Model, worst: _Worst) -> tuple[str, Setpoint | None]:
     measurement = survey.measurement
     if survey.range and worst.is_a_point and worst.expanded < worst.allowed:
         return "Take that point back, and measure it again.", worst.setting
@@ -249,9 +250,10 @@ def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | N
     if survey.range and left + 2 * math.hypot(*lasting.values()) < worst.allowed:
         where = setting(measurement.domain, worst.setting)
         advice = f"The points leave the curve too uncertain. Take a point at {where}"
-        scope = measurement.scope
-        if scope and scope.hull is not None and not scope.is_hull_alone:
+        if _passes_within_the_hull(measurement, model):
             advice += ", or pass --allow-low-coverage for what they enclose"
+        elif model.region:
+            advice += ", or state less with --range"
         return f"{advice}.", worst.setting
     if measurement.adjustment == "full" and worst.error > worst.expanded and not worst.is_a_point:
         return _other_adjustment("full"), None
@@ -259,3 +261,14 @@ def _what_would_settle(survey: Survey, worst: _Worst) -> tuple[str, Setpoint | N
     advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"
     can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.expanded
     return advice + ", or --adjust full" * bool(can_adjust) + ".", None
+
+
+def _passes_within_the_hull(measurement: Measurement, model: Model) -> bool:
+    """Whether open corners are all that keeps this model from passing."""
+    scope = measurement.scope
+    if scope is None or scope.hull is None or scope.is_hull_alone:
+        return False
+    terms = replace(measurement.terms, allow_low_coverage=True)
+    within = Survey(Measurement(measurement.found, measurement.points, terms, measurement.steps))
+    passes = all(each.conformity == "pass" for each in within.performances(model))
+    return passes and not any(to_range(within))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.calibrate.strips import SimpleTerms
 from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
 from rbfhil.fitting.spread import evenly
 from rbfhil.model.tolerance import Tolerance
@@ -61,6 +62,7 @@ class DriftPrior:
     ) -> None:
         self._domain, self._output, self._tolerance = domain, output, tolerance
         self._ends, self._kinked = ends, kinked
+        self._simple = SimpleTerms(domain, output)
 
     def tolerances(self, values: Floats) -> Floats:
         """Never quite zero, which a percentage of the reading alone would be."""
@@ -98,12 +100,18 @@ class DriftPrior:
             "fourth sines": fourth_sines,
             "fourth cosines": fourth_cosines,
             "beyond the range": beyond[:, [output]],
+            "beside the log": self._simple.at(inputs, level[:, 0]) * self._simple.sizes,
         }
         lowest, highest = self._ends
         tolerances = self.tolerances(found.clip(lowest - span, highest + span))
         travel = ((found - lowest) / ((highest - lowest) or span)).clip(0, 1)
         loop = np.column_stack([4 * travel * (1 - travel) * tolerances, tolerances / 4])
         return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, terms)
+
+    def unseen(self, points: Shapes, shapes: Shapes) -> Floats:
+        """The least standard uncertainty at `shapes`, in a region's strips."""
+        simple = self._simple
+        return simple.unseen(*(s.terms["beside the log"] / simple.sizes for s in (points, shapes)))
 
     def covariances(self, one: Shapes, other: Shapes) -> Floats:
         """(terms and ripples, points of one, points of the other), for sizes of 1."""
@@ -148,6 +156,7 @@ class DriftPrior:
             "fourth sines": tolerance * drawn(_OVERTONES),
             "fourth cosines": tolerance * drawn(_OVERTONES),
             "beyond the range": 1.0,
+            "beside the log": 1.0,
         }
         columns = *(sizes[name] for name in shapes.terms), ripples * ~is_sharp, ripples * is_sharp
         return np.column_stack(np.broadcast_arrays(*columns)) ** 2, hystereses**2

@@ -21,6 +21,8 @@ _NEW_LEVEL = 1.0
 # Points count to this fraction of a range, so that noise does not choose between equal suggestions.
 _FINENESS = 64
 _CANDIDATES = 2048
+_SHORTER = "state a shorter range with --range"
+_SHORTER_OR_LOW = f"{_SHORTER}, or pass --allow-low-coverage"
 
 
 class Gap(NamedTuple):
@@ -29,7 +31,7 @@ class Gap(NamedTuple):
     words: str
     column: int
     value: float
-    otherwise: str = "state a shorter range with --range, or pass --allow-low-coverage"
+    otherwise: str = _SHORTER_OR_LOW
 
 
 def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]:
@@ -57,10 +59,11 @@ def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]
                 f"and its range is {start:.4g} to {end:.4g}"
             )
             seen = np.append(values, read[:, index])
+            otherwise = _SHORTER if name in scope.asked_for else _SHORTER_OR_LOW
             if seen.min() > start + slacks[index]:
-                yield Gap(words, index, start)
+                yield Gap(words, index, start, otherwise)
             if seen.max() < end - slacks[index]:
-                yield Gap(words, index, end)
+                yield Gap(words, index, end, otherwise)
 
 
 def open_middles(scope: Scope, references: Floats) -> Iterator[Gap]:

@@ -98,7 +98,8 @@ def verdict(record: Record) -> str:
     if record.passed and record.findings and record.findings.results:
         part = record.application_part
         seen = f". The application's own reading was seen only at {part}" * bool(part)
-        return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{seen}"
+        at_rest = ", for steady readings" * record.found.keeps_state
+        return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{at_rest}{seen}"
     return _VERDICTS[record.verdict]
 
 

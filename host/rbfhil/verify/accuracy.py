@@ -45,15 +45,16 @@ class Score:
         return "; ".join(self._describe(*each) for each in enumerate(model.outputs))
 
     def loss_since(self, before: "Score", model: Model) -> str | None:
-        """How this is worse than `before`, on the same rows, if it is."""
+        """How this is worse than `before`, on the same rows, if it is by enough to show."""
         for index, output in enumerate(model.outputs):
             if lost := max(before.scored[index] - self.scored[index], 0):
                 return f"it gives no result for {lost:,} of the rows that had one"
             old, new = before.rmse[index], self.rmse[index]
-            if new > old:
+            if new > old and f"{new:.4g}" != f"{old:.4g}":
                 return f"the RMSE of {output.name} grew from {old:.4g} to {_amount(new, output)}"
-        if (self.accuracy or 0) < (before.accuracy or 0):
-            return f"it classifies {self.accuracy:.1%} rightly, down from {before.accuracy:.1%}"
+        old, new = before.accuracy or 0, self.accuracy or 0
+        if new < old and f"{new:.1%}" != f"{old:.1%}":
+            return f"it classifies {new:.1%} rightly, down from {old:.1%}"
         return None
 
     def _describe(self, index: int, output: Output) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from rbfhil.calibrate import Terms, wording
 from rbfhil.calibrate.decision import decide
@@ -20,6 +21,7 @@ from support.sensors import Thermistor, as_points, fitted
 TOLERANCE = 0.5
 BOX = on_a_grid(np.array([0.0, -10]), np.array([100.0, 70]), 41)
 """Settings: kilopascals and degrees."""
+FINE = on_a_grid(BOX.min(axis=0), BOX.max(axis=0), 161)
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,12 @@ class Bridge:
     """Each as a share of full scale."""
     warmer: float = 0.0
     """What its thermometer reads too high."""
+    fading: float = 0.001
+    """The share of its gain that it loses with each degree."""
 
     def raw(self, settings):
         kpa, celsius = np.transpose(settings)[:2]
-        load = (30 * kpa * (1 - 0.001 * (celsius - 25)) - 0.02 * kpa**2) * (1 + self.gain)
+        load = (30 * kpa * (1 - self.fading * (celsius - 25)) - 0.02 * kpa**2) * (1 + self.gain)
         counts = 400 + 2800 * self.offset + load + 3 * (celsius - 25)
         return np.column_stack([counts, celsius + self.warmer, *np.transpose(settings)[2:]])
 
@@ -142,6 +146,91 @@ def test_a_sweep_beside_the_logs_is_covered_between_its_points():
     assert distance(BOX[readings(decision.new_model, unit, BOX)[0]], CROSS).max() < 0.1 + 1 / 32
 
 
+def settled(model, unit, settings, terms, jitter=0.0):
+    """Each decision, as the points that are asked for are taken. The thermometer may jitter."""
+    decisions = []
+    while len(decisions) < 5:
+        errors = np.random.default_rng(1).normal(0, jitter, len(settings)).tolist()
+        points = [
+            structs.replace(point, inputs=(point.inputs[0], point.inputs[1] + error))
+            for point, error in zip(unit.points(settings), errors, strict=True)
+        ]
+        decisions.append(decide(model, points, terms))
+        if not (wanted := decisions[-1].findings.wanted):
+            break
+        settings = [*settings, (wanted.outputs[0], wanted.inputs[1])]
+    return decisions
+
+
+DIAGONAL = path((0, -10), (100, 70))
+
+
+@pytest.mark.parametrize("jitter", [0, 0.15])
+@pytest.mark.parametrize("drift", [(0, 0), (0.03, 0.04)])
+@pytest.mark.parametrize(
+    ("logged", "settings"), [(CROSS, ON_THE_CROSS), (DIAGONAL, np.linspace((0, -10), (100, 70), 9))]
+)
+def test_the_width_of_a_strip_passes_only_once_a_point_has_seen_it(logged, settings, drift, jitter):
+    model, unit = factory(logged), Bridge(*drift, fading=0.004 if logged is CROSS else 0.001)
+    first, *_, last = settled(model, unit, settings, Terms(0.3), jitter)
+    assert first.check.finding == "inconclusive"
+    assert last.reasons == ()
+    inside, errors = readings(last.new_model or model, unit, FINE)
+    assert np.abs(errors[inside]).max() < 0.3
+
+
+def test_a_sweep_alone_passes_for_its_own_temperature():
+    model, unit = LOGS["cross"][1], Bridge(0.03, 0.04, fading=0.004)
+    counts, celsius = model.inputs
+    model = replace(model, inputs=(counts, structs.replace(celsius, name="room (°C)", unit="°C")))
+    points = unit.points(ON_THE_CROSS)
+    assert decide(model, points, Terms(0.3)).reasons[0].endswith("or state less with --range.")
+    decision = decide(model, points, Terms(0.3, range=("room=25:25",)))
+    assert decision.reasons == ()
+    assert wording.stated_range(decision.findings).startswith("kpa 0 to 100, room 25 to 25 °C")
+    assert np.abs(readings(decision.new_model, unit, path((0, 25), (100, 25)))[1]).max() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings", "ranges", "helps"),
+    [
+        ("cross", ON_THE_CROSS, (), False),
+        (
+            "L",
+            [*ON_THE_CROSS[:1], (0, -10), (0, 70), (30, 70), (30, 25), (30, -10)],
+            ("0:100",),
+            False,
+        ),
+        (
+            "whole",
+            [
+                (0, -10),
+                (0, 30),
+                (0, 70),
+                (25, 5),
+                (25, 45),
+                (50, -10),
+                (50, 10),
+                (50, 30),
+                (75, -10),
+                (100, -10),
+            ],
+            (),
+            True,
+        ),
+    ],
+)
+def test_low_coverage_is_advised_only_where_it_gives_a_pass(shape, settings, ranges, helps):
+    model = LOGS[shape][1] if shape in LOGS else replace(factory(BOX), region=())
+    points = Bridge(0.03, 0.04).points(settings)
+    strict, lenient = (
+        decide(model, points, Terms(TOLERANCE, range=ranges, allow_low_coverage=allowed))
+        for allowed in (False, True)
+    )
+    assert strict.check.finding == "inconclusive"
+    assert ("--allow-low-coverage" in strict.reasons[0]) == (lenient.reasons == ()) == helps
+
+
 def test_a_point_in_a_hole_covers_itself_and_no_more():
     unit, model = Bridge(0.03, 0.03), LOGS["cross"][1]
     settings = np.array([*ON_THE_CROSS, (100, 70), (100, -10), (50, 70), (50, -10)])
@@ -169,10 +258,8 @@ def test_a_tare_or_a_span_moves_the_region_too(unit, settings, adjust):
 
 def test_a_unit_within_tolerance_is_adjusted_if_its_points_are_flagged():
     model = LOGS["cross"][1]
-    good, moved = (
-        decide(model, unit.points(ON_THE_CROSS), Terms(8.0))
-        for unit in (Bridge(), Bridge(warmer=4))
-    )
+    good = decide(model, Bridge().points(ON_THE_CROSS), Terms(8.0))
+    moved = decide(model, Bridge(warmer=4).points([*ON_THE_CROSS, (100, 21)]), Terms(8.0))
     assert (good.reasons, good.new_model, moved.reasons) == ((), None, ())
     assert readings(moved.new_model, Bridge(warmer=4), np.array(ON_THE_CROSS))[0].all()
 
@@ -218,7 +305,7 @@ def test_points_in_the_holes_of_several_maps_open_no_place_between_them():
     axes = np.eye(3).tolist()
     model = factory(logged, *((axes[a], axes[b]) for a, b in [(0, 1), (0, 2), (1, 2)]))
     unit, arms = Bridge(0.03, 0.03), [(*each, 5) for each in ON_THE_CROSS]
-    arms += [(0, 25, 4), (0, 25, 6)]
+    arms += [(0, 25, 4), (0, 25, 6), (100, 23, 5), (100, 25, 4.95)]
     decision = decide(model, unit.points(arms), Terms(1.0))
     assert decision.reasons == ()
     assert readings(decision.new_model, unit, logged)[0].all()

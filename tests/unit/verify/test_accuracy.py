@@ -57,6 +57,7 @@ def test_a_model_is_worse_if_any_output_is():
         return Score.of(MODEL, TARGETS + errors, TARGETS).loss_since(before, MODEL)
 
     assert loss([1, -1]) is None
+    assert loss([1.00001, 1]) is None  # It would have grown from 1 to 1.
     assert "RMSE of a grew" in loss([1.01, 0])
     assert "RMSE of b grew" in loss([0, 1.01])
     assert "no result for 1 of the rows" in loss([[0], [0], [0], [np.nan]])
