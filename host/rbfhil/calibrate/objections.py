@@ -11,17 +11,19 @@ from rbfhil.calibrate import adjustment
 from rbfhil.calibrate.domain import SAME_PLACE
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, failed, inconclusive
-from rbfhil.calibrate.scope import Scope
+from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.setpoints import Gap, farthest_setpoint, open_conditions, setpoint
 from rbfhil.calibrate.survey import FITTED_CURVE, Survey, shares_of
 from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
 from rbfhil.fitting import outliers
+from rbfhil.fitting.places import nearest
 from rbfhil.model import formula
 from rbfhil.model.covered import into_region, is_covered
 from rbfhil.model.model import Model
 
 MOST_CORRECTION = 0.2
 """As a share of the range. More is a wrong reference or unit more often than it is drift."""
+_APART = 2 * SAME_PLACE
 
 
 class Objection(NamedTuple):
@@ -142,7 +144,7 @@ def _beside(survey: Survey, row: int) -> Setpoint:
     measurement = survey.measurement
     where = measurement.domain.positions(measurement.inputs)
     apart = np.abs(where - where[row]).max(axis=1)
-    rows = [row, int(np.where(apart > 2 * SAME_PLACE, apart, np.inf).argmin())]
+    rows = [row, int(np.where(apart > _APART, apart, np.inf).argmin())]
     inputs, true = measurement.inputs[rows], measurement.references[rows]
     domain = measurement.domain
     periods = np.array([item.period or np.inf for item in domain.model.inputs])
@@ -248,19 +250,36 @@ def _what_would_settle(survey: Survey, model: Model, worst: _Worst) -> tuple[str
     lasting = {name: size for name, size in worst.sources.items() if name != FITTED_CURVE}
     left = max(worst.error - worst.sources.get(FITTED_CURVE, 0), 0)
     if survey.range and left + 2 * math.hypot(*lasting.values()) < worst.allowed:
-        where = setting(measurement.domain, worst.setting)
+        wanted = _in_a_new_place(survey, worst.setting) if model.region else worst.setting
+        where = setting(measurement.domain, wanted)
         advice = f"The points leave the curve too uncertain. Take a point at {where}"
         if _passes_within_the_hull(measurement, model):
             advice += ", or pass --allow-low-coverage for what they enclose"
         elif model.region:
             advice += ", or state less with --range"
-        return f"{advice}.", worst.setting
+        return f"{advice}.", wanted
     if measurement.adjustment == "full" and worst.error > worst.expanded and not worst.is_a_point:
         return _other_adjustment("full"), None
     source = max(lasting, key=lambda name: lasting[name])
     advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"
     can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.expanded
     return advice + ", or --adjust full" * bool(can_adjust) + ".", None
+
+
+def _in_a_new_place(survey: Survey, wanted: Setpoint) -> Setpoint:
+    """A thin strip's edge may be so near a point on its sweep as to count as a repeat of that,
+    which shows nothing. Then this is the most uncertain probe nearby that would not."""
+    assert survey.probes
+    probes, positions = survey.probes, survey.measurement.domain.positions
+    where = positions(np.vstack([wanted.inputs, probes.inputs]))
+    taken = positions(survey.measurement.inputs)
+    is_new = np.abs(where - taken[nearest(where, taken)]).max(axis=1) > _APART
+    near = is_new[1:] & (np.abs(where[1:] - where[0]).max(axis=1) <= NEAR_AN_END)
+    if is_new[0] or not near.any():
+        return wanted
+    row = int((near * shares_of(probes.expanded, probes.allowed).max(axis=1)).argmax())
+    true = survey.as_stated(probes.true_values[row])
+    return setpoint(survey.measurement.domain, true, probes.inputs[row])
 
 
 def _passes_within_the_hull(measurement: Measurement, model: Model) -> bool:

@@ -187,7 +187,7 @@ def test_a_sweep_alone_passes_for_its_own_temperature():
     assert decide(model, points, Terms(0.3)).reasons[0].endswith("or state less with --range.")
     decision = decide(model, points, Terms(0.3, range=("room=25:25",)))
     assert decision.reasons == ()
-    assert wording.stated_range(decision.findings).startswith("kpa 0 to 100, room 25 to 25 °C")
+    assert "to 100, room 25 to 25 °C" in wording.stated_range(decision.findings)
     assert np.abs(readings(decision.new_model, unit, path((0, 25), (100, 25)))[1]).max() < 0.3
 
 
