@@ -128,6 +128,13 @@ def grid_of_four_inputs(rng: Rng) -> Case:
     )
 
 
+def setpoints_and_a_ramp_at_zero(rng: Rng) -> Case:
+    """Scored between the setpoints."""
+    setpoints = _grid(_even(rng, 5, 11).repeat(10), np.array([0.5]))
+    points = np.vstack([setpoints, _grid(np.zeros(1), _even(rng, 100, 200))])
+    return _Rig(rng).case(points, _grid(rng.random(_PROBES), np.array([0.5])))
+
+
 def just_past_the_ends(rng: Rng) -> Case:
     """Scored 1% beyond its range, where it is flagged."""
     return _Rig(rng).case(_even(rng, 20, 80), np.array([-0.01, 1.01]))
@@ -478,6 +485,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     stuck_reference,
     narrow_dip_among_inputs,
     spiky_converter,
+    setpoints_and_a_ramp_at_zero,
 )
 
 

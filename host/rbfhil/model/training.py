@@ -12,7 +12,14 @@ _Record = TypeVar("_Record", bound="HeldOut")
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 FEW_ROWS_ERR = 0.1  # The median error over the RMSE, at most. For Gaussian errors it is 0.67.
 CLEARLY_WORSE = 1.5  # Times the stated error. Less is no news, however many rows show it.
-_WRITTEN_IF_ANY = ("groups", "inseparable", "two_levels", "seems_to_lag", "seems_to_wrap")
+_WRITTEN_IF_ANY = (
+    "groups",
+    "inseparable",
+    "two_levels",
+    "holes_in_range",
+    "seems_to_lag",
+    "seems_to_wrap",
+)
 _WRITTEN_IF_SCORED = (
     "classes",
     "rmse_interval",
@@ -123,9 +130,11 @@ class HeldOut(msgspec.Struct):
     """The share of the inputs' box that the rows pin down."""
     measure_next: list[list[float]] = []
     """Raw inputs at which further rows would help most."""
+    holes_in_range: bool = False
+    """Whether the stated error is that of the whole box, for firmware that can't flag a hole."""
     rmse_near_rows: list[float] = []
     max_error_near_rows: list[float] = []
-    """For readings like the log's, if the largest error is then much less than anywhere in range."""
+    """For readings like the log's, if the largest error is then much less."""
     left_out: list[str] = []
     inseparable: list[str] = []
     two_levels: list[str] = []

@@ -134,9 +134,14 @@ def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
         )
     if record.coverage is None or (record.coverage == 1 and not model.region):
         return
-    share = f"{record.coverage:.0%}" if record.coverage >= 0.01 else "under 1%"
+    share = f"{min(record.coverage, 0.99):.0%}" if record.coverage >= 0.01 else "under 1%"
     if model.region:
         yield f"The log covers {share} of the inputs' box. Readings in the rest are out of range."
+    elif not record.holes_in_range:
+        yield (
+            f"The log covered {share} of the inputs' box, and the model has lost its region. So "
+            "the stated error does not hold wherever it says that it is in range."
+        )
     else:
         yield (
             f"The log covers {share} of the inputs' box, but firmware for the --like model can't "

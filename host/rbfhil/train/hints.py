@@ -37,7 +37,8 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     }
     may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
     lags = False
-    if may_filter and len(data.inputs) <= _MOST_ROWS:
+    # Where inputs move together, one tells the time, and so does any filter.
+    if may_filter and not found["inseparable"] and len(data.inputs) <= _MOST_ROWS:
         lags = suggests_a_lag(Screening(path), formula.evaluate(model, data.inputs) - data.targets)
     return {key: value for key, value in {**found, "seems_to_lag": lags}.items() if value}
 

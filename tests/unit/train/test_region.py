@@ -1,5 +1,6 @@
 """Wherever a model says that it is in range, it is as good as it states. The truths are known."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,14 @@ def test_a_well_covered_log_needs_no_region(rows):
     assert not model.region
     assert predict(model, points).in_range.mean() > 0.98
     assert "covers" not in said(model)
+
+
+def test_a_log_round_the_edge_of_the_box_does_not_vouch_for_its_middle():
+    rows = grid(15, 15)
+    model = fitted(rows[np.abs(rows - 0.5).max(axis=1) == 0.5])
+    assert predict(model, [[0.5, 0], [0.5, 0.5]]).in_range.tolist() == [True, False]
+    assert model.training["measure_next"][0] == pytest.approx([0.5, 0.5], abs=0.1)
+    assert "has lost its region" in said(replace(model, region=()))
 
 
 def test_two_levels_vouch_for_nothing_between_them():

@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.train.auto.outliers import GAP, RARE, Pilot, beyond, evened
+from rbfhil.train.auto.views import in_holes
 from rbfhil.train.dataset import FEW_ROWS
 
 _FEWEST_ROWS = 10  # In a shorter table, each row is meant.
@@ -109,9 +110,10 @@ def _verdicts(
     flattest = np.where(np.abs(rise) > GAP * (most - least) / 2, tangent / _BEND, 0)
     lowest, highest = np.sort([flattest, tangent * _BEND], axis=0)
     moved = targets - at_edge
-    # Repeated readings may be a grid's corner, where a rough fit is at its worst.
+    # Repeated readings may be a grid's corner. There, and in a hole, a rough fit is at its worst.
+    unsure = repeated | in_holes(others, edges)
     roughly = plainly + GAP * (most - least)
-    slack = np.where(suspect[:, None], noise, np.where(repeated[:, None], roughly, plainly))
+    slack = np.where(suspect[:, None], noise, np.where(unsure[:, None], roughly, plainly))
     follows = ((lowest - slack <= moved) & (moved <= highest + slack)).all(axis=1)
     weak = (most - least < _PLAINLY * noise).all(axis=1)
     unproven = weak & suspect & (GAP * steps[:, 0] > _WIDE_GAP)

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from rbfhil.arrays import Floats, Indices, Mask, row_keys, spaced, unit_box
 from rbfhil.fitting.outliers import excess
 from rbfhil.train.auto.shapes import Shape, shape_of
-from rbfhil.train.auto.views import views_with_holes
+from rbfhil.train.auto.views import in_holes
 from rbfhil.train.dataset import FEW_ROWS, LEAST_NOISE, MANY_ROWS, Dataset, Scaler
 from rbfhil.train.network.grow import PILOT_SIZES, PILOT_STEPS, grown
 from rbfhil.train.network.ridge import StandardNetwork
@@ -34,7 +34,6 @@ _ALIKE = 0.25  # Two readings agree if they differ by this share of their residu
 _STEEPENING = 4.0  # At an end, a real curve may leave the fit by this many times its last rise.
 _DECADE, _SKEWED = 10.0, 0.35  # An input's ends as a ratio, and its median over its high end.
 _STEEPEST_MISS = 0.7  # In ranges of the target, for each range of the inputs into a hole.
-_MOST_INPUTS_VIEWED = 5  # Among more, nearly every row is in a hole.
 _FINE_STEP = 0.2  # Standardized. Values that lie further apart are setpoints, and no converter's.
 
 
@@ -344,15 +343,13 @@ class _Hearing:
     def _in_a_hole(self, rows: Indices) -> Mask:
         """Where the sound rows enclose nothing, the fit is a guess, and a row may well miss it."""
         sound = np.flatnonzero(self._sizes <= 1)
-        if not (1 < self._inputs.shape[1] <= _MOST_INPUTS_VIEWED and len(sound) >= _FEWEST_ROWS):
+        if len(sound) < _FEWEST_ROWS:
             return np.zeros(len(rows), bool)
         sound, shares = sound[spaced(len(sound), FEW_ROWS)], unit_box(self._inputs)
         distances = np.asarray(KDTree(shares[sound]).query(shares[rows], p=np.inf)[0])
         misses = np.abs(self._residuals[rows]) / (np.ptp(self._targets[sound], axis=0) + 1e-30)
         likely: Mask = (distances > GAP) & (misses.max(axis=1) < _STEEPEST_MISS * distances)
-        if likely.any():
-            views = views_with_holes(shares[sound], np.zeros(shares.shape[1], bool))
-            likely &= sum(~view.encloses(shares[rows]) for view in views) > 0
+        likely[likely] = in_holes(shares[sound], shares[rows[likely]])
         return likely
 
     def _shape(self, rows: Indices) -> Shape:

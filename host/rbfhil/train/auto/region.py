@@ -22,6 +22,7 @@ _PROBES = 800  # They find the least sure corner of five inputs, in a fraction o
 _STEPS = 24  # Enough for a walk to reach the ends of a thin region.
 _HARDLY_WORSE = 2.0  # What the stated error may grow by, to spare the device a map.
 _ROUNDING = 1e-3  # Of the box: how far a sine may pass the largest one that the log has.
+_LEAST_APART = 0.4  # Of the box, between two suggested points: three levels of each input.
 _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by training again.
 
 
@@ -44,8 +45,9 @@ class Region:
     def facts(self) -> dict[str, object]:
         """Keys of the training record."""
         return {
-            "coverage": np.floor(self.share * 100) / 100,
+            "coverage": round(self.share, 3),
             "measure_next": list(map(figures, self.wanted)),
+            "holes_in_range": self.has_holes,
         }
 
 
@@ -95,12 +97,16 @@ class LogLayout:
             chosen.append(max(removed, key=removed.__getitem__))
             probes = self._walk(chosen)
             found = deviations(probes)
-        inside = self._covered(chosen, box)
-        share, wanted = float(inside.mean()), self._least_sure((in_box / most).max(1) * ~inside)
+        wanted = self._least_sure((in_box / most).max(axis=1) * ~self._covered(chosen, box))
+        share = self._share_of_the_box(chosen)
         if not has_room:
             return Region(self.ends, (), box, in_box, share, bool(chosen), wanted)
         maps = tuple(view.as_map(self._low, self._spans) for view in chosen)
         return Region(self.ends, maps, probes, found, share, False, wanted)
+
+    def _share_of_the_box(self, views: Sequence[View]) -> float:
+        points = self._features(self._whole(evenly(*self._free[1:], 10 * _PROBES)))
+        return float(self._covered(views, points).sum() / max(self._covered([], points).sum(), 1))
 
     def _least_sure(self, excess: Floats) -> Floats:
         """Far from each other, since a new row helps its neighbors too."""
@@ -109,7 +115,7 @@ class LogLayout:
         while len(chosen) < _MOST_SUGGESTED and worth.any():
             chosen.append(int(worth.argmax()))
             apart = np.abs(shares - shares[chosen[-1]]).max(axis=1)
-            worth = worth * apart * (apart > 1 / 2)
+            worth = worth * apart * (apart > _LEAST_APART)
         found = self._box[chosen]
         if self.path.feature_rows.domain is None:
             return np.column_stack([self.path.raw(n, each) for n, each in enumerate(found.T)])

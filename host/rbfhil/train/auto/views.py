@@ -25,7 +25,9 @@ _WIDEST_GAP_FOR_A_CUBIC = 0.2  # Three levels must do, so only a sweep gets a th
 _MARGIN = 0.01  # Beyond the box, so that rounding moves no reading off the map.
 _BAND = 0.35  # Of the box. Rows that are thinner get a map that is turned, and finer, to suit them.
 _SIMPLE_TERMS = [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1)]  # As powers.
+_SIMPLE_TERMS += [(2, 1), (1, 2), (2, 2)]
 _MOST_INPUTS_APART = 8  # Nobody sweeps more than these, one at a time.
+_MOST_INPUTS_WITH_FEW_HOLES = 5  # Among more, nearly every point is in one.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
 _UNSEEN_SLOPE, _UNSEEN_BEND, _UNSEEN_PER_EFFECT = 0.3, 0.1, 0.5
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
@@ -93,8 +95,10 @@ class View:
         for index, power in enumerate(_SIMPLE_TERMS[1:], 1):
             residual = np.eye(len(_SIMPLE_TERMS))[index]
             residual[shown] = -np.linalg.lstsq(terms[:, shown], terms[:, index])[0]
-            reach, is_cubic = float(np.abs(terms @ residual).max()), sum(power) == 3
-            if power in self._powers and (is_cubic or reach > _UNSEEN_BELOW):
+            reach = float(np.abs(terms @ residual).max())
+            # Even over a full box, each further degree varies only about a third as much.
+            is_shown = 3 in power or reach > _UNSEEN_BELOW / 3 ** max(sum(power) - 2, 0)
+            if power in self._powers and is_shown:
                 shown.append(index)
             elif power in self._powers:
                 found[power] = residual, reach
@@ -138,6 +142,16 @@ def views_with_holes(rows: Floats, switches: Mask) -> list[View]:
     probes[:, switches] = np.rint(probes[:, switches])
     shares = {view: view.encloses(probes).mean() for view in _views(rows, switches)}
     return sorted((view for view in shares if shares[view] < 1), key=shares.__getitem__)[:MAX_MAPS]
+
+
+def in_holes(rows: Floats, points: Floats) -> Mask:
+    """The points that these rows don't enclose. Here both may be in any units."""
+    found, (low, spans) = np.zeros(len(points), bool), (rows.min(axis=0), np.ptp(rows, axis=0))
+    if len(points) and rows.shape[1] <= _MOST_INPUTS_WITH_FEW_HOLES:
+        rows, points = ((each - low) / np.where(spans > 0, spans, 1) for each in (rows, points))
+        for view in _views(rows, np.zeros(len(low), bool)):
+            found |= ~view.encloses(points)
+    return found
 
 
 def separate_inputs(rows: Floats) -> tuple[tuple[int, ...], ...]:
