@@ -18,8 +18,7 @@ from benchmarks.accuracy.rules import RULES
 from benchmarks.accuracy.sensors import SENSORS, logs
 from benchmarks.accuracy.tasks import Task, further_tasks, real_tasks
 from rbfhil.api import fit
-from rbfhil.arrays import Floats
-from rbfhil.train.dataset import rms
+from rbfhil.arrays import Floats, rms
 
 SEED = 2000  # The rules were tuned on lower seeds.
 _LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 26

@@ -9,9 +9,8 @@ from benchmarks._harness import heading, row
 from benchmarks.accuracy import peers
 from benchmarks.accuracy.tasks import BEST_PEERS, Task, further_tasks, real_tables
 from rbfhil.api import fit, predict, train
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, rms
 from rbfhil.model import formula
-from rbfhil.train.dataset import rms
 
 _COLUMNS = (
     "Task",

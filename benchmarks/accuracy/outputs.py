@@ -10,8 +10,7 @@ from scipy.stats import gmean
 from benchmarks._harness import heading, row
 from benchmarks.accuracy.cases import Case, Readings, Rng
 from rbfhil.api import fit
-from rbfhil.arrays import Floats
-from rbfhil.train.dataset import rms
+from rbfhil.arrays import Floats, rms
 
 SEEDS = range(4000, 4030)  # The default was tuned on seeds below 2,000.
 _MOST_RATIO = 1.3

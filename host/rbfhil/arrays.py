@@ -35,3 +35,9 @@ def unit_box(rows: Floats) -> Floats:
 def figures(values: Floats, digits: int = 6) -> list[float]:
     """To this many significant digits, which keeps a file readable."""
     return [float(f"{value:.{digits}g}") for value in values]
+
+
+def rms(errors: Floats, sample_weight: Floats | None = None) -> Floats:
+    """The root mean square of each column."""
+    root: Floats = np.sqrt(np.average(errors**2, axis=0, weights=sample_weight))
+    return root

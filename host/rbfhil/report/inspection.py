@@ -11,11 +11,11 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
+from rbfhil.model.scoring import set_score
 from rbfhil.model.training import HeldOut, SetScore
 from rbfhil.report.neurons import coverage_of, neurons_of
 from rbfhil.report.region import share_in_range
 from rbfhil.report.residuals import Residuals
-from rbfhil.train.scores import set_score
 
 Baselines = Callable[[Model, Floats, Floats], dict[str, list[float]]]
 """Fits simpler models to inputs and targets, and gives each one's held-out RMSE by output."""

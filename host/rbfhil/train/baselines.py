@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, figures
+from rbfhil.arrays import Floats, Mask, figures, rms
 from rbfhil.model.model import Model
 from rbfhil.model.training import fed_back
-from rbfhil.train.dataset import RIDGE_PER_ROW, rms
+from rbfhil.train.dataset import RIDGE_PER_ROW
 from rbfhil.train.rows import Rows
 
 _MOST_POLYNOMIAL_TERMS = 300  # More would take longer than the model that they are compared with.

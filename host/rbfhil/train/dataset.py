@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices, Mask, rms
 
 MANY_ROWS, FEW_ROWS = 10_000, 1000
 """The most that a step works on, if its time goes by the rows, and if it goes by a power of them or
@@ -100,9 +100,3 @@ def joint_loss(errors: Floats) -> float:
     """One figure for the standardized errors of several tasks, in which halving any counts alike.
     A real gain is often one task's alone, and luck grows only as the root of their number."""
     return float(np.prod(np.maximum(errors, 1e-12) ** (len(errors) ** -0.5)))
-
-
-def rms(errors: Floats, sample_weight: Floats | None = None) -> Floats:
-    """The root mean square of each column."""
-    root: Floats = np.sqrt(np.average(errors**2, axis=0, weights=sample_weight))
-    return root

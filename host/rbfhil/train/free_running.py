@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, figures, finite_rows, spaced
+from rbfhil.arrays import Floats, Indices, figures, finite_rows, rms, spaced
 from rbfhil.data.groups import rows_by_group
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import FreeRun, fed_back
-from rbfhil.train.dataset import rms
 
 _MOST_STEPS, _MOST_RUNS = 2500, 100  # Steps can't be computed at once, so these bound the time.
 _DIVERGED = 2.0  # Spans of the target. An answer anywhere near its range errs by less.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import fisher_exact
 
-from rbfhil.arrays import Floats, Indices, figures
+from rbfhil.arrays import Indices, figures, rms
 from rbfhil.data import Table, TrainingSet
 from rbfhil.data.groups import identified_groups
 from rbfhil.data.model_samples import samples_to_score
@@ -13,9 +13,9 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, ClassScore, HeldOut, SetScore
+from rbfhil.model.scoring import set_score
+from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, HeldOut, SetScore
 from rbfhil.train import chance
-from rbfhil.train.dataset import rms
 from rbfhil.train.free_running import free_run
 from rbfhil.train.trained import Trained
 
@@ -113,29 +113,3 @@ def _worse(
     ratios = chance.largest_ratio(chance.degrees_of_freedom(trained.stated.errors, rows), share)
     worse = np.array(test.rmse) > np.maximum(ratios, CLEARLY_WORSE) * record.rmse
     return [item.name for item, is_worse in zip(model.outputs, worse, strict=True) if is_worse]
-
-
-def set_score(
-    name: str, model: Model, errors: Floats, targets: Floats, sample_weight: Floats | None = None
-) -> SetScore:
-    score = SetScore(name, len(targets))
-    if not len(errors):
-        return score
-    score.rmse = figures(rms(errors, sample_weight))
-    score.max_error = figures(np.abs(errors).max(axis=0))
-    if model.classifies:
-        truth, answers = targets.argmax(axis=1), (targets + errors).argmax(axis=1)
-        confusion = np.zeros((len(model.outputs),) * 2)
-        np.add.at(confusion, (truth, answers), 1 if sample_weight is None else sample_weight)
-        right, true, given = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-        score.accuracy = _share(right.sum(), true.sum())
-        score.commonest = _share(true.max(), true.sum())
-        found, confirmed = map(_share, right, true), map(_share, right, given)
-        rows = np.bincount(truth, minlength=len(right)).tolist()
-        labels = [item.name for item in model.outputs]
-        score.classes = list(map(ClassScore, labels, rows, found, confirmed))
-    return score
-
-
-def _share(part: float, whole: float) -> float | None:
-    return round(float(part / whole), 6) if whole else None

@@ -18,15 +18,14 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, rms
 from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
-from rbfhil.train.auto.region import LogLayout, Region
+from rbfhil.train.auto.region import LogLayout, TrustedRange
 from rbfhil.train.auto.smoother import Moments
 from rbfhil.train.auto.teacher import Teacher
-from rbfhil.train.dataset import rms
 from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
 
@@ -125,7 +124,7 @@ class Uncertainty:
             return np.zeros(1)
         return self._unseen_at(self._rows.input_scaler.undo(inputs))
 
-    def throughout(self, stated: StatedError, network: Model, region: Region) -> StatedError:
+    def throughout(self, stated: StatedError, network: Model, region: TrustedRange) -> StatedError:
         """The RMSE gains what the rows can't show beside them. Where holes must stay in range, it
         is that of the whole box."""
         inputs, spread = self.layout.path.as_taught(region.probes), self._rows.target_scaler.spread

@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.model.model import Model
 from rbfhil.train.auto.glitches import Glitches
-from rbfhil.train.auto.region import Region
+from rbfhil.train.auto.region import TrustedRange
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.dataset import joint_loss
 from rbfhil.train.recipe import Recipe
@@ -29,7 +29,7 @@ class Trained:
     """What else the method has to record."""
     glitches: Glitches | None = None
     """Those that only the fit could show."""
-    region: Region | None = None
+    region: TrustedRange | None = None
 
     @property
     def whole(self) -> Model:

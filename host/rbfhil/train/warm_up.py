@@ -8,13 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices, Mask, rms
 from rbfhil.data import Timeline, TrainingSet
 from rbfhil.data.table import count, name_lines
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
-from rbfhil.train.dataset import rms
 
 # The log is cut into this many stretches, each with a restart for each filter. Slow filters get
 # fewer, to keep near this many samples.

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rbfhil.arrays import rms
 from rbfhil.exact.prediction import predict
 from rbfhil.train import fit, train
-from rbfhil.train.dataset import rms
 
 LOGS = Path(__file__).parent / "logs"
 

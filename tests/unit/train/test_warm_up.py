@@ -8,8 +8,8 @@ import pytest
 from scipy.signal import lfilter
 
 from rbfhil.api import predict, save_model, train
+from rbfhil.arrays import rms
 from rbfhil.model import formula
-from rbfhil.train.dataset import rms
 
 LAG, NOISE = 20, 0.01
 

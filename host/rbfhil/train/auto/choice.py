@@ -1,5 +1,6 @@
 """The default from end to end: which stages and projection, and then which network."""
 
+from rbfhil.arrays import rms
 from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
@@ -7,7 +8,6 @@ from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
 from rbfhil.train.auto.method import Method
 from rbfhil.train.auto.screening import GAIN, Screening
-from rbfhil.train.dataset import rms
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from rbfhil.arrays import Floats, spaced
+from rbfhil.arrays import Floats, rms, spaced
 from rbfhil.fitting.places import place_means
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, POINTS, box_points, points_near_rows
 from rbfhil.train.auto.monotonic import SlopeLimits
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
-from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, joint_loss, rms
+from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, joint_loss
 from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to

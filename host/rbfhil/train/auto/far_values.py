@@ -110,12 +110,13 @@ def _verdicts(
     flattest = np.where(np.abs(rise) > GAP * (most - least) / 2, tangent / _BEND, 0)
     lowest, highest = np.sort([flattest, tangent * _BEND], axis=0)
     moved = targets - at_edge
-    # Repeated readings may be a grid's corner. There, and in a hole, a rough fit is at its worst.
-    unsure = repeated | in_holes(others, edges)
+    # Repeated readings may be a grid's corner, where a rough fit is at its worst.
     roughly = plainly + GAP * (most - least)
-    slack = np.where(suspect[:, None], noise, np.where(unsure[:, None], roughly, plainly))
+    slack = np.where(suspect[:, None], noise, np.where(repeated[:, None], roughly, plainly))
     follows = ((lowest - slack <= moved) & (moved <= highest + slack)).all(axis=1)
+    is_near = GAP * steps[:, 0] <= _WIDE_GAP
+    follows |= is_near & in_holes(others, edges)  # There the fit is a guess, and proves nothing.
     weak = (most - least < _PLAINLY * noise).all(axis=1)
-    unproven = weak & suspect & (GAP * steps[:, 0] > _WIDE_GAP)
+    unproven = weak & suspect & ~is_near
     false = (surplus <= noise).all(axis=1) & (~follows | unproven)
     return false, (surplus <= roughly).all(axis=1)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfhil.arrays import Indices, Mask, figures, spaced
+from rbfhil.arrays import Indices, Mask, figures, rms, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.progress import Progress
@@ -15,10 +15,9 @@ from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
 from rbfhil.train.auto.glitches import at_wrong_places, spikes
 from rbfhil.train.auto.margins import with_end_slopes
 from rbfhil.train.auto.monotonic import SlopeLimits, find_directions
-from rbfhil.train.auto.region import LogLayout, Region
+from rbfhil.train.auto.region import LogLayout, TrustedRange
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.columns import suits_fixed_point
-from rbfhil.train.dataset import rms
 from rbfhil.train.network.geometry import LOOSE, TIGHTER, RoundingLimits
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
@@ -98,7 +97,7 @@ class Method:
         return trained
 
     @cached_property
-    def _region(self) -> Region:
+    def _region(self) -> TrustedRange:
         return self._layout.region(self._uncertainty.deviations, self._recipe.may_be_version_3)
 
     def _with_slopes_held(self, sought: Mask) -> Distillation:

@@ -341,13 +341,16 @@ class _Hearing:
         return np.where(excused, 0, excesses)
 
     def _in_a_hole(self, rows: Indices) -> Mask:
-        """Where the sound rows enclose nothing, the fit is a guess, and a row may well miss it."""
+        """Where the sound rows enclose nothing, the fit is a guess. Only a row that is also far
+        from their plane can be called wrong."""
         sound = np.flatnonzero(self._sizes <= 1)
         if len(sound) < _FEWEST_ROWS:
             return np.zeros(len(rows), bool)
         sound, shares = sound[spaced(len(sound), FEW_ROWS)], unit_box(self._inputs)
         distances = np.asarray(KDTree(shares[sound]).query(shares[rows], p=np.inf)[0])
-        misses = np.abs(self._residuals[rows]) / (np.ptp(self._targets[sound], axis=0) + 1e-30)
+        terms, targets = np.column_stack([shares, np.ones(len(shares))]), self._targets
+        plane = terms[rows] @ np.linalg.lstsq(terms[sound], targets[sound])[0]
+        misses = np.abs(targets[rows] - plane) / (np.ptp(targets[sound], axis=0) + 1e-30)
         likely: Mask = (distances > GAP) & (misses.max(axis=1) < _STEEPEST_MISS * distances)
         likely[likely] = in_holes(shares[sound], shares[rows[likely]])
         return likely

@@ -27,7 +27,7 @@ _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by trai
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class TrustedRange:
     ends: Floats
     """(2, features): the box."""
     maps: tuple[RegionMap, ...]
@@ -79,13 +79,13 @@ class LogLayout:
             return inputs
         return inputs[self._covered(self.views, self.path.rows.input_scaler.undo(inputs))]
 
-    def region(self, deviations: Callable[[Floats], Floats], has_room: bool) -> Region:
+    def region(self, deviations: Callable[[Floats], Floats], has_room: bool) -> TrustedRange:
         """`deviations` gives the error to expect (points, outputs). With no room for maps, all of
         the box is in range."""
         box, chosen = self._features(self._box), list[View]()
         if not len(box):  # No state of rest is in range: only the log's own course is.
             logged = self.path.features[self._kept[spaced(len(self._kept), _PROBES)]]
-            return Region(self.ends, (), logged, deviations(logged), 1.0, False, self._box)
+            return TrustedRange(self.ends, (), logged, deviations(logged), 1.0, False, self._box)
         probes, in_box = box, deviations(box)
         found = in_box
         most = _HARDLY_WORSE * (deviations(self._walk(self.views)) if self.views else found).max(0)
@@ -100,9 +100,9 @@ class LogLayout:
         wanted = self._least_sure((in_box / most).max(axis=1) * ~self._covered(chosen, box))
         share = self._share_of_the_box(chosen)
         if not has_room:
-            return Region(self.ends, (), box, in_box, share, bool(chosen), wanted)
+            return TrustedRange(self.ends, (), box, in_box, share, bool(chosen), wanted)
         maps = tuple(view.as_map(self._low, self._spans) for view in chosen)
-        return Region(self.ends, maps, probes, found, share, False, wanted)
+        return TrustedRange(self.ends, maps, probes, found, share, False, wanted)
 
     def _share_of_the_box(self, views: Sequence[View]) -> float:
         points = self._features(self._whole(evenly(*self._free[1:], 10 * _PROBES)))

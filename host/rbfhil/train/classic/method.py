@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from rbfhil.arrays import Floats, spaced
+from rbfhil.arrays import Floats, rms, spaced
 from rbfhil.errors import InputError
 from rbfhil.model import formula
 from rbfhil.model.model import Model
@@ -15,7 +15,7 @@ from rbfhil.progress import Progress
 from rbfhil.train.classic import solvers
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import cluster_spreads, gaussian_widths
-from rbfhil.train.dataset import MANY_ROWS, Dataset, rms
+from rbfhil.train.dataset import MANY_ROWS, Dataset
 from rbfhil.train.network.refine import refine
 from rbfhil.train.network.ridge import RidgeFit, StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
