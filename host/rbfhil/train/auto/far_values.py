@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.train.auto.outliers import GAP, RARE, Pilot, beyond, evened
+from rbfhil.train.auto.views import in_holes
 from rbfhil.train.dataset import FEW_ROWS
 
 _FEWEST_ROWS = 10  # In a shorter table, each row is meant.
@@ -113,7 +114,9 @@ def _verdicts(
     roughly = plainly + GAP * (most - least)
     slack = np.where(suspect[:, None], noise, np.where(repeated[:, None], roughly, plainly))
     follows = ((lowest - slack <= moved) & (moved <= highest + slack)).all(axis=1)
+    is_near = GAP * steps[:, 0] <= _WIDE_GAP
+    follows |= is_near & in_holes(others, edges)  # There the fit is a guess, and proves nothing.
     weak = (most - least < _PLAINLY * noise).all(axis=1)
-    unproven = weak & suspect & (GAP * steps[:, 0] > _WIDE_GAP)
+    unproven = weak & suspect & ~is_near
     false = (surplus <= noise).all(axis=1) & (~follows | unproven)
     return false, (surplus <= roughly).all(axis=1)

@@ -22,11 +22,12 @@ _PROBES = 800  # They find the least sure corner of five inputs, in a fraction o
 _STEPS = 24  # Enough for a walk to reach the ends of a thin region.
 _HARDLY_WORSE = 2.0  # What the stated error may grow by, to spare the device a map.
 _ROUNDING = 1e-3  # Of the box: how far a sine may pass the largest one that the log has.
+_LEAST_APART = 0.4  # Of the box, between two suggested points: three levels of each input.
 _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by training again.
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class TrustedRange:
     ends: Floats
     """(2, features): the box."""
     maps: tuple[RegionMap, ...]
@@ -44,8 +45,9 @@ class Region:
     def facts(self) -> dict[str, object]:
         """Keys of the training record."""
         return {
-            "coverage": np.floor(self.share * 100) / 100,
+            "coverage": round(self.share, 3),
             "measure_next": list(map(figures, self.wanted)),
+            "holes_in_range": self.has_holes,
         }
 
 
@@ -77,13 +79,13 @@ class LogLayout:
             return inputs
         return inputs[self._covered(self.views, self.path.rows.input_scaler.undo(inputs))]
 
-    def region(self, deviations: Callable[[Floats], Floats], has_room: bool) -> Region:
+    def region(self, deviations: Callable[[Floats], Floats], has_room: bool) -> TrustedRange:
         """`deviations` gives the error to expect (points, outputs). With no room for maps, all of
         the box is in range."""
         box, chosen = self._features(self._box), list[View]()
         if not len(box):  # No state of rest is in range: only the log's own course is.
             logged = self.path.features[self._kept[spaced(len(self._kept), _PROBES)]]
-            return Region(self.ends, (), logged, deviations(logged), 1.0, False, self._box)
+            return TrustedRange(self.ends, (), logged, deviations(logged), 1.0, False, self._box)
         probes, in_box = box, deviations(box)
         found = in_box
         most = _HARDLY_WORSE * (deviations(self._walk(self.views)) if self.views else found).max(0)
@@ -95,12 +97,16 @@ class LogLayout:
             chosen.append(max(removed, key=removed.__getitem__))
             probes = self._walk(chosen)
             found = deviations(probes)
-        inside = self._covered(chosen, box)
-        share, wanted = float(inside.mean()), self._least_sure((in_box / most).max(1) * ~inside)
+        wanted = self._least_sure((in_box / most).max(axis=1) * ~self._covered(chosen, box))
+        share = self._share_of_the_box(chosen)
         if not has_room:
-            return Region(self.ends, (), box, in_box, share, bool(chosen), wanted)
+            return TrustedRange(self.ends, (), box, in_box, share, bool(chosen), wanted)
         maps = tuple(view.as_map(self._low, self._spans) for view in chosen)
-        return Region(self.ends, maps, probes, found, share, False, wanted)
+        return TrustedRange(self.ends, maps, probes, found, share, False, wanted)
+
+    def _share_of_the_box(self, views: Sequence[View]) -> float:
+        points = self._features(self._whole(evenly(*self._free[1:], 10 * _PROBES)))
+        return float(self._covered(views, points).sum() / max(self._covered([], points).sum(), 1))
 
     def _least_sure(self, excess: Floats) -> Floats:
         """Far from each other, since a new row helps its neighbors too."""
@@ -109,7 +115,7 @@ class LogLayout:
         while len(chosen) < _MOST_SUGGESTED and worth.any():
             chosen.append(int(worth.argmax()))
             apart = np.abs(shares - shares[chosen[-1]]).max(axis=1)
-            worth = worth * apart * (apart > 1 / 2)
+            worth = worth * apart * (apart > _LEAST_APART)
         found = self._box[chosen]
         if self.path.feature_rows.domain is None:
             return np.column_stack([self.path.raw(n, each) for n, each in enumerate(found.T)])
