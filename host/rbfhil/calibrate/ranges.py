@@ -18,7 +18,7 @@ from rbfhil.model.model import Input, Model, Output
 def parse_ranges(model: Model, texts: Sequence[str]) -> dict[str, tuple[float, float]]:
     """`--range`, by the names of the model's outputs and inputs."""
     names = [item.name for item in model.outputs] + [item.name for item in model.channels]
-    bare = [*by_bare_name(model.outputs).items(), *by_bare_name(model.channels).items()]
+    bare = [*by_bare_name(model.outputs), *by_bare_name(model.channels)]
     ranges = {}
     for text in texts:
         column, _, ends = text.rpartition("=")
@@ -26,7 +26,7 @@ def parse_ranges(model: Model, texts: Sequence[str]) -> dict[str, tuple[float, f
             raise InputError(f"--range {text}: say which of {listed(names)}, as COLUMN={text}")
         alike = [name for name in names if folded(name) == folded(column or names[0])]
         # A verdict names a column without the unit in its heading.
-        alike = alike or [item.name for name, item in bare if folded(name) == folded(column)]
+        alike = alike or [names[i] for i, name in enumerate(bare) if folded(name) == folded(column)]
         if not alike:
             raise InputError(f"--range {text}: the model has only {listed(names)}")
         if ends.count(":") != 1:

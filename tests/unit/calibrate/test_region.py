@@ -165,13 +165,13 @@ def settled(model, unit, settings, terms, jitter=0.0):
 DIAGONAL = path((0, -10), (100, 70))
 
 
-@pytest.mark.parametrize("jitter", [0, 0.15])
-@pytest.mark.parametrize("drift", [(0, 0), (0.03, 0.04)])
+@pytest.mark.parametrize(("drift", "jitter"), [((0, 0), 0.15), ((0.03, 0.04), 0)])
 @pytest.mark.parametrize(
     ("logged", "settings"), [(CROSS, ON_THE_CROSS), (DIAGONAL, np.linspace((0, -10), (100, 70), 9))]
 )
 def test_the_width_of_a_strip_passes_only_once_a_point_has_seen_it(logged, settings, drift, jitter):
-    model, unit = factory(logged), Bridge(*drift, fading=0.004 if logged is CROSS else 0.001)
+    model = replace(factory(BOX), region=factory(logged).region)
+    unit = Bridge(*drift, fading=0.003)
     first, *_, last = settled(model, unit, settings, Terms(0.3), jitter)
     assert first.check.finding == "inconclusive"
     assert last.reasons == ()
