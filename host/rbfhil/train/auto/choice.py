@@ -15,8 +15,6 @@ from rbfhil.train.trained import Trained
 
 _MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
 _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being cheap.
-_WILDER = 3.0
-"""Of the largest error anywhere in range. A projection that suits the rows may be wild between."""
 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
@@ -35,7 +33,7 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             path = contest.method.path
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
-                contest.enter(path.projected(projection), must_stay_tame=True)
+                contest.enter(path.projected(projection))
     if recipe.core:
         return within_budget(recipe, contest.methods, progress)
     return contest.method.final()
@@ -55,12 +53,8 @@ class _Contest:
             raise self._best
         return self._best
 
-    def enter(self, path: SignalPath, has_won: bool = False, must_stay_tame: bool = False) -> None:
+    def enter(self, path: SignalPath, has_won: bool = False) -> None:
         (method, new), old = self._tried(path), self._best
-        if must_stay_tame and isinstance(new, Trained) and isinstance(old, Trained):
-            wild, tame = (old.loss(each.final().stated.largest) for each in (method, self.method))
-            if wild > _WILDER * tame:
-                return
         if isinstance(new, Trained) and (
             has_won or isinstance(old, InputError) or _beats(new, old)
         ):
@@ -93,7 +87,8 @@ def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     plane, and it needs the linear term for the directions that it drops. In a log that drifts, it
     would find the mix of inputs that tells the time, and on a grid, that tells the level."""
     rows = method.path.rows
-    on_a_grid = rows.setpoints or (rows.dataset.width <= MOST_INPUTS_FILLED and input_levels(rows))
+    levels, width = len(input_levels(rows)), rows.dataset.width
+    on_a_grid = rows.setpoints or levels > (0 if width <= MOST_INPUTS_FILLED else width / 2)
     smoother = method.teacher.smoother
     if on_a_grid or (smoother and smoother.is_a_sum) or rows.place_count < FEWEST_ROWS:
         return False
