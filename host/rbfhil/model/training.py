@@ -10,6 +10,7 @@ from rbfhil.model.model import Core, Model
 _Record = TypeVar("_Record", bound="HeldOut")
 
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
+MOST_INPUTS_SET = 5  # Nobody sets more at will, so a log of more is nearly all holes.
 FEW_ROWS_ERR = 0.1  # The median error over the RMSE, at most. For Gaussian errors it is 0.67.
 CLEARLY_WORSE = 1.5  # Times the stated error. Less is no news, however many rows show it.
 _WRITTEN_IF_ANY = (

@@ -11,12 +11,11 @@ from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.training import FEW_ROWS_ERR, HeldOut, SetScore, TrainingRecord
+from rbfhil.model.training import FEW_ROWS_ERR, MOST_INPUTS_SET, HeldOut, SetScore, TrainingRecord
 from rbfhil.report import scores
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
-_MOST_INPUTS_SET = 5  # Nobody can set more at will, so a list of points would only be noise.
 
 
 def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: int) -> Iterator[str]:
@@ -147,7 +146,7 @@ def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
             f"The log covers {share} of the inputs' box, but firmware for the --like model can't "
             "flag the rest. So the stated error is that of the whole box."
         )
-    if not record.measure_next or len(model.inputs) > _MOST_INPUTS_SET:
+    if not record.measure_next or len(model.inputs) > MOST_INPUTS_SET:
         return
     yield "To widen that, measure next near:"
     points = np.array(record.measure_next)

@@ -22,6 +22,7 @@ from rbfhil.arrays import Floats, rms
 from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
+from rbfhil.model.training import MOST_INPUTS_SET
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
 from rbfhil.train.auto.region import LogLayout, TrustedRange
 from rbfhil.train.auto.smoother import Moments
@@ -133,7 +134,8 @@ class Uncertainty:
             network = network.with_range(reached.min(axis=0), reached.max(axis=0))
         unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
         largest = (_COVERAGE_FACTOR * region.deviations + unlearned).max(axis=0)
-        unshown = self._unseen_at(region.probes)
+        # Among many inputs, most of the region lies where no reading will ever fall.
+        unshown = self._unseen_at(region.probes) * (region.probes.shape[1] <= MOST_INPUTS_SET)
         unshown = np.hypot(region.deviations, unlearned) if region.has_holes else unshown
         rmse = np.hypot(stated.rmse, rms(unshown) * spread)
         return replace(stated, rmse=rmse, largest=np.maximum(stated.largest, largest * spread))

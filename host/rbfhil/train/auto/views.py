@@ -18,6 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from rbfhil.arrays import Floats, Mask
 from rbfhil.fitting.spread import evenly
 from rbfhil.model.region import FINEST_CELL, MAX_CELLS, MAX_MAPS, ROUNDING, MapAxis, RegionMap
+from rbfhil.model.training import MOST_INPUTS_SET
 
 _MOST_LEVERAGE = 4.0  # Over the rows' largest. Random rows then enclose 99% of the next ones.
 _SMEAR = 0.002  # Of a map. A sweep is taken to be this wide, however steadily the rest was held.
@@ -27,7 +28,6 @@ _BAND = 0.35  # Of the box. Rows that are thinner get a map that is turned, and 
 _SIMPLE_TERMS = [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1)]  # As powers.
 _SIMPLE_TERMS += [(2, 1), (1, 2), (2, 2)]
 _MOST_INPUTS_APART = 8  # Nobody sweeps more than these, one at a time.
-_MOST_INPUTS_WITH_FEW_HOLES = 5  # Among more, nearly every point is in one.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
 _UNSEEN_SLOPE, _UNSEEN_BEND, _UNSEEN_PER_EFFECT = 0.3, 0.1, 0.5
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
@@ -147,7 +147,7 @@ def views_with_holes(rows: Floats, switches: Mask) -> list[View]:
 def in_holes(rows: Floats, points: Floats) -> Mask:
     """The points that these rows don't enclose. Here both may be in any units."""
     found, (low, spans) = np.zeros(len(points), bool), (rows.min(axis=0), np.ptp(rows, axis=0))
-    if len(points) and rows.shape[1] <= _MOST_INPUTS_WITH_FEW_HOLES:
+    if len(points) and rows.shape[1] <= MOST_INPUTS_SET:
         rows, points = ((each - low) / np.where(spans > 0, spans, 1) for each in (rows, points))
         for view in _views(rows, np.zeros(len(low), bool)):
             found |= ~view.encloses(points)
