@@ -16,6 +16,7 @@ from rbfhil.model.model import Model
 from rbfhil.model.scoring import set_score
 from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, HeldOut, SetScore
 from rbfhil.train import chance
+from rbfhil.train.dataset import LEAST_NOISE
 from rbfhil.train.free_running import free_run
 from rbfhil.train.trained import Trained
 
@@ -41,7 +42,9 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
     record.too_few_places = rows.place_count < 2 * rows.inputs.shape[1] + 3
     record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
     median = np.median(np.abs(errors[scored]), axis=0)
-    if scored.sum() >= _ROWS_OF_A_MEDIAN and (median < FEW_ROWS_ERR * trained.stated.rmse).any():
+    is_rounding = trained.stated.rmse < LEAST_NOISE * rows.target_scaler.spread
+    uneven = (median < FEW_ROWS_ERR * trained.stated.rmse) & ~is_rounding
+    if scored.sum() >= _ROWS_OF_A_MEDIAN and uneven.any():
         record.median_error = figures(median)
     if 0 < (groups := sum(each.rows > 0 for each in record.groups)) <= chance.FEW_GROUPS:
         freedom = chance.degrees_of_freedom(errors, rows)

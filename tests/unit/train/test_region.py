@@ -140,6 +140,10 @@ def test_a_well_covered_log_needs_no_region(rows):
     assert "covers" not in said(model)
 
 
+def test_a_grid_whose_signal_drifts_keeps_the_version_that_any_firmware_runs():
+    assert train(LOGS / "grid.csv", "kpa").version == 1
+
+
 def test_a_log_round_the_edge_of_the_box_does_not_vouch_for_its_middle():
     rows = grid(15, 15)
     model = fitted(rows[np.abs(rows - 0.5).max(axis=1) == 0.5])

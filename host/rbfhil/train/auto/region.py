@@ -20,7 +20,9 @@ from rbfhil.train.signal_path import SignalPath
 
 _PROBES = 800  # They find the least sure corner of five inputs, in a fraction of a second.
 _STEPS = 24  # Enough for a walk to reach the ends of a thin region.
-_HARDLY_WORSE = 2.0  # What the stated error may grow by, to spare the device a map.
+_HARDLY_WORSE, _WORSE_IN_A_CORNER, _WELL_COVERED = 2.0, 6.0, 0.85
+"""What the stated error may grow by, to spare the device a map: the first, or the second if the
+rows enclose the third's share of the box. A grid whose signal drifts leaves such corners open."""
 _ROUNDING = 1e-3  # Of the box: how far a sine may pass the largest one that the log has.
 _LEAST_APART = 0.4  # Of the box, between two suggested points: three levels of each input.
 _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by training again.
@@ -88,7 +90,9 @@ class LogLayout:
             return TrustedRange(self.ends, (), logged, deviations(logged), 1.0, False, self._box)
         probes, in_box = box, deviations(box)
         found = in_box
-        most = _HARDLY_WORSE * (deviations(self._walk(self.views)) if self.views else found).max(0)
+        most = (deviations(self._walk(self.views)) if self.views else found).max(axis=0)
+        is_well_covered = self._covered(self.views, box).mean() >= _WELL_COVERED
+        most *= _WORSE_IN_A_CORNER if is_well_covered else _HARDLY_WORSE
         while (excess := (found / most).max(axis=1)).max() > 1:
             too_large = excess * (excess > 1)
             removed = {view: too_large @ ~self._covered([view], probes) for view in self.views}
