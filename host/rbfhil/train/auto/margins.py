@@ -17,9 +17,9 @@ _MOST_OF_SPAN = 0.02, 0.04
 """For one input, and for more, whose rows are sparser. Any further, the curve would be a guess."""
 _EVEN = 1.5  # Gaps that differ by less than this factor were set, and did not fall at random.
 _JUST_PAST = 0.01  # Of the range: where the slope beyond an end is judged.
-_WRONG_SLOPE = 1 / 3, 2 / 3
-"""Of the curve's own: a slope that is nearer is not worth a newer format. The second is for several
-inputs, where one slope must serve a whole face of the box, and so gains less."""
+_WRONG_SLOPE = 0.3, 1.0
+"""In ranges of the output over the input's: a slope that is off by less is not worth a newer
+format. The second is for several inputs, where one slope must serve a whole face of the box."""
 _ROWS_AT_AN_END = 200
 
 
@@ -45,7 +45,8 @@ def with_end_slopes(model: Model, inputs: Floats, largest_error: Floats) -> Mode
     that matters, each end gets the slope that the curve has there."""
     ends, rows = np.array(model.input_range), inputs[spaced(len(inputs), _ROWS_AT_AN_END)]
     missing, matters = np.zeros((2, len(model.outputs), len(model.inputs))), False
-    wrong = _WRONG_SLOPE[len(model.inputs) > 1]
+    spans = np.ptp(formula.evaluate(model, rows), axis=0)
+    allowed = np.maximum(largest_error, _WRONG_SLOPE[len(model.inputs) > 1] * _JUST_PAST * spans)
     for end, axis in np.ndindex(2, len(model.inputs)):
         step = _JUST_PAST * (ends[end, axis] - ends[1 - end, axis])
         # Only the rows near that end say what the other inputs are there.
@@ -55,7 +56,7 @@ def with_end_slopes(model: Model, inputs: Floats, largest_error: Floats) -> Mode
         before, at, past = (formula.evaluate(model, each) for each in points)
         own, carried = np.median([10 * (at - before), past - at], axis=1)
         off = own - carried
-        matters |= bool((abs(off) > np.maximum(largest_error, wrong * abs(own))).any())
+        matters |= bool((abs(off) > allowed).any())
         missing[end, :, axis] = off / (step * model.inputs[axis].scale or 1)
     return replace(model, end_slopes=missing) if matters else model
 
