@@ -131,11 +131,13 @@ def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
             f"Those errors hold anywhere in range. For readings like the log's, {item.name} has an "
             f"RMSE of {figure(rmse, item.unit, 3)}, and {figure(largest, item.unit, 3)} at most."
         )
-    if record.coverage is None or (record.coverage == 1 and not model.region):
+    if record.coverage is None or (record.coverage == 1 and not record.measure_next):
         return
     share = f"{min(record.coverage, 0.99):.0%}" if record.coverage >= 0.01 else "under 1%"
     if model.region:
         yield f"The log covers {share} of the inputs' box. Readings in the rest are out of range."
+    elif record.coverage == 1:
+        yield "The log can't show how three inputs act together. The stated error allows for that."
     elif not record.holes_in_range:
         yield (
             f"The log covered {share} of the inputs' box, and the model has lost its region. So "
@@ -148,7 +150,7 @@ def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
         )
     if not record.measure_next or len(model.inputs) > MOST_INPUTS_SET:
         return
-    yield "To widen that, measure next near:"
+    yield "Measure next near:"
     points = np.array(record.measure_next)
     for point, outputs in zip(points, formula.evaluate(model, points, starts=True), strict=True):
         yield f"  {_valued(model.inputs, point, 4)} (roughly {_valued(model.outputs, outputs, 3)})"

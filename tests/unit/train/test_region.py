@@ -83,7 +83,7 @@ def test_measuring_where_it_says_covers_the_box():
     rows = np.vstack([rows, rows[:, ::-1]]).repeat(3, axis=0)
     before = fitted(rows)
     assert before.training["coverage"] < 0.3
-    assert "To widen that, measure next near:\n  x1 = 1, x2 = 1 (roughly y" in said(before)
+    assert "Measure next near:\n  x1 = 1, x2 = 1 (roughly y" in said(before)
     after = fitted(np.vstack([rows, np.repeat(before.training["measure_next"], 3, axis=0)]))
     assert (after.region, after.training["coverage"]) == ((), 1)
     assert_as_stated(after, points := uniform(2000, 2), surface(points))

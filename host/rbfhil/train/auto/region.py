@@ -15,7 +15,7 @@ from rbfhil.fitting.spread import evenly
 from rbfhil.model import formula
 from rbfhil.model.region import RegionMap
 from rbfhil.train.auto.margins import widened
-from rbfhil.train.auto.views import View, views_with_holes
+from rbfhil.train.auto.views import View, open_triples, views_with_holes
 from rbfhil.train.signal_path import SignalPath
 
 _PROBES = 800  # They find the least sure corner of five inputs, in a fraction of a second.
@@ -23,6 +23,7 @@ _STEPS = 24  # Enough for a walk to reach the ends of a thin region.
 _HARDLY_WORSE, _WORSE_IN_A_CORNER, _WELL_COVERED = 2.0, 6.0, 0.85
 """What the stated error may grow by, to spare the device a map: the first, or the second if the
 rows enclose the third's share of the box. A grid whose signal drifts leaves such corners open."""
+_LEAST_SHARE_ENCLOSED = 0.1  # Fewer points could not stand for new readings.
 _ROUNDING = 1e-3  # Of the box: how far a sine may pass the largest one that the log has.
 _LEAST_APART = 0.4  # Of the box, between two suggested points: three levels of each input.
 _MOST_SUGGESTED = 4  # The corners of two inputs. More are better chosen by training again.
@@ -69,17 +70,28 @@ class LogLayout:
         # Classes have no uncertainty to judge a hole by, and a model with lags holds no region.
         self.is_judged = seen.shape[1] > 1 and not rows.blank.classifies and rows.blank.lags == 1
         self.views = views_with_holes(self._shares(seen), self._switches) if self.is_judged else []
+        self._triples = open_triples(self._shares(seen)) if self.is_judged else []
 
     def unseen(self, points: Floats) -> Floats:
         """How far off (points,) any fit may be, in standard deviations and ranges of the output."""
         each = [view.unseen(self._shares(points), self._effects) for view in self.views]
+        return np.asarray(np.max([self._unseen_by_maps(points), *each], axis=0))
+
+    def _unseen_by_maps(self, points: Floats) -> Floats:
+        each = [triple.unseen(self._shares(points), self._effects) for triple in self._triples]
         return np.asarray(np.max([np.zeros(len(points)), *each], axis=0))
 
     def enclosed(self, inputs: Floats) -> Floats:
-        """Those of these points, in the solvers' terms, that the rows enclose."""
+        """Those of these points, in the solvers' terms, that the rows enclose. The rows of a
+        two-level design enclose nothing but themselves."""
         if self.path.projection:
             return inputs
-        return inputs[self._covered(self.views, self.path.rows.input_scaler.undo(inputs))]
+        rows = self.path.rows
+        inside = self._covered(self.views, rows.input_scaler.undo(inputs))
+        if inside.mean() > _LEAST_SHARE_ENCLOSED:
+            return inputs[inside]
+        own = rows.dataset.inputs[spaced(len(rows.dataset), int(np.sum(~inside)))]
+        return np.vstack([inputs[inside], own])
 
     def region(self, deviations: Callable[[Floats], Floats], has_room: bool) -> TrustedRange:
         """`deviations` gives the error to expect (points, outputs). With no room for maps, all of
@@ -101,7 +113,8 @@ class LogLayout:
             chosen.append(max(removed, key=removed.__getitem__))
             probes = self._walk(chosen)
             found = deviations(probes)
-        wanted = self._least_sure((in_box / most).max(axis=1) * ~self._covered(chosen, box))
+        worth = (in_box / most).max(axis=1) * ~self._covered(chosen, box)
+        wanted = self._least_sure(worth * (worth > 1) if chosen else self._unseen_by_maps(box))
         share = self._share_of_the_box(chosen)
         if not has_room:
             return TrustedRange(self.ends, (), box, in_box, share, bool(chosen), wanted)
@@ -112,10 +125,9 @@ class LogLayout:
         points = self._features(self._whole(evenly(*self._free[1:], 10 * _PROBES)))
         return float(self._covered(views, points).sum() / max(self._covered([], points).sum(), 1))
 
-    def _least_sure(self, excess: Floats) -> Floats:
+    def _least_sure(self, worth: Floats) -> Floats:
         """Far from each other, since a new row helps its neighbors too."""
         shares, chosen = self._shares(self._features(self._box)), list[int]()
-        worth = excess * (excess > 1)
         while len(chosen) < _MOST_SUGGESTED and worth.any():
             chosen.append(int(worth.argmax()))
             apart = np.abs(shares - shares[chosen[-1]]).max(axis=1)

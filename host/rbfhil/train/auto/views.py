@@ -9,6 +9,7 @@ Points are shares of the box, (points, inputs).
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -134,6 +135,40 @@ class View:
     def _terms(self, shares: Floats) -> Floats:
         first, second = (np.vander(2 * each - 1, 4, increasing=True) for each in shares.T)
         return np.column_stack([first[:, a] * second[:, b] for a, b in self._powers])
+
+
+@dataclass(frozen=True, eq=False)
+class OpenTriple:
+    """Three inputs whose product the rows can't show, as when they keep to three faces of the box.
+    Each pair may be well covered, so no map can flag that: it is left to the stated error."""
+
+    inputs: list[int]
+    residual: Floats
+    """What the simpler terms leave of the product, as coefficients of `_terms_of_three`."""
+    reach: float
+    """How large that gets on the rows."""
+
+    def unseen(self, points: Floats, effects: Floats) -> Floats:
+        size = _UNSEEN_BEND + _UNSEEN_PER_EFFECT * effects[self.inputs].min()
+        beyond = np.abs(_terms_of_three(points[:, self.inputs]) @ self.residual) - self.reach
+        return np.asarray(size * beyond.clip(0))
+
+
+def open_triples(rows: Floats) -> list[OpenTriple]:
+    found, varying = [], np.flatnonzero(np.ptp(rows, axis=0) > 0).tolist()
+    for inputs in itertools.combinations(varying, 3) if len(varying) <= MOST_INPUTS_SET else ():
+        terms = _terms_of_three(rows[:, inputs])
+        residual = np.append(-np.linalg.lstsq(terms[:, :-1], terms[:, -1], _SMEAR)[0], 1)
+        if (reach := float(np.abs(terms @ residual).max())) < _UNSEEN_BELOW / 3:
+            found.append(OpenTriple(list(inputs), residual, reach))
+    return found
+
+
+def _terms_of_three(shares: Floats) -> Floats:
+    """Those of a quadratic, and last the product of all three."""
+    centered = shares - 0.5
+    pairs = centered * np.roll(centered, 1, axis=1)
+    return np.column_stack([np.ones(len(shares)), centered, centered**2, pairs, centered.prod(1)])
 
 
 def views_with_holes(rows: Floats, switches: Mask) -> list[View]:
