@@ -18,7 +18,7 @@ from benchmarks.accuracy.rules import RULES
 from benchmarks.accuracy.sensors import SENSORS, logs
 from benchmarks.accuracy.tasks import Task, further_tasks, real_tasks
 from rbfhil.api import fit
-from rbfhil.arrays import Floats, rms
+from rbfhil.arrays import Floats, finite_rows, rms
 
 SEED = 2000  # The rules were tuned on lower seeds.
 _LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 26
@@ -35,6 +35,7 @@ def measure(case: Case) -> Floats:
         model.predict(inputs).outputs - targets.reshape(len(targets), -1)
         for inputs, targets in (case.truth, case.new)
     )
+    truth, new = (each[finite_rows(each)] for each in (truth, new))  # A logarithm refuses some.
     largest, record = np.abs(truth).max(axis=0), model.training
     off = np.exp(np.abs(np.log(record["rmse"] / rms(new)))) ** (not case.states_more)
     by_output = [largest, rms(truth), off, np.maximum(largest / record["max_error"], 1)]

@@ -23,7 +23,7 @@ from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import MOST_INPUTS_SET
-from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, domain_points, input_levels
 from rbfhil.train.auto.region import LogLayout, TrustedRange
 from rbfhil.train.auto.smoother import Moments
 from rbfhil.train.auto.teacher import Teacher
@@ -33,6 +33,9 @@ from rbfhil.train.signal_path import SignalPath
 _COVERAGE_FACTOR = 2.5
 """The largest error between the places, in standard deviations. Errors along a smooth curve are so
 alike that it amounts to about a 95% bound on all of them."""
+_CUBIC, _SHARPEST_BEND = 30.0, 0.25
+"""A cubic term's size, over the bend times its share of the rise, as a root or a logarithm has it.
+A bend of a larger share than the second is a peak, which is no less like a parabola."""
 _TRUSTED_PLACES = 3
 """As if this many more places had been predicted just as well as the teacher expects, so that two
 or three lucky ones can't make it overconfident."""
@@ -133,12 +136,29 @@ class Uncertainty:
             reached = self._rows.input_scaler.undo(inputs)
             network = network.with_range(reached.min(axis=0), reached.max(axis=0))
         unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
-        largest = (_COVERAGE_FACTOR * region.deviations + unlearned).max(axis=0)
+        cubic = self._beyond_a_parabola(inputs)
+        largest = (_COVERAGE_FACTOR * np.hypot(region.deviations, cubic) + unlearned).max(axis=0)
         # Among many inputs, most of the region lies where no reading will ever fall.
         unshown = self._unseen_at(region.probes) * (region.probes.shape[1] <= MOST_INPUTS_SET)
         unshown = np.hypot(region.deviations, unlearned) if region.has_holes else unshown
-        rmse = np.hypot(stated.rmse, rms(unshown) * spread)
+        rmse = np.hypot(stated.rmse, rms(np.hypot(unshown, cubic)) * spread)
         return replace(stated, rmse=rmse, largest=np.maximum(stated.largest, largest * spread))
+
+    def _beyond_a_parabola(self, inputs: Floats) -> Floats:
+        """The standard deviation between three levels of an input. No held-out row lies there, and
+        the more a curve bends, the less it keeps to a parabola."""
+        squares = np.zeros((len(inputs), 1))
+        for axis, levels in input_levels(self._rows).items():
+            if len(levels) != 3:
+                continue
+            at_levels = (np.where(np.arange(inputs.shape[1]) == axis, x, inputs) for x in levels)
+            values = np.array([self.predict(each)[0] for each in at_levels])
+            middle = (levels[1] - levels[0]) / np.ptp(levels)
+            bend = np.abs(values[1] - values[0] - middle * (values[2] - values[0]))
+            share = (bend / (np.ptp(values, axis=0) + 1e-30)).clip(max=_SHARPEST_BEND)
+            shape = np.abs(np.prod(inputs[:, [axis]] - levels, axis=1, keepdims=True))
+            squares = squares + (_CUBIC * bend * share * shape / np.ptp(levels) ** 3) ** 2
+        return np.sqrt(squares)
 
     def _unseen_at(self, features: Floats) -> Floats:
         return self.layout.unseen(features)[:, None] * self._teacher.dataset.target_range

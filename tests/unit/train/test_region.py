@@ -158,6 +158,39 @@ def test_two_levels_vouch_for_nothing_between_them():
     assert model.training["measure_next"][0][1] == pytest.approx(1, abs=0.2)
 
 
+def test_a_two_level_design_vouches_for_its_own_corners_alone():
+    rows = 1 + grid(2, 2, 2)
+    model = fit(rows, rows.prod(axis=1))
+    assert predict(model, rows).in_range.all()
+    assert not predict(model, [[1.5, 1, 1], [1.5, 1.5, 1.5]]).in_range.any()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        pytest.param(grid(5, 5, 5)[(grid(5, 5, 5) == 0).any(axis=1)], id="three faces"),
+        pytest.param(grid(3, 3, 3)[(grid(3, 3, 3) == 0.5).sum(axis=1) % 2 == 1], id="Box-Behnken"),
+    ],
+)
+def test_a_hole_that_no_pair_of_inputs_shows_is_in_the_stated_error(rows):
+    def power(points):
+        return np.prod([100, 0.5, 0.5] + points * [150, 9.5, 0.5], axis=1)
+
+    model, points = fit(rows, power(rows)), uniform(3000, 3)
+    assert_as_stated(model, points, power(points), times=2)
+    assert "can't show how three inputs act together" in said(model)
+    assert set(model.training["measure_next"][0]) <= {0, 1}
+
+
+def test_a_sharp_bend_through_three_levels_is_in_the_stated_error():
+    def flow(points):
+        drop, pressure, kelvin = ([2, 100, 260] + points * [48, 400, 100]).T
+        return 10 * np.sqrt(drop * pressure / kelvin)
+
+    rows, points = grid(3, 3, 3), uniform(3000, 3)
+    assert_as_stated(fit(rows, flow(rows)), points, flow(points), times=2)
+
+
 def test_a_switch_has_nothing_between_its_two_values_to_measure():
     assert not fitted(grid(8, 2)).region
 
