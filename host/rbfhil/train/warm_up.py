@@ -14,6 +14,7 @@ from rbfhil.data.table import count, name_lines
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
+from rbfhil.train.unusable import without_rows
 
 # The log is cut into this many stretches, each with a restart for each filter. Slow filters get
 # fewer, to keep near this many samples.
@@ -64,15 +65,7 @@ def without_unsettled_starts(
         f"Left out {count(int(rows.sum()), 'row')} in which the filters were warming up, as the "
         f"log seems to start in the midst of a change ({name_lines(data.lines[rows])})."
     )
-    kept = replace(
-        data,
-        inputs=data.inputs[~rows],
-        targets=data.targets[~rows],
-        lines=data.lines[~rows],
-        groups=None if data.groups is None else data.groups[~rows],
-        skipped=data.skipped + int(rows.sum()),
-        timeline=lambda: replace(log, order=log.order[~rows]),
-    )
+    kept = replace(without_rows(data, rows), timeline=lambda: replace(log, order=log.order[~rows]))
     return kept, [note]
 
 
