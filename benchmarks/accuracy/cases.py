@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.signal import lfilter
 
+from benchmarks.accuracy import designs
 from benchmarks.accuracy.sensors import SENSORS, Log, Sensor
 from rbfhil.arrays import Floats
 
@@ -120,12 +121,11 @@ def sweeps_and_their_corners(rng: Rng) -> Case:
     return _Rig(rng).case(np.vstack([_grid(along, np.array([0.5])), _grid(np.zeros(1), along)]))
 
 
-def grid_of_four_inputs(rng: Rng) -> Case:
-    levels = np.stack(np.meshgrid(*(_even(rng, n, n) for n in (6, 3, 3, 3))), -1).reshape(-1, 4)
-    gains, zeros = rng.normal(0, 0.04, (2, 3))
-    return _of_law(
-        lambda x: np.sin(x[:, 0] * (1 + x[:, 1:] @ gains) + x[:, 1:] @ zeros), levels, 3e-4, rng
-    )
+def grid_of_five_inputs(rng: Rng) -> Case:
+    law = designs.drifting_sensor(5, rng)
+    rows, probes = map(law.inputs_at, designs.grid(5, rng))
+    log, new = ((x, law.truth(x) + rng.normal(0, 3e-4, len(x))) for x in (rows, probes))
+    return Case(log, (probes, law.truth(probes)), new)
 
 
 def setpoints_and_a_ramp_at_zero(rng: Rng) -> Case:
@@ -476,7 +476,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     warm_up_at_each_setpoint,
     crowded_setpoints,
     sweeps_and_their_corners,
-    grid_of_four_inputs,
+    grid_of_five_inputs,
     just_past_the_ends,
     begun_in_a_change,
     outputs_of_different_inputs,

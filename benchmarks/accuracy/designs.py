@@ -30,7 +30,7 @@ class Law:
     """From inputs."""
 
 
-def _sensor(width: int, rng: Rng) -> Law:
+def drifting_sensor(width: int, rng: Rng) -> Law:
     """A signal whose zero and gain drift with each condition. The model has to invert it."""
     shape = _SHAPES[rng.integers(len(_SHAPES))]
     sizes = 10 ** rng.uniform(-2, -0.7, (2, width - 1)) / np.sqrt(width - 1)
@@ -128,7 +128,7 @@ def designed_log(seed: int, draw: int) -> DesignedLog:
     """The kinds take turns. Half of the logs have two inputs."""
     rng, kind = np.random.default_rng([seed, draw]), KINDS[draw % len(KINDS)]
     width = (2, 3, 2, 4, 2, 5)[draw // len(KINDS) % 6]
-    law = (_sensor if rng.random() < 0.65 else _surface)(width, rng)
+    law = (drifting_sensor if rng.random() < 0.65 else _surface)(width, rng)
     points, further = (law.inputs_at(each) for each in _DESIGNS[kind](width, rng))
     noise = 10 ** rng.uniform(-3.7, -2.3)
     targets = law.truth(points) + rng.normal(0, noise, len(points))

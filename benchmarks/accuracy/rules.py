@@ -71,7 +71,7 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.method.with_end_slopes": (_unchanged, [log.just_past_the_ends]),
     "train.auto.views._MOST_INPUTS_APART": (0, [log.sweeps_and_their_corners]),
     "train.rows.with_noise_in_the_target": (_unchanged, [log.setpoints_and_a_ramp_at_zero]),
-    "train.auto.choice.input_levels": (lambda _: {}, [log.grid_of_four_inputs]),
+    "train.auto.choice.input_levels": (lambda _: {}, [log.grid_of_five_inputs]),
     "train.auto.screening._LOGARITHM_FROM": (np.inf, [log.decades, log.setpoints_a_decade_apart]),
     "train.auto.choice._may_project": (_never, [log.oblique_ridge]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
