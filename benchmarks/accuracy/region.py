@@ -10,7 +10,7 @@ from benchmarks._harness import heading, row
 from benchmarks.accuracy.designs import KINDS, designed_log
 from rbfhil.api import fit, predict
 
-SEED, LOGS = 5000, 210  # The default was tuned on seeds below 2,000.
+SEED, LOGS = 6000, 210  # The default was tuned on lower seeds.
 _PROBES = 20_000
 _PAST_THE_FACES = 0.02  # Of each range. Such probes are brought back, onto the box's faces.
 

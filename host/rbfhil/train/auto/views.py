@@ -30,7 +30,7 @@ _SIMPLE_TERMS = [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3), (1, 1)]
 _SIMPLE_TERMS += [(2, 1), (1, 2), (2, 2)]
 _MOST_INPUTS_APART = 8  # Nobody sweeps more than these, one at a time.
 _UNSEEN_BELOW = 0.03  # A term that varies less over the rows may be a meter's jitter.
-_UNSEEN_SLOPE, _UNSEEN_BEND, _UNSEEN_PER_EFFECT = 0.3, 0.1, 0.5
+_UNSEEN_SLOPE, _UNSEEN_BEND, _UNSEEN_PER_EFFECT = 0.3, 0.15, 0.5
 """The standard deviation of a term that the rows can't show, as a share of the output's range. A
 bend's grows with the weaker input's effect, as two strong inputs may well multiply."""
 
