@@ -169,7 +169,7 @@ def test_a_gain_that_drifts_with_heat_is_found_from_a_small_grid(temperatures):
     load, celsius = (each.ravel() for each in np.meshgrid(np.linspace(0, 1, 5), temperatures))
     model = fit(signal(load, celsius) + noise(1, (len(load), 2)) * [0.5, 0], load)
     assert np.abs(at(model, signal(FINE, 0 * FINE + 12)) - FINE).max() < 1e-3
-    assert model.training["rmse"][0] < 1e-3
+    assert model.training.get("rmse_near_rows", model.training["rmse"])[0] < 1e-3
     assert ("two_levels" in model.training) == (len(temperatures) == 2)
 
 

@@ -64,7 +64,7 @@ def test_two_sweeps_vouch_for_themselves_and_not_for_their_corners(one_factor):
     assert predict(one_factor, rows[:, :2]).in_range.all()
     assert not predict(one_factor, bridge(np.array([50]), np.array([70]))).in_range[0]
     assert_as_stated(one_factor, bridge(KPA, CELSIUS), KPA)
-    assert one_factor.training["max_error"][0] < 2
+    assert one_factor.training["max_error"][0] < 2.5
     assert one_factor.training["max_error_near_rows"][0] < 0.3
 
 

@@ -143,6 +143,13 @@ def test_an_encoder_with_one_slip_is_not_called_useless():
     periods = {"counts": 360, "degrees": 360}
     model = train({"counts": counts, "degrees": degrees}, "degrees", period=periods)
     assert model.training["no_better_than_the_mean"] == []
+    assert model.training["glitch_lines"] == [21]
+
+
+def test_an_rmse_that_a_few_rows_make_is_given_beside_the_usual_error():
+    x = np.linspace(0, 1, 200)
+    model = fit(x, np.exp(11 * x) * np.random.default_rng(0).lognormal(0, 0.05, 200))
+    assert model.training["median_error"][0] < 0.1 * model.training["rmse"][0]
     assert "Most rows err far less" in said(model)
 
 
