@@ -63,10 +63,9 @@ class RegionMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return shares * (len(self.cells), len(self.cells[0]))
 
     def covers(self, features: Floats) -> Mask:
-        covered = self.covered
-        shares = np.column_stack([self.down.shares(features), self.across.shares(features)])
-        inside: Mask = (shares.min(axis=1) >= 0) & (shares.max(axis=1) < 1)
-        rows, columns = (shares[inside] * covered.shape).astype(np.intp).T
+        covered, cells = self.covered, self.in_cells(features)
+        inside = np.asarray(((cells >= 0) & (cells < covered.shape)).all(axis=1))
+        rows, columns = cells[inside].astype(np.intp).T
         inside[inside] = covered[rows, columns]
         return inside
 
@@ -93,7 +92,7 @@ def check_region(region: Sequence[RegionMap], spans: Floats) -> None:
             )
         if not {_COVERED} <= set("".join(each.cells)) <= {_COVERED, _EMPTY}:
             raise InputError(f"a map's cells are {_COVERED} or {_EMPTY}, and some are {_COVERED}")
-        for axis, cells in zip((each.down, each.across), sizes, strict=True):
+        for axis, cells in zip(each.axes, sizes, strict=True):
             if len(axis.weights) != len(spans):
                 raise InputError(f"a map's axis needs {len(spans)} weights, one for each input")
             if not (

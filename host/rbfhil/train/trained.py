@@ -21,7 +21,7 @@ from rbfhil.train.warm_up import samples_to_warm_up
 class Trained:
     path: SignalPath
     model: Model
-    """Until it is `finished`, the network alone, on the path's features."""
+    """Until it is `compiled`, the network alone, on the path's features."""
     epochs: list[float]
     """The training RMSE over all outputs, after each epoch or step."""
     stated: StatedError
@@ -39,11 +39,15 @@ class Trained:
             network = replace(network.with_range(*self.region.ends), region=self.region.maps)
         return self.path.model(network)
 
-    def finished(self, recipe: Recipe) -> "Trained":
+    def compiled(self, recipe: Recipe) -> "Trained":
         """The whole model, on raw inputs and in the recipe's arithmetic."""
         model = in_arithmetic(self.whole, recipe)
-        whole = replace(self, model=model, stated=self.stated.of_whole_model(model, self.path))
-        return whole._with_warm_up(recipe) if model.keeps_state else whole
+        return replace(self, model=model, stated=self.stated.of_whole_model(model, self.path))
+
+    def finished(self, recipe: Recipe) -> "Trained":
+        """With its warm-up too, which takes many runs over the log to find."""
+        whole = self.compiled(recipe)
+        return whole._with_warm_up(recipe) if whole.model.keeps_state else whole
 
     def _with_warm_up(self, recipe: Recipe) -> "Trained":
         """Firmware that was built for an older model may be unable to count one."""

@@ -161,8 +161,7 @@ def _answers(
     """Weighted by how sure the teacher is of each, with the tolerances for a network or a plane."""
     rows, dataset = teacher.rows, teacher.rows.dataset
     # The corners of a box that has no rows in them are asked about too, to keep them tame.
-    is_a_sum = bool(teacher.smoother and teacher.smoother.is_a_sum)
-    has_corners = rows.is_curve and (1 < dataset.width <= MOST_INPUTS_FILLED or is_a_sum)
+    has_corners = rows.is_curve and (1 < dataset.width <= MOST_INPUTS_FILLED or teacher.is_a_sum)
     further = box_points(rows.ends, POINTS) if has_corners else points_near_rows(rows, rng)
     if shares := len(dataset.tasks[1:_MOST_SHARES]):  # More centers take more points to pin down.
         further = box_points(rows.ends, (1 + 3 * shares) * POINTS) if has_corners else further

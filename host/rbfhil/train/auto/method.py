@@ -51,8 +51,8 @@ class Method:
         )
 
     def best(self) -> Trained:
-        """The whole model, for comparing with other paths'. It has no region yet."""
-        return self._best.finished(self._recipe)
+        """The whole model, for comparing with other paths'. It has no region or warm-up yet."""
+        return self._best.compiled(self._recipe)
 
     def final(self) -> Trained:
         return self._ranged(self._best).finished(self._recipe)

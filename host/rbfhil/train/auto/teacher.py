@@ -51,14 +51,14 @@ class Teacher:
             self.smoother = without_bystanders(smoother, rows, self.trusted & drawn)
             found, self.held_out_variances = curves(self.smoother, rows, self.trusted & drawn)
             # In a log that is too long to smooth whole, the smoother only gives the uncertainty.
-            candidates += found if whole or self.smoother.is_a_sum else []
+            candidates += found if whole or self.is_a_sum else []
             self._tree, self._reach = KDTree(dataset.inputs[self.trusted]), reach_of_rows(rows)
 
         self.dataset = replace(dataset, sample_weight=dataset.sample_weight * self.trusted)
         if candidates:
             spare = rows.place_count // ROWS_PER_UNKNOWN - (dataset.width + 1)  # Beside a plane.
             most = min(most, spare // (dataset.width + 2))
-        has_networks = most >= 0 and not (self.smoother and self.smoother.is_a_sum)
+        has_networks = most >= 0 and not self.is_a_sum
 
         self.errors = np.zeros_like(dataset.targets)
         """(rows, outputs), from fits and weights that did not see the row, if it is scored."""
@@ -104,6 +104,11 @@ class Teacher:
             answers[networks] = smoothed + vouched * (answers[networks] - smoothed)
         means = (weights * answers).sum(axis=0)
         return means, own + (weights * (answers - means) ** 2).sum(axis=0)
+
+    @property
+    def is_a_sum(self) -> bool:
+        """Whether some inputs were only swept apart, so that their effects are taken to add."""
+        return bool(self.smoother and self.smoother.is_a_sum)
 
     @property
     def committees(self) -> dict[Committee, Floats]:
