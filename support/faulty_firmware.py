@@ -62,8 +62,8 @@ WRONG_LOGARITHM = Fault("rbf_stage_log.c", "UINT32_C(11629080)", "UINT32_C(11629
 STUCK_DIFFERENCE = Fault("rbf_stage_diff.c", "x->real -= before;", "x->real = before;")
 STUCK_DELAY_LINE = Fault(
     "rbf_samples.c",
-    "rbf_shift(task->model, task->link->window, inputs);",
-    "*task->link->window = *inputs;",
+    "rbf_shift(job->model, job->link->window, inputs);",
+    "*job->link->window = *inputs;",
 )
 WRONG_FOR_RARE_INPUTS = Fault(
     "rbf_float.h",

@@ -6,7 +6,8 @@ import click
 
 from rbfhil.cli.options import arithmetic_option, force_option, json_option, model_argument
 from rbfhil.cli.output import emit
-from rbfhil.exact.compiler import fixed_point_cost
+from rbfhil.exact.compiler import compile_model, fixed_point_cost
+from rbfhil.exact.parts import BITS, in_order, unit_parts
 from rbfhil.export import Format, export
 from rbfhil.files import EXPORT, check_outputs
 from rbfhil.model.file import load_model
@@ -41,6 +42,13 @@ from rbfhil.model.model import Arithmetic
     metavar="CENTERS",
     help="For a unit: the largest model that can be pushed later. Default: twice this one.",
 )
+@click.option(
+    "--with",
+    "with_parts",
+    multiple=True,
+    metavar="PART,...",
+    help=f"For a unit: link more than this model needs, from {', '.join(BITS)}, or all.",
+)
 @arithmetic_option
 @force_option
 @json_option
@@ -51,6 +59,7 @@ def command(
     name: str,
     unit: bool,
     room: int | None,
+    with_parts: tuple[str, ...],
     arithmetic: Arithmetic | None,
     force: bool,
     as_json: bool,
@@ -70,6 +79,7 @@ def command(
         arithmetic=arithmetic,
         unit=unit,
         room=room,
+        with_parts=with_parts,
         force=force,
     )
     if kind == "onnx":
@@ -79,4 +89,10 @@ def command(
         lines = [f"Wrote {len(files)} files to {output} ({arithmetic}). Start with {files[0]}"]
         if arithmetic == "fixed":
             lines.append(f"The model in {fixed_point_cost(model)}.")
-    emit(as_json, {"format": kind, "arithmetic": arithmetic, "files": files}, lines)
+    facts: dict[str, object] = {"format": kind, "arithmetic": arithmetic, "files": files}
+    if unit or kind == "arduino":
+        facts["parts"] = parts = in_order(
+            unit_parts(compile_model(model, arithmetic).model, with_parts)
+        )
+        lines.append(f"Its unit links {', '.join(parts)}. For models that need more, add --with")
+    emit(as_json, facts, lines)

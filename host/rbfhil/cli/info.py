@@ -11,6 +11,7 @@ from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option
 from rbfhil.cli.output import emit, labelled
 from rbfhil.errors import InputError
+from rbfhil.exact.parts import EVERY_PART, in_order
 from rbfhil.link.device import Device
 from rbfhil.link.info import USUAL_DESCRIPTION_BYTES, DeviceInfo
 from rbfhil.link.service import named_counts
@@ -53,12 +54,13 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
     ]
     health = _health(info, condition)
     facts = {
-        **asdict(info),
+        **{name: value for name, value in asdict(info).items() if name != "linked"},
         **structs.asdict(condition),
         **health,
         "emulated": info.emulated,
         "where": where,
         "features": features,
+        "parts": in_order(info.parts),
         "centers_by_inputs": capacity,
         "live_model": models[0]["live_model"],
         "models": models,
@@ -69,6 +71,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         "Unique id": info.unique_id,
         "Build": ", ".join(filter(None, [info.build_id, f"protocol {info.protocol}"])),
         "Features": ", ".join(features) or "none",
+        "Parts": "all" if info.parts == EVERY_PART else ", ".join(in_order(info.parts)),
         "Holds": holds and f"{holds} (centers by inputs, for one output)",
         **_health_lines(condition.damaged_frames, **health),
     }

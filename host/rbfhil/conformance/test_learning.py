@@ -8,6 +8,7 @@ import pytest
 from rbfhil.conformance.models import random_model
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning, Rule
+from rbfhil.exact.parts import parts_to_learn
 from rbfhil.link.device import Device
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, Model
@@ -24,7 +25,9 @@ every_rule = pytest.mark.parametrize(
 
 
 def learning_for(device: Device, model: Model, rule: Rule) -> Learning:
-    if not device.info.holds(compile_model(model).learner(Learning(rule))):
+    learner = compile_model(model).learner(Learning(rule))
+    device.info.check_parts(parts_to_learn(learner))
+    if not device.info.holds(learner):
         pytest.skip(f"this firmware sets too little memory aside for {rule}")
     return Learning(rule)
 

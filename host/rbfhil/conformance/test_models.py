@@ -11,10 +11,14 @@ from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.network import Learning, Rule
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
-from rbfhil.model.model import MAX_CENTERS, Arithmetic
+from rbfhil.model.model import MAX_CENTERS, Arithmetic, Model
 from rbfhil.protocol.messages import Region, RunRequest, StageRequest, Write
 from rbfhil.verify import verify
 from rbfhil.verify.samples import ordinary_inputs
+
+
+def runnable_model(device: Device, inputs: int, centers: int) -> Model:
+    return compile_model(random_model(inputs, centers), device.info.arithmetic).model
 
 
 def test_the_handshake_identifies_the_unit(rbf_device: Device) -> None:
@@ -24,10 +28,10 @@ def test_the_handshake_identifies_the_unit(rbf_device: Device) -> None:
 def test_the_stated_capacity_is_real(rbf_device: Device) -> None:
     contract = rbf_device.contract
     inputs = len(contract.inputs) if contract else 4
-    description_bytes = len(describe(random_model(inputs, 1))) if contract else 256
+    description_bytes = len(describe(runnable_model(rbf_device, inputs, 1))) if contract else 256
     centers = rbf_device.info.most_centers(inputs, 1, description_bytes)
     assert contract or centers >= 32
-    model = random_model(inputs, centers)
+    model = runnable_model(rbf_device, inputs, centers)
     verdict = verify(model, rbf_device, ordinary_inputs(model, 10))
     assert verdict.passed, verdict
 
@@ -40,7 +44,7 @@ def test_each_live_model_computes_and_learns_the_references_bits(
     try:
         for name in rbf_device.names:
             rbf_device.select(name)
-            model = rbf_device.live_model() or random_model(1, 2)
+            model = rbf_device.live_model() or runnable_model(rbf_device, 1, 2)
             verdict = verify(model, rbf_device, learning=Learning(rule))
             assert verdict.passed, verdict
     finally:
@@ -49,7 +53,7 @@ def test_each_live_model_computes_and_learns_the_references_bits(
 
 def test_a_model_that_is_too_big_is_refused(rbf_device: Device) -> None:
     with pytest.raises(InputError, match="too big"):
-        rbf_device.load(random_model(64, MAX_CENTERS))
+        rbf_device.load(runnable_model(rbf_device, 64, MAX_CENTERS))
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
@@ -62,7 +66,7 @@ def test_a_model_reads_back_with_every_bit(rbf_device: Device, arithmetic: Arith
 
 @pytest.mark.parametrize("damage", ["checksum", "contents"])
 def test_a_damaged_model_never_runs(rbf_device: Device, damage: str) -> None:
-    image = compile_model(random_model(1, 2)).image
+    image = compile_model(runnable_model(rbf_device, 1, 2)).image
     data = to_bytes(~image if damage == "contents" else image)
     rbf_device.call(Write(Region.STAGED, 0, data))
     with pytest.raises(RbfhilError, match="can't validate"):
@@ -73,6 +77,7 @@ def test_a_damaged_model_never_runs(rbf_device: Device, damage: str) -> None:
 
 def test_testing_leaves_the_live_model_alone(rbf_device: Device) -> None:
     before = rbf_device.condition()
-    assert verify(random_model(2, 6), rbf_device, learning=Learning("nlms"), soak=100).passed
+    model = runnable_model(rbf_device, 1, 6)
+    assert verify(model, rbf_device, learning=Learning("nlms"), soak=100).passed
     after = rbf_device.condition()
     assert (after.live_checksum, after.stored) == (before.live_checksum, before.stored)

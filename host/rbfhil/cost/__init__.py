@@ -101,6 +101,7 @@ def cost_of(network: Network, device: Device | None, core: Core | None) -> Cost:
 
 def measure(network: Network, device: Device, rule: Rule | None = None) -> Count:
     """One prediction through the public call; with `rule`, one prediction and its update."""
+    device.info.check_parts(frozenset({"bench"}))
     inputs, targets = samples_for(network)
     rows = inputs if rule is None else np.hstack([inputs, targets])
     mode = Mode(0) if rule is None else Mode.LEARN
@@ -145,7 +146,7 @@ def samples_for(network: Network) -> tuple[Words, Words]:
 def kernel_flash_bytes(board: str, model: Model) -> int:
     """What opening a model, predicting and LMS add to a program, with any routines they pull in."""
     project = boards.project_root() / "firmware" / "footprint"
-    opening = Opening.of(model, kernel_at_hand=True)
+    opening = Opening.of(model)
     flags = [f"-DOPEN={opening.function}"]
     flags += [f"-DRANGE={opening.range}"] if opening.is_private else []
     used = boards.build(board, project=project, flags=[*flags, f"-DUSE_{model.arithmetic.upper()}"])

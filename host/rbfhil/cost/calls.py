@@ -124,7 +124,7 @@ def unit_ram_bytes(network: Network, core: Core) -> int:
         export_c(network.model, folder, unit=True)
         source = Path(folder, "unit.c")
         source.write_text('#include "model.c"\nRBF_UNIT(unit, model);\n', "utf-8")
-        return build_program(core, [source], ["unit"], _INCLUDES).ram_bytes
+        return build_program(core, [source, *_kernel_objects(core)], ["unit"], _INCLUDES).ram_bytes
 
 
 @cache

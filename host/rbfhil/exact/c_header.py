@@ -3,7 +3,7 @@
 python -m rbfhil.exact.c_header > firmware/lib/rbf/include/rbf_constants.h
 """
 
-from rbfhil.exact import layout
+from rbfhil.exact import layout, parts
 from rbfhil.exact.network import RULES, Status
 from rbfhil.exact.rules import guard, rls
 from rbfhil.model import model, region
@@ -31,6 +31,7 @@ def render() -> str:
         "MAX_STAGES": f"{model.MAX_STAGES}u",
         "MAX_MAPS": f"{region.MAX_MAPS}u",
         "RLS_VARIANCE": f"{rls.DEFAULT_VARIANCE}f",
+        "RULE_COUNT": f"{len(RULES)}u",
     }
     # A device never sends BAD_MODEL as a sample's status: it refuses the request.
     statuses = {status.name: status.value for status in Status} | {"BAD_MODEL": len(Status)}
@@ -43,8 +44,24 @@ def render() -> str:
         "#define RBF_EACH_RULE(X) " + " ".join(f"X({name})" for name in RULES),
         "/* Each kind of stage, and the least history that it needs. */\n"
         "#define RBF_EACH_STAGE(X) " + " ".join(stages),
+        _parts(),
     ]
     return _TEMPLATE.format(declarations="\n\n".join(blocks))
+
+
+def _parts() -> str:
+    bits = {parts.c_name(name): bit for name, bit in parts.BITS.items()}
+    bits["RBF_EVERY_PART"] = sum(bits.values())
+    lines = ["/* What a unit may link, and the rows of its tables: see rbf_parts.h. */"]
+    lines += [f"#define {name} UINT32_C(0x{bit:08X})" for name, bit in bits.items()]
+    tables = {"RULES": (RULES, "&rbf_{}_rule"), "STAGES": (ROUTINES, "rbf_{}_stage")}
+    for table, (names, symbol) in tables.items():
+        rows = ", \\\n".join(
+            f"    RBF_IF_(parts, {parts.c_name(name)}, {symbol.format(name)}##suffix)"
+            for name in names
+        )
+        lines.append(f"#define RBF_LINKED_{table}_(parts, suffix) \\\n{rows}")
+    return "\n".join(lines)
 
 
 def _enum(name: str, values: dict[str, int]) -> str:

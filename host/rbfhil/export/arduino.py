@@ -1,5 +1,6 @@
 """An Arduino library: the model, the kernel, the link, their Arduino port and two sketches."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rbfhil import __version__
@@ -33,6 +34,7 @@ def export_arduino(
     name: str = "model",
     arithmetic: Arithmetic | None = None,
     room: int | None = None,
+    with_parts: Sequence[str] = (),
     force: bool = False,
 ) -> list[Path]:
     """Write a library into `folder`, and return its files, the simplest sketch first.
@@ -45,7 +47,7 @@ def export_arduino(
     network = compile_model(model, arithmetic)
     model = network.model
     sizes = c_folder.unit_room(network, room)
-    sources = c_folder.model_sources(network, name, sizes, kernel_at_hand=True)
+    sources = c_folder.model_sources(network, name, sizes, with_parts, alone=True)
     sources[f"{name}.h"] += '\n#ifdef __cplusplus\n#include "rbf_arduino.h"\n#endif\n'
     sources |= c_folder.kernel_sources(model.arithmetic) | _link_sources(model)
 

@@ -18,6 +18,7 @@ from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.layout import RANGE_HEAD_WORDS
 from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
+from rbfhil.exact.parts import c_name, in_order, unit_parts
 from rbfhil.files import (
     EXPORT,
     EXPORT_SIGNATURE,
@@ -59,11 +60,11 @@ class Opening:
     """What a private call of rbf_opening.h takes last."""
 
     @classmethod
-    def of(cls, model: Model, *, kernel_at_hand: bool) -> "Opening":
+    def of(cls, model: Model) -> "Opening":
         """The calls of rbf.h link all of version 3, and the private ones just what a model has."""
         suffix = "_fixed" if model.arithmetic == "fixed" else ""
         function = f"rbf_open_path{suffix}" if model.has_signal_path else "rbf_open"
-        if model.warm_up or not kernel_at_hand:
+        if model.warm_up:
             return cls(function)
         part = "whole_range" if model.region else "end_slopes"
         return cls(f"{function}_with", f"&rbf_{part}{suffix}" if model.version > 2 else "NULL")
@@ -84,19 +85,23 @@ def export_c(
     arithmetic: Arithmetic | None = None,
     unit: bool = False,
     room: int | None = None,
+    with_parts: Sequence[str] = (),
     force: bool = False,
 ) -> list[Path]:
     """Write `name`.h, `name`.c and the kernel into `folder`, and return their paths.
 
     With `unit`, the two files are for RBF_UNIT, and the kernel comes with that library instead.
     `room` is then the most centers that a pushed model may have: by default, twice this one's.
+    `with_parts` names what the unit is to link beyond what this model needs.
     """
     check_name(name)
     if room is not None and not unit:
         raise InputError("only a unit has room for other models: --room needs --unit")
+    if with_parts and not unit:
+        raise InputError("only a unit runs other models: --with needs --unit")
     network = compile_model(model, arithmetic)
     sizes = unit_room(network, room) if unit else None
-    sources = model_sources(network, name, sizes, kernel_at_hand=not unit)
+    sources = model_sources(network, name, sizes, with_parts, alone=not unit)
     sources |= {} if unit else kernel_sources(network.model.arithmetic)
     texts = {file: BANNER + text for file, text in sources.items()}
     return write_files(Path(folder), texts, force=force)
@@ -173,8 +178,14 @@ def _room_for_range(network: Network) -> tuple[int, int]:
 
 
 def model_sources(
-    network: Network, name: str, room: dict[str, int] | None, *, kernel_at_hand: bool
+    network: Network,
+    name: str,
+    room: dict[str, int] | None,
+    with_parts: Sequence[str],
+    *,
+    alone: bool,
 ) -> dict[str, str]:
+    """With `room` they serve a unit. With `alone` they run the constants, beside the kernel."""
     model, description = network.model, describe(network.model)
     record = np.concatenate([network.image, np.frombuffer(pad_to_words(description), "<u4")])
     questions = _questions(network)
@@ -191,7 +202,9 @@ def model_sources(
         "description_bytes": len(description),
         "contract": Contract.of(model),
         "room": room,
-        "opening": Opening.of(model, kernel_at_hand=kernel_at_hand),
+        "parts": [c_name(part) for part in in_order(unit_parts(model, with_parts))],
+        "opening": Opening.of(model),
+        "alone": alone,
         "spans": network.encode_targets((high - low)[None])[0] if room else None,
         "checksum": _checksum(record),
         "fnv": {"basis": _FNV_BASIS, "prime": _FNV_PRIME},

@@ -7,20 +7,34 @@ from dataclasses import dataclass, replace
 
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.exact.layout import ImageLayout
-from rbfhil.exact.network import Learner, Network
-from rbfhil.model.model import MAX_CENTERS, Model
+from rbfhil.exact.network import RULES, Learner, Network
+from rbfhil.exact.parts import (
+    Parts,
+    in_order,
+    parts_in,
+    parts_of,
+    parts_of_version,
+    parts_to_learn,
+    to_ask_for,
+)
+from rbfhil.model.model import MAX_CENTERS, Arithmetic, Model
 from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
 
 USUAL_DESCRIPTION_BYTES = 256
 _TEXTS = 4
 _LIMITS = struct.Struct("<4I")
+_PARTS = struct.Struct("<I")
 
 
 class TooBigError(InputError):
     """A model, or one of its samples, does not fit this device's memory or frames."""
 
 
-class FirmwareTooOldError(InputError):
+class MissingPartError(InputError):
+    """A model or a way of learning needs a part that this device's firmware does not have."""
+
+
+class FirmwareTooOldError(MissingPartError):
     """A model or a way of learning came after this device's firmware."""
 
 
@@ -44,6 +58,19 @@ class DeviceInfo:
     image_version: int = 1
     """The latest version of an image that the firmware runs."""
     model_count: int = 1
+    linked: Parts | None = None
+    """The parts that the firmware names. One that names none has all that its release had."""
+
+    @property
+    def parts(self) -> Parts:
+        """What the firmware can run and learn."""
+        known = parts_of_version(self.image_version)
+        return known if self.linked is None else known & self.linked
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        """One that it has."""
+        return "float32" if "float32" in self.parts else "fixed"
 
     @property
     def locked(self) -> bool:
@@ -66,10 +93,10 @@ class DeviceInfo:
     def most_centers(
         self, inputs: int, outputs: int = 1, description_bytes: int = USUAL_DESCRIPTION_BYTES
     ) -> int:
-        """The largest float32 model of this shape, leaving room for its description."""
+        """The largest model of this shape in `arithmetic`, leaving room for its description."""
         image_words = self.slot_words - math.ceil(description_bytes / 4)
         for centers in range(MAX_CENTERS, 0, -1):
-            layout = ImageLayout.of_shape(inputs, centers, outputs, "float32")
+            layout = ImageLayout.of_shape(inputs, centers, outputs, self.arithmetic)
             if layout.image_words <= image_words and layout.work_words <= self.work_words:
                 return centers
         return 0
@@ -90,23 +117,39 @@ class DeviceInfo:
         )
         return plain
 
+    def check_parts(self, needed: Parts) -> None:
+        """Refuse, by name, what the unit does not link."""
+        if not (missing := to_ask_for(needed - self.parts)):
+            return
+        advice = [f"export its model again `--with {','.join(missing)}` and rebuild the firmware"]
+        if {"float32", "fixed"} & set(missing):
+            advice.insert(0, f"give --arithmetic {self.arithmetic}")
+        elif set(missing) - {*RULES, "guard", "bench"}:
+            advice.insert(0, "train `--like` the unit's model")
+        raise MissingPartError(
+            f"the unit's firmware is built without {', '.join(missing)}, and has only "
+            f"{', '.join(in_order(self.parts))}: {', or '.join(advice)}"
+        )
+
     def holds(self, learner: Learner) -> bool:
         return len(learner.state) <= self.state_words
 
     def check_room(self, network: Network, record_words: int, learner: Learner | None) -> None:
         model = network.model
         self._check_version(network, learner)
+        needed = parts_of(model) | (parts_to_learn(learner) if learner else set())
+        self.check_parts(needed)
         inputs, centers, board = len(model.inputs), len(model.centers), self.board or "the unit"
-        for what, needed, room in (
+        for what, words, room in (
             ("for the model and its names", record_words, self.slot_words),
             ("of scratch", network.work_words + len(network.history), self.work_words),
         ):
-            if needed > room:
+            if words > room:
                 description_bytes = 4 * (record_words - len(network.image))
                 most = self.most_centers(inputs, len(model.outputs), description_bytes)
                 raise TooBigError(
                     f"the model ({centers} centers by {inputs} inputs) is too big for "
-                    f"{board}: it needs {4 * needed} bytes {what}, and there are {4 * room}. "
+                    f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. "
                     f"That is about {most} Gaussian centers at this shape: train with fewer, or "
                     "give the firmware more room, as `rbfhil export --unit --room` does"
                 )
@@ -148,7 +191,7 @@ def read_identity(identity: Identity) -> DeviceInfo:
     if len(texts) < _TEXTS or (states_limits and len(rest) < _LIMITS.size):
         raise DeviceError("the device's handshake is incomplete")
     board, core, unique_id, build_id = (text.decode(errors="replace") for text in texts)
-    return DeviceInfo(
+    info = DeviceInfo(
         board,
         core,
         unique_id,
@@ -160,3 +203,6 @@ def read_identity(identity: Identity) -> DeviceInfo:
         identity.state_words,
         *(_LIMITS.unpack_from(rest) if states_limits else ()),
     )
+    if not states_limits or len(rest) < _LIMITS.size + _PARTS.size:
+        return info
+    return replace(info, linked=parts_in(*_PARTS.unpack_from(rest, _LIMITS.size)))

@@ -134,7 +134,8 @@ class Identity(Message, frozen=True):
     state_words: int
     data: bytes
     """Board, core, unique id and build id, each ended by a zero byte. Then, from a whole
-    word: the longest body, the window, the latest version of an image, and the count of models."""
+    word: the longest body, the window, the latest version of an image, the count of models, and
+    the parts that are linked."""
 
 
 class Condition(Message, frozen=True):

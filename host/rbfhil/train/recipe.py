@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 
 from rbfhil.data.names import meant
 from rbfhil.errors import InputError
+from rbfhil.exact.parts import parts_behind
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Core, Kernel, Model
 from rbfhil.model.stages import check_period, split_at_commas
 from rbfhil.progress import Progress, silent
@@ -95,10 +96,9 @@ class Recipe(ClassicRecipe):
     def is_fixed(self) -> bool:
         return (self.arithmetic or (self.like and self.like.arithmetic)) == "fixed"
 
-    @property
-    def may_be_version_3(self) -> bool:
-        """Whether the firmware that it is for is known to run version 3."""
-        return self.like is None or self.like.version > 2
+    def may_use(self, part: str) -> bool:
+        """Whether the firmware that it is for is known to have this part."""
+        return self.like is None or part in parts_behind(self.like)
 
     def for_model(self, model: Model) -> "Recipe":
         """With the columns that it names spelt as the model spells them."""

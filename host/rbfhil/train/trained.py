@@ -52,7 +52,7 @@ class Trained:
     def _with_warm_up(self, recipe: Recipe) -> "Trained":
         """Firmware that was built for an older model may be unable to count one."""
         samples = samples_to_warm_up(self.model, self.path.timeline, self.stated.rmse)
-        model = replace(self.model, warm_up=samples * recipe.may_be_version_3)
+        model = replace(self.model, warm_up=samples * recipe.may_use("warm-up"))
         return replace(self, model=model, facts=self.facts | {"warm_up": samples})
 
     def loss(self, errors: Floats) -> float:

@@ -69,8 +69,11 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         periods = {item.name: item.period for item in signals if item.period}
         if not chains:
             chains = [feature.chain for feature in like.features]
-        elif like.version == 1:
-            raise InputError("--like can add no stages to a model that has none")
+        elif not recipe.may_use("projection"):
+            raise InputError(
+                "--like can add no stages to a model that has none. If the unit was exported "
+                "--with them, give --like the file that `rbfhil pull` writes"
+            )
     if recipe.filters and named.is_series:
         raise InputError("--filters takes no --lags or --horizon")
     if recipe.filters and len(data.inputs) < filters.FEWEST_ROWS:

@@ -65,6 +65,25 @@ class Soaker:
         self._generator = generator
 
     def run(self, total: int) -> None:
+        if "soak" in self._comparison.device.info.parts:
+            self._let_it_draw(total)
+        else:
+            self._send(total)
+
+    def _send(self, total: int) -> None:
+        """The same samples, over the link, for a unit that can't draw them."""
+        comparison = self._comparison
+        for first in range(0, total, LONGEST_SOAK):
+            self._run_words(first, min(LONGEST_SOAK, total - first))
+            if comparison.mismatches:
+                return
+        comparison.finish(total)
+
+    def _run_words(self, first: int, count: int) -> None:
+        numbers = self._comparison.rows + first + 1 + np.arange(count)
+        self._comparison.run_words(*self._samples(first, count), numbers)
+
+    def _let_it_draw(self, total: int) -> None:
         done, step = 0, _SHORTEST_RUN
         while done < total:
             count, started = min(step, total - done), time.monotonic()
@@ -84,8 +103,7 @@ class Soaker:
             first, count = (
                 (first + half, count - half) if self._agrees(first, half) else (first, half)
             )
-        numbers = self._comparison.rows + first + 1 + np.arange(count)
-        self._comparison.run_words(*self._samples(first, count), numbers)
+        self._run_words(first, count)
         self._comparison.fail(unrepeatable(suspect, self._learning))
 
     def _agrees(self, first: int, count: int) -> bool:

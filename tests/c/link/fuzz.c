@@ -35,10 +35,9 @@ static struct {
     rbf_word image[SLOT_WORDS]; /* as it was validated, and has learned since */
 } validated[2];
 
-rbf_status __real_rbf_any_open(rbf_model *, const rbf_word *, size_t);
+rbf_opener __real_rbf_open_linked;
 rbf_status __real_rbf_any_predict(const rbf_model *, const rbf_word *, rbf_word *, rbf_word *);
-rbf_status __real_rbf_any_update(rbf_model *, const rbf_learner *, const rbf_word *,
-                                 const rbf_word *, rbf_word *);
+rbf_updater __real_rbf_rules_update;
 rbf_status __real_rbf_lms(rbf_model *, float, const float *, const float *, const rbf_word *);
 rbf_status __real_rbf_lms_fixed(rbf_model *, int32_t, const int32_t *, const int32_t *,
                                 const rbf_word *);
@@ -51,7 +50,8 @@ static void validate(const rbf_word *image, size_t words) {
     const size_t slot = slot_of(image);
     rbf_model fresh;
     REQUIRE(words <= SLOT_WORDS, "an image longer than its slot");
-    validated[slot].accepted = __real_rbf_any_open(&fresh, image, words) == RBF_OK;
+    validated[slot].accepted =
+        __real_rbf_open_linked(unit.linked->kernels, &fresh, image, words) == RBF_OK;
     validated[slot].words = words;
     memcpy(validated[slot].image, image, words * sizeof *image);
 }
@@ -63,9 +63,10 @@ static void require_validated(const rbf_model *model) {
             "the device ran a model that it had not validated");
 }
 
-rbf_status __wrap_rbf_any_open(rbf_model *model, const rbf_word *image, size_t words) {
+rbf_status __wrap_rbf_open_linked(const rbf_kernel *const *kernels, rbf_model *model,
+                                  const rbf_word *image, size_t words) {
     validate(image, words);
-    return __real_rbf_any_open(model, image, words);
+    return __real_rbf_open_linked(kernels, model, image, words);
 }
 
 rbf_status __wrap_rbf_any_predict(const rbf_model *model, const rbf_word *inputs, rbf_word *outputs,
@@ -82,10 +83,12 @@ static rbf_status after_update(const rbf_model *model, rbf_status status) {
     return status;
 }
 
-rbf_status __wrap_rbf_any_update(rbf_model *model, const rbf_learner *learner,
-                                 const rbf_word *outputs, const rbf_word *targets, rbf_word *work) {
+rbf_status __wrap_rbf_rules_update(const rbf_rules *rules, rbf_model *model,
+                                   const rbf_learner *learner, const rbf_word *outputs,
+                                   const rbf_word *targets, rbf_word *work) {
     require_validated(model);
-    return after_update(model, __real_rbf_any_update(model, learner, outputs, targets, work));
+    return after_update(model,
+                        __real_rbf_rules_update(rules, model, learner, outputs, targets, work));
 }
 
 /* A request to measure calls the next two directly. */

@@ -76,7 +76,7 @@ int main(int count, char **paths) {
     for (size_t i = 0; i < 2; i++) {
         rbf_model model;
         records[i] = read_record(paths[i + 1]);
-        rbf_open(&model, records[i].words, records[i].extent.image_words);
+        rbf_any_open(&model, records[i].words, records[i].extent.image_words);
         answers[i] = predict(&model);
     }
     unit_boot();

@@ -41,10 +41,14 @@ typedef enum {
     RBF_FIXED
 } rbf_arithmetic;
 
+typedef struct rbf_model rbf_model;
+typedef rbf_status rbf_float_predictor(const rbf_model *, const float *, float *, rbf_word *);
+typedef rbf_status rbf_fixed_predictor(const rbf_model *, const int32_t *, int32_t *, rbf_word *);
+
 /* A checked view of an image. It may be copied. Only this library writes its fields, and those
  * marked private may change in any release. The bytes go first, where a Cortex-M0 reaches them in
  * one instruction. */
-typedef struct {
+struct rbf_model {
     uint8_t inputs;   /* the raw values that a prediction takes */
     uint8_t channels; /* those that arrive at each step; fewer than `inputs` in a time series */
     uint8_t outputs;
@@ -68,7 +72,11 @@ typedef struct {
     bool sloped;
     const rbf_word *maps;
     const struct rbf_range *range; /* NULL before version 3 */
-} rbf_model;
+    union {
+        rbf_float_predictor *in_float32;
+        rbf_fixed_predictor *in_fixed;
+    } predict; /* for those that take any model */
+};
 
 /* Enough words for any Gaussian model of this shape in an image of version 1, in either
  * arithmetic, to size arrays with. A temporal model needs no more than a Gaussian one of

@@ -11,6 +11,7 @@
 #define RBF_MAX_STAGES 128u
 #define RBF_MAX_MAPS 16u
 #define RBF_RLS_VARIANCE 100.0f
+#define RBF_RULE_COUNT 4u
 
 typedef enum {
     RBF_OK = 0,
@@ -32,5 +33,39 @@ typedef enum {
 
 /* Each kind of stage, and the least history that it needs. */
 #define RBF_EACH_STAGE(X) X(log, 0) X(wave, 0) X(lowpass, 2) X(diff, 1) X(delay, 2)
+
+/* What a unit may link, and the rows of its tables: see rbf_parts.h. */
+#define RBF_PART_FLOAT32 UINT32_C(0x00000001)
+#define RBF_PART_FIXED UINT32_C(0x00000002)
+#define RBF_PART_TEMPORAL UINT32_C(0x00000004)
+#define RBF_PART_PROJECTION UINT32_C(0x00000008)
+#define RBF_PART_PERIOD UINT32_C(0x00000010)
+#define RBF_PART_END_SLOPES UINT32_C(0x00000020)
+#define RBF_PART_REGION UINT32_C(0x00000040)
+#define RBF_PART_WARM_UP UINT32_C(0x00000080)
+#define RBF_PART_GUARD UINT32_C(0x00000100)
+#define RBF_PART_SOAK UINT32_C(0x00000200)
+#define RBF_PART_BENCH UINT32_C(0x00000400)
+#define RBF_PART_LMS UINT32_C(0x00010000)
+#define RBF_PART_NLMS UINT32_C(0x00020000)
+#define RBF_PART_OFFSET UINT32_C(0x00040000)
+#define RBF_PART_RLS UINT32_C(0x00080000)
+#define RBF_PART_LOG UINT32_C(0x00400000)
+#define RBF_PART_WAVE UINT32_C(0x00800000)
+#define RBF_PART_LOWPASS UINT32_C(0x01000000)
+#define RBF_PART_DIFF UINT32_C(0x02000000)
+#define RBF_PART_DELAY UINT32_C(0x04000000)
+#define RBF_EVERY_PART UINT32_C(0x07CF07FF)
+#define RBF_LINKED_RULES_(parts, suffix) \
+    RBF_IF_(parts, RBF_PART_LMS, &rbf_lms_rule##suffix), \
+    RBF_IF_(parts, RBF_PART_NLMS, &rbf_nlms_rule##suffix), \
+    RBF_IF_(parts, RBF_PART_OFFSET, &rbf_offset_rule##suffix), \
+    RBF_IF_(parts, RBF_PART_RLS, &rbf_rls_rule##suffix)
+#define RBF_LINKED_STAGES_(parts, suffix) \
+    RBF_IF_(parts, RBF_PART_LOG, rbf_log_stage##suffix), \
+    RBF_IF_(parts, RBF_PART_WAVE, rbf_wave_stage##suffix), \
+    RBF_IF_(parts, RBF_PART_LOWPASS, rbf_lowpass_stage##suffix), \
+    RBF_IF_(parts, RBF_PART_DIFF, rbf_diff_stage##suffix), \
+    RBF_IF_(parts, RBF_PART_DELAY, rbf_delay_stage##suffix)
 
 #endif

@@ -2,27 +2,22 @@
  * rbf_fixed.c, and stay there so that a program in fixed point links no floating point. */
 #include "rbf_rule.h"
 
-#define ADAPT(call, member)                                                                        \
-    static rbf_status call##_learner(rbf_model *model, const rbf_learner *learner,                 \
-                                     const rbf_word *outputs, const rbf_word *targets,             \
-                                     const rbf_word *work) {                                       \
-        return call(model, learner->rate.member, &outputs->member, &targets->member, work);        \
-    }
+#define DESCENT(name, suffix, member, most_rate)                                                   \
+    static rbf_status update_##name##suffix(rbf_model *model, const rbf_learner *learner,          \
+                                            const rbf_word *outputs, const rbf_word *targets,      \
+                                            const rbf_word *work) {                                \
+        return rbf_##name##suffix(model, learner->rate.member, &outputs->member, &targets->member, \
+                                  work);                                                           \
+    }                                                                                              \
+    const rbf_descriptor rbf_##name##_rule##suffix = {update_##name##suffix, 1, most_rate, NULL,   \
+                                                      NULL}
 
-#ifdef RBF_FIXED_ONLY
-#define DESCENT(name, most_float_rate)                                                             \
-    ADAPT(rbf_##name##_fixed, integer)                                                             \
-    const rbf_descriptor rbf_##name##_rule = {                                                     \
-        .in_fixed = {rbf_##name##_fixed_learner, 1, INT32_MAX}}
-#else
-#define DESCENT(name, most_float_rate)                                                             \
-    ADAPT(rbf_##name##_fixed, integer)                                                             \
-    ADAPT(rbf_##name, real)                                                                        \
-    const rbf_descriptor rbf_##name##_rule = {                                                     \
-        .in_fixed = {rbf_##name##_fixed_learner, 1, INT32_MAX},                                    \
-        .in_float32 = {rbf_##name##_learner, 1, most_float_rate}}
+DESCENT(lms, _fixed, integer, INT32_MAX);
+DESCENT(nlms, _fixed, integer, INT32_MAX);
+DESCENT(offset, _fixed, integer, INT32_MAX);
+
+#ifndef RBF_FIXED_ONLY
+DESCENT(lms, , real, FLOAT_BITS_OF_TWO_TO(128) - 1);
+DESCENT(nlms, , real, FLOAT_BITS_OF_TWO_TO(1) - 1);
+DESCENT(offset, , real, FLOAT_BITS_OF_TWO_TO(1) - 1);
 #endif
-
-DESCENT(lms, FLOAT_BITS_OF_TWO_TO(128) - 1);
-DESCENT(nlms, FLOAT_BITS_OF_TWO_TO(1) - 1);
-DESCENT(offset, FLOAT_BITS_OF_TWO_TO(1) - 1);

@@ -113,7 +113,7 @@ static rbf_word *project(const rbf_model *model, rbf_word *work) {
 }
 
 INLINE rbf_status forward(const rbf_model *model, const float *inputs, float *outputs,
-                          rbf_word *work, uint32_t directions) {
+                          rbf_word *work, uint32_t directions, bool may_be_temporal) {
     const rbf_word *table = input_table(model);
     rbf_word *clamped = work, *const end = UNCLAMPED(model, work), *p = end;
     rbf_status status = RBF_OK;
@@ -125,9 +125,10 @@ INLINE rbf_status forward(const rbf_model *model, const float *inputs, float *ou
     const rbf_word *first = directions ? project(model, work) : work;
     float sum = 0;
     if (USUALLY(model->centers)) {
-        sum = RARELY(model->temporal) ? sum_temporal(model, work)
-                                      : sum_gaussians(first, end, center_table(model), p,
-                                                      model->parameters, model->centers);
+        sum = may_be_temporal && RARELY(model->temporal)
+                  ? sum_temporal(model, work)
+                  : sum_gaussians(first, end, center_table(model), p, model->parameters,
+                                  model->centers);
     }
     *outputs = finish_output(model, model->parameters, sum, p);
     if (RARELY(!is_finite(*outputs)) || RARELY(model->tail)) {
@@ -138,7 +139,8 @@ INLINE rbf_status forward(const rbf_model *model, const float *inputs, float *ou
 
 rbf_status rbf_network(const rbf_model *model, const rbf_word *features, rbf_word *outputs,
                        rbf_word *work) {
-    return forward(model, &features->real, &outputs->real, work, direction_count(model->image));
+    return forward(model, &features->real, &outputs->real, work, direction_count(model->image),
+                   false);
 }
 
 INLINE rbf_status take_path(const rbf_model *model, const void *inputs, void *outputs,
@@ -152,7 +154,15 @@ rbf_status rbf_predict(const rbf_model *model, const float *inputs, float *outpu
     if (RARELY(model->route != RBF_FLOAT32)) {
         return take_path(model, inputs, outputs, work);
     }
-    return forward(model, inputs, outputs, work, 0);
+    return forward(model, inputs, outputs, work, 0, true);
+}
+
+rbf_status rbf_predict_gaussian(const rbf_model *model, const float *inputs, float *outputs,
+                                rbf_word *work) {
+    if (RARELY(model->route != RBF_FLOAT32)) {
+        return take_path(model, inputs, outputs, work);
+    }
+    return forward(model, inputs, outputs, work, 0, false);
 }
 
 /* Moves one output's bias, and `count` of its weights. */

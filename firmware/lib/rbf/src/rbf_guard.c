@@ -2,13 +2,11 @@
 #include "rbf_fixed.h"
 #include "rbf_float.h"
 #include "rbf_rule.h"
+#include "rbf_signal_path.h"
 
-/* One output's share of a guard. */
-typedef struct {
-    rbf_word leak, dead_zone, bound;
-    const rbf_word *anchor;
-    rbf_word *row;
-} share;
+typedef rbf_guard_share share;
+
+#define PROBES 32u
 
 static share share_of(const rbf_model *model, const rbf_word *guard, uint32_t o) {
     const rbf_word *zones = guard + 1, *bounds = zones + model->outputs;
@@ -21,7 +19,6 @@ static int64_t clamp_wide(int64_t x, int64_t low, int64_t high) {
     return x < low ? low : x > high ? high : x;
 }
 
-/* Each `admit` makes an error what the rule may see. It is false if that is not finite. */
 static bool admit_fixed(const rbf_model *model, const share *own, const rbf_word *work,
                         rbf_word *error, rbf_guard_action *action) {
     const uint32_t bias = model->padded;
@@ -40,7 +37,6 @@ static bool admit_fixed(const rbf_model *model, const share *own, const rbf_word
     return true;
 }
 
-/* Each `hold` brings the parameters within the bound, and then lets them leak. */
 static void hold_fixed(const rbf_model *model, const share *own) {
     for (uint32_t k = 0; k < model->row_words; k++) {
         const int64_t anchor = own->anchor[k].integer, bound = own->bound.integer;
@@ -49,6 +45,14 @@ static void hold_fixed(const rbf_model *model, const share *own) {
         own->row[k].integer = saturate(anchor + moved - leaked);
     }
 }
+
+static rbf_word between_fixed(rbf_word low, rbf_word high, uint32_t along) {
+    low.bits += scale_down(high.bits - low.bits, along);
+    return low;
+}
+
+const struct rbf_guarding rbf_guard_fixed = {rbf_guarded_update, admit_fixed, hold_fixed,
+                                             between_fixed};
 
 #ifndef RBF_FIXED_ONLY
 static float clamp_float(float x, float low, float high) {
@@ -87,23 +91,27 @@ static void hold_float(const rbf_model *model, const share *own) {
         }
     }
 }
+
+static rbf_word between_float(rbf_word low, rbf_word high, uint32_t along) {
+    low.real += (high.real - low.real) * ((float)along / 65536);
+    return low;
+}
+
+const struct rbf_guarding rbf_guard = {rbf_guarded_update, admit_float, hold_float, between_float};
 #endif
 
-rbf_status rbf_guarded_update(rbf_model *model, const rbf_learner *learner, const rbf_word *guard,
-                              const rbf_word *outputs, const rbf_word *targets, rbf_word *work,
-                              rbf_guard_action *action) {
-    if (model->arithmetic > RBF_FIXED) {
-        return RBF_BAD_MODEL;
-    }
+rbf_status rbf_guarded_update(const rbf_rules *rules, rbf_model *model, const rbf_learner *learner,
+                              const rbf_word *guard, const rbf_word *outputs,
+                              const rbf_word *targets, rbf_word *work, rbf_guard_action *action) {
     if (!model->learnable || work->bits == SPOILED) {
         return RBF_UPDATE_REFUSED;
     }
     rbf_word errors[RBF_MAX_OUTPUTS];
-    rbf_any_errors(model, outputs, targets, errors);
+    rbf_rules_errors(rules, model, outputs, targets, errors);
     bool ignored = true, limited = false;
     for (uint32_t o = 0; o < model->outputs; o++) {
         const share own = share_of(model, guard, o);
-        if (!EITHER(model, admit_fixed, admit_float)(model, &own, work, &errors[o], action)) {
+        if (!rules->guard->admit(model, &own, work, &errors[o], action)) {
             return RBF_UPDATE_REFUSED;
         }
         ignored &= *action == RBF_GUARD_IGNORED;
@@ -113,10 +121,35 @@ rbf_status rbf_guarded_update(rbf_model *model, const rbf_learner *learner, cons
     if (ignored) {
         return RBF_OK;
     }
-    const rbf_status status = rbf_learn_errors(model, learner, errors, work);
+    const rbf_status status = rbf_learn_errors(rules, model, learner, errors, work);
     for (uint32_t o = 0; status == RBF_OK && o < model->outputs; o++) {
         const share own = share_of(model, guard, o);
-        EITHER(model, hold_fixed, hold_float)(model, &own);
+        rules->guard->hold(model, &own);
     }
     return status;
+}
+
+/* A Latin hypercube: each feature takes each of its levels once, in an order of its own. */
+void rbf_output_spans(const rbf_rules *rules, const rbf_model *model, rbf_word *spans,
+                      rbf_word *work) {
+    rbf_word features[RBF_MAX_INPUTS], outputs[RBF_MAX_OUTPUTS], lows[RBF_MAX_OUTPUTS];
+    const bool fixed = model->arithmetic == RBF_FIXED;
+    rbf_forward *const network = model->path ? model->path->network : rbf_any_predict;
+    for (uint32_t i = 0; i < PROBES; i++) {
+        for (uint32_t d = 0; d < model->features; d++) {
+            const uint32_t level = (i * (10 * d + 1) + 7 * d) % PROBES;
+            const rbf_word *row = input_table(model) + INPUT_WORDS * d;
+            features[d] =
+                rules->guard->between(row[0], row[1], level * UINT32_C(0xFFFF) / (PROBES - 1));
+        }
+        (void)network(model, features, outputs, work);
+        for (uint32_t o = 0; o < model->outputs; o++) {
+            const int32_t rank = rank_of(fixed, outputs[o]);
+            lows[o] = i && rank_of(fixed, lows[o]) < rank ? lows[o] : outputs[o];
+            spans[o] = i && rank < rank_of(fixed, spans[o]) ? spans[o] : outputs[o];
+        }
+    }
+    for (uint32_t o = 0; o < model->outputs; o++) {
+        spans[o] = rules->subtract(spans[o], lows[o]);
+    }
 }

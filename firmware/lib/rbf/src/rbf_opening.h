@@ -3,14 +3,11 @@
 #ifndef RBF_OPENING_H
 #define RBF_OPENING_H
 
-#include "rbf.h"
+#include "rbf_parts.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-extern const struct rbf_range rbf_end_slopes, rbf_end_slopes_fixed;
-extern const struct rbf_range rbf_whole_range, rbf_whole_range_fixed;
 
 /* As the calls of rbf.h, but with no warm-up. They take version 3 if there is a `range`, and
  * otherwise an earlier one. */

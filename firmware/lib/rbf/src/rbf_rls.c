@@ -197,11 +197,8 @@ static void start(const rbf_model *model, rbf_word *state) {
     rbf_rls_start(model, state, RBF_RLS_VARIANCE);
 }
 
-const rbf_descriptor rbf_rls_rule = {
-    .in_float32 = {update_learner, FLOAT_BITS_OF_TWO_TO(-1), FLOAT_BITS_OF_TWO_TO(0)},
-    .state_words = state_words,
-    .start = start,
-};
-#else
-const rbf_descriptor rbf_rls_rule = {.start = NULL};
+const rbf_descriptor rbf_rls_rule = {update_learner, FLOAT_BITS_OF_TWO_TO(-1),
+                                     FLOAT_BITS_OF_TWO_TO(0), state_words, start};
 #endif
+
+const rbf_descriptor rbf_rls_rule_fixed = {.update = NULL};

@@ -1,20 +1,18 @@
-/* What a learning rule says about itself. A new one defines `rbf_NAME_rule` in a file of its own,
- * and its class in host/rbfhil/exact/rules puts it in rbf_constants.h. */
+/* What a learning rule says about itself. A new one defines `rbf_NAME_rule` and
+ * `rbf_NAME_rule_fixed` in a file of its own, and its class in host/rbfhil/exact/rules puts it in
+ * rbf_constants.h. */
 #ifndef RBF_RULE_H
 #define RBF_RULE_H
 
 #include "rbf_any.h"
 #include "rbf_image.h"
 
-typedef struct {
+/* One rule in one arithmetic. */
+typedef struct rbf_descriptor {
     /* As the updates in rbf.h. NULL if the rule does not exist in this arithmetic. */
     rbf_status (*update)(rbf_model *model, const rbf_learner *learner, const rbf_word *outputs,
                          const rbf_word *targets, const rbf_word *work);
     int32_t least_rate, most_rate; /* as words: positive floats order as their bits do */
-} rbf_implementation;
-
-typedef struct {
-    rbf_implementation in_float32, in_fixed;
     /* Both are NULL if the rule keeps no state. */
     size_t (*state_words)(const rbf_model *model);
     void (*start)(const rbf_model *model, rbf_word *state);
@@ -22,11 +20,40 @@ typedef struct {
 
 #define FLOAT_BITS_OF_TWO_TO(power) ((INT32_C(127) + (power)) << 23)
 
-#define DECLARE_RULE(name) extern const rbf_descriptor rbf_##name##_rule;
-RBF_EACH_RULE(DECLARE_RULE)
+/* One output's share of a guard. */
+typedef struct {
+    rbf_word leak, dead_zone, bound;
+    const rbf_word *anchor;
+    rbf_word *row;
+} rbf_guard_share;
+
+/* The guard in one arithmetic. */
+struct rbf_guarding {
+    rbf_status (*update)(const rbf_rules *rules, rbf_model *model, const rbf_learner *learner,
+                         const rbf_word *guard, const rbf_word *outputs, const rbf_word *targets,
+                         rbf_word *work, rbf_guard_action *action);
+    /* Makes an error what the rule may see. False if that is not finite. */
+    bool (*admit)(const rbf_model *model, const rbf_guard_share *own, const rbf_word *work,
+                  rbf_word *error, rbf_guard_action *action);
+    /* Brings the parameters within the bound, and then lets them leak. */
+    void (*hold)(const rbf_model *model, const rbf_guard_share *own);
+    /* `along` / 2^16 of the way from `low` to `high`. */
+    rbf_word (*between)(rbf_word low, rbf_word high, uint32_t along);
+};
+
+/* The learner's rule, if it needs no guard and no errors worked out for it. Else NULL. */
+INLINE const rbf_descriptor *direct_rule(const rbf_rules *rules, const rbf_model *model,
+                                         const rbf_learner *learner) {
+    if (RARELY((size_t)learner->rule >= RBF_RULE_COUNT || model->route == ROUTE_WRAPS)) {
+        return NULL;
+    }
+    const rbf_descriptor *rule = rules->descriptors[learner->rule];
+    return USUALLY(rule) && USUALLY(rule->update) ? rule : NULL;
+}
 
 /* The learner's rule, unguarded, on errors that are already worked out. */
-rbf_status rbf_learn_errors(const rbf_model *model, const rbf_learner *learner,
-                            const rbf_word *errors, const rbf_word *work);
+rbf_status rbf_learn_errors(const rbf_rules *rules, const rbf_model *model,
+                            const rbf_learner *learner, const rbf_word *errors,
+                            const rbf_word *work);
 
 #endif

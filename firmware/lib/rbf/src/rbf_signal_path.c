@@ -1,25 +1,7 @@
 /* Opens and runs an image that has a signal path. */
 #include "rbf_signal_path.h"
 
-#include "rbf_float.h"
 #include "rbf_range.h"
-
-/* The parts of the path, which follow the projection in the image. */
-typedef struct {
-    const rbf_word *signature; /* alike in images whose histories can be exchanged, and never 0 */
-    const rbf_word *sources;   /* the signal that each feature is */
-    const rbf_word *stages;
-    const rbf_word *circles;
-} path_tables;
-
-INLINE path_tables tables_of(const rbf_model *model) {
-    path_tables tables;
-    tables.signature = projection_table(model) + projection_words(model);
-    tables.sources = tables.signature + 1;
-    tables.stages = tables.sources + model->features;
-    tables.circles = tables.stages + STAGE_WORDS * stage_count(model->image);
-    return tables;
-}
 
 /* Gives whether the sample lay beyond the stage's limits. */
 INLINE bool limit(bool fixed, const rbf_word *row, rbf_word *x) {
@@ -61,37 +43,8 @@ INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, 
     return status;
 }
 
-/* Angles add as phases, which wrap by themselves. */
-NOINLINE void wrap(const rbf_model *model, const rbf_word *row, const rbf_word *sample,
-                   rbf_word *outputs) {
-    const struct rbf_signal_path *path = model->path;
-    for (uint32_t o = 0; o < model->outputs; o++, row += CIRCLE_WORDS) {
-        if (CIRCLE_PERIOD(row).bits) {
-            const uint32_t followed =
-                path->phase(CIRCLE_INPUT_FREQUENCY(row), sample[CIRCLE_INPUT(row)]);
-            const uint32_t phase = path->phase(CIRCLE_FREQUENCY(row), outputs[o]) -
-                                   path->phase(CIRCLE_FREQUENCY(row), CIRCLE_START(row)) +
-                                   (uint32_t)CIRCLE_TURNS(row) * followed;
-            outputs[o] = path->angle(CIRCLE_START(row), CIRCLE_PERIOD(row), phase);
-        }
-    }
-}
-
-void rbf_short_way_round(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
-                         rbf_word *errors) {
-    const struct rbf_signal_path *path = model->path;
-    const rbf_word *row = tables_of(model).circles, zero = {0};
-    for (uint32_t o = 0; o < model->outputs; o++, row += CIRCLE_WORDS) {
-        if (CIRCLE_PERIOD(row).bits && all_finite(model, &targets[o], 1)) {
-            const uint32_t apart = path->phase(CIRCLE_FREQUENCY(row), targets[o]) -
-                                   path->phase(CIRCLE_FREQUENCY(row), outputs[o]);
-            errors[o] = path->angle(zero, CIRCLE_PERIOD(row), (int32_t)apart);
-        }
-    }
-}
-
-static rbf_status step(const rbf_model *model, rbf_word *history, const rbf_word *sample,
-                       rbf_word *outputs, rbf_word *work) {
+rbf_status rbf_step_path(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+                         rbf_word *outputs, rbf_word *work) {
     if (RARELY(model->history_words && !history)) {
         return RBF_BAD_MODEL;
     }
@@ -114,7 +67,7 @@ static rbf_status step(const rbf_model *model, rbf_word *history, const rbf_word
     }
     const rbf_status status = model->path->network(model, features, outputs, work);
     if (model->route == ROUTE_WRAPS && status != RBF_BAD_SAMPLE) {
-        wrap(model, tables.circles, sample, outputs);
+        model->path->wrapping->wrap(model, tables.circles, sample, outputs);
         if (RARELY(!all_finite(model, outputs, model->outputs))) {
             return rbf_refuse_sample(model, outputs, work);
         }
@@ -123,7 +76,7 @@ static rbf_status step(const rbf_model *model, rbf_word *history, const rbf_word
 }
 
 /* The last word of the history counts the samples since its start. */
-static rbf_status step_and_count(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+rbf_status rbf_step_warming_path(const rbf_model *model, rbf_word *history, const rbf_word *sample,
                                  rbf_word *outputs, rbf_word *work) {
     if (RARELY(!history)) {
         return RBF_BAD_MODEL;
@@ -131,7 +84,7 @@ static rbf_status step_and_count(const rbf_model *model, rbf_word *history, cons
     const uint32_t signature = tables_of(model).signature->bits;
     rbf_word *count = history + model->history_words - 1;
     const uint32_t earlier = history->bits == signature ? count->bits : 0;
-    const rbf_status status = step(model, history, sample, outputs, work);
+    const rbf_status status = rbf_step_path(model, history, sample, outputs, work);
     if (USUALLY(history->bits == signature)) {
         count->bits = earlier + (status != RBF_BAD_SAMPLE && earlier != UINT32_MAX);
     }
@@ -145,8 +98,9 @@ static bool open_stages(rbf_model *model, const path_tables *tables) {
     uint32_t signals = model->inputs, history = 0;
     for (const rbf_word *row = tables->stages; row != tables->circles; row += STAGE_WORDS) {
         const uint32_t kind = STAGE_KIND(row), words = STAGE_HISTORY_WORDS(row);
-        if (kind >= sizeof LEAST_HISTORY || (uint32_t)STAGE_SOURCE(row) >= signals++ ||
-            words < LEAST_HISTORY[kind] || (!LEAST_HISTORY[kind] && (words || history))) {
+        if (kind >= sizeof LEAST_HISTORY || !model->path->stages[kind] ||
+            (uint32_t)STAGE_SOURCE(row) >= signals++ || words < LEAST_HISTORY[kind] ||
+            (!LEAST_HISTORY[kind] && (words || history))) {
             return false;
         }
         history += words;
@@ -161,7 +115,7 @@ static bool open_stages(rbf_model *model, const path_tables *tables) {
 }
 
 static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uint32_t arithmetic,
-                      const struct rbf_range *range) {
+                      const struct rbf_range *range, const struct rbf_signal_path *path) {
     if (words < HEADER_WORDS || stage_count(image) > RBF_MAX_STAGES) {
         return false;
     }
@@ -173,80 +127,70 @@ static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uin
         model->arithmetic != arithmetic) {
         return false;
     }
+    model->path = path;
     model->work_words += features + model->inputs + stage_count(image);
     model->route = circles ? ROUTE_WRAPS : ROUTE_PATH;
     const path_tables tables = tables_of(model);
     for (uint32_t o = 0; o < circles; o++) {
-        if (CIRCLE_INPUT(tables.circles + CIRCLE_WORDS * o) >= model->inputs) {
+        if (!path->wrapping || CIRCLE_INPUT(tables.circles + CIRCLE_WORDS * o) >= model->inputs) {
             return false;
         }
     }
     return open_stages(model, &tables);
 }
 
-static rbf_status open_warm_up(rbf_model *model, const struct rbf_signal_path *counting) {
+static bool open_warm_up(rbf_model *model, const struct rbf_signal_path *warming) {
     if (warm_up_of(model)) {
-        if (!model->history_words || model->history_words == UINT16_MAX) {
-            return rbf_refuse_model(model);
+        if (!warming || !model->history_words || model->history_words == UINT16_MAX) {
+            return false;
         }
         model->history_words++;
-        model->path = counting;
+        model->path = warming;
     }
-    return RBF_OK;
+    return true;
 }
 
-static rbf_word angle_fixed(rbf_word start, rbf_word period, int64_t phase) {
-    start.bits += (uint32_t)((phase * (period.integer & INT32_MAX)) >> 32);
-    return start;
+static rbf_status open_in(const rbf_kernel *kernel, uint32_t arithmetic, rbf_model *model,
+                          const rbf_word *image, size_t words) {
+    const struct rbf_range *range = has_range(image, words) ? kernel->range : NULL;
+    return open_path(model, image, words, arithmetic, range, kernel->path) &&
+                   open_warm_up(model, kernel->warming_path)
+               ? RBF_OK
+               : rbf_refuse_model(model);
 }
 
-#define LIST_STAGE(name, least_history) rbf_##name##_stage,
-#define LIST_FIXED_STAGE(name, least_history) rbf_##name##_stage_fixed,
+rbf_status rbf_open_linked_path(const rbf_kernel *kernel, rbf_model *model, const rbf_word *image,
+                                size_t words) {
+    return open_in(kernel, flags_of(image) & FLAG_FIXED, model, image, words);
+}
+
+/* Every part of a path. The arithmetic's own part would link a prediction that is not asked for. */
+#define PATH_PARTS (RBF_EVERY_PART & ~(RBF_PART_FLOAT32 | RBF_PART_FIXED))
 
 #ifndef RBF_FIXED_ONLY
-static rbf_word angle(rbf_word start, rbf_word period, int64_t phase) {
-    start.real += product(product((float)(int32_t)(phase >> 8), 1.0f / 16777216), period.real);
-    return start;
-}
-
-static rbf_stage *const STAGES[] = {RBF_EACH_STAGE(LIST_STAGE)};
+RBF_DEFINE_KERNEL_(paths, PATH_PARTS, );
 
 rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,
                               const struct rbf_range *range) {
-    static const struct rbf_signal_path PATH = {step, rbf_network, STAGES, rbf_phase, angle};
-    if (!open_path(model, image, words, RBF_FLOAT32, range)) {
-        return rbf_refuse_model(model);
-    }
-    model->path = &PATH;
-    return RBF_OK;
+    return open_path(model, image, words, RBF_FLOAT32, range, &paths_path)
+               ? RBF_OK
+               : rbf_refuse_model(model);
 }
 
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) {
-    static const struct rbf_signal_path PATH = {step_and_count, rbf_network, STAGES, rbf_phase,
-                                                angle};
-    const struct rbf_range *range = has_range(image, words) ? &rbf_whole_range : NULL;
-    const rbf_status status = rbf_open_path_with(model, image, words, range);
-    return status == RBF_OK ? open_warm_up(model, &PATH) : status;
+    return open_in(&paths, RBF_FLOAT32, model, image, words);
 }
 #endif
 
-static rbf_stage *const FIXED_STAGES[] = {RBF_EACH_STAGE(LIST_FIXED_STAGE)};
+RBF_DEFINE_KERNEL_(fixed_paths, PATH_PARTS, _fixed);
 
 rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, size_t words,
                                     const struct rbf_range *range) {
-    static const struct rbf_signal_path PATH = {step, rbf_network_fixed, FIXED_STAGES,
-                                                rbf_phase_fixed, angle_fixed};
-    if (!open_path(model, image, words, RBF_FIXED, range)) {
-        return rbf_refuse_model(model);
-    }
-    model->path = &PATH;
-    return RBF_OK;
+    return open_path(model, image, words, RBF_FIXED, range, &fixed_paths_path)
+               ? RBF_OK
+               : rbf_refuse_model(model);
 }
 
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words) {
-    static const struct rbf_signal_path PATH = {step_and_count, rbf_network_fixed, FIXED_STAGES,
-                                                rbf_phase_fixed, angle_fixed};
-    const struct rbf_range *range = has_range(image, words) ? &rbf_whole_range_fixed : NULL;
-    const rbf_status status = rbf_open_path_fixed_with(model, image, words, range);
-    return status == RBF_OK ? open_warm_up(model, &PATH) : status;
+    return open_in(&fixed_paths, RBF_FIXED, model, image, words);
 }

@@ -6,6 +6,7 @@
 #define RBF_SIGNAL_PATH_H
 
 #include "rbf_image.h"
+#include "rbf_parts.h"
 
 /* A stage's row of the image. */
 #define STAGE_WORDS 5
@@ -25,35 +26,36 @@
 #define CIRCLE_PERIOD(row) ((row)[5]) /* 0 if this output is not periodic */
 #define CIRCLE_START(row) ((row)[6])
 
-/* Replaces `*x`, which is finite, by the stage's result. With `start` the history holds nothing
- * yet. It gives false to refuse the sample, which only a stage without history may do. Any words at
- * all in the settings or the history must do no harm. */
-typedef bool rbf_stage(const rbf_word *row, rbf_word *x, rbf_word *history, bool start);
+/* The parts of the path, which follow the projection in the image. */
+typedef struct {
+    const rbf_word *signature; /* alike in images whose histories can be exchanged, and never 0 */
+    const rbf_word *sources;   /* the signal that each feature is */
+    const rbf_word *stages;
+    const rbf_word *circles;
+} path_tables;
 
-#define DECLARE_STAGE(name, least_history) rbf_stage rbf_##name##_stage, rbf_##name##_stage_fixed;
-RBF_EACH_STAGE(DECLARE_STAGE)
+INLINE path_tables tables_of(const rbf_model *model) {
+    path_tables tables;
+    tables.signature = projection_table(model) + projection_words(model);
+    tables.sources = tables.signature + 1;
+    tables.stages = tables.sources + model->features;
+    tables.circles = tables.stages + STAGE_WORDS * stage_count(model->image);
+    return tables;
+}
 
-/* All that depends on the arithmetic. Opening a model links one of these, and nothing else does. */
-struct rbf_signal_path {
-    rbf_status (*step)(const rbf_model *model, rbf_word *history, const rbf_word *sample,
-                       rbf_word *outputs, rbf_word *work);
-    rbf_status (*network)(const rbf_model *model, const rbf_word *features, rbf_word *outputs,
-                          rbf_word *work);
-    rbf_stage *const *stages;
-    uint32_t (*phase)(const rbf_word *frequency, rbf_word x);
+/* Periodic outputs in one arithmetic. */
+struct rbf_wrapping {
+    void (*wrap)(const rbf_model *model, const rbf_word *circles, const rbf_word *sample,
+                 rbf_word *outputs);
+    /* Replaces the errors of the periodic outputs. */
+    void (*short_way_round)(const rbf_model *model, const rbf_word *outputs,
+                            const rbf_word *targets, rbf_word *errors);
+    rbf_phaser *phase;
     /* `start` + `period` * `phase` / 2^32 */
     rbf_word (*angle)(rbf_word start, rbf_word period, int64_t phase);
 };
 
-/* The network alone, with its projection if it has one. */
-rbf_status rbf_network(const rbf_model *model, const rbf_word *features, rbf_word *outputs,
-                       rbf_word *work);
-rbf_status rbf_network_fixed(const rbf_model *model, const rbf_word *features, rbf_word *outputs,
-                             rbf_word *work);
-
-/* How far `x` lies into its period, with 2^32 for the whole. */
-uint32_t rbf_phase(const rbf_word *frequency, rbf_word x);
-uint32_t rbf_phase_fixed(const rbf_word *frequency, rbf_word x);
+rbf_phaser rbf_phase, rbf_phase_fixed;
 
 /* Checks all but the words of the path itself, and fills in the model. */
 bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words, size_t path_words,
@@ -61,9 +63,12 @@ bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words, siz
 rbf_status rbf_refuse_model(rbf_model *model);
 rbf_status rbf_refuse_sample(const rbf_model *model, rbf_word *outputs, rbf_word *work);
 
-/* Replaces the errors of the periodic outputs. */
-void rbf_short_way_round(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
-                         rbf_word *errors);
+INLINE rbf_status predict_linked(const rbf_model *model, const rbf_word *inputs, rbf_word *outputs,
+                                 rbf_word *work) {
+    return model->arithmetic == RBF_FIXED
+               ? model->predict.in_fixed(model, &inputs->integer, &outputs->integer, work)
+               : model->predict.in_float32(model, &inputs->real, &outputs->real, work);
+}
 
 INLINE bool all_finite(const rbf_model *model, const rbf_word *words, uint32_t count) {
     while (model->arithmetic == RBF_FLOAT32 && count--) {

@@ -61,3 +61,20 @@ rbf_status rbf_step_fixed(const rbf_model *model, rbf_word *history, const int32
     }
     return rbf_predict_fixed(model, &next_window(model, history, words)->integer, outputs, work);
 }
+
+rbf_status rbf_any_step(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+                        rbf_word *outputs, rbf_word *work) {
+    if (model->history_words) {
+        if (RARELY(!history)) {
+            return RBF_BAD_MODEL;
+        }
+        if (model->path) {
+            return model->path->step(model, history, sample, outputs, work);
+        }
+        if (RARELY(!all_finite(model, sample, model->channels))) {
+            return rbf_refuse_sample(model, outputs, work);
+        }
+        sample = next_window(model, history, sample);
+    }
+    return predict_linked(model, sample, outputs, work);
+}

@@ -1,9 +1,10 @@
 /* Private to the library, and to the files that `rbfhil export` writes. An application allocates a
- * unit statically, so the compiler must see these layouts. There are no calls here, and nothing for
- * an application to read or write. */
+ * unit statically, so the compiler must see these layouts. There is nothing here for an
+ * application to call, read or write. */
 #ifndef RBF_PRIVATE_H
 #define RBF_PRIVATE_H
 
+#include "rbf_parts.h"
 #include "rbf_unit_types.h"
 
 /* A record is a model's image, then the host's description of it, padded to a whole word. */
@@ -75,6 +76,59 @@ typedef struct {
     uint32_t packets[RBF_WINDOW + 1][RBF_BODY_WORDS + 4];
 } rbf_link_memory;
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct rbf_packet;
+typedef rbf_refusal rbf_server(rbf_link *link, const struct rbf_packet *request,
+                               struct rbf_packet *reply);
+rbf_server rbf_serve_soak, rbf_serve_soak_fixed, rbf_serve_measure, rbf_serve_measure_fixed;
+
+/* The parts that a unit has. Each pair is by rbf_arithmetic, with NULL for what is not linked. */
+typedef struct {
+    uint32_t parts;
+    const rbf_kernel *kernels[2];
+    const rbf_rules *rules[2];
+    rbf_server *soak[2];
+    rbf_server *measure[2];
+} rbf_linked;
+
+#ifdef __cplusplus
+}
+#endif
+
+/* An export defines RBF_PARTS_OF_name as RBF_GIVEN_(its parts). A model for which that is no macro,
+ * such as one from RBF_ANY_MODEL, gets every part. */
+#define RBF_GIVEN_(value) ~, (value)
+#define RBF_GIVEN_OR_(given, otherwise) RBF_SECOND_(given, otherwise, ~)
+#define RBF_SECOND_(first, second, ...) second
+#define RBF_OR_PARTS_(name) | RBF_GIVEN_OR_(RBF_PARTS_OF_##name, RBF_EVERY_PART)
+
+#define RBF_DEFINE_LINKED_(name, parts)                                                            \
+    RBF_DEFINE_IN_EACH_(name, RBF_IN_FLOAT32_(parts), RBF_IN_FIXED_(parts))
+#define RBF_DEFINE_IN_EACH_(name, real, fixed)                                                     \
+    RBF_DEFINE_KERNEL_(name##_kernel, real, );                                                     \
+    RBF_DEFINE_KERNEL_(name##_kernel_fixed, fixed, _fixed);                                        \
+    static const rbf_rules name##_rules = RBF_RULES_(real, );                                      \
+    static const rbf_rules name##_rules_fixed = RBF_RULES_(fixed, _fixed);                         \
+    static const rbf_linked name = {(real) | (fixed),                                              \
+                                    RBF_PAIR_(real, fixed, RBF_EVERY_PART, &name##_kernel),        \
+                                    RBF_PAIR_(real, fixed, RBF_EVERY_PART, &name##_rules),         \
+                                    RBF_PAIR_(real, fixed, RBF_PART_SOAK, rbf_serve_soak),         \
+                                    RBF_PAIR_(real, fixed, RBF_PART_BENCH, rbf_serve_measure)}
+#define RBF_PAIR_(real, fixed, part, symbol)                                                       \
+    { RBF_IF_(real, part, symbol), RBF_IF_(fixed, part, symbol##_fixed) }
+
+/* An export defines RBF_EXPORTED_FLOAT32_ or RBF_EXPORTED_FIXED_ likewise. With neither, a service
+ * learns in both. */
+#define RBF_SERVICE_RULES_                                                                         \
+    RBF_SERVICE_RULES_IF_(RBF_GIVEN_OR_(RBF_EXPORTED_FLOAT32_, 0),                                 \
+                          RBF_GIVEN_OR_(RBF_EXPORTED_FIXED_, 0))
+#define RBF_SERVICE_RULES_IF_(real, fixed)                                                         \
+    ((real) || !(fixed) ? &rbf_every_rule : NULL),                                                 \
+        ((fixed) || !(real) ? &rbf_every_rule_fixed : NULL)
+
 /* A file that was compiled with another frame size than the library fails to link. */
 #define RBF_OF_THIS_SIZE_(name)                                                                    \
     RBF_JOIN_(RBF_JOIN_(name##_, RBF_BODY_WORDS), RBF_JOIN_(x, RBF_WINDOW))
@@ -82,7 +136,9 @@ typedef struct {
 #define RBF_JOIN_EXPANDED_(first, second) first##second
 
 /* The parts of RBF_UNIT. */
-#define RBF_DEFINE_MODEL_(name) static rbf_word name##_history[name##_history_words];
+#define RBF_DEFINE_MODEL_(name)                                                                    \
+    static rbf_word name##_history[name##_history_words];                                          \
+    RBF_GIVEN_OR_(RBF_FORBIDDEN_BY_##name, )
 #define RBF_ENTRY_(name) {&name##_export, name##_history, name##_history_words},
 #define RBF_SLOT_(name) char name##_slot[name##_slot_words];
 #define RBF_WORK_(name) char name##_work[name##_work_words];

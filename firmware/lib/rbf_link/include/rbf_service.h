@@ -73,6 +73,7 @@ typedef struct {
     const rbf_service_config *config;
     rbf_models *models;
     rbf_link *link;
+    const rbf_rules *rules[2];
     uint32_t saved_at;
     uint32_t lifetime_saves;
     uint32_t heard_at;
@@ -84,9 +85,13 @@ typedef struct {
 } rbf_service;
 
 /* `models` is from rbf_unit_models, and `link` is `unit.link`, or NULL if the unit is never polled.
- * `config` must outlive `service`. `now_ms` may wrap around. */
-void rbf_service_init(rbf_service *service, const rbf_service_config *config, rbf_models *models,
-                      rbf_link *link, uint32_t now_ms);
+ * `config` must outlive `service`. `now_ms` may wrap around. It links the guard and every rule, in
+ * the arithmetics of the exports whose headers the calling file includes. */
+#define rbf_service_init(service, config, models, link, now_ms)                                    \
+    rbf_service_start_(service, config, models, link, now_ms, RBF_SERVICE_RULES_)
+void rbf_service_start_(rbf_service *service, const rbf_service_config *config, rbf_models *models,
+                        rbf_link *link, uint32_t now_ms, const rbf_rules *in_float32,
+                        const rbf_rules *in_fixed);
 
 /* Learns that `inputs` (the whole window, in a time series) should give `references`. Unless the
  * outcome is RBF_SERVICE_LEARNED, the live model's parameters are unchanged. If the model's stages

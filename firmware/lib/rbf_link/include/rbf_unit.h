@@ -118,6 +118,7 @@ typedef struct rbf_unit {
     rbf_word *slots;
     size_t slot_words;
     size_t work_words; /* a model that needs more, with its stages' history, is refused */
+    const rbf_linked *linked;
 } rbf_unit;
 
 /* Defines `unit` and all its memory, at file scope, for one to eight exported models. Their order
@@ -132,6 +133,7 @@ typedef struct rbf_unit {
     typedef union {                                                                                \
         RBF_EACH_(RBF_WORK_, __VA_ARGS__)                                                          \
     } unit##_any_work;                                                                             \
+    RBF_DEFINE_LINKED_(unit##_linked, (0u RBF_EACH_(RBF_OR_PARTS_, __VA_ARGS__)));                 \
     static rbf_link_memory unit##_link;                                                            \
     static rbf_port unit##_port_copy;                                                              \
     static rbf_flash unit##_flash_copy;                                                            \
@@ -142,11 +144,11 @@ typedef struct rbf_unit {
     const rbf_unit unit = {(rbf_link *)&unit##_link, unit##_work,    &unit##_port_copy,            \
                            &unit##_flash_copy,       unit##_entries, unit##_models,                \
                            RBF_COUNT_(__VA_ARGS__),  unit##_slots,   sizeof(unit##_any_slot),      \
-                           sizeof(unit##_any_work)}
+                           sizeof(unit##_any_work),  &unit##_linked}
 
 /* Declares a model for RBF_UNIT with no export, so with no contract, factory model or NAME_step:
  * for firmware that records the log from which its first model will be trained, or that runs any
- * model through rbf_models_live. */
+ * model through rbf_models_live. Its unit links every part of the library. */
 #define RBF_ANY_MODEL(name, slot_words, work_words)                                                \
     enum {                                                                                         \
         name##_slot_words = (slot_words),                                                          \

@@ -15,7 +15,7 @@ extern "C" {
 
 #define RBF_HEADER_WORDS 2u
 
-typedef struct {
+typedef struct rbf_packet {
     uint32_t connection;
     uint8_t kind;
     uint8_t tag;

@@ -5,7 +5,7 @@
 
 #define LONGEST_TEXT 64u
 #define TEXTS 4u
-#define LIMITS 4u
+#define LIMITS 5u
 
 /* Takes a stream of bytes, and keeps only the part that a host asked for. */
 typedef struct {
@@ -52,7 +52,8 @@ static uint32_t features(const rbf_link *link) {
            (link->locked ? RBF_FEATURE_LOCKED : 0) |
            (rbf_models_can_store(link->unit->models) ? RBF_FEATURE_STORE : 0) |
            (port->sense != NULL ? RBF_FEATURE_SENSORS : 0) |
-           (port->measure != NULL ? RBF_FEATURE_COST : 0) |
+           (port->measure != NULL && link->unit->linked->parts & RBF_PART_BENCH ? RBF_FEATURE_COST
+                                                                                : 0) |
            (port->diagnose != NULL ? RBF_FEATURE_DIAGNOSIS : 0);
 }
 
@@ -77,6 +78,7 @@ void rbf_send_identity(const rbf_link *link, const rbf_packet *hello) {
     put_word(&out, RBF_WINDOW);
     put_word(&out, RBF_IMAGE_VERSION);
     put_word(&out, (uint32_t)link->unit->count);
+    put_word(&out, link->unit->linked->parts);
     rbf_frame_words(words, out.position / 4u, port->write, port->context);
 }
 

@@ -33,6 +33,10 @@ struct rbf_link {
 typedef char rbf_link_fits[sizeof(rbf_link) <= sizeof(rbf_link_memory) ? 1 : -1];
 typedef char rbf_packet_is_a_frame[sizeof(rbf_packet) == RBF_LINK_FRAME_BYTES ? 1 : -1];
 
+static inline const rbf_rules *rbf_rules_for(const rbf_unit *unit, const rbf_model *model) {
+    return unit->linked->rules[model->arithmetic];
+}
+
 /* Whether the host needs the staging slot and the live models left alone. One that only reads does
  * not. */
 bool rbf_link_pauses_learning(const rbf_link *link);

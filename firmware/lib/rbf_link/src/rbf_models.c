@@ -170,7 +170,8 @@ rbf_refusal rbf_models_stage(rbf_models *models, rbf_extent extent) {
     if (rbf_extent_words(extent) > models->unit->slot_words) {
         return RBF_REFUSAL_TOO_BIG;
     }
-    if (rbf_any_open(&slot->model, slot->words, (size_t)extent.image_words) != RBF_OK) {
+    if (rbf_open_linked(models->unit->linked->kernels, &slot->model, slot->words,
+                        (size_t)extent.image_words) != RBF_OK) {
         return RBF_REFUSAL_INVALID_MODEL;
     }
     if (slot->model.work_words + rbf_history_of_stages(&slot->model) > models->unit->work_words) {

@@ -137,11 +137,23 @@ static rbf_refusal serve_teach(rbf_link *link, const rbf_packet *request, rbf_pa
     link->learner.rule = (rbf_rule)teach->rule;
     link->learner.rate.bits = teach->rate;
     link->learner.state = link->port->state;
-    if (rbf_state_words(&slot->model, link->learner.rule) > link->port->state_words) {
+    const rbf_rules *rules = rbf_rules_for(link->unit, &slot->model);
+    if (rbf_rules_state_words(rules, &slot->model, link->learner.rule) > link->port->state_words) {
         return RBF_REFUSAL_TOO_BIG;
     }
-    link->taught = rbf_any_can_learn(&slot->model, &link->learner);
+    link->taught = rbf_rules_can_learn(rules, &link->learner);
     return link->taught ? RBF_DONE : RBF_REFUSAL_INVALID_LEARNER;
+}
+
+static rbf_refusal serve_if_linked(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
+    const rbf_slot *slot = link->models->staged;
+    const rbf_linked *linked = link->unit->linked;
+    rbf_server *const *servers = request->kind == RBF_KIND_SOAK ? linked->soak : linked->measure;
+    if (!slot->valid) {
+        return RBF_REFUSAL_NO_MODEL;
+    }
+    rbf_server *serve = servers[slot->model.arithmetic];
+    return serve != NULL ? serve(link, request, reply) : RBF_REFUSAL_UNSUPPORTED;
 }
 
 static rbf_refusal serve_commit(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
@@ -216,7 +228,7 @@ typedef enum {
 } effect;
 
 typedef struct {
-    rbf_refusal (*serve)(rbf_link *link, const rbf_packet *request, rbf_packet *reply);
+    rbf_server *serve;
     uint8_t least_words;
     uint8_t effect;
 } handler;
@@ -229,8 +241,8 @@ static const handler handlers[] = {
     [RBF_KIND_STAGE] = {serve_stage, RBF_WORDS_IN(rbf_stage_body), STAGES},
     [RBF_KIND_TEACH] = {serve_teach, RBF_WORDS_IN(rbf_teach_body), STAGES},
     [RBF_KIND_RUN] = {rbf_serve_run, RBF_WORDS_BEFORE_DATA(rbf_run_body), STAGES},
-    [RBF_KIND_SOAK] = {rbf_serve_soak, RBF_WORDS_BEFORE_DATA(rbf_soak_body), STAGES},
-    [RBF_KIND_MEASURE] = {rbf_serve_measure, RBF_WORDS_BEFORE_DATA(rbf_measure_body), STAGES},
+    [RBF_KIND_SOAK] = {serve_if_linked, RBF_WORDS_BEFORE_DATA(rbf_soak_body), STAGES},
+    [RBF_KIND_MEASURE] = {serve_if_linked, RBF_WORDS_BEFORE_DATA(rbf_measure_body), STAGES},
     [RBF_KIND_COMMIT] = {serve_commit, 0, STAGES},
     [RBF_KIND_SENSE] = {serve_sense, 0, READS},
     [RBF_KIND_CUSTOM] = {serve_custom, 0, INSTRUCTS},

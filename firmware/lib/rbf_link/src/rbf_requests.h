@@ -21,7 +21,5 @@ rbf_refusal rbf_serve_inject(rbf_link *link, const rbf_packet *request, rbf_pack
 rbf_word *rbf_staged_history(const rbf_link *link);
 
 rbf_refusal rbf_serve_run(rbf_link *link, const rbf_packet *request, rbf_packet *reply);
-rbf_refusal rbf_serve_soak(rbf_link *link, const rbf_packet *request, rbf_packet *reply);
-rbf_refusal rbf_serve_measure(rbf_link *link, const rbf_packet *request, rbf_packet *reply);
 
 #endif

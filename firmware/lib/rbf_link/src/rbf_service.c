@@ -15,17 +15,26 @@ static bool is_paused(const rbf_service *service) {
     return service->link != NULL && rbf_link_pauses_learning(service->link);
 }
 
+/* NULL if the guard is not linked in the model's arithmetic. */
+static const rbf_rules *rules_for(const rbf_service *service, const rbf_model *model) {
+    const rbf_rules *own = service->rules[model->arithmetic];
+    const rbf_rules *rules = own != NULL ? own : rbf_rules_for(service->models->unit, model);
+    return rules->guard != NULL ? rules : NULL;
+}
+
 static bool suits(const rbf_service *service, const rbf_model *model) {
     const rbf_service_config *config = service->config;
-    if (model == NULL || (config->learner.rule & RBF_GUARDED) != 0) {
+    if (model == NULL || rules_for(service, model) == NULL ||
+        (config->learner.rule & RBF_GUARDED) != 0) {
         return false;
     }
     /* A history must go on while a host uses the link's scratch. */
     const bool shares_work = service->link != NULL && service->link->unit->work == config->work;
     const size_t history_words = rbf_history_of_stages(model);
-    return rbf_state_words(model, config->learner.rule) <= config->state_words &&
-           rbf_any_can_learn(model, &config->learner) && history_words <= config->history_words &&
-           !(history_words > 0 && shares_work);
+    return rbf_rules_state_words(rules_for(service, model), model, config->learner.rule) <=
+               config->state_words &&
+           rbf_rules_can_learn(rules_for(service, model), &config->learner) &&
+           history_words <= config->history_words && !(history_words > 0 && shares_work);
 }
 
 static size_t appended_words(const rbf_model *model) {
@@ -80,7 +89,7 @@ static bool choose_bounds(const rbf_service *service, const rbf_word *anchor, rb
     const rbf_word *declared = service->models->exported->output_spans;
     rbf_model anchored = service->models->staged->model;
     anchored.parameters = anchor;
-    rbf_any_spans(&anchored, bounds, service->config->work);
+    rbf_output_spans(rules_for(service, &anchored), &anchored, bounds, service->config->work);
     bool found = true;
     for (size_t i = 0; i < anchored.outputs; i++) {
         const bool blank = bounds[i].bits == 0;
@@ -114,7 +123,7 @@ static bool anchor(rbf_service *service) {
         return false;
     }
     service->lifetime_saves = lifetime_saves_of(guard, model)->bits;
-    rbf_any_start(model, &config->learner);
+    rbf_rules_start(rules_for(service, model), model, &config->learner);
     const rbf_stored stored = models->stored;
     const bool published = rbf_models_publish(models) == RBF_DONE;
     models->stored = stored; /* Nothing has been learned. */
@@ -127,11 +136,11 @@ static bool is_anchored(const rbf_service *service) {
            guard_in(live) != NULL;
 }
 
-static bool is_outlier(const rbf_model *model, const rbf_word *outputs, const rbf_word *references,
-                       rbf_word limit) {
+static bool is_outlier(const rbf_rules *rules, const rbf_model *model, const rbf_word *outputs,
+                       const rbf_word *references, rbf_word limit) {
     rbf_word errors[RBF_MAX_OUTPUTS];
     const bool fixed = model->arithmetic == RBF_FIXED;
-    rbf_any_errors(model, outputs, references, errors);
+    rbf_rules_errors(rules, model, outputs, references, errors);
     for (size_t i = 0; limit.bits != 0 && i < model->outputs; i++) {
         const uint32_t bits = errors[i].bits;
         const uint32_t size = errors[i].integer >= 0 ? bits : fixed ? 0u - bits : bits & INT32_MAX;
@@ -152,8 +161,8 @@ static rbf_service_outcome update(rbf_service *service, const rbf_word *outputs,
     }
     rbf_word *guard = guard_in(models->staged);
     rbf_guard_action action;
-    if (rbf_guarded_update(spare, &config->learner, guard, outputs, references, config->work,
-                           &action) != RBF_OK) {
+    if (rbf_guarded_update(rules_for(service, spare), spare, &config->learner, guard, outputs,
+                           references, config->work, &action) != RBF_OK) {
         return RBF_SERVICE_REFUSED;
     }
     if (action == RBF_GUARD_IGNORED) {
@@ -201,7 +210,7 @@ static rbf_service_outcome learn(rbf_service *service, const rbf_word *inputs,
     if (status == RBF_OUT_OF_RANGE && !config->learn_out_of_range) {
         return RBF_SERVICE_OUT_OF_RANGE;
     }
-    if (is_outlier(live, outputs, references, config->largest_error)) {
+    if (is_outlier(rules_for(service, live), live, outputs, references, config->largest_error)) {
         return RBF_SERVICE_OUTLIER;
     }
     return update(service, outputs, references);
@@ -236,12 +245,15 @@ static uint32_t wait_between_saves(const rbf_service *service) {
     return doublings < 8u ? RBF_SERVICE_FIRST_SAVE_MS << doublings : RBF_SERVICE_SAVE_MS;
 }
 
-void rbf_service_init(rbf_service *service, const rbf_service_config *config, rbf_models *models,
-                      rbf_link *link, uint32_t now_ms) {
+void rbf_service_start_(rbf_service *service, const rbf_service_config *config, rbf_models *models,
+                        rbf_link *link, uint32_t now_ms, const rbf_rules *in_float32,
+                        const rbf_rules *in_fixed) {
     memset(service, 0, sizeof *service);
     service->config = config;
     service->models = models;
     service->link = link;
+    service->rules[RBF_FLOAT32] = in_float32;
+    service->rules[RBF_FIXED] = in_fixed;
     service->saved_at = now_ms;
     rbf_restart(config->history);
     models->service_counts = &service->saves;

@@ -1,5 +1,4 @@
 /* Starting a unit, and the application's calls on its models. rbf_link.c has those for the host. */
-#include "rbf_kernel.h"
 #include "rbf_link.h"
 
 #include <string.h>

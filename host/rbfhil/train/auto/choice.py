@@ -19,8 +19,9 @@ _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
     contest = _Contest(recipe, path, progress)
-    if path.chains and not (recipe.like and recipe.like.version == 1):
-        if (logged := path.with_chains(Screening(path).with_logarithms())) is not path:
+    if path.chains and recipe.may_use("projection"):
+        chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
+        if (logged := path.with_chains(chains)) is not path:
             contest.enter(logged)
         if recipe.filters:
             path = contest.method.path

@@ -91,14 +91,14 @@ class Method:
                 facts["rmse_near_rows"] = figures(trained.stated.rmse)
                 facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
-        if self._rows.is_curve and self._recipe.may_be_version_3:
+        if self._rows.is_curve and self._recipe.may_use("end-slopes"):
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
             trained = replace(trained, model=network)
         return trained
 
     @cached_property
     def _region(self) -> TrustedRange:
-        return self._layout.region(self._uncertainty.deviations, self._recipe.may_be_version_3)
+        return self._layout.region(self._uncertainty.deviations, self._recipe.may_use("region"))
 
     def _with_slopes_held(self, sought: Mask) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)

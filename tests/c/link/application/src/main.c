@@ -46,15 +46,22 @@ static float wander(float low, float high, uint32_t period_ms) {
     return low + (high - low) * 2.0f * (phase < 0.5f ? phase : 1.0f - phase);
 }
 
+#if defined(BAKED_IN) || defined(CACHED_POINTER)
+static rbf_status predict(const rbf_model *model, const void *inputs, void *output) {
+    rbf_word work[soc_work_words];
+    return rbf_any_predict(model, inputs, output, work);
+}
+#endif
+
 static rbf_status run_model(const soc_value *inputs, soc_value *output) {
 #if defined(BAKED_IN)
     rbf_model factory;
-    soc_open(&factory);
-    return soc_predict(&factory, inputs, output);
+    rbf_any_open(&factory, soc_record, SOC_IMAGE_WORDS);
+    return predict(&factory, inputs, output);
 #elif defined(CACHED_POINTER)
     static const rbf_model *cached;
     cached = cached != NULL ? cached : rbf_models_live(rbf_unit_models(&unit, &soc_export));
-    return soc_predict(cached, inputs, output);
+    return predict(cached, inputs, output);
 #else
     return soc_step(&unit, inputs, output);
 #endif

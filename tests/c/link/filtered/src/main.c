@@ -50,11 +50,14 @@ static rbf_status run_model(const float *inputs) {
 #if defined(FACTORY_CONSTANTS) || defined(SLOW_AND_UNCALIBRATED)
     static rbf_word history[SOC_HISTORY_WORDS];
     rbf_model factory;
-    soc_open(&factory);
-    return soc_next(&factory, history, inputs, &charge);
+    rbf_word work[SOC_WORK_WORDS];
+    rbf_any_open(&factory, soc_record, SOC_IMAGE_WORDS);
+    return rbf_step(&factory, history, inputs, &charge, work);
 #elif defined(OWN_HISTORY)
     static rbf_word history[soc_history_words];
-    return soc_next(rbf_models_live(rbf_unit_models(&unit, &soc_export)), history, inputs, &charge);
+    rbf_word work[soc_work_words];
+    const rbf_model *live = rbf_models_live(rbf_unit_models(&unit, &soc_export));
+    return rbf_step(live, history, inputs, &charge, work);
 #else
     return soc_step(&unit, inputs, &charge);
 #endif
