@@ -65,7 +65,7 @@ def factory_model(fault=None, *, fixed=False):
 
 @cache
 def build_application(
-    fault=None, *, board="native", fixed=False, settable=True, locked=False, soc=None, flags=()
+    fault=None, *, board="native", fixed=False, settable=True, locked=False, soc=None, flags=(), with_parts=()
 ):
     """The firmware's path. `soc` is exported in place of `factory_model(fault, fixed=fixed)`."""
     assert fault is None or fault in FAULTS
@@ -77,7 +77,7 @@ def build_application(
     with tempfile.TemporaryDirectory() as folder:
         project = Path(shutil.copytree(SOURCE, Path(folder) / "application"))
         export(soc or factory_model(fault, fixed=fixed), project / "src", name="soc", unit=True)
-        export(HEAT, project / "src", name="heat", unit=True)
+        export(HEAT, project / "src", name="heat", unit=True, with_parts=with_parts)
         return build(board, project=project, flags=[*defines, *flags])
 
 
@@ -141,3 +141,11 @@ def build_small_unit(board="microbit"):
         project = Path(shutil.copytree(SOURCE.with_name("small"), Path(folder) / "small"))
         export(HEAT, project / "src", name="heat", unit=True)
         return build(board, project=project)
+
+
+def build_lone_unit(model, **options):
+    """Firmware for `native` with this model alone, exported with `options`, and no snapshots."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(shutil.copytree(SOURCE.with_name("lone"), Path(folder) / "lone"))
+        export(model, project / "src", unit=True, **options)
+        return build("native", project=project)

@@ -65,7 +65,7 @@ def refused(reason):
 
 
 IMAGE = b"RBF\1" + bytes([1, 1, 1, 4]) + words(0, 16.0, 24.0, 20.0, 0.25, 1.5, 2.0)
-TEXTS = b"native\0\0bef32d2c315a289576f2a682\0\0\0\0" + words(100, 3, IMAGE_VERSION, 1)
+TEXTS = b"native\0\0bef32d2c315a289576f2a682\0\0\0\0" + words(100, 3, IMAGE_VERSION, 1, 0x07CF07FF)
 STAMP = words(2, 1_700_000_000) + b"run-7".ljust(24, b"\0")
 FACTORY, LEARNED = crc32(words(1.5, 2.0)), crc32(words(2.0, 2.0))
 LIVE = crc32(IMAGE[:-8] + words(2.0, 2.0))

@@ -32,7 +32,7 @@ CALLS = {
 
 def declared_in(header):
     """A declaration starts its line, and its name is the word before the first parenthesis."""
-    return re.findall(r"^(?!typedef)\w[\w *]*?(\w+)\(", header.read_text(), re.MULTILINE)
+    return re.findall(r"^(?!typedef|RBF_)\w[\w *]*?(\w+)\(", header.read_text(), re.MULTILINE)
 
 
 def test_the_public_headers_declare_these_calls_and_no_others():

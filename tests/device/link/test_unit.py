@@ -112,11 +112,11 @@ def test_two_models_are_stored_stamped_and_reverted_apart(start):
     ids=["order", "unit", "arithmetic", "other-model"],
 )
 def test_the_host_says_what_breaks_the_contract_and_the_device_refuses_it(start, model, words):
-    with start() as device:
+    with start(with_parts="fixed") as device:
         with pytest.raises(InputError, match=words):
             store(device, model)
         for data in b"", label(Contract.of(compile_model(model).model), None):
-            with pytest.raises(InputError, match="refused to commit"):
+            with pytest.raises(InputError, match="refused to commit: its application"):
                 device.call(messages.Commit(data))
         assert charge(device) == charge_by(SOC)
 
