@@ -14,17 +14,26 @@ from rbfhil.errors import OLD_OR_NEW, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.exact.network import Learner, Learning, Network, Results
 from rbfhil.exact.prediction import Prediction, RunnableModel, decode_results, encode_rows
+from rbfhil.link.banks import StoredRecord, read_records
 from rbfhil.link.batches import Batch, read_batch, split, to_bytes, to_words
 from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
-from rbfhil.link.info import TooBigError, read_identity
+from rbfhil.link.info import FirmwareTooOldError, TooBigError, read_identity
 from rbfhil.link.snapshots import Signals, Snapshots, Watcher
 from rbfhil.link.unit import About, LiveStatus, Stamp, label, read_about, read_status
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.progress import Progress, silent
 from rbfhil.protocol import messages
-from rbfhil.protocol.messages import Condition, FeatureFlag, Region, Reply, Request, RunRequest
+from rbfhil.protocol.messages import (
+    Condition,
+    FeatureFlag,
+    Region,
+    Reply,
+    Request,
+    RunRequest,
+    Stored,
+)
 from rbfhil.protocol.packets import data_words, pad_to_words
 
 # A Cortex-M0 at 16 MHz spends up to 800 cycles of software floating point on a word of a model.
@@ -183,6 +192,26 @@ class Device:
         if zlib.crc32(record) != condition.live_checksum:
             raise _ChangedError("the live model changed while it was being read")
         return RunnableModel.of(decompile(to_words(record[:image_end]), record[image_end:end]))
+
+    def stored_records(self) -> list[StoredRecord]:
+        """The sound records in the selected model's banks, newest first."""
+        if FeatureFlag.BANKS not in self.info.features:
+            raise FirmwareTooOldError(
+                "the unit's firmware is too old to give a stored model that it doesn't run. "
+                "Update the firmware, and the model can be pulled"
+            )
+        with self.holding():
+            return read_records(self.read) if self.info.can_store else []
+
+    def stored_model(self) -> RunnableModel | None:
+        """The model in flash, even one that the firmware can't run, if there is one."""
+        if FeatureFlag.BANKS not in self.info.features:
+            if (stored := self.condition().stored) == Stored.NOTHING:
+                return None
+            if stored == Stored.LIVE:
+                return self.live_model()
+        records = self.stored_records()
+        return records[0].model() if records else None
 
     def commit(self, stamp: Stamp | None = None) -> None:
         """Store the staged model with `stamp` and make it live, in one step. None stays staged."""

@@ -79,7 +79,12 @@ class About:
     name: str = "model"
     contract: Contract | None = None
     signals: Signals | None = None
-    can_store: bool = False
+    bank_words: int = 0
+    """The longest record that its banks hold. Firmware without the feature BANKS gives 1."""
+
+    @property
+    def can_store(self) -> bool:
+        return self.bank_words > 0
 
 
 def label(contract: Contract, stamp: Stamp | None) -> bytes:
@@ -97,26 +102,27 @@ def read_status(condition: Condition, described: Provenance | None) -> LiveStatu
             trouble = Trouble.UNUSABLE if stored is Stored.UNUSABLE else Trouble.NONE
             return LiveStatus(None, trouble, None, stored)
         origin, trouble = Origin(described.origin), Trouble(described.trouble)
-        return LiveStatus(origin, trouble, _read_stamp(described), stored)
+        stamp = read_stamp(described.stamp_kind, described.stamp_time, described.data)
+        return LiveStatus(origin, trouble, stamp, stored)
     except ValueError as error:
         raise DeviceError(f"the unit's firmware is newer than this rbfhil: {error}") from error
 
 
-def _read_stamp(described: Provenance) -> Stamp | None:
-    kind = StampKind(described.stamp_kind)
-    if kind is StampKind.NONE:
+def read_stamp(kind: int, seconds: int, text: bytes) -> Stamp | None:
+    """Raises ValueError for a kind from a later release."""
+    if StampKind(kind) is StampKind.NONE:
         return None
     return Stamp(
-        "push" if kind is StampKind.PUSH else "calibration",
-        described.data[:STAMP_ID_BYTES].rstrip(b"\0").decode(errors="ignore"),
-        datetime.fromtimestamp(described.stamp_time, timezone.utc),
+        "push" if kind == StampKind.PUSH else "calibration",
+        text[:STAMP_ID_BYTES].rstrip(b"\0").decode(errors="ignore"),
+        datetime.fromtimestamp(seconds, timezone.utc),
     )
 
 
 def read_about(data: bytes) -> About:
-    """A flag, two counts, the contract, a kind and a step for each signal, then all the texts."""
+    """Three counts, the contract, a kind and a step for each signal, then all the texts."""
     try:
-        can_store, contract_bytes, count = _ABOUT.unpack_from(data)
+        bank_words, contract_bytes, count = _ABOUT.unpack_from(data)
         table = _ABOUT.size + contract_bytes
         texts = table + count * _SIGNAL.size
         name, *words = data[texts:].decode(errors="replace").split("\0")[: 1 + 2 * count]
@@ -133,4 +139,4 @@ def read_about(data: bytes) -> About:
         any(SignalKind.RESTARTABLE in kind for kind, _ in found),
     )
     contract = Contract.decode(data[_ABOUT.size : table]) if contract_bytes else None
-    return About(name, contract, signals if found else None, bool(can_store))
+    return About(name, contract, signals if found else None, bank_words)

@@ -52,6 +52,9 @@ class Region(IntEnum):
     """The selected model's name, storage and contract, and what its snapshots hold."""
     SERVICE = 5
     """The counts of learning in service."""
+    FIRST_BANK = 6
+    SECOND_BANK = 7
+    """The selected model's flash, as it is."""
 
 
 class FeatureFlag(IntFlag):
@@ -63,6 +66,8 @@ class FeatureFlag(IntFlag):
     UNIT = 32
     """The handshake states the frame size, a commit takes a label, and kinds 14 to 19 exist."""
     DIAGNOSIS = 64
+    BANKS = 128
+    """A model's banks can be read, ABOUT gives their room, and a Revert may withdraw a record."""
 
 
 class Mode(IntFlag):
@@ -288,6 +293,9 @@ class Describe(Request[Provenance], frozen=True):
 
 class Revert(Request[Message], frozen=True):
     kind = 16
+    data: bytes = b""
+    """Nothing stores "no model". A word erases the newest record instead, so that the one before
+    it counts again: then 1 runs the factory model, as `rbf_models_use_factory` does."""
 
 
 class Hold(Request[Message], frozen=True):

@@ -134,7 +134,7 @@ static uint32_t stored_version(const rbf_flash *flash, unsigned pair) {
     rbf_found found;
     rbf_store_load(flash, pair, words, WORDS, &found);
     assert(!found.damaged && !found.unusable && words[0].bits == words[WORDS - 1].bits);
-    return found.extent.image_words == WORDS ? words[0].bits : 0;
+    return found.image_words == WORDS ? words[0].bits : 0;
 }
 
 static void save_through_cuts(const rbf_flash *flash) {

@@ -126,8 +126,10 @@ static void check_names(void) {
     REQUIRE(rbf_models_save(rbf_unit_models(&unit, &left_export)) == RBF_DONE, "no save");
     REQUIRE(!rbf_models_can_store(rbf_unit_models(&unit, &right_export)), "two banks served two");
     rbf_unit_init(&reordered, &port);
-    REQUIRE(rbf_unit_models(&reordered, &right_export)->trouble == RBF_TROUBLE_BREAKS_CONTRACT,
+    REQUIRE(rbf_unit_models(&reordered, &right_export)->origin == RBF_ORIGIN_FACTORY,
             "a model took another's record");
+    REQUIRE(rbf_unit_models(&reordered, &left_export)->origin == RBF_ORIGIN_FLASH,
+            "a model that moved lost its record");
     rbf_unit_init(&unit, &port);
     REQUIRE(rbf_unit_models(&unit, &left_export)->origin == RBF_ORIGIN_FLASH,
             "a model lost its own record");

@@ -26,8 +26,8 @@ extern "C" {
     (RBF_WHOLE_UNITS_(4ul * (words) + 68u, program_bytes) + RBF_WHOLE_UNITS_(8u, program_bytes))
 #define RBF_WHOLE_UNITS_(bytes, unit) (((bytes) + (unit)-1u) / (unit) * (unit))
 
-/* Flash or EEPROM, as banks of equal size that share no erase unit. Each model takes two: the first
- * model has banks 0 and 1. Offsets count bytes from a bank's start. The callbacks may block, and
+/* Flash or EEPROM, as banks of equal size that share no erase unit. Each model takes a pair, such
+ * as 0 and 1. Offsets count bytes from a bank's start. The callbacks may block, and
  * return false if they fail. */
 typedef struct {
     unsigned bank_count;    /* 0 where there is no flash to use */

@@ -92,7 +92,8 @@ typedef struct {
 
     /* The rest is private to the library. */
     uint8_t service_words;
-    uint8_t index;           /* among the unit's models, and so of its pair of banks */
+    uint8_t index;           /* among the unit's models */
+    uint8_t pair;            /* of banks */
     volatile uint8_t live;   /* which of `views`: a byte, which every core writes in one step */
     volatile uint8_t visits; /* odd during a step */
     const struct rbf_unit *unit;
@@ -120,8 +121,8 @@ typedef struct rbf_unit {
     size_t work_words; /* a model that needs more, with its stages' history, is refused */
 } rbf_unit;
 
-/* Defines `unit` and all its memory, at file scope, for one to eight exported models. Their order
- * gives each its banks, so later firmware adds new ones at the end. There is a slot for each model
+/* Defines `unit` and all its memory, at file scope, for one to eight exported models. Each finds
+ * its stored record by its name, so later firmware may reorder them. There is a slot for each model
  * and one for staging, all of the size that the largest needs. */
 #define RBF_UNIT(unit, ...)                                                                        \
     RBF_EACH_(RBF_DEFINE_MODEL_, __VA_ARGS__)                                                      \

@@ -28,8 +28,9 @@ static void put_word(excerpt *out, uint32_t word) {
 }
 
 static void put_text(excerpt *out, const char *text, size_t longest) {
-    const size_t length = text != NULL ? strlen(text) : 0;
-    put(out, text, length < longest ? length : longest);
+    for (size_t i = 0; text != NULL && i < longest && text[i] != '\0'; i++) {
+        put(out, &text[i], 1);
+    }
     put(out, "", 1);
 }
 
@@ -48,7 +49,7 @@ static void finish_word(excerpt *out) {
 
 static uint32_t features(const rbf_link *link) {
     const rbf_port *port = link->port;
-    return RBF_FEATURE_UNIT | (port->emulated ? RBF_FEATURE_EMULATED : 0) |
+    return RBF_FEATURE_UNIT | (port->emulated ? RBF_FEATURE_EMULATED : 0) | RBF_FEATURE_BANKS |
            (link->locked ? RBF_FEATURE_LOCKED : 0) |
            (rbf_models_can_store(link->unit->models) ? RBF_FEATURE_STORE : 0) |
            (port->sense != NULL ? RBF_FEATURE_SENSORS : 0) |
@@ -93,7 +94,7 @@ size_t rbf_about(const rbf_models *models, size_t offset, rbf_word *words, size_
     const rbf_snapshots *snapshots = models->snapshots;
     const size_t signals = snapshots != NULL ? snapshots->count : 0;
     excerpt out = {(uint8_t *)words, offset * sizeof *words, count * sizeof *words, 0};
-    put_word(&out, rbf_models_can_store(models));
+    put_word(&out, rbf_store_room(models->unit->flash, models->pair));
     put_word(&out, exported->contract.text_bytes);
     put_word(&out, (uint32_t)signals);
     put(&out, exported->contract.text, exported->contract.text_bytes);

@@ -5,16 +5,29 @@
 
 #include <string.h>
 
+#define MOST_PAIRS 8u /* as RBF_UNIT has names */
+#define NO_PAIR UINT8_MAX
+/* A stored name up to this binds no firmware: it is unknown, or the end of an RBF_ANY_MODEL's. */
+#define LOOSE_NAME 0xFFFFu
+
 static const rbf_contract *contract_of(const rbf_models *models) {
     const rbf_contract *contract = &models->exported->contract;
     return contract->text != NULL ? contract : NULL;
 }
 
-/* The name is held to only with a contract. It keeps two models of one contract, such as a left and
- * a right wheel's, from taking each other's records when later firmware reorders them. */
 static uint32_t name_checksum(const rbf_models *models) {
-    const char *name = contract_of(models) != NULL ? models->exported->name : "";
-    return rbf_crc_bytes(0, name, strlen(name));
+    uint32_t crc = 0;
+    for (const char *letter = models->exported->name; *letter != '\0'; letter++) {
+        crc = rbf_crc_bytes(crc, letter, 1);
+    }
+    return crc;
+}
+
+/* The record of a model with no contract must load in later firmware of any name. So it has only
+ * enough of its name to be told from its neighbours', and none if it is alone. */
+static uint32_t name_to_store(const rbf_models *models) {
+    const uint32_t loose = models->unit->count > 1u ? LOOSE_NAME : 0u;
+    return name_checksum(models) & (contract_of(models) != NULL ? UINT32_MAX : loose);
 }
 
 static bool agrees(uint32_t checksum, uint32_t expected) {
@@ -28,7 +41,7 @@ static bool keeps_contract(const rbf_models *models, const rbf_label *label) {
            (model->arithmetic == contract->arithmetic && model->channels == contract->channels &&
             model->inputs == contract->inputs && model->outputs == contract->outputs &&
             agrees(label->contract_checksum, contract->checksum) &&
-            agrees(label->name_checksum, name_checksum(models)));
+            (label->name_checksum <= LOOSE_NAME || label->name_checksum == name_checksum(models)));
 }
 
 size_t rbf_history_of_stages(const rbf_model *model) {
@@ -98,44 +111,130 @@ static void make_live(rbf_models *models, rbf_origin origin, const rbf_label *la
     models->label = *label;
 }
 
-static void load_stored(rbf_models *models) {
+/* Stages the newest sound record of a pair, or says why this model can't run it. */
+static rbf_trouble stage_stored(rbf_models *models, unsigned pair, rbf_found *found) {
     const rbf_unit *unit = models->unit;
-    rbf_found found;
-    rbf_store_load(unit->flash, models->index, models->staged->words, unit->slot_words, &found);
-    models->trouble = found.damaged ? RBF_TROUBLE_DAMAGED : RBF_TROUBLE_NONE;
-    if (!found.unusable && found.extent.image_words == 0) {
-        return;
+    rbf_store_load(unit->flash, pair, models->staged->words, unit->slot_words, found);
+    const rbf_extent extent = {found->image_words, found->tail.description_bytes};
+    if (found->unusable || rbf_models_stage(models, extent) != RBF_DONE) {
+        return RBF_TROUBLE_UNUSABLE;
     }
-    /* An older record never stands in for a sound one: it is a calibration that was replaced. */
-    models->stored = RBF_STORED_UNUSABLE;
-    if (found.unusable || rbf_models_stage(models, found.extent) != RBF_DONE) {
-        models->trouble = RBF_TROUBLE_UNUSABLE;
-    } else if (check_staged(models, &found.label) != RBF_DONE) {
-        models->trouble = RBF_TROUBLE_BREAKS_CONTRACT;
+    return check_staged(models, &found->tail.label) == RBF_DONE ? RBF_TROUBLE_NONE
+                                                                : RBF_TROUBLE_BREAKS_CONTRACT;
+}
+
+/* Makes live what a start would find. */
+static void load_stored(rbf_models *models) {
+    rbf_found found;
+    const rbf_trouble trouble = stage_stored(models, models->pair, &found);
+    rbf_origin origin = found.damaged ? RBF_ORIGIN_OLDER_RECORD : RBF_ORIGIN_FLASH;
+    models->trouble = found.damaged ? RBF_TROUBLE_DAMAGED : RBF_TROUBLE_NONE;
+    models->stored = RBF_STORED_LIVE;
+    if (trouble != RBF_TROUBLE_NONE) {
+        models->stored = RBF_STORED_NOTHING;
+        if (found.unusable || found.image_words > 0) {
+            /* An older record never stands in for it: that is a calibration that was replaced. */
+            models->trouble = trouble;
+            models->stored = RBF_STORED_UNUSABLE;
+        } else if (rbf_models_use_factory(models) == RBF_DONE) {
+            return;
+        }
         models->staged->valid = false;
-    } else {
-        make_live(models, found.damaged ? RBF_ORIGIN_OLDER_RECORD : RBF_ORIGIN_FLASH, &found.label);
-        models->stored = RBF_STORED_LIVE;
+        origin = RBF_ORIGIN_NOWHERE;
+        memset(&found, 0, sizeof found);
+    }
+    make_live(models, origin, &found.tail.label);
+}
+
+/* What a pair of banks holds. */
+typedef struct {
+    uint32_t name;
+    uint32_t contract;
+    bool occupied; /* by a model, sound or decayed */
+    bool free;
+} holding;
+
+/* A model's claims to a pair, strongest first. A record that no name claims may be that of a model
+ * that was renamed, which must report it rather than run its factory model in silence. */
+enum {
+    BY_NAME,
+    BY_RUNNING, /* a record whose name does not bind */
+    BY_CONTRACT,
+    BY_ELIMINATION,
+    AS_EMPTY,
+    CLAIMS
+};
+
+static bool claims(rbf_models *models, unsigned pair, const holding *held, unsigned claim) {
+    const rbf_contract *contract = contract_of(models);
+    rbf_found found;
+    if (claim == BY_NAME) {
+        const uint32_t name = name_checksum(models);
+        return held->name != 0 && (held->name == name || held->name == (name & LOOSE_NAME));
+    }
+    if (claim == BY_RUNNING) {
+        /* With no contract a model runs anything, which shows nothing. */
+        return held->occupied && held->name <= LOOSE_NAME &&
+               (contract != NULL ? stage_stored(models, pair, &found) == RBF_TROUBLE_NONE
+                                 : pair == models->index);
+    }
+    if (claim == BY_CONTRACT) {
+        return held->occupied && contract != NULL && held->contract == contract->checksum;
+    }
+    /* A record in a later pair is of a model that was dropped, and holds up no other. */
+    return pair < models->unit->count && (held->occupied || claim == AS_EMPTY);
+}
+
+/* Each claim is heard first for the pair at a model's own place, then for any. */
+static void find_pairs(const rbf_unit *unit) {
+    holding pairs[MOST_PAIRS];
+    for (unsigned pair = 0; pair < MOST_PAIRS; pair++) {
+        rbf_found found;
+        rbf_store_load(unit->flash, pair, NULL, 0, &found);
+        pairs[pair].name = found.tail.label.name_checksum;
+        pairs[pair].contract = found.tail.label.contract_checksum;
+        pairs[pair].occupied = found.unusable || found.damaged;
+        pairs[pair].free = rbf_store_exists(unit->flash, pair);
+    }
+    for (unsigned turn = 0; turn < 2u * CLAIMS; turn++) {
+        for (unsigned match = 0; match < unit->count * MOST_PAIRS; match++) {
+            const unsigned index = match / MOST_PAIRS, pair = match % MOST_PAIRS;
+            rbf_models *models = &unit->models[index];
+            if (models->pair == NO_PAIR && pairs[pair].free && (turn % 2u != 0 || pair == index) &&
+                claims(models, pair, &pairs[pair], turn / 2u)) {
+                models->pair = (uint8_t)pair;
+                pairs[pair].free = false;
+            }
+        }
     }
 }
 
-void rbf_models_start(const rbf_unit *unit, size_t index) {
-    rbf_models *models = &unit->models[index];
-    memset(models, 0, sizeof *models);
-    models->unit = unit;
-    models->index = (uint8_t)index;
-    models->exported = unit->entries[index].exported;
-    models->views[0].words = &unit->slots[(index + 1u) * unit->slot_words];
-    if (index == 0) {
-        models->staged = &models->views[1];
-        models->staged->words = unit->slots;
-    } else {
-        models->staged = unit->models[0].staged;
+void rbf_models_start(const rbf_unit *unit) {
+    rbf_slot *staged = &unit->models->views[1];
+    for (size_t i = 0; i < unit->count; i++) {
+        rbf_models *models = &unit->models[i];
+        memset(models, 0, sizeof *models);
+        models->unit = unit;
+        models->index = (uint8_t)i;
+        models->pair = NO_PAIR;
+        models->exported = unit->entries[i].exported;
+        models->views[0].words = &unit->slots[(i + 1u) * unit->slot_words];
+        models->staged = staged;
     }
-    load_stored(models);
-    if (models->stored == RBF_STORED_NOTHING) {
-        (void)rbf_models_use_factory(models);
+    staged->words = unit->slots;
+    find_pairs(unit);
+    for (size_t i = 0; i < unit->count; i++) {
+        load_stored(&unit->models[i]);
     }
+}
+
+bool rbf_models_stored_label(const rbf_models *models, rbf_label *label) {
+    rbf_found found;
+    rbf_store_load(models->unit->flash, models->pair, NULL, 0, &found);
+    if (found.unusable) {
+        *label = found.tail.label;
+    }
+    return found.unusable;
 }
 
 const rbf_slot *rbf_models_live_slot(const rbf_models *models) {
@@ -161,7 +260,7 @@ void rbf_models_leave(rbf_models *models) {
 }
 
 bool rbf_models_can_store(const rbf_models *models) {
-    return rbf_store_exists(models->unit->flash, models->index);
+    return rbf_store_exists(models->unit->flash, models->pair);
 }
 
 rbf_refusal rbf_models_stage(rbf_models *models, rbf_extent extent) {
@@ -203,7 +302,7 @@ rbf_refusal rbf_models_stage_live(rbf_models *models) {
 /* A model that the application itself supplies keeps its contract. */
 static rbf_label own_label(const rbf_models *models) {
     rbf_label label = {0};
-    label.name_checksum = name_checksum(models);
+    label.name_checksum = name_to_store(models);
     label.contract_checksum = contract_of(models) != NULL ? contract_of(models)->checksum : 0u;
     return label;
 }
@@ -246,8 +345,11 @@ static const rbf_models *stored_beside(const rbf_models *models, size_t index) {
 static uint32_t checksum_of_others(const rbf_models *models) {
     uint32_t sum = 0;
     for (size_t i = 0; i < models->unit->count; i++) {
-        if (stored_beside(models, i) != NULL) {
-            sum += rbf_store_checksum(models->unit->flash, (unsigned)i);
+        const rbf_models *other = stored_beside(models, i);
+        if (other != NULL) {
+            rbf_found found;
+            rbf_store_load(models->unit->flash, other->pair, NULL, 0, &found);
+            sum += found.checksum;
         }
     }
     return sum;
@@ -258,7 +360,7 @@ static void restore_others(const rbf_models *models) {
         const rbf_models *other = stored_beside(models, i);
         if (other != NULL) {
             const rbf_slot *live = rbf_models_live_slot(other);
-            (void)rbf_store_save(models->unit->flash, other->index, live->words, live->extent,
+            (void)rbf_store_save(models->unit->flash, other->pair, live->words, live->extent,
                                  &other->label);
         }
     }
@@ -270,7 +372,7 @@ static bool store(rbf_models *models, const rbf_word *words, rbf_extent extent,
                   const rbf_label *label) {
     const rbf_flash *flash = models->unit->flash;
     const uint32_t others = checksum_of_others(models);
-    const bool saved = rbf_store_save(flash, models->index, words, extent, label);
+    const bool saved = rbf_store_save(flash, models->pair, words, extent, label);
     if (checksum_of_others(models) != others) {
         restore_others(models);
         return false;
@@ -278,7 +380,7 @@ static bool store(rbf_models *models, const rbf_word *words, rbf_extent extent,
     if (!saved) {
         return false;
     }
-    models->stored = extent.image_words > 0 ? RBF_STORED_LIVE : RBF_STORED_NOTHING;
+    models->stored = RBF_STORED_LIVE;
     models->trouble = RBF_TROUBLE_NONE;
     return true;
 }
@@ -286,7 +388,7 @@ static bool store(rbf_models *models, const rbf_word *words, rbf_extent extent,
 rbf_refusal rbf_models_commit(rbf_models *models, const rbf_label *label) {
     const bool has_flash = rbf_models_can_store(models);
     rbf_label named = *label;
-    named.name_checksum = name_checksum(models);
+    named.name_checksum = name_to_store(models);
     const rbf_refusal refusal = check_staged(models, &named);
     if (refusal != RBF_DONE) {
         return refusal;
@@ -313,12 +415,15 @@ rbf_refusal rbf_models_save(rbf_models *models) {
 
 rbf_refusal rbf_models_revert(rbf_models *models) {
     const rbf_extent nothing = {0, 0};
-    const rbf_label no_label = {0}; /* not static: an AVR would keep it in RAM */
-    if (rbf_models_can_store(models) && !store(models, NULL, nothing, &no_label)) {
+    const rbf_label label = own_label(models); /* its name keeps the pair for this model */
+    if (rbf_models_can_store(models) && !store(models, NULL, nothing, &label)) {
         return RBF_REFUSAL_NOT_STORED;
     }
-    if (rbf_models_use_factory(models) != RBF_DONE) {
-        make_live(models, RBF_ORIGIN_NOWHERE, &no_label);
-    }
+    load_stored(models);
     return RBF_DONE;
+}
+
+void rbf_models_withdraw(rbf_models *models) {
+    rbf_store_withdraw(models->unit->flash, models->pair);
+    load_stored(models);
 }

@@ -11,9 +11,13 @@
 extern "C" {
 #endif
 
-/* Makes this model's stored version live, or else its factory model. The models before it must have
- * been started. Reads flash, and never writes it. */
-void rbf_models_start(const rbf_unit *unit, size_t index);
+/* Finds each model's pair of banks, and makes its stored version live, or else its factory model.
+ * Reads flash, and never writes it. */
+void rbf_models_start(const rbf_unit *unit);
+
+/* The label of the model's newest sound record, even one that can't be run. It is all zero for a
+ * record of version 1. False, with `label` left alone, if no model is stored. */
+bool rbf_models_stored_label(const rbf_models *models, rbf_label *label);
 
 /* As rbf_models_live, for code on any core and at any priority: the slot stays whole until
  * rbf_models_leave, which must follow. It is not `valid` while no model is live. Each model serves
@@ -47,6 +51,10 @@ rbf_refusal rbf_models_save(rbf_models *models);
 
 /* Stores that there is no model, and goes back to the factory's, or to none. */
 rbf_refusal rbf_models_revert(rbf_models *models);
+
+/* Erases the newest record, and starts the model afresh from the one before it. That is the only
+ * way back to a record that can't be run, and so can't be committed. */
+void rbf_models_withdraw(rbf_models *models);
 
 #ifdef __cplusplus
 }

@@ -41,6 +41,8 @@ typedef enum {
     RBF_REGION_WORK = 3,
     RBF_REGION_ABOUT = 4,
     RBF_REGION_SERVICE = 5,
+    RBF_REGION_FIRST_BANK = 6,
+    RBF_REGION_SECOND_BANK = 7,
 } rbf_region;
 
 typedef enum {
@@ -51,6 +53,7 @@ typedef enum {
     RBF_FEATURE_COST = 16,
     RBF_FEATURE_UNIT = 32,
     RBF_FEATURE_DIAGNOSIS = 64,
+    RBF_FEATURE_BANKS = 128,
 } rbf_feature;
 
 typedef enum {
@@ -120,6 +123,10 @@ typedef struct {
 } rbf_select_body;
 
 typedef struct {
+    rbf_word data[RBF_BODY_WORDS];
+} rbf_revert_body;
+
+typedef struct {
     uint32_t holding;
 } rbf_hold_body;
 
@@ -187,6 +194,7 @@ typedef union {
     rbf_commit_body commit;
     rbf_custom_body custom;
     rbf_select_body select;
+    rbf_revert_body revert;
     rbf_hold_body hold;
     rbf_watch_body watch;
     rbf_inject_body inject;

@@ -99,6 +99,12 @@ static rbf_refusal serve_read(rbf_link *link, const rbf_packet *request, rbf_pac
         const size_t length = rbf_about(link->models, (size_t)read->offset, contents, count);
         return reaches(length, read->offset, read->words) ? RBF_DONE : RBF_REFUSAL_TOO_BIG;
     }
+    if (read->region == RBF_REGION_FIRST_BANK || read->region == RBF_REGION_SECOND_BANK) {
+        const bool given =
+            rbf_store_read(link->unit->flash, link->models->pair,
+                           read->region == RBF_REGION_SECOND_BANK, read->offset, contents, count);
+        return given ? RBF_DONE : RBF_REFUSAL_TOO_BIG;
+    }
     const rbf_word *source = within(region(link, read->region), read->offset, read->words);
     if (source == NULL) {
         return RBF_REFUSAL_TOO_BIG;
@@ -163,8 +169,12 @@ static rbf_refusal serve_commit(rbf_link *link, const rbf_packet *request, rbf_p
 }
 
 static rbf_refusal serve_revert(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
-    (void)request, (void)reply;
-    return rbf_models_revert(link->models);
+    (void)reply;
+    if (request->body_words == 0) {
+        return rbf_models_revert(link->models);
+    }
+    rbf_models_withdraw(link->models);
+    return request->body.revert.data[0].bits != 0 ? rbf_models_use_factory(link->models) : RBF_DONE;
 }
 
 static rbf_refusal serve_select(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {

@@ -21,11 +21,6 @@ typedef struct {
 } header;
 #define CHECKED_HEADER_WORDS 4u
 
-typedef struct {
-    uint32_t description_bytes;
-    rbf_label label;
-} tail;
-
 /* In the last units of the bank, written once the record has read back. Neither an erased mark nor
  * a torn one has a matching complement. */
 typedef struct {
@@ -33,16 +28,15 @@ typedef struct {
     uint32_t complement;
 } mark;
 
-typedef char
-    bank_macro_is_right[RBF_BANK_BYTES(0, 1) == sizeof(header) + sizeof(tail) + sizeof(mark) ? 1
-                                                                                             : -1];
+typedef char bank_macro_is_right
+    [RBF_BANK_BYTES(0, 1) == sizeof(header) + sizeof(rbf_tail) + sizeof(mark) ? 1 : -1];
 
 typedef struct {
+    bool sound;
+    bool completed; /* a record of `generation` was once whole here, whether or not it still is */
     const rbf_flash *flash;
     unsigned number;
     header head;
-    bool sound;
-    bool completed; /* a record of `generation` was once whole here, whether or not it still is */
     uint32_t generation;
 } bank;
 
@@ -61,15 +55,30 @@ static uint32_t mark_offset(const rbf_flash *flash) {
     return flash->bank_bytes - RBF_WHOLE_UNITS_((uint32_t)sizeof(mark), flash->program_bytes);
 }
 
-bool rbf_store_exists(const rbf_flash *flash, unsigned pair) {
+uint32_t rbf_store_room(const rbf_flash *flash, unsigned pair) {
     const uint32_t unit = flash->program_bytes;
-    return pair < flash->bank_count / 2u && unit >= 1u && unit <= RBF_LARGEST_PROGRAM_BYTES &&
-           flash->bank_bytes % unit == 0 && flash->bank_bytes >= RBF_BANK_BYTES(0, unit);
+    if (pair >= flash->bank_count / 2u || unit < 1u || unit > RBF_LARGEST_PROGRAM_BYTES ||
+        flash->bank_bytes % unit != 0) {
+        return 0;
+    }
+    const uint32_t room = mark_offset(flash) - (uint32_t)(sizeof(header) + sizeof(rbf_tail));
+    return room < flash->bank_bytes ? room / 4u : 0u; /* in too small a bank, it wrapped */
 }
 
+/* An offset may come from a host or from a damaged header, so the driver is not trusted with it. */
 static bool read_at(const bank *from, uint32_t offset, void *bytes, size_t count) {
-    return count == 0 ||
-           from->flash->read(from->flash->context, from->number, offset, bytes, count);
+    const rbf_flash *flash = from->flash;
+    return offset <= flash->bank_bytes && count <= flash->bank_bytes - offset &&
+           (count == 0 || flash->read(flash->context, from->number, offset, bytes, count));
+}
+
+bool rbf_store_read(const rbf_flash *flash, unsigned pair, unsigned which, uint32_t offset,
+                    rbf_word *words, size_t count) {
+    bank from;
+    from.flash = flash;
+    from.number = 2u * pair + which;
+    return rbf_store_exists(flash, pair) && offset < LONGEST_PART &&
+           read_at(&from, 4u * offset, words, 4u * count);
 }
 
 static uint32_t header_checksum(const header *head) {
@@ -83,8 +92,7 @@ static uint32_t body_words(const header *head) {
 static bool holds_sound_record(const bank *from) {
     const header *head = &from->head;
     if (head->magic != MAGIC || head->image_words > LONGEST_PART ||
-        head->further_bytes > LONGEST_PART ||
-        body_words(head) > (from->flash->bank_bytes - sizeof *head) / 4u) {
+        head->further_bytes > LONGEST_PART) {
         return false;
     }
     uint32_t crc = header_checksum(head);
@@ -106,7 +114,7 @@ static void survey(bank *found, const rbf_flash *flash, unsigned number) {
     found->flash = flash;
     found->number = number;
     if (!read_at(found, 0, &found->head, sizeof found->head)) {
-        memset(&found->head, 0, sizeof found->head);
+        found->head.magic = 0;
     }
     found->sound = holds_sound_record(found);
     found->generation = found->head.generation;
@@ -126,59 +134,73 @@ static bank *newest_sound(bank banks[2]) {
     return banks[0].sound ? &banks[0] : banks[1].sound ? &banks[1] : NULL;
 }
 
+/* Gives the bank with the newest sound record. A pair that does not exist is empty. */
+static bank *survey_pair(bank banks[2], const rbf_flash *flash, unsigned pair) {
+    memset(banks, 0, 2u * sizeof *banks);
+    for (unsigned i = 0; i < 2u && rbf_store_exists(flash, pair); i++) {
+        survey(&banks[i], flash, 2u * pair + i);
+    }
+    return newest_sound(banks);
+}
+
 /* An erase that was cut also leaves a mark over a broken record, but an earlier one. */
 static bool lost_later_record(const bank *suspect, const bank *newest) {
     return suspect->completed && !suspect->sound &&
            (newest == NULL || suspect->generation == newest->generation + 1u);
 }
 
-/* False if what arrived in RAM is not what the survey saw: failing cells read differently. */
+static size_t tail_words(const header *head) {
+    return head->version == 1u ? 0u : sizeof(rbf_tail) / 4u;
+}
+
+static uint32_t checksum_of(const header *head, const rbf_word *words, size_t count,
+                            const rbf_tail *end) {
+    return rbf_crc(rbf_crc(header_checksum(head), words, count), end, tail_words(head));
+}
+
+/* False if what arrived in RAM is not what the survey saw: failing cells read differently. Of a
+ * record that is not sound, it gives only the tail. */
 static bool copy_out(const bank *from, rbf_word *words, size_t capacity, rbf_found *found) {
     const header *head = &from->head;
-    const uint32_t tail_words = head->version == 1u ? 0u : sizeof(tail) / 4u;
-    const uint32_t count = body_words(head) - tail_words;
-    tail end = {head->further_bytes, {0, 0, {0, 0, {0}}}};
-    found->unusable = head->version < 1u || head->version > VERSION ||
-                      head->further_bytes < 4u * tail_words || count > capacity;
-    if (found->unusable) {
+    const size_t ending = tail_words(head);
+    const uint32_t count = body_words(head) - (uint32_t)ending;
+    found->tail.description_bytes = head->further_bytes;
+    const bool has_tail = read_at(from, sizeof *head + 4u * count, &found->tail, 4u * ending);
+    if (!from->sound) {
         return true;
     }
-    if (!read_at(from, sizeof *head, words, (size_t)count * 4u) ||
-        !read_at(from, sizeof *head + 4u * count, &end, (size_t)tail_words * 4u)) {
-        return false;
-    }
-    const uint32_t crc = rbf_crc(header_checksum(head), words, (size_t)count);
-    const rbf_extent extent = {head->image_words, end.description_bytes};
-    if (rbf_crc(crc, &end, (size_t)tail_words) != head->checksum ||
-        rbf_extent_words(extent) != count) {
-        return false;
-    }
-    found->extent = extent;
-    found->label = end.label;
-    return true;
+    found->checksum = head->checksum;
+    found->image_words = head->image_words;
+    found->unusable = head->version < 1u || head->version > VERSION ||
+                      head->further_bytes < 4u * ending || count > capacity;
+    const rbf_extent extent = {head->image_words, found->tail.description_bytes};
+    return found->unusable ||
+           (has_tail && read_at(from, sizeof *head, words, (size_t)count * 4u) &&
+            checksum_of(head, words, (size_t)count, &found->tail) == head->checksum &&
+            rbf_extent_words(extent) == count);
 }
 
 void rbf_store_load(const rbf_flash *flash, unsigned pair, rbf_word *words, size_t capacity,
                     rbf_found *found) {
-    bank banks[2], *newest;
-    memset(found, 0, sizeof *found);
-    if (!rbf_store_exists(flash, pair)) {
-        return;
+    bank banks[2];
+    for (bank *newest = survey_pair(banks, flash, pair);; newest = newest_sound(banks)) {
+        bank *last = newest != NULL ? newest : &banks[banks[1].completed];
+        memset(found, 0, sizeof *found);
+        found->damaged =
+            lost_later_record(&banks[0], newest) || lost_later_record(&banks[1], newest);
+        if (!last->completed || copy_out(last, words, capacity, found)) {
+            return;
+        }
+        last->sound = false;
     }
-    survey(&banks[0], flash, 2u * pair);
-    survey(&banks[1], flash, 2u * pair + 1u);
-    while ((newest = newest_sound(banks)) != NULL && !copy_out(newest, words, capacity, found)) {
-        newest->sound = false;
-    }
-    found->damaged = lost_later_record(&banks[0], newest) || lost_later_record(&banks[1], newest);
 }
 
-uint32_t rbf_store_checksum(const rbf_flash *flash, unsigned pair) {
+void rbf_store_withdraw(const rbf_flash *flash, unsigned pair) {
     bank banks[2];
-    survey(&banks[0], flash, 2u * pair);
-    survey(&banks[1], flash, 2u * pair + 1u);
-    const bank *newest = newest_sound(banks);
-    return newest != NULL ? newest->head.checksum : 0u;
+    const bank *newest = survey_pair(banks, flash, pair);
+    if (newest != NULL) {
+        (void)flash->erase(flash->context, newest->number);
+    }
 }
 
 /* Gathers bytes into whole program units. After a failure it programs nothing more. */
@@ -216,7 +238,7 @@ static void finish_unit(writer *out) {
 
 /* What the next start will find decides, whatever the driver said. */
 static bool write_record(bank *to, const header *head, const rbf_word *words, size_t count,
-                         const tail *end) {
+                         const rbf_tail *end) {
     const rbf_flash *flash = to->flash;
     const mark last = {head->generation, ~head->generation};
     writer out = {to, 0, 0, flash->erase(flash->context, to->number), {0}};
@@ -225,7 +247,7 @@ static bool write_record(bank *to, const header *head, const rbf_word *words, si
     put(&out, end, sizeof *end);
     finish_unit(&out);
     survey(to, flash, to->number);
-    if (!to->sound || memcmp(&to->head, head, sizeof *head) != 0) {
+    if (!to->sound || to->head.checksum != head->checksum) {
         /* Cells that failed once may read well at the next start. */
         (void)flash->erase(flash->context, to->number);
         return false;
@@ -239,18 +261,16 @@ static bool write_record(bank *to, const header *head, const rbf_word *words, si
 bool rbf_store_save(const rbf_flash *flash, unsigned pair, const rbf_word *words, rbf_extent extent,
                     const rbf_label *label) {
     const size_t count = rbf_extent_words(extent);
-    if (!rbf_store_exists(flash, pair) || count > flash->bank_bytes / 4u ||
-        RBF_BANK_BYTES(count, flash->program_bytes) > flash->bank_bytes) {
+    const uint32_t room = rbf_store_room(flash, pair);
+    if (room == 0 || count > room) {
         return false;
     }
     bank banks[2];
-    survey(&banks[0], flash, 2u * pair);
-    survey(&banks[1], flash, 2u * pair + 1u);
-    const bank *newest = newest_sound(banks);
+    const bank *newest = survey_pair(banks, flash, pair);
     const bool second = newest == &banks[0] || (newest == NULL && banks[0].completed);
     const bank *kept = &banks[!second];
 
-    const tail end = {extent.description_bytes, *label};
+    const rbf_tail end = {extent.description_bytes, *label};
     header head = {
         .magic = MAGIC,
         .version = VERSION,
@@ -258,6 +278,6 @@ bool rbf_store_save(const rbf_flash *flash, unsigned pair, const rbf_word *words
         .image_words = extent.image_words,
         .further_bytes = 4u * words_for(extent.description_bytes) + (uint32_t)sizeof end,
     };
-    head.checksum = rbf_crc(rbf_crc(header_checksum(&head), words, count), &end, sizeof end / 4u);
+    head.checksum = checksum_of(&head, words, count, &end);
     return write_record(&banks[second], &head, words, count, &end);
 }

@@ -13,8 +13,8 @@ void rbf_unit_init(const rbf_unit *unit, const rbf_port *port) {
     }
     for (size_t i = 0; i < unit->count; i++) {
         rbf_restart(unit->entries[i].history);
-        rbf_models_start(unit, i);
     }
+    rbf_models_start(unit);
     rbf_link *link = unit->link;
     memset(link, 0, sizeof *link);
     link->unit = unit;
