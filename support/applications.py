@@ -65,7 +65,15 @@ def factory_model(fault=None, *, fixed=False):
 
 @cache
 def build_application(
-    fault=None, *, board="native", fixed=False, settable=True, locked=False, soc=None, flags=(), with_parts=()
+    fault=None,
+    *,
+    board="native",
+    fixed=False,
+    settable=True,
+    locked=False,
+    soc=None,
+    flags=(),
+    with_parts=(),
 ):
     """The firmware's path. `soc` is exported in place of `factory_model(fault, fixed=fixed)`."""
     assert fault is None or fault in FAULTS

@@ -1,20 +1,26 @@
 """Links tests/c/link/bare_unit.c around a model, to see what a unit takes."""
 
 import atexit
+import math
 import shutil
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from rbfhil.cost.program import build_program, compile_objects
 from rbfhil.exact.compiler import compile_model
 from rbfhil.export import export
-from rbfhil.model.stages import Chain
+from rbfhil.model.model import Feature, Input
+from rbfhil.model.stages import Logarithm
 from support.applications import HEAT
 from support.link_programs import INCLUDES, LIBRARIES, PROGRAMS
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
-LOGGED_HEAT = HEAT.with_stages(HEAT.inputs, [Chain.parse("log(counts)")])
+_LOGARITHM = Feature("counts", 7.2, 1.0, math.log(500), math.log(3500), (Logarithm(),))
+LOGGED_HEAT = replace(
+    HEAT, inputs=(Input("counts", min=500.0, max=3500.0),), features=(_LOGARITHM,)
+)
 
 
 def bare_unit(model, arithmetic, core, *defines, with_parts=(), flags=("-Os",)):

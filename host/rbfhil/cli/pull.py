@@ -7,6 +7,7 @@ from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import FILE, force_option, json_option, name_option
 from rbfhil.cli.output import emit
 from rbfhil.errors import CheckFailedError
+from rbfhil.exact.parts import noting_parts
 from rbfhil.model.file import save_model
 
 
@@ -27,7 +28,7 @@ def command(
     if model is None:
         why = f": {warning}" if warning else ""
         raise CheckFailedError(f"{device.where} has no live model{why}. `rbfhil push` gives it one")
-    save_model(model, output, force=force)
+    save_model(noting_parts(model, device.info.linked), output, force=force)
     shape = {"centers": len(model.centers), "arithmetic": model.arithmetic}
     which = f" {name}" if device.info.model_count > 1 else ""
     lines = [

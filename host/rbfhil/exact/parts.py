@@ -1,6 +1,7 @@
 """The parts of the firmware that a unit may do without, and which of them a model needs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rbfhil.errors import InputError
 from rbfhil.exact.network import RULES, Learner
@@ -30,9 +31,8 @@ BITS = {
 }
 """Each part's bit in the handshake. A new one goes last among its kind."""
 EVERY_PART: Parts = frozenset(BITS)
-PULLED_PARTS = "unit_parts"
-"""The key under which a pulled model's `training` lists what its unit has."""
 
+_PULLED_PARTS = "unit_parts"
 _RANGE: Parts = frozenset({"end-slopes", "region", "warm-up"})
 # What each part is built on. A projection is the least that a signal path can have.
 _BASES = {
@@ -85,9 +85,14 @@ def unit_parts(model: Model, more: Iterable[str] = ()) -> Parts:
     return with_bases(asked | parts_of(model))
 
 
+def noting_parts(model: Model, parts: Parts | None) -> Model:
+    """A pulled model, with what its unit links if that is known, for `parts_behind`."""
+    return model if parts is None else replace(model, training={_PULLED_PARTS: in_order(parts)})
+
+
 def parts_behind(model: Model) -> Parts:
     """What any unit that was built for this model has, whichever release built it."""
-    pulled = model.training.get(PULLED_PARTS)
+    pulled = model.training.get(_PULLED_PARTS)
     if isinstance(pulled, list):
         return frozenset(name for name in BITS if name in pulled) | parts_of(model)
     return unit_parts(model) - (_RANGE if model.version < 3 else frozenset())

@@ -71,7 +71,7 @@ def port():
 
 
 def test_the_rest_is_refused_by_name(port, tmp_path):
-    logged = replace(LOGGED_HEAT, arithmetic="fixed", fixed=None)
+    logged = replace(LOGGED_HEAT, arithmetic="fixed")
     with open_device(port=port) as device:
         for attempt, words in [
             (lambda: verify(HEAT, device), "without float32.*--arithmetic fixed.*--with float32`"),
@@ -84,7 +84,7 @@ def test_the_rest_is_refused_by_name(port, tmp_path):
                 attempt()
         device.load(FIXED_HEAT)
         for request in messages.Teach(2, 1), messages.Teach(128, 1), messages.Soak(0, 0, 0, 1, b""):
-            with pytest.raises(InputError, match="no learning rule|does not offer"):
+            with pytest.raises(InputError, match=r"no learning rule|does not offer"):
                 device.call(request)
 
 

@@ -1,6 +1,10 @@
 /* Written by rbfhil export. The next export replaces this file. */
 #include "thermometer.h"
 
+#ifdef RBF_FIXED_ONLY
+#error "rbf needs exact IEEE arithmetic for this float32 model: no -ffast-math, no RBF_FIXED_ONLY"
+#endif
+
 const char *const thermometer_output_names[THERMOMETER_OUTPUTS] = {
     "celsius",
 };
@@ -74,14 +78,12 @@ static const known_answer known_answers[] = {
      (rbf_status)0},
 };
 
-rbf_status thermometer_open(rbf_model *model) {
-    return rbf_open(model, thermometer_record, THERMOMETER_IMAGE_WORDS);
-}
+/* The self-test links no more of the kernel than the unit does. */
+RBF_DEFINE_KERNEL_(kernel, (RBF_PART_FLOAT32 | RBF_PART_END_SLOPES | RBF_PART_LMS | RBF_PART_NLMS), );
 
-rbf_status thermometer_predict(const rbf_model *model, const thermometer_value inputs[THERMOMETER_INPUTS],
-    thermometer_value outputs[THERMOMETER_OUTPUTS]) {
-    rbf_word work[THERMOMETER_WORK_WORDS];
-    return rbf_predict(model, inputs, outputs, work);
+static rbf_status thermometer_open(rbf_model *model) {
+    static const rbf_kernel *const kernels[] = {&kernel, NULL};
+    return rbf_open_linked(kernels, model, thermometer_record, THERMOMETER_IMAGE_WORDS);
 }
 
 /* Both checks read through volatile, so that the compiler can't work out their result itself. */
@@ -94,17 +96,13 @@ static bool is_intact(const volatile rbf_word *record) {
 }
 
 static bool gives(const rbf_model *model, const volatile known_answer *known) {
-    thermometer_value inputs[THERMOMETER_INPUTS];
-    thermometer_value outputs[THERMOMETER_OUTPUTS];
-    rbf_word word;
+    rbf_word inputs[THERMOMETER_INPUTS], outputs[THERMOMETER_OUTPUTS], work[THERMOMETER_WORK_WORDS];
     for (size_t i = 0; i < THERMOMETER_INPUTS; i++) {
-        word.bits = known->inputs[i].bits;
-        inputs[i] = word.real;
+        inputs[i].bits = known->inputs[i].bits;
     }
-    bool same = thermometer_predict(model, inputs, outputs) == known->status;
+    bool same = rbf_any_predict(model, inputs, outputs, work) == known->status;
     for (size_t i = 0; same && i < THERMOMETER_OUTPUTS; i++) {
-        word.real = outputs[i];
-        same = word.bits == known->outputs[i].bits;
+        same = outputs[i].bits == known->outputs[i].bits;
     }
     return same;
 }

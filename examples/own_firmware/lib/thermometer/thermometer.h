@@ -46,23 +46,19 @@ extern const char thermometer_contract[64];
 /* For RBF_UNIT, with room for a model of 64 centers. */
 extern const rbf_export thermometer_export;
 enum {
-    thermometer_slot_words = 231,
-    thermometer_work_words = 66,
+    thermometer_slot_words = 242,
+    thermometer_work_words = 69,
     thermometer_history_words = 1
 };
 
-/* Runs the unit's live model on one sample, with 264 bytes of scratch on the stack. RBF_OK,
+/* The parts that the unit links for it. `rbfhil export --with` adds more. */
+#define RBF_PARTS_OF_thermometer RBF_GIVEN_( \
+    RBF_PART_FLOAT32 | RBF_PART_END_SLOPES | RBF_PART_LMS | RBF_PART_NLMS)
+#define RBF_EXPORTED_FLOAT32_ RBF_GIVEN_(1)
+
+/* Runs the unit's live model on one sample, with 276 bytes of scratch on the stack. RBF_OK,
  * RBF_OUT_OF_RANGE, RBF_BAD_SAMPLE, or RBF_BAD_MODEL while no model is live. */
 rbf_status thermometer_step(const rbf_unit *unit, const thermometer_value sensors[THERMOMETER_CHANNELS],
-    thermometer_value outputs[THERMOMETER_OUTPUTS]);
-
-/* What follows runs the factory's constants, and never a model that was pushed or calibrated. */
-
-/* Points `model` at the constants, which stay in flash. */
-rbf_status thermometer_open(rbf_model *model);
-
-/* RBF_OK, RBF_OUT_OF_RANGE or RBF_BAD_SAMPLE. Keeps its 40 bytes of scratch on the stack. */
-rbf_status thermometer_predict(const rbf_model *model, const thermometer_value inputs[THERMOMETER_INPUTS],
     thermometer_value outputs[THERMOMETER_OUTPUTS]);
 
 /* Whether the constants are intact, and this build gives the reference's bits on 8 inputs. */
