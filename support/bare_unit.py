@@ -19,7 +19,7 @@ from support.link_programs import INCLUDES, LIBRARIES, PROGRAMS
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 _LOGARITHM = Feature("counts", 7.2, 1.0, math.log(500), math.log(3500), (Logarithm(),))
 LOGGED_HEAT = replace(
-    HEAT, inputs=(Input("counts", min=500.0, max=3500.0),), features=(_LOGARITHM,)
+    HEAT, inputs=(Input("counts", 0.0, 1.0, 500.0, 3500.0),), features=(_LOGARITHM,)
 )
 
 
