@@ -144,11 +144,12 @@ static rbf_refusal serve_teach(rbf_link *link, const rbf_packet *request, rbf_pa
     link->learner.rate.bits = teach->rate;
     link->learner.state = link->port->state;
     const rbf_rules *rules = rbf_rules_for(link->unit, &slot->model);
-    if (rbf_rules_state_words(rules, &slot->model, link->learner.rule) > link->port->state_words) {
-        return RBF_REFUSAL_TOO_BIG;
+    if (!rbf_rules_can_learn(rules, &link->learner)) {
+        return RBF_REFUSAL_INVALID_LEARNER;
     }
-    link->taught = rbf_rules_can_learn(rules, &link->learner);
-    return link->taught ? RBF_DONE : RBF_REFUSAL_INVALID_LEARNER;
+    link->taught =
+        rbf_rules_state_words(rules, &slot->model, link->learner.rule) <= link->port->state_words;
+    return link->taught ? RBF_DONE : RBF_REFUSAL_TOO_BIG;
 }
 
 static rbf_refusal serve_if_linked(rbf_link *link, const rbf_packet *request, rbf_packet *reply) {
