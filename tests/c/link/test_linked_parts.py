@@ -16,7 +16,7 @@ SOFT_FLOAT = "__aeabi_f|__aeabi_u?i2f"
 MARKS = {
     "float32": SOFT_FLOAT,
     "projection": "rbf_step_path",
-    "period": "rbf_wrapping_fixed",
+    "period": "rbf_angle_fixed",
     "region": "rbf_covers_fixed",
     "warm-up": "rbf_step_warming_path",
     "guard": "rbf_guard_fixed",

@@ -19,13 +19,16 @@ typedef rbf_status rbf_forward(const rbf_model *model, const rbf_word *inputs, r
                                rbf_word *work);
 /* How far `x` lies into its period, with 2^32 for the whole. */
 typedef uint32_t rbf_phaser(const rbf_word *frequency, rbf_word x);
+/* `start` + `period` * `phase` / 2^32 */
+typedef rbf_word rbf_angler(rbf_word start, rbf_word period, int64_t phase);
 
 /* A signal path in one arithmetic. */
 struct rbf_signal_path {
     rbf_stepper *step;
     rbf_forward *network;
-    rbf_stage *const *stages;            /* NULL for a kind that is not linked */
-    const struct rbf_wrapping *wrapping; /* for periodic outputs, or NULL */
+    rbf_stage *const *stages; /* NULL for a kind that is not linked */
+    rbf_phaser *phase;        /* these two serve periodic outputs, or are NULL */
+    rbf_angler *angle;
 };
 
 typedef struct rbf_rules rbf_rules;
@@ -76,12 +79,13 @@ RBF_EACH_RULE(RBF_DECLARE_RULE_)
 rbf_float_predictor rbf_predict_gaussian;   /* rbf_predict, without the temporal kernel */
 rbf_forward rbf_network, rbf_network_fixed; /* the network alone, with any projection */
 rbf_stepper rbf_step_path, rbf_step_warming_path;
+rbf_phaser rbf_phase, rbf_phase_fixed;
+rbf_angler rbf_angle, rbf_angle_fixed;
 rbf_path_opener rbf_open_linked_path;
 rbf_updater rbf_update_by_errors;
 rbf_subtractor rbf_subtract, rbf_subtract_fixed;
 extern const struct rbf_range rbf_end_slopes, rbf_end_slopes_fixed;
 extern const struct rbf_range rbf_whole_range, rbf_whole_range_fixed;
-extern const struct rbf_wrapping rbf_wrapping, rbf_wrapping_fixed;
 extern const struct rbf_guarding rbf_guard, rbf_guard_fixed;
 extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
 
@@ -105,7 +109,8 @@ extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
 #define RBF_PATH_(parts, suffix, part, step, stages)                                               \
     {                                                                                              \
         RBF_IF_(parts, part, step), RBF_IF_(parts, part, rbf_network##suffix), stages,             \
-            RBF_IF_(parts, RBF_PART_PERIOD, &rbf_wrapping##suffix)                                 \
+            RBF_IF_(parts, RBF_PART_PERIOD, rbf_phase##suffix),                                    \
+            RBF_IF_(parts, RBF_PART_PERIOD, rbf_angle##suffix)                                     \
     }
 #define RBF_DEFINE_KERNEL_(name, parts, suffix)                                                    \
     static rbf_stage *const name##_stages[] = {RBF_LINKED_STAGES_(parts, suffix)};                 \

@@ -22,15 +22,20 @@ size_t rbf_state_words(const rbf_model *model, rbf_rule rule) {
     return rbf_rules_state_words(rules_of(model), model, rule);
 }
 
-NOINLINE rbf_status update_indirectly(rbf_model *model, const rbf_learner *learner,
-                                      const rbf_word *outputs, const rbf_word *targets,
-                                      rbf_word *work) {
+static rbf_status update_indirectly(rbf_model *model, const rbf_learner *learner,
+                                    const rbf_word *outputs, const rbf_word *targets,
+                                    rbf_word *work) {
     return rbf_update_by_errors(rules_of(model), model, learner, outputs, targets, work);
 }
 
 rbf_status rbf_any_update(rbf_model *model, const rbf_learner *learner, const rbf_word *outputs,
                           const rbf_word *targets, rbf_word *work) {
-    const rbf_descriptor *rule = direct_rule(rules_of(model), model, learner);
-    return USUALLY(rule) ? rule->update(model, learner, outputs, targets, work)
-                         : update_indirectly(model, learner, outputs, targets, work);
+    static const rbf_descriptor *const RULES[][RBF_RULE_COUNT] = {
+        {RBF_LINKED_RULES_(RBF_IN_FLOAT32_(RBF_EVERY_PART), )},
+        {RBF_LINKED_RULES_(RBF_EVERY_PART, _fixed)}};
+    rbf_rule_update *update = update_indirectly;
+    if (USUALLY((size_t)learner->rule < RBF_RULE_COUNT && model->route <= RBF_FIXED)) {
+        update = RULES[model->route][learner->rule]->update;
+    }
+    return update(model, learner, outputs, targets, work);
 }

@@ -4,6 +4,10 @@
 
 #include "rbf_parts.h"
 
+typedef rbf_status rbf_rule_update(rbf_model *model, const rbf_learner *learner,
+                                   const rbf_word *outputs, const rbf_word *targets,
+                                   rbf_word *work);
+
 /* Each of these takes the `rules` of the model's own arithmetic. */
 
 /* Whether the rule and any guard are among them, and take this rate. A fixed cost. */
@@ -12,6 +16,9 @@ bool rbf_rules_can_learn(const rbf_rules *rules, const rbf_learner *learner);
 /* As rbf_state_words and rbf_any_update. */
 size_t rbf_rules_state_words(const rbf_rules *rules, const rbf_model *model, rbf_rule rule);
 rbf_updater rbf_rules_update;
+
+/* What rbf_rules_update would call, or NULL if a guard or a periodic output comes between. */
+rbf_rule_update *rbf_rules_direct(const rbf_rules *rules, const rbf_model *model, rbf_rule rule);
 
 /* Writes every word of the rule's own state, as it is before any sample. */
 void rbf_rules_start(const rbf_rules *rules, const rbf_model *model, const rbf_learner *learner);

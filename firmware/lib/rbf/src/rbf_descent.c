@@ -5,7 +5,7 @@
 #define DESCENT(name, suffix, member, most_rate)                                                   \
     static rbf_status update_##name##suffix(rbf_model *model, const rbf_learner *learner,          \
                                             const rbf_word *outputs, const rbf_word *targets,      \
-                                            const rbf_word *work) {                                \
+                                            rbf_word *work) {                                      \
         return rbf_##name##suffix(model, learner->rate.member, &outputs->member, &targets->member, \
                                   work);                                                           \
     }                                                                                              \

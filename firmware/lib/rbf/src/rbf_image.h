@@ -78,12 +78,14 @@ typedef char rbf_fields_lie_where_assembly_looks
 /* Makes the compiler keep a variable in a register as written, and not derive others from it. */
 #define PIN(variable) __asm__("" : "+r"(variable))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+typedef uint32_t __attribute__((may_alias)) word_of_any;
 #else
 #define INLINE static inline
 #define NOINLINE static
 #define FOR_SIZE
 #define PIN(variable)
 #define RARELY(condition) (condition)
+typedef volatile uint32_t word_of_any;
 #endif
 
 /* An AVR would copy a constant to RAM, where three tables would take most of an Uno's. */
@@ -222,9 +224,10 @@ INLINE void copy(volatile rbf_word *to, const rbf_word *from, uint32_t count) {
     }
 }
 
-INLINE void copy_bytes(volatile void *to, const void *from, size_t count) {
-    while (count--) {
-        ((volatile unsigned char *)to)[count] = ((const unsigned char *)from)[count];
+/* The first `bytes` of a struct, up to a whole word. */
+INLINE void copy_start(volatile void *to, const void *from, size_t bytes) {
+    for (size_t i = 0; 4u * i < bytes; i++) {
+        ((volatile word_of_any *)to)[i] = ((const word_of_any *)from)[i];
     }
 }
 

@@ -188,8 +188,7 @@ rbf_status rbf_rls(rbf_model *model, float forgetting, const float *outputs, con
 }
 
 static rbf_status update_learner(rbf_model *model, const rbf_learner *learner,
-                                 const rbf_word *outputs, const rbf_word *targets,
-                                 const rbf_word *work) {
+                                 const rbf_word *outputs, const rbf_word *targets, rbf_word *work) {
     return rbf_rls(model, learner->rate.real, &outputs->real, &targets->real, work, learner->state);
 }
 
@@ -201,4 +200,4 @@ const rbf_descriptor rbf_rls_rule = {update_learner, FLOAT_BITS_OF_TWO_TO(-1),
                                      FLOAT_BITS_OF_TWO_TO(0), state_words, start};
 #endif
 
-const rbf_descriptor rbf_rls_rule_fixed = {.update = NULL};
+const rbf_descriptor rbf_rls_rule_fixed = NO_SUCH_RULE;

@@ -9,14 +9,17 @@
 
 /* One rule in one arithmetic. */
 typedef struct rbf_descriptor {
-    /* As the updates in rbf.h. NULL if the rule does not exist in this arithmetic. */
-    rbf_status (*update)(rbf_model *model, const rbf_learner *learner, const rbf_word *outputs,
-                         const rbf_word *targets, const rbf_word *work);
+    rbf_rule_update *update;       /* as those in rbf.h */
     int32_t least_rate, most_rate; /* as words: positive floats order as their bits do */
     /* Both are NULL if the rule keeps no state. */
     size_t (*state_words)(const rbf_model *model);
     void (*start)(const rbf_model *model, rbf_word *state);
 } rbf_descriptor;
+
+/* The descriptor for an arithmetic in which a rule does not exist. It takes no rate. */
+rbf_rule_update rbf_refuse_update;
+#define NO_SUCH_RULE                                                                               \
+    { rbf_refuse_update, 1, 0, NULL, NULL }
 
 #define FLOAT_BITS_OF_TWO_TO(power) ((INT32_C(127) + (power)) << 23)
 
@@ -41,19 +44,8 @@ struct rbf_guarding {
     rbf_word (*between)(rbf_word low, rbf_word high, uint32_t along);
 };
 
-/* The learner's rule, if it needs no guard and no errors worked out for it. Else NULL. */
-INLINE const rbf_descriptor *direct_rule(const rbf_rules *rules, const rbf_model *model,
-                                         const rbf_learner *learner) {
-    if (RARELY((size_t)learner->rule >= RBF_RULE_COUNT || model->route == ROUTE_WRAPS)) {
-        return NULL;
-    }
-    const rbf_descriptor *rule = rules->descriptors[learner->rule];
-    return USUALLY(rule) && USUALLY(rule->update) ? rule : NULL;
-}
-
 /* The learner's rule, unguarded, on errors that are already worked out. */
 rbf_status rbf_learn_errors(const rbf_rules *rules, const rbf_model *model,
-                            const rbf_learner *learner, const rbf_word *errors,
-                            const rbf_word *work);
+                            const rbf_learner *learner, const rbf_word *errors, rbf_word *work);
 
 #endif

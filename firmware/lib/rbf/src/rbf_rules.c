@@ -3,11 +3,16 @@
 #include "rbf_rule.h"
 #include "rbf_signal_path.h"
 
-/* NULL unless the rule is linked, and exists in this arithmetic. */
+rbf_status rbf_refuse_update(rbf_model *model, const rbf_learner *learner, const rbf_word *outputs,
+                             const rbf_word *targets, rbf_word *work) {
+    (void)model, (void)learner, (void)outputs, (void)targets, (void)work;
+    return RBF_UPDATE_REFUSED;
+}
+
+/* NULL unless the rule is linked. */
 static const rbf_descriptor *descriptor_of(const rbf_rules *rules, rbf_rule rule) {
     const size_t number = (size_t)rule & ~(size_t)RBF_GUARDED;
-    const rbf_descriptor *found = number < RBF_RULE_COUNT ? rules->descriptors[number] : NULL;
-    return found && found->update ? found : NULL;
+    return number < RBF_RULE_COUNT ? rules->descriptors[number] : NULL;
 }
 
 static size_t own_state_words(const rbf_rules *rules, const rbf_model *model, rbf_rule rule) {
@@ -50,18 +55,17 @@ void rbf_rules_errors(const rbf_rules *rules, const rbf_model *model, const rbf_
         errors[o] = rules->subtract(targets[o], outputs[o]);
     }
     if (model->route == ROUTE_WRAPS) {
-        model->path->wrapping->short_way_round(model, outputs, targets, errors);
+        rbf_short_way_round(model, outputs, targets, errors);
     }
 }
 
 rbf_status rbf_learn_errors(const rbf_rules *rules, const rbf_model *model,
-                            const rbf_learner *learner, const rbf_word *errors,
-                            const rbf_word *work) {
+                            const rbf_learner *learner, const rbf_word *errors, rbf_word *work) {
     static const rbf_word ZEROS[RBF_MAX_OUTPUTS];
     const rbf_descriptor *found = descriptor_of(rules, learner->rule);
     /* Against outputs of zero the errors are targets, and nothing is left to wrap. */
     rbf_model unwrapped;
-    copy_bytes(&unwrapped, model, offsetof(rbf_model, tail)); /* No update reads further. */
+    copy_start(&unwrapped, model, offsetof(rbf_model, tail)); /* No update reads further. */
     unwrapped.route = model->route == ROUTE_WRAPS ? ROUTE_PATH : model->route;
     return found ? found->update(&unwrapped, learner, ZEROS, errors, work) : RBF_UPDATE_REFUSED;
 }
@@ -85,11 +89,16 @@ rbf_status rbf_update_by_errors(const rbf_rules *rules, rbf_model *model,
     return rbf_learn_errors(rules, model, learner, errors, work);
 }
 
+rbf_rule_update *rbf_rules_direct(const rbf_rules *rules, const rbf_model *model, rbf_rule rule) {
+    const bool is_direct = (size_t)rule < RBF_RULE_COUNT && model->route != ROUTE_WRAPS;
+    return is_direct && rules->descriptors[rule] ? rules->descriptors[rule]->update : NULL;
+}
+
 rbf_status rbf_rules_update(const rbf_rules *rules, rbf_model *model, const rbf_learner *learner,
                             const rbf_word *outputs, const rbf_word *targets, rbf_word *work) {
-    const rbf_descriptor *rule = direct_rule(rules, model, learner);
-    if (USUALLY(rule)) {
-        return rule->update(model, learner, outputs, targets, work);
+    rbf_rule_update *const update = rbf_rules_direct(rules, model, learner->rule);
+    if (USUALLY(update)) {
+        return update(model, learner, outputs, targets, work);
     }
     return rules->update_by_errors
                ? rules->update_by_errors(rules, model, learner, outputs, targets, work)

@@ -1,7 +1,25 @@
 /* Opens and runs an image that has a signal path. */
 #include "rbf_signal_path.h"
 
+#include "rbf_float.h"
 #include "rbf_range.h"
+
+/* The parts of the path, which follow the projection in the image. */
+typedef struct {
+    const rbf_word *signature; /* alike in images whose histories can be exchanged, and never 0 */
+    const rbf_word *sources;   /* the signal that each feature is */
+    const rbf_word *stages;
+    const rbf_word *circles;
+} path_tables;
+
+INLINE path_tables tables_of(const rbf_model *model) {
+    path_tables tables;
+    tables.signature = projection_table(model) + projection_words(model);
+    tables.sources = tables.signature + 1;
+    tables.stages = tables.sources + model->features;
+    tables.circles = tables.stages + STAGE_WORDS * stage_count(model->image);
+    return tables;
+}
 
 /* Gives whether the sample lay beyond the stage's limits. */
 INLINE bool limit(bool fixed, const rbf_word *row, rbf_word *x) {
@@ -43,6 +61,47 @@ INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, 
     return status;
 }
 
+/* Angles add as phases, which wrap by themselves. */
+NOINLINE void wrap(const rbf_model *model, const rbf_word *row, const rbf_word *sample,
+                   rbf_word *outputs) {
+    const struct rbf_signal_path *path = model->path;
+    for (uint32_t o = 0; o < model->outputs; o++, row += CIRCLE_WORDS) {
+        if (CIRCLE_PERIOD(row).bits) {
+            const uint32_t followed =
+                path->phase(CIRCLE_INPUT_FREQUENCY(row), sample[CIRCLE_INPUT(row)]);
+            const uint32_t phase = path->phase(CIRCLE_FREQUENCY(row), outputs[o]) -
+                                   path->phase(CIRCLE_FREQUENCY(row), CIRCLE_START(row)) +
+                                   (uint32_t)CIRCLE_TURNS(row) * followed;
+            outputs[o] = path->angle(CIRCLE_START(row), CIRCLE_PERIOD(row), phase);
+        }
+    }
+}
+
+void rbf_short_way_round(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
+                         rbf_word *errors) {
+    const struct rbf_signal_path *path = model->path;
+    const rbf_word *row = tables_of(model).circles, zero = {0};
+    for (uint32_t o = 0; o < model->outputs; o++, row += CIRCLE_WORDS) {
+        if (CIRCLE_PERIOD(row).bits && all_finite(model, &targets[o], 1)) {
+            const uint32_t apart = path->phase(CIRCLE_FREQUENCY(row), targets[o]) -
+                                   path->phase(CIRCLE_FREQUENCY(row), outputs[o]);
+            errors[o] = path->angle(zero, CIRCLE_PERIOD(row), (int32_t)apart);
+        }
+    }
+}
+
+rbf_word rbf_angle_fixed(rbf_word start, rbf_word period, int64_t phase) {
+    start.bits += (uint32_t)((phase * (period.integer & INT32_MAX)) >> 32);
+    return start;
+}
+
+#ifndef RBF_FIXED_ONLY
+rbf_word rbf_angle(rbf_word start, rbf_word period, int64_t phase) {
+    start.real += product(product((float)(int32_t)(phase >> 8), 1.0f / 16777216), period.real);
+    return start;
+}
+#endif
+
 rbf_status rbf_step_path(const rbf_model *model, rbf_word *history, const rbf_word *sample,
                          rbf_word *outputs, rbf_word *work) {
     if (RARELY(model->history_words && !history)) {
@@ -67,7 +126,7 @@ rbf_status rbf_step_path(const rbf_model *model, rbf_word *history, const rbf_wo
     }
     const rbf_status status = model->path->network(model, features, outputs, work);
     if (model->route == ROUTE_WRAPS && status != RBF_BAD_SAMPLE) {
-        model->path->wrapping->wrap(model, tables.circles, sample, outputs);
+        wrap(model, tables.circles, sample, outputs);
         if (RARELY(!all_finite(model, outputs, model->outputs))) {
             return rbf_refuse_sample(model, outputs, work);
         }
@@ -132,7 +191,7 @@ static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uin
     model->route = circles ? ROUTE_WRAPS : ROUTE_PATH;
     const path_tables tables = tables_of(model);
     for (uint32_t o = 0; o < circles; o++) {
-        if (!path->wrapping || CIRCLE_INPUT(tables.circles + CIRCLE_WORDS * o) >= model->inputs) {
+        if (!path->phase || CIRCLE_INPUT(tables.circles + CIRCLE_WORDS * o) >= model->inputs) {
             return false;
         }
     }

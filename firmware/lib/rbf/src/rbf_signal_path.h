@@ -26,42 +26,15 @@
 #define CIRCLE_PERIOD(row) ((row)[5]) /* 0 if this output is not periodic */
 #define CIRCLE_START(row) ((row)[6])
 
-/* The parts of the path, which follow the projection in the image. */
-typedef struct {
-    const rbf_word *signature; /* alike in images whose histories can be exchanged, and never 0 */
-    const rbf_word *sources;   /* the signal that each feature is */
-    const rbf_word *stages;
-    const rbf_word *circles;
-} path_tables;
-
-INLINE path_tables tables_of(const rbf_model *model) {
-    path_tables tables;
-    tables.signature = projection_table(model) + projection_words(model);
-    tables.sources = tables.signature + 1;
-    tables.stages = tables.sources + model->features;
-    tables.circles = tables.stages + STAGE_WORDS * stage_count(model->image);
-    return tables;
-}
-
-/* Periodic outputs in one arithmetic. */
-struct rbf_wrapping {
-    void (*wrap)(const rbf_model *model, const rbf_word *circles, const rbf_word *sample,
-                 rbf_word *outputs);
-    /* Replaces the errors of the periodic outputs. */
-    void (*short_way_round)(const rbf_model *model, const rbf_word *outputs,
-                            const rbf_word *targets, rbf_word *errors);
-    rbf_phaser *phase;
-    /* `start` + `period` * `phase` / 2^32 */
-    rbf_word (*angle)(rbf_word start, rbf_word period, int64_t phase);
-};
-
-rbf_phaser rbf_phase, rbf_phase_fixed;
-
 /* Checks all but the words of the path itself, and fills in the model. */
 bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words, size_t path_words,
                       const struct rbf_range *range);
 rbf_status rbf_refuse_model(rbf_model *model);
 rbf_status rbf_refuse_sample(const rbf_model *model, rbf_word *outputs, rbf_word *work);
+
+/* Replaces the errors of the periodic outputs. */
+void rbf_short_way_round(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
+                         rbf_word *errors);
 
 INLINE rbf_status predict_linked(const rbf_model *model, const rbf_word *inputs, rbf_word *outputs,
                                  rbf_word *work) {

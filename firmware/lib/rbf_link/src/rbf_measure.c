@@ -11,11 +11,19 @@ typedef struct {
     const rbf_word *targets;
     rbf_word *history;
     const rbf_rules *rules;
+    rbf_rule_update *update;
 } trial;
 
 typedef void calling(void *argument);
 
 static void predict_and_update(void *argument) {
+    const trial *call = argument;
+    if (rbf_any_predict(call->model, call->inputs, call->outputs, call->work) != RBF_BAD_SAMPLE) {
+        (void)call->update(call->model, call->learner, call->outputs, call->targets, call->work);
+    }
+}
+
+static void predict_and_update_indirectly(void *argument) {
     const trial *call = argument;
     if (rbf_any_predict(call->model, call->inputs, call->outputs, call->work) != RBF_BAD_SAMPLE) {
         (void)rbf_rules_update(call->rules, call->model, call->learner, call->outputs,
@@ -48,16 +56,22 @@ static rbf_refusal serve(rbf_link *link, const rbf_packet *request, rbf_packet *
     }
     rbf_word outputs[RBF_LINK_MOST_OUTPUTS];
     const rbf_word *targets = &measure->data[job.input_words];
-    trial call = {
-        job.model, link->window, outputs,  link->unit->work, job.learn ? &link->learner : NULL,
-        targets,   job.history,  job.rules};
+    trial call = {job.model,
+                  link->window,
+                  outputs,
+                  link->unit->work,
+                  job.learn ? &link->learner : NULL,
+                  targets,
+                  job.history,
+                  job.rules,
+                  rbf_rules_direct(job.rules, job.model, link->learner.rule)};
     calling *calls = predict;
     if (job.history) {
         calls = step_and_perhaps_update;
     } else if (job.learn && link->learner.rule == RBF_LMS && !job.model->path) {
         calls = lms;
     } else if (job.learn) {
-        calls = predict_and_update;
+        calls = call.update != NULL ? predict_and_update : predict_and_update_indirectly;
     }
     /* A refused sample costs less, so the host needs to know of it. */
     reply->body.cost.status = rbf_job_step(&job, measure->data, outputs);
