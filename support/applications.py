@@ -6,6 +6,7 @@ Its sensors wander over most of their ranges in a few seconds, and it samples at
 A second product has `soc` alone, with a filter, and sensors that sit at STEADY_SENSORS.
 """
 
+import itertools
 import shutil
 import tempfile
 from dataclasses import replace
@@ -16,6 +17,7 @@ import numpy as np
 
 from rbfhil.boards import build
 from rbfhil.exact.compiler import compile_model
+from rbfhil.exact.prediction import predict
 from rbfhil.export import export
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
@@ -57,6 +59,16 @@ FILTERED_SOC = SOC.with_stages(SOC.inputs, [Chain.parse("lowpass(volts,8)"), Cha
 def shifted(model, by):
     """A model with the same contract that reads higher, as a recalibrated one might."""
     return replace(model, bias=model.bias + by)
+
+
+def drifted_points(path, model):
+    """A file of points over a model of two inputs, whose true values are 2 higher than it gives."""
+    steps = np.linspace(*model.input_range, 4)
+    inputs = np.array(list(itertools.product(*steps.T)))
+    names = ",".join(item.name for item in (*model.inputs, *model.outputs))
+    rows = np.hstack([inputs, predict(model, inputs).outputs + 2])
+    np.savetxt(path, rows, delimiter=",", header=names, comments="")
+    return path
 
 
 def factory_model(fault=None, *, fixed=False):

@@ -10,7 +10,7 @@ from rbfhil.calibrate import Record, Terms, calibrate, load_laboratory, load_rec
 from rbfhil.connect import ConnectedDevice as Device
 from rbfhil.connect import open_device
 from rbfhil.data import read_samples
-from rbfhil.deploy import Pushed, push
+from rbfhil.deploy import Pushed, push, push_factory
 from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError
 from rbfhil.exact.network import Learning
 from rbfhil.exact.prediction import Prediction, predict
@@ -59,6 +59,7 @@ __all__ = [
     "open_device",
     "predict",
     "push",
+    "push_factory",
     "read_samples",
     "record",
     "roll_back",

@@ -8,8 +8,6 @@ import re
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
-from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -17,6 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 from platformdirs import user_data_path
 
+from rbfhil.backups import SetAside, back_up, name_ending, put_back, set_aside
 from rbfhil.errors import (
     OLD_OR_NEW,
     UNCHANGED,
@@ -33,7 +32,7 @@ from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
 from rbfhil.link.unit import LiveStatus, Stamp
 from rbfhil.model.contract import Contract
-from rbfhil.model.file import load_model, save_model
+from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.progress import Progress, silent
 from rbfhil.protocol.messages import Origin
@@ -55,6 +54,8 @@ class Pushed:
     """The unit had this model already, so the check saw no change for the application to follow."""
     lost: Stamp | None = None
     """The calibration that it replaced."""
+    unsaved: bool = False
+    """It replaced a stored model that the firmware neither ran nor could give for a backup."""
 
 
 class UndoneError(CheckFailedError):
@@ -73,6 +74,10 @@ class _Note(msgspec.Struct, frozen=True):
     failure: str | None = None
     kept: bool = False
     """The push ended, and left its model live on a check that proved too little."""
+    aside: SetAside | None = None
+    """The stored model, if the unit was not running it. The backup and the stamp are then its."""
+    to_factory: bool = False
+    """The note also holds while the unit is as new."""
 
 
 def unit_folder(root: PathLike, unique_id: str) -> Path:
@@ -80,9 +85,9 @@ def unit_folder(root: PathLike, unique_id: str) -> Path:
     return Path(root) / (re.sub(r"[^0-9A-Za-z]", "_", unique_id) or "unknown")
 
 
-def same_bits(first: Model, second: Model | None) -> bool:
+def same_bits(first: Model | None, second: Model | None) -> bool:
     """Whether a device would hold the same record for both."""
-    if second is None:
+    if first is None or second is None:
         return False
     one, other = compile_model(first), compile_model(second)
     if not np.array_equal(one.image, other.image):
@@ -109,13 +114,18 @@ def keep_contract(model: Model, device: Device, live: Model | None, force: bool 
         )
 
 
-def make_live(model: Model, device: Device, stamp: Stamp | None = None) -> None:
-    """Store `model`, make it live, and check by reading it back. `push` checks more."""
+def make_live(
+    model: Model, device: Device, stamp: Stamp | None = None, *, force: bool = False
+) -> None:
+    """Store `model`, make it live, and check by reading it back. `push` checks more.
+
+    `force` is for a caller that has used `backups.set_aside`.
+    """
     model = device.info.runnable(model)
     with unit_is(OLD_OR_NEW), device.holding():
         with unit_is(UNCHANGED):
             device.load(model)
-            device.commit(stamp)  # If it is cut off, it says so itself.
+            device.commit(stamp, force=force)  # If it is cut off, it says so itself.
         if not _reads_back(model, device):
             raise CheckFailedError(_MISREAD)
 
@@ -133,9 +143,10 @@ def push(
     """Verify `model` on the device, save the model that it replaces, and make it live.
 
     `name` selects one of the unit's models. Without `force`, it stops at a calibration that would
-    be lost, and at a live model with another contract. If the model fails a check once it is live,
-    the unit is put back as it was and UndoneError is raised. A push that was interrupted is
-    finished by the next one with the same `backups`.
+    be lost, at a stored model that the unit does not run, and at a live model with another
+    contract. If the model fails a check once it is live, the unit is put back as it was and
+    UndoneError is raised. A push that was interrupted is finished by the next one with the same
+    `backups`.
     """
     with unit_is(UNCHANGED):
         if name is not None:
@@ -146,15 +157,44 @@ def push(
         return work.run(force)
 
 
+def push_factory(
+    device: Device,
+    *,
+    name: str | None = None,
+    backups: PathLike | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Pushed:
+    """As `push`, for the model that is compiled into the firmware.
+
+    The unit stores "no model" and not a copy, so it follows later firmware's factory model too.
+    """
+    with unit_is(UNCHANGED):
+        if name is not None:
+            device.select(name)
+        if not device.has_factory_model:
+            raise InputError(
+                "the unit's firmware has no factory model to go back to. "
+                "`rbfhil export --unit` gives firmware one"
+            )
+        work = _Push(None, device, backups, progress)
+    with unit_is_by_then(lambda: work.state), device.holding():
+        return work.run(force)
+
+
+def backup_folder(device: Device, backups: PathLike | None = None) -> Path:
+    return unit_folder(backups or user_data_path("rbfhil") / "backups", device.info.unique_id)
+
+
 class _Push:
     def __init__(
-        self, model: Model, device: Device, backups: PathLike | None, progress: Progress
+        self, model: Model | None, device: Device, backups: PathLike | None, progress: Progress
     ) -> None:
+        """With no `model`, it is the factory's, which a unit shows only once it is live."""
         self._model, self._device, self._progress = model, device, progress
-        root = backups or user_data_path("rbfhil") / "backups"
-        self._folder = unit_folder(root, device.info.unique_id)
-        self._which = "-" + re.sub(r"\W", "_", device.name) if device.info.model_count > 1 else ""
-        self._note_path = self._folder / f"push{self._which}.unfinished"
+        self._to_factory = model is None
+        self._folder = backup_folder(device, backups)
+        self._note_path = self._folder / f"push{name_ending(device)}.unfinished"
         self._note = _Note(None, None, built_in=False)
         self._earlier: Model | None = None
         self.state = UNCHANGED
@@ -167,25 +207,50 @@ class _Push:
         if not resumed:
             self._earlier = live
             self._note = _Note(None, status.stamp, status.origin is Origin.FACTORY)
-        again = resumed and same_bits(model, live)
+        again = resumed and self._is_wanted(live, status)
         if again and self._note.failure:
             raise self._undo(f"an earlier push of this model found that {self._note.failure}")
         force = force or again  # The push that stored it was allowed to.
-        keep_contract(model, device, self._earlier, force)
-        stamp = _stamp_for(model, self._earlier, self._note.stamp, force)
-        verdict = verify(model, device, progress=self._progress)
-        if not verdict:
+        if model is not None:
+            keep_contract(model, device, self._earlier, force)
+            device.check_room_to_store(model)
+        if not force:
+            device.check_replaceable()
+        stamp = _stamp_for(
+            model, None if self._note.aside else self._earlier, self._note.stamp, force
+        )
+        verdict = None if model is None else verify(model, device, progress=self._progress)
+        if verdict is not None and not verdict:
             raise CheckFailedError(f"nothing was stored, because {verdict.failure}")
-        backup = None if live is None or again else self._back_up(live)
-        pushed = (*self._note.pushed, stamp) if stamp.kind == "push" else self._note.pushed
-        backup = self._note.backup if resumed else backup
-        self._save(backup=backup, pushed=pushed, failure=None, kept=False)
+        self._prepare(None if again else live, resumed, stamp)
         self._store(stamp)
-        checked = self._check(live if same_bits(model, self._earlier) else self._earlier)
-        old = self._note.stamp
+        if verdict is None:
+            verdict = self._verify_factory_model()
+        unchanged = same_bits(self._model, self._earlier)
+        checked = self._check(live if unchanged else self._earlier)
+        old, aside = self._note.stamp, self._note.aside
         lost = old if old and old.kind == "calibration" and old != stamp else None
-        was_live = same_bits(model, live) and same_bits(model, self._earlier)
-        return Pushed(verdict, self._backup, checked, was_live, lost)
+        was_live = unchanged and same_bits(self._model, live)
+        unsaved = aside is not None and aside.backup is None
+        return Pushed(verdict, self._backup, checked, was_live, lost, unsaved)
+
+    def _is_wanted(self, live: Model | None, status: LiveStatus) -> bool:
+        return status.is_as_new if self._to_factory else same_bits(self._model, live)
+
+    def _prepare(self, live: Model | None, resumed: bool, stamp: Stamp | None) -> None:
+        """Save what is about to be replaced, and the note."""
+        note = self._note
+        if aside := set_aside(self._device, self._folder):
+            note = replace(note, aside=aside, backup=aside.backup, stamp=aside.stamp)
+        elif live is not None:
+            backup = back_up(live, self._device, self._folder)
+            note = note if resumed else replace(note, backup=backup)
+        if stamp is None:
+            note = replace(note, to_factory=True)
+        elif stamp.kind == "push":
+            note = replace(note, pushed=(*note.pushed, stamp))
+        self._note = note
+        self._save(failure=None, kept=False)
 
     def _take_up(self, live: Model, status: LiveStatus) -> bool:
         """Whether `live` is what an unfinished push left. If so, its note is now this one's."""
@@ -195,24 +260,42 @@ class _Push:
                 ours = any(each.id == _checksum(live) for each in note.pushed)  # It keeps no stamp.
             else:
                 ours = status.stamp in note.pushed
-            if ours and (not note.kept or same_bits(live, self._model)):
-                self._earlier = load_model(self._folder / note.backup) if note.backup else None
+            ours = ours or (note.to_factory and status.is_as_new)
+            if ours and (not note.kept or self._is_wanted(live, status)):
+                earlier = None if note.aside else note.backup
+                self._earlier = load_model(self._folder / earlier) if earlier else None
                 self._note = note
                 self._tell("The unit has the model of an earlier push, which has not passed")
                 return True
         return False
 
-    def _store(self, stamp: Stamp) -> None:
-        self._device.load(self._model)
+    def _store(self, stamp: Stamp | None) -> None:
+        device, aside = self._device, self._note.aside
+        if aside and not device.status().has_dormant_model:
+            self._tell(OLD_OR_NEW, _RERUN)
+            put_back(device, aside)  # A second record would overwrite it, and leave no way back.
+        if self._model is not None:
+            device.load(self._model)
         before = self.state
         self._tell(OLD_OR_NEW, _RERUN)
         try:
-            self._device.commit(stamp)
+            if self._model is None:
+                device.revert(force=True)
+            else:
+                device.commit(stamp, force=True)
         except RbfhilError as error:
             if not any(isinstance(each, LinkError) for each in (error, error.__context__)):
                 self.state = before  # The unit refused it.
             raise
         self._tell("The new model is live, but its checks did not finish", _RERUN)
+
+    def _verify_factory_model(self) -> Verdict:
+        self._model = self._device.live_model()
+        if self._model is None:
+            raise self._undo("the application refuses its own factory model")
+        if not (verdict := verify(self._model, self._device, progress=self._progress)):
+            raise self._undo(str(verdict.failure))
+        return verdict
 
     def _check(self, previous: Model | None) -> LiveVerdict:
         if not _reads_back(self._model, self._device):
@@ -233,8 +316,11 @@ class _Push:
         self._tell("The unit may still have the new model, which failed its check", _RERUN)
         with suppress(InputError):  # A full disk must not stop the undoing.
             self._save(failure=self._note.failure or reason)
+        aside, undone = self._note.aside, True
         try:
-            if self._earlier is None or self._note.built_in:
+            if aside:
+                undone = put_back(self._device, aside)
+            elif self._earlier is None or self._note.built_in:
                 self._device.revert()
             else:
                 make_live(self._earlier, self._device, self._note.stamp)
@@ -242,7 +328,11 @@ class _Push:
             # The words of a refused save would call the live model unchanged.
             why = "the save did not stick" if isinstance(error, CheckFailedError) else error.args[0]
             return CheckFailedError(f"{reason}. Undoing the change failed: {why}")
-        if same_bits(self._model, self._earlier):
+        if not undone:
+            self._tell("The new model stays live: the one that it replaced can't be put back")
+        elif aside:
+            self._tell("The change was undone: the unit has its earlier model in flash again")
+        elif same_bits(self._model, self._earlier):
             self.state = (
                 f"The unit had this model already, and it stays. It is saved as {self._backup}; "
                 "any earlier one is in the backup of the push that replaced it"
@@ -251,18 +341,11 @@ class _Push:
             which = "its earlier model" if self._earlier else "no model"
             self.state = f"The change was undone: the unit has {which} again"
         self._note_path.unlink(missing_ok=True)
-        return UndoneError(reason)
+        return UndoneError(reason) if undone else CheckFailedError(reason)
 
     @property
     def _backup(self) -> Path | None:
         return self._folder / self._note.backup if self._note.backup else None
-
-    def _back_up(self, live: Model) -> str:
-        moment = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}"
-        paths = (self._folder / f"{moment}-{number}{self._which}.json" for number in count(1))
-        path = next(path for path in paths if not path.exists())
-        save_model(live, path)
-        return path.name
 
     def _save(self, **changes: object) -> None:
         self._note = replace(self._note, **changes)
@@ -279,7 +362,10 @@ def _checksum(model: Model) -> str:
     return f"{zlib.crc32(to_bytes(compile_model(model).image)):08x}"
 
 
-def _stamp_for(model: Model, previous: Model | None, old: Stamp | None, force: bool) -> Stamp:
+def _stamp_for(
+    model: Model | None, previous: Model | None, old: Stamp | None, force: bool
+) -> Stamp | None:
+    """The factory model has none."""
     if previous is not None and old is not None and old.kind == "calibration":
         if same_bits(model, previous):
             return old
@@ -288,10 +374,10 @@ def _stamp_for(model: Model, previous: Model | None, old: Stamp | None, force: b
                 f"this would lose the unit's {old}. --force replaces it all the same, "
                 "and the unit then needs calibrating again"
             )
-    return Stamp("push", _checksum(model))
+    return None if model is None else Stamp("push", _checksum(model))
 
 
-def _reads_back(model: Model, device: Device) -> bool:
+def _reads_back(model: Model | None, device: Device) -> bool:
     try:
         return same_bits(model, device.live_model())
     except InputError:  # What came back is no model at all.

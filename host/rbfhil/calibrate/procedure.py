@@ -221,6 +221,8 @@ def calibrate(
 
 
 def model_to_calibrate(device: Device) -> Model:
+    if not device.info.locked:  # Even with no adjustment, a pass stores its stamp.
+        device.check_replaceable()
     found = device.live_model()
     if found is None:
         hint = ", or pass --simulate to try a simulated sensor" * device.info.emulated

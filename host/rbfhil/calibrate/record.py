@@ -304,6 +304,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Whether the model as found was the firmware's own, and so not a stored one."""
     new_stamp: Stamp | None = None
     """What a rollback restored with its model."""
+    to_built_in: bool = False
+    """Whether a rollback stores "no model", so that its new model is the firmware's own."""
     model_as_found: ModelDocument | None
     new_model: ModelDocument | None = None
     """Live if `committed`. Until the run is closed, it may be live or not."""

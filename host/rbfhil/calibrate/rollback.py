@@ -57,7 +57,8 @@ def begin_rollback(
     if run := visit.take_up(stands_for_it):
         return run
     device = visit.device
-    history, live = visit.history, device.live_model()
+    device.check_replaceable()
+    history, live, status = visit.history, device.live_model(), device.status()
     if not history.records:
         raise InputError(f"{visit.records} has no usable record of unit {history.unique_id}")
     target, as_found = (
@@ -66,21 +67,24 @@ def begin_rollback(
     document = target.model_as_found if as_found else target.model_as_left
     if document is None:
         raise InputError(f"the unit held no model at record {target.id}")
-    if is_live(document, live):
+    to_built_in = _was_built_in(target, as_found) and device.has_factory_model
+    if status.is_as_new if to_built_in else is_live(document, live):
         return None
-    model, held = from_document(document), device.status().stamp
+    model, held = from_document(document), status.stamp
     # A model that was pushed is no calibration, and whoever names a record means that record.
-    harmless = to is not None and (live is None or (held is not None and held.kind == "push"))
+    was_pushed = held is not None and held.kind == "push"
+    harmless = to is not None and (live is None or was_pushed or status.is_as_new)
     if not (force or harmless) and (mismatch := history.mismatch(device)):
         raise InputError(
             f"{mismatch}. A rollback from here could lose a calibration. Use the records that made "
             "it, or pass --force"
         )
-    keep_contract(model, device, live, force)
+    if not to_built_in:
+        keep_contract(model, device, live, force)
     source = _source(target, as_found)
     if not confirm(source):
         raise CheckFailedError("the rollback was not confirmed")
-    if not (verdict := verify(model, device)):
+    if not to_built_in and not (verdict := verify(model, device)):
         raise CheckFailedError(f"nothing was restored, because {verdict.failure}")
     stamp = (target.stamp_as_found if as_found else target.stamp_as_left) or _stamp_of(
         history, model
@@ -92,10 +96,18 @@ def begin_rollback(
         source=source,
         model_as_found=found,
         new_model=document,
-        new_stamp=stamp,
+        new_stamp=None if to_built_in else stamp,
+        to_built_in=to_built_in,
     )
     run.advance()
     return run
+
+
+def _was_built_in(target: Record, as_found: bool) -> bool:
+    """A pass stores the model that it leaves, even if that is the factory's, for its stamp."""
+    if as_found or not (target.passed or target.committed):
+        return target.built_in
+    return target.to_built_in
 
 
 def _source(target: Record, as_found: bool) -> str:

@@ -35,7 +35,7 @@ from rbfhil.deploy import make_live
 from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError
 from rbfhil.link.device import Device
 from rbfhil.link.unit import Stamp
-from rbfhil.model.file import ModelDocument, from_document
+from rbfhil.model.file import ModelDocument, from_document, to_document
 from rbfhil.progress import Progress, silent
 
 Confirm = Callable[[Record], bool]
@@ -234,6 +234,8 @@ class Run:
             return True
         if record.checks.get("storage", evidence.PASSED).finding == "failed":
             return not self._holds(record.model_as_found)
+        if record.to_built_in:
+            return self.device.status().is_as_new
         return record.new_model is not None and self._holds(record.new_model)
 
     def _make_hold(self, stamp: Stamp | None) -> None:
@@ -245,12 +247,23 @@ class Run:
         restamp = keeps_stamps and (status.stamp != stamp or status.warning)
         check = evidence.PASSED
         try:
-            if restamp or not self._holds(self._to_leave):
+            if self.record.to_built_in:
+                self._make_as_new()
+            elif restamp or not self._holds(self._to_leave):
                 make_live(from_document(self._to_leave), self.device, stamp)
         except CheckFailedError as error:
             check = failed(f"Storing failed: {error.args[0]}.")
         if self.record.checks.get("storage") != check:
             self.save(evidence.with_check(self.record, "storage", check))
+
+    def _make_as_new(self) -> None:
+        """The firmware may have another factory model by now, so the record takes the unit's."""
+        if not self.device.status().is_as_new:
+            self.device.revert()
+        if (live := self.device.live_model()) is None:
+            raise CheckFailedError("the application refuses its own factory model")
+        if not is_live(self.record.new_model, live):
+            self.save(new_model=to_document(live))
 
 
 def _judged(record: Record, checks: dict[CheckName, Check] | None = None) -> Record:

@@ -116,6 +116,8 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
         warnings.append(f"the live model breaks the firmware's contract: {'; '.join(found)}")
     can_store, learning = device.info.can_store, named_counts(device.service_counts())
     origin, signals = status.origin, device.signals
+    dormant = status.has_dormant_model
+    dormant_stamp = device.dormant_record().stamp if dormant and device.gives_records else None
     facts = {
         "name": name,
         "live_model": outline,
@@ -124,9 +126,14 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
         "warnings": warnings,
         "can_store": can_store,
         "learning": learning or None,
+        "dormant_stamp": msgspec.to_builtins(dormant_stamp),
         **msgspec.to_builtins({"stamp": status.stamp, "contract": contract, "signals": signals}),
     }
     flash = _STORAGE[status.stored] if can_store else "none"
+    if dormant and status.stored is Stored.OLDER:
+        flash = "holds a model that the application has set aside"
+    if dormant_stamp:
+        flash += f", from the {dormant_stamp}"
     lines = {
         "Name": None if origin is None else name,
         "Live model": outline or "none",

@@ -1,21 +1,22 @@
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
 
 from rbfhil import files
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.options import FOLDER, arithmetic_option, json_option, model_argument, name_option
+from rbfhil.cli.options import FILE, FOLDER, arithmetic_option, json_option, name_option
 from rbfhil.cli.output import emit, progress_bar
-from rbfhil.deploy import push
-from rbfhil.errors import unit_is
+from rbfhil.deploy import push, push_factory
+from rbfhil.errors import InputError, unit_is
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic
 
 
 @click.command()
-@model_argument
+@click.argument("model_path", metavar="MODEL", type=FILE, required=False)
 @device_options
 @name_option
 @arithmetic_option
@@ -24,18 +25,21 @@ from rbfhil.model.model import Arithmetic
     type=FOLDER,
     help="The folder for the replaced model. By default, in the user's data folder.",
 )
+@click.option("--factory", is_flag=True, help="With no MODEL: go back to the compiled-in one.")
 @click.option(
     "--force",
     is_flag=True,
-    help="Replace a calibration, or a model with another contract if the firmware declares none.",
+    help="Replace a calibration, a stored model that the unit does not run, or a model with "
+    "another contract if the firmware declares none.",
 )
 @json_option
 def command(
-    model_path: Path,
+    model_path: Path | None,
     choice: DeviceChoice,
     name: str | None,
     arithmetic: Arithmetic | None,
     backups: Path | None,
+    factory: bool,
     force: bool,
     as_json: bool,
 ) -> None:
@@ -45,11 +49,16 @@ def command(
     or the change is undone. If that check proves too little, the model stays and the exit status
     is 1. After an interruption, the same command finishes the push.
     """
-    files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path])
-    model = compile_model(load_model(model_path), arithmetic).model
+    if factory == (model_path is not None):
+        raise InputError("give either MODEL or --factory")
+    if factory and arithmetic:
+        raise InputError("--arithmetic does not go with --factory: the firmware has chosen it")
+    files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path] if model_path else [])
+    model = compile_model(load_model(model_path), arithmetic).model if model_path else None
     with progress_bar() as progress, ExitStack() as connection:
         device = connection.enter_context(choice.open())
-        pushed = push(model, device, name=name, backups=backups, force=force, progress=progress)
+        work = push_factory if model is None else partial(push, model)
+        pushed = work(device, name=name, backups=backups, force=force, progress=progress)
         saved = f". The earlier model is saved as {pushed.backup}" if pushed.backup else ""
         with unit_is(f"The new model is live{saved}"):
             connection.close()
@@ -57,10 +66,16 @@ def command(
     stored = verdict.device.can_store
     kept = "stored in its flash" if stored else "lasts until a reset: this firmware stores nothing"
     which = f" as {pushed.live.name}" if verdict.device.model_count > 1 else ""
+    if factory:
+        kept = "no other model is stored"
+    no_backup = "It had no model before"
+    if pushed.unsaved:
+        no_backup = "There is no backup: its firmware is too old to give the model that was stored"
     lines = [
-        f"Verified {verdict.samples:,} samples in {model.arithmetic} on {verdict.where}",
-        f"Saved the model that it replaces as {backup}" if backup else "It had no model before",
-        f"{model_path} is live{which} on unit {verdict.device.unique_id}, and {kept}",
+        f"Verified {verdict.samples:,} samples in {verdict.model.arithmetic} on {verdict.where}",
+        f"Saved the model that it replaces as {backup}" if backup else no_backup,
+        f"{model_path or 'The factory model'} is live{which} on unit {verdict.device.unique_id}, "
+        f"and {kept}",
         pushed.live.sentence(),
     ]
     if pushed.lost:
@@ -76,6 +91,7 @@ def command(
         "passed": not unconfirmed,
         "stored": stored,
         "backup": backup,
+        "unsaved": pushed.unsaved,
         "was_live": pushed.was_live,
         "lost_calibration": pushed.lost and pushed.lost.id,
         "name": pushed.live.name,

@@ -28,6 +28,7 @@ from rbfhil.protocol import messages
 from rbfhil.protocol.messages import (
     Condition,
     FeatureFlag,
+    Origin,
     Region,
     Reply,
     Request,
@@ -193,9 +194,19 @@ class Device:
             raise _ChangedError("the live model changed while it was being read")
         return RunnableModel.of(decompile(to_words(record[:image_end]), record[image_end:end]))
 
+    @property
+    def gives_records(self) -> bool:
+        """Whether the firmware lets a host read its flash."""
+        return FeatureFlag.BANKS in self.info.features
+
+    @property
+    def has_factory_model(self) -> bool:
+        """An export gives a unit both its contract and its factory model."""
+        return self.contract is not None or self.status().origin is Origin.FACTORY
+
     def stored_records(self) -> list[StoredRecord]:
         """The sound records in the selected model's banks, newest first."""
-        if FeatureFlag.BANKS not in self.info.features:
+        if not self.gives_records:
             raise FirmwareTooOldError(
                 "the unit's firmware is too old to give a stored model that it doesn't run. "
                 "Update the firmware, and the model can be pulled"
@@ -205,7 +216,7 @@ class Device:
 
     def stored_model(self) -> RunnableModel | None:
         """The model in flash, even one that the firmware can't run, if there is one."""
-        if FeatureFlag.BANKS not in self.info.features:
+        if not self.gives_records:
             if (stored := self.condition().stored) == Stored.NOTHING:
                 return None
             if stored == Stored.LIVE:
@@ -213,19 +224,66 @@ class Device:
         records = self.stored_records()
         return records[0].model() if records else None
 
-    def commit(self, stamp: Stamp | None = None) -> None:
-        """Store the staged model with `stamp` and make it live, in one step. None stays staged."""
+    def dormant_record(self) -> StoredRecord:
+        """The newest record, where the status says that the unit has a dormant model."""
+        if not (records := self.stored_records()):
+            raise DeviceError("the model in the unit's flash no longer reads back")
+        return records[0]
+
+    def check_replaceable(self) -> None:
+        """Refuse, in words, to go on where flash holds a model that the unit does not run."""
+        status = self.status()
+        if not status.has_dormant_model:
+            return
+        why = status.warning or "the application runs the factory model instead"
+        if not self.gives_records:
+            raise InputError(
+                f"this would lose the model in the unit's flash, which may be a calibration: {why}"
+                ". Update the firmware, and `rbfhil pull` can save it. `rbfhil push --force` "
+                "replaces it with no backup"
+            )
+        stamp = self.dormant_record().stamp
+        raise InputError(
+            f"this would lose the unit's {stamp or 'stored model'}: {why}. `rbfhil pull` saves it, "
+            "and `rbfhil push --force` replaces it after a backup"
+        )
+
+    def check_room_to_store(self, model: Model) -> None:
+        """Refuse a model that fits the unit's RAM and not its flash, if the firmware says."""
+        network, room = compile_model(model), self._about().bank_words
+        words = len(network.image) + len(pad_to_words(describe(network.model))) // 4
+        if self.gives_records and 0 < room < words <= self.info.slot_words:
+            raise TooBigError(
+                f"the model is too big for the unit's flash: it needs {4 * words} bytes, and a "
+                f"bank holds {4 * room}. Train with fewer centers, or give the unit larger banks"
+            )
+
+    def commit(self, stamp: Stamp | None = None, *, force: bool = False) -> None:
+        """Store the staged model with `stamp` and make it live, in one step. None stays staged.
+
+        Without `force`, this and `revert` stop at a stored model that the unit does not run.
+        """
         data = b""
         if self._is_unit and self._network is not None:
             self.check_contract(self._network.model)
             data = label(Contract.of(self._network.model), stamp)
+        if not force:
+            self.check_replaceable()
         self._store(messages.Commit(data))
 
-    def revert(self) -> None:
+    def revert(self, *, force: bool = False) -> None:
         """Go back for good to what a new unit runs: its factory model, or none."""
         if not self._is_unit:
             raise InputError("the unit's firmware is too old to forget a stored model")
+        if not force:
+            self.check_replaceable()
         self._store(messages.Revert())
+
+    def withdraw(self, *, then_factory: bool = False) -> None:
+        """Erase the newest record, so that the one before it counts again."""
+        if not self.gives_records:
+            raise FirmwareTooOldError("the unit's firmware is too old to withdraw a record")
+        self._store(messages.Revert(int(then_factory).to_bytes(4, "little")))
 
     def _store(self, request: Request[Reply]) -> None:
         try:

@@ -65,6 +65,18 @@ class LiveStatus:
     stored: Stored
 
     @property
+    def has_dormant_model(self) -> bool:
+        """Whether flash holds a model that the unit does not run: the firmware can't, or the
+        application chose the factory model."""
+        chosen = self.origin is Origin.FACTORY and self.stored is not Stored.NOTHING
+        return chosen or self.stored is Stored.UNUSABLE
+
+    @property
+    def is_as_new(self) -> bool:
+        """Whether the factory model is live because nothing is stored."""
+        return self.origin is Origin.FACTORY and self.stored is Stored.NOTHING
+
+    @property
     def warning(self) -> str | None:
         """Why the unit does not run what was last stored in it, if it doesn't."""
         if self.trouble is Trouble.NONE:

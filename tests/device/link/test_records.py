@@ -12,6 +12,7 @@ import pytest
 
 from rbfhil.boards import emulate, find_board
 from rbfhil.connect import open_device
+from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.unit import Stamp
@@ -119,6 +120,8 @@ def test_only_the_loss_of_a_later_whole_record_is_trouble(boot, other, origin, t
 def test_a_replaced_model_never_stands_in_for_one_that_cannot_run(boot, state, newest):
     device = boot(record(OLD, 1), newest)
     assert (device.live_model(), device.condition().stored) == (None, Stored.UNUSABLE)
-    store(device, MODEL)
+    with pytest.raises(InputError, match="would lose"):
+        store(device, MODEL)
+    device.commit(force=True)
     assert device.condition().stored == Stored.LIVE
     assert newest in state.read_bytes()

@@ -405,7 +405,9 @@ rbf_refusal rbf_models_save(rbf_models *models) {
     if (!live->valid) {
         return RBF_REFUSAL_NO_MODEL;
     }
-    if (models->trouble != RBF_TROUBLE_NONE ||
+    const bool stands_in =
+        models->origin == RBF_ORIGIN_FACTORY && models->stored != RBF_STORED_NOTHING;
+    if (models->trouble != RBF_TROUBLE_NONE || stands_in ||
         !store(models, live->words, live->extent, &models->label)) {
         return RBF_REFUSAL_NOT_STORED;
     }

@@ -46,7 +46,7 @@ rbf_refusal rbf_models_publish(rbf_models *models);
 rbf_refusal rbf_models_commit(rbf_models *models, const rbf_label *label);
 
 /* Stores the live model with the stamp that it has. Refused while there is `trouble`, which that
- * would hide. */
+ * would hide, and while the factory model stands in for a stored one. */
 rbf_refusal rbf_models_save(rbf_models *models);
 
 /* Stores that there is no model, and goes back to the factory's, or to none. */
