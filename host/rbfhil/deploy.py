@@ -224,10 +224,15 @@ class _Push:
             raise CheckFailedError(f"nothing was stored, because {verdict.failure}")
         self._prepare(None if again else live, resumed, stamp)
         self._store(stamp)
-        if verdict is None:
-            verdict = self._verify_factory_model()
+        if model is None:
+            self._model = device.live_model()
+            if self._model is None:
+                raise self._undo("the application refuses its own factory model")
         unchanged = same_bits(self._model, self._earlier)
         checked = self._check(live if unchanged else self._earlier)
+        if verdict is None:
+            verdict = self._verify_factory_model()
+        self._finish(checked)
         old, aside = self._note.stamp, self._note.aside
         lost = old if old and old.kind == "calibration" and old != stamp else None
         was_live = unchanged and same_bits(self._model, live)
@@ -290,9 +295,9 @@ class _Push:
         self._tell("The new model is live, but its checks did not finish", _RERUN)
 
     def _verify_factory_model(self) -> Verdict:
-        self._model = self._device.live_model()
-        if self._model is None:
-            raise self._undo("the application refuses its own factory model")
+        """Only after the live check: staging overwrites the earlier model, which an application
+        that kept a pointer to it would still be running."""
+        assert self._model
         if not (verdict := verify(self._model, self._device, progress=self._progress)):
             raise self._undo(str(verdict.failure))
         return verdict
@@ -303,13 +308,15 @@ class _Push:
         live = verify_live(self._device, previous=previous, progress=self._progress)
         if live.failure:
             raise self._undo(live.failure)
+        return live
+
+    def _finish(self, live: LiveVerdict) -> None:
         if live.due and not live.passed:
             self._save(kept=True)  # Pushing it again must still rule out the earlier model.
             self._tell("The new model is live, but the application may not be following it")
         else:
             self._note_path.unlink(missing_ok=True)
             self._tell("The new model is live")
-        return live
 
     def _undo(self, reason: str) -> CheckFailedError:
         """Put the unit back as it was, and give the error to raise."""

@@ -123,13 +123,17 @@ def test_a_record_that_cannot_run_is_pulled_and_only_force_replaces_it(unit, upd
 
 
 def test_an_undone_push_brings_the_record_back_even_after_interruptions(unit):
-    new = shifted(IN_MILLIAMPS, 2)
-    with unit.running("baked_in", **FALLING_BACK):
+    paced = replace(SOC, sample_period=0.002)  # Another contract, with the same sensors.
+    new = shifted(paced, 2)
+    with unit.running("baked_in", **FALLING_BACK | {"soc": paced}):
         before = unit.ask(Device.status)
+        assert before.has_dormant_model
         cut_off(unit, new, "--force")
         cut_off(unit, new, "--force")
         undone = unit.push(new, "--force")
-        assert (undone.exit_code, "The change was undone" in undone.stderr) == (1, True)
+        assert (undone.exit_code, "The change was undone" in undone.stderr) == (1, True), (
+            undone.output
+        )
         assert unit.ask(Device.status) == before
         unit.emulator.reset()
         assert unit.ask(Device.status).trouble is Trouble.BREAKS_CONTRACT
