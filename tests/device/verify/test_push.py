@@ -115,10 +115,10 @@ def test_a_calibration_is_lost_only_by_force(unit):
 def test_a_model_that_reads_back_differently_is_undone(unit, monkeypatch, stored):
     commit = Device.commit
 
-    def commit_another_once(device, stamp):
+    def commit_another_once(device, stamp, **options):
         monkeypatch.setattr(Device, "commit", commit)
         device.load(stored)
-        commit(device, stamp)
+        commit(device, stamp, **options)
 
     monkeypatch.setattr(Device, "commit", commit_another_once)
     result = unit.push(RETRAINED)

@@ -17,7 +17,7 @@ from rbfhil.deploy import make_live, same_bits
 from rbfhil.link.device import Device
 from rbfhil.link.unit import Stamp
 from rbfhil.protocol.messages import Origin, Trouble
-from support.applications import SOC, build_application, drifted_points, shifted
+from support.applications import FIXED_SOC, SOC, build_application, drifted_points, shifted
 
 CALIBRATED, STAMP = shifted(SOC, 1), Stamp("calibration", "0003")
 IN_MILLIAMPS = replace(SOC, inputs=(SOC.inputs[0], structs.replace(SOC.inputs[1], unit="mA")))
@@ -123,9 +123,8 @@ def test_a_record_that_cannot_run_is_pulled_and_only_force_replaces_it(unit, upd
 
 
 def test_an_undone_push_brings_the_record_back_even_after_interruptions(unit):
-    paced = replace(SOC, sample_period=0.002)  # Another contract, with the same sensors.
-    new = shifted(paced, 2)
-    with unit.running("baked_in", **FALLING_BACK | {"soc": paced}):
+    new = shifted(FIXED_SOC, 2)
+    with unit.running("baked_in", fixed=True, flags=FALLING_BACK["flags"]):
         before = unit.ask(Device.status)
         assert before.has_dormant_model
         cut_off(unit, new, "--force")
@@ -137,6 +136,11 @@ def test_an_undone_push_brings_the_record_back_even_after_interruptions(unit):
         assert unit.ask(Device.status) == before
         unit.emulator.reset()
         assert unit.ask(Device.status).trouble is Trouble.BREAKS_CONTRACT
+        assert unit.keeps_calibration()
+
+
+def test_a_locked_unit_gives_its_record(unit):
+    with unit.running(locked=True):
         assert unit.keeps_calibration()
 
 

@@ -74,9 +74,7 @@ static bool read_at(const bank *from, uint32_t offset, void *bytes, size_t count
 
 bool rbf_store_read(const rbf_flash *flash, unsigned pair, unsigned which, uint32_t offset,
                     rbf_word *words, size_t count) {
-    bank from;
-    from.flash = flash;
-    from.number = 2u * pair + which;
+    const bank from = {.flash = flash, .number = 2u * pair + which};
     return rbf_store_exists(flash, pair) && offset < LONGEST_PART &&
            read_at(&from, 4u * offset, words, 4u * count);
 }
