@@ -3,19 +3,23 @@
 import struct
 import subprocess
 from dataclasses import replace
+from datetime import datetime, timezone
 from pathlib import Path
 
 from rbfhil.boards import project_root
-from rbfhil.conformance.models import random_model
+from rbfhil.conformance.models import random_model, staged_model
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import RULES, Learning
+from rbfhil.export.update import Update
 from rbfhil.link.batches import to_bytes
+from rbfhil.link.unit import Stamp
 from rbfhil.protocol import messages
 from rbfhil.protocol.framing import frame
 from rbfhil.protocol.packets import Packet, pack, pad_to_words
 
 LIBRARIES = project_root() / "firmware" / "lib"
 PROGRAMS = project_root() / "tests" / "c" / "link"
+UNIT_ID = "123456789a"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 FUZZING = [
     "-fsanitize=fuzzer",
@@ -43,6 +47,9 @@ class Program:
         (self._folder / file).write_text(source.replace(right, wrong))
         self._build([self._folder / file])
 
+    def mend_library(self, file):
+        self._build([LIBRARIES / "rbf_link" / "src" / file])
+
     def run(self, *arguments):
         command = [self._folder / "program", *arguments]
         return subprocess.run(
@@ -58,6 +65,11 @@ class Program:
         )
 
 
+def stamp(kind, id):
+    """With a fixed time, so that a run repeats."""
+    return Stamp(kind, id, datetime(2026, 1, 1, tzinfo=timezone.utc))
+
+
 def write_records(folder, models):
     """The files that `read_record` takes. Their descriptions are a few bytes, and all different."""
     paths = [folder / f"record-{number}" for number in range(len(models))]
@@ -71,6 +83,7 @@ def write_records(folder, models):
 # The actions of fuzz.c.
 SEND_BYTES, SEND_PACKET, STAGE_WITH_CHECKSUM = 20, 21, 22
 OVERWRITE_BANK_WITH_CHECKSUM, PLAN_CUT, BOOT = 24, 25, 26
+INSTALL, INSTALL_WITH_CHECKSUM = 28, 29
 
 
 def write_fuzzing_seeds(folder: Path):
@@ -81,9 +94,11 @@ def write_fuzzing_seeds(folder: Path):
         *((replace(series, arithmetic="fixed"), rule) for rule in RULES[:3]),
         (random_model(1, 2, lags=2, kernel="temporal"), "nlms"),
     ]
+    sessions = [_session(compile_model(model), rule) for model, rule in lessons]
+    sessions += [_installs(model) for model in (series, replace(series, arithmetic="fixed"))]
+    sessions.append(_installs(staged_model("lowpass(volts,4)", centers=0)))
     folder.mkdir()
-    for number, (model, rule) in enumerate(lessons):
-        steps = _session(compile_model(model), rule)
+    for number, steps in enumerate(sessions):
         script = b"".join(bytes([action, len(data) // 4]) + data for action, data in steps)
         (folder / f"seed-{number}").write_bytes(script)
     return folder
@@ -116,6 +131,21 @@ def _session(network, rule):
     yield PLAN_CUT, bytes(8)
     yield BOOT, b""
     yield OVERWRITE_BANK_WITH_CHECKSUM, struct.pack("<4s3I", b"RBFS", 1, 1, 2) + extent + image
+
+
+def _installs(model):
+    plain = Update.of(model, "model")
+    plain = replace(plain, description=b"", answers=plain.answers[:2], stamp=stamp("push", "1"))
+    own = replace(plain, stamp=stamp("calibration", "2"), unique_id=UNIT_ID, replaces=("3",))
+    yield _request(messages.Hello())
+    yield INSTALL, plain.encode()
+    yield _request(messages.Write(messages.Region.STAGED, 0, bytes(4)))
+    yield INSTALL_WITH_CHECKSUM, own.encode()
+    yield INSTALL_WITH_CHECKSUM, replace(plain, forced=True).encode()
+    yield _request(messages.Commit())
+    yield PLAN_CUT, bytes(8)
+    yield INSTALL_WITH_CHECKSUM, own.encode()
+    yield BOOT, b""
 
 
 def _request(request):

@@ -1,12 +1,14 @@
 """What a program needs, in one import. docs/reference/python.md shows it in use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import ParamSpec
+from pathlib import Path
+from typing import Any, Literal, ParamSpec
 
 from rbfhil import __version__
 from rbfhil.boards import emulate
 from rbfhil.calibrate import Record, Terms, calibrate, load_laboratory, load_record, roll_back
+from rbfhil.calibrate import updates as _updates
 from rbfhil.connect import ConnectedDevice as Device
 from rbfhil.connect import open_device
 from rbfhil.data import read_samples
@@ -15,12 +17,15 @@ from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError
 from rbfhil.exact.network import Learning
 from rbfhil.exact.prediction import Prediction, predict
 from rbfhil.exact.prediction import RunnableModel as Model
-from rbfhil.export import export
+from rbfhil.export import Format as _Format
+from rbfhil.export import export as _export
+from rbfhil.files import PathLike as _PathLike
 from rbfhil.instruments import Reference
 from rbfhil.link.unit import Stamp
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model as _load_model
 from rbfhil.model.file import save_model
+from rbfhil.model.model import Arithmetic as _Arithmetic
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
 from rbfhil.recording import Recording, record
@@ -82,3 +87,36 @@ def _runnable(make: Callable[_Arguments, _PlainModel]) -> Callable[_Arguments, M
 
 
 fit, load_model, train = _runnable(_fit), _runnable(_load_model), _runnable(_train)
+
+
+def export(
+    model: _PlainModel,
+    path: _PathLike,
+    *,
+    format: _Format | Literal["update"] = "c",
+    name: str = "model",
+    arithmetic: _Arithmetic | None = None,
+    unit: bool = False,
+    room: int | None = None,
+    for_unit: str | Sequence[str] = (),
+    records: _PathLike = "records",
+    force: bool = False,
+) -> list[Path]:
+    """Write C, an Arduino library, ONNX or an update at `path`, and return the files.
+
+    Each keyword is an option of `rbfhil export`. Only with `force` is a file replaced that is no
+    earlier export, and an update then also replaces calibrations. If one of several units can't be
+    given an update, CheckFailedError is raised once the others' are written.
+    """
+    for_c: dict[str, Any] = {"unit": unit, "room": room}
+    _updates.refuse_misplaced(format, for_unit, for_c)
+    if format != "update":
+        return _export(
+            model, path, format=format, name=name, arithmetic=arithmetic, force=force, **for_c
+        )
+    written = _updates.write_updates(
+        model, path, name=name, arithmetic=arithmetic, for_unit=for_unit, records=records, force=force
+    )
+    if written.left_out:
+        raise CheckFailedError("\n".join(written.omissions()))
+    return list(written.files)

@@ -19,7 +19,8 @@ from rbfhil.errors import InputError
 PathLike = str | os.PathLike[str]
 
 EXPORT_SIGNATURE = "rbfhil export"
-"""Stands in the first 80 bytes of every exported file."""
+"""Stands in the first 80 bytes of every exported file but an update."""
+UPDATE_MAGIC = b"RBFU"
 
 _MOST_BYTES_READ = 16 << 20  # The largest model file. The other kinds show in their first lines.
 _ANY_WRITE_PERMISSION = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -34,6 +35,8 @@ class FileKind:
     recognizes: Callable[[bytes], object]
     appended: bool = False
     """Such a file is added to. Forcing that would only spoil a file of another kind."""
+    forcing_also: str = ""
+    """What else --force does in the command that writes it, to follow "which also"."""
 
 
 def _is_model(content: bytes) -> bool:
@@ -63,6 +66,11 @@ PREDICTIONS = FileKind(
 )
 HISTORY_TABLE = FileKind("is no earlier history table", _starts_with("id,kind,started,verdict,"))
 EXPORT = FileKind("is no earlier export", lambda content: EXPORT_SIGNATURE.encode() in content[:80])
+UPDATE = FileKind(
+    "is no earlier update",
+    lambda content: content.startswith(UPDATE_MAGIC),
+    forcing_also="makes the update replace calibrations",
+)
 TRAFFIC = FileKind("is not a traffic log", _starts_with(r"\d+\.\d{4} [<>] "), appended=True)
 MEASUREMENTS = FileKind("may hold measurements that can't be made again", lambda content: False)
 """A log or a certificate. Not even an earlier one is replaced unless forced."""
@@ -89,6 +97,7 @@ def check_output(path: PathLike, kind: FileKind, *, force: bool = False) -> None
     if not in_the_way or (force and not kind.appended) or is_of_kind(target, kind):
         return
     way_out = "" if kind.appended else ", or replace it with --force"
+    way_out += f", which also {kind.forcing_also}" if kind.forcing_also else ""
     raise InputError(f"{path} exists and {kind.refusal}: write to another file{way_out}")
 
 

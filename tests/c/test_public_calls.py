@@ -5,7 +5,7 @@ import re
 from rbfhil.boards import project_root
 
 FIRMWARE = project_root() / "firmware"
-MOST_CALLS = 50
+MOST_CALLS = 52
 CALLS = {
     "rbf.h": """
         rbf_open rbf_open_path rbf_open_path_fixed rbf_any_open rbf_make_learnable
@@ -16,6 +16,7 @@ CALLS = {
     "rbf_unit.h": """
         rbf_unit_init rbf_unit_poll rbf_unit_set_access rbf_unit_offer rbf_unit_models
         rbf_models_live rbf_models_use_factory rbf_unit_step rbf_unit_restart
+        rbf_unit_install rbf_unit_inspect
     """,
     "rbf_snapshots.h": "rbf_snapshots_inject rbf_snapshots_take rbf_snapshots_are_watched",
     "rbf_service.h": "rbf_service_init rbf_service_learn rbf_service_poll rbf_service_save",

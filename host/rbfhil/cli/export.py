@@ -1,14 +1,17 @@
 """rbfhil export"""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
-from rbfhil.cli.options import arithmetic_option, force_option, json_option, model_argument
+from rbfhil.calibrate.updates import refuse_misplaced, write_updates
+from rbfhil.cli.options import arithmetic_option, json_option, model_argument, records_option
 from rbfhil.cli.output import emit
 from rbfhil.exact.compiler import fixed_point_cost
+from rbfhil.cli.updates import update_facts, update_lines
 from rbfhil.export import Format, export
-from rbfhil.files import EXPORT, check_outputs
+from rbfhil.files import EXPORT, UPDATE, check_outputs
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic
 
@@ -18,9 +21,10 @@ from rbfhil.model.model import Arithmetic
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["c", "arduino", "onnx"], case_sensitive=False),
+    type=click.Choice(["c", "arduino", "onnx", "update"], case_sensitive=False),
     required=True,
-    help="A folder of C that compiles by itself, an Arduino library, or an ONNX file.",
+    help="A folder of C that compiles by itself, an Arduino library, an ONNX file, or an update "
+    "for rbf_unit_install.",
 )
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), required=True, help="The folder or file."
@@ -28,7 +32,8 @@ from rbfhil.model.model import Arithmetic
 @click.option(
     "--name",
     default="model",
-    help="C and Arduino: the prefix of files and symbols. Default: model.",
+    help="C and Arduino: the prefix of files and symbols. An update: the name that the unit's "
+    "model was exported with. Default: model.",
 )
 @click.option(
     "--unit",
@@ -42,23 +47,53 @@ from rbfhil.model.model import Arithmetic
     help="For a unit: the largest model that can be pushed later. Default: twice this one.",
 )
 @arithmetic_option
-@force_option
+@click.option(
+    "--for-unit",
+    multiple=True,
+    metavar="ID",
+    help="An update: for that unit alone, keeping the calibration in its records. Repeat it, or "
+    "give `all`, for a folder of them.",
+)
+@records_option
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Replace a file that is not of the kind being written. An update then also replaces "
+    "any calibration.",
+)
 @json_option
 def command(
     model_path: Path,
-    kind: Format,
+    kind: Format | Literal["update"],
     output: Path,
     name: str,
     unit: bool,
     room: int | None,
     arithmetic: Arithmetic | None,
+    for_unit: tuple[str, ...],
+    records: Path,
     force: bool,
     as_json: bool,
 ) -> None:
-    """Write a model as C, an Arduino library or ONNX.
+    """Write a model as C, an Arduino library, ONNX, or an update for units in the field.
 
     Without --force, only an earlier export is replaced.
     """
+    refuse_misplaced(kind, for_unit, {"unit": unit, "room": room})
+    if kind == "update":
+        if not output.is_dir():
+            check_outputs({UPDATE: output}, inputs=[model_path], force=force)
+        written = write_updates(
+            load_model(model_path),
+            output,
+            name=name,
+            arithmetic=arithmetic,
+            for_unit=for_unit,
+            records=records,
+            force=force,
+        )
+        emit(as_json, update_facts(written), update_lines(written), passed=not written.left_out)
+        return
     if kind == "onnx":
         check_outputs({EXPORT: output}, inputs=[model_path], force=force)
     model = load_model(model_path)

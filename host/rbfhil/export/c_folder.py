@@ -177,7 +177,7 @@ def model_sources(
 ) -> dict[str, str]:
     model, description = network.model, describe(network.model)
     record = np.concatenate([network.image, np.frombuffer(pad_to_words(description), "<u4")])
-    questions = _questions(network)
+    questions = self_test_inputs(network)
     answers = copy(network).predict(questions)
     low, high = formula.output_range(model)
     context = {
@@ -216,8 +216,8 @@ def with_identifiers(items: Sequence[Input | Output]) -> list[tuple[str, Input |
     return list(zip(_identifiers(items), items, strict=True))
 
 
-def _questions(network: Network) -> Words:
-    """Inputs for the self-test: the range's ends, beyond them, and where neurons respond most.
+def self_test_inputs(network: Network) -> Words:
+    """The range's ends, beyond them, and where neurons respond most.
 
     With a region, one more lies in it and one in a hole.
     """

@@ -1,11 +1,14 @@
 """What a unit says of each of its models: its name and contract, its origin, and its stamp."""
 
 import struct
+import zlib
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Literal
 
+from rbfhil.arrays import Words
 from rbfhil.errors import DeviceError, InputError
+from rbfhil.link.batches import to_bytes
 from rbfhil.link.snapshots import Signal, Signals, Snapshots
 from rbfhil.model.contract import Contract
 from rbfhil.protocol.messages import (
@@ -80,6 +83,11 @@ class About:
     contract: Contract | None = None
     signals: Signals | None = None
     can_store: bool = False
+
+
+def push_id(image: Words) -> str:
+    """The id in the stamp of a model that was pushed, or installed from an update for any unit."""
+    return f"{zlib.crc32(to_bytes(image)):08x}"
 
 
 def label(contract: Contract, stamp: Stamp | None) -> bytes:

@@ -19,6 +19,8 @@ enum {
     PLAN_CUT,
     BOOT,
     TOGGLE_LOCK,
+    INSTALL,
+    INSTALL_WITH_CHECKSUM,
     ACTIONS
 };
 
@@ -136,6 +138,24 @@ static void overwrite_bank(const argument *given, bool with_checksum) {
     unit_boot();
 }
 
+/* An update's fourth word is its length, so a shorter one there gives any count of bytes. */
+static void install(argument *given, size_t words, bool with_checksum) {
+    const uint32_t count = given->words[3] < 4u * words ? given->words[3] : 4u * (uint32_t)words;
+    if (with_checksum && count >= 8u) {
+        given->words[3] = count;
+        given->words[1] = rbf_crc_bytes(0, &given->words[2], count - 8u);
+    }
+    const rbf_slot *live = rbf_models_live_slot(unit.models);
+    const unsigned operations = chip.operations;
+    const rbf_install_status status = unit_install(given, count);
+    REQUIRE(status == RBF_INSTALL_OK ||
+                (live == rbf_models_live_slot(unit.models) &&
+                 (chip.operations == operations || status == RBF_INSTALL_NOT_STORED)),
+            "an update that was refused changed the unit");
+    REQUIRE(!unit.models->staged->valid || status < RBF_INSTALL_UNSUPPORTED,
+            "an update was left for a host to commit");
+}
+
 static void act(unsigned action, argument *given, size_t words) {
     switch (action) {
     case SEND_BYTES:
@@ -161,6 +181,10 @@ static void act(unsigned action, argument *given, size_t words) {
         break;
     case TOGGLE_LOCK:
         rbf_unit_set_access(&unit, unit.link->locked ? RBF_OPEN : RBF_LOCKED);
+        break;
+    case INSTALL:
+    case INSTALL_WITH_CHECKSUM:
+        install(given, words, action == INSTALL_WITH_CHECKSUM);
         break;
     case RBF_KIND_SOAK:
         shorten_soak(&given->body.soak);

@@ -1,6 +1,7 @@
-/* An interrupt before every store to memory, all through uploads and commits. A timer would hardly
- * ever hit the few instructions of the switch, so clang's -fsanitize-coverage=trace-stores calls
- * the handler. Takes two records' files, and prints the number of interrupts. */
+/* An interrupt before every store to memory, all through uploads, commits and installs. A timer
+ * would hardly ever hit the few instructions of the switch, so -fsanitize-coverage=trace-stores
+ * calls the handler. Takes two records' files, then an update to the first. Prints the number of
+ * interrupts. */
 #include "require.h"
 #include "unit.h"
 
@@ -71,8 +72,17 @@ static void push(const record *model) {
     REQUIRE(serving == model, "no interrupt saw the new model");
 }
 
+static void install(const record *model, const char *path) {
+    const update_file update = read_update(path);
+    committing = model;
+    enabled = true;
+    REQUIRE(unit_install(update.bytes, update.count) == RBF_INSTALL_OK, "an update was refused");
+    enabled = false;
+    REQUIRE(serving == model, "no interrupt saw the installed model");
+}
+
 int main(int count, char **paths) {
-    REQUIRE(count == 3, "name two records");
+    REQUIRE(count == 4, "name two records and an update");
     for (size_t i = 0; i < 2; i++) {
         rbf_model model;
         records[i] = read_record(paths[i + 1]);
@@ -83,6 +93,7 @@ int main(int count, char **paths) {
     for (size_t i = 0; i < 4; i++) {
         push(&records[i % 2]);
     }
+    install(&records[0], paths[3]);
     printf("%lu\n", interrupts);
     return 0;
 }

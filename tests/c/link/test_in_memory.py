@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from rbfhil.conformance.models import random_model
+from rbfhil.export.update import Update
 from support.link_programs import (
     FUZZING,
     SANITIZERS,
@@ -41,7 +42,9 @@ def test_a_power_cut_anywhere_leaves_the_old_model_or_the_new_one(tmp_path):
 
 def test_an_interrupt_before_any_store_sees_the_old_model_or_the_new_one(tmp_path):
     program = Program("interrupts", tmp_path, ["-fsanitize-coverage=func,trace-stores"])
-    records = write_records(tmp_path, TINY_MODELS[:2])
+    records = [*write_records(tmp_path, TINY_MODELS[:2]), tmp_path / "update"]
+    update = Update.of(TINY_MODELS[0], "model", forced=True)
+    records[-1].write_bytes(replace(update, description=b"d-0").encode())
     result = program.run(*records)
     assert result.returncode == 0, result.stderr
     assert int(result.stdout) > 1000
@@ -68,6 +71,11 @@ def test_fuzzing_finds_no_fault(tmp_path):
     result = program.run(*options, write_fuzzing_seeds(tmp_path / "corpus"))
     assert result.returncode == 0, result.stderr
     assert "Done 10000 runs" in result.stderr
+
+    program.break_library("rbf_update.c", "words > rest->count / WORD_BYTES", "words > 1000u")
+    result = program.run(*options, write_fuzzing_seeds(tmp_path / "update-corpus"))
+    assert "heap-buffer-overflow" in result.stderr
+    program.mend_library("rbf_update.c")
 
     program.break_library("rbf_requests.c", "link->models->staged->valid = false;", "")
     result = program.run(*options, write_fuzzing_seeds(tmp_path / "new-corpus"))

@@ -77,6 +77,8 @@ void unit_boot(void) {
         .write = to_host,
         .storage = &flash,
         .access = RBF_OPEN,
+        .id = (const uint8_t *)"\x12\x34\x56\x78\x9a",
+        .id_bytes = 5,
         .board = "memory",
         .state = state,
         .state_words = STATE_WORDS,
@@ -115,6 +117,15 @@ bool unit_commit(const rbf_word *words, rbf_extent extent) {
     return rbf_models_commit(unit.models, &no_label) == RBF_DONE;
 }
 
+rbf_install_status unit_install(const void *bytes, size_t count) {
+    uint8_t *block = malloc(count + 1u);
+    REQUIRE(block != NULL, "out of memory");
+    memcpy(&block[1], bytes, count);
+    const rbf_install_status status = rbf_unit_install(&unit, &block[1], count);
+    free(block);
+    return status;
+}
+
 bool unit_serves(const record *model) {
     if (model == NULL || rbf_models_live(unit.models) == NULL) {
         return model == NULL && rbf_models_live(unit.models) == NULL;
@@ -133,4 +144,14 @@ record read_record(const char *path) {
     fclose(file);
     REQUIRE(words == 2u + rbf_extent_words(model.extent), "a record does not fit the slot");
     return model;
+}
+
+update_file read_update(const char *path) {
+    update_file update = {0};
+    FILE *file = fopen(path, "rb");
+    REQUIRE(file != NULL, "an update's file is missing");
+    update.count = fread(update.bytes, 1, sizeof update.bytes, file);
+    fclose(file);
+    REQUIRE(update.count < sizeof update.bytes * 3u / 4u, "an update is too long for the tests");
+    return update;
 }

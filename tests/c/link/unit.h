@@ -15,6 +15,11 @@ typedef struct {
     rbf_word words[SLOT_WORDS];
 } record;
 
+typedef struct {
+    size_t count;
+    uint8_t bytes[4096];
+} update_file;
+
 extern flash_chip chip;
 extern const rbf_unit unit;
 /* It starts with a name alone. A test may give it more. */
@@ -32,10 +37,13 @@ void unit_send(rbf_packet *packet);
 uint8_t unit_request(rbf_kind kind, const void *body, size_t words);
 /* Puts a record in the staging slot and commits it, with no host. */
 bool unit_commit(const rbf_word *words, rbf_extent extent);
+/* Installs a copy that lies at an odd address, and ends where its allocation does. */
+rbf_install_status unit_install(const void *bytes, size_t count);
 /* NULL stands for no model. */
 bool unit_serves(const record *model);
 
 /* The file holds the two words of the extent, then the record. */
 record read_record(const char *path);
+update_file read_update(const char *path);
 
 #endif

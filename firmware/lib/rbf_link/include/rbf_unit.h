@@ -195,6 +195,43 @@ rbf_status rbf_unit_step(const rbf_unit *unit, const rbf_export *model, const vo
  * from the context that steps. */
 void rbf_unit_restart(const rbf_unit *unit, const rbf_export *model);
 
+/* The numbers never change, so a product may report them to its server. */
+typedef enum {
+    RBF_INSTALL_OK,
+    RBF_INSTALL_DAMAGED,                /* or cut short, or padded, or no update at all */
+    RBF_INSTALL_LATER_VERSION,          /* of the file's format than this firmware reads */
+    RBF_INSTALL_OTHER_UNIT,             /* it was made --for-unit, and not for this one */
+    RBF_INSTALL_NO_SUCH_MODEL,          /* its --name is none of this unit's */
+    RBF_INSTALL_OTHER_CONTRACT,         /* such as another arithmetic, or other inputs */
+    RBF_INSTALL_TOO_BIG,                /* for the unit's RAM, or for a bank */
+    RBF_INSTALL_WOULD_LOSE_CALIBRATION, /* or a record that may be one */
+    RBF_INSTALL_UNSUPPORTED,   /* the model needs a part that is not linked, or is not valid */
+    RBF_INSTALL_WRONG_ANSWERS, /* this unit computes other bits than the host did */
+    RBF_INSTALL_WOULD_STOP_LEARNING,
+    RBF_INSTALL_NOT_ACCEPTED, /* by the port's `accepts`, or it keeps too long a history */
+    RBF_INSTALL_NOT_STORED    /* the flash failed */
+} rbf_install_status;
+
+/* Stores the model in a file from `rbfhil export --format update`, and makes it live, even while
+ * the unit is locked or being stepped. `count` is the file's exact length, and `bytes` may lie at
+ * any address. It blocks for an erase. A refusal leaves the live and the stored model as they were,
+ * and so does an update that is already installed, which succeeds. It hangs up on a host that is
+ * testing or changing a model. Nothing here proves who made the file: that is for your channel. */
+rbf_install_status rbf_unit_install(const rbf_unit *unit, const void *bytes, size_t count);
+
+/* What an update holds. It is all zeros for one that is damaged, or of a later version. */
+typedef struct {
+    const rbf_export *model; /* a &NAME_export, or NULL if the unit has none of that name */
+    rbf_stamp stamp;
+    bool forced;    /* it replaces any calibration */
+    bool installed; /* the unit has it already */
+} rbf_update_summary;
+
+/* Makes those checks of rbf_unit_install that come before RBF_INSTALL_UNSUPPORTED, which need not
+ * run the model. It changes nothing, and disturbs no host. */
+rbf_install_status rbf_unit_inspect(const rbf_unit *unit, const void *bytes, size_t count,
+                                    rbf_update_summary *summary);
+
 #ifdef __cplusplus
 }
 #endif

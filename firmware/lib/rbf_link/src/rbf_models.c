@@ -203,6 +203,7 @@ rbf_refusal rbf_models_stage_live(rbf_models *models) {
 /* A model that the application itself supplies keeps its contract. */
 static rbf_label own_label(const rbf_models *models) {
     rbf_label label = {0};
+    label.stamp.time = RBF_FACTORY_TIME;
     label.name_checksum = name_checksum(models);
     label.contract_checksum = contract_of(models) != NULL ? contract_of(models)->checksum : 0u;
     return label;

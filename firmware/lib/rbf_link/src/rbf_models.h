@@ -11,6 +11,10 @@
 extern "C" {
 #endif
 
+/* The factory model has no stamp but for this time. That tells it, once it has learned and been
+ * saved, from the first release's records, which have none either and may be calibrations. */
+#define RBF_FACTORY_TIME 1u
+
 /* Makes this model's stored version live, or else its factory model. The models before it must have
  * been started. Reads flash, and never writes it. */
 void rbf_models_start(const rbf_unit *unit, size_t index);
