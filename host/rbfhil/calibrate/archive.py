@@ -18,6 +18,7 @@ from rbfhil.deploy import same_bits, unit_folder
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike, write_atomically
 from rbfhil.link.device import Device
+from rbfhil.link.unit import Stamp
 from rbfhil.model.file import ModelDocument, from_document
 from rbfhil.model.model import Model
 
@@ -80,15 +81,37 @@ class History:
 
     def has_learned(self, device: Device) -> bool:
         """Whether it holds what its last record left, but for learning in service since."""
-        last = self._last_change
-        stamp = last and last.stamp_as_left
-        if not (last and stamp and stamp == device.status().stamp and device.service_counts()):
+        stamp = device.status().stamp
+        last = next(reversed(self.changes(stamp)), None)
+        if not (last and stamp and stamp == last.stamp_as_left and device.service_counts()):
             return False
         return not is_live(last.model_as_left, device.live_model())
 
+    def changes(self, stamp: Stamp | None = None) -> list[Record]:
+        """The records that left the unit a model or a stamp, in the order that they did. An update
+        counts from when the unit is seen with it: by a later run, or by its `stamp` today."""
+        changes: list[Record] = []
+        updates: dict[str, tuple[Record, tuple[str, ...]]] = {}
+
+        def see(held: Stamp | None) -> None:
+            if held and held.id in updates and changes:
+                (update, replaces), left = updates[held.id], changes[-1].stamp_as_left
+                if left and left.id in replaces:
+                    changes.append(update)
+
+        for record in self.records:
+            if not record.is_update:
+                see(record.stamp_as_found)
+                changes += [record] * (record.passed or record.committed)
+            elif record.passed and record.keeping:
+                updates[record.id] = record, record.keeping.replaces
+        see(stamp)
+        return changes
+
     @property
-    def _last_change(self) -> Record | None:
-        return next((each for each in self.records[::-1] if each.passed or each.committed), None)
+    def own_runs(self) -> list[Record]:
+        """Without the kept calibrations, which say nothing new of the unit."""
+        return [each for each in self.records if not each.keeping]
 
     @property
     def serial(self) -> str:
@@ -112,7 +135,7 @@ class History:
                 "Run that command again to finish it"
             )
         stamp, live = device.status().stamp, device.live_model()
-        last = self._last_change
+        last = next(reversed(self.changes(stamp)), None)
         left = last and last.stamp_as_left
         known = {each.id for each in self.records if each.passed} | {left and left.id}
         if stamp and stamp.kind == "calibration" and stamp.id not in known:
@@ -180,12 +203,7 @@ class Archive:
 
     def begin(self, device: Device, **fields: Any) -> Record:
         """Save a new, unfinished record."""
-        started = now()
-        names = (f"{started:%Y%m%d-%H%M%S}" + f"-{n}" * (n > 1) for n in count(1))
-        record = Record(
-            id=next(name for name in names if not self.record_path(name).exists()),
-            started=started,
-            software=f"rbfhil {version('rbfhil')}",
+        record = self.new_record(
             unit=msgspec.convert(device.info.facts(), Unit),
             name=device.name,
             where=device.where,
@@ -193,6 +211,17 @@ class Archive:
             **fields,
         )
         return self.save(record)
+
+    def new_record(self, **fields: Any) -> Record:
+        """One that starts now, and is not yet saved."""
+        started = now()
+        names = (f"{started:%Y%m%d-%H%M%S}" + f"-{n}" * (n > 1) for n in count(1))
+        return Record(
+            id=next(name for name in names if not self.record_path(name).exists()),
+            started=started,
+            software=f"rbfhil {version('rbfhil')}",
+            **fields,
+        )
 
     def save(self, record: Record) -> Record:
         """Put the record on disk, whole or not at all, and return it."""

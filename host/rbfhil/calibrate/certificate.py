@@ -65,7 +65,8 @@ class _Page:
         self._customer = self._terms.customer or self.laboratory.customer
         self._conditions = self._terms.conditions or self.laboratory.conditions
         self.has_as_left = self.findings.correction is not None
-        self.after = wording.after_heading(record)
+        self.before, self.after = wording.before_heading(record), wording.after_heading(record)
+        self.kept_note = wording.kept_note(record) if record.keeping else ""
         self.verdict = wording.verdict(record)
         self.warnings = [*wording.found_out_of_tolerance(record), *record.reasons]
         if record.passed and self._standing.why:
@@ -103,10 +104,13 @@ class _Page:
         measured = " to ".join(dict.fromkeys(map(wording.moment, times[:1] + times[-1:])))
         if record.source and record.measured > record.started:  # It can't have been UTC.
             measured = measured.replace(" UTC", "") + ", by the file's clock"
+        origin = record.source or ("the unit's own sensors" if times else "a program")
+        if record.keeping:
+            origin = f"the record of run {record.keeping.runs[-1].id}, which had them from {origin}"
         work = {
             "Measured": measured or "not stated: the points came without dates",
             "Issued": wording.moment(record.finished or record.started),
-            "Points from": record.source or ("the unit's own sensors" if times else "a program"),
+            "Points from": origin,
             "Location": laboratory.location
             or ", ".join(laboratory.address.splitlines())
             or _NOT_STATED,
@@ -150,9 +154,14 @@ class _Page:
         """Which figures were measured, and which computed."""
         record = self._record
         sensors = "given with the points" if record.source else "read from the unit"
+        measured = f"each reference value, and the sensor values beside it ({sensors})"
+        model = "the model as found"
+        if record.keeping:
+            measured = f"nothing anew. Run {record.keeping.runs[-1].id} measured {measured}"
+            model = "the new model" + ", as the earlier runs left it," * bool(record.keeping.start)
         texts = {
-            "Measured": f"each reference value, and the sensor values beside it ({sensors})",
-            "As found": "computed: the exact output of the model as found for those sensor values",
+            "Measured": measured,
+            self.before: f"computed: the exact output of {model} for those sensor values",
         }
         if self.has_as_left:
             texts[self.after] = _REPLAYED if record.replayed else _COMPUTED
@@ -208,8 +217,8 @@ class _OutputPart:
         self.name = axis_label(self._output.name, self._output.unit)
         self.budget_at = figure(self._result.budget.at, self._output.unit)
         self._expanded = np.array(self._findings.uncertainties)[:, index]
-        self._errors = {"As found": np.array(self._findings.errors_as_found)[:, index]}
-        after = wording.after_heading(record)
+        before, after = wording.before_heading(record), wording.after_heading(record)
+        self._errors = {before: np.array(self._findings.errors_as_found)[:, index]}
         if record.replayed:
             errors = formula.difference(found, np.array(record.replayed), record.references)
             self._errors[after] = errors[:, index]

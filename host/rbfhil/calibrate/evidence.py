@@ -71,7 +71,8 @@ def check_application(
 ) -> Record:
     """Its own reading must follow the live model, and be within the tolerance at the points.
     `apply` has the sensors moved to one of those, if there is anyone to do that."""
-    previous = record.found if record.new_model and record.model_as_found else None
+    found = record.model_as_found
+    previous = from_document(found) if record.new_model and found else None
 
     def look(*rows: int) -> LiveVerdict:
         stimuli = [partial(apply, row) for row in rows] if apply else []
@@ -81,7 +82,7 @@ def check_application(
         )
 
     live, checks = look(), []
-    model = live.model if record.kind == "calibration" and not live.failure else None
+    model = live.model if record.kind != "rollback" and not live.failure else None
     if model and live.sensors_set and live.passed and not model.is_series:
         record, replayed, live = _replay(record, device, live, progress)
         checks.append(replayed)
@@ -119,7 +120,7 @@ def _with_part_seen(record: Record, device: Device) -> Record:
     """One watch sees a sliver of the range. The points may have shown the rest."""
     if record.checks["application"].finding != "passed":
         return replace(record, application_part="")
-    if not (record.application_part and record.kind == "calibration"):
+    if not (record.application_part and record.kind != "rollback"):
         return record
     seen = Sightings(record, _steps(device, record.found))
     return replace(record, application_part=seen.part_seen())

@@ -54,7 +54,7 @@ class Standing:
 
 def standing(history: History, interval_months: int | None = None) -> Standing:
     """It is due after its interval, or sooner if at its rate it would leave the tolerance."""
-    records, valid = history.records, validity(history)
+    records, valid = history.own_runs, validity(history)
     passes = [each for each in records if each.passed]
     latest, before = valid.calibration or next(reversed(passes), None), valid.previous
     # A failed adjustment may have had a wrong reference, but a failed check is a finding.
@@ -147,8 +147,9 @@ def unit_section(history: History, bars: bool) -> Section:
         rows = [[*row, bar] for row, bar in zip(rows, _bars(records), strict=True)]
     blocks: list[Block] = [Grid(header, rows)] if rows else []
     blocks += [f"{r.id} restored {r.source}." for r in records if r.verdict == "restored"]
+    blocks += [f"{r.id}: {wording.kept_note(r)}" for r in records if r.keeping]
     blocks += [f"Left out: {why}" for why in history.problems]
-    if passed := [record for record in records if record.passed]:
+    if passed := [record for record in history.own_runs if record.passed]:
         blocks.append(_drift_chart(passed))
     name = history.name
     return Section(f"Unit {history.unique_id}" + f", {name}" * (name not in ("", "model")), blocks)
@@ -190,7 +191,7 @@ def _tolerance_text(record: Record) -> str:
 
 def _error_unit(record: Record) -> str:
     """Outputs in different units have none in common."""
-    outputs = record.model_as_found.outputs if record.model_as_found else ()
+    outputs = record.judged_model.outputs if record.judged_model else ()
     units = {output.unit for output in outputs}
     return units.pop() if len(units) == 1 else ""
 
@@ -199,8 +200,8 @@ def _row(record: Record) -> list[str]:
     findings, unit = record.findings, _error_unit(record)
     return [
         record.id,
-        record.verdict,
-        wording.signed(Drift(record).size, unit) if findings else "",
+        "not kept" if record.keeping and record.finished and not record.passed else record.verdict,
+        wording.signed(Drift(record).size, unit) if findings and not record.keeping else "",
         wording.error(findings.as_left if findings and record.passed else None, unit),
         _tolerance_text(record),
         record.terms.operator if record.terms else "",
@@ -209,7 +210,10 @@ def _row(record: Record) -> list[str]:
 
 def _bars(records: Sequence[Record]) -> list[str]:
     """A failed run gets none, as its reference may be what was wrong."""
-    errors = [each.findings.as_found if each.findings and each.passed else 0 for each in records]
+    errors = [
+        each.findings.as_found if each.findings and each.passed and not each.keeping else 0
+        for each in records
+    ]
     return ["#" * round(_BAR_LENGTH * error / (max(errors) or 1)) for error in errors]
 
 

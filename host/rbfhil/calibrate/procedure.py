@@ -76,7 +76,7 @@ class Visit:
         run = self._open(replace(last, recheck="all") if recheck and is_in_time else last)
         run.take_up()
         if run.record.phase == "measuring":
-            if run.record.kind == "rollback":
+            if run.record.kind != "calibration":
                 run.abandon()
             self._run = None
         elif stands_for_it(run.record):
@@ -111,7 +111,7 @@ class Visit:
     def unfinished(self) -> Record | None:
         """The last run whose points still apply: it was interrupted or inconclusive, and nothing
         has been settled since."""
-        for record in reversed(self.history.records):
+        for record in reversed(self.history.own_runs):
             if record.passed or record.committed:
                 break
             is_open = record.verdict in ("unfinished", "inconclusive")
@@ -173,9 +173,13 @@ class Visit:
         if not (earlier and earlier.verdict == "unfinished" and earlier.points == points):
             earlier = None
         resumed = earlier if earlier and is_recent(earlier.started) else None
-        others = (each for each in records_with(points, self.records) if each != resumed)
+        others = (
+            each
+            for each in records_with(points, self.records)
+            if each != resumed and not each.keeping
+        )
         refuse_reuse(points, self.archive.unique_id, others)
-        refuse_outdated(points, self.history.records)
+        refuse_outdated(points, self.history.own_runs)
         if earlier:
             run = self.resume(earlier, terms, source=source)
         else:
@@ -235,7 +239,7 @@ def model_to_calibrate(device: Device) -> Model:
 
 def asks_the_same(earlier: Record, terms: Terms) -> bool:
     """Whether these terms ask for nothing that the earlier run's did not."""
-    if earlier.terms is None:
+    if earlier.terms is None or earlier.keeping:
         return False
     if terms.laboratory and earlier.terms.laboratory:  # A record keeps the references that it used.
         known = {replace(each, output="") for each in terms.laboratory.references}

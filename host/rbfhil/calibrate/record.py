@@ -30,6 +30,7 @@ Verdict = Literal[
     "inconclusive",
     "declined",
     "restored",
+    "kept",
 ]
 Phase = Literal["measuring", "decided", "stored", "checked", "undoing", "closed"]
 Finding = Literal["passed", "failed", "inconclusive", "not offered"]
@@ -261,11 +262,38 @@ class Recheck(msgspec.Struct, frozen=True):
     """Whether that is the application's own reading. If not, it is the model's, on the device."""
 
 
+class KeptRun(msgspec.Struct, frozen=True):
+    """An earlier run, as it came out when it was made again on a new model."""
+
+    id: str
+    measured: Moment
+    points: int
+    adjustment: Adjustment
+    finding: Finding
+    extent: str
+    """Where that holds, in words."""
+
+
+class Keeping(msgspec.Struct, frozen=True):
+    """How a calibration was carried over to a new model, with nothing measured anew."""
+
+    calibration: str
+    """The id of the pass that the unit held."""
+    runs: tuple[KeptRun, ...]
+    """Oldest first. The record's points, terms and findings are those of the last."""
+    model: ModelDocument
+    """The new model, as it was given."""
+    start: ModelDocument | None = None
+    """What the runs before the last made of it, if they changed it."""
+    replaces: tuple[str, ...] = ()
+    """Only for an update: the ids of the calibrations that it may be installed over."""
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     format: Literal["rbfhil-record"] = "rbfhil-record"
     version: int = VERSION
     id: str
-    kind: Literal["calibration", "rollback"]
+    kind: Literal["calibration", "rollback", "kept"]
     phase: Phase = "measuring"
     verdict: Verdict = "unfinished"
     """Given as the run is closed, and no sooner."""
@@ -304,12 +332,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Whether the model as found was the firmware's own, and so not a stored one."""
     new_stamp: Stamp | None = None
     """What a rollback restored with its model."""
+    keeping: Keeping | None = None
     model_as_found: ModelDocument | None
     new_model: ModelDocument | None = None
     """Live if `committed`. Until the run is closed, it may be live or not."""
 
     def __post_init__(self) -> None:
-        model, findings = self.model_as_found, self.findings
+        model, findings = self.judged_model, self.findings
         shape = (len(model.inputs), len(model.outputs)) if model else (0, 0)
         shapes = {(len(point.inputs), len(point.reference)) for point in self.points}
         tables = (findings.errors_as_found, findings.errors_as_left) if findings else ()
@@ -318,20 +347,32 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             raise InputError("its points do not match its model and its errors")
         if self.passed and not (self.terms and findings):
             raise InputError("it passed with no terms or findings")
+        if (self.kind == "kept") != bool(self.keeping and self.keeping.runs):
+            raise InputError("its kind does not match the runs that it kept")
 
     @property
     def committed(self) -> bool:
-        return self.verdict in ("adjusted", "restored")
+        return self.verdict in ("adjusted", "restored", "kept")
 
     @property
     def passed(self) -> bool:
-        return self.verdict in ("adjusted", "unadjusted")
+        return self.verdict in ("adjusted", "unadjusted", "kept")
+
+    @property
+    def is_update(self) -> bool:
+        """Whether it was made with no device, so that the unit may hold its model or not."""
+        return bool(self.keeping and self.keeping.replaces)
+
+    @property
+    def judged_model(self) -> ModelDocument | None:
+        """The one with the errors as found. For a kept calibration, the new one before its fit."""
+        return (self.keeping.start or self.keeping.model) if self.keeping else self.model_as_found
 
     @property
     def found(self) -> Model:
-        """Only a rollback may have found none."""
-        assert self.model_as_found
-        return from_document(self.model_as_found)
+        """The `judged_model`. Only a rollback may have none."""
+        assert self.judged_model
+        return from_document(self.judged_model)
 
     @property
     def model_as_left(self) -> ModelDocument | None:
@@ -354,6 +395,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def measured(self) -> datetime:
         """When the last point was taken, or failing that, when the run began."""
+        if self.keeping:
+            return self.keeping.runs[-1].measured
         return max((point.time for point in self.points if point.time), default=self.started)
 
     @property
@@ -389,8 +432,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return allowed_at(self.tolerances, true_values)
 
     def facts(self) -> dict[str, object]:
-        """A summary as plain data."""
-        findings, terms = self.findings, self.terms
+        """A summary as plain data. A kept calibration found nothing, and took no points."""
+        findings, terms, kept = self.findings, self.terms, self.keeping
         return {
             "id": self.id,
             "kind": self.kind,
@@ -398,9 +441,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "verdict": self.verdict,
             "passed": self.passed,
             "committed": self.committed,
-            "as_found": findings and findings.as_found,
+            "as_found": None if kept else findings and findings.as_found,
             "as_left": findings and findings.as_left,
-            "points": len(self.points),
+            "points": 0 if kept else len(self.points),
             "reasons": self.reasons,
             **{name: terms and getattr(terms, name) for name in _FIRST_TERMS},
             "where": self.where,
@@ -413,7 +456,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "measured": self.measured,
             "adjust": findings and findings.adjustment,
             "range": findings.range if findings else (),
-            "as_found_verdict": self.conformity_as_found,
+            "as_found_verdict": None if kept else self.conformity_as_found,
             "uncertainty": max((result.uncertainty for result in self.results), default=None),
             "application": self.application,
             "measured_as_left": len(self.rechecks),
@@ -421,6 +464,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "magnitude": findings and findings.magnitude,
             "application_part": self.application_part,
             "within_region": bool(findings and findings.within_region),
+            "kept_from": kept and " ".join(run.id for run in kept.runs),
+            "for_update": self.is_update,
         }
 
 
@@ -450,7 +495,9 @@ def load_record(path: PathLike) -> Record:
             raise InputError(f"it has version {version}, and this rbfhil reads 1 to {VERSION}")
         checksum = tree.pop("checksum", None)
         record = msgspec.convert(tree, Record)
-        for document in filter(None, (record.model_as_found, record.new_model)):
+        for document in filter(
+            None, (record.model_as_found, record.judged_model, record.new_model)
+        ):
             from_document(document)
         if not (_adds_up(record) if version == 1 else checksum == _checksum(tree)):
             raise InputError("it was changed after it was written")

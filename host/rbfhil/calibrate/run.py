@@ -1,4 +1,4 @@
-"""The state machine of a calibration or a rollback. Every transition is in this file.
+"""The state machine of a calibration, a kept one or a rollback. Every transition is here.
 
     measuring -> decided -> stored -> checked -> closed
                     |                    `-> undoing -> closed
@@ -136,14 +136,9 @@ class Run:
                 self.save(phase=following)
 
     def close(self) -> Record:
-        """The certificate comes first: a record that is still open gets it written again."""
-        record = replace(_judged(self.record), phase="closed", finished=now())
-        if self.record.phase == "undoing":
-            record = replace(record, reasons=(*record.reasons, "The change is undone."))
-        if record.kind == "calibration" and record.results:
-            write_certificate(self._archive.certificate_path(record.id), record, self.history())
-        self.save(record)
-        return record
+        assert "closed" in {self.record.phase, *_FOLLOWING[self.record.phase]}
+        self.record = close(self.record, self._archive, self.history())
+        return self.record
 
     def abandon(self) -> None:
         self.save(phase="closed", verdict="abandoned")
@@ -207,7 +202,7 @@ class Run:
             if record.model_as_found is None or record.built_in:
                 self.device.revert()
             else:
-                make_live(record.found, self.device, record.stamp_as_found)
+                make_live(from_document(record.model_as_found), self.device, record.stamp_as_found)
         return "closed"
 
     @property
@@ -253,10 +248,21 @@ class Run:
             self.save(evidence.with_check(self.record, "storage", check))
 
 
+def close(record: Record, archive: Archive, history: History) -> Record:
+    """Give a record its verdict. The certificate comes first: a record that is still open gets it
+    written again."""
+    closed = replace(_judged(record), phase="closed", finished=now())
+    if record.phase == "undoing":
+        closed = replace(closed, reasons=(*closed.reasons, "The change is undone."))
+    if closed.results:
+        write_certificate(archive.certificate_path(closed.id), closed, history)
+    return archive.save(closed)
+
+
 def _judged(record: Record, checks: dict[CheckName, Check] | None = None) -> Record:
     word, reasons = verdict(replace(record, checks=checks or record.checks))
     return replace(record, verdict=word, reasons=reasons)
 
 
 def _succeeds(record: Record) -> bool:
-    return verdict(record)[0] in ("adjusted", "unadjusted", "restored")
+    return verdict(record)[0] in ("adjusted", "unadjusted", "restored", "kept")

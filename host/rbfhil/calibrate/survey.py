@@ -190,7 +190,7 @@ class Survey:
         yield uncertainty.within("Resolution of the reference", np.full(len(true), digit / 2))
         yield uncertainty.of_resolution(found, output, inputs)
         shown = np.full(len(true), measurement.steps[output])  # It may cut off, and not round.
-        yield uncertainty.within("Resolution of the application's reading", shown)
+        yield uncertainty.within(uncertainty.READING_STEP, shown)
         yield Contribution(
             "Noise of single readings", "normal", self._scatter(output, inputs, true)
         )

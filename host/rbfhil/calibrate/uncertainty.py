@@ -20,6 +20,8 @@ from rbfhil.model.tolerance import Tolerance, tolerances_for
 # With this many degrees of freedom, Student's distribution is the normal one.
 _MANY_DEGREES = 1e7
 
+READING_STEP = "Resolution of the application's reading"
+
 
 @dataclass(frozen=True, eq=False)
 class Contribution:
@@ -54,18 +56,24 @@ def budget(sources: Sequence[Contribution], index: int, at: float) -> Budget:
     return Budget(at, components, combined, _finite(degrees), factor, factor * combined)
 
 
+def reading_step(recorded: Budget) -> float:
+    """The step of the application's reading that a budget allows for, or 0."""
+    sizes = (each.uncertainty for each in recorded.components if each.source == READING_STEP)
+    return float(np.sqrt(3) * next(sizes, 0.0))
+
+
 def of_laboratory(
     laboratory: Laboratory | None, model: Model, output: int, values: Floats
 ) -> Iterator[Contribution]:
     """The references and influences that bear on one output, at these true values."""
     for each in laboratory.references if laboratory else ():
-        if stated := _stated(model, output, each.output, each.uncertainty, each.name):
-            sizes = stated.at(values) / each.coverage_factor
+        if size := stated(model, output, each.output, each.uncertainty, each.name):
+            sizes = size.at(values) / each.coverage_factor
             yield Contribution(f"{each.name}, from its certificate", "normal", sizes)
-        if each.drift and (drift := _stated(model, output, each.output, each.drift, each.name)):
+        if each.drift and (drift := stated(model, output, each.output, each.drift, each.name)):
             yield within(f"{each.name}, drift since", drift.at(values))
     for other in laboratory.influences if laboratory else ():
-        if limit := _stated(model, output, other.output, other.limit, other.source):
+        if limit := stated(model, output, other.output, other.limit, other.source):
             yield within(other.source, limit.at(values))
 
 
@@ -79,7 +87,7 @@ def of_resolution(model: Model, output: int, inputs: Floats) -> Contribution:
     return within("Resolution of the unit", np.sqrt(squares) / 2)
 
 
-def _stated(model: Model, output: int, name: str, size: float | str, what: str) -> Tolerance | None:
+def stated(model: Model, output: int, name: str, size: float | str, what: str) -> Tolerance | None:
     """None if it is for another output, which may be another model's."""
     own = model.outputs[output].name
     if name and name.casefold() != own.casefold():

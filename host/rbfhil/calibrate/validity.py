@@ -2,6 +2,7 @@
 
 A pass clears a failure only if it covers that run. It renews the calibration, and so the due date,
 only if no failure is left and it covers the calibrations before it. A rerating starts afresh.
+A kept calibration measured nothing, so it changes none of this, whether it passed or not.
 """
 
 from dataclasses import dataclass, replace
@@ -71,7 +72,14 @@ def validity(history: History) -> Validity:
     for number, record in enumerate(history.records):
         while damaged and damaged[0] < record.id:  # A file's name is its time.
             state = replace(state, damaged=(*state.damaged, damaged.pop(0)))
-        if state.calibration and _was_replaced(record, history.records[:number]):
+        if record.keeping:
+            if record.passed and not (state.calibration or state.damaged):
+                void = f"The record of run {record.keeping.calibration} is missing"
+                state = replace(state, void=void)
+            after_pass[record.id] = number, state
+            continue
+        before = replace(history, records=history.records[:number])
+        if state.calibration and _was_replaced(record, before):
             void = f"Run {record.id} found another model in the unit"
             state = replace(state, calibration=None, previous=None, void=void)
         if record.passed:
@@ -91,7 +99,7 @@ def validity(history: History) -> Validity:
 def found_out(record: Record) -> bool:
     """Whether a run failed, or found the unit out of tolerance however it ended."""
     has_failed = record.verdict == "failed" and record.findings is not None
-    return has_failed or record.conformity_as_found == "fail"
+    return not record.keeping and (has_failed or record.conformity_as_found == "fail")
 
 
 def rerating(record: Record) -> str:
@@ -99,9 +107,9 @@ def rerating(record: Record) -> str:
     return record.terms.rerate.strip() if record.terms else ""
 
 
-def _was_replaced(record: Record, before: list[Record]) -> bool:
+def _was_replaced(record: Record, before: History) -> bool:
     """Whether it found what no earlier run had left. Learning in service keeps the stamp."""
-    last = next(each for each in reversed(before) if each.passed or each.committed)
+    last = before.changes(record.stamp_as_found)[-1]
     if record.stamp_as_found and record.stamp_as_found == last.stamp_as_left:
         return False
     found = record.model_as_found

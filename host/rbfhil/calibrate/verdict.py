@@ -15,7 +15,10 @@ def due(record: Record) -> list[CheckName]:
     """The checks that a pass needs. One that the firmware can't offer must be on record as such."""
     if record.kind == "rollback":
         return ["storage", "application"]
-    again: list[CheckName] = ["as left"] if record.new_model and record.recheck else []
+    if record.is_update:
+        return ["fit"]
+    measures_again = record.kind == "calibration" and record.new_model and record.recheck
+    again: list[CheckName] = ["as left"] if measures_again else []
     return ["fit", "device", "storage", "application", *again]
 
 
@@ -38,6 +41,8 @@ def verdict(record: Record) -> tuple[Verdict, tuple[str, ...]]:
         return "inconclusive", Check.of_all(gaps).reasons
     if record.kind == "rollback":
         return "restored", ()
+    if record.kind == "kept":
+        return "kept", ()
     return ("adjusted" if record.new_model else "unadjusted"), ()
 
 

@@ -31,7 +31,9 @@ _VERDICTS: dict[Verdict, str] = {
     "inconclusive": "INCONCLUSIVE: the unit neither passes nor fails, and is as it was found",
     "declined": "Not confirmed: the unit is unchanged",
     "restored": "Restored",
+    "kept": "PASS: kept on a new model with nothing measured anew, and within tolerance",
 }
+_NOT_KEPT = "NOT KEPT: the new model did not pass, which says nothing against the unit"
 CONFORMITIES: dict[Conformity, str] = {"pass": "PASS", "marginal": "MARGINAL", "fail": "FAIL"}
 ADJUSTMENTS: dict[Adjustment, str] = {
     "none": "none",
@@ -100,7 +102,21 @@ def verdict(record: Record) -> str:
         seen = f". The application's own reading was seen only at {part}" * bool(part)
         at_rest = ", for steady readings" * record.found.keeps_state
         return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{at_rest}{seen}"
-    return _VERDICTS[record.verdict]
+    return _NOT_KEPT if record.keeping else _VERDICTS[record.verdict]
+
+
+def kept_note(record: Record) -> str:
+    """What a kept calibration is, and is not."""
+    assert record.keeping
+    runs = ", then ".join(f"run {run.id}, of {moment(run.measured)}" for run in record.keeping.runs)
+    note = f"Nothing was measured anew. The points of {runs}, were fitted to a new model."
+    if not record.passed:
+        return f"{note} The unit's standing is as it was."
+    update = (
+        " It was made for an update, which may not be installed yet. It was not checked on the "
+        "unit, which checks only the update's known answers."
+    )
+    return f"{note} The due date stays.{update * record.is_update}"
 
 
 def extent(record: Record, findings: Assessment) -> str:
@@ -141,20 +157,31 @@ def _bare(item: Input | Output | Interval) -> str:
     return next(iter(by_bare_name([item])))
 
 
+def before_heading(record: Record) -> str:
+    """What the first set of errors is called. A kept calibration found nothing of the unit."""
+    return "Before the fit" if record.keeping else "As found"
+
+
 def after_heading(record: Record) -> str:
     """What the second set of errors is called. A unit that did not pass was left as found."""
+    if record.keeping:
+        return "As fitted"
     return "As left" if record.passed else "If adjusted"
 
 
 def results(record: Record) -> Iterator[tuple[str, str]]:
     """Headings and their text."""
-    findings, model = record.findings, record.model_as_found
+    findings, model = record.findings, record.judged_model
     if findings is None or model is None or findings.adjustment is None:
         return
+    for run in record.keeping.runs[:-1] if record.keeping else ():
+        outcome = f"{run.finding} {run.extent}" if run.finding == "passed" else "for its shape only"
+        made = f"{count(run.points, 'point')}, adjustment: {ADJUSTMENTS[run.adjustment]}"
+        yield f"Run {run.id}", f"{made}; {outcome}"
     for output, result in zip(model.outputs, findings.results, strict=True):
         of = f", {output.name}" * (len(model.outputs) > 1)
         yield f"Tolerance{of}", str(result.tolerance)
-        yield f"As found{of}", _performance(result.as_found, output.unit)
+        yield f"{before_heading(record)}{of}", _performance(result.as_found, output.unit)
         if result.as_left and findings.correction is not None:
             yield (
                 f"{after_heading(record)}{of}",
@@ -166,7 +193,7 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
         yield "Adjustment", f"{ADJUSTMENTS[findings.adjustment]}, {change}"
     elif record.passed:
         why = "" if findings.adjustment == "none" else ", since it needs none"
-        yield "Adjustment", f"none{why}: as left is as found"
+        yield "Adjustment", f"none{why}" + ": as left is as found" * (not record.keeping)
     if findings.range:
         yield "Range", stated_range(findings)
     if record.terms and record.terms.range:
@@ -175,9 +202,10 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
     if findings.range and (unseen := _unseen(findings.results)):
         yield "Not seen", f"{' and '.join(unseen)}, which the verdict therefore leaves out"
     if findings.out_of_range:
+        which = "unfitted" if record.keeping else "old"
         yield (
             "Flagged",
-            f"{count(findings.out_of_range, 'point')}, as out of the old model's range",
+            f"{count(findings.out_of_range, 'point')}, as out of the {which} model's range",
         )
 
 
@@ -215,7 +243,7 @@ def found_out_of_tolerance(record: Record) -> list[str]:
     """The verdict is on the unit as left, and says nothing for its readings before."""
     is_out = record.conformity_as_found == "fail"
     is_over = is_out or any(result.as_found.share > 1 for result in record.results)
-    if record.verdict == "failed" or not is_over:
+    if record.verdict == "failed" or record.keeping or not is_over:
         return []
     how = "was found" if is_out else "may have been"
     return [f"The unit {how} OUT OF TOLERANCE. Review what it has measured since it last passed."]

@@ -1,0 +1,234 @@
+"""A recorded run, made again on another model from the same points, on the same terms. Nothing here
+needs a device."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from rbfhil.calibrate import uncertainty, wording
+from rbfhil.calibrate.adjustment import HasRoom
+from rbfhil.calibrate.coverage import PLAY, Coverage
+from rbfhil.calibrate.decision import decide
+from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.laboratory import Influence, ReferenceStandard
+from rbfhil.calibrate.measurement import tolerances_of
+from rbfhil.calibrate.points import check_points
+from rbfhil.calibrate.ranges import parse_ranges
+from rbfhil.calibrate.record import (
+    Adjustment,
+    Assessment,
+    Check,
+    Point,
+    Record,
+    Terms,
+    inconclusive,
+)
+from rbfhil.errors import InputError
+from rbfhil.exact.compiler import compile_model
+from rbfhil.model.contract import without_unit
+from rbfhil.model.formula import output_range
+from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.tolerance import Tolerance
+
+_Source = TypeVar("_Source", ReferenceStandard, Influence)
+
+
+class Refit(NamedTuple):
+    """One run made again. Its points and terms are in the order and the names of `start`."""
+
+    run: Record
+    start: Model
+    points: tuple[Point, ...]
+    terms: Terms
+    findings: Assessment
+    check: Check
+    adjusted: Model | None
+
+    @property
+    def model(self) -> Model:
+        return self.adjusted or self.start
+
+
+def refit_all(
+    model: Model, runs: Sequence[Record], standing: str, has_room: HasRoom, steps: Sequence[float]
+) -> list[Refit]:
+    """Each run in turn, from the model that the last one left, until one does not pass. Those
+    before the `standing` one only lend the curve their shape, so their fit may be in doubt."""
+    refits: list[Refit] = []
+    first_in_force = next((number for number, run in enumerate(runs) if run.id == standing), 0)
+    for number, run in enumerate(runs):
+        for adjustment in _adjustments(run, is_later=number > first_in_force):
+            made = refit(model, run, adjustment, has_room, steps)
+            if made.check.finding == "passed":
+                break
+        refits.append(made)
+        lends_shape = number < first_in_force and made.check.finding != "failed" and made.adjusted
+        if made.check.finding != "passed" and not lends_shape:
+            break
+        model = made.model
+    return refits
+
+
+def _adjustments(run: Record, is_later: bool) -> list[Adjustment | None]:
+    """The one that the run made, and failing that a full one if its points allow. A later, lesser
+    run gets no such second try, which could spoil the range that it does not cover."""
+    assert run.findings
+    made = run.findings.adjustment if run.committed else "none"
+    may_be_full = Coverage(run).has_range and not is_later
+    return list(dict.fromkeys([made, "full"] if may_be_full else [made]))
+
+
+def refit(
+    model: Model,
+    run: Record,
+    adjustment: Adjustment | None,
+    has_room: HasRoom,
+    steps: Sequence[float],
+) -> Refit:
+    """With no `steps` of the application's readings, those that the run allowed for."""
+    inputs, outputs = _columns(run, model)
+    points = tuple(_reordered(point, inputs, outputs) for point in run.points)
+    terms = replace(_terms(run, model, inputs, outputs), adjust=adjustment)
+    check_points(model, [replace(point, time=None) for point in points])  # They may be of any age.
+    if not steps and run.results:
+        steps = [uncertainty.reading_step(run.results[index].budget) for index in outputs]
+    decision = decide(model, points, terms, has_room, steps)
+    check = decision.check
+    if not decision.reasons and (lost := _range_lost(run, decision.findings)):
+        check = inconclusive(f"With the new model the points can't vouch for {lost}.")
+    adjusted = decision.new_model and compile_model(decision.new_model).model
+    return Refit(run, model, points, terms, decision.findings, check, adjusted)
+
+
+def refuse_other_quantities(run: Record, model: Model) -> None:
+    """Points mean the same only to a model with the same names and units, in any order."""
+    old = run.found
+    for role, theirs, ours in (
+        ("inputs", old.inputs, model.inputs),
+        ("outputs", old.outputs, model.outputs),
+    ):
+        if sorted(map(_quantity, theirs)) != sorted(map(_quantity, ours)):
+            then, today = (", ".join(map(_quantity, items)) for items in (theirs, ours))
+            raise InputError(
+                f"the points of run {run.id} have the {role} {then}, and this model has {today}"
+            )
+    if model.classifies or model.horizon != old.horizon:
+        raise InputError(f"this model does not predict what the points of run {run.id} measured")
+
+
+def _quantity(item: Input | Output) -> str:
+    lag = f" at lag {item.lag}" if isinstance(item, Input) and item.lag else ""
+    return f"{without_unit(item.name, item.unit)} ({item.unit or 'no unit'}){lag}"
+
+
+def _columns(run: Record, model: Model) -> tuple[list[int], list[int]]:
+    """Where each of the model's inputs, and each of its outputs, is in the run's points."""
+    old = run.found
+    inputs, outputs = list(map(_quantity, old.inputs)), list(map(_quantity, old.outputs))
+    return (
+        [inputs.index(_quantity(item)) for item in model.inputs],
+        [outputs.index(_quantity(item)) for item in model.outputs],
+    )
+
+
+def _reordered(point: Point, inputs: list[int], outputs: list[int]) -> Point:
+    """What the application showed then says nothing of it with another model."""
+    by_output = {
+        name: tuple(values[index] for index in outputs)
+        for name in ("reference", "noise", "unsettled", "resolution", "scatter")
+        if (values := getattr(point, name))
+    }
+    own = tuple(point.inputs[index] for index in inputs)
+    return replace(point, inputs=own, shown=(), **by_output)
+
+
+def _terms(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> Terms:
+    """A share of full scale must not grow with the model's range, so it becomes a plain figure."""
+    assert run.terms
+    old, terms = (
+        run.found,
+        replace(run.terms, range=_ranges(run, model, inputs, outputs), rerate=""),
+    )
+    spans = (np.ptp(output_range(each), axis=0) for each in (old, model))
+    if np.array_equal(*spans) and old.target_names == model.target_names:
+        return terms
+    columns = {output.name: index for output, index in zip(model.outputs, outputs, strict=True)}
+    tolerances = run.tolerances or tolerances_of(old, run.terms)
+    terms = replace(terms, tolerance={name: _plain(tolerances[at]) for name, at in columns.items()})
+    if not (laboratory := terms.laboratory):
+        return terms
+
+    def for_each_output(sources: Sequence[_Source], *fields: str) -> Iterator[_Source]:
+        for source in sources:
+            for name, index in columns.items():
+                sizes = {
+                    field: _plain(size)
+                    for field in fields
+                    if (given := getattr(source, field))
+                    and (size := uncertainty.stated(old, index, source.output, given, name))
+                }
+                if source.output.casefold() in ("", old.outputs[index].name.casefold()):
+                    yield replace(source, output=name, **sizes)
+
+    references = tuple(for_each_output(laboratory.references, "uncertainty", "drift"))
+    influences = tuple(for_each_output(laboratory.influences, "limit"))
+    return replace(
+        terms, laboratory=replace(laboratory, references=references, influences=influences)
+    )
+
+
+def _plain(size: Tolerance) -> str:
+    return f"{size.percent_of_reading:.9g}%rdg+" * bool(size.percent_of_reading) + (
+        f"{size.constant:.9g}"
+    )
+
+
+def _ranges(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> tuple[str, ...]:
+    """The run's own --range, and the ends of its points wherever the new model goes further than
+    the old. The points then owe no more than they did."""
+    assert run.terms
+    old, new = Domain(run.found), Domain(model)
+    asked, ranges = parse_ranges(old.model, run.terms.range), []
+    is_whole = Coverage(run).has_range and not run.terms.allow_low_coverage
+    ends_then = np.hstack([[old.least, old.most], [old.low, old.high]]).T
+    ends_now = np.hstack([[new.least, new.most], [new.low, new.high]]).T
+    values = np.hstack([run.references, run.inputs])[run.judged]
+    items_then: list[Input | Output] = [*old.model.outputs, *old.model.inputs]
+    items: list[Input | Output] = [*model.outputs, *model.channels]
+    columns = [*outputs, *(len(outputs) + index for index in inputs)]
+    # What a technician sets is an output in the place of its signal.
+    is_set = [index in new.signals for index in range(len(outputs))]
+    is_set += [index not in new.signals.values() for index in range(len(inputs))]
+    for item, column, (low, high), is_setting in zip(
+        items, columns, ends_now, is_set, strict=False
+    ):
+        start, end = ends_then[column]
+        is_wider = max(start - low, high - end) > SAME_PLACE * (end - start)
+        if ends := asked.get(items_then[column].name):
+            ranges.append(f"{item.name}={ends[0]:.9g}:{ends[1]:.9g}")
+        elif is_whole and is_setting and is_wider and not item.period:
+            ranges.append(
+                f"{item.name}={values[:, column].min():.9g}:{values[:, column].max():.9g}"
+            )
+    return tuple(ranges)
+
+
+def _range_lost(run: Record, findings: Assessment) -> str:
+    """What the run's verdict held for, and this one's does not. Both lie between the same points,
+    so their lengths tell."""
+    assert run.findings
+    if Coverage(run).has_range and not findings.range:
+        return "the range between them"
+    if run.findings.range and findings.along_points > run.findings.along_points:
+        return "the corners of their range"
+    lengths = {without_unit(each.name, each.unit): each.high - each.low for each in findings.range}
+    return wording.intervals(
+        [
+            each
+            for each in run.findings.range
+            if lengths.get(without_unit(each.name, each.unit), np.inf)
+            < (1 - PLAY) * (each.high - each.low)
+        ]
+    )
