@@ -46,8 +46,8 @@ def keep_for_update(
     if run := history.open_run:
         raise InputError(f"run {run.id} is unfinished. Run that command again to finish it")
     last = next(reversed(history.changes()), None)
-    left = last and last.model_as_left and from_document(last.model_as_left)
-    held = last and pass_behind(history.records, last.stamp_as_left, left)
+    left = from_document(last.model_as_left) if last and last.model_as_left else None
+    held = pass_behind(history.records, last and last.stamp_as_left, left)
     if not (last and left and held):
         why = "".join(f". {each}" for each in history.problems[:1])
         raise InputError(f"by its records in {records}, unit {unique_id} has no calibration{why}")

@@ -7,7 +7,6 @@ from rbfhil.calibrate.coverage import Coverage
 from rbfhil.calibrate.record import Record
 from rbfhil.errors import InputError
 from rbfhil.link.unit import Stamp
-from rbfhil.model.file import from_document
 from rbfhil.model.model import Model
 
 
@@ -40,8 +39,7 @@ def runs_behind(history: History, record_id: str) -> list[Record]:
             continue
         runs.insert(0, record)
         before = [each for each in history.records if each.started < record.started]
-        found = record.model_as_found and from_document(record.model_as_found)
-        wanted = pass_behind(before, record.stamp_as_found, found)
+        wanted = pass_behind(before, record.stamp_as_found, record.found)
     return runs
 
 
