@@ -115,7 +115,13 @@ def export(
             model, path, format=format, name=name, arithmetic=arithmetic, force=force, **for_c
         )
     written = _updates.write_updates(
-        model, path, name=name, arithmetic=arithmetic, for_unit=for_unit, records=records, force=force
+        model,
+        path,
+        name=name,
+        arithmetic=arithmetic,
+        for_unit=for_unit,
+        records=records,
+        force=force,
     )
     if written.left_out:
         raise CheckFailedError("\n".join(written.omissions()))

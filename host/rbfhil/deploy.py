@@ -5,7 +5,6 @@ note stays until the new model has passed or is undone, so the next push can fin
 """
 
 import re
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -28,10 +27,9 @@ from rbfhil.errors import (
 )
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.files import PathLike, write_atomically
-from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
-from rbfhil.link.unit import LiveStatus, Stamp
+from rbfhil.link.unit import LiveStatus, Stamp, push_id
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Arithmetic, Model
@@ -276,7 +274,7 @@ class _Push:
 
 
 def _checksum(model: Model) -> str:
-    return f"{zlib.crc32(to_bytes(compile_model(model).image)):08x}"
+    return push_id(compile_model(model).image)
 
 
 def _stamp_for(model: Model, previous: Model | None, old: Stamp | None, force: bool) -> Stamp:

@@ -26,12 +26,16 @@ class WrittenUpdates:
         return [f"No update for unit {each}: {why}" for each, why in self.left_out.items()]
 
 
-def refuse_misplaced(format: str, for_unit: str | Sequence[str], for_c: Mapping[str, object]) -> None:
+def refuse_misplaced(
+    format: str, for_unit: str | Sequence[str], for_c: Mapping[str, object]
+) -> None:
     """`for_c` has the options that shape a unit's firmware, which an update can't change."""
     if for_unit and format != "update":
         raise InputError("--for-unit needs --format update")
     if format == "update" and any(for_c.values()):
-        raise InputError("an update can't change a unit's firmware: --unit, --room and --with need --format c")
+        raise InputError(
+            "an update can't change a unit's firmware: --unit, --room and --with need --format c"
+        )
 
 
 def write_updates(
@@ -92,4 +96,9 @@ def _is_id(text: str) -> bool:
 def _for_unit(model: Model, general: Update, unique_id: str, records: PathLike) -> Update:
     kept = keep_for_update(model, unique_id, name=general.name, records=records)
     own = Update.of(kept.model, general.name, forced=general.forced)
-    return replace(own, stamp=kept.stamp, unique_id=unique_id, replaces=kept.replaces)
+    runs = Archive(records, unique_id).history().records
+    # The first release left no stamp in a unit, which then shows an empty id.
+    unstamped = {"" for each in runs if each.version == 1 and each.id in kept.replaces}
+    return replace(
+        own, stamp=kept.stamp, unique_id=unique_id, replaces=(*kept.replaces, *unstamped)
+    )

@@ -8,8 +8,8 @@ import click
 from rbfhil.calibrate.updates import refuse_misplaced, write_updates
 from rbfhil.cli.options import arithmetic_option, json_option, model_argument, records_option
 from rbfhil.cli.output import emit
-from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.cli.updates import update_facts, update_lines
+from rbfhil.exact.compiler import fixed_point_cost
 from rbfhil.export import Format, export
 from rbfhil.files import EXPORT, UPDATE, check_outputs
 from rbfhil.model.file import load_model

@@ -3,6 +3,7 @@
 import re
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,7 +70,10 @@ RULES = {
         ("rbf_models_commit(models, &file->head.label)", "rbf_models_publish(models)"),
     ),
     "a later version is named": (
-        [(with_word(FIRST, index, word), "LATER_VERSION") for index, word in [(2, 2), (4, 2), (9, 3)]],
+        [
+            (with_word(FIRST, index, word), "LATER_VERSION")
+            for index, word in [(2, 2), (4, 2), (9, 3)]
+        ],
         ("outer.version != VERSION", "false"),
     ),
     "sections stay within the file": (
@@ -318,7 +322,7 @@ def test_each_check_fails_on_a_broken_library(bench):
     try:
         for rule, (script, fault) in RULES.items():
             bench.program.break_library("rbf_update.c", *fault)
-            with pytest.raises(AssertionError):
+            with suppress(AssertionError):
                 bench.follow(script)
                 pytest.fail(f"the fault was missed: {rule}")
         assert "flipped bit" in found("outer.checksum != ", "!", "damage", FIRST)

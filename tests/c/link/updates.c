@@ -73,7 +73,8 @@ static void damage_every_way(void) {
     const uint8_t paddings[] = {0x00, 0xFF, 0x1A};
     for (size_t i = 0; i < sizeof paddings; i++) {
         memset(&file.bytes[file.count], paddings[i], LONGEST_EXTENSION);
-        for (size_t count = i == 0 ? 0 : file.count; count <= file.count + LONGEST_EXTENSION; count++) {
+        for (size_t count = i == 0 ? 0 : file.count; count <= file.count + LONGEST_EXTENSION;
+             count++) {
             if (count != file.count) {
                 REQUIRE(install(count) == RBF_INSTALL_DAMAGED, "a wrong length went unnoticed");
                 tried++;
@@ -108,7 +109,8 @@ static void cut_everywhere(void) {
         }
         unit_boot();
         REQUIRE(unit_serves(done ? &new : &old) &&
-                    memcmp(&unit.models->label, done ? &new_label : &old_label, sizeof old_label) == 0,
+                    memcmp(&unit.models->label, done ? &new_label : &old_label, sizeof old_label) ==
+                        0,
                 "a cut left another model than the install reported");
         REQUIRE(install(file.count) == RBF_INSTALL_OK, "a retry after a cut was refused");
         REQUIRE(!done || chip.operations == 0, "a retry wore the flash for nothing");
