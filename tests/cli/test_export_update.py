@@ -24,12 +24,12 @@ def word(path, index):
     return struct.unpack_from("<I", path.read_bytes(), 4 * index)[0]
 
 
-def calibrated_unit(model, state):
+def calibrated_unit(model, state, drift):
     inputs = np.linspace(*model.input_range, 8)
     with api.emulate("native", state=state) as unit, api.open_device(port=unit.port) as device:
         device.load(model)
         device.commit()
-        true = formula.evaluate(model, inputs) + 0.1
+        true = formula.evaluate(model, inputs) + drift
         record = api.calibrate(device, inputs, true, api.Terms(0.01))
     assert record.passed
     return record
@@ -98,7 +98,7 @@ def test_the_model_file_is_never_replaced(export, model_file, tmp_path):
 
 def test_each_unit_of_a_fleet_gets_its_own_whatever_befalls_another(export, model_file, tmp_path):
     model = api.load_model(model_file)
-    lost, kept = (calibrated_unit(model, tmp_path / state) for state in "ab")
+    lost, kept = calibrated_unit(model, "a", 0.1), calibrated_unit(model, "b", -0.1)
     lost_id, kept_id = lost.unit.unique_id, kept.unit.unique_id
     (tmp_path / "records" / lost_id / f"{lost.id}.json").write_text("{")
     api.save_model(replace(model, bias=model.bias + 1), "next.json")

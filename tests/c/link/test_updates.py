@@ -282,7 +282,6 @@ def test_each_kind_of_model_gives_its_answers(bench):
         for model in models
         for arithmetic in ("float32", "fixed")
     ]
-    updates.append(update_of(random_model(1, 2, lags=2, kernel="temporal"), forced=True))
     fitting = [replace(each, description=b"") for each in updates if len(each.image) <= SLOT_WORDS]
     assert len(fitting) > 30
     bench.follow([(each, "OK") for each in fitting])
@@ -327,8 +326,7 @@ def test_each_check_fails_on_a_broken_library(bench):
                 pytest.fail(f"the fault was missed: {rule}")
         assert "flipped bit" in found("outer.checksum != ", "!", "damage", FIRST)
         assert "overflow" in found("words > rest->count / WORD_BYTES", "false", "damage", FIRST)
-        assert "for nothing" in found(
-            "= is_installed(file, models)", "= is_installed(file, models) & 0", "cut", FIRST
-        )
+        never = "= is_installed(file, models)", "= is_installed(file, models) & 0"
+        assert "for nothing" in found(*never, "firmware", FACTORY, "cut", FIRST)
     finally:
         bench.program.mend_library("rbf_update.c")

@@ -104,6 +104,7 @@ static void cut_everywhere(void) {
         flash_plan_cut(&chip, cuts / TEARS + 1u, (tear)(cuts % TEARS));
         const bool done = install(file.count) == RBF_INSTALL_OK;
         if (!flash_was_cut(&chip)) {
+            flash_power_on(&chip);
             printf("%u\n", cuts);
             return;
         }
@@ -205,7 +206,7 @@ static void write_staged(void) {
 }
 
 static void tell_if_served(uint8_t reply) {
-    puts(reply == RBF_KIND_REFUSED ? "refused" : "served");
+    puts(reply == 0 || reply == RBF_KIND_REFUSED ? "refused" : "served");
 }
 
 static void check(void) {
