@@ -18,7 +18,10 @@ CALLS = {
         rbf_models_live rbf_models_use_factory rbf_unit_step rbf_unit_restart
     """,
     "rbf_snapshots.h": "rbf_snapshots_inject rbf_snapshots_take rbf_snapshots_are_watched",
-    "rbf_service.h": "rbf_service_init rbf_service_learn rbf_service_poll rbf_service_save",
+    "rbf_service.h": """
+        rbf_service_init rbf_service_learn rbf_service_poll rbf_service_save
+        rbf_service_correction rbf_service_forget
+    """,
     "rbf_arduino.h": """
         rbf_arduino_port rbf_arduino_storage rbf_arduino_poll rbf_arduino_delay
         rbf_to_fixed rbf_from_fixed

@@ -19,6 +19,7 @@ from rbfhil.link.batches import Batch, read_batch, split, to_bytes, to_words
 from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
 from rbfhil.link.info import FirmwareTooOldError, TooBigError, read_identity
+from rbfhil.link.service import OBSTACLES, Service
 from rbfhil.link.snapshots import Signals, Snapshots, Watcher
 from rbfhil.link.unit import About, LiveStatus, Stamp, label, read_about, read_status
 from rbfhil.model.contract import Contract
@@ -254,6 +255,30 @@ class Device:
         """The counts of learning in service, or nothing if the selected model does not learn."""
         words = self.call(messages.Describe()).service_words if self._is_unit else 0
         return tuple(self.read(Region.SERVICE, words).tolist())
+
+    def service(self) -> Service | None:
+        """None if the selected model does not learn in service."""
+        if not (words := self.service_counts()):
+            return None
+        bank_words = self._about().bank_words if FeatureFlag.BANKS in self.info.features else None
+        return Service.read(words, self.info.slot_words, bank_words)
+
+    def check_room_to_learn(self, model: Model) -> None:
+        """Refuse, in words, a model that would stop learning in service, or its saving."""
+        if (service := self.service()) is None:
+            return
+        network = compile_model(self.info.runnable(model))
+        if (obstacle := service.obstacle_to(network)) is None:
+            return
+        live = self.live_model()
+        before = service.obstacle_to(compile_model(live)) if live else None
+        if before is None or (before == "bank" and obstacle != "bank"):
+            most = service.most_centers(network)
+            fewer = f". It has {len(model.centers)} centers, and there is room to learn with {most}"
+            raise InputError(
+                f"this model would stop the unit's learning in service: {OBSTACLES[obstacle]}"
+                + (fewer if most else "")
+            )
 
     @property
     def can_sense(self) -> bool:

@@ -13,8 +13,8 @@ RBF_UNIT(unit, left, right);
 
 /* As if later firmware had put `right` first. One file can't give a model to two RBF_UNITs. */
 static const rbf_unit_entry reordered_entries[] = {
-    {&right_export, right_history, right_history_words},
-    {&left_export, left_history, left_history_words}};
+    {&right_export, right_history, right_history_words, right_work_words},
+    {&left_export, left_history, left_history_words, left_work_words}};
 
 static float counts;
 RBF_SNAPSHOTS(snapshots, 4, RBF_SETTABLE, RBF_SENSOR("counts", "", counts));

@@ -38,6 +38,7 @@ typedef struct {
     const rbf_export *exported;
     rbf_word *history; /* what the model remembers from one step to the next */
     size_t history_words;
+    size_t work_words; /* the scratch of its NAME_step, and of its service */
 } rbf_unit_entry;
 
 /* The RAM for one record, and a view of the model in it. */
@@ -83,7 +84,7 @@ typedef struct {
 
 /* The parts of RBF_UNIT. */
 #define RBF_DEFINE_MODEL_(name) static rbf_word name##_history[name##_history_words];
-#define RBF_ENTRY_(name) {&name##_export, name##_history, name##_history_words},
+#define RBF_ENTRY_(name) {&name##_export, name##_history, name##_history_words, name##_work_words},
 #define RBF_SLOT_(name) char name##_slot[name##_slot_words];
 #define RBF_WORK_(name) char name##_work[name##_work_words];
 

@@ -30,14 +30,28 @@ typedef enum {
     RBF_SERVICE_PAUSED, /* a host is testing or changing a model; one that only reads is not */
     RBF_SERVICE_OUT_OF_RANGE, /* it would have retrained the edge of the range */
     RBF_SERVICE_OUTLIER,
-    RBF_SERVICE_REFUSED, /* an input, a reference or the update is not finite */
-    /* No model is live; or the rule, rate, state, history or slot does not suit it; or it has a
-     * constant output for which no largest_correction is given. */
-    RBF_SERVICE_UNSUITED,
+    RBF_SERVICE_REFUSED,  /* an input, a reference or the update is not finite */
+    RBF_SERVICE_UNSUITED, /* the service's `obstacle` says why */
     RBF_SERVICE_IN_DEAD_ZONE,
     RBF_SERVICE_NO_REFERENCE,
     RBF_SERVICE_OUTCOMES
 } rbf_service_outcome;
+
+/* What keeps the live model from learning. The numbers never change. */
+typedef enum {
+    RBF_OBSTACLE_NONE,
+    RBF_OBSTACLE_NO_MODEL,
+    RBF_OBSTACLE_RULE,         /* it does not exist in the model's arithmetic, or is RBF_GUARDED */
+    RBF_OBSTACLE_RATE,         /* the rule does not take it */
+    RBF_OBSTACLE_STATE,        /* state_words is too few for the rule */
+    RBF_OBSTACLE_HISTORY,      /* history_words is too few for the model's stages */
+    RBF_OBSTACLE_SHARED_WORK,  /* the stages keep state, and `work` is the unit's */
+    RBF_OBSTACLE_WORK,         /* the model needs more scratch than NAME_work_words */
+    RBF_OBSTACLE_SLOT,         /* it has no room for RBF_SERVICE_WORDS beside the model */
+    RBF_OBSTACLE_BOUND,        /* an output is constant, and there is no largest_correction */
+    RBF_OBSTACLE_NOT_ACCEPTED, /* the port's `accepts` refuses the update */
+    RBF_OBSTACLE_BANK          /* as for the slot: the model learns, but every save fails */
+} rbf_obstacle;
 
 /* Rates, errors and samples are words of the live model's arithmetic. */
 typedef struct {
@@ -63,13 +77,17 @@ typedef struct {
 } rbf_service_config;
 
 typedef struct {
-    /* Read these counts, as a host can; only this library writes them. */
+    /* Read these, as a host can; only this library writes them. */
     uint32_t saves;
     uint32_t failed_saves;
     uint32_t limited; /* learned samples whose error the largest correction cut short */
     uint32_t samples[RBF_SERVICE_OUTCOMES];
+    uint32_t obstacle; /* the rbf_obstacle that the last sample met */
 
-    /* The rest is private to the library. */
+    /* The rest is private to the library. A host judges a new model by the first of it. */
+    struct {
+        uint32_t rule, rate, state_words, history_words, work_words, bounds_blanks;
+    } limits;
     const rbf_service_config *config;
     rbf_models *models;
     rbf_link *link;
@@ -80,7 +98,7 @@ typedef struct {
     uint16_t heard_sequence;
     bool unsaved;
     bool anchored;
-    uint8_t epoch; /* of the model that was anchored */
+    uint8_t epoch; /* of the model that those two are about */
 } rbf_service;
 
 /* `models` is from rbf_unit_models, and `link` is `unit.link`, or NULL if the unit is never polled.
@@ -104,6 +122,24 @@ void rbf_service_poll(rbf_service *service, uint32_t now_ms);
 /* Saves now if anything new has been learned, such as before switching off. It blocks for an erase,
  * and the wear is the caller's to budget. True if flash then holds all that has been learned. */
 bool rbf_service_save(rbf_service *service, uint32_t now_ms);
+
+/* Gives each output of the live model less the anchor's, the short way round if it is periodic, as
+ * if `inputs` had always been there. It costs two predictions, and touches no history. False, with
+ * `corrections` left alone, if no model is live, the model refuses the inputs, or `work` is too
+ * short, or is the unit's while a host uses that. */
+bool rbf_service_correction(const rbf_service *service, const rbf_word *inputs,
+                            rbf_word *corrections);
+
+typedef enum {
+    RBF_FORGET_OK,           /* the anchor is live, and a power cut brings nothing learned back */
+    RBF_FORGET_PAUSED,       /* nothing has changed, as a host is testing or changing a model */
+    RBF_FORGET_NOT_ACCEPTED, /* nothing has changed, as the port's `accepts` refuses the anchor */
+    RBF_FORGET_NOT_STORED    /* the anchor is live, but the save failed: a later one tries again */
+} rbf_forget_status;
+
+/* Goes back to the anchor, and starts the rule afresh. The stamp stays. If flash holds anything
+ * that was learned it saves, as rbf_service_save does. */
+rbf_forget_status rbf_service_forget(rbf_service *service, uint32_t now_ms);
 
 #ifdef __cplusplus
 }

@@ -83,7 +83,7 @@ typedef struct {
 } rbf_label;
 
 /* One named model of a unit: its live version, and the staged one that is being prepared. */
-typedef struct {
+typedef struct rbf_models {
     /* Read these; only this library writes them. */
     rbf_origin origin;
     rbf_trouble trouble;
@@ -102,6 +102,7 @@ typedef struct {
     const uint32_t *service_counts;
     rbf_slot *staged; /* whichever of the first model's `views` is not live */
     rbf_slot views[2];
+    bool (*could_learn_staged)(const struct rbf_models *models); /* NULL without a service */
 } rbf_models;
 
 /* A constant that RBF_UNIT defines. Other files declare it as `extern const rbf_unit unit`. */

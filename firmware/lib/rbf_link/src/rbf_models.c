@@ -48,10 +48,12 @@ size_t rbf_history_of_stages(const rbf_model *model) {
     return model->channels == model->inputs ? model->history_words : 0u;
 }
 
-/* With no contract there is no NAME_step, and the application keeps any history itself. */
-static bool history_fits(const rbf_models *models) {
-    return contract_of(models) == NULL || rbf_history_of_stages(&models->staged->model) <=
-                                              models->unit->entries[models->index].history_words;
+/* With no contract there is no NAME_step, and the application has its own history and scratch. */
+static bool step_fits(const rbf_models *models) {
+    const rbf_unit_entry *entry = &models->unit->entries[models->index];
+    const rbf_model *model = &models->staged->model;
+    return contract_of(models) == NULL || (rbf_history_of_stages(model) <= entry->history_words &&
+                                           model->work_words <= entry->work_words);
 }
 
 static rbf_refusal check_staged(const rbf_models *models, const rbf_label *label) {
@@ -59,7 +61,7 @@ static rbf_refusal check_staged(const rbf_models *models, const rbf_label *label
     if (!models->staged->valid) {
         return RBF_REFUSAL_NO_MODEL;
     }
-    if (!keeps_contract(models, label) || !history_fits(models) ||
+    if (!keeps_contract(models, label) || !step_fits(models) ||
         (port->accepts != NULL &&
          !port->accepts(port->context, models->exported, &models->staged->model))) {
         return RBF_REFUSAL_NOT_ACCEPTED;

@@ -34,6 +34,12 @@ size_t rbf_history_of_stages(const rbf_model *model);
 /* Validates the words that were put in the staging slot, in time that grows with their number. */
 rbf_refusal rbf_models_stage(rbf_models *models, rbf_extent extent);
 
+/* True unless the live model learns in service, and the staged one, which must be valid, would stop
+ * that or its saving. It may use the service's scratch, for 64 predictions. */
+static inline bool rbf_models_could_learn_staged(const rbf_models *models) {
+    return models->could_learn_staged == NULL || models->could_learn_staged(models);
+}
+
 /* Stages a copy of the live model. */
 rbf_refusal rbf_models_stage_live(rbf_models *models);
 

@@ -10,22 +10,21 @@
 #define ANCHOR_MARK UINT32_C(0xFFFF4E41)
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
 #define FLOAT_BINADE (UINT32_C(1) << 23)
+/* 1 in float32, and just below that in fixed point. */
+#define RATE_OF_ANY_RULE UINT32_C(0x3F800000)
 
 static bool is_paused(const rbf_service *service) {
     return service->link != NULL && rbf_link_pauses_learning(service->link);
 }
 
-static bool suits(const rbf_service *service, const rbf_model *model) {
-    const rbf_service_config *config = service->config;
-    if (model == NULL || (config->learner.rule & RBF_GUARDED) != 0) {
-        return false;
-    }
-    /* A history must go on while a host uses the link's scratch. */
-    const bool shares_work = service->link != NULL && service->link->unit->work == config->work;
-    const size_t history_words = rbf_history_of_stages(model);
-    return rbf_state_words(model, config->learner.rule) <= config->state_words &&
-           rbf_any_can_learn(model, &config->learner) && history_words <= config->history_words &&
-           !(history_words > 0 && shares_work);
+static bool shares_work(const rbf_service *service) {
+    return service->link != NULL && service->link->unit->work == service->config->work;
+}
+
+static size_t work_words(const rbf_service *service) {
+    const rbf_unit *unit = service->models->unit;
+    return unit->work == service->config->work ? unit->work_words
+                                               : unit->entries[service->models->index].work_words;
 }
 
 static size_t appended_words(const rbf_model *model) {
@@ -48,21 +47,67 @@ static rbf_word *lifetime_saves_of(rbf_word *guard, const rbf_model *model) {
     return &anchor_of(guard, model)[model->parameter_words];
 }
 
-static rbf_word *append_guard(rbf_service *service) {
-    rbf_models *models = service->models;
-    const rbf_slot *slot = models->staged;
-    const size_t words = rbf_extent_words(slot->extent), appended = appended_words(&slot->model);
-    const rbf_extent longer = {slot->extent.image_words,
-                               4u * (uint32_t)(words + appended - slot->extent.image_words)};
-    if (rbf_models_stage(models, longer) != RBF_DONE) {
-        return NULL;
+static size_t words_with_guard(const rbf_slot *slot) {
+    const size_t words = rbf_extent_words(slot->extent);
+    return guard_in(slot) != NULL ? words : words + appended_words(&slot->model);
+}
+
+/* All that is quick to find, and stops learning. */
+static rbf_obstacle obstacle_to(const rbf_service *service, const rbf_slot *slot) {
+    const rbf_service_config *config = service->config;
+    const rbf_model *model = &slot->model;
+    if (!slot->valid) {
+        return RBF_OBSTACLE_NO_MODEL;
     }
+    if ((config->learner.rule & RBF_GUARDED) != 0) {
+        return RBF_OBSTACLE_RULE;
+    }
+    if (!rbf_any_can_learn(model, &config->learner)) {
+        const rbf_learner usual = {config->learner.rule, {RATE_OF_ANY_RULE}, NULL};
+        return rbf_any_can_learn(model, &usual) ? RBF_OBSTACLE_RATE : RBF_OBSTACLE_RULE;
+    }
+    if (rbf_state_words(model, config->learner.rule) > config->state_words) {
+        return RBF_OBSTACLE_STATE;
+    }
+    const size_t history_words = rbf_history_of_stages(model);
+    if (history_words > config->history_words) {
+        return RBF_OBSTACLE_HISTORY;
+    }
+    if (history_words > 0 && shares_work(service)) {
+        return RBF_OBSTACLE_SHARED_WORK; /* A history must go on while a host uses that scratch. */
+    }
+    if (model->work_words > work_words(service)) {
+        return RBF_OBSTACLE_WORK;
+    }
+    return words_with_guard(slot) > service->models->unit->slot_words ? RBF_OBSTACLE_SLOT
+                                                                      : RBF_OBSTACLE_NONE;
+}
+
+static bool outgrows_bank(const rbf_models *models, const rbf_slot *slot) {
+    const uint32_t room = rbf_store_room(models->unit->flash, models->pair);
+    return room > 0 && words_with_guard(slot) > room;
+}
+
+/* To the staged record, whose slot has room. */
+static rbf_word *append_guard(rbf_service *service) {
+    rbf_slot *slot = service->models->staged;
+    const size_t words = rbf_extent_words(slot->extent), appended = appended_words(&slot->model);
+    slot->extent.description_bytes = 4u * (uint32_t)(words + appended - slot->extent.image_words);
     rbf_word *guard = &slot->words[words];
     memcpy(anchor_of(guard, &slot->model), slot->model.parameters,
            slot->model.parameter_words * sizeof(rbf_word));
     lifetime_saves_of(guard, &slot->model)->bits = service->lifetime_saves;
     guard[appended - 1u].bits = ANCHOR_MARK;
     return guard;
+}
+
+static rbf_model anchored_model(const rbf_slot *slot) {
+    rbf_model model = slot->model;
+    rbf_word *guard = guard_in(slot);
+    if (guard != NULL) {
+        model.parameters = anchor_of(guard, &model);
+    }
+    return model;
 }
 
 /* Of a size in either arithmetic, with no floating point. */
@@ -76,10 +121,13 @@ static rbf_word halved(const rbf_model *model, rbf_word size) {
 }
 
 /* A model that starts blank has all of its range to learn, and a trained one only its drift. */
-static bool choose_bounds(const rbf_service *service, const rbf_word *anchor, rbf_word *bounds) {
+static bool choose_bounds(const rbf_service *service, const rbf_slot *slot, rbf_word *bounds) {
+    if (service->config->largest_correction != NULL) {
+        memcpy(bounds, service->config->largest_correction, slot->model.outputs * sizeof *bounds);
+        return true;
+    }
     const rbf_word *declared = service->models->exported->output_spans;
-    rbf_model anchored = service->models->staged->model;
-    anchored.parameters = anchor;
+    const rbf_model anchored = anchored_model(slot);
     rbf_any_spans(&anchored, bounds, service->config->work);
     bool found = true;
     for (size_t i = 0; i < anchored.outputs; i++) {
@@ -91,40 +139,62 @@ static bool choose_bounds(const rbf_service *service, const rbf_word *anchor, rb
     return found;
 }
 
+static bool can_learn(const rbf_service *service, const rbf_slot *slot) {
+    rbf_word bounds[RBF_MAX_OUTPUTS];
+    return obstacle_to(service, slot) == RBF_OBSTACLE_NONE && choose_bounds(service, slot, bounds);
+}
+
+/* What the live model can't do either, the staged one does not stop. */
+static bool could_learn_staged(const rbf_models *models) {
+    const rbf_service *service = (const rbf_service *)(const void *)models->service_counts;
+    const rbf_slot *live = rbf_models_live_slot(models);
+    if (live->valid && !can_learn(service, live)) {
+        return true;
+    }
+    return can_learn(service, models->staged) &&
+           (!outgrows_bank(models, models->staged) || (live->valid && outgrows_bank(models, live)));
+}
+
+/* A new model is its own anchor, and has nothing to save. */
+static void follow_live_model(rbf_service *service) {
+    const rbf_slot *live = rbf_models_live_slot(service->models);
+    if (live->epoch != service->epoch || !live->valid || guard_in(live) == NULL) {
+        service->epoch = live->epoch;
+        service->anchored = service->unsaved = false;
+    }
+}
+
 /* Gives the live model a guard with this firmware's settings. An anchor that it has stays. */
-static bool anchor(rbf_service *service) {
+static rbf_obstacle anchor(rbf_service *service) {
     const rbf_service_config *config = service->config;
     rbf_models *models = service->models;
     const rbf_model *model = &models->staged->model;
     if (rbf_models_stage_live(models) != RBF_DONE) {
-        return false;
+        return RBF_OBSTACLE_NO_MODEL;
     }
     rbf_word *guard = guard_in(models->staged);
-    if (guard == NULL && (guard = append_guard(service)) == NULL) {
-        return false;
+    if (guard == NULL) {
+        guard = append_guard(service);
     }
     rbf_word *zones = &guard[1], *bounds = &zones[model->outputs];
     guard[0] = config->leak;
     for (size_t i = 0; i < model->outputs; i++) {
         zones[i].bits = config->dead_zone != NULL ? config->dead_zone[i].bits : 0u;
     }
-    if (config->largest_correction != NULL) {
-        memcpy(bounds, config->largest_correction, model->outputs * sizeof *bounds);
-    } else if (!choose_bounds(service, anchor_of(guard, model), bounds)) {
-        return false;
+    if (!choose_bounds(service, models->staged, bounds)) {
+        return RBF_OBSTACLE_BOUND;
     }
     service->lifetime_saves = lifetime_saves_of(guard, model)->bits;
     rbf_any_start(model, &config->learner);
     const rbf_stored stored = models->stored;
-    const bool published = rbf_models_publish(models) == RBF_DONE;
+    service->anchored = rbf_models_publish(models) == RBF_DONE;
     models->stored = stored; /* Nothing has been learned. */
-    return published;
+    return service->anchored ? RBF_OBSTACLE_NONE : RBF_OBSTACLE_NOT_ACCEPTED;
 }
 
-static bool is_anchored(const rbf_service *service) {
-    const rbf_slot *live = rbf_models_live_slot(service->models);
-    return service->anchored && live->valid && live->epoch == service->epoch &&
-           guard_in(live) != NULL;
+static rbf_service_outcome unsuited(rbf_service *service, rbf_obstacle obstacle) {
+    service->obstacle = obstacle;
+    return is_paused(service) ? RBF_SERVICE_PAUSED : RBF_SERVICE_UNSUITED;
 }
 
 static bool is_outlier(const rbf_model *model, const rbf_word *outputs, const rbf_word *references,
@@ -148,7 +218,7 @@ static rbf_service_outcome update(rbf_service *service, const rbf_word *outputs,
     rbf_models *models = service->models;
     rbf_model *spare = &models->staged->model;
     if (rbf_models_stage_live(models) != RBF_DONE) {
-        return RBF_SERVICE_UNSUITED;
+        return unsuited(service, RBF_OBSTACLE_NO_MODEL);
     }
     rbf_word *guard = guard_in(models->staged);
     rbf_guard_action action;
@@ -161,7 +231,7 @@ static rbf_service_outcome update(rbf_service *service, const rbf_word *outputs,
     }
     lifetime_saves_of(guard, spare)->bits = service->lifetime_saves + 1u; /* once this is saved */
     if (rbf_models_publish(models) != RBF_DONE) {
-        return RBF_SERVICE_UNSUITED;
+        return unsuited(service, RBF_OBSTACLE_NOT_ACCEPTED);
     }
     service->limited += action == RBF_GUARD_LIMITED;
     service->unsaved = true;
@@ -172,18 +242,19 @@ static rbf_service_outcome learn(rbf_service *service, const rbf_word *inputs,
                                  const rbf_word *references) {
     const rbf_service_config *config = service->config;
     const bool paused = is_paused(service);
-    if (!suits(service, rbf_models_live(service->models))) {
-        return paused ? RBF_SERVICE_PAUSED : RBF_SERVICE_UNSUITED;
+    follow_live_model(service);
+    rbf_obstacle obstacle = obstacle_to(service, rbf_models_live_slot(service->models));
+    if (obstacle == RBF_OBSTACLE_NONE && !paused && !service->anchored) {
+        obstacle = anchor(service);
     }
-    if (!paused && !is_anchored(service)) {
-        service->unsaved = false;
-        service->epoch = rbf_models_live_slot(service->models)->epoch;
-        service->anchored = anchor(service);
-        if (!service->anchored) {
-            return RBF_SERVICE_UNSUITED;
-        }
+    if (obstacle != RBF_OBSTACLE_NONE) {
+        rbf_restart(config->history); /* It misses this sample. */
+        return unsuited(service, obstacle);
     }
-    const rbf_model *live = rbf_models_live(service->models);
+    const rbf_slot *slot = rbf_models_live_slot(service->models);
+    const rbf_model *live = &slot->model;
+    service->obstacle =
+        outgrows_bank(service->models, slot) ? RBF_OBSTACLE_BANK : RBF_OBSTACLE_NONE;
     const bool wanted = !paused && references != NULL;
     rbf_word outputs[RBF_MAX_OUTPUTS];
     rbf_status status = RBF_OK;
@@ -223,7 +294,7 @@ static void watch_host(rbf_service *service, uint32_t now) {
 }
 
 static bool has_news(const rbf_service *service) {
-    return service->unsaved && is_anchored(service) && service->models->stored != RBF_STORED_LIVE;
+    return service->unsaved && service->models->stored != RBF_STORED_LIVE;
 }
 
 /* A failed save wears the flash too, so it lengthens the wait as well. */
@@ -244,8 +315,16 @@ void rbf_service_init(rbf_service *service, const rbf_service_config *config, rb
     service->link = link;
     service->saved_at = now_ms;
     rbf_restart(config->history);
+    service->limits.rule = config->learner.rule;
+    service->limits.rate = config->learner.rate.bits;
+    service->limits.state_words = (uint32_t)config->state_words;
+    service->limits.history_words = shares_work(service) ? 0u : (uint32_t)config->history_words;
+    service->limits.work_words = (uint32_t)work_words(service);
+    service->limits.bounds_blanks =
+        config->largest_correction != NULL || models->exported->output_spans != NULL;
     models->service_counts = &service->saves;
-    models->service_words = 3u + RBF_SERVICE_OUTCOMES;
+    models->service_words = (offsetof(rbf_service, limits) + sizeof service->limits) / 4u;
+    models->could_learn_staged = could_learn_staged;
 }
 
 rbf_service_outcome rbf_service_learn(rbf_service *service, const rbf_word *inputs,
@@ -267,6 +346,7 @@ void rbf_service_poll(rbf_service *service, uint32_t now_ms) {
 }
 
 bool rbf_service_save(rbf_service *service, uint32_t now_ms) {
+    follow_live_model(service);
     if (has_news(service) && rbf_models_can_store(service->models)) {
         service->saved_at = now_ms;
         service->unsaved = rbf_models_save(service->models) != RBF_DONE;
@@ -275,4 +355,84 @@ bool rbf_service_save(rbf_service *service, uint32_t now_ms) {
         service->lifetime_saves += !service->unsaved;
     }
     return !has_news(service);
+}
+
+static bool predict_at_rest(const rbf_model *model, const rbf_word *inputs, rbf_word *outputs,
+                            rbf_word *work) {
+    rbf_status status;
+    if (rbf_history_of_stages(model) > 0) {
+        rbf_word *history = &work[model->work_words];
+        rbf_restart(history);
+        status = rbf_any_step(model, history, inputs, outputs, work);
+    } else {
+        status = rbf_any_predict(model, inputs, outputs, work);
+    }
+    return status == RBF_OK || status == RBF_OUT_OF_RANGE;
+}
+
+bool rbf_service_correction(const rbf_service *service, const rbf_word *inputs,
+                            rbf_word *corrections) {
+    const rbf_slot *slot = rbf_models_live_slot(service->models);
+    const rbf_model *live = &slot->model;
+    if (!slot->valid || live->work_words + rbf_history_of_stages(live) > work_words(service) ||
+        (shares_work(service) && service->link->staging)) {
+        return false;
+    }
+    const rbf_model anchored = anchored_model(slot);
+    rbf_word *work = service->config->work;
+    rbf_word now[RBF_MAX_OUTPUTS], before[RBF_MAX_OUTPUTS];
+    if (!predict_at_rest(live, inputs, now, work) ||
+        !predict_at_rest(&anchored, inputs, before, work)) {
+        return false;
+    }
+    rbf_any_errors(live, before, now, corrections);
+    return true;
+}
+
+/* Makes the anchor live, as an update would, unless it is. False if the application refuses it. */
+static bool publish_anchor(rbf_service *service) {
+    rbf_models *models = service->models;
+    const rbf_slot *live = rbf_models_live_slot(models);
+    const rbf_word *parameters = anchored_model(live).parameters;
+    const size_t bytes = live->model.parameter_words * sizeof *parameters;
+    if (memcmp(live->model.parameters, parameters, bytes) == 0) {
+        return true;
+    }
+    if (rbf_models_stage_live(models) != RBF_DONE) {
+        return false;
+    }
+    rbf_word *saves = lifetime_saves_of(guard_in(models->staged), &live->model);
+    if (!service->anchored) {
+        service->lifetime_saves = saves->bits;
+    }
+    saves->bits = service->lifetime_saves + 1u;
+    memcpy(models->staged->model.learnable, parameters, bytes);
+    const bool published = rbf_models_publish(models) == RBF_DONE;
+    models->staged->valid = false;
+    service->unsaved = service->unsaved || published;
+    return published;
+}
+
+rbf_forget_status rbf_service_forget(rbf_service *service, uint32_t now_ms) {
+    rbf_models *models = service->models;
+    if (is_paused(service)) {
+        return RBF_FORGET_PAUSED;
+    }
+    if (rbf_models_live(models) == NULL) {
+        return RBF_FORGET_OK;
+    }
+    follow_live_model(service);
+    if (!publish_anchor(service)) {
+        return RBF_FORGET_NOT_ACCEPTED;
+    }
+    if (service->anchored) {
+        rbf_any_start(rbf_models_live(models), &service->config->learner);
+    }
+    /* Flash then has nothing learned. And a copy of the factory model would hide later firmware's.
+     */
+    if (models->origin == RBF_ORIGIN_FACTORY || !rbf_models_can_store(models) ||
+        outgrows_bank(models, rbf_models_live_slot(models))) {
+        service->unsaved = false;
+    }
+    return rbf_service_save(service, now_ms) ? RBF_FORGET_OK : RBF_FORGET_NOT_STORED;
 }

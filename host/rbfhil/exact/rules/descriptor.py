@@ -54,6 +54,9 @@ class Descriptor:
     """What follows "the rate of NAME" in a refusal."""
     arithmetics: tuple[Arithmetic, ...] = ("float32", "fixed")
 
+    def state_words(self, layout: ImageLayout) -> int:
+        return 0
+
     def start(self, layout: ImageLayout, covariance: Floats | None) -> Words:
         """The rule's own state before any sample."""
         return np.zeros(0, np.uint32)

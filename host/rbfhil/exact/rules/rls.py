@@ -23,6 +23,10 @@ class Rls(Descriptor):
     rates, rates_in_words = (0.5, 1.0), "is its forgetting factor, from 0.5 to 1"
     arithmetics = ("float32",)
 
+    def state_words(self, layout: ImageLayout) -> int:
+        size = len(_learned_columns(layout))
+        return layout.inputs + size * (size + 9) // 2
+
     def start(self, layout: ImageLayout, covariance: Floats | None) -> Words:
         return _start_state(layout, covariance)
 
