@@ -11,9 +11,9 @@ from rbfhil.calibrate import uncertainty, wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.coverage import PLAY, Coverage
 from rbfhil.calibrate.decision import decide
-from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, errors_of
 from rbfhil.calibrate.laboratory import Influence, ReferenceStandard
-from rbfhil.calibrate.measurement import tolerances_of
+from rbfhil.calibrate.measurement import Measurement, tolerances_of
 from rbfhil.calibrate.points import check_points
 from rbfhil.calibrate.ranges import parse_ranges
 from rbfhil.calibrate.record import (
@@ -25,12 +25,18 @@ from rbfhil.calibrate.record import (
     Terms,
     inconclusive,
 )
+from rbfhil.calibrate.survey import Survey, shares_of
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model.contract import without_unit
+from rbfhil.model.covered import is_covered
 from rbfhil.model.formula import output_range
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.tolerance import Tolerance
+
+# The guard band against the run's own curve, as a share of U: one standard uncertainty. All of U
+# refuses one better curve in eight, and none of it passes shapes that lie between the points.
+_GUARD = 0.5
 
 _Source = TypeVar("_Source", ReferenceStandard, Influence)
 
@@ -55,7 +61,7 @@ def refit_all(
     model: Model, runs: Sequence[Record], standing: str, has_room: HasRoom, steps: Sequence[float]
 ) -> list[Refit]:
     """Each run in turn, from the model that the last one left, until one does not pass. Those
-    before the `standing` one only lend the curve their shape, so their fit may be in doubt."""
+    before the `standing` one only lend the curve their shape, so only a failure counts."""
     refits: list[Refit] = []
     first_in_force = next((number for number, run in enumerate(runs) if run.id == standing), 0)
     for number, run in enumerate(runs):
@@ -64,8 +70,8 @@ def refit_all(
             if made.check.finding == "passed":
                 break
         refits.append(made)
-        lends_shape = number < first_in_force and made.check.finding != "failed" and made.adjusted
-        if made.check.finding != "passed" and not lends_shape:
+        finding = made.check.finding
+        if finding == "failed" or (finding != "passed" and number >= first_in_force):
             break
         model = made.model
     return refits
@@ -95,11 +101,35 @@ def refit(
     if not steps and run.results:
         steps = [uncertainty.reading_step(run.results[index].budget) for index in outputs]
     decision = decide(model, points, terms, has_room, steps)
+    adjusted = decision.new_model and compile_model(decision.new_model).model
     check = decision.check
     if not decision.reasons and (lost := _range_lost(run, decision.findings)):
         check = inconclusive(f"With the new model the points can't vouch for {lost}.")
-    adjusted = decision.new_model and compile_model(decision.new_model).model
+    elif not decision.reasons:
+        check = _against_its_curve(run, adjusted or model)
     return Refit(run, model, points, terms, decision.findings, check, adjusted)
+
+
+def _against_its_curve(run: Record, model: Model) -> Check:
+    """A fit takes its model's shape for granted between the points. Where the old shape and the new
+    one part ways there, one of them is wrong, and the points can't say which."""
+    assert run.terms
+    if not (probes := Survey(Measurement(run.found, run.points, run.terms)).probes):
+        return Check("passed")
+    inputs, outputs = _columns(run, model)
+    sites, true = probes.inputs[:, inputs], probes.true_values[:, outputs]
+    errors, allowed = np.abs(errors_of(model, sites, true)), probes.allowed[:, outputs]
+    shares = shares_of(errors + _GUARD * probes.expanded[:, outputs], allowed)
+    shares[~is_covered(model, sites)] = 0
+    if shares.max() <= 1:
+        return Check("passed")
+    row, column = np.unravel_index(shares.argmax(), shares.shape)
+    apart = wording.error(errors[row, column], model.outputs[column].unit)
+    return inconclusive(
+        f"At {wording.readings(model.outputs, true[row], 4)} the fitted model is {apart} from the "
+        f"curve that run {run.id} found, and the tolerance is "
+        f"{wording.error(allowed[row, column])}. The points can't say which is right."
+    )
 
 
 def refuse_other_quantities(run: Record, model: Model) -> None:
