@@ -1,27 +1,56 @@
 """Gives a unit a new model and keeps its calibration, by fitting its recorded points again."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from rbfhil.calibrate import wording
+from rbfhil.backups import back_up, set_aside
+from rbfhil.calibrate import evidence, wording
 from rbfhil.calibrate.adjustment import HasRoom
-from rbfhil.calibrate.archive import Archive, History
+from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.lineage import pass_behind, runs_behind
+from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.record import Keeping, KeptRun, Record
 from rbfhil.calibrate.refit import refit_all, refuse_other_quantities
-from rbfhil.calibrate.run import close
+from rbfhil.calibrate.run import Run, close
 from rbfhil.calibrate.validity import validity
-from rbfhil.errors import CheckFailedError, InputError
+from rbfhil.deploy import Pushed, backup_folder, keep_contract, push
+from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model
 from rbfhil.export.c_folder import unit_room
 from rbfhil.files import PathLike
+from rbfhil.link.device import Device
 from rbfhil.link.unit import Stamp
 from rbfhil.model.file import from_document, to_document
-from rbfhil.model.model import Model
+from rbfhil.model.model import Arithmetic, Model
+from rbfhil.progress import Progress, silent
+from rbfhil.protocol.messages import Origin
 
-_OTHERWISE = "To use this model all the same, give it with --force instead, and calibrate again"
+_OTHERWISE = "To use this model all the same, give --force in the place of --keep-calibration, and calibrate again"
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What came of a push that was to keep a calibration."""
+
+    record: Record | None = None
+    """That of the calibration which the unit holds with the new model, unless it had none."""
+    pushed: Pushed | None = None
+    """The plain push that a unit with no calibration got."""
+    was_live: bool = False
+    """The unit held this very fit already, so `record` is an earlier one."""
+
+    @property
+    def backup(self) -> Path | None:
+        """Where the replaced model was saved, if there was one."""
+        if self.pushed:
+            return self.pushed.backup
+        keeping = None if self.was_live else self.record and self.record.keeping
+        return Path(keeping.backup) if keeping and keeping.backup else None
 
 
 class KeptForUpdate(NamedTuple):
@@ -31,6 +60,107 @@ class KeptForUpdate(NamedTuple):
     """What the unit is to hold with it."""
     replaces: tuple[str, ...]
     """The ids of the calibrations that it may replace, all of which rest on the same points."""
+
+
+def push_keeping(
+    model: Model,
+    device: Device,
+    *,
+    records: PathLike = "records",
+    name: str | None = None,
+    arithmetic: Arithmetic | None = None,
+    backups: PathLike | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Kept:
+    """Fit `model` to the points behind the unit's calibration, and store it if that passes.
+
+    If not, the unit is left as it was and CheckFailedError is raised. `force` never gives a
+    calibration up. After an interruption, call it again.
+    """
+    with unit_is(UNCHANGED):
+        if name is not None:
+            device.select(name)
+        model = compile_model(device.info.runnable(model), arithmetic).model
+        visit = Visit(device, records, progress=progress)
+    with visit.telling():
+        run = visit.take_up(lambda run: bool(run.keeping and is_live(run.keeping.model, model)))
+        if not run and (held := _calibration_held(visit)):
+            if not (run := _begin(visit, model, held, backups, force)):
+                passes = (each for each in visit.history.records if each.id == held)
+                return Kept(next(passes), was_live=True)
+            run.advance()
+        record = run and run.close()
+    if not record:
+        return Kept(pushed=push(model, device, backups=backups, force=force, progress=progress))
+    with unit_is("The unit's calibration and its due date are as they were"):
+        return Kept(_unless_failed(record, visit.archive))
+
+
+def _calibration_held(visit: Visit) -> str | None:
+    """The id of the pass behind the model in the unit's flash, even one that it does not run."""
+    device, history = visit.device, visit.history
+    status, model = device.status(), device.live_model()
+    stamp = status.stamp
+    if status.has_dormant_model:
+        if not device.gives_records:
+            device.check_replaceable()
+        stamp, model = device.dormant_record().stamp, device.stored_model()
+    changes = history.changes(stamp)
+    last = changes[-1] if changes else None
+    left = last and last.stamp_as_left
+    if stamp and stamp.kind == "calibration":
+        runs_behind(history, stamp.id)  # It says which record is missing.
+        if not left or left.id != stamp.id:
+            raise InputError(
+                f"the unit holds {stamp}, and its records have it as replaced since. "
+                "`rbfhil history` lists them, and `rbfhil rollback --to` restores one"
+            )
+        return stamp.id
+    if last and is_live(last.model_as_left, model):
+        return pass_behind(history.records, left, model)
+    # An undo that could not bring back a record which the firmware can't run left the factory's.
+    tried = history.records[-1] if history.records else None
+    if tried and tried.keeping and not tried.passed and not tried.is_update:
+        was_left = status.is_as_new and tried.built_in
+        if was_left or (stamp and stamp.id == tried.id):
+            return tried.keeping.calibration
+    # With no stamp, it may be the calibrated model after learning in service.
+    is_unknown = model and not stamp and status.origin is not Origin.FACTORY
+    if (is_unknown or status.warning) and not stamp and validity(history).stands:
+        why = ". ".join(filter(None, [history.mismatch(device), status.warning]))
+        raise InputError(f"the unit's calibration can't be told: {why}. {_OTHERWISE}")
+    return None
+
+
+def _begin(
+    visit: Visit, model: Model, held: str, backups: PathLike | None, force: bool
+) -> Run | None:
+    """The run, decided and with nothing stored yet. None if the unit holds that fit already."""
+    device, history = visit.device, visit.history
+    if device.info.locked:
+        raise DeviceError("the unit's application has locked the link, so it takes no new model")
+    if not device.info.can_store:
+        raise InputError("the unit's firmware has no flash, so a reset would lose the new model")
+    live, status = device.live_model(), device.status()
+    keep_contract(model, device, live, force)
+    evidence.check_room(device, model)
+    runs = _runs_to_keep(history, held, model)
+    has_room, steps = partial(evidence.has_room, device), evidence.reading_steps(device, model)
+    fields = _refitted(model, history, held, runs, has_room, steps)
+    if fields["checks"]["fit"].finding == "passed":
+        new = from_document(fields["new_model"])
+        if is_live(fields["new_model"], live) and not (status.warning or status.has_dormant_model):
+            if status.origin is None or (status.stamp and status.stamp.id == held):
+                return None
+        inputs = [point.inputs for point in fields["points"]]
+        fields["checks"]["device"] = evidence.same_arithmetic(device, [new], inputs)
+        folder = backup_folder(device, backups)
+        aside = set_aside(device, folder)
+        saved = aside.backup if aside else live and back_up(live, device, folder)
+        backup = str(folder / saved) if saved else ""
+        fields["keeping"] = replace(fields["keeping"], backup=backup, aside=aside)
+    return visit.begin(model_as_found=live and to_document(live), **fields)
 
 
 def keep_for_update(
@@ -66,19 +196,20 @@ def keep_for_update(
         model_as_found=last.model_as_left,
         **fields,
     )
-    record = unless_lost(close(record, archive, history), archive)
+    record = _unless_failed(close(record, archive, history), archive)
     assert record.new_model
     assert record.stamp_as_left
     return KeptForUpdate(from_document(record.new_model), record.stamp_as_left, replaces)
 
 
-def unless_lost(record: Record, archive: Archive) -> Record:
+def _unless_failed(record: Record, archive: Archive) -> Record:
     """The record of a calibration that was kept, or else the reasons as an error."""
     if not record.passed:
+        advice = f". {_OTHERWISE}" * (record.checks["fit"].finding != "passed")
         raise CheckFailedError(
-            f"the calibration can't be kept on this model ({record.verdict}), which says nothing "
-            f"against the unit. {' '.join(record.reasons)} The figures are in "
-            f"{archive.certificate_path(record.id)}. {_OTHERWISE}"
+            f"the calibration was not kept: with this model the result is {record.verdict}. "
+            f"{' '.join(record.reasons)} The figures are in "
+            f"{archive.certificate_path(record.id)}{advice}"
         )
     return record
 
@@ -107,8 +238,8 @@ def _most_centers(model: Model, first: Model, held: Model) -> int:
 
 def _runs_to_keep(history: History, held: str, model: Model) -> list[Record]:
     """Those behind the pass `held`, if they still describe the unit, and suit this model."""
+    runs = runs_behind(history, held)
     try:
-        runs = runs_behind(history, held)
         refuse_other_quantities(runs[-1], model)
     except InputError as error:
         raise InputError(f"the calibration can't be kept: {error}. {_OTHERWISE}") from error

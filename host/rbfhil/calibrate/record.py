@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices
+from rbfhil.backups import SetAside
 from rbfhil.calibrate.laboratory import Laboratory
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
@@ -287,6 +288,10 @@ class Keeping(msgspec.Struct, frozen=True):
     """What the runs before the last made of it, if they changed it."""
     replaces: tuple[str, ...] = ()
     """Only for an update: the ids of the calibrations that it may be installed over."""
+    backup: str = ""
+    """Where the model that it replaces was saved."""
+    aside: SetAside | None = None
+    """Set if that model was in flash, and the unit was not running it."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
