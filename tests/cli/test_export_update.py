@@ -101,7 +101,7 @@ def test_each_unit_of_a_fleet_gets_its_own_whatever_befalls_another(export, mode
     lost, kept = calibrated_unit(model, "a", 0.1), calibrated_unit(model, "b", -0.1)
     lost_id, kept_id = lost.unit.unique_id, kept.unit.unique_id
     (tmp_path / "records" / lost_id / f"{lost.id}.json").write_text("{")
-    api.save_model(replace(model, bias=model.bias + 1), "next.json")
+    api.save_model(replace(model, bias=model.bias + 0.02), "next.json")
 
     result = export("--for-unit", "all", "-o", "fleet", "--json", model="next.json")
     facts = json.loads(result.stdout)
