@@ -1,5 +1,7 @@
 """Records made from the stored sample, a pressure sensor's, so that they need no fit."""
 
+import hashlib
+import json
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -66,3 +68,20 @@ def in_a_row(*records):
     for record in records[1:]:
         chained.append(replace(record, stamp_as_found=chained[-1].stamp_as_left))
     return chained
+
+
+def as_released(site, version, **changes):
+    """Rewrites the unit's one record with only the keys that the sample of that version has."""
+    (path,) = site.folder.glob("records/*/*.json")
+    sample = json.loads((FOLDER / f"record_v{version}.json").read_bytes())
+    tree = json.loads(path.read_bytes()) | {"version": version} | changes
+    tree = {key: tree[key] for key in sample if key != "checksum"}
+    tree["terms"] = {key: tree["terms"][key] for key in sample["terms"]}
+    if findings := tree["findings"]:
+        findings = tree["findings"] = {k: findings[k] for k in sample["findings"] if k in findings}
+        if version == 1:
+            findings["as_left"] = max(abs(row[0]) for row in findings["errors_as_left"])
+    if version == 2:
+        tree["checksum"] = hashlib.sha256(json.dumps(tree, sort_keys=True).encode()).hexdigest()
+    path.write_text(json.dumps(tree))
+    return load_record(path)

@@ -7,10 +7,11 @@ from typing import ParamSpec
 from rbfhil import __version__
 from rbfhil.boards import emulate
 from rbfhil.calibrate import Record, Terms, calibrate, load_laboratory, load_record, roll_back
+from rbfhil.calibrate.keeping import Kept, push
 from rbfhil.connect import ConnectedDevice as Device
 from rbfhil.connect import open_device
 from rbfhil.data import read_samples
-from rbfhil.deploy import Pushed, push, push_factory
+from rbfhil.deploy import Pushed, push_factory
 from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError
 from rbfhil.exact.network import Learning
 from rbfhil.exact.prediction import Prediction, predict
@@ -35,6 +36,7 @@ __all__ = [
     "DeviceError",
     "Input",
     "InputError",
+    "Kept",
     "Learning",
     "LiveVerdict",
     "Model",

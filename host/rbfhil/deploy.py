@@ -377,8 +377,9 @@ def _stamp_for(
         if same_bits(model, previous):
             return old
         if not force:
+            keep = "--keep-calibration fits its points to the new model. " * (model is not None)
             raise InputError(
-                f"this would lose the unit's {old}. --force replaces it all the same, "
+                f"this would lose the unit's {old}. {keep}--force replaces it all the same, "
                 "and the unit then needs calibrating again"
             )
     return None if model is None else Stamp("push", _checksum(model))

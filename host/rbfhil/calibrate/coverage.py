@@ -12,6 +12,7 @@ from rbfhil.calibrate import wording
 from rbfhil.calibrate.domain import REACH, Domain, errors_of
 from rbfhil.calibrate.record import Interval, Record, names_in
 from rbfhil.model import formula
+from rbfhil.model.contract import without_unit
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Input, Output
 from rbfhil.model.tolerance import Tolerance
@@ -71,7 +72,7 @@ class Coverage:
                 yield wording.intervals([earlier._axes[key].extent])
             elif _is_looser(own[key], then, earlier._axes[key].values):
                 yield f"a tolerance of {then}" + f" for {key[0]}" * (len(own) > 1)
-        stated = {(each.name, each.unit): each for each in self._findings.range}
+        stated = {_quantity(each): each for each in self._findings.range}
         for key in shared:
             reach = stated.get(key, self._axes[key].extent)
             if not earlier._axes[key].within(reach.low, reach.high).all():
@@ -94,7 +95,7 @@ class Coverage:
     def spoils(self, calibration: "Coverage") -> bool:
         """Whether this lesser run leaves the unit in doubt by that calibration's tolerance. Only a
         tare at zero is sure to mend what it finds: anywhere else, the error may be one of gain."""
-        if not self._is_like(calibration):
+        if list(self._tolerances) != list(calibration._tolerances):
             return True
         true, findings = self.record.references[self.record.judged], self._findings
         is_tare = findings.adjustment == "zero" and self.record.committed
@@ -121,7 +122,7 @@ class Coverage:
     @cached_property
     def _tolerances(self) -> dict[tuple[str, str], Tolerance]:
         pairs = zip(self.record.found.outputs, self.record.tolerances, strict=False)
-        return {(output.name, output.unit): tolerance for output, tolerance in pairs}
+        return {_quantity(output): tolerance for output, tolerance in pairs}
 
     @cached_property
     def _axes(self) -> dict[tuple[str, str], _Axis]:
@@ -140,7 +141,12 @@ class Coverage:
             item, play = model.channels[index], PLAY * (high[index] - low[index])
             if all(item.name != output.name for output in model.outputs):  # Not an output's past.
                 axes.append(_Axis(item, self.record.inputs[judged, index], play))
-        return {(axis.item.name, axis.item.unit): axis for axis in axes}
+        return {_quantity(axis.item): axis for axis in axes}
+
+
+def _quantity(item: Input | Output | Interval) -> tuple[str, str]:
+    """A calibration may be kept on a model that spells a heading with its unit, or without."""
+    return without_unit(item.name, item.unit), item.unit
 
 
 def _is_looser(tolerance: Tolerance, earlier: Tolerance, values: Floats) -> bool:

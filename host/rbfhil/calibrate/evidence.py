@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate import wording
+from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.measurement import FEWEST_PLACES
@@ -64,6 +65,17 @@ def assess(record: Record, device: Device) -> Record:
     if decision.reasons:
         return record
     return with_check(record, "device", _bits(device, [found, new] if new else [found], record))
+
+
+def limits(device: Device, model: Model) -> tuple[HasRoom, list[float]]:
+    """What a fit of this model must allow for: the unit's room, and the steps of its readings."""
+    return partial(_has_room, device), _steps(device, model)
+
+
+def check_device(record: Record, device: Device) -> Record:
+    """Its bits for the record's new model alone, as the one that it holds was not judged."""
+    assert record.new_model
+    return with_check(record, "device", _bits(device, [from_document(record.new_model)], record))
 
 
 def check_application(

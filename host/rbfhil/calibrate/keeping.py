@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 from msgspec.structs import replace
 
+from rbfhil import deploy
 from rbfhil.backups import back_up, set_aside
 from rbfhil.calibrate import evidence, wording
 from rbfhil.calibrate.adjustment import HasRoom
@@ -18,7 +18,7 @@ from rbfhil.calibrate.record import Keeping, KeptRun, Record
 from rbfhil.calibrate.refit import refit_all, refuse_other_quantities
 from rbfhil.calibrate.run import Run, close
 from rbfhil.calibrate.validity import validity
-from rbfhil.deploy import Pushed, backup_folder, keep_contract, push
+from rbfhil.deploy import Pushed, backup_folder, keep_contract
 from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model
 from rbfhil.export.c_folder import unit_room
@@ -30,13 +30,15 @@ from rbfhil.model.model import Arithmetic, Model
 from rbfhil.progress import Progress, silent
 from rbfhil.protocol.messages import Origin
 
-_OTHERWISE = "To use this model all the same, give --force in the place of --keep-calibration, and calibrate again"
+_OTHERWISE = "To use this model all the same, give it with --force alone, and calibrate again"
 
 
 @dataclass(frozen=True)
 class Kept:
     """What came of a push that was to keep a calibration."""
 
+    history: History
+    """The model's records afterwards."""
     record: Record | None = None
     """That of the calibration which the unit holds with the new model, unless it had none."""
     pushed: Pushed | None = None
@@ -60,6 +62,32 @@ class KeptForUpdate(NamedTuple):
     """What the unit is to hold with it."""
     replaces: tuple[str, ...]
     """The ids of the calibrations that it may replace, all of which rest on the same points."""
+
+
+@overload
+def push(
+    model: Model, device: Device, *, keep_calibration: Literal[False] = False, **options: Any
+) -> Pushed: ...
+@overload
+def push(
+    model: Model, device: Device, *, keep_calibration: Literal[True], **options: Any
+) -> Kept: ...
+def push(
+    model: Model,
+    device: Device,
+    *,
+    keep_calibration: bool = False,
+    records: PathLike = "records",
+    **options: Any,
+) -> Pushed | Kept:
+    """Verify `model` on the device, save the model that it replaces, and make it live.
+
+    The `options` are `name`, `arithmetic`, `backups`, `force` and `progress`, as `deploy.push`
+    describes them. With `keep_calibration`, it is `push_keeping`.
+    """
+    if keep_calibration:
+        return push_keeping(model, device, records=records, **options)
+    return deploy.push(model, device, **options)
 
 
 def push_keeping(
@@ -88,13 +116,15 @@ def push_keeping(
         if not run and (held := _calibration_held(visit)):
             if not (run := _begin(visit, model, held, backups, force)):
                 passes = (each for each in visit.history.records if each.id == held)
-                return Kept(next(passes), was_live=True)
+                return Kept(visit.history, next(passes), was_live=True)
             run.advance()
+        history = visit.history
         record = run and run.close()
     if not record:
-        return Kept(pushed=push(model, device, backups=backups, force=force, progress=progress))
+        pushed = deploy.push(model, device, backups=backups, force=force, progress=progress)
+        return Kept(history, pushed=pushed)
     with unit_is("The unit's calibration and its due date are as they were"):
-        return Kept(_unless_failed(record, visit.archive))
+        return Kept(history.including(record), _unless_failed(record, visit.archive))
 
 
 def _calibration_held(visit: Visit) -> str | None:
@@ -108,7 +138,7 @@ def _calibration_held(visit: Visit) -> str | None:
         stamp, model = device.dormant_record().stamp, device.stored_model()
     changes = history.changes(stamp)
     last = changes[-1] if changes else None
-    left = last and last.stamp_as_left
+    left = last.stamp_as_left if last else None
     if stamp and stamp.kind == "calibration":
         runs_behind(history, stamp.id)  # It says which record is missing.
         if not left or left.id != stamp.id:
@@ -144,23 +174,24 @@ def _begin(
         raise InputError("the unit's firmware has no flash, so a reset would lose the new model")
     live, status = device.live_model(), device.status()
     keep_contract(model, device, live, force)
-    evidence.check_room(device, model)
+    device.load(model)  # This refuses, in words, what the unit has no room or no part for.
+    device.check_room_to_store(model)
+    device.check_room_to_learn(model)
     runs = _runs_to_keep(history, held, model)
-    has_room, steps = partial(evidence.has_room, device), evidence.reading_steps(device, model)
-    fields = _refitted(model, history, held, runs, has_room, steps)
-    if fields["checks"]["fit"].finding == "passed":
-        new = from_document(fields["new_model"])
-        if is_live(fields["new_model"], live) and not (status.warning or status.has_dormant_model):
-            if status.origin is None or (status.stamp and status.stamp.id == held):
-                return None
-        inputs = [point.inputs for point in fields["points"]]
-        fields["checks"]["device"] = evidence.same_arithmetic(device, [new], inputs)
-        folder = backup_folder(device, backups)
-        aside = set_aside(device, folder)
-        saved = aside.backup if aside else live and back_up(live, device, folder)
-        backup = str(folder / saved) if saved else ""
-        fields["keeping"] = replace(fields["keeping"], backup=backup, aside=aside)
-    return visit.begin(model_as_found=live and to_document(live), **fields)
+    fields = _refitted(model, history, held, runs, *evidence.limits(device, model))
+    found = live and to_document(live)
+    if fields["checks"]["fit"].finding != "passed":
+        return visit.begin(model_as_found=found, **fields)
+    if not (status.warning or status.has_dormant_model) and is_live(fields["new_model"], live):
+        return None
+    folder = backup_folder(device, backups)
+    aside = set_aside(device, folder)
+    saved = aside.backup if aside else live and back_up(live, device, folder)
+    backup = str(folder / saved) if saved else ""
+    fields["keeping"] = replace(fields["keeping"], backup=backup, aside=aside)
+    run = visit.begin(model_as_found=found, **fields)
+    run.save(evidence.check_device(run.record, device))
+    return run
 
 
 def keep_for_update(
@@ -177,7 +208,7 @@ def keep_for_update(
         raise InputError(f"run {run.id} is unfinished. Run that command again to finish it")
     last = next(reversed(history.changes()), None)
     left = from_document(last.model_as_left) if last and last.model_as_left else None
-    held = pass_behind(history.records, last and last.stamp_as_left, left)
+    held = pass_behind(history.records, last.stamp_as_left if last else None, left)
     if not (last and left and held):
         why = "".join(f". {each}" for each in history.problems[:1])
         raise InputError(f"by its records in {records}, unit {unique_id} has no calibration{why}")

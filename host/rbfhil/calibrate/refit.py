@@ -1,17 +1,20 @@
 """A recorded run, made again on another model from the same points, on the same terms. Nothing here
 needs a device."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
+from rbfhil.arrays import Floats
 from rbfhil.calibrate import uncertainty, wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.coverage import PLAY, Coverage
 from rbfhil.calibrate.decision import decide
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, errors_of
+from rbfhil.calibrate.domain import Domain, errors_of
 from rbfhil.calibrate.laboratory import Influence, ReferenceStandard
 from rbfhil.calibrate.measurement import Measurement, tolerances_of
 from rbfhil.calibrate.points import check_points
@@ -98,11 +101,14 @@ def refit(
     points = tuple(_reordered(point, inputs, outputs) for point in run.points)
     terms = replace(_terms(run, model, inputs, outputs), adjust=adjustment)
     check_points(model, [replace(point, time=None) for point in points])  # They may be of any age.
+    terms = _with_its_range(run, model, points, terms)
     if not steps and run.results:
         steps = [uncertainty.reading_step(run.results[index].budget) for index in outputs]
     decision = decide(model, points, terms, has_room, steps)
     adjusted = decision.new_model and compile_model(decision.new_model).model
-    check = decision.check
+    # What follows a reason's first sentence is advice for someone at the bench.
+    facts = (re.split(r"(?<=\.) (?=[A-Z-])", reason)[0] for reason in decision.reasons)
+    check = replace(decision.check, reasons=tuple(facts))
     if not decision.reasons and (lost := _range_lost(run, decision.findings)):
         check = inconclusive(f"With the new model the points can't vouch for {lost}.")
     elif not decision.reasons:
@@ -177,10 +183,14 @@ def _reordered(point: Point, inputs: list[int], outputs: list[int]) -> Point:
 def _terms(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> Terms:
     """A share of full scale must not grow with the model's range, so it becomes a plain figure."""
     assert run.terms
-    old, terms = (
-        run.found,
-        replace(run.terms, range=_ranges(run, model, inputs, outputs), rerate=""),
-    )
+    old = run.found
+    names = {old.outputs[at].name: new.name for new, at in zip(model.outputs, outputs, strict=True)}
+    names |= {
+        old.inputs[at].name: new.name for new, at in zip(model.channels, inputs, strict=False)
+    }
+    asked = parse_ranges(old, run.terms.range).items()
+    ranges = tuple(f"{names[name]}={low:.9g}:{high:.9g}" for name, (low, high) in asked)
+    terms = replace(run.terms, range=ranges, rerate="")
     spans = (np.ptp(output_range(each), axis=0) for each in (old, model))
     if np.array_equal(*spans) and old.target_names == model.target_names:
         return terms
@@ -215,34 +225,30 @@ def _plain(size: Tolerance) -> str:
     )
 
 
-def _ranges(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> tuple[str, ...]:
-    """The run's own --range, and the ends of its points wherever the new model goes further than
-    the old. The points then owe no more than they did."""
-    assert run.terms
-    old, new = Domain(run.found), Domain(model)
-    asked, ranges = parse_ranges(old.model, run.terms.range), []
-    is_whole = Coverage(run).has_range and not run.terms.allow_low_coverage
-    ends_then = np.hstack([[old.least, old.most], [old.low, old.high]]).T
-    ends_now = np.hstack([[new.least, new.most], [new.low, new.high]]).T
-    values = np.hstack([run.references, run.inputs])[run.judged]
-    items_then: list[Input | Output] = [*old.model.outputs, *old.model.inputs]
-    items: list[Input | Output] = [*model.outputs, *model.channels]
-    columns = [*outputs, *(len(outputs) + index for index in inputs)]
-    # What a technician sets is an output in the place of its signal.
-    is_set = [index in new.signals for index in range(len(outputs))]
-    is_set += [index not in new.signals.values() for index in range(len(inputs))]
-    for item, column, (low, high), is_setting in zip(
-        items, columns, ends_now, is_set, strict=False
-    ):
-        start, end = ends_then[column]
-        is_wider = max(start - low, high - end) > SAME_PLACE * (end - start)
-        if ends := asked.get(items_then[column].name):
-            ranges.append(f"{item.name}={ends[0]:.9g}:{ends[1]:.9g}")
-        elif is_whole and is_setting and is_wider and not item.period:
-            ranges.append(
-                f"{item.name}={values[:, column].min():.9g}:{values[:, column].max():.9g}"
-            )
-    return tuple(ranges)
+def _with_its_range(run: Record, model: Model, points: Sequence[Point], terms: Terms) -> Terms:
+    """The points owe no more than they did. Where the new model goes further than they reach, the
+    verdict is asked for between their ends: those of their settings, or else of their inputs."""
+    assert run.findings
+    if not Coverage(run).has_range:
+        return terms
+    signals, asked = Domain(model).signals, parse_ranges(model, terms.range)
+    judged = [points[row] for row in run.judged]
+    inputs = dict(zip(model.channels, np.transpose([p.inputs for p in judged]), strict=False))
+    outputs = dict(zip(model.outputs, np.transpose([p.reference for p in judged]), strict=True))
+    led = {model.inputs[signal]: model.outputs[output] for output, signal in signals.items()}
+    values: dict[Input | Output, Floats] = dict([*inputs.items(), *outputs.items()])
+    for items in (), [led.get(item, item) for item in inputs], inputs:
+        ends = (
+            f"{item.name}={values[item].min():.9g}:{values[item].max():.9g}"
+            for item in items
+            if not item.period and item.name not in asked
+        )
+        narrowed = replace(terms, range=(*terms.range, *ends))
+        with suppress(InputError):
+            scope = Measurement(model, points, narrowed).scope
+            if scope and (scope.hull is None or run.findings.along_points or not run.results):
+                return narrowed
+    return terms
 
 
 def _range_lost(run: Record, findings: Assessment) -> str:

@@ -62,7 +62,9 @@ def begin_rollback(
     if not history.records:
         raise InputError(f"{visit.records} has no usable record of unit {history.unique_id}")
     target, as_found = (
-        (_last_adjustment(history), True) if to is None else (_named(history, to), as_found)
+        (_last_adjustment(history, status.stamp), True)
+        if to is None
+        else (_named(history, to), as_found)
     )
     document = target.model_as_found if as_found else target.model_as_left
     if document is None:
@@ -124,20 +126,26 @@ def _named(history: History, name: str) -> Record:
     )
 
 
-def _last_adjustment(history: History) -> Record:
+def _last_adjustment(history: History, held: Stamp | None) -> Record:
     """The one that led to the last stored model, so that each rollback goes a step further back."""
     if history.problems:
         raise InputError(f"{history.problems[0]}. So name the record to restore, with --to")
     restored = None
-    for record in reversed(history.records):
-        if record.verdict == "restored" and restored is None and record.new_model:
-            restored = from_document(record.new_model)
-        elif record.verdict == "adjusted" and (not restored or is_live(record.new_model, restored)):
+    for record in reversed(history.changes(held)):
+        if record.kind == "rollback":
+            restored = restored or (from_document(record.new_model) if record.new_model else None)
+        elif _changed_model(record) and (not restored or is_live(record.new_model, restored)):
             return record
     raise InputError(
         f"unit {history.unique_id} has no adjustment left to undo. "
         "`rbfhil history` lists its records, and --to names one"
     )
+
+
+def _changed_model(record: Record) -> bool:
+    """An update may bring the very model that the unit had."""
+    new = record.new_model if record.committed else None
+    return new is not None and not is_live(record.model_as_found, from_document(new))
 
 
 def _stamp_of(history: History, model: Model) -> Stamp | None:

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from rbfhil.backups import SetAside, put_back
 from rbfhil.calibrate import evidence
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.certificate import write_certificate
@@ -198,12 +199,17 @@ class Run:
 
     def _undo(self) -> Phase:
         record = self.record
-        if self._has_changed_unit():
+        if self._has_changed_unit() and not (self._aside and put_back(self.device, self._aside)):
             if record.model_as_found is None or record.built_in:
                 self.device.revert()
             else:
                 make_live(from_document(record.model_as_found), self.device, record.stamp_as_found)
         return "closed"
+
+    @property
+    def _aside(self) -> SetAside | None:
+        """The stored model that the unit was not running, and that this run may replace."""
+        return self.record.keeping.aside if self.record.keeping else None
 
     @property
     def _to_leave(self) -> ModelDocument | None:
@@ -231,6 +237,8 @@ class Run:
             return not self._holds(record.model_as_found)
         if record.to_built_in:
             return self.device.status().is_as_new
+        if record.keeping and self._holds(record.model_as_found):  # The two may be one model.
+            return False
         return record.new_model is not None and self._holds(record.new_model)
 
     def _make_hold(self, stamp: Stamp | None) -> None:
@@ -245,7 +253,9 @@ class Run:
             if self.record.to_built_in:
                 self._make_as_new()
             elif restamp or not self._holds(self._to_leave):
-                make_live(from_document(self._to_leave), self.device, stamp)
+                make_live(
+                    from_document(self._to_leave), self.device, stamp, force=bool(self._aside)
+                )
         except CheckFailedError as error:
             check = failed(f"Storing failed: {error.args[0]}.")
         if self.record.checks.get("storage") != check:

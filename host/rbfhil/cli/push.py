@@ -5,8 +5,17 @@ from pathlib import Path
 import click
 
 from rbfhil import files
+from rbfhil.calibrate.keeping import Kept, push_keeping
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.options import FILE, FOLDER, arithmetic_option, json_option, name_option
+from rbfhil.cli.keeping import report_kept
+from rbfhil.cli.options import (
+    FILE,
+    FOLDER,
+    arithmetic_option,
+    json_option,
+    name_option,
+    records_option,
+)
 from rbfhil.cli.output import emit, progress_bar
 from rbfhil.deploy import push, push_factory
 from rbfhil.errors import InputError, unit_is
@@ -25,6 +34,12 @@ from rbfhil.model.model import Arithmetic
     type=FOLDER,
     help="The folder for the replaced model. By default, in the user's data folder.",
 )
+@click.option(
+    "--keep-calibration",
+    is_flag=True,
+    help="Fit the unit's recorded points to MODEL, and store that if it passes.",
+)
+@records_option
 @click.option("--factory", is_flag=True, help="With no MODEL: go back to the compiled-in one.")
 @click.option(
     "--force",
@@ -39,6 +54,8 @@ def command(
     name: str | None,
     arithmetic: Arithmetic | None,
     backups: Path | None,
+    keep_calibration: bool,
+    records: Path,
     factory: bool,
     force: bool,
     as_json: bool,
@@ -51,17 +68,25 @@ def command(
     """
     if factory == (model_path is not None):
         raise InputError("give either MODEL or --factory")
+    if factory and keep_calibration:
+        raise InputError("--keep-calibration needs a MODEL, which may be the factory's own file")
     if factory and arithmetic:
         raise InputError("--arithmetic does not go with --factory: the firmware has chosen it")
     files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path] if model_path else [])
     model = compile_model(load_model(model_path), arithmetic).model if model_path else None
     with progress_bar() as progress, ExitStack() as connection:
         device = connection.enter_context(choice.open())
-        work = push_factory if model is None else partial(push, model)
-        pushed = work(device, name=name, backups=backups, force=force, progress=progress)
-        saved = f". The earlier model is saved as {pushed.backup}" if pushed.backup else ""
+        store = partial(push_keeping, records=records) if keep_calibration else push
+        work = push_factory if model is None else partial(store, model)
+        done = work(device, name=name, backups=backups, force=force, progress=progress)
+        saved = f". The earlier model is saved as {done.backup}" if done.backup else ""
         with unit_is(f"The new model is live{saved}"):
             connection.close()
+    if isinstance(done, Kept) and not done.pushed:
+        report_kept(done, records, as_json)
+        return
+    pushed = done.pushed if isinstance(done, Kept) else done
+    assert pushed
     verdict, backup = pushed.verdict, pushed.backup
     stored = verdict.device.can_store
     kept = "stored in its flash" if stored else "lasts until a reset: this firmware stores nothing"
@@ -78,6 +103,8 @@ def command(
         f"and {kept}",
         pushed.live.sentence(),
     ]
+    if keep_calibration:
+        lines.append("The unit had no calibration to keep, so it got the model as it is")
     if pushed.lost:
         lines.append(f"It replaced the {pushed.lost}: the unit needs calibrating again")
     if pushed.was_live and pushed.live.passed:
@@ -93,6 +120,7 @@ def command(
         "backup": backup,
         "unsaved": pushed.unsaved,
         "was_live": pushed.was_live,
+        "kept": False,
         "lost_calibration": pushed.lost and pushed.lost.id,
         "name": pushed.live.name,
         "live": pushed.live.facts(),

@@ -61,7 +61,7 @@ def command(
         emit(as_json, facts, [f"Unit {unit} holds that model already."])
         return
     path = visit.archive.record_path(record.id)
-    if record.kind == "calibration":
+    if record.kind != "rollback":
         lines = [
             f"Run {record.id} did not pass, and had yet to be undone. Unit {unit} is as before."
         ]

@@ -244,9 +244,12 @@ class Device:
                 "replaces it with no backup"
             )
         stamp = self.dormant_record().stamp
+        keep = ". `rbfhil push --keep-calibration` fits its points to a model that the unit runs"
         raise InputError(
             f"this would lose the unit's {stamp or 'stored model'}: {why}. `rbfhil pull` saves it, "
             "and `rbfhil push --force` replaces it after a backup"
+            + keep
+            * bool(stamp and stamp.kind == "calibration")
         )
 
     def check_room_to_store(self, model: Model) -> None:

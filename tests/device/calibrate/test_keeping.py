@@ -31,10 +31,9 @@ from rbfhil.calibrate.run import Run
 from rbfhil.deploy import make_live, same_bits
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model import formula
-from rbfhil.model.file import load_model
+from rbfhil.model.file import from_document, load_model
 from support.applications import HEAT, SOC, build_application, shifted
-
-from .test_released_records import as_released
+from support.records import as_released
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -46,8 +45,8 @@ BETTER = replace(HEAT, weights=0.9 * HEAT.weights, bias=HEAT.bias + 1)
 WRONG = replace(
     HEAT,
     centers=np.vstack([HEAT.centers, [[0.125]]]),
-    sigmas=np.append(HEAT.sigmas, 0.03),
-    weights=np.append(HEAT.weights, [[3.0]], axis=1),
+    sigmas=np.append(HEAT.sigmas, 0.06),
+    weights=np.append(HEAT.weights, [[0.9]], axis=1),
 )
 
 
@@ -111,9 +110,8 @@ def test_old_points_serve_a_new_curve_and_renew_nothing(bench, monkeypatch):
     assert len(bench.archive.history().records) == 2
 
     later = bench.calibrate(11, drift=0.8)
-    assert same_bits(later.found, kept.record.found) is False
-    assert later.found.weights == pytest.approx(bench.archive.history().records[1].new_model.weights)
-    assert (bench.standing().state, round(bench.standing().drift, 1)) == ("in date", -0.8)
+    assert same_bits(later.found, from_document(kept.record.new_model))
+    assert bench.standing().drift_per_year == pytest.approx(-0.8 * 365 / 400, abs=0.02)
     roll_back(bench.device, bench.records)
     assert bench.device.status().stamp.id == kept.record.id
     roll_back(bench.device, bench.records)
@@ -140,7 +138,7 @@ def test_a_rolled_back_adjustment_is_no_part_of_it(bench):
 
 
 @pytest.mark.parametrize(
-    ("model", "words"), [(WRONG, "can't say which is right"), (shifted(HEAT, 40), "limit is 20%")]
+    ("model", "words"), [(WRONG, "can't say which is right"), (shifted(HEAT, 25), "limit is 20%")]
 )
 def test_a_wrong_curve_changes_neither_the_unit_nor_its_standing(bench, model, words):
     bench.calibrate()
@@ -187,6 +185,8 @@ def test_a_wider_model_gets_the_same_range_tolerance_and_uncertainty(bench):
     (then,), (today,) = first.findings.range, kept.findings.range
     assert (today.low, today.high) == pytest.approx((then.low, then.high), abs=0.1)
     assert true_error(bench.device.live_model()) < 0.44
+    assert bench.calibrate(ZERO, drift=1).passed
+    assert bench.standing().record == first.id
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,9 @@ def test_an_update_is_recognized_whether_it_is_installed_or_not(bench):
     before, calibrated = bench.standing(), bench.held()
     spare, update = bench.for_update(shifted(HEAT, 1)), bench.for_update(BETTER)
     assert update.replaces == (first.id, spare.stamp.id)
-    assert "may not be installed" in bench.archive.certificate_path(update.stamp.id).read_text("utf-8")
+    assert "may not be installed" in bench.archive.certificate_path(update.stamp.id).read_text(
+        "utf-8"
+    )
     assert bench.standing() == before
     for each in spare, update, spare:
         make_live(each.model, bench.device, each.stamp)
@@ -232,10 +234,11 @@ def test_a_released_record_is_kept(site, version):
     old = as_released(site, version)
     if version == 1:
         site.store(site.live())  # That release left no stamp.
-    before = site.facts("history")["units"]
+    (before,) = site.facts("history")["units"]
     save_model(shifted(SOC, -2), site.folder / "new.json")
     facts = site.facts("push", site.folder / "new.json", "--keep-calibration")
-    assert (facts["kept_from"], site.facts("history")["units"]) == (old.id, before)
+    assert facts["kept_from"] == old.id
+    assert site.facts("history")["units"] == [before | {"name": "model"}]
     assert predict(site.live(), old.inputs).outputs == pytest.approx(old.references, abs=0.1)
 
 
@@ -258,9 +261,7 @@ def test_the_command_says_what_it_did_and_serves_a_unit_with_no_calibration(site
 
 
 SWAPPED_SOC = compile_model(
-    replace(
-        SOC, inputs=SOC.inputs[::-1], centers=SOC.centers[:, ::-1], linear=SOC.linear[:, ::-1]
-    ),
+    replace(SOC, inputs=SOC.inputs[::-1], centers=SOC.centers[:, ::-1], linear=SOC.linear[:, ::-1]),
     "fixed",
 ).model
 
@@ -280,7 +281,7 @@ def after_update(tmp_path):
 
 
 def test_it_is_the_way_back_after_firmware_changes_the_contract(after_update, tmp_path):
-    firmware = build_application("swapped", soc=SWAPPED_SOC, flags=())
+    firmware = build_application("swapped", soc=SWAPPED_SOC)
     with after_update(firmware) as unit, open_device(port=unit.port) as device:
         bench, stored = Bench(device, tmp_path), device.stored_model()
         assert device.status().has_dormant_model
@@ -290,9 +291,13 @@ def test_it_is_the_way_back_after_firmware_changes_the_contract(after_update, tm
             formula.evaluate(SOC, np.array([[3.9, 1.0]])) + 3, abs=0.1
         )
         assert (bench.standing().state, device.status().warning) == ("in date", None)
+        roll_back(device, bench.records)
+        assert device.status().is_as_new
 
 
-def test_a_fit_that_is_undone_leaves_the_record_that_the_firmware_cannot_run(after_update, tmp_path):
+def test_a_fit_that_is_undone_leaves_the_record_that_the_firmware_cannot_run(
+    after_update, tmp_path
+):
     firmware = build_application("baked_in", fixed=True)
     with after_update(firmware) as unit, open_device(port=unit.port) as device:
         bench, stored = Bench(device, tmp_path), device.dormant_record()
@@ -317,5 +322,5 @@ def test_the_same_call_finishes_one_that_was_interrupted(bench, monkeypatch, ste
         with pytest.raises(KeyboardInterrupt, match="same command"):
             bench.keep(BETTER)
     kept = bench.keep(BETTER).record
-    assert [each for each in bench.archive.history().records if each.verdict == "kept"] == [kept]
+    assert [each.id for each in bench.archive.history().records if each.passed][1:] == [kept.id]
     assert (bench.standing(), bench.device.status().stamp) == (before, kept.stamp_as_left)

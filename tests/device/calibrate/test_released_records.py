@@ -1,36 +1,17 @@
 """Runs that an earlier release left unfinished are taken up by today's state machine."""
 
-import hashlib
 import json
 import signal
 
 import pytest
 
-from rbfhil.calibrate.record import load_record
 from rbfhil.deploy import same_bits
 from rbfhil.link.unit import Stamp
 from rbfhil.model.file import from_document
 from support.applications import SOC, build_application
-from support.records import FOLDER
+from support.records import as_released
 
 pytestmark = pytest.mark.usefixtures("no_charts")
-
-
-def as_released(site, version, **changes):
-    """Rewrites the unit's one record with only the keys that the sample of that version has."""
-    (path,) = site.folder.glob("records/*/*.json")
-    sample = json.loads((FOLDER / f"record_v{version}.json").read_bytes())
-    tree = json.loads(path.read_bytes()) | {"version": version} | changes
-    tree = {key: tree[key] for key in sample if key != "checksum"}
-    tree["terms"] = {key: tree["terms"][key] for key in sample["terms"]}
-    if findings := tree["findings"]:
-        findings = tree["findings"] = {k: findings[k] for k in sample["findings"] if k in findings}
-        if version == 1:
-            findings["as_left"] = max(abs(row[0]) for row in findings["errors_as_left"])
-    if version == 2:
-        tree["checksum"] = hashlib.sha256(json.dumps(tree, sort_keys=True).encode()).hexdigest()
-    path.write_text(json.dumps(tree))
-    return load_record(path)
 
 
 def cut_off_once_stored(site, monkeypatch, version, **changes):
