@@ -90,7 +90,7 @@ RULES = {
             (replace(FORCED, unique_id=other), "OTHER_UNIT")
             for other in ("123456789b", "12345678", "123456789a00")
         ],
-        ("file->head.id_bytes == length &&", ""),
+        ("port->id_bytes == length", "port->id_bytes >= length"),
     ),
     "the firmware's contract holds, even if forced": (
         [("firmware", FACTORY), (replace(FORCED, contract=FIXED.contract), "OTHER_CONTRACT")],

@@ -11,6 +11,13 @@
 #define LONGEST_ID_BYTES 32u /* the handshake tells no more, so the records know no more */
 #define WORD_BYTES sizeof(rbf_word)
 
+/* So that a function's arrays have left the stack before a save needs it. */
+#ifdef __GNUC__
+#define OWN_FRAME __attribute__((noinline))
+#else
+#define OWN_FRAME
+#endif
+
 /* The same in every version. The checksum covers every byte after itself. */
 typedef struct {
     uint32_t magic;
@@ -99,9 +106,10 @@ static rbf_models *model_named(const rbf_unit *unit, uint32_t checksum) {
 }
 
 static bool is_for(const update *file, const rbf_port *port) {
-    const size_t length = port->id_bytes < LONGEST_ID_BYTES ? port->id_bytes : LONGEST_ID_BYTES;
-    return file->head.id_bytes == 0 ||
-           (file->head.id_bytes == length && memcmp(file->id.bytes, port->id, length) == 0);
+    const size_t length = (size_t)file->head.id_bytes;
+    const bool is_whole =
+        length == LONGEST_ID_BYTES ? port->id_bytes >= length : port->id_bytes == length;
+    return length == 0 || (is_whole && memcmp(file->id.bytes, port->id, length) == 0);
 }
 
 static bool is_forced(const update *file) {
@@ -210,7 +218,7 @@ static rbf_install_status examine(const rbf_unit *unit, const void *bytes, size_
 
 /* Each answer is the inputs, the outputs and the status. Stages start at rest, and carry on from
  * one to the next in the unit's scratch, so the application's own history is left alone. */
-static bool gives_answers(const rbf_unit *unit, const rbf_model *model, section answers) {
+OWN_FRAME static bool gives_answers(const rbf_unit *unit, const rbf_model *model, section answers) {
     rbf_word inputs[RBF_MAX_INPUTS], outputs[RBF_MAX_OUTPUTS + 1];
     rbf_word *history = rbf_history_of_stages(model) > 0 ? &unit->work[model->work_words] : NULL;
     rbf_restart(history);
