@@ -5,7 +5,6 @@ note stays until the new model has passed or is undone, so the next push can fin
 """
 
 import re
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,10 +26,9 @@ from rbfhil.errors import (
 )
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.files import PathLike, write_atomically
-from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
-from rbfhil.link.unit import LiveStatus, Stamp
+from rbfhil.link.unit import LiveStatus, Stamp, push_id
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic, Model
@@ -366,7 +364,7 @@ class _Push:
 
 
 def _checksum(model: Model) -> str:
-    return f"{zlib.crc32(to_bytes(compile_model(model).image)):08x}"
+    return push_id(compile_model(model).image)
 
 
 def _stamp_for(
@@ -377,8 +375,9 @@ def _stamp_for(
         if same_bits(model, previous):
             return old
         if not force:
+            keep = "--keep-calibration fits its points to the new model. " * (model is not None)
             raise InputError(
-                f"this would lose the unit's {old}. --force replaces it all the same, "
+                f"this would lose the unit's {old}. {keep}--force replaces it all the same, "
                 "and the unit then needs calibrating again"
             )
     return None if model is None else Stamp("push", _checksum(model))

@@ -1,4 +1,4 @@
-"""The state machine of a calibration or a rollback. Every transition is in this file.
+"""The state machine of a calibration, a kept one or a rollback. Every transition is here.
 
     measuring -> decided -> stored -> checked -> closed
                     |                    `-> undoing -> closed
@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from rbfhil.backups import SetAside, put_back
 from rbfhil.calibrate import evidence
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.certificate import write_certificate
@@ -136,14 +137,9 @@ class Run:
                 self.save(phase=following)
 
     def close(self) -> Record:
-        """The certificate comes first: a record that is still open gets it written again."""
-        record = replace(_judged(self.record), phase="closed", finished=now())
-        if self.record.phase == "undoing":
-            record = replace(record, reasons=(*record.reasons, "The change is undone."))
-        if record.kind == "calibration" and record.results:
-            write_certificate(self._archive.certificate_path(record.id), record, self.history())
-        self.save(record)
-        return record
+        assert "closed" in {self.record.phase, *_FOLLOWING[self.record.phase]}
+        self.record = close(self.record, self._archive, self.history())
+        return self.record
 
     def abandon(self) -> None:
         self.save(phase="closed", verdict="abandoned")
@@ -203,12 +199,17 @@ class Run:
 
     def _undo(self) -> Phase:
         record = self.record
-        if self._has_changed_unit():
+        if self._has_changed_unit() and not (self._aside and put_back(self.device, self._aside)):
             if record.model_as_found is None or record.built_in:
                 self.device.revert()
             else:
-                make_live(record.found, self.device, record.stamp_as_found)
+                make_live(from_document(record.model_as_found), self.device, record.stamp_as_found)
         return "closed"
+
+    @property
+    def _aside(self) -> SetAside | None:
+        """The stored model that the unit was not running, and that this run may replace."""
+        return self.record.keeping.aside if self.record.keeping else None
 
     @property
     def _to_leave(self) -> ModelDocument | None:
@@ -236,6 +237,8 @@ class Run:
             return not self._holds(record.model_as_found)
         if record.to_built_in:
             return self.device.status().is_as_new
+        if record.keeping and self._holds(record.model_as_found):  # The two may be one model.
+            return False
         return record.new_model is not None and self._holds(record.new_model)
 
     def _make_hold(self, stamp: Stamp | None) -> None:
@@ -250,7 +253,9 @@ class Run:
             if self.record.to_built_in:
                 self._make_as_new()
             elif restamp or not self._holds(self._to_leave):
-                make_live(from_document(self._to_leave), self.device, stamp)
+                make_live(
+                    from_document(self._to_leave), self.device, stamp, force=bool(self._aside)
+                )
         except CheckFailedError as error:
             check = failed(f"Storing failed: {error.args[0]}.")
         if self.record.checks.get("storage") != check:
@@ -266,10 +271,21 @@ class Run:
             self.save(new_model=to_document(live))
 
 
+def close(record: Record, archive: Archive, history: History) -> Record:
+    """Give a record its verdict. The certificate comes first: a record that is still open gets it
+    written again."""
+    closed = replace(_judged(record), phase="closed", finished=now())
+    if record.phase == "undoing":
+        closed = replace(closed, reasons=(*closed.reasons, "The change is undone."))
+    if closed.results:
+        write_certificate(archive.certificate_path(closed.id), closed, history)
+    return archive.save(closed)
+
+
 def _judged(record: Record, checks: dict[CheckName, Check] | None = None) -> Record:
     word, reasons = verdict(replace(record, checks=checks or record.checks))
     return replace(record, verdict=word, reasons=reasons)
 
 
 def _succeeds(record: Record) -> bool:
-    return verdict(record)[0] in ("adjusted", "unadjusted", "restored")
+    return verdict(record)[0] in ("adjusted", "unadjusted", "restored", "kept")

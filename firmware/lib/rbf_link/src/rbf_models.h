@@ -11,6 +11,10 @@
 extern "C" {
 #endif
 
+/* The factory model has no stamp but for this time. That tells it, once it has learned and been
+ * saved, from the first release's records, which have none either and may be calibrations. */
+#define RBF_FACTORY_TIME 1u
+
 /* Finds each model's pair of banks, and makes its stored version live, or else its factory model.
  * Reads flash, and never writes it. */
 void rbf_models_start(const rbf_unit *unit);
@@ -33,6 +37,12 @@ size_t rbf_history_of_stages(const rbf_model *model);
 
 /* Validates the words that were put in the staging slot, in time that grows with their number. */
 rbf_refusal rbf_models_stage(rbf_models *models, rbf_extent extent);
+
+/* True unless the live model learns in service, and the staged one, which must be valid, would stop
+ * that or its saving. It may use the service's scratch, for 64 predictions. */
+static inline bool rbf_models_could_learn_staged(const rbf_models *models) {
+    return models->could_learn_staged == NULL || models->could_learn_staged(models);
+}
 
 /* Stages a copy of the live model. */
 rbf_refusal rbf_models_stage_live(rbf_models *models);
