@@ -110,7 +110,7 @@ def export(
 
     Each keyword is an option of `rbfhil export`, and `with_parts` is --with. Only with `force` is a
     file replaced that is no earlier export, and an update then also replaces calibrations. If one
-    of several units can't be given an update, CheckFailedError is raised once the others' are written.
+    of several units gets no update, CheckFailedError is raised once the others' are written.
     """
     for_c: dict[str, Any] = {"unit": unit, "room": room, "with_parts": with_parts}
     _updates.refuse_misplaced(format, for_unit, for_c)

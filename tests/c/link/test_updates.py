@@ -49,6 +49,7 @@ def with_wrong_answer(update, column):
 FACTORY, FIRST, SECOND = (update_of(random_model(1, 3, seed=seed)) for seed in (10, 11, 12))
 FORCED = replace(SECOND, forced=True)
 FIXED = update_of(replace(random_model(1, 3), arithmetic="fixed"))
+TEMPORAL = update_of(random_model(1, 2, lags=2, kernel="temporal"))
 WRONG = with_wrong_answer(FIRST, -2)
 LOSES = "WOULD_LOSE_CALIBRATION"
 
