@@ -15,6 +15,7 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.link.batches import to_bytes
 from support.link import image_of, store
 from support.processes import run
+from tests.ports.board_time import board_seconds
 from tests.ports.simulator import device_suite, simulating
 
 THERMOMETER = load_model(Path(__file__).parents[2] / "examples/own_firmware/thermometer.json")
@@ -27,6 +28,7 @@ BUILDER = [
     *("-prefs", "tools.ctags.cmd.path=/usr/bin/arduino-ctags"),
     *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
 ]
+STK500V2 = "/usr/share/arduino/hardware/arduino/avr/bootloaders/stk500v2/stk500boot_v2_mega2560.hex"
 on_the_mega = pytest.mark.xdist_group("mega")
 
 
@@ -48,10 +50,15 @@ def exported(folder, model, sketch, name="model", **options):
 
 
 @pytest.fixture(scope="module")
-def boot(tool_folder):
+def boot(tool_folder, tmp_path_factory):
+    """Opening its port resets a board, and a Mega then runs its stock bootloader."""
+    bootloader = tmp_path_factory.mktemp("bootloader") / "stk500v2.bin"
+    run("avr-objcopy", "-I", "ihex", "-O", "binary", STK500V2, bootloader)
+
     @contextmanager
     def start(board, image):
-        with simulating(tool_folder("npm"), "avr.js", board, image) as arduino:
+        images = [image, bootloader] if board == "mega" else [image]
+        with simulating(tool_folder("npm"), "avr.js", board, *images) as arduino:
             yield arduino
 
     return start
@@ -122,8 +129,29 @@ def unit_image(tmp_path_factory):
 @pytest.fixture
 def mega(boot, unit_image):
     with boot("mega", unit_image) as arduino:
-        printed(arduino, 1)
         yield arduino
+
+
+@on_the_mega
+def test_a_mega_connects_through_its_bootloader_and_again_after_a_reset(mega):
+    with open_device(port=mega.port) as device:
+        assert verify(THERMOMETER, device)
+        mega.call("reset")
+        with pytest.raises(DeviceError, match="was reset"):
+            device.condition()
+        mega.call("reset")
+        device.reconnect()
+        assert verify(THERMOMETER, device)
+
+
+@on_the_mega
+def test_the_bootloader_stays_while_bytes_come(mega):
+    assert printed(mega, 1)[0]
+    left_alone = board_seconds()
+    with serial.serial_for_url(mega.port, timeout=0.01) as line:
+        while board_seconds() < 3 * left_alone:
+            line.write(b"0")
+            assert line.read() == b""
 
 
 @on_the_mega
@@ -169,11 +197,14 @@ def test_a_slow_sketch_in_fixed_point_reads_right(boot, tmp_path):
     model = replace(signal_paths()["log"], arithmetic="fixed")
     sketch = exported(tmp_path, model, "unit")
     poll = "rbf_arduino_poll(&unit, Serial);"
-    sketch.write_text(sketch.read_text().replace(poll, "rbf_arduino_delay(&unit, Serial, 20);"))
-    with boot("mega", build(tmp_path, sketch, "mega")) as mega:
-        printed(mega, 1)
-        with open_device(port=mega.port) as device:
-            verdict = verify_live(device)
-            assert verdict, verdict
-            assert verify(model, device)
-            assert device.condition().damaged_frames == 0
+    text = sketch.read_text().replace(poll, "rbf_arduino_delay(&unit, Serial, 20);")
+    assert "Serial.begin(" in text
+    sketch.write_text(text.replace("Serial.begin(", "delay(3000); Serial.begin("))
+    image = build(tmp_path, sketch, "mega")
+    with boot("mega", image) as mega, open_device(port=mega.port) as device:
+        # The sketch may have begun to listen in the middle of a Hello.
+        damaged = device.condition().damaged_frames
+        verdict = verify_live(device)
+        assert verdict, verdict
+        assert verify(model, device)
+        assert device.condition().damaged_frames == damaged

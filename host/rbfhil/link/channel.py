@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 from rbfhil.errors import DeviceError
@@ -20,11 +21,16 @@ from rbfhil.protocol.messages import (
     Reply,
     Request,
 )
-from rbfhil.protocol.session import Exchange, Pacing, Session
+from rbfhil.protocol.pacing import Pacing
+from rbfhil.protocol.probes import Examination, UnfitLineError, is_answered, plain_probe
+from rbfhil.protocol.session import Exchange, Session
 
 PATIENCE_SECONDS = 15.0
 """How long the line may make no progress: time for an erase, or to put a cable back."""
-_HELLO_PATIENCE_SECONDS = 6.0
+_HELLO_PATIENCE_SECONDS = 10.0
+# Longer lets a more patient bootloader give up, and finds a board that has just started later.
+_REST_SECONDS = 2.0
+_LAST_TRIES_SECONDS = 0.8
 _GOODBYE_SECONDS = 0.5
 
 
@@ -109,22 +115,96 @@ class Channel:
         session, started = self._session, self._clock()
         session.start_waiting(started)
         while not done():
-            if data := self.port.read():
-                self.traffic.record("<", data)
-                session.receive(data, self._clock())
+            self._read()
             if session.dropped:
                 problem = f"the device on {self.port.name} dropped the connection"
                 raise self._end(ConnectionLostError(problem))
             if not done() and self.port.trouble and (failure := self._far_end_failure()):
                 raise self._end(LinkError(failure))
-            if not done() and session.has_stalled(self._clock(), patience):
+            if not done() and session.seconds_left(self._clock(), patience) < 0:
                 raise self._end(LinkError(self._explain_silence(self._clock() - started)))
+            if not done() and not self.port.trouble:
+                self._look_into_trouble(done, patience)
             self._transmit(waiting=True)
+
+    def _look_into_trouble(self, done: Callable[[], bool], patience: float) -> None:
+        """When repeats don't help, probe the line. If all is silent, be silent too for a while."""
+        session = self._session
+        stuck = session.is_stuck(self._clock())
+        if not (stuck or self.pacing.is_suspect):
+            return
+        if not self._examine(patience) and stuck:
+            # Some bootloaders stay for as long as bytes arrive, and a slow line has a backlog.
+            heard = self._listen(
+                min(_REST_SECONDS, self._seconds_to_spare(patience)),
+                lambda heard: (
+                    done() or bool(self.port.trouble) or is_answered(heard, plain_probe())
+                ),
+            )
+            if is_answered(heard, plain_probe()):
+                self._examine(patience)
+        session.start_repeating_afresh()
+
+    def _examine(self, patience: float) -> bool:
+        """Whether a unit answered. A new remedy gets the whole patience to prove itself."""
+        before = self.pacing.remedies
+        try:
+            answered = Examination(partial(self._ask, patience), self.pacing).run()
+        except UnfitLineError as error:
+            raise self._end(LinkError(f"cannot use {self.port.name}: {error}")) from error
+        if self.pacing.remedies != before:
+            self._session.start_waiting(self._clock())
+        return answered
+
+    def _seconds_to_spare(self, patience: float) -> float:
+        """The end of the patience is kept for the request itself."""
+        return self._session.seconds_left(self._clock(), patience) - _LAST_TRIES_SECONDS
+
+    def _ask(
+        self, patience: float, data: bytes, seconds: float, is_enough: Callable[[bytes], bool]
+    ) -> tuple[bytes, float]:
+        """Once the port or the patience has gone, each probe fails at once."""
+        left = self._seconds_to_spare(patience)
+        if left < 0 or self.port.trouble:
+            return b"", 0
+        early, started = self._write(data), self._clock()
+        heard = early + self._listen(min(seconds, left), lambda late: is_enough(early + late))
+        return heard, self._clock() - started
 
     def _transmit(self, waiting: bool) -> None:
         for data in self._session.to_send(self._clock(), waiting):
-            self.traffic.record(">", data)
-            self.port.write(data)
+            self._write(data)
+            self._session.sent(self._clock())
+
+    def _write(self, data: bytes) -> bytes:
+        """At the pace that the line needs. Gives what came in the pauses."""
+        heard = b""
+        if turnaround := self.pacing.turnaround_seconds:
+            heard = self._listen(self._session.last_heard_at + turnaround - self._clock())
+        for piece, pause in self.pacing.pieces(data):
+            self.traffic.record(">", piece)
+            self.port.write(piece)
+            if pause:
+                heard += self._listen(pause, lambda _: bool(self.port.trouble))
+            if self.port.trouble:
+                break
+        return heard
+
+    def _listen(
+        self, seconds: float, is_enough: Callable[[bytes], bool] = lambda _: False
+    ) -> bytes:
+        heard, end = b"", self._clock() + seconds
+        while not is_enough(heard) and self._clock() < end:
+            heard += self._read()
+        return heard
+
+    def _read(self) -> bytes:
+        if self.port.trouble:
+            self._session.lose_port()
+        if data := self.port.read():
+            self.traffic.record("<", data)
+            self._session.receive(data, self._clock())
+        return data
 
     def _end(self, error: LinkError) -> LinkError:
         self.connected = False

@@ -1,13 +1,16 @@
 """A bad cable for tests: a loopback proxy before a device's port. See docs/reference/link.md."""
 
 import heapq
+import math
 import random
 import socket
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from rbfhil.errors import InputError
 from rbfhil.link.port import BAUD, Port
@@ -37,6 +40,38 @@ class Faults:
         """Damage bytes with this chance, shared equally among the four ways."""
         share = chance / 4
         return cls(drop=share, double=share, flip=share, insert=share)
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """What a line does every time, where `Faults` are left to chance."""
+
+    bootloader: float = 0
+    """From the port's opening, the device hears nothing until this many seconds of silence."""
+    half_duplex: bool = False
+    """Bytes that cross at the same time are lost, both ways."""
+    turnaround: float = 0
+    """On such a line, the seconds for which the device still holds it after a reply."""
+    echo: bool = False
+    """On such a line, the host hears its own bytes."""
+    lf_to_crlf: bool = False
+    """On the way to the host."""
+    cr_to_lf: bool = False
+    """On the way to the device."""
+    xon_xoff: bool = False
+    """Those two bytes are swallowed, both ways."""
+    data_bits: int = 8
+    longest_write: int | None = None
+    """Of what the host writes at once, only so many bytes are kept."""
+
+    def __post_init__(self) -> None:
+        for name in "bootloader", "turnaround", "longest_write":
+            if not (getattr(self, name) or 0) >= 0:
+                raise InputError(f"{name} must be zero or more, not {getattr(self, name)}")
+        if self.data_bits not in (7, 8):
+            raise InputError(f"data_bits is 7 or 8, not {self.data_bits}")
+        if (self.turnaround or self.echo) and not self.half_duplex:
+            raise InputError("only a line with half_duplex has a turnaround or an echo")
 
 
 class Wire:
@@ -82,6 +117,11 @@ class Wire:
         del self._queue[:count]
         return crossed
 
+    @property
+    def crossed_at(self) -> float:
+        """When the last byte that was taken had crossed."""
+        return self._busy_until
+
     def cut(self) -> None:
         """Lose whatever is on its way."""
         self._queue.clear()
@@ -118,11 +158,75 @@ class Wire:
         return None
 
 
+class Cable:
+    """Both directions of the line, and their quirks, with no I/O."""
+
+    def __init__(
+        self, quirks: Quirks, baud: int | None, seed: int = 0, latest_seconds: float = 0.05
+    ) -> None:
+        # Bytes that took no time could never collide.
+        baud = baud or (BAUD if quirks.half_duplex else None)
+        self._quirks = quirks
+        self._byte_seconds = BITS_PER_BYTE / (baud or BAUD)
+        self._to_device = Wire(f"{seed}>", baud, latest_seconds)
+        self._to_host = Wire(f"{seed}<", baud, latest_seconds)
+        self._held_until = -math.inf
+        self._booting_until = -math.inf
+
+    @property
+    def injected(self) -> Counter[str]:
+        return self._to_device.injected.copy() + self._to_host.injected.copy()
+
+    def open(self, now: float) -> None:
+        """The host has opened its port."""
+        self._booting_until = now + self._quirks.bootloader
+
+    def from_host(self, data: bytes, faults: Faults, now: float) -> None:
+        data = self._narrow(data[: self._quirks.longest_write])
+        if self._quirks.cr_to_lf:
+            data = data.replace(b"\r", b"\n")
+        self._to_device.put(data, faults, now)
+
+    def from_device(self, data: bytes, faults: Faults, now: float) -> None:
+        if self._quirks.lf_to_crlf:
+            data = data.replace(b"\n", b"\r\n")
+        self._to_host.put(self._narrow(data), faults, now)
+
+    def take(self, now: float) -> tuple[bytes, bytes]:
+        """What has reached the device by `now`, and what has reached the host."""
+        requests, replies = self._to_device.take(now), self._to_host.take(now)
+        if self._quirks.half_duplex:
+            requests, replies = self._collide(requests, replies)
+        if self._quirks.echo:
+            replies += requests
+        if requests and now < self._booting_until:
+            requests, self._booting_until = b"", now + self._quirks.bootloader
+        return requests, replies
+
+    def cut(self) -> None:
+        self._to_device.cut()
+        self._to_host.cut()
+
+    def _narrow(self, data: bytes) -> bytes:
+        if self._quirks.data_bits == 7:
+            data = bytes(byte & 0x7F for byte in data)
+        return data.translate(None, b"\x11\x13") if self._quirks.xon_xoff else data
+
+    def _collide(self, requests: bytes, replies: bytes) -> tuple[bytes, bytes]:
+        """Both began to cross at the last `take`, so it is their first bytes that met."""
+        if replies:
+            self._held_until = self._to_host.crossed_at + self._quirks.turnaround
+        began = self._to_device.crossed_at - len(requests) * self._byte_seconds
+        unheard = math.ceil(max(self._held_until - began, 0) / self._byte_seconds)
+        return requests[unheard:], replies[len(requests) :]
+
+
 class FaultyLine:
     """Within a `with` block, `port` leads to the device on `device_port` through these faults.
 
     `baud` paces each direction, and None leaves them as fast as the device's port. Late and
     repeated frames are up to `latest_seconds` behind. `faults` may be replaced at any time.
+    Further keywords are the fields of `Quirks`.
     """
 
     def __init__(
@@ -133,20 +237,20 @@ class FaultyLine:
         baud: int | None = None,
         seed: int = 0,
         latest_seconds: float = 0.05,
+        **quirks: Any,
     ) -> None:
         if baud is not None and baud <= 0:
             raise InputError(f"the baud rate must be above zero, not {baud}")
         self.faults = faults or Faults()
         self._device_port = device_port
         self._baud = baud
-        self._to_device = Wire(f"{seed}>", baud, latest_seconds)
-        self._to_host = Wire(f"{seed}<", baud, latest_seconds)
+        self._cable = Cable(Quirks(**quirks), baud, seed, latest_seconds)
         self._deaf_until = 0.0
         self._unplugged = threading.Event()
         self._carrier: threading.Thread | None = None
 
     def __enter__(self) -> "FaultyLine":
-        self._host = _HostEnd()
+        self._host = _HostEnd(lambda: self._cable.open(time.monotonic()))
         self.port = f"socket://127.0.0.1:{self._host.number}"
         try:
             self.plug_in()
@@ -162,7 +266,7 @@ class FaultyLine:
     @property
     def injected(self) -> Counter[str]:
         """How often each fault has struck, by its name in `Faults`."""
-        return self._to_device.injected.copy() + self._to_host.injected.copy()
+        return self._cable.injected
 
     def deafen(self, seconds: float) -> None:
         """Lose all that the host sends from now, as a chip does while it erases flash."""
@@ -175,8 +279,7 @@ class FaultyLine:
             self._carrier.join()
             self._carrier = None
             self._host.refuse()
-            self._to_device.cut()
-            self._to_host.cut()
+            self._cable.cut()
 
     def plug_in(self, device_port: str | None = None, *, after: float = 0) -> None:
         """Put the cable back, into another device if one is named, `after` seconds from now."""
@@ -194,22 +297,22 @@ class FaultyLine:
             self._unplugged.wait(after)
             self._host.listen()
             while not self._unplugged.is_set():
-                requests = self._cross(self._to_device, self._host.read())
-                if requests and time.monotonic() >= self._deaf_until:
+                # The device's port waits a moment, so the host's is read after it.
+                replies, requests, now = device.read(), self._host.read(), time.monotonic()
+                self._cable.from_device(replies, self.faults, now)
+                self._cable.from_host(requests, self.faults, now)
+                requests, replies = self._cable.take(now)
+                if requests and now >= self._deaf_until:
                     device.write(requests)
-                if replies := self._cross(self._to_host, device.read()):
+                if replies:
                     self._host.write(replies)
-
-    def _cross(self, wire: Wire, data: bytes) -> bytes:
-        now = time.monotonic()
-        wire.put(data, self.faults, now)
-        return wire.take(now)
 
 
 class _HostEnd:
     """A loopback port that serves one client after another, and never waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, opened: Callable[[], None]) -> None:
+        self._opened = opened
         self._listener = _reserve(0)
         self._client: socket.socket | None = None
         self.number: int = self._listener.getsockname()[1]
@@ -244,6 +347,7 @@ class _HostEnd:
 
     def _accept(self) -> socket.socket:
         self._client, _ = self._listener.accept()
+        self._opened()
         self._client.setblocking(False)
         self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return self._client

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import serial
+from serial import rfc2217
 from serial.urlhandler import protocol_socket
 
 from rbfhil.errors import DeviceError, InputError
@@ -25,6 +26,7 @@ BAUD = 115_200
 _READ_SECONDS = 0.001
 _WRITE_SECONDS = 2.0
 _REOPEN_SECONDS = 0.1
+_PURGE_SECONDS = 0.5
 
 
 class Character(NamedTuple):
@@ -61,7 +63,19 @@ class _PromptSocket(protocol_socket.Serial):
             self._socket.close()
 
 
-_AnySerial = serial.Serial | _PromptSocket
+class _LenientRfc2217(rfc2217.Serial):
+    """pyserial's rfc2217://, which also opens if the server never confirms a purge."""
+
+    _rfc2217_options: dict[str, rfc2217.TelnetSubnegotiation]
+
+    def rfc2217_send_purge(self, value: bytes) -> None:
+        purge = self._rfc2217_options["purge"]
+        purge.set(value)
+        with suppress(serial.SerialException, ValueError):
+            purge.wait(_PURGE_SECONDS)
+
+
+_AnySerial = serial.Serial | _PromptSocket | _LenientRfc2217
 
 
 class Port:
@@ -154,7 +168,7 @@ def _open(name: str, baud: int) -> _AnySerial:
             # The link needs no DTR or RTS, and ser2net never confirms those that its port lacks.
             # pyserial takes no write timeout here: its socket's own limit bounds a write.
             url = name + ("&" if "?" in name else "?") + "ign_set_control"
-            return serial.serial_for_url(url, **settings)
+            return _LenientRfc2217(url, **settings)
         return serial.serial_for_url(name, write_timeout=_WRITE_SECONDS, **settings)
     except (ValueError, OverflowError) as error:
         raise InputError(f"cannot use the port {name}: {error}") from error
@@ -176,4 +190,9 @@ def _explain(error: Exception) -> str:
         return "there is no such port. `rbfhil boards` lists what is connected"
     if "Could not configure port" in str(error):
         return "it is not a serial port"
+    if "RFC2217" in str(error):
+        return (
+            "the server does not confirm RFC 2217's settings. Turn that protocol on there, or "
+            "have it serve raw TCP at the right baud rate and use socket://"
+        )
     return str(error.__context__ or error)

@@ -37,13 +37,22 @@ class Deframer:
         return [_decode(run) for run in runs if run]
 
 
+def without_added_returns(data: bytes) -> bytes:
+    """Undoes a console's turning of each LF into CR LF."""
+    return data.replace(b"\r\n", b"\n")
+
+
 def _decode(run: bytes) -> bytes | Noise:
+    return _sound_packet(run) or _sound_packet(without_added_returns(run)) or Noise(run)
+
+
+def _sound_packet(run: bytes) -> bytes | None:
     try:
         decoded: bytes = cobs.decode(run)
     except cobs.DecodeError:
-        return Noise(run)
+        return None
     packet = decoded[:-_CRC_BYTES]
-    return packet if packet and decoded[-_CRC_BYTES:] == _crc(packet) else Noise(run)
+    return packet if decoded[-_CRC_BYTES:] == _crc(packet) else None
 
 
 def _crc(packet: bytes) -> bytes:

@@ -4,15 +4,16 @@ It decides what to send and what to send again, over a line that may lose, damag
 any frame. Each change of its state is one assignment, so Ctrl-C can't leave it half changed.
 """
 
+import math
 import secrets
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rbfhil.protocol.framing import BITS_PER_BYTE, Deframer, Noise, frame
+from rbfhil.protocol.bootloaders import INERT, LEAVE_BOOTLOADER, is_inert
+from rbfhil.protocol.framing import Deframer, Noise, frame
 from rbfhil.protocol.messages import (
-    BODY_WORDS,
     REFUSED_KIND,
     REPLY_BIT,
     WINDOW,
@@ -22,53 +23,19 @@ from rbfhil.protocol.messages import (
     Refused,
     Request,
 )
+from rbfhil.protocol.pacing import Pacing
 from rbfhil.protocol.packets import MalformedPacketError, Packet, pack, unpack
+from rbfhil.protocol.probes import plain_probe
 
 _FIRST_SEQUENCE = 0
-_WINDOW_BITS = WINDOW * BODY_WORDS * 4 * BITS_PER_BYTE
+_TAGS = 256
 _HELLO_REPEAT_SECONDS = 0.2
-# Short frames get through a bad line more often, and spend more of a good one on headers.
-_FIRST_WORDS = 16
-_LEAST_WORDS = 6
-# The silence before a repeat. A shorter one mends a loss sooner, and repeats more for nothing.
-_CLEAN_LINE_SECONDS = 1.0
-_UNMEASURED_SECONDS = 0.25
-_LEAST_SECONDS = 0.005
+# Shorter would find a line's fault sooner, and more often take noise for one.
+_STUCK_SECONDS = 0.7
+_STUCK_IN_NOISE_SECONDS = 4.0
+# On two wires a repeat waits while bytes come, but not for ever: they may be a log.
+_LONGEST_REPLY_SECONDS = 2.0
 _QUOTED_BYTES = 48
-
-
-class Pacing:
-    """Patient and with full frames on a clean line; quick and with short ones on a lossy line.
-
-    It describes the line, so it outlasts a connection.
-    """
-
-    def __init__(self, baud: int) -> None:
-        self.window_seconds = _WINDOW_BITS / baud
-        """How long the line takes to carry a window of full frames."""
-        self.retries = 0
-        self._words: float = _FIRST_WORDS
-        self._round_trips: dict[int, float] = {}
-
-    @property
-    def frame_words(self) -> int:
-        """The words of data worth putting in the next frame."""
-        return int(self._words)
-
-    def wait_seconds(self, kind: int, work_seconds: float) -> float:
-        """The silence after which to repeat a request."""
-        if not self.retries:
-            return _CLEAN_LINE_SECONDS + work_seconds + self.window_seconds
-        return _LEAST_SECONDS + 2 * self._round_trips.get(kind, _UNMEASURED_SECONDS)
-
-    def answered(self, kind: int, seconds: float) -> None:
-        usual = self._round_trips.get(kind, seconds)
-        self._round_trips[kind] = usual + (seconds - usual) / 4
-        self._words = min(self._words + 2 if self.retries else self._words * 2, BODY_WORDS)
-
-    def lost(self) -> None:
-        self.retries += 1
-        self._words = max(self._words * 0.9, _LEAST_WORDS)
 
 
 class Copy(NamedTuple):
@@ -104,8 +71,9 @@ class Session:
         self.echoes = False
         """The last sound frame that came was a request."""
         self.last_heard = b""
+        self.last_heard_at = -math.inf
         self._pacing = pacing
-        self._connection = 1 + secrets.randbelow(0xFFFF_FFFF)
+        self._connection = int.from_bytes(bytes(secrets.choice(INERT[1:]) for _ in range(4)), "big")
         self._deframer = Deframer()
         self._latest: deque[Exchange] = deque(maxlen=WINDOW)
         self._copies_sent = 0
@@ -113,6 +81,9 @@ class Session:
         """A line keeps its order: a copy up to this number that has no answer is lost."""
         self._last_sent_at = 0.0
         self._waiting_since = 0.0
+        self._repeating_since = math.inf
+        self._noise_at = -math.inf
+        self._knocking = False
 
     @property
     def unanswered(self) -> list[Exchange]:
@@ -120,6 +91,7 @@ class Session:
 
     def has_room(self, window: int = WINDOW) -> bool:
         """Whether a device that keeps `window` replies could take one more request."""
+        window = 1 if self._pacing.half_duplex else window
         return len(self._latest) < window or all(
             exchange.reply is not None
             for exchange in list(self._latest)[: len(self._latest) - window + 1]
@@ -135,52 +107,102 @@ class Session:
     def start_waiting(self, now: float) -> None:
         """Silence counts from here. While the host is busy elsewhere, no reply is overdue."""
         self._waiting_since = now
+        self._repeating_since = math.inf
 
-    def has_stalled(self, now: float, patience: float) -> bool:
-        """Whether the oldest request has waited `patience` seconds more than it can need."""
-        return any(
-            now - self._waiting_since > patience + oldest.work_seconds + self._pacing.window_seconds
-            for oldest in self.unanswered[:1]
+    def seconds_left(self, now: float, patience: float) -> float:
+        """Until the oldest request has waited `patience` seconds more than it can need."""
+        work = next((oldest.work_seconds for oldest in self.unanswered), math.inf)
+        return self._waiting_since + patience + work + self._pacing.window_seconds - now
+
+    def is_stuck(self, now: float) -> bool:
+        """Whether repeats have long brought nothing, though the device has had time to work."""
+        if not self.seconds_left(now, 0) < 0:
+            return False
+        if self._pacing.half_duplex and not self._is_overdue(self.unanswered[0], now):
+            return False
+        known_noise = self._pacing.is_examined and now - self._noise_at < _STUCK_SECONDS
+        return now - self._repeating_since > (
+            _STUCK_IN_NOISE_SECONDS if known_noise else _STUCK_SECONDS
         )
+
+    def start_repeating_afresh(self) -> None:
+        self._repeating_since = math.inf
+
+    def lose_port(self) -> None:
+        """Opening it again may start a bootloader, so only probes go out until one is answered."""
+        self._knocking = True
+        self._repeating_since = math.inf
 
     def to_send(self, now: float, waiting: bool = True) -> list[bytes]:
         """The frames of requests that are new or lost, or overdue while the host is `waiting`."""
-        unanswered = self.unanswered
-        if not (waiting and unanswered and self._is_overdue(unanswered[0], now)):
-            unanswered = [each for each in unanswered if each.latest_copy <= self._copies_past]
-        return [self._copy(exchange, now) for exchange in unanswered]
+        due = self.unanswered[: 1 if self._pacing.half_duplex else WINDOW]
+        if waiting and due and self._is_overdue(due[0], now):
+            if not (self._knocking or isinstance(due[0].request, Hello)):
+                self._pacing.timed_out()
+        elif self._knocking:
+            return []
+        else:
+            due = [each for each in due if each.latest_copy <= self._copies_past]
+        if self._knocking or (due and due[0].latest_copy and due[0] is self.unanswered[0]):
+            self._repeating_since = min(self._repeating_since, now)
+        if self._knocking:
+            self._last_sent_at = now
+            return [LEAVE_BOOTLOADER + plain_probe().request]
+        return [self._copy(exchange, now) for exchange in due]
+
+    def sent(self, now: float) -> None:
+        """Writing took until now, so the wait for a reply starts here."""
+        self._last_sent_at = now
 
     def receive(self, data: bytes, now: float) -> None:
         self.last_heard = (self.last_heard + data)[-_QUOTED_BYTES:]
+        self.last_heard_at = now
         for event in self._deframer.feed(data):
-            if not isinstance(event, Noise):
+            if isinstance(event, Noise):
+                self._noise_at = now
+            else:
                 with suppress(MalformedPacketError):
                     self._accept(unpack(event), now)
 
     def _is_overdue(self, oldest: Exchange, now: float) -> bool:
         wait = self._pacing.wait_seconds(oldest.request.kind, oldest.work_seconds)
-        if isinstance(oldest.request, Hello):
+        if self._knocking or isinstance(oldest.request, Hello):
             wait = _HELLO_REPEAT_SECONDS
+        since = max(self._waiting_since, self._last_sent_at)
         # The longer the silence, the less another copy is worth.
         wait = max(wait, (now - self._waiting_since) / 32)
-        return now - max(self._waiting_since, self._last_sent_at) > wait
+        if self._pacing.half_duplex:
+            # Here it may even be the copies that destroy a slow reply.
+            wait = max(wait, min((now - self._waiting_since) / 8, self._pacing.slowest_seconds))
+            since = max(since, min(self.last_heard_at, since + _LONGEST_REPLY_SECONDS))
+        return now - since > wait
 
     def _copy(self, exchange: Exchange, now: float) -> bytes:
-        request = exchange.request
-        # A board that is still starting loses hellos, which says nothing about the line.
-        if exchange.latest_copy and not isinstance(request, Hello):
+        wake = b""
+        number = self._copies_sent + 1
+        if isinstance(exchange.request, Hello):
+            # A board that is still starting loses hellos, which says nothing about the line.
+            wake = LEAVE_BOOTLOADER if exchange.latest_copy else b""
+            numbers = range(number, number + _TAGS)
+            number = next((n for n in numbers if is_inert(self._frame(exchange, n))), number)
+        elif exchange.latest_copy:
             self._pacing.lost()
-        self._copies_sent += 1
+        self._copies_sent = number
         self._last_sent_at = now
-        tag = self._copies_sent & 0xFF
-        exchange.copies[tag] = Copy(self._copies_sent, now)
-        exchange.latest_copy = self._copies_sent
-        packet = Packet(self._connection, request.kind, tag, exchange.sequence, request)
-        return frame(pack(packet))
+        exchange.copies[number % _TAGS] = Copy(number, now)
+        exchange.latest_copy = number
+        return wake + self._frame(exchange, number)
+
+    def _frame(self, exchange: Exchange, number: int) -> bytes:
+        request, tag = exchange.request, number % _TAGS
+        return frame(pack(Packet(self._connection, request.kind, tag, exchange.sequence, request)))
 
     def _accept(self, packet: Packet, now: float) -> None:
         self.echoes = isinstance(packet.body, Request)
         exchange = self._waiting_for(packet)
+        if self._knocking and (exchange or packet.kind == REFUSED_KIND):
+            self._copies_past = self._copies_sent
+            self._knocking = False
         if exchange is None:
             return
         if packet.body == Refused(Refusal.NOT_CONNECTED):
@@ -190,7 +212,7 @@ class Session:
         self._copies_past = max(self._copies_past, copy.number)
         if packet.body != Refused(Refusal.OUT_OF_ORDER):
             if exchange is self.unanswered[0]:
-                self._waiting_since = now
+                self.start_waiting(now)
             exchange.reply = packet.body
             self._pacing.answered(exchange.request.kind, now - copy.sent_at)
 

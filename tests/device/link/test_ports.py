@@ -11,10 +11,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from select import select
+from types import SimpleNamespace
 
 import pytest
 import serial
 from msgspec import structs
+from serial import rfc2217
 
 from rbfhil.connect import open_device
 from rbfhil.errors import DeviceError, InputError
@@ -116,6 +118,47 @@ def test_a_remote_board_works_through_ser2net(testbed, lesson):
     with pty_to(testbed.port) as name, ser2net(name) as url, open_device(port=url) as device:
         assert lesson.bits_on(device) == lesson.clean_bits
         assert device.retries == 0
+
+
+@contextmanager
+def forgetful_server(port, unanswered):
+    """An RFC 2217 server before `port`, which never sends the confirmations in `unanswered`."""
+
+    def confirm(data):
+        if not (data.startswith(rfc2217.IAC + rfc2217.SB) and data[3:4] in unanswered):
+            client.sendall(data)
+
+    def carry():
+        nonlocal client, manager
+        if client is None and select([listener], [], [], 0.01)[0]:
+            client = stack.enter_context(listener.accept()[0])
+            settings = stack.enter_context(serial.serial_for_url("loop://"))
+            manager = rfc2217.PortManager(settings, SimpleNamespace(write=confirm))
+        if client is not None:
+            with suppress(ConnectionError):
+                if select([client], [], [], 0)[0]:
+                    device.write(b"".join(manager.filter(client.recv(4096))))
+                client.sendall(b"".join(manager.escape(device.read())))
+
+    client = manager = None
+    with ExitStack() as stack:
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        device = stack.enter_context(closing(Port(lambda: port)))
+        with repeating(carry):
+            yield f"rfc2217://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:serial")
+def test_a_server_need_not_confirm_a_purge_or_the_modem_lines(testbed):
+    unanswered = rfc2217.SERVER_PURGE_DATA, rfc2217.SERVER_SET_CONTROL
+    with forgetful_server(testbed.port, unanswered) as url, open_device(port=url) as device:
+        assert verify(MODEL, device)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:serial")
+def test_a_server_that_confirms_no_baud_rate_gets_a_remedy(testbed):
+    with forgetful_server(testbed.port, [rfc2217.SERVER_SET_BAUDRATE]) as url:
+        assert "use socket://" in fail_to_open(f"{url}?timeout=0.5")
 
 
 def test_a_silent_port_names_what_to_check():

@@ -1,5 +1,5 @@
-// node avr.js uno|mega IMAGE.bin: an Arduino in avr8js. Bytes arrive at the line's true rate,
-// taken or not, so the core's receive buffer overflows as it would on a board.
+// node avr.js uno|mega IMAGE.bin [BOOTLOADER.bin]: an Arduino in avr8js. Bytes arrive at the line's
+// true rate, taken or not, so the core's receive buffer overflows as it would on a board.
 const fs = require("node:fs");
 const avr = require("avr8js");
 const serve = require("./serve");
@@ -13,6 +13,7 @@ const CHIPS = {
   uno: { flash: 0x8000, ram: 0x800, eeprom: 0x400, timerVector: 0x20 },
   mega: {
     flash: 0x40000,
+    bootloader: 0x3e000,
     ram: 0x2100,
     eeprom: 0x1000,
     usart: {
@@ -30,17 +31,28 @@ class Arduino {
   waiting = false;
   writesUntilCut = Infinity;
 
-  constructor(chip, image) {
+  constructor(chip, image, bootloader) {
     this.chip = chip;
     this.flash = new Uint8Array(chip.flash).fill(0xff);
     this.flash.set(image);
+    this.start = bootloader ? chip.bootloader : 0;
+    if (bootloader) this.flash.set(bootloader, this.start);
     this.eeprom = new Uint8Array(chip.eeprom).fill(0xff);
     this.reset();
+  }
+
+  // Opening the port pulses the reset pin, which leaves the RAM as it was.
+  opened() {
+    const ram = this.cpu.data.subarray(0x200);
+    this.reset();
+    this.cpu.data.set(ram, 0x200);
+    this.toBoard.length = this.toHost.length = 0;
   }
 
   reset() {
     const cpu = (this.cpu = new avr.CPU(new Uint16Array(this.flash.buffer), this.chip.ram));
     cpu.data.fill(UNTOUCHED, 0x200);
+    cpu.pc = this.start / 2;
     this.addClock(cpu);
     new avr.AVREEPROM(cpu, {
       readMemory: (address) => this.eeprom[address],
@@ -128,4 +140,5 @@ class Arduino {
   }
 }
 
-serve(new Arduino(CHIPS[process.argv[2]], fs.readFileSync(process.argv[3])));
+const [chip, ...files] = process.argv.slice(2);
+serve(new Arduino(CHIPS[chip], ...files.map((file) => fs.readFileSync(file))));

@@ -14,6 +14,7 @@ module.exports = function serve(board) {
   const milliseconds = new Uint32Array(1);
   const server = net.createServer({ noDelay: true }, (socket) => {
     host = socket;
+    board.opened?.();
     socket.on("data", (bytes) => {
       board.toBoard.push(...bytes);
       if (nap) run();

@@ -6,82 +6,13 @@ import sys
 import pytest
 
 from rbfhil.link import channel as channel_module
-from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
-from rbfhil.link.faulty_line import Faults, Wire
-from rbfhil.link.traffic import Traffic
-from rbfhil.protocol import session
-from rbfhil.protocol.framing import Deframer, Noise, frame
-from rbfhil.protocol.messages import (
-    REFUSED_KIND,
-    REPLY_BIT,
-    Custom,
-    Hello,
-    Refusal,
-    Refused,
-)
-from rbfhil.protocol.packets import BODIES, Packet, has_data, pack, unpack, word_fields
-from rbfhil.protocol.session import Pacing, Session
-
-
-class SimulatedPort:
-    """A line to a device that follows docs/reference/protocol.md, and echoes Custom's data."""
-
-    name, baud, trouble = "the line", 115_200, None
-
-    def __init__(self, faults=None, window=3):
-        self.faults = faults or Faults()
-        self.now = 0.0
-        self.served = []
-        self.connection = None
-        self.deaf_until = 0.0
-        self._window = window
-        self._to_device, self._to_host = (Wire(seed, self.baud, 0.05) for seed in "><")
-        self._deframer = Deframer()
-
-    def channel(self):
-        channel = Channel(self, Traffic(), clock=lambda: self.now)
-        channel.window = self._window
-        channel.connect()
-        return channel
-
-    def write(self, data):
-        self._to_device.put(data, self.faults, self.now)
-
-    def read(self):
-        self.now += 0.002
-        self.write(b"")
-        heard = self._to_device.take(self.now)
-        events = self._deframer.feed(heard if self.now >= self.deaf_until else b"")
-        replies = [self._answer(unpack(each)) for each in events if not isinstance(each, Noise)]
-        self._to_host.put(b"".join(replies), self.faults, self.now)
-        return self._to_host.take(self.now)
-
-    def _answer(self, packet):
-        if isinstance(packet.body, Hello) and packet.connection != self.connection:
-            self.connection, self._expected = packet.connection, packet.sequence
-        behind = (self._expected - packet.sequence) & 0xFFFF
-        body = BODIES[packet.kind | REPLY_BIT]
-        reply = body(
-            *[0] * len(word_fields(body)), *[getattr(packet.body, "data", b"")] * has_data(body)
-        )
-        if packet.connection != self.connection:
-            reply = Refused(Refusal.NOT_CONNECTED)
-        elif behind == 0:
-            self._expected = (self._expected + 1) & 0xFFFF
-            self.served += [packet.body.data] if isinstance(packet.body, Custom) else []
-        elif behind > self._window:
-            reply = Refused(Refusal.OUT_OF_ORDER)
-        kind = REFUSED_KIND if isinstance(reply, Refused) else packet.kind | REPLY_BIT
-        return frame(pack(Packet(packet.connection, kind, packet.tag, packet.sequence, reply)))
-
-
-def numbered(count, words=4):
-    return [number.to_bytes(4, "little") * words for number in range(count)]
-
-
-def send(channel, bodies):
-    return [reply.data for reply in channel.stream((Custom(body), 0) for body in bodies)]
+from rbfhil.link.faulty_line import Faults
+from rbfhil.protocol import pacing, session
+from rbfhil.protocol.messages import Custom
+from rbfhil.protocol.pacing import Pacing
+from rbfhil.protocol.session import Session
+from support.simulated_line import SimulatedPort, numbered, send
 
 
 @pytest.mark.parametrize("window", [1, 2, 3])
@@ -158,9 +89,10 @@ def test_a_reset_ends_the_connection():
 
 def interrupting_at(line_count):
     lines = itertools.count(1)
+    files = session.__file__, pacing.__file__, channel_module.__file__
 
     def trace(frame, event, _):
-        if frame.f_code.co_filename not in (session.__file__, channel_module.__file__):
+        if frame.f_code.co_filename not in files:
             return None
         if event == "line" and next(lines) == line_count:
             raise KeyboardInterrupt
