@@ -13,6 +13,8 @@ _LEAST_SECONDS = 0.005
 # Fewer would find a line's fault sooner, and spend more of a noisy line's time on probes.
 _FIRST_SUSPICIOUS_TIMEOUTS = 4
 _ANSWERS_PER_TIMEOUT = 4
+# Noise gives each with a chance of at most one in five.
+_LONE_MENDS_TO_ADAPT = 10
 # Half the buffer of a common bridge, so that two pieces which arrive together still fit.
 _PIECE_BYTES = 32
 _PIECE_MARGIN = 1.25
@@ -42,6 +44,7 @@ class Pacing:
         """The round trip of a probe, which stands in for those not yet measured."""
         self._words: float = _FIRST_WORDS
         self._round_trips: dict[int, float] = {}
+        self._lone_mends = 0
         self._excess_timeouts = 0.0
         self._suspicious_timeouts = _FIRST_SUSPICIOUS_TIMEOUTS
 
@@ -93,6 +96,12 @@ class Pacing:
 
     def timed_out(self) -> None:
         self._excess_timeouts += 1
+
+    def mended(self, alone: bool) -> None:
+        """A repeat was answered. If only lone ones ever are, probes have missed the collisions."""
+        self._lone_mends = self._lone_mends + 1 if alone else 0
+        if self._lone_mends >= _LONE_MENDS_TO_ADAPT:
+            self.half_duplex = True
 
     def examined(self, wholly: bool) -> None:
         """Each whole examination of the line makes the next one rarer."""

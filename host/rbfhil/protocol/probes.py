@@ -20,12 +20,12 @@ from rbfhil.protocol.packets import Packet, pack
 # More rounds take longer. Noise alone survives each with a chance of at most one in three.
 _ROUNDS_TO_BLAME = 14
 _ROUNDS_TO_ADAPT = 7
+_MOST_ROUNDS = 50
 # Longer waits suit a slower link, and hold up the repeats to a board that is only starting.
 _FIRST_WAIT_SECONDS = 0.1
 _SILENT_SECONDS = 0.6
 _JITTER_SECONDS = 0.01
 _TURNAROUNDS = (0.002, 0.004, 0.008, 0.016, 0.032, 0.064)
-_LEAST_PADDING = 128
 _FULL_FRAME_BYTES = 420
 
 _SEVEN_BITS = "the line carries only seven bits of each byte. Set all of it to 8N1"
@@ -51,18 +51,18 @@ class UnfitLineError(Exception):
     """The line does something that the host can't work around. The message has the remedy."""
 
 
-class _SilentError(Exception):
-    """Not even a plain probe is answered, so nothing can be learned."""
+class _InconclusiveError(Exception):
+    """Plain probes are answered too seldom for anything to be learned."""
 
 
-class Probe(NamedTuple):
+class LineProbe(NamedTuple):
     request: bytes
     answer: bytes
     """Without the zero at either end."""
 
 
 @cache
-def probe(mark: bytes) -> Probe:
+def probe(mark: bytes) -> LineProbe:
     """Up to three bytes of `mark` go there and back. All others sent are inert, of seven bits."""
     # The last byte is zero, as it never is in a session's connection.
     connection = int.from_bytes(mark, "little")
@@ -75,11 +75,11 @@ def probe(mark: bytes) -> Probe:
         if rest.isascii() and is_inert(rest):
             answer = frame(pack(Packet(connection, REFUSED_KIND, tag, sequence, refusal)))
             if is_inert(answer.replace(mark, b"", 1)):
-                return Probe(request, answer.strip(b"\0"))
+                return LineProbe(request, answer.strip(b"\0"))
     raise ValueError(f"no probe can carry {mark!r}")
 
 
-def plain_probe() -> Probe:
+def plain_probe() -> LineProbe:
     return probe(b"0")
 
 
@@ -107,7 +107,7 @@ class Examination:
             self._find_changed_bytes()
             self._find_collisions()
             self._find_short_buffer()
-        except _SilentError:
+        except _InconclusiveError:
             self._pacing.examined(wholly=False)
         else:
             self._pacing.examined(wholly=True)
@@ -119,14 +119,14 @@ class Examination:
         return statistics.median(self._round_trips[1:] or self._round_trips)
 
     def _find_turnaround(self) -> None:
-        """A unit on two wires is deaf until it has released them."""
-        prompt, rounds = probe(b"1"), _ROUNDS_TO_ADAPT
-        for seconds in _TURNAROUNDS:
-            if seconds > self._pacing.turnaround_seconds:
-                if not self._never_passes(prompt, 2 * rounds, tries=1):
-                    return
-                self._pacing.half_duplex, self._pacing.turnaround_seconds = True, seconds
-                rounds = 1
+        """A unit on two wires is deaf until it has released them. Later probes rely on this."""
+        longer = [seconds for seconds in _TURNAROUNDS if seconds > self._pacing.turnaround_seconds]
+        rounds = 2 * _ROUNDS_TO_ADAPT
+        while self._never_passes(probe(b"1"), rounds, tries=1, least_wait=_TURNAROUNDS[-1]):
+            if not longer:
+                raise _InconclusiveError
+            self._pacing.half_duplex, self._pacing.turnaround_seconds = True, longer.pop(0)
+            rounds = 2
 
     def _find_changed_bytes(self) -> None:
         if not self._pacing.is_examined:
@@ -135,51 +135,59 @@ class Examination:
                     raise UnfitLineError(cause)
 
     def _find_collisions(self) -> None:
-        """The host keeps talking, in zeros, for as long as the answer can take to come."""
+        """The host keeps talking, in zeros, for as long as a full frame takes."""
         if not self._pacing.half_duplex:
             request, answer = probe(b"2")
-            count = int(2 * self._round_trip / self._pacing.byte_seconds)
-            padding = bytes(min(max(count, _LEAST_PADDING), _FULL_FRAME_BYTES))
-            if self._never_passes(Probe(request + padding, answer), _ROUNDS_TO_ADAPT):
+            padding = bytes(_FULL_FRAME_BYTES)
+            if self._never_passes(LineProbe(request + padding, answer), _ROUNDS_TO_ADAPT):
                 self._pacing.half_duplex = True
 
     def _find_short_buffer(self) -> None:
         """A probe at the end of a long write is the first thing that a full buffer loses."""
         if not (self._pacing.in_pieces or self._pacing.is_examined):
             request, answer = probe(b"3")
-            last = Probe(bytes(_FULL_FRAME_BYTES) + request, answer)
+            last = LineProbe(bytes(_FULL_FRAME_BYTES) + request, answer)
             if self._never_passes(last, _ROUNDS_TO_ADAPT):
                 self._pacing.in_pieces = True
 
-    def _never_passes(self, suspect: Probe, rounds: int, tries: int = 2) -> bool:
-        """The first try follows an answer at once, and the second follows a silence."""
+    def _never_passes(
+        self, suspect: LineProbe, rounds: int, tries: int = 2, least_wait: float = 0
+    ) -> bool:
+        """The first try follows an answer at once, and the second follows a silence.
+
+        A round counts only if the plain probe that ends it passes at its first try.
+        """
         sending = len(suspect.request) * self._pacing.byte_seconds
+        # Behind a bridge, the line may be slower than its baud rate.
+        slowest = min(self._round_trips) * len(suspect.request) / len(b"".join(plain_probe()))
         if self._pacing.half_duplex:
-            # The next try must not meet the answer, even if the line is slower than its baud rate.
-            slowest = self._round_trip * len(suspect.request) / len(b"".join(plain_probe()))
             sending = max(sending, min(slowest, _SILENT_SECONDS))
-        for _ in range(rounds):
+        for _ in range(_MOST_ROUNDS):
             for _ in range(tries):
-                self._send(suspect, sending + 2 * self._round_trip + _JITTER_SECONDS)
+                wait = sending + 2 * self._round_trip + _JITTER_SECONDS
+                self._send(suspect, max(wait, least_wait))
                 if is_answered(self._heard, suspect):
                     return False
-            self._await_plain_answer(backlog=tries * len(suspect.request))
-        return not is_answered(self._heard, suspect)
+            rounds -= self._await_plain_answer(backlog_seconds=tries * slowest)
+            if not rounds:
+                return not is_answered(self._heard, suspect)
+        raise _InconclusiveError
 
-    def _await_plain_answer(self, backlog: int = 0) -> None:
-        """Behind a bridge the line may be slower than its baud rate, and still hold a `backlog`."""
+    def _await_plain_answer(self, backlog_seconds: float = 0) -> bool:
+        """Whether it came at the first try."""
         plain = plain_probe()
         first = not self._round_trips
         wait = _FIRST_WAIT_SECONDS if first else 2 * self._round_trip + _JITTER_SECONDS
-        limit, waited = max(_SILENT_SECONDS, wait * (6 + backlog / len(plain.request) / 4)), 0.0
+        wait += backlog_seconds
+        limit, waited = max(_SILENT_SECONDS, 6 * wait), 0.0
         signs: list[str | None] = []
         while waited < limit:
             wake = LEAVE_BOOTLOADER if first and waited else b""
-            heard, seconds = self._send(Probe(wake + plain.request, plain.answer), wait)
+            heard, seconds = self._send(LineProbe(wake + plain.request, plain.answer), wait)
             if is_answered(heard, plain):
                 self._round_trips.append(seconds)
                 self._pacing.probe_seconds = self._round_trip
-                return
+                return not waited
             sign = _deformity(heard, plain.answer) if first else None
             if sign and signs[-_ROUNDS_TO_BLAME:] == [sign] * _ROUNDS_TO_BLAME:
                 raise UnfitLineError(sign)
@@ -188,15 +196,15 @@ class Examination:
             if not sign:
                 wait *= 2
             signs.append(sign)
-        raise _SilentError
+        raise _InconclusiveError
 
-    def _send(self, sent: Probe, wait: float) -> tuple[bytes, float]:
+    def _send(self, sent: LineProbe, wait: float) -> tuple[bytes, float]:
         heard, seconds = self._ask(sent.request, wait, lambda heard: is_answered(heard, sent))
         self._heard += heard
         return heard, seconds
 
 
-def is_answered(heard: bytes, sent: Probe) -> bool:
+def is_answered(heard: bytes, sent: LineProbe) -> bool:
     whole = sent.answer + b"\0"
     return whole in heard or whole in without_added_returns(heard)
 

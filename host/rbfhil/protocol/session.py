@@ -35,6 +35,8 @@ _STUCK_SECONDS = 0.7
 _STUCK_IN_NOISE_SECONDS = 4.0
 # On two wires a repeat waits while bytes come, but not for ever: they may be a log.
 _LONGEST_REPLY_SECONDS = 2.0
+# Fewer would get past collisions sooner, and leave a noisy line idle more often.
+_REPEATS_PER_LONE = 5
 _QUOTED_BYTES = 48
 
 
@@ -82,6 +84,8 @@ class Session:
         self._last_sent_at = 0.0
         self._waiting_since = 0.0
         self._repeating_since = math.inf
+        self._repeats = 0
+        """Of the oldest unanswered request, since it became that."""
         self._noise_at = -math.inf
         self._knocking = False
 
@@ -116,7 +120,7 @@ class Session:
 
     def is_stuck(self, now: float) -> bool:
         """Whether repeats have long brought nothing, though the device has had time to work."""
-        if not self.seconds_left(now, 0) < 0:
+        if self.seconds_left(now, 0) >= 0:
             return False
         if self._pacing.half_duplex and not self._is_overdue(self.unanswered[0], now):
             return False
@@ -135,19 +139,18 @@ class Session:
 
     def to_send(self, now: float, waiting: bool = True) -> list[bytes]:
         """The frames of requests that are new or lost, or overdue while the host is `waiting`."""
-        due = self.unanswered[: 1 if self._pacing.half_duplex else WINDOW]
-        if waiting and due and self._is_overdue(due[0], now):
-            if not (self._knocking or isinstance(due[0].request, Hello)):
-                self._pacing.timed_out()
-        elif self._knocking:
-            return []
-        else:
-            due = [each for each in due if each.latest_copy <= self._copies_past]
-        if self._knocking or (due and due[0].latest_copy and due[0] is self.unanswered[0]):
-            self._repeating_since = min(self._repeating_since, now)
+        unanswered = self.unanswered
+        overdue = waiting and bool(unanswered) and self._is_overdue(unanswered[0], now)
         if self._knocking:
-            self._last_sent_at = now
-            return [LEAVE_BOOTLOADER + plain_probe().request]
+            return [self._knock(now)] if overdue else []
+        due = [each for each in unanswered if overdue or each.latest_copy <= self._copies_past]
+        if due and due[0] is unanswered[0] and due[0].latest_copy:
+            self._repeating_since = min(self._repeating_since, now)
+            self._repeats += 1
+            if overdue and not isinstance(due[0].request, Hello):
+                self._pacing.timed_out()
+        if self._pacing.half_duplex or self._is_alone:
+            due = [each for each in due if each is unanswered[0]]
         return [self._copy(exchange, now) for exchange in due]
 
     def sent(self, now: float) -> None:
@@ -163,6 +166,16 @@ class Session:
             else:
                 with suppress(MalformedPacketError):
                     self._accept(unpack(event), now)
+
+    @property
+    def _is_alone(self) -> bool:
+        """Some repeats of the oldest request go alone, in case the others destroy its reply."""
+        return self._repeats > 0 and self._repeats % _REPEATS_PER_LONE == 0
+
+    def _knock(self, now: float) -> bytes:
+        self._repeating_since = min(self._repeating_since, now)
+        self._last_sent_at = now
+        return LEAVE_BOOTLOADER + plain_probe().request
 
     def _is_overdue(self, oldest: Exchange, now: float) -> bool:
         wait = self._pacing.wait_seconds(oldest.request.kind, oldest.work_seconds)
@@ -212,6 +225,9 @@ class Session:
         self._copies_past = max(self._copies_past, copy.number)
         if packet.body != Refused(Refusal.OUT_OF_ORDER):
             if exchange is self.unanswered[0]:
+                if self._repeats and len(self.unanswered) > 1:
+                    self._pacing.mended(alone=self._is_alone)
+                self._repeats = 0
                 self.start_waiting(now)
             exchange.reply = packet.body
             self._pacing.answered(exchange.request.kind, now - copy.sent_at)

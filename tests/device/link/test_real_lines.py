@@ -20,7 +20,7 @@ from support.link import MODEL, arrange
 @pytest.mark.parametrize(
     "quirks",
     [
-        {"half_duplex": True},
+        {"half_duplex": True, "turnaround": 0.002},
         {"lf_to_crlf": True, "longest_write": 64, "baud": 115_200},
     ],
     ids=["two wires", "console and bridge"],
@@ -30,19 +30,22 @@ def test_verify_passes(testbed, quirks):
         assert verify(MODEL, device, ordinary_inputs(MODEL, 100))
 
 
-def test_every_procedure_works_on_two_wires(cli, tmp_path, monkeypatch):
+def test_every_procedure_works_on_two_wires(cli, model_file, tmp_path, monkeypatch):
     monkeypatch.setattr("rbfhil.report.chart.Chart.data_uri", lambda _: "")
-    inputs = [(bridge, ambient) for bridge in (0, 10, 20, 30, 40) for ambient in (0, 30, 60)]
-    rows = np.column_stack([inputs, predict(load_model(FACTORY_MODEL), inputs).outputs + 2])
-    write_csv(tmp_path / "points.csv", ["bridge", "ambient", "pressure"], rows)
-    points = "--points", tmp_path / "points.csv", "--tolerance", 0.5, "--yes"
+    model = load_model(model_file)
+    inputs = np.linspace(*model.input_range, 8)
+    rows = np.hstack([inputs, predict(model, inputs).outputs + 0.02])
+    names = [item.name for item in (*model.inputs, *model.outputs)]
+    write_csv(tmp_path / "points.csv", names, rows)
+    points = "--points", tmp_path / "points.csv", "--tolerance", 0.01, "--yes"
     commands = [
         ("push", FACTORY_MODEL),
         ("verify", "--live"),
         ("record", "--samples", 20, "-o", tmp_path / "log.csv"),
+        ("push", model_file),
         ("calibrate", *points, "--records", tmp_path / "records"),
     ]
-    wires = {"half_duplex": True, "echo": True, "turnaround": 0.002}
+    wires = {"half_duplex": True, "echo": True}
     with emulate("native") as board, FaultyLine(board.port, baud=1_000_000, **wires) as line:
         for command in commands:
             result = cli(*command, "--port", line.port)

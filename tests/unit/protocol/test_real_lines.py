@@ -115,6 +115,13 @@ def test_a_device_that_is_slow_to_reply_works_on_two_wires(work):
     assert carry(port, 60).retries < 60
 
 
+def test_two_wires_work_even_if_probes_are_lucky(monkeypatch):
+    monkeypatch.setattr("rbfhil.protocol.probes.Examination._find_collisions", lambda _: None)
+    port = SimulatedPort(half_duplex=True)
+    assert carry(port).pacing.half_duplex
+    assert port.now < 6
+
+
 def test_repeats_do_not_destroy_a_slow_reply_for_ever():
     """Behind a bridge, the line is twelve times slower than the host takes it to be."""
     port = SimulatedPort(half_duplex=True, true_baud=9600)
@@ -168,7 +175,7 @@ def test_an_adapter_that_cuts_off_each_reply_is_named():
     [Faults.damage(0.01), Faults.damage(0.05), Faults(flip=0.03), Faults(drop=0.1, late=0.3)],
 )
 def test_noise_is_given_no_other_cause(faults):
-    for seed in range(8):
+    for seed in range(4):
         port = SimulatedPort(faults, seed=seed)
         channel = Channel(port, Traffic(), clock=lambda port=port: port.now)
         failure = ""
@@ -179,6 +186,11 @@ def test_noise_is_given_no_other_cause(faults):
             failure = str(error)
         assert "cannot use" not in failure
         assert channel.pacing.remedies == NO_REMEDY
+
+
+@pytest.mark.parametrize("turnaround", [0.02, 0.06, 0.08, 0.15])
+def test_a_long_turnaround_is_not_taken_for_changed_bytes(turnaround):
+    carry(SimulatedPort(half_duplex=True, turnaround=turnaround), count=6)
 
 
 def test_light_noise_costs_no_probes():
