@@ -42,7 +42,7 @@ def test_every_procedure_works_on_two_wires(cli, model_file, tmp_path, monkeypat
         ("push", FACTORY_MODEL),
         ("verify", "--live"),
         ("record", "--samples", 20, "-o", tmp_path / "log.csv"),
-        ("push", model_file),
+        ("push", model_file, "--force"),
         ("calibrate", *points, "--records", tmp_path / "records"),
     ]
     wires = {"half_duplex": True, "echo": True}

@@ -188,9 +188,14 @@ def test_noise_is_given_no_other_cause(faults):
         assert channel.pacing.remedies == NO_REMEDY
 
 
-@pytest.mark.parametrize("turnaround", [0.02, 0.06, 0.08, 0.15])
-def test_a_long_turnaround_is_not_taken_for_changed_bytes(turnaround):
+@pytest.mark.parametrize("turnaround", [0.02, 0.06, 0.08])
+def test_a_long_turnaround_is_waited_out(turnaround):
     carry(SimulatedPort(half_duplex=True, turnaround=turnaround), count=6)
+
+
+def test_a_turnaround_beyond_all_reason_is_not_taken_for_changed_bytes():
+    with pytest.raises(LinkError, match="no answer"):
+        carry(SimulatedPort(half_duplex=True, turnaround=0.15), count=6)
 
 
 def test_light_noise_costs_no_probes():
