@@ -6,6 +6,7 @@ note stays until the new model has passed or is undone, so the next push can fin
 
 import re
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ from rbfhil.files import PathLike, write_atomically
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
+from rbfhil.link.service import OBSTACLES
 from rbfhil.link.unit import LiveStatus, Stamp
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model
@@ -56,6 +58,8 @@ class Pushed:
     """The calibration that it replaced."""
     unsaved: bool = False
     """It replaced a stored model that the firmware neither ran nor could give for a backup."""
+    not_learning: str | None = None
+    """Why the unit can't learn this model in service, if it is meant to."""
 
 
 class UndoneError(CheckFailedError):
@@ -78,6 +82,7 @@ class _Note(msgspec.Struct, frozen=True):
     """The stored model, if the unit was not running it. The backup and the stamp are then its."""
     to_factory: bool = False
     """The note also holds while the unit is as new."""
+    anchor: tuple[int, ...] = ()
 
 
 def unit_folder(root: PathLike, unique_id: str) -> Path:
@@ -115,17 +120,22 @@ def keep_contract(model: Model, device: Device, live: Model | None, force: bool 
 
 
 def make_live(
-    model: Model, device: Device, stamp: Stamp | None = None, *, force: bool = False
+    model: Model,
+    device: Device,
+    stamp: Stamp | None = None,
+    *,
+    force: bool = False,
+    anchor: Sequence[int] = (),
 ) -> None:
     """Store `model`, make it live, and check by reading it back. `push` checks more.
 
-    `force` is for a caller that has used `backups.set_aside`.
+    `force` is for a caller that has used `backups.set_aside`. `anchor` is as in `Device.commit`.
     """
     model = device.info.runnable(model)
     with unit_is(OLD_OR_NEW), device.holding():
         with unit_is(UNCHANGED):
             device.load(model)
-            device.commit(stamp, force=force)  # If it is cut off, it says so itself.
+            device.commit(stamp, force=force, anchor=anchor)  # If it is cut off, it says so itself.
         if not _reads_back(model, device):
             raise CheckFailedError(_MISREAD)
 
@@ -206,7 +216,8 @@ class _Push:
         resumed = live is not None and self._take_up(live, status)
         if not resumed:
             self._earlier = live
-            self._note = _Note(None, status.stamp, status.origin is Origin.FACTORY)
+            built_in = status.origin is Origin.FACTORY
+            self._note = _Note(None, status.stamp, built_in, anchor=device.live_anchor())
         again = resumed and self._is_wanted(live, status)
         if again and self._note.failure:
             raise self._undo(f"an earlier push of this model found that {self._note.failure}")
@@ -214,6 +225,7 @@ class _Push:
         if model is not None:
             keep_contract(model, device, self._earlier, force)
             device.check_room_to_store(model)
+            device.check_room_to_learn(model)
         if not force:
             device.check_replaceable()
         stamp = _stamp_for(
@@ -232,12 +244,19 @@ class _Push:
         checked = self._check(live if unchanged else self._earlier)
         if verdict is None:
             verdict = self._verify_factory_model()
+        not_learning = self._why_not_learning()
         self._finish(checked)
         old, aside = self._note.stamp, self._note.aside
         lost = old if old and old.kind == "calibration" and old != stamp else None
         was_live = unchanged and same_bits(self._model, live)
         unsaved = aside is not None and aside.backup is None
-        return Pushed(verdict, self._backup, checked, was_live, lost, unsaved)
+        return Pushed(verdict, self._backup, checked, was_live, lost, unsaved, not_learning)
+
+    def _why_not_learning(self) -> str | None:
+        assert self._model
+        service = self._device.service()
+        obstacle = service.obstacle_to(compile_model(self._model)) if service else None
+        return obstacle and OBSTACLES[obstacle]
 
     def _is_wanted(self, live: Model | None, status: LiveStatus) -> bool:
         return status.is_as_new if self._to_factory else same_bits(self._model, live)
@@ -287,7 +306,8 @@ class _Push:
             if self._model is None:
                 device.revert(force=True)
             else:
-                device.commit(stamp, force=True)
+                stays = stamp == self._note.stamp and not aside  # The anchor goes with the stamp.
+                device.commit(stamp, force=True, anchor=self._note.anchor if stays else ())
         except RbfhilError as error:
             if not any(isinstance(each, LinkError) for each in (error, error.__context__)):
                 self.state = before  # The unit refused it.
@@ -330,7 +350,7 @@ class _Push:
             elif self._earlier is None or self._note.built_in:
                 self._device.revert()
             else:
-                make_live(self._earlier, self._device, self._note.stamp)
+                make_live(self._earlier, self._device, self._note.stamp, anchor=self._note.anchor)
         except RbfhilError as error:
             # The words of a refused save would call the live model unchanged.
             why = "the save did not stick" if isinstance(error, CheckFailedError) else error.args[0]

@@ -208,6 +208,7 @@ class Archive:
             name=device.name,
             where=device.where,
             stamp_as_found=device.status().stamp,
+            anchor_as_found=device.live_anchor(),
             **fields,
         )
         return self.save(record)

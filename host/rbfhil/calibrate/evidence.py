@@ -18,6 +18,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.prediction import predict
 from rbfhil.link.device import Device
+from rbfhil.link.service import StopsLearningError
 from rbfhil.model import formula
 from rbfhil.model.contract import by_bare_name
 from rbfhil.model.file import from_document, to_document
@@ -137,6 +138,7 @@ def _has_room(device: Device, model: Model) -> bool:
         network = compile_model(model)
         words = len(network.image) - (-len(describe(network.model)) // 4)
         device.info.check_room(network, words, None)
+        device.check_room_to_learn(model)
     except InputError:
         return False
     return True
@@ -149,6 +151,9 @@ def _bits(device: Device, models: Sequence[Model], record: Record) -> Check:
     for model in models:
         try:
             verdicts = verify(model, device, record.inputs), verify(model, device)
+            device.check_room_to_learn(model)
+        except StopsLearningError as error:
+            return inconclusive(f"Nothing was stored, as {error}.")
         except InputError as error:
             return inconclusive(f"The unit can't run the model: {error}.")
         if failure := verdicts[0].failure or verdicts[1].failure:

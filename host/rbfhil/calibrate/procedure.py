@@ -219,9 +219,11 @@ def calibrate(
             device.select(name)
         visit = Visit(device, records)
     with visit.telling():
-        return visit.calibrate(
-            lambda model, _: array_points(model, inputs, references), terms, lambda _: True
-        ).close()
+        with device.holding():  # The model as found must stay as it is.
+            run = visit.calibrate(
+                lambda model, _: array_points(model, inputs, references), terms, lambda _: True
+            )
+        return run.close()
 
 
 def model_to_calibrate(device: Device) -> Model:

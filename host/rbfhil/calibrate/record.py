@@ -335,6 +335,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     keeping: Keeping | None = None
     to_built_in: bool = False
     """Whether a rollback stores "no model", so that its new model is the firmware's own."""
+    anchor_as_found: tuple[int, ...] = ()
+    """What learning in service had begun from, as `Device.live_anchor` gives it."""
+    new_anchor: tuple[int, ...] = ()
+    """What a rollback restored with its model."""
     model_as_found: ModelDocument | None
     new_model: ModelDocument | None = None
     """Live if `committed`. Until the run is closed, it may be live or not."""

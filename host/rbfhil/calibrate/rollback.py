@@ -33,7 +33,8 @@ def roll_back(
     """
     visit = Visit(device, records)
     with visit.telling():
-        run = begin_rollback(visit, to, as_found, force, confirm)
+        with device.holding():
+            run = begin_rollback(visit, to, as_found, force, confirm)
         record = run.close() if run else None
     return unless_failed(record) if record else None
 
@@ -98,16 +99,19 @@ def begin_rollback(
         new_model=document,
         new_stamp=None if to_built_in else stamp,
         to_built_in=to_built_in,
+        new_anchor=target.anchor_as_found if _is_as_found(target, as_found) else target.new_anchor,
     )
     run.advance()
     return run
 
 
+def _is_as_found(target: Record, as_found: bool) -> bool:
+    return as_found or not (target.passed or target.committed)
+
+
 def _was_built_in(target: Record, as_found: bool) -> bool:
     """A pass stores the model that it leaves, even if that is the factory's, for its stamp."""
-    if as_found or not (target.passed or target.committed):
-        return target.built_in
-    return target.to_built_in
+    return target.built_in if _is_as_found(target, as_found) else target.to_built_in
 
 
 def _source(target: Record, as_found: bool) -> str:

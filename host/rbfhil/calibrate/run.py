@@ -202,7 +202,8 @@ class Run:
             if record.model_as_found is None or record.built_in:
                 self.device.revert()
             else:
-                make_live(from_document(record.model_as_found), self.device, record.stamp_as_found)
+                found = from_document(record.model_as_found)
+                make_live(found, self.device, record.stamp_as_found, anchor=record.anchor_as_found)
         return "closed"
 
     @property
@@ -245,11 +246,18 @@ class Run:
             if self.record.to_built_in:
                 self._make_as_new()
             elif restamp or not self._holds(self._to_leave):
-                make_live(from_document(self._to_leave), self.device, stamp)
+                anchor = self._anchor_with(stamp)
+                make_live(from_document(self._to_leave), self.device, stamp, anchor=anchor)
         except CheckFailedError as error:
             check = failed(f"Storing failed: {error.args[0]}.")
         if self.record.checks.get("storage") != check:
             self.save(evidence.with_check(self.record, "storage", check))
+
+    def _anchor_with(self, stamp: Stamp | None) -> tuple[int, ...]:
+        """A model that passes is its own anchor. One that is only put back keeps the one it had."""
+        record = self.record
+        is_as_found = record.new_model is None and stamp == record.stamp_as_found
+        return record.anchor_as_found if is_as_found else record.new_anchor
 
     def _make_as_new(self) -> None:
         """The firmware may have another factory model by now, so the record takes the unit's."""

@@ -153,6 +153,7 @@ def command(
             rig = _rig(device, console, measuring, tools) if table is None else None
             visit = Visit(device, records, rig, _Waiting(), _say_closed)
             until_closed.enter_context(visit.telling())
+            tools.enter_context(device.holding())  # The model as found must stay as it is.
             confirmation = _Confirmation(console, yes)
             if rig:
                 run = _converse(visit, rig, terms, confirmation, measuring.recheck)

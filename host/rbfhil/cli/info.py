@@ -11,9 +11,10 @@ from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option
 from rbfhil.cli.output import emit, labelled
 from rbfhil.errors import InputError
+from rbfhil.exact.compiler import compile_model
 from rbfhil.link.device import Device
 from rbfhil.link.info import USUAL_DESCRIPTION_BYTES, DeviceInfo
-from rbfhil.link.service import named_counts
+from rbfhil.link.service import OBSTACLES, named_counts
 from rbfhil.link.unit import Signal, Signals
 from rbfhil.model.contract import Contract, ContractSignal
 from rbfhil.model.model import Model
@@ -115,6 +116,7 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
     if live and contract and (found := Contract.of(live).differences_from(contract)):
         warnings.append(f"the live model breaks the firmware's contract: {'; '.join(found)}")
     can_store, learning = device.info.can_store, named_counts(device.service_counts())
+    obstacle, hindrance = _obstacle(device, live)
     origin, signals = status.origin, device.signals
     dormant = status.has_dormant_model
     dormant_stamp = device.dormant_record().stamp if dormant and device.gives_records else None
@@ -126,6 +128,7 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
         "warnings": warnings,
         "can_store": can_store,
         "learning": learning or None,
+        "obstacle": obstacle,
         "dormant_stamp": msgspec.to_builtins(dormant_stamp),
         **msgspec.to_builtins({"stamp": status.stamp, "contract": contract, "signals": signals}),
     }
@@ -144,6 +147,7 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
         "Contract": _promise(contract) if contract else None,
         "Sensors": _signal_line(signals) if signals else None,
         "Learning": _learning_line(learning),
+        "Obstacle": hindrance,
     }
     return facts, labelled(lines)
 
@@ -157,6 +161,17 @@ def _signal_line(signals: Signals) -> str:
     parts += ["a test may set them"] if signals.settable else []
     parts += [f"the application reads {_listed(signals.readings)}"] if signals.readings else []
     return "; ".join(parts)
+
+
+def _obstacle(device: Device, live: Model | None) -> tuple[str | None, str | None]:
+    """To learning in service, by name and in words. The unit's own may be an earlier model's."""
+    if (service := device.service()) is None:
+        return None, None
+    if found := live and service.obstacle_to(compile_model(live)):
+        return found, OBSTACLES[found]
+    if (last := service.last_obstacle) and last != "none":
+        return last, f"at the last sample, {OBSTACLES[last]}"
+    return None, None
 
 
 def _learning_line(counts: dict[str, int]) -> str:

@@ -80,6 +80,8 @@ def command(
     ]
     if pushed.lost:
         lines.append(f"It replaced the {pushed.lost}: the unit needs calibrating again")
+    if pushed.not_learning:
+        lines.append(f"Warning, for learning in service: {pushed.not_learning}")
     if pushed.was_live and pushed.live.passed:
         lines.append("It was live already, so that does not rule out a model that was live before")
     unconfirmed = pushed.live.due and not pushed.live.passed
@@ -92,6 +94,7 @@ def command(
         "stored": stored,
         "backup": backup,
         "unsaved": pushed.unsaved,
+        "not_learning": pushed.not_learning,
         "was_live": pushed.was_live,
         "lost_calibration": pushed.lost and pushed.lost.id,
         "name": pushed.live.name,

@@ -53,7 +53,8 @@ def command(
                 question = f"Restore unit {unit} to record {source}?"
                 return yes or not sys.stdin.isatty() or Console(device).agree(question)
 
-            run = begin_rollback(visit, to, as_found, force, confirm)
+            with device.holding():
+                run = begin_rollback(visit, to, as_found, force, confirm)
             facts = {"where": device.where, **device.info.facts()}
         record = run.close() if run else None
     facts = {"committed": record is not None and unless_failed(record).committed, **facts}

@@ -18,6 +18,7 @@ from rbfhil.exact.compiler import compile_model, describe
 from rbfhil.exact.layout import RANGE_HEAD_WORDS
 from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
+from rbfhil.exact.rules.guard import anchor_words
 from rbfhil.files import (
     EXPORT,
     EXPORT_SIGNATURE,
@@ -150,11 +151,11 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
     range_words, axes_words = _room_for_range(network)
     count_words = int(model.keeps_state and not model.warm_up)  # For a later model's warm-up.
     # Learning in service keeps a copy of the parameters that it started from.
-    learning = len(network.image) + len(network.parameters) + 2 * len(model.outputs) + 3
+    image_and_anchor = largest.image_words + anchor_words(largest)
     description = len(pad_to_words(describe(model))) // 4 + _SPARE_DESCRIPTION_WORDS
     return {
         "centers": centers,
-        "slot_words": max(largest.image_words, learning) + range_words + description + axes_words,
+        "slot_words": image_and_anchor + range_words + description + axes_words,
         "work_words": largest.work_words + len(network.history) + count_words,
         "history_words": max(network.history_words + count_words, 1),
     }

@@ -2,15 +2,15 @@
 
 import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Floats, Mask, Words
-from rbfhil.errors import OLD_OR_NEW, DeviceError, InputError, unit_is
+from rbfhil.errors import OLD_OR_NEW, CheckFailedError, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.exact.network import Learner, Learning, Network, Results
 from rbfhil.exact.prediction import Prediction, RunnableModel, decode_results, encode_rows
@@ -19,7 +19,7 @@ from rbfhil.link.batches import Batch, read_batch, split, to_bytes, to_words
 from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
 from rbfhil.link.info import FirmwareTooOldError, TooBigError, read_identity
-from rbfhil.link.service import OBSTACLES, Service
+from rbfhil.link.service import OBSTACLES, Service, StopsLearningError, anchor_in
 from rbfhil.link.snapshots import Signals, Snapshots, Watcher
 from rbfhil.link.unit import About, LiveStatus, Stamp, label, read_about, read_status
 from rbfhil.model.contract import Contract
@@ -259,10 +259,13 @@ class Device:
                 f"bank holds {4 * room}. Train with fewer centers, or give the unit larger banks"
             )
 
-    def commit(self, stamp: Stamp | None = None, *, force: bool = False) -> None:
+    def commit(
+        self, stamp: Stamp | None = None, *, force: bool = False, anchor: Sequence[int] = ()
+    ) -> None:
         """Store the staged model with `stamp` and make it live, in one step. None stays staged.
 
         Without `force`, this and `revert` stop at a stored model that the unit does not run.
+        `anchor` is for a model that is put back: what `live_anchor` gave when it was live.
         """
         data = b""
         if self._is_unit and self._network is not None:
@@ -270,7 +273,12 @@ class Device:
             data = label(Contract.of(self._network.model), stamp)
         if not force:
             self.check_replaceable()
-        self._store(messages.Commit(data))
+        if anchor and (network := self._network):
+            with suppress(TooBigError, CheckFailedError):  # With no room, the model comes first.
+                self.stage(network, anchor=anchor)
+                return self._store(messages.Commit(data))
+            self.stage(network)
+        return self._store(messages.Commit(data))
 
     def revert(self, *, force: bool = False) -> None:
         """Go back for good to what a new unit runs: its factory model, or none."""
@@ -321,6 +329,17 @@ class Device:
         bank_words = self._about().bank_words if FeatureFlag.BANKS in self.info.features else None
         return Service.read(words, self.info.slot_words, bank_words)
 
+    def live_anchor(self) -> tuple[int, ...]:
+        """The words in which learning in service keeps what the live model began as, if it does."""
+        if not self.service_counts():
+            return ()
+        with self.holding():
+            condition = self.condition()
+            if not (image_words := condition.live_image_words):
+                return ()
+            words = image_words + -(-condition.live_description_bytes // 4)
+            return anchor_in(self.read(Region.LIVE, words), image_words)
+
     def check_room_to_learn(self, model: Model) -> None:
         """Refuse, in words, a model that would stop learning in service, or its saving."""
         if (service := self.service()) is None:
@@ -332,9 +351,9 @@ class Device:
         before = service.obstacle_to(compile_model(live)) if live else None
         if before is None or (before == "bank" and obstacle != "bank"):
             most = service.most_centers(network)
-            fewer = f". It has {len(model.centers)} centers, and there is room to learn with {most}"
-            raise InputError(
-                f"this model would stop the unit's learning in service: {OBSTACLES[obstacle]}"
+            fewer = f". It has {len(model.centers)} centers, and learning has room for {most}"
+            raise StopsLearningError(
+                f"the new model would stop the unit's learning in service: {OBSTACLES[obstacle]}"
                 + (fewer if most else "")
             )
 
@@ -402,8 +421,12 @@ class Device:
 
     # What follows works in words, for checks that must see every bit.
 
-    def stage(self, network: Network, learner: Learner | None = None) -> None:
+    def stage(
+        self, network: Network, learner: Learner | None = None, anchor: Sequence[int] = ()
+    ) -> None:
         image, description = network.image, describe(network.model)
+        if anchor:
+            description = pad_to_words(description) + to_bytes(np.array(anchor, np.uint32))
         record = to_bytes(image) + pad_to_words(description)
         self.info.check_room(network, len(record) // 4, learner)
         self._network = None

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Words
+from rbfhil.errors import InputError
 from rbfhil.exact.compiler import describe
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import RULES, Network
 from rbfhil.exact.rules import DESCRIPTORS
-from rbfhil.exact.rules.guard import guard_words
+from rbfhil.exact.rules.guard import anchor_words
 from rbfhil.protocol.packets import pad_to_words
 from rbfhil.words import RATE_BITS, decode
 
@@ -51,14 +52,13 @@ OBSTACLES = {
 _ANCHOR_MARK = 0xFFFF4E41
 
 
+class StopsLearningError(InputError):
+    """A model would stop a unit's learning in service, or its saving."""
+
+
 def named_counts(counts: Sequence[int]) -> dict[str, int]:
     """`Device.service_counts()` by name. The words that follow the counts are left out."""
     return dict(zip(COUNTS, counts, strict=False))
-
-
-def anchor_words(layout: ImageLayout) -> int:
-    """What the service appends to a record: a guard, a count of saves and a mark."""
-    return guard_words(layout.outputs, layout.outputs * layout.row_words) + 2
 
 
 def anchor_in(record: Words, image_words: int) -> tuple[int, ...]:

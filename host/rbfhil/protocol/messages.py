@@ -51,7 +51,7 @@ class Region(IntEnum):
     ABOUT = 4
     """The selected model's name, storage and contract, and what its snapshots hold."""
     SERVICE = 5
-    """The counts of learning in service."""
+    """The counts of learning in service, then its last obstacle and its limits."""
     FIRST_BANK = 6
     SECOND_BANK = 7
     """The selected model's flash, as it is."""

@@ -1,6 +1,7 @@
 """rbf_service.h, on a device in memory whose clock the tests set."""
 
 import ctypes
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,10 @@ from rbfhil.conformance.models import random_model, ranges, signal_paths, staged
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.exact.network import RULES, Learning
 from rbfhil.link.batches import to_bytes, to_words
-from rbfhil.link.service import OUTCOMES, named_counts
+from rbfhil.link.service import OBSTACLES, OUTCOMES, Service, named_counts
 from rbfhil.model import formula
-from rbfhil.protocol.messages import CheckRequest, Goodbye, Hello, Hold
+from rbfhil.protocol.messages import CheckRequest, Goodbye, Hello, Hold, Region, Write
+from rbfhil.protocol.packets import pad_to_words
 from rbfhil.verify.samples import drifted_targets
 from support.link_programs import INCLUDES, LIBRARIES, PROGRAMS
 
@@ -26,6 +28,7 @@ BLANK = replace(MODEL, weights=0 * MODEL.weights, bias=0 * MODEL.bias, linear=No
 INPUTS = formula.spread_inputs(MODEL, 200)
 TARGETS = drifted_targets(MODEL, INPUTS)
 SPANS = np.ptp(formula.output_range(MODEL), axis=0)
+FORGETTING = "ok", "paused", "not_accepted", "not_stored"
 BOTH = pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
 
 
@@ -39,8 +42,9 @@ def library(tmp_path_factory):
     library = ctypes.CDLL(str(path))
     for pointer in library.product_live_image, library.product_watched_counts:
         pointer.restype = ctypes.POINTER(ctypes.c_uint32)
-    for flag in library.product_store, library.product_request, library.rbf_service_save:
-        flag.restype = ctypes.c_bool
+    for name in "store", "request", "could_learn":
+        getattr(library, f"product_{name}").restype = ctypes.c_bool
+    library.rbf_service_save.restype = library.rbf_service_correction.restype = ctypes.c_bool
     return library
 
 
@@ -57,6 +61,9 @@ class Product:
         self._sizes = [size and self._words(size) for size in sizes]
         leak = self.network.learner(Learning("lms", guard["leak"])).rate if "leak" in guard else 0
         library.product_guard(leak, *(getattr(words, "ctypes", None) for words in self._sizes))
+        self.bank_words = settings.pop("bank_words", 0)
+        limits = settings.pop("history_words", 16), settings.pop("shares_work", False)
+        library.product_limit(ctypes.c_size_t(limits[0]), limits[1], self.bank_words)
         library.product_wipe()
         self.boot(**settings)
         self.store(self.network.image)
@@ -83,6 +90,21 @@ class Product:
 
     def save(self):
         return self.c.rbf_service_save(self._service, 0)
+
+    def forget(self):
+        return FORGETTING[self.c.rbf_service_forget(self._service, 0)]
+
+    def own_correction(self, inputs):
+        """As the application reads it."""
+        sample, found = self.network.encode_inputs(inputs[None]), self._words(0.0)
+        given = self.c.rbf_service_correction(self._service, sample.ctypes, found.ctypes)
+        return self.network.decode_outputs(found)[0] if given else None
+
+    @property
+    def service(self):
+        """As a host reads it."""
+        words = self.c.product_watched_counts()[: self.c.product_watched_words()]
+        return Service.read(words, self.c.product_slot_words(), self.bank_words or None)
 
     def correction(self, inputs):
         """How far the live model has moved from the one that it began as."""
@@ -379,10 +401,174 @@ def test_what_a_host_has_stored_is_not_saved_again(library):
 def test_a_failed_save_keeps_the_model_and_waits_its_turn(library):
     product = Product(library)
     product.learn()
-    library.product_break_flash()
+    library.product_break_flash(1)
     for now in (DAY, DAY + MINUTE, 2 * DAY):
         product.poll(now)
     assert not product.save()
     product.expect(INPUTS[:1], TARGETS[:1])
     assert product.as_expected
     assert product.counts == {"learned": 1, "failed_saves": 3}
+
+
+def test_the_host_has_the_firmwares_names_for_the_obstacles():
+    header = (LIBRARIES / "rbf_link" / "include" / "rbf_service.h").read_text()
+    names = re.findall(r"^    RBF_OBSTACLE_(\w+)", header, re.MULTILINE)
+    assert [name.lower() for name in names] == list(OBSTACLES)
+
+
+SMALL, FILTERED = random_model(1, 2), staged_model("lowpass(volts,5)")
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "settings", "model"),
+    [
+        ("none", {}, FILTERED),
+        ("rule", {"rule": "rls"}, replace(SMALL, arithmetic="fixed")),
+        ("rate", {"arithmetic": "fixed", "rate": 1.5}, SMALL),
+        ("state", {"rule": "rls"}, random_model(1, 12)),
+        ("history", {"history_words": 2}, FILTERED),
+        ("shared_work", {"shares_work": True}, FILTERED),
+        ("slot", {}, random_model(2, 32)),
+        ("bound", {}, replace(SMALL, weights=0 * SMALL.weights)),
+        ("bank", {"bank_words": 80}, random_model(1, 16)),
+    ],
+)
+def test_the_unit_and_the_host_foresee_what_then_stops_learning(library, obstacle, settings, model):
+    product = Product(library, model=SMALL, **settings)
+    sample = formula.spread_inputs(SMALL, 1)[0], 0.5
+    assert product.learn(*sample) == "learned"
+    network, description = compile_model(model), describe(compile_model(model).model)
+    foreseen = product.service.obstacle_to(network) or "none"
+    assert foreseen == obstacle.replace("shared_work", "history")
+    record = np.concatenate([network.image, to_words(pad_to_words(description))])
+    staged = record.ctypes, len(network.image), len(description)
+    assert library.product_could_learn(*staged) == (obstacle == "none")
+
+    assert library.product_store(*staged)
+    product.network = network
+    outcome = product.learn(formula.spread_inputs(model, 1)[0], 0.5)
+    assert outcome == ("learned" if obstacle in ("none", "bank") else "unsuited")
+    assert product.service.last_obstacle == obstacle
+    assert product.save() == (obstacle != "bank")
+    assert library.product_could_learn(*staged)  # It stops nothing that goes on.
+
+
+def test_it_says_that_there_is_no_model_or_that_the_application_refuses(library):
+    product = Product(library)
+    product.learn()
+    library.product_refuse_models()
+    assert (product.learn(), product.service.last_obstacle) == ("unsuited", "not_accepted")
+    assert product.forget() == "not_accepted"
+    library.product_wipe()
+    product.boot()
+    assert (product.learn(), product.service.last_obstacle) == ("unsuited", "no_model")
+    assert product.own_correction(INPUTS[0]) is None
+
+
+@BOTH
+def test_the_application_reads_the_correction_even_before_the_first_sample(library, arithmetic):
+    product = Product(library, arithmetic=arithmetic)
+    assert product.own_correction(INPUTS[0]).tolist() == [0, 0]
+    for sample in zip(INPUTS[:20], TARGETS[:20], strict=True):
+        product.learn(*sample)
+    assert product.save()
+    product.boot()
+    expected = product.correction(INPUTS[20:30])
+    found = np.array([product.own_correction(row) for row in INPUTS[20:30]])
+    assert found == pytest.approx(expected, abs=2e-3 * np.abs(expected).max())
+
+
+@BOTH
+def test_an_angles_correction_goes_the_short_way_round(library, arithmetic):
+    model = signal_paths()["periodic"]
+    product = Product(library, "offset", arithmetic, model, rate=1.0, largest_correction=100.0)
+    inputs, period = formula.spread_inputs(model, 50), model.outputs[0].period
+    before = formula.evaluate(model, inputs)
+    after = formula.wrap(model, before - period / 8)
+    assert (after > before).any()
+    product.learn(inputs[0], after[0])
+    found = [product.own_correction(row)[0] for row in inputs]
+    assert found == pytest.approx([-period / 8] * len(inputs), rel=1e-2)
+
+
+def test_reading_the_correction_leaves_the_filters_alone(library):
+    product = Product(library, model=FILTERED, largest_correction=10.0)
+    inputs = formula.spread_inputs(FILTERED, 30)
+    targets = formula.evaluate(FILTERED, inputs) + 0.3
+    for sample in zip(inputs, targets, strict=True):
+        product.learn(*sample)
+        found = product.own_correction(inputs[0])
+    product.expect(inputs, targets)
+    assert product.as_expected
+    assert found == pytest.approx(product.correction(inputs[:1])[0], abs=1e-5)
+    assert product.own_correction(np.array([np.nan])) is None
+
+
+@pytest.mark.parametrize(("rule", "arithmetic"), [("rls", "float32"), ("nlms", "fixed")])
+def test_after_forgetting_it_learns_as_it_did_at_first(library, rule, arithmetic):
+    product = Product(library, rule, arithmetic)
+    stall(product, 10)
+    assert product.forget() == "ok"
+    assert product.as_expected
+    for sample in zip(INPUTS[:20], TARGETS[:20], strict=True):
+        product.learn(*sample)
+    product.expect(INPUTS[:20], TARGETS[:20])
+    assert product.as_expected
+
+
+def test_forgetting_lasts_counts_as_a_save_and_writes_only_if_it_must(library):
+    product = Product(library)
+    operations = library.product_flash_operations()
+    assert (product.forget(), library.product_flash_operations()) == ("ok", operations)
+    for saves in 2, 4:
+        product.learn()
+        assert product.save()
+        product.boot()
+        assert [product.forget(), product.forget()] == ["ok", "ok"]
+        assert product.counts == {"saves": 1}
+        product.boot()
+        assert product.as_expected
+        assert product.record[-2] == saves
+
+
+def test_a_power_cut_while_forgetting_leaves_what_was_learned_or_the_anchor(library):
+    outcomes = set()
+    for operation in range(1, 120):
+        product = Product(library)
+        product.learn()
+        assert product.save()
+        learned = product.record.tolist()
+        library.product_break_flash(operation)
+        outcome = product.forget()
+        assert product.as_expected
+        product.boot()
+        assert product.as_expected if outcome == "ok" else product.record.tolist() == learned
+        outcomes.add(outcome)
+    assert outcomes == {"ok", "not_stored"}
+
+
+def test_forgetting_that_was_not_stored_is_saved_later(library):
+    product = Product(library)
+    product.learn()
+    assert product.save()
+    product.boot()
+    library.product_break_flash(1)
+    assert product.forget() == "not_stored"
+    library.product_mend_flash()
+    assert product.learn(targets=None) == "no_reference"
+    product.poll(DAY)
+    product.boot()
+    assert product.as_expected
+
+
+@pytest.mark.parametrize("shares_work", [False, True])
+def test_a_host_that_stages_keeps_its_slot_and_its_scratch(library, shares_work):
+    product = Product(library, shares_work=shares_work)
+    product.learn()
+    assert product.request(Hello)
+    assert product.request(Write, Region.STAGED, 0, 0)
+    assert product.forget() == "paused"
+    assert not product.as_expected
+    assert (product.own_correction(INPUTS[0]) is None) == shares_work
+    assert product.request(Goodbye)
+    assert product.forget() == "ok"

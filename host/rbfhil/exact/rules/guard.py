@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbfhil.arrays import Words
+from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate, FloatBatch, FloatUpdate
 from rbfhil.words import SMALLEST_WEIGHT, times_rate, to_integers
 
@@ -16,6 +17,11 @@ GUARDED = 0x80
 def guard_words(outputs: int, parameter_words: int) -> int:
     """The leak, each output's dead zone, each output's bound, and the anchor."""
     return 1 + 2 * outputs + parameter_words
+
+
+def anchor_words(layout: ImageLayout) -> int:
+    """What learning in service appends to a record: a guard, a count of saves and a mark."""
+    return guard_words(layout.outputs, layout.outputs * layout.row_words) + 2
 
 
 def _ends(outputs: int) -> Sequence[int]:
