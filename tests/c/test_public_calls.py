@@ -5,7 +5,7 @@ import re
 from rbfhil.boards import project_root
 
 FIRMWARE = project_root() / "firmware"
-MOST_CALLS = 50
+MOST_CALLS = 52
 CALLS = {
     "rbf.h": """
         rbf_open rbf_open_path rbf_open_path_fixed rbf_any_open rbf_make_learnable

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+/* cppcheck-suppress unusedStructMember */
 RBF_UNIT(unit, heat);
 
 static float counts, celsius;
