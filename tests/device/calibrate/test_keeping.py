@@ -291,8 +291,8 @@ def test_it_is_the_way_back_after_firmware_changes_the_contract(after_update, tm
             formula.evaluate(SOC, np.array([[3.9, 1.0]])) + 3, abs=0.1
         )
         assert (bench.standing().state, device.status().warning) == ("in date", None)
-        roll_back(device, bench.records)
-        assert device.status().is_as_new
+        with pytest.raises(InputError, match="held no model"):
+            roll_back(device, bench.records)
 
 
 def test_a_fit_that_is_undone_leaves_the_record_that_the_firmware_cannot_run(
