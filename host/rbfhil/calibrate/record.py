@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices
+from rbfhil.backups import SetAside
 from rbfhil.calibrate.laboratory import Laboratory
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
@@ -287,6 +288,10 @@ class Keeping(msgspec.Struct, frozen=True):
     """What the runs before the last made of it, if they changed it."""
     replaces: tuple[str, ...] = ()
     """Only for an update: the ids of the calibrations that it may be installed over."""
+    backup: str = ""
+    """Where the model that it replaces was saved."""
+    aside: SetAside | None = None
+    """Set if that model was in flash, and the unit was not running it."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -332,13 +337,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Whether the model as found was the firmware's own, and so not a stored one."""
     new_stamp: Stamp | None = None
     """What a rollback restored with its model."""
-    keeping: Keeping | None = None
     to_built_in: bool = False
     """Whether a rollback stores "no model", so that its new model is the firmware's own."""
     anchor_as_found: tuple[int, ...] = ()
     """What learning in service had begun from, as `Device.live_anchor` gives it."""
     new_anchor: tuple[int, ...] = ()
     """What a rollback restored with its model."""
+    keeping: Keeping | None = None
     model_as_found: ModelDocument | None
     new_model: ModelDocument | None = None
     """Live if `committed`. Until the run is closed, it may be live or not."""
