@@ -150,6 +150,7 @@ def _has_room(device: Device, model: Model) -> bool:
         network = compile_model(model)
         words = len(network.image) - (-len(describe(network.model)) // 4)
         device.info.check_room(network, words, None)
+        device.check_room_to_store(model)
         device.check_room_to_learn(model)
     except InputError:
         return False
