@@ -112,12 +112,13 @@ def push_keeping(
         model = compile_model(device.info.runnable(model), arithmetic).model
         visit = Visit(device, records, progress=progress)
     with visit.telling():
-        run = visit.take_up(lambda run: bool(run.keeping and is_live(run.keeping.model, model)))
-        if not run and (held := _calibration_held(visit)):
-            if not (run := _begin(visit, model, held, backups, force)):
-                passes = (each for each in visit.history.records if each.id == held)
-                return Kept(visit.history, next(passes), was_live=True)
-            run.advance()
+        with device.holding():  # The model as found must stay as it is.
+            run = visit.take_up(lambda run: bool(run.keeping and is_live(run.keeping.model, model)))
+            if not run and (held := _calibration_held(visit)):
+                if not (run := _begin(visit, model, held, backups, force)):
+                    passes = (each for each in visit.history.records if each.id == held)
+                    return Kept(visit.history, next(passes), was_live=True)
+                run.advance()
         history = visit.history
         record = run and run.close()
     if not record:

@@ -222,3 +222,13 @@ def test_forgetting_stores_no_copy_of_a_factory_model(unit, firmwares):
     assert unit.start(firmwares["exported"]).stalled() == reading(FACTORY) + BOUND
     assert (unit.order("forget"), unit.order("correction")) == (0, 0)
     assert unit.start(unit.firmware).facts("info")["models"][0]["origin"] == "factory"
+
+
+def test_a_calibration_is_kept_in_the_midst_of_learning_if_that_can_go_on(unit, firmwares):
+    unit.start(firmwares["tight"]).calibrate(offset=3)
+    unit.order("teach", reading(FACTORY) + 4)
+    keeping = "--keep-calibration", "--records", unit.folder / "records"
+    refusal = unit.run("push", unit.file(with_centers(9)), *keeping, status=2).stderr
+    assert "learning has room for 8" in refusal
+    unit.run("push", unit.file(replace(FACTORY, weights=1.2 * FACTORY.weights)), *keeping)
+    assert unit.stalled() == reading(FACTORY) + 3 + BOUND
