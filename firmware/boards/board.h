@@ -34,7 +34,8 @@ void board_sleep(void);
 /* In QEMU an instruction takes 128 ns, and with no handler this clock moves in steps of 10. */
 uint32_t board_milliseconds(void);
 /* Calls `handler` from a timer interrupt, which the serial interrupt may preempt. NULL stops it.
- * The period runs from the handler's return, so a slow one can't starve the main loop. */
+ * The calls keep time, however long each takes. One that outlasts the period costs those that fall
+ * due during it and for a period after, so that a slow handler can't starve the main loop. */
 void board_every(uint32_t milliseconds, void (*handler)(void));
 
 /* The banks of flash that an upload leaves alone. Programming only clears bits, and real

@@ -7,25 +7,31 @@
 #define EMULATED_TICK 10
 
 static volatile uint32_t now, tick, period, ticks_left;
+static volatile bool running, overran;
 static void (*volatile periodic)(void);
 
-/* The first tick may come at once, so it doesn't count. */
-static void start_period(void) {
-    ticks_left = period + 1;
+static void end_period(void) {
+    ticks_left = period;
+    if (running || overran) {
+        overran = running;
+    } else {
+        running = true;
+        io_write(SCB_ICSR, SCB_ICSR_PENDSVSET);
+    }
 }
 
 void timer_tick(void) {
     now += tick;
     if (ticks_left && --ticks_left == 0) {
-        io_write(SCB_ICSR, SCB_ICSR_PENDSVSET);
+        end_period();
     }
 }
 
 void timer_run_handler(void) {
     if (periodic) {
         periodic();
-        start_period();
     }
+    running = false;
 }
 
 uint32_t board_milliseconds(void) {
@@ -39,8 +45,9 @@ void board_every(uint32_t milliseconds, void (*handler)(void)) {
         tick = new_tick;
         chip_tick_every(new_tick);
     }
-    period = milliseconds;
+    period = milliseconds > 0 ? milliseconds : 1;
     periodic = handler;
-    start_period();
+    ticks_left = handler ? period : 0;
+    overran = false;
     core_restore_interrupts(interrupts);
 }

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 static char *program;
-static uint32_t started, period;
+static uint32_t started;
+static volatile uint64_t period, rest_until; /* in microseconds */
 static void (*volatile periodic)(void);
 
 int native_descriptor(const char *name) {
@@ -22,21 +23,27 @@ void native_fail(const char *what) {
     _exit(EXIT_FAILURE);
 }
 
-static void start_period(void) {
-    struct itimerval timer = {{0, 0}, {0, 0}};
-    if (periodic) {
-        timer.it_value.tv_sec = period / 1000;
-        timer.it_value.tv_usec = period % 1000 * 1000 + 1;
+static uint64_t microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static void end_period(void) {
+    void (*const handler)(void) = periodic;
+    const uint64_t began = microseconds();
+    if (handler && began >= rest_until) {
+        handler();
+        const uint64_t ended = microseconds();
+        rest_until = ended - began >= period ? ended + period : 0;
     }
-    setitimer(ITIMER_REAL, &timer, NULL);
 }
 
 static void on_signal(int number) {
     if (number == SIGHUP) {
         board_reset();
-    } else if (periodic) {
-        periodic();
-        start_period();
+    } else {
+        end_period();
     }
 }
 
@@ -76,15 +83,15 @@ bool board_is_emulated(void) {
 }
 
 uint32_t board_milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint32_t)(now.tv_sec * 1000 + now.tv_nsec / 1000000) - started;
+    return (uint32_t)(microseconds() / 1000) - started;
 }
 
 void board_every(uint32_t milliseconds, void (*handler)(void)) {
-    period = milliseconds;
+    period = handler ? UINT64_C(1000) * (milliseconds > 0 ? milliseconds : 1) : 0;
     periodic = handler;
-    start_period();
+    rest_until = 0;
+    const struct timeval interval = {(time_t)(period / 1000000), (suseconds_t)(period % 1000000)};
+    setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
 }
 
 uint32_t board_cost(void (*call)(void *), void *context) {

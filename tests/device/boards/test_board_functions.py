@@ -3,6 +3,7 @@
 import random
 import time
 
+import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
@@ -67,6 +68,38 @@ def test_the_handler_runs_at_most_once_a_period_until_stopped(board):
     assert board.milliseconds() - start >= 5 * calls - 10
     board.float_work(2000)
     assert board.handler_calls() == calls
+
+
+def gaps_between_calls(board, period, busy_milliseconds, calls):
+    board.every(period, busy_milliseconds)
+    deadline = time.monotonic() + 20
+    while board.handler_calls() < calls:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    board.every(0)
+    return np.diff([board.time_of_call(call) for call in range(calls)])
+
+
+def test_the_time_that_a_handler_takes_does_not_lengthen_its_period(board):
+    gaps = gaps_between_calls(board, 20, 7, calls=12)
+    if board.emulator.board.name == "native":  # A busy computer delays a call, or drops one.
+        assert np.median(abs((gaps + 10) % 20 - 10)) <= 4
+        assert gaps.min() <= 21
+    else:
+        assert set(gaps) == {20}
+
+
+def test_a_handler_that_outlasts_its_period_leaves_the_main_loop_a_whole_one(board):
+    gaps = gaps_between_calls(board, 10, 19, calls=4)
+    assert gaps.min() >= 19 + 10 - 1
+    assert board.emulator.board.name == "native" or set(gaps) == {30}
+
+
+@cores_only
+def test_the_period_is_right_by_the_cores_own_time(board):
+    """At 128 ns an instruction this spin takes 2 s, and the interrupts add under 2%."""
+    board.every(20)
+    assert 100 <= board.calls_in_spin(7_812_500) <= 102
 
 
 def test_a_handler_that_uses_floats_leaves_the_main_loops_alone(board):

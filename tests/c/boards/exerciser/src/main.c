@@ -12,6 +12,8 @@ enum command {
     MILLISECONDS,
     EVERY,
     HANDLER_CALLS,
+    TIME_OF_CALL,
+    CALLS_IN_SPIN,
     FLOAT_WORK,
     BANK_BYTES,
     ERASE,
@@ -28,7 +30,7 @@ enum command {
 };
 
 static uint32_t initialized = 0x600DDA7A;
-static volatile uint32_t handler_calls;
+static volatile uint32_t handler_calls, handler_milliseconds, call_times[16];
 static volatile float seed = 1.0f;
 
 static void receive(void *destination, size_t size) {
@@ -78,8 +80,26 @@ static uint32_t float_work(uint32_t steps) {
 }
 
 static void handler(void) {
+    const uint32_t began = board_milliseconds();
     seed = (float)(float_work(3) > 0);
+    while (board_milliseconds() - began < handler_milliseconds) {
+    }
+    if (handler_calls < sizeof call_times / sizeof *call_times) {
+        call_times[handler_calls] = began;
+    }
     handler_calls++;
+}
+
+static uint32_t every(uint32_t period, uint32_t busy_milliseconds) {
+    handler_milliseconds = busy_milliseconds;
+    board_every(period, period ? handler : NULL);
+    return handler_calls;
+}
+
+static uint32_t calls_in_spin(uint32_t turns) {
+    const uint32_t before = handler_calls;
+    spin((void *)(uintptr_t)turns);
+    return handler_calls - before;
 }
 
 static uint32_t id_word(uint32_t index) {
@@ -116,8 +136,10 @@ static uint32_t serve(enum command command, uint32_t a, uint32_t b, uint32_t c) 
     case ID_WORD:            return id_word(a);
     case IS_EMULATED:        return board_is_emulated();
     case MILLISECONDS:       return board_milliseconds();
-    case EVERY:              board_every(a, a ? handler : NULL); return handler_calls;
+    case EVERY:              return every(a, b);
     case HANDLER_CALLS:      return handler_calls;
+    case TIME_OF_CALL:       return call_times[a];
+    case CALLS_IN_SPIN:      return calls_in_spin(a);
     case FLOAT_WORK:         return float_work(a);
     case BANK_BYTES:         return (uint32_t)board_flash_bank_bytes();
     case ERASE:              return board_flash_erase(a);
