@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,11 @@ from rbfhil.exact.cycles import Core
 from rbfhil.files import PathLike
 from rbfhil.link.channel import PATIENCE_SECONDS, Channel
 from rbfhil.link.device import Device
+from rbfhil.link.info import DeviceInfo
 from rbfhil.link.port import BAUD, Port
 from rbfhil.link.traffic import Traffic
 from rbfhil.model.model import Arithmetic, Model
+from rbfhil.protocol.messages import FeatureFlag
 
 if TYPE_CHECKING:
     from rbfhil.cost import Cost
@@ -30,6 +33,13 @@ class ConnectedDevice(Device):
         from rbfhil.cost import cost_of  # Its emulator is slow to import.
 
         return cost_of(compile_model(model, arithmetic), self, core)
+
+    def _identify(self) -> DeviceInfo:
+        """Firmware may not know that it is emulated, but its emulator does."""
+        info = super()._identify()
+        if boards.leads_to_emulator(self.channel.port.name):
+            return replace(info, features=info.features | FeatureFlag.EMULATED)
+        return info
 
 
 @contextmanager

@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 
 import description
+import marker
 from system import BAD_INPUT, NO_DEVICE, fail
 
 if sys.platform == "win32":
@@ -27,7 +28,7 @@ from state import State
 
 def launch(
     manifest: Path, firmware: str, listener: socket.socket, path: Path | None
-) -> Native | Qemu:
+) -> tuple[Native | Qemu, State]:
     name, board = manifest.stem, description.load(manifest)
     if name != "native" and "qemu" not in board:
         fail(BAD_INPUT, f"QEMU has no machine like {name}")
@@ -35,8 +36,8 @@ def launch(
         fail(BAD_INPUT, f"QEMU's twin of {name} has no writable flash, so it has no state to keep")
     state = State(name, board["memory"]["bank_bytes"], board["memory"].get("bank_count", 2), path)
     if name == "native":
-        return Native(firmware, listener, state)
-    return Qemu(board, firmware, listener, state)
+        return Native(firmware, listener, state), state
+    return Qemu(board, firmware, listener, state), state
 
 
 def serve(machine: Native | Qemu) -> None:
@@ -74,13 +75,15 @@ def main() -> None:
     arguments = parser.parse_args()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, close_input)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server((marker.HOST, 0)) as listener:
         port = listener.getsockname()[1]
-        machine = launch(arguments.manifest, arguments.firmware, listener, arguments.state)
+        machine, state = launch(arguments.manifest, arguments.firmware, listener, arguments.state)
     try:
-        machine.start()
-        print(f"socket://127.0.0.1:{port}\nProcess {machine.process.pid}", flush=True)
-        serve(machine)
+        with marker.mark(port):
+            machine.start()
+            state.seal()  # Not sooner: a file that the machine refuses is left as it is.
+            print(f"socket://{marker.HOST}:{port}\nProcess {machine.process.pid}", flush=True)
+            serve(machine)
     except OSError:
         fail(NO_DEVICE, ending_of(machine))
     finally:

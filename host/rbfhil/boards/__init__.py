@@ -3,7 +3,7 @@
 from rbfhil.boards.building import build
 from rbfhil.boards.catalog import Board, all_boards, find_board
 from rbfhil.boards.discovery import auto_port, connected
-from rbfhil.boards.emulator import emulate
+from rbfhil.boards.emulator import emulate, leads_to_emulator
 from rbfhil.boards.flashing import flash
 from rbfhil.boards.project import project_root
 
@@ -16,5 +16,6 @@ __all__ = [
     "emulate",
     "find_board",
     "flash",
+    "leads_to_emulator",
     "project_root",
 ]

@@ -11,7 +11,7 @@ from typing import IO
 
 from rbfhil.boards.building import build
 from rbfhil.boards.catalog import Board, all_boards, find_board
-from rbfhil.boards.project import tool_command, tool_error
+from rbfhil.boards.project import tool_command, tool_error, tool_module
 from rbfhil.errors import DeviceError, InputError, RbfhilError
 from rbfhil.files import PathLike
 
@@ -91,6 +91,12 @@ def emulate(
             yield Emulator(board, supervisor, log)
         finally:
             _tell(supervisor, _QUIT)  # A forked child may be holding the input open.
+
+
+def leads_to_emulator(port: str) -> bool:
+    """Whether `port` is that of an emulator on this computer, whichever process started it."""
+    url = re.match(r"(?i)socket://([^/?]+):(\d+)", port)
+    return bool(url and tool_module("marker").is_marked(url[1], int(url[2])))
 
 
 def _tell(supervisor: subprocess.Popen[bytes], request: bytes) -> None:

@@ -22,11 +22,14 @@ def platform_folder() -> Path:
     return project_root() / "firmware" / "platform"
 
 
-@cache
 def description_reader() -> ModuleType:
-    """The platform's tools/description.py. It lives there because `pio` must work without us."""
-    path = platform_folder() / "tools" / "description.py"
-    spec = importlib.util.spec_from_file_location("description", path)
+    return tool_module("description")
+
+
+@cache
+def tool_module(name: str) -> ModuleType:
+    """A module in the platform's tools/. It lives there because `pio` must work without us."""
+    spec = importlib.util.spec_from_file_location(name, platform_folder() / "tools" / f"{name}.py")
     assert spec
     assert spec.loader
     module = importlib.util.module_from_spec(spec)

@@ -27,7 +27,9 @@ class Bench(Instrument):
 
     def __init__(self, device: Device, years: float) -> None:
         if not device.info.emulated:
-            raise InputError("--simulate needs an emulated board, and this is a real one")
+            raise InputError(
+                "--simulate needs an emulated board, and nothing shows that this is one"
+            )
         self._device = device
         self._years = years
         self._kilopascals = 0.0

@@ -1,5 +1,7 @@
 """A connected device."""
 
+import os
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,7 +19,7 @@ from rbfhil.exact.prediction import Prediction, RunnableModel, decode_results, e
 from rbfhil.link.batches import Batch, read_batch, split, to_bytes, to_words
 from rbfhil.link.channel import Channel
 from rbfhil.link.errors import ConnectionLostError, LinkError
-from rbfhil.link.info import TooBigError, read_identity
+from rbfhil.link.info import DeviceInfo, TooBigError, read_identity
 from rbfhil.link.snapshots import Signals, Snapshots, Watcher
 from rbfhil.link.unit import About, LiveStatus, Stamp, label, read_about, read_status
 from rbfhil.model.contract import Contract
@@ -40,6 +42,11 @@ class _ChangedError(DeviceError):
     """The live model learned in service while it was being read."""
 
 
+def _is_physical(port: str) -> bool:
+    """A network port or a pseudo-terminal could lead to anything, so neither shows hardware."""
+    return "://" not in port and not re.match(r"/dev/(pts/|ttys\d)", os.path.realpath(port))
+
+
 class Device:
     """Everything here works on the staged model. Only `commit` and `revert` change the live one.
 
@@ -48,7 +55,7 @@ class Device:
 
     def __init__(self, channel: Channel, emulator: str | None = None) -> None:
         self.channel = channel
-        self.info = read_identity(channel.connect())
+        self.info = self._identify()
         channel.window = self.info.window
         self._emulator = emulator
         self._selected = 0
@@ -67,8 +74,13 @@ class Device:
             return (
                 f"{board} ({core}) in {self._emulator}" if core else f"{board} in {self._emulator}"
             )
-        kind = "emulated" if self.info.emulated else "hardware"
-        return f"{board} ({', '.join(filter(None, [core, kind]))}) on {self.channel.port.name}"
+        port = self.channel.port.name
+        kind = "emulated" if self.info.emulated else "hardware" if _is_physical(port) else ""
+        details = ", ".join(filter(None, [core, kind]))
+        return f"{board} ({details}) on {port}" if details else f"{board} on {port}"
+
+    def _identify(self) -> DeviceInfo:
+        return read_identity(self.channel.connect())
 
     @property
     def retries(self) -> int:
@@ -77,7 +89,7 @@ class Device:
     def reconnect(self) -> None:
         """Start afresh, after a reset or a dead link, and with the same unit only."""
         self._network = None
-        found = read_identity(self.channel.connect())
+        found = self._identify()
         if found.unique_id != self.info.unique_id:
             self.channel.disconnect()
             raise DeviceError(

@@ -1,5 +1,6 @@
 """The emulator's life, and the state file."""
 
+import itertools
 import os
 import signal
 import socket
@@ -8,15 +9,17 @@ import subprocess
 import sys
 import time
 import zlib
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
 import pytest
 
 from rbfhil.boards import build, emulate
+from rbfhil.boards.project import platform_folder, tool_module
 from rbfhil.errors import DeviceError, InputError
 from support.exerciser import Exerciser, address_of, exerciser_for, exercising
+from support.full_disk import room_for
 from support.processes import ends_soon
 
 KEEPERS = ["microbit", "mps2_an386", "native"]
@@ -159,11 +162,58 @@ def golden_state(version=1, board=b"microbit"):
     return header + b"bank".ljust(8192, b"\xff") + b"next".ljust(8192, b"\xff")
 
 
-def test_the_first_format_opens(tmp_path):
-    (tmp_path / "state").write_bytes(golden_state())
-    with exercising("microbit", state=tmp_path / "state") as client:
-        words = client.read(0, 0), client.read(1, 0), client.id_word(2)
-    assert [word.to_bytes(4, "little") for word in words] == [b"bank", b"next", b"\x08\t\n\x0b"]
+GOLDEN_PAGE = struct.pack("<II", 0x30000, zlib.crc32(bytes(1024))) + b"page".ljust(1024)
+CHECKED_STATE = golden_state(version=3)[:14] + b"\xfc\xb8" + golden_state()[16:] + GOLDEN_PAGE
+
+
+@pytest.mark.parametrize(
+    "content",
+    [golden_state(), golden_state(version=2) + GOLDEN_PAGE, CHECKED_STATE],
+    ids=["version 1", "version 2", "version 3"],
+)
+def test_every_format_opens_whole_and_gains_a_checksum(tmp_path, content):
+    (tmp_path / "state").write_bytes(content)
+    for _ in range(2):
+        with exercising("microbit", state=tmp_path / "state") as client:
+            words = client.read(0, 0), client.read(1, 0), client.id_word(2)
+        assert [word.to_bytes(4, "little") for word in words] == [b"bank", b"next", b"\x08\t\n\x0b"]
+        after = (tmp_path / "state").read_bytes()
+        assert (after[12], after[16:]) == (3, content[16:])
+
+
+def test_no_flipped_bit_or_cut_makes_another_unit_or_a_blank_one(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(platform_folder() / "tools")
+    opened = tool_module("state").State
+    path, page = tmp_path / "state", len(golden_state())
+    places = itertools.product([*range(64), *range(page, page + 8)], range(8))
+    damaged = [flipped(CHECKED_STATE, *place) for place in places]
+    damaged += [CHECKED_STATE[:size] for size in (0, 1, 63, 64, page, page + 8)]
+    for content in [*damaged, CHECKED_STATE]:
+        path.write_bytes(content)
+        with path.open("r+b") as file:
+            monkeypatch.setattr(tool_module("state"), "_open_locked", lambda _: file.fileno())
+            with nullcontext() if content == CHECKED_STATE else pytest.raises(SystemExit):
+                opened("microbit", 8192, 2, path)
+        assert path.read_bytes() == content
+
+
+def flipped(content, byte, bit):
+    return content[:byte] + bytes([content[byte] ^ 1 << bit]) + content[byte + 1 :]
+
+
+def test_a_file_cut_to_two_of_its_four_banks_is_not_taken_for_an_early_one(tmp_path):
+    with exercising("mps2_an386", state=tmp_path / "state"):
+        pass
+    os.truncate(tmp_path / "state", 64 + 2 * 65536)
+    with pytest.raises(InputError, match="damaged"):
+        exercising("mps2_an386", state=tmp_path / "state").__enter__()
+
+
+def test_a_full_disk_leaves_no_empty_state_file(tmp_path):
+    exerciser_for("native")
+    with room_for(1000), pytest.raises(InputError, match="cannot write"):
+        exercising("native", state=tmp_path / "state").__enter__()
+    assert not (tmp_path / "state").exists()
 
 
 @pytest.mark.parametrize(
@@ -171,11 +221,13 @@ def test_the_first_format_opens(tmp_path):
     [
         (b'{"format": "rbfhil-model"}', "not a state file"),
         (golden_state(board=b"mps2_an386"), "state of mps2_an386, not of microbit"),
-        (golden_state(version=3), "newer rbfhil"),
+        (golden_state(version=4), "newer rbfhil"),
         (golden_state()[:-1], "damaged"),
         (golden_state()[:20], "damaged"),
+        (b"", "damaged: it is empty"),
+        (flipped(CHECKED_STATE, 20, 3), "damaged: its id"),
     ],
-    ids=["foreign", "another board", "newer", "cut short", "half a header"],
+    ids=["foreign", "another board", "newer", "cut short", "half a header", "empty", "another id"],
 )
 def test_a_wrong_state_file_is_refused_and_left_alone(tmp_path, content, complaint):
     (tmp_path / "state").write_bytes(content)
@@ -218,6 +270,7 @@ def test_firmware_that_has_grown_over_kept_data_is_refused(tmp_path):
     (tmp_path / "state").write_bytes(golden_state(version=2) + page)
     with pytest.raises(InputError, match="fills 0x0, where"):
         exercising("microbit", state=tmp_path / "state").__enter__()
+    assert (tmp_path / "state").read_bytes() == golden_state(version=2) + page
 
 
 def test_a_read_only_state_file_is_refused(tmp_path):

@@ -54,7 +54,8 @@ def boot(state):
 
         def boot_with(first, second=b""):
             banks = first.ljust(BANK_BYTES, b"\xff") + second.ljust(BANK_BYTES, b"\xff")
-            state.write_bytes(state.read_bytes()[:64] + banks)
+            before = state.read_bytes()
+            state.write_bytes((before[:64] + banks).ljust(len(before), b"\xff"))
             emulator = stack.enter_context(emulate("native", state=state))
             return stack.enter_context(open_device(port=emulator.port))
 
