@@ -15,7 +15,7 @@ from rbfhil.link.device import Device
 from rbfhil.link.info import USUAL_DESCRIPTION_BYTES, DeviceInfo
 from rbfhil.link.service import named_counts
 from rbfhil.link.unit import Signal, Signals
-from rbfhil.model.contract import Contract, ContractSignal
+from rbfhil.model.contract import Contract, ContractSignal, without_unit
 from rbfhil.model.model import Model
 from rbfhil.protocol.messages import STACK_OVERFLOW, Condition, FeatureFlag, Origin, Stored
 
@@ -142,7 +142,8 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
 
 
 def _listed(items: Iterable[Signal | ContractSignal]) -> str:
-    return ", ".join(f"{item.name} [{item.unit}]" if item.unit else item.name for item in items)
+    named = ((without_unit(item.name, item.unit), item.unit) for item in items)
+    return ", ".join(f"{name} [{unit}]" if unit else name for name, unit in named)
 
 
 def _signal_line(signals: Signals) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
-from rbfhil.model.contract import by_bare_name
+from rbfhil.model.contract import by_bare_name, without_unit
 from rbfhil.model.formula import output_range
 from rbfhil.model.model import Model, Output
 
@@ -83,7 +83,9 @@ def tolerances_for(
     }
     sharing = [output for output in found if output not in texts and found[output].absolute]
     if len({output.unit for output in sharing}) > 1:
-        units = " and ".join(f"{each.name} ({each.unit or 'no unit'})" for each in sharing)
+        units = " and ".join(
+            f"{without_unit(each.name, each.unit)} ({each.unit or 'no unit'})" for each in sharing
+        )
         example = " ".join(f"{option} {each.name}=..." for each in sharing)
         raise InputError(f"{option} {texts[None]} can't serve {units}. Give each one: {example}")
     return tuple(found.get(output) for output in model.outputs)

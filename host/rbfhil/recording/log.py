@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rbfhil.data.names import folded, split_unit
+from rbfhil.data.names import folded, same_unit, split_unit
 from rbfhil.errors import InputError
 from rbfhil.files import MEASUREMENTS, GrowingFile, PathLike
 from rbfhil.link.snapshots import Signal
+from rbfhil.model.contract import without_unit
 from rbfhil.recording.pairing import Row
 
 _TIME = Signal("time", "s")
@@ -30,10 +31,10 @@ class Log:
         about: Mapping[str, str],
         force: bool,
     ) -> None:
-        names = [folded(signal.name) for signal in (_TIME, *sensors, *targets)]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise InputError(f"two columns would be named {twice!r}. --target names the reference")
-        self.columns = tuple(map(_heading, (_TIME, *sensors, *targets)))
+        signals = _TIME, *sensors, *targets
+        self.columns = tuple(map(_heading, signals))
+        _refuse_repeats([signal.name for signal in signals])
+        _refuse_repeats(self.columns)
         self.samples = self.dropped = self.gaps = self.paired = 0
         self.seconds = 0.0
         self._path, self._force = path, force
@@ -74,12 +75,20 @@ class Log:
         return f"{gap}{','.join(cells)}\n"
 
 
+def _refuse_repeats(names: Sequence[str]) -> None:
+    names = list(map(folded, names))
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"two columns would be named {twice!r}. --target names the reference")
+
+
 def _heading(signal: Signal) -> str:
-    if not signal.unit:
+    """With the unit once. A name that came from a log's heading may have it already."""
+    stated = split_unit(signal.name)[1]
+    if not signal.unit or (stated and same_unit(stated, signal.unit)):
         return signal.name
-    usual = f"{signal.name} ({signal.unit})"
-    is_understood = split_unit(usual) == (signal.name, signal.unit)
-    return usual if is_understood else f"{signal.name} [{signal.unit}]"
+    name = without_unit(signal.name, signal.unit)
+    usual = f"{name} ({signal.unit})"
+    return usual if split_unit(usual) == (name, signal.unit) else f"{name} [{signal.unit}]"
 
 
 def _header(columns: Sequence[str]) -> str:

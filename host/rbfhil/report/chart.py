@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from rbfhil.model.contract import without_unit
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -70,4 +72,5 @@ def printable(text: str) -> str:
 
 def axis_label(name: str, unit: str) -> str:
     label = name if len(name) <= 36 else name[:35] + "…"
-    return f"{label} ({unit})" if unit and not name.endswith((")", "]")) else label
+    has_unit = name.endswith((")", "]")) or without_unit(name, unit) != name
+    return f"{label} ({unit})" if unit and not has_unit else label

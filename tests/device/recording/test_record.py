@@ -9,7 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
+from rbfhil.api import load_model
 from rbfhil.boards import emulate
 from rbfhil.connect import open_device
 from rbfhil.data import read_table
@@ -19,9 +21,11 @@ from rbfhil.link import FaultyLine
 from rbfhil.link.snapshots import Signal
 from rbfhil.recording import record
 from rbfhil.recording.log import Log
+from rbfhil.report.chart import axis_label
 from support.applications import build_application
 from support.full_disk import room_for
 from support.instruments import MockBalance, MockMeter, MockPrinter
+from support.link import store
 
 
 @pytest.fixture(scope="module")
@@ -266,8 +270,38 @@ def test_options_that_make_no_sense(device, log, options):
 
 def test_a_real_board_is_never_swept(device, log):
     device.info = replace(device.info, features=type(device.info.features)(0))
-    with pytest.raises(InputError, match="a real one"):
+    with pytest.raises(InputError, match="needs an emulated board"):
         record(device, log, simulate=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "heading"),
+    [
+        ("cell (mV)", "mV", "cell (mV)"),
+        ("cell [mV]", "mV", "cell [mV]"),
+        ("cell, mV", "mV", "cell, mV"),
+        ("oven (degC)", "°C", "oven (degC)"),
+        ("flow (sccm)", "sccm", "flow [sccm]"),
+        ("cell (left)", "mV", "cell (left) (mV)"),
+    ],
+)
+def test_a_heading_has_its_unit_once(log, name, unit, heading):
+    assert Log(log, [Signal(name, unit)], [], {}, force=False).columns[1] == heading
+
+
+def test_nor_do_other_labels_repeat_a_unit(cli, model_file):
+    assert axis_label("cell, mV", "mV") == "cell, mV"
+    model = load_model(model_file)
+    named = structs.replace(model.inputs[0], name="cell (mV)", unit="mV")
+    with emulate("native") as emulator:
+        with open_device(port=emulator.port) as device:
+            store(device, replace(model, inputs=(named, *model.inputs[1:])))
+        assert "cell [mV]" in cli("info", "--port", emulator.port).stdout
+
+
+def test_a_name_with_its_unit_and_one_without_are_one_column(log):
+    with pytest.raises(InputError, match="two columns"):
+        Log(log, [Signal("cell (mV)", "mV")], [Signal("cell", "mV")], {}, force=False)
 
 
 def test_names_from_firmware_stay_text(log):
