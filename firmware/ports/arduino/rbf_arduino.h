@@ -16,14 +16,19 @@
 #if defined(__AVR__) && defined(E2END)
 #define RBF_ARDUINO_EEPROM
 #define RBF_ARDUINO_BANK_BYTES ((E2END + 1ul) / 8 * 3) /* a quarter is left for the sketch */
+#define RBF_ARDUINO_PROGRAM_BYTES 1u
 #elif defined(ARDUINO_ARCH_ESP32)
 #define RBF_ARDUINO_NVS
-#define RBF_ARDUINO_BANK_BYTES 16384ul
+#define RBF_ARDUINO_BANK_BYTES                                                                     \
+    6144ul /* half of what the default NVS holds, if nothing else is in it */
+#define RBF_ARDUINO_PROGRAM_BYTES 256u
 #elif defined(ARDUINO_ARCH_RP2040) && !defined(ARDUINO_ARCH_MBED)
 #define RBF_ARDUINO_RP2040_FLASH
 #define RBF_ARDUINO_BANK_BYTES 16384ul
+#define RBF_ARDUINO_PROGRAM_BYTES 256u
 #else
 #define RBF_ARDUINO_BANK_BYTES 0ul
+#define RBF_ARDUINO_PROGRAM_BYTES 1u
 #endif
 
 /* A locked port with no storage that writes to `stream`, and has the chip's unique id. On a chip

@@ -5,12 +5,11 @@
 
 #include <string.h>
 
+static const uint16_t PROGRAM_BYTES = RBF_ARDUINO_PROGRAM_BYTES;
 static rbf_flash storage;
 
 #if defined(RBF_ARDUINO_EEPROM)
 #include <avr/eeprom.h>
-
-static const uint16_t PROGRAM_BYTES = 1;
 
 /* Banks run down from the end, since sketches keep their own data from address 0. */
 static uint8_t *address_of(unsigned bank, uint32_t offset) {
@@ -49,8 +48,13 @@ static bool erase_bank(void *, unsigned bank) {
 #include <nvs.h>
 #include <stdio.h>
 
-/* Each program unit is one entry in the core's key-value store. One that is absent is erased. */
-static const uint16_t PROGRAM_BYTES = 256;
+/* Each program unit is one key in the core's key-value store. One that is absent is erased, and
+ * takes no room. So a default bank has keys for more than it promises: stored records may use them,
+ * and a larger NVS has room for them. */
+static const uint32_t DEFAULT_BANK_SPAN = 16384;
+/* The store keeps one page spare. A unit takes 8 entries of 32 bytes, a header and an index, and
+ * lies within a page. */
+static const size_t ENTRIES_PER_PAGE = 126, ENTRIES_PER_UNIT = PROGRAM_BYTES / 32 + 2;
 static nvs_handle_t entries;
 
 struct entry_key {
@@ -61,8 +65,25 @@ struct entry_key {
 };
 
 static bool open_banks() {
+    if (storage.bank_bytes == RBF_ARDUINO_BANK_BYTES) {
+        storage.bank_bytes = DEFAULT_BANK_SPAN;
+    }
     return storage.bank_bytes % PROGRAM_BYTES == 0 &&
            nvs_open("rbfhil", NVS_READWRITE, &entries) == ESP_OK;
+}
+
+/* A bank's equal share of the room that Wi-Fi and the sketch leave. A record that took more would
+ * leave none for the one that is to replace it. */
+static uint32_t share_bytes() {
+    nvs_stats_t all;
+    size_t own;
+    if (nvs_get_stats(NULL, &all) != ESP_OK || nvs_get_used_entry_count(entries, &own) != ESP_OK) {
+        return 0;
+    }
+    const size_t pages = all.total_entries / ENTRIES_PER_PAGE - 1;
+    const size_t units = pages * (ENTRIES_PER_PAGE / ENTRIES_PER_UNIT);
+    const size_t taken = (all.used_entries - own) / ENTRIES_PER_UNIT;
+    return units > taken ? (units - taken) / storage.bank_count * PROGRAM_BYTES : 0;
 }
 
 static bool read_bank(void *, unsigned bank, uint32_t offset, void *bytes, size_t count) {
@@ -83,7 +104,9 @@ static bool read_bank(void *, unsigned bank, uint32_t offset, void *bytes, size_
 }
 
 static bool program_bank(void *, unsigned bank, uint32_t offset, const void *bytes, size_t count) {
-    return nvs_set_blob(entries, entry_key(bank, offset).text, bytes, count) == ESP_OK &&
+    const bool is_mark = offset + PROGRAM_BYTES == storage.bank_bytes;
+    return (is_mark || offset + 2 * PROGRAM_BYTES <= share_bytes()) &&
+           nvs_set_blob(entries, entry_key(bank, offset).text, bytes, count) == ESP_OK &&
            nvs_commit(entries) == ESP_OK;
 }
 
@@ -103,7 +126,7 @@ static bool erase_bank(void *, unsigned bank) {
 extern "C" uint8_t _FS_start;
 extern "C" char __flash_binary_end;
 
-static const uint16_t PROGRAM_BYTES = FLASH_PAGE_SIZE;
+static_assert(PROGRAM_BYTES == FLASH_PAGE_SIZE, "a program unit is one page");
 
 /* Banks run down from the file system, in room for the sketch that an upload does not reach. */
 static uintptr_t address_of(unsigned bank, uint32_t offset) {

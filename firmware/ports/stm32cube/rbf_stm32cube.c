@@ -144,7 +144,7 @@ static bool copy_from_flash(void *bytes, uint32_t address, size_t count) {
     SCB->CCR = control | SCB_CCR_BFHFNMIGN_Msk;
     __DSB();
     __ISB();
-    memcpy(bytes, (const void *)address, count);
+    memcpy(bytes, (const void *)(uintptr_t)address, count);
     __DSB();
     SCB->CCR = control;
     __ISB();
@@ -153,7 +153,7 @@ static bool copy_from_flash(void *bytes, uint32_t address, size_t count) {
 }
 
 static HAL_StatusTypeDef program_unit(uint32_t address, const void *bytes) {
-    return HAL_FLASH_Program(FLASH_TYPEPROGRAM_FLASHWORD, address, (uint32_t)bytes);
+    return HAL_FLASH_Program(FLASH_TYPEPROGRAM_FLASHWORD, address, (uint32_t)(uintptr_t)bytes);
 }
 
 #else
@@ -202,7 +202,10 @@ static bool begin_change(void) {
 static void end_change(uint32_t address, uint32_t bytes) {
     (void)HAL_FLASH_Lock();
 #if defined(__DCACHE_PRESENT) && __DCACHE_PRESENT
-    SCB_InvalidateDCache_by_Addr((void *)(address & ~UINT32_C(31)), (int32_t)bytes);
+    /* While the cache is off this can give a bus fault, and turning it on invalidates it all. */
+    if (SCB->CCR & SCB_CCR_DC_Msk) {
+        SCB_InvalidateDCache_by_Addr((void *)(uintptr_t)(address & ~UINT32_C(31)), (int32_t)bytes);
+    }
 #else
     (void)address, (void)bytes;
 #endif

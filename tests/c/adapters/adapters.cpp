@@ -99,6 +99,19 @@ int flash_area_flatten(const flash_area *, off_t offset, size_t count) {
     return erase_cells(offset, count);
 }
 
+/* As in ESP-IDF: 126 entries in a page, one page spare, and 10 entries for a blob of 256 bytes,
+ * which is never split. The Arduino core's default partition has 5 pages. */
+static size_t nvs_pages = 5, pages_of_others;
+
+esp_err_t nvs_get_used_entry_count(nvs_handle_t, size_t *count) {
+    *count = 10 * entries.size();
+    return ESP_OK;
+}
+esp_err_t nvs_get_stats(const char *, nvs_stats_t *stats) {
+    const size_t namespaces = 1;
+    *stats = {namespaces + 126 * pages_of_others + 10 * entries.size(), 126 * nvs_pages};
+    return ESP_OK;
+}
 esp_err_t nvs_open(const char *, int, nvs_handle_t *) {
     return ESP_OK;
 }
@@ -112,7 +125,7 @@ esp_err_t nvs_get_blob(nvs_handle_t, const char *key, void *bytes, size_t *count
     return ESP_OK;
 }
 esp_err_t nvs_set_blob(nvs_handle_t, const char *key, const void *bytes, size_t count) {
-    if (!has_power()) {
+    if (!has_power() || entries.size() >= 12 * (nvs_pages - 1 - pages_of_others)) {
         return -1;
     }
     const uint8_t *first = static_cast<const uint8_t *>(bytes);
@@ -154,6 +167,46 @@ static void save_through_cuts(const rbf_flash *flash) {
     assert(saves > 20 && saves < 150);
 }
 
+/* Saves the largest record that a bank of `bank_bytes` holds, if it can. */
+static bool fills(const rbf_flash *flash, uint32_t bank_bytes, uint32_t version) {
+    uint32_t count = bank_bytes / 4;
+    while (RBF_BANK_BYTES(count, RBF_ARDUINO_PROGRAM_BYTES) > bank_bytes) {
+        count--;
+    }
+    std::vector<rbf_word> words(count, rbf_word{version});
+    const rbf_label label = {};
+    changes_until_cut = 1000;
+    return rbf_store_save(flash, 0, words.data(), {count, 0}, &label);
+}
+
+static uint32_t last_word(const rbf_flash *flash) {
+    std::vector<rbf_word> words(4096);
+    rbf_found found;
+    rbf_store_load(flash, 0, words.data(), words.size(), &found);
+    return found.extent.image_words ? words[found.extent.image_words - 1].bits : 0;
+}
+
+/* A record that is stored can always be replaced by one of its size. */
+static void the_largest_nvs_record_takes(uint32_t bank_bytes) {
+    const rbf_flash *flash = rbf_arduino_storage();
+    entries.clear();
+    assert(!fills(flash, bank_bytes + RBF_ARDUINO_PROGRAM_BYTES, 1) && entries.empty());
+    for (uint32_t version = 1; version < 5; version++) {
+        assert(fills(flash, bank_bytes, version) && last_word(flash) == version);
+    }
+}
+
+/* Released builds had banks of 16 KB, and filled the store as far as it went. */
+static void a_released_nvs_record_beyond_the_share_stays() {
+    entries.clear();
+    nvs_pages = 20;
+    assert(fills(rbf_arduino_storage(1, 16384), 10240, 7) && entries.count("0.63"));
+    nvs_pages = 5;
+    const rbf_flash *flash = rbf_arduino_storage();
+    assert(last_word(flash) == 7 && !fills(flash, 10240, 8) && last_word(flash) == 7);
+    assert(fills(flash, 1024, 9) && last_word(flash) == 9);
+}
+
 int main() {
     assert(!rbf_esp_idf_storage(NULL, 1, PAGE) && !rbf_esp_idf_storage("other", 1, PAGE));
     assert(!rbf_esp_idf_storage("models", 1, PAGE / 2) && !rbf_esp_idf_storage("models", 5, PAGE));
@@ -166,4 +219,10 @@ int main() {
 
     assert(!rbf_arduino_storage(1, 1000));
     save_through_cuts(rbf_arduino_storage(2));
+    a_released_nvs_record_beyond_the_share_stays();
+    the_largest_nvs_record_takes(RBF_ARDUINO_BANK_BYTES);
+    pages_of_others = 1;
+    the_largest_nvs_record_takes(4608);
+    nvs_pages = 20;
+    the_largest_nvs_record_takes(16384);
 }

@@ -24,3 +24,12 @@ def test_esp_idf_zephyr_and_the_esp32_arduino_core_keep_two_models_through_power
     flags = ["-Wall", "-Wextra", "-Werror", "-DARDUINO_ARCH_ESP32", *(f"-I{f}" for f in folders)]
     run("cc", *flags, *sources, "-lstdc++", "-o", tmp_path / "adapters")
     run(tmp_path / "adapters")
+
+
+def test_an_stm32h7_reads_what_it_wrote_with_its_data_cache_on_or_off(tmp_path):
+    port = FIRMWARE / "ports/stm32cube"
+    folders = [port, FIRMWARE / "lib/rbf_link/include", HERE / "fakes/stm32h7"]
+    # The HAL takes a buffer's address as 32 bits.
+    flags = ["-Wall", "-Wextra", "-Werror", "-no-pie", *(f"-I{folder}" for folder in folders)]
+    run("cc", *flags, HERE / "stm32h7.c", port / "rbf_stm32cube.c", "-o", tmp_path / "stm32h7")
+    run(tmp_path / "stm32h7")
