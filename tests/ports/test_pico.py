@@ -1,6 +1,7 @@
 """examples/pico, built with the Pico SDK and run on both cores of rp2040js."""
 
 import ast
+import os
 import struct
 import zipfile
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rbfhil.api import DeviceError, load_model, open_device, verify_live
 from rbfhil.errors import CheckFailedError
 from support.link import image_of, store
 from support.processes import run
+from support.sdk_warnings import SDK_WARNINGS
 from tests.ports.simulator import device_suite, simulating
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -28,7 +30,10 @@ def built(tool_folder, tmp_path_factory):
     (folder / "libstdc++.a").write_text("!<arch>\n")
     options = [f"-DPICO_SDK_PATH={sdk}", f"-DCMAKE_EXE_LINKER_FLAGS=-L{folder}", "-DROOM=256"]
     # Without this the SDK would download picotool.
-    run("cmake", "-S", EXAMPLES / "pico", "-B", folder, "-DPICO_NO_PICOTOOL=1", *options)
+    options.append("-DPICO_NO_PICOTOOL=1")
+    warnings = [*SDK_WARNINGS, "-Wno-pointer-arith"]  # The SDK's own code trips that one.
+    variables = os.environ | {"CFLAGS": " ".join(warnings)}
+    run("cmake", "-S", EXAMPLES / "pico", "-B", folder, *options, env=variables)
     run("cmake", "--build", folder, "--parallel", "2")
 
     (wheel,) = tool_folder("rp2040-bootrom").glob("*.whl")

@@ -57,7 +57,7 @@ __attribute__((used)) static void refuse_inexact_flags(void) {
     const bool ignores_signs_of_zero = probe_bits(x + 0.0f) == probe_bits(x);
     const bool ignores_nan = !__builtin_isunordered(x, x);
     /* The first is for -O0, where GCC simplifies within one expression only. */
-    if (__builtin_constant_p((x + 3.0f) - x) || __builtin_constant_p(regroups) ||
+    if (__builtin_constant_p((double)((x + 3.0f) - x)) || __builtin_constant_p(regroups) ||
         __builtin_constant_p(takes_reciprocals) || __builtin_constant_p(ignores_signs_of_zero) ||
         __builtin_constant_p(ignores_nan)) {
         rbf_needs_exact_ieee_arithmetic();
