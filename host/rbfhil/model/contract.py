@@ -89,7 +89,11 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 
     def encode(self) -> bytes:
         """The canonical form: JSON in UTF-8, with no spaces and no field that has its default."""
-        return msgspec.json.encode(self)
+        # msgspec's omit_defaults would keep a value that equals its default but is another object.
+        fields = ((field, getattr(self, field.name)) for field in msgspec.structs.fields(self))
+        return msgspec.json.encode(
+            {field.name: value for field, value in fields if value != field.default}
+        )
 
     @property
     def checksum(self) -> int:

@@ -24,6 +24,9 @@ def test_the_encoding_that_firmware_holds_never_changes():
     contract = Contract.of(gauge(output=("ΔT", "°C")))
     text = '{"inputs":[["volts","V",null],["amps","A",null]],"outputs":[["ΔT","°C",null]]}'
     assert contract.encode() == text.encode()
+    assert Contract.of(replace(gauge(), arithmetic="FLOAT32".lower())).encode() == (
+        Contract.of(gauge()).encode()
+    )
     assert Contract.of(replace(fixed(), horizon=2)).encode() == (
         b'{"inputs":[["volts","V",20],["amps","A",21]],"outputs":[["charge","%",18]],'
         b'"arithmetic":"fixed","horizon":2}'
