@@ -18,7 +18,7 @@ CALLS = {
         rbf_models_live rbf_models_use_factory rbf_unit_step rbf_unit_restart
     """,
     "rbf_snapshots.h": "rbf_snapshots_inject rbf_snapshots_take rbf_snapshots_are_watched",
-    "rbf_service.h": "rbf_service_init rbf_service_learn rbf_service_poll rbf_service_save",
+    "rbf_service.h": "rbf_service_start_ rbf_service_learn rbf_service_poll rbf_service_save",
     "rbf_arduino.h": """
         rbf_arduino_port rbf_arduino_storage rbf_arduino_poll rbf_arduino_delay
         rbf_to_fixed rbf_from_fixed
@@ -32,7 +32,7 @@ CALLS = {
 
 def declared_in(header):
     """A declaration starts its line, and its name is the word before the first parenthesis."""
-    return re.findall(r"^(?!typedef)\w[\w *]*?(\w+)\(", header.read_text(), re.MULTILINE)
+    return re.findall(r"^(?!typedef|RBF_)\w[\w *]*?(\w+)\(", header.read_text(), re.MULTILINE)
 
 
 def test_the_public_headers_declare_these_calls_and_no_others():

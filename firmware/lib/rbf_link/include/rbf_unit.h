@@ -92,7 +92,8 @@ typedef struct {
 
     /* The rest is private to the library. */
     uint8_t service_words;
-    uint8_t index;           /* among the unit's models, and so of its pair of banks */
+    uint8_t index;           /* among the unit's models */
+    uint8_t pair;            /* of banks */
     volatile uint8_t live;   /* which of `views`: a byte, which every core writes in one step */
     volatile uint8_t visits; /* odd during a step */
     const struct rbf_unit *unit;
@@ -118,10 +119,11 @@ typedef struct rbf_unit {
     rbf_word *slots;
     size_t slot_words;
     size_t work_words; /* a model that needs more, with its stages' history, is refused */
+    const rbf_linked *linked;
 } rbf_unit;
 
-/* Defines `unit` and all its memory, at file scope, for one to eight exported models. Their order
- * gives each its banks, so later firmware adds new ones at the end. There is a slot for each model
+/* Defines `unit` and all its memory, at file scope, for one to eight exported models. Each finds
+ * its stored record by its name, so later firmware may reorder them. There is a slot for each model
  * and one for staging, all of the size that the largest needs. */
 #define RBF_UNIT(unit, ...)                                                                        \
     RBF_EACH_(RBF_DEFINE_MODEL_, __VA_ARGS__)                                                      \
@@ -132,6 +134,7 @@ typedef struct rbf_unit {
     typedef union {                                                                                \
         RBF_EACH_(RBF_WORK_, __VA_ARGS__)                                                          \
     } unit##_any_work;                                                                             \
+    RBF_DEFINE_LINKED_(unit##_linked, (0u RBF_EACH_(RBF_OR_PARTS_, __VA_ARGS__)));                 \
     static rbf_link_memory unit##_link;                                                            \
     static rbf_port unit##_port_copy;                                                              \
     static rbf_flash unit##_flash_copy;                                                            \
@@ -142,11 +145,11 @@ typedef struct rbf_unit {
     const rbf_unit unit = {(rbf_link *)&unit##_link, unit##_work,    &unit##_port_copy,            \
                            &unit##_flash_copy,       unit##_entries, unit##_models,                \
                            RBF_COUNT_(__VA_ARGS__),  unit##_slots,   sizeof(unit##_any_slot),      \
-                           sizeof(unit##_any_work)}
+                           sizeof(unit##_any_work),  &unit##_linked}
 
 /* Declares a model for RBF_UNIT with no export, so with no contract, factory model or NAME_step:
  * for firmware that records the log from which its first model will be trained, or that runs any
- * model through rbf_models_live. */
+ * model through rbf_models_live. Its unit links every part of the library. */
 #define RBF_ANY_MODEL(name, slot_words, work_words)                                                \
     enum {                                                                                         \
         name##_slot_words = (slot_words),                                                          \
