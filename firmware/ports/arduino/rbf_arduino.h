@@ -19,8 +19,9 @@
 #define RBF_ARDUINO_PROGRAM_BYTES 1u
 #elif defined(ARDUINO_ARCH_ESP32)
 #define RBF_ARDUINO_NVS
-#define RBF_ARDUINO_BANK_BYTES                                                                     \
-    6144ul /* half of what the default NVS holds, if nothing else is in it */
+/* Half of what the default NVS holds. This size stands for a bank's share of the room that is
+ * there. */
+#define RBF_ARDUINO_BANK_BYTES 6144ul
 #define RBF_ARDUINO_PROGRAM_BYTES 256u
 #elif defined(ARDUINO_ARCH_RP2040) && !defined(ARDUINO_ARCH_MBED)
 #define RBF_ARDUINO_RP2040_FLASH

@@ -45,36 +45,34 @@ static bool erase_bank(void *, unsigned bank) {
 }
 
 #elif defined(RBF_ARDUINO_NVS)
+#include <algorithm>
 #include <nvs.h>
 #include <stdio.h>
 
-/* Each program unit is one key in the core's key-value store. One that is absent is erased, and
- * takes no room. So a default bank has keys for more than it promises: stored records may use them,
- * and a larger NVS has room for them. */
-static const uint32_t DEFAULT_BANK_SPAN = 16384;
+/* Each program unit is one numbered key in the core's key-value store. One that is absent is
+ * erased. A default bank is as large as the store has room for. Whatever that is, its mark has this
+ * key. */
+static const unsigned DEFAULT_MARK_KEY = 63;
 /* The store keeps one page spare. A unit takes 8 entries of 32 bytes, a header and an index, and
  * lies within a page. */
 static const size_t ENTRIES_PER_PAGE = 126, ENTRIES_PER_UNIT = PROGRAM_BYTES / 32 + 2;
 static nvs_handle_t entries;
+static unsigned mark_key;
 
 struct entry_key {
     char text[16];
-    entry_key(unsigned bank, uint32_t offset) {
-        snprintf(text, sizeof text, "%u.%u", bank, static_cast<unsigned>(offset / PROGRAM_BYTES));
+    entry_key(unsigned bank, unsigned number) {
+        snprintf(text, sizeof text, "%u.%u", bank, number);
     }
 };
 
-static bool open_banks() {
-    if (storage.bank_bytes == RBF_ARDUINO_BANK_BYTES) {
-        storage.bank_bytes = DEFAULT_BANK_SPAN;
-    }
-    return storage.bank_bytes % PROGRAM_BYTES == 0 &&
-           nvs_open("rbfhil", NVS_READWRITE, &entries) == ESP_OK;
+static unsigned key_at(uint32_t offset) {
+    return offset + PROGRAM_BYTES < storage.bank_bytes ? offset / PROGRAM_BYTES : mark_key;
 }
 
 /* A bank's equal share of the room that Wi-Fi and the sketch leave. A record that took more would
  * leave none for the one that is to replace it. */
-static uint32_t share_bytes() {
+static size_t units_in_share() {
     nvs_stats_t all;
     size_t own;
     if (nvs_get_stats(NULL, &all) != ESP_OK || nvs_get_used_entry_count(entries, &own) != ESP_OK) {
@@ -83,7 +81,34 @@ static uint32_t share_bytes() {
     const size_t pages = all.total_entries / ENTRIES_PER_PAGE - 1;
     const size_t units = pages * (ENTRIES_PER_PAGE / ENTRIES_PER_UNIT);
     const size_t taken = (all.used_entries - own) / ENTRIES_PER_UNIT;
-    return units > taken ? (units - taken) / storage.bank_count * PROGRAM_BYTES : 0;
+    return units > taken ? (units - taken) / storage.bank_count : 0;
+}
+
+/* With its mark. A record may have been stored when there was more room, and must still load. */
+static size_t units_in_longest_record() {
+    for (unsigned key = DEFAULT_MARK_KEY; key-- > 0;) {
+        for (unsigned bank = 0; bank < storage.bank_count; bank++) {
+            size_t length;
+            if (nvs_get_blob(entries, entry_key(bank, key).text, NULL, &length) == ESP_OK) {
+                return key + 2;
+            }
+        }
+    }
+    return 0;
+}
+
+static bool open_banks() {
+    if (storage.bank_bytes % PROGRAM_BYTES != 0 ||
+        nvs_open("rbfhil", NVS_READWRITE, &entries) != ESP_OK) {
+        return false;
+    }
+    mark_key = storage.bank_bytes / PROGRAM_BYTES - 1;
+    if (storage.bank_bytes == RBF_ARDUINO_BANK_BYTES) {
+        const size_t share = std::min<size_t>(units_in_share(), DEFAULT_MARK_KEY + 1);
+        storage.bank_bytes = PROGRAM_BYTES * std::max(share, units_in_longest_record());
+        mark_key = DEFAULT_MARK_KEY;
+    }
+    return true;
 }
 
 static bool read_bank(void *, unsigned bank, uint32_t offset, void *bytes, size_t count) {
@@ -93,7 +118,7 @@ static bool read_bank(void *, unsigned bank, uint32_t offset, void *bytes, size_
             size_t length = sizeof unit;
             memset(unit, 0xFF, sizeof unit);
             const esp_err_t error =
-                nvs_get_blob(entries, entry_key(bank, offset).text, unit, &length);
+                nvs_get_blob(entries, entry_key(bank, key_at(offset)).text, unit, &length);
             if (error != ESP_OK && error != ESP_ERR_NVS_NOT_FOUND) {
                 return false;
             }
@@ -104,15 +129,15 @@ static bool read_bank(void *, unsigned bank, uint32_t offset, void *bytes, size_
 }
 
 static bool program_bank(void *, unsigned bank, uint32_t offset, const void *bytes, size_t count) {
-    const bool is_mark = offset + PROGRAM_BYTES == storage.bank_bytes;
-    return (is_mark || offset + 2 * PROGRAM_BYTES <= share_bytes()) &&
-           nvs_set_blob(entries, entry_key(bank, offset).text, bytes, count) == ESP_OK &&
+    const unsigned key = key_at(offset);
+    return (key == mark_key || key + 2 <= units_in_share()) &&
+           nvs_set_blob(entries, entry_key(bank, key).text, bytes, count) == ESP_OK &&
            nvs_commit(entries) == ESP_OK;
 }
 
 static bool erase_bank(void *, unsigned bank) {
-    for (uint32_t offset = 0; offset < storage.bank_bytes; offset += PROGRAM_BYTES) {
-        const esp_err_t error = nvs_erase_key(entries, entry_key(bank, offset).text);
+    for (unsigned key = 0; key <= mark_key; key++) {
+        const esp_err_t error = nvs_erase_key(entries, entry_key(bank, key).text);
         if (error != ESP_OK && error != ESP_ERR_NVS_NOT_FOUND) {
             return false;
         }

@@ -119,9 +119,11 @@ esp_err_t nvs_get_blob(nvs_handle_t, const char *key, void *bytes, size_t *count
     if (!entries.count(key)) {
         return ESP_ERR_NVS_NOT_FOUND;
     }
-    assert(*count >= entries[key].size());
+    if (bytes != NULL) {
+        assert(*count >= entries[key].size());
+        memcpy(bytes, entries[key].data(), entries[key].size());
+    }
     *count = entries[key].size();
-    memcpy(bytes, entries[key].data(), *count);
     return ESP_OK;
 }
 esp_err_t nvs_set_blob(nvs_handle_t, const char *key, const void *bytes, size_t count) {
@@ -183,16 +185,18 @@ static uint32_t last_word(const rbf_flash *flash) {
     std::vector<rbf_word> words(4096);
     rbf_found found;
     rbf_store_load(flash, 0, words.data(), words.size(), &found);
-    return found.extent.image_words ? words[found.extent.image_words - 1].bits : 0;
+    return found.image_words ? words[found.image_words - 1].bits : 0;
 }
 
 /* A record that is stored can always be replaced by one of its size. */
 static void the_largest_nvs_record_takes(uint32_t bank_bytes) {
-    const rbf_flash *flash = rbf_arduino_storage();
     entries.clear();
+    const rbf_flash *flash = rbf_arduino_storage();
+    assert(flash->bank_bytes == bank_bytes);
     assert(!fills(flash, bank_bytes + RBF_ARDUINO_PROGRAM_BYTES, 1) && entries.empty());
     for (uint32_t version = 1; version < 5; version++) {
         assert(fills(flash, bank_bytes, version) && last_word(flash) == version);
+        assert(rbf_arduino_storage()->bank_bytes == bank_bytes && entries.count("0.63"));
     }
 }
 
@@ -205,6 +209,8 @@ static void a_released_nvs_record_beyond_the_share_stays() {
     const rbf_flash *flash = rbf_arduino_storage();
     assert(last_word(flash) == 7 && !fills(flash, 10240, 8) && last_word(flash) == 7);
     assert(fills(flash, 1024, 9) && last_word(flash) == 9);
+    assert(fills(flash, 1024, 10) && rbf_arduino_storage()->bank_bytes == RBF_ARDUINO_BANK_BYTES);
+    assert(last_word(flash) == 10);
 }
 
 int main() {

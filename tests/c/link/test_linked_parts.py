@@ -46,6 +46,10 @@ def test_a_fixed_point_thermometer_takes_at_most_14_000_bytes():
     assert parts_in(program) == set()
 
 
+def test_unoptimized_it_takes_about_half_of_the_60_kb_that_the_manual_leaves_an_f103c8():
+    assert bare_unit(HEAT, "float32", "m3", flags=("-O0",)).flash_bytes <= 34 * 1024
+
+
 def test_an_export_can_ask_for_more():
     assert parts_in(bare_unit(HEAT, "fixed", "m0plus", with_parts=["all"])) == set(MARKS)
     some = bare_unit(HEAT, "fixed", "m0plus", with_parts=["diff, Soak", "bench", "guard"])

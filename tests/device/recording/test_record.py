@@ -9,10 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from msgspec import structs
 
-from rbfhil.api import load_model
 from rbfhil.boards import emulate
+from rbfhil.cli.info import _listed
 from rbfhil.connect import open_device
 from rbfhil.data import read_table
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
@@ -25,7 +24,6 @@ from rbfhil.report.chart import axis_label
 from support.applications import build_application
 from support.full_disk import room_for
 from support.instruments import MockBalance, MockMeter, MockPrinter
-from support.link import store
 
 
 @pytest.fixture(scope="module")
@@ -289,14 +287,9 @@ def test_a_heading_has_its_unit_once(log, name, unit, heading):
     assert Log(log, [Signal(name, unit)], [], {}, force=False).columns[1] == heading
 
 
-def test_nor_do_other_labels_repeat_a_unit(cli, model_file):
+def test_nor_do_other_labels_repeat_a_unit():
     assert axis_label("cell, mV", "mV") == "cell, mV"
-    model = load_model(model_file)
-    named = structs.replace(model.inputs[0], name="cell (mV)", unit="mV")
-    with emulate("native") as emulator:
-        with open_device(port=emulator.port) as device:
-            store(device, replace(model, inputs=(named, *model.inputs[1:])))
-        assert "cell [mV]" in cli("info", "--port", emulator.port).stdout
+    assert _listed([Signal("cell (mV)", "mV")]) == "cell [mV]"
 
 
 def test_a_name_with_its_unit_and_one_without_are_one_column(log):
