@@ -46,7 +46,7 @@ extern const char thermometer_contract[64];
 /* For RBF_UNIT, with room for a model of 64 centers. */
 extern const rbf_export thermometer_export;
 enum {
-    thermometer_slot_words = 242,
+    thermometer_slot_words = 313,
     thermometer_work_words = 69,
     thermometer_history_words = 1
 };
