@@ -5,11 +5,12 @@
 
 #include <string.h>
 
-static const uint16_t PROGRAM_BYTES = RBF_ARDUINO_PROGRAM_BYTES;
 static rbf_flash storage;
 
 #if defined(RBF_ARDUINO_EEPROM)
 #include <avr/eeprom.h>
+
+static const uint16_t PROGRAM_BYTES = 1;
 
 /* Banks run down from the end, since sketches keep their own data from address 0. */
 static uint8_t *address_of(unsigned bank, uint32_t offset) {
@@ -49,6 +50,7 @@ static bool erase_bank(void *, unsigned bank) {
 #include <nvs.h>
 #include <stdio.h>
 
+static const uint16_t PROGRAM_BYTES = 256;
 /* Each program unit is one numbered key in the core's key-value store. One that is absent is
  * erased. A default bank is as large as the store has room for. Whatever that is, its mark has this
  * key. */
@@ -151,7 +153,7 @@ static bool erase_bank(void *, unsigned bank) {
 extern "C" uint8_t _FS_start;
 extern "C" char __flash_binary_end;
 
-static_assert(PROGRAM_BYTES == FLASH_PAGE_SIZE, "a program unit is one page");
+static const uint16_t PROGRAM_BYTES = FLASH_PAGE_SIZE;
 
 /* Banks run down from the file system, in room for the sketch that an upload does not reach. */
 static uintptr_t address_of(unsigned bank, uint32_t offset) {
@@ -207,6 +209,7 @@ const rbf_flash *rbf_arduino_storage(unsigned models, uint32_t bank_bytes) {
     storage.bank_count = 2 * models;
     storage.bank_bytes = bank_bytes;
 #if defined(RBF_ARDUINO_EEPROM) || defined(RBF_ARDUINO_NVS) || defined(RBF_ARDUINO_RP2040_FLASH)
+    static_assert(PROGRAM_BYTES == RBF_ARDUINO_PROGRAM_BYTES, "sketches size their banks by this");
     storage.program_bytes = PROGRAM_BYTES;
     storage.read = read_bank;
     storage.program = program_bank;

@@ -177,7 +177,6 @@ static bool fills(const rbf_flash *flash, uint32_t bank_bytes, uint32_t version)
     }
     std::vector<rbf_word> words(count, rbf_word{version});
     const rbf_label label = {};
-    changes_until_cut = 1000;
     return rbf_store_save(flash, 0, words.data(), {count, 0}, &label);
 }
 
@@ -225,6 +224,7 @@ int main() {
 
     assert(!rbf_arduino_storage(1, 1000));
     save_through_cuts(rbf_arduino_storage(2));
+    changes_until_cut = 1000000;
     a_released_nvs_record_beyond_the_share_stays();
     the_largest_nvs_record_takes(RBF_ARDUINO_BANK_BYTES);
     pages_of_others = 1;
