@@ -64,7 +64,7 @@ class Update:
         parts = [
             _words(self.forced, len(self.image), len(self.description)),
             _words(zlib.crc32(self.name.encode())),
-            label(self.contract, self.stamp),
+            label(self.contract.checksum, self.stamp),
             _words(len(unit), len(self.replaces)),
             to_bytes(self.image),
             pad_to_words(self.description),

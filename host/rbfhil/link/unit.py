@@ -96,6 +96,8 @@ class About:
     signals: Signals | None = None
     bank_words: int = 0
     """The longest record that its banks hold. Firmware without the feature BANKS gives 1."""
+    contract_checksum: int = 0
+    """Of the very text that the firmware holds, which may spell out a default. 0 if it has none."""
 
     @property
     def can_store(self) -> bool:
@@ -107,12 +109,12 @@ def push_id(image: Words) -> str:
     return f"{zlib.crc32(to_bytes(image)):08x}"
 
 
-def label(contract: Contract, stamp: Stamp | None) -> bytes:
+def label(contract_checksum: int, stamp: Stamp | None) -> bytes:
     """What goes with a commit."""
     if stamp is None:
-        return _LABEL.pack(contract.checksum, StampKind.NONE, 0, b"")
+        return _LABEL.pack(contract_checksum, StampKind.NONE, 0, b"")
     kind, seconds = StampKind[stamp.kind.upper()], max(0, int(stamp.time.timestamp()))
-    return _LABEL.pack(contract.checksum, kind, seconds, stamp.id.encode())
+    return _LABEL.pack(contract_checksum, kind, seconds, stamp.id.encode())
 
 
 def read_status(condition: Condition, described: Provenance | None) -> LiveStatus:
@@ -159,4 +161,10 @@ def read_about(data: bytes) -> About:
         any(SignalKind.RESTARTABLE in kind for kind, _ in found),
     )
     contract = Contract.decode(data[_ABOUT.size : table]) if contract_bytes else None
-    return About(name, contract, signals if found else None, bank_words)
+    return About(
+        name,
+        contract,
+        signals if found else None,
+        bank_words,
+        zlib.crc32(data[_ABOUT.size : table]),
+    )
