@@ -102,9 +102,8 @@ class Device(Holdings):
         data = b""
         if self._is_unit and self._network is not None:
             self.check_contract(self._network.model)
-            data = label(
-                self._about().contract_checksum or Contract.of(self._network.model).checksum, stamp
-            )
+            declared = self._about().contract_checksum
+            data = label(declared or Contract.of(self._network.model).checksum, stamp)
         if not force:
             self.check_replaceable()
         if anchor and (network := self._network):

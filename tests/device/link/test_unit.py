@@ -30,6 +30,7 @@ from support.applications import (
     HEAT,
     SOC,
     build_application,
+    build_lone_unit,
     build_small_unit,
     shifted,
 )
@@ -115,17 +116,28 @@ def test_the_host_says_what_breaks_the_contract_and_the_device_refuses_it(start,
     with start(with_parts="fixed") as device:
         with pytest.raises(InputError, match=words):
             store(device, model)
-        for data in b"", label(Contract.of(compile_model(model).model), None):
+        for data in b"", label(Contract.of(compile_model(model).model).checksum, None):
             with pytest.raises(InputError, match="refused to commit: its application"):
                 device.call(messages.Commit(data))
         assert charge(device) == charge_by(SOC)
+
+
+def test_a_contract_that_spells_out_a_default_is_the_same_contract(monkeypatch):
+    """The second release wrote it so under Python 3.10."""
+    encode = Contract.encode
+    with monkeypatch.context() as patch:
+        patch.setattr(Contract, "encode", lambda self: encode(self)[:-1] + b',"wrapping":[]}')
+        firmware = build_lone_unit(HEAT)
+    with open_device(qemu="native", firmware=firmware) as device:
+        store(device, shifted(HEAT, 1))
+        assert same_bits(device.live_model(), shifted(HEAT, 1))
 
 
 def test_no_checksum_gets_a_model_of_another_shape_past_the_device(start):
     with start() as device:
         device.load(HEAT)
         with pytest.raises(InputError, match="refused to commit"):
-            device.call(messages.Commit(label(device.contract, None)))
+            device.call(messages.Commit(label(device.contract.checksum, None)))
 
 
 def test_new_firmware_with_another_contract_is_told_why_and_keeps_the_record(start):
