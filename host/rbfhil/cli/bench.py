@@ -92,7 +92,7 @@ def _add_memory(
 ) -> None:
     flash = [f"{cost.model_flash_bytes:,} bytes for the model"]
     facts["kernel_flash_bytes"] = None
-    if device:
+    if device and device.info.board:
         try:
             kernel = kernel_flash_bytes(device.info.board, network.model)
             facts["kernel_flash_bytes"] = kernel

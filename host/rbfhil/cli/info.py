@@ -109,7 +109,8 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
     """One of the unit's models, as facts and as lines."""
     device.select(name)
     status, contract = device.status(), device.contract
-    warnings = [status.warning] if status.warning else []
+    warning = device.why_dormant() if status.has_dormant_model else status.warning
+    warnings = [warning] if warning else []
     try:
         live = device.live_model()
         outline = _outline(live) if live else None
@@ -173,6 +174,8 @@ def _obstacle(device: Device, live: Model | None) -> tuple[str | None, str | Non
         return None, None
     if found := live and service.obstacle_to(compile_model(live)):
         return found, OBSTACLES[found]
+    if (status := device.status()).has_dormant_model or status.warning:
+        return None, "nothing is saved, as that would hide what is in flash"
     if (last := service.last_obstacle) and last != "none":
         return last, f"at the last sample, {OBSTACLES[last]}"
     return None, None

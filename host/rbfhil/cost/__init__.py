@@ -18,7 +18,7 @@ from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.protocol.messages import Measure, Mode
+from rbfhil.protocol.messages import FeatureFlag, Measure, Mode
 
 SAMPLES = 100
 RULES: tuple[Rule, ...] = ("lms", "nlms")
@@ -102,6 +102,8 @@ def cost_of(network: Network, device: Device | None, core: Core | None) -> Cost:
 def measure(network: Network, device: Device, rule: Rule | None = None) -> Count:
     """One prediction through the public call; with `rule`, one prediction and its update."""
     device.info.check_parts(frozenset({"bench"}))
+    if FeatureFlag.COST not in device.info.features:
+        raise InputError("the firmware does not offer that: its `rbf_port` has no `measure`")
     inputs, targets = samples_for(network)
     rows = inputs if rule is None else np.hstack([inputs, targets])
     mode = Mode(0) if rule is None else Mode.LEARN

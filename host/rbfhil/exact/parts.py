@@ -94,7 +94,7 @@ def parts_behind(model: Model) -> Parts:
     """What any unit that was built for this model has, whichever release built it."""
     pulled = model.training.get(_PULLED_PARTS)
     if isinstance(pulled, list):
-        return frozenset(name for name in BITS if name in pulled) | parts_of(model)
+        return frozenset(name for name in BITS if name in pulled)
     return unit_parts(model) - (_RANGE if model.version < 3 else frozenset())
 
 

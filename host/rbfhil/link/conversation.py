@@ -111,6 +111,7 @@ class Conversation:
         if found := Contract.of(compile_model(model).model).differences_from(self.contract):
             raise InputError(
                 f"the unit's application can't run this model as {self.name!r}: {'; '.join(found)}"
+                ". `rbfhil pull` the unit's model, and train `--like` that file"
             )
 
     def status(self) -> LiveStatus:

@@ -1,9 +1,11 @@
 """Reads the live and the stored models of a device, and judges what may replace them."""
 
 import zlib
+from contextlib import suppress
 
 from rbfhil.errors import DeviceError, InputError
 from rbfhil.exact.compiler import compile_model, decompile, describe
+from rbfhil.exact.parts import parts_of, to_ask_for
 from rbfhil.exact.prediction import RunnableModel
 from rbfhil.link.banks import StoredRecord, read_records
 from rbfhil.link.batches import to_bytes, to_words
@@ -83,12 +85,21 @@ class Holdings(Conversation):
             raise DeviceError("the model in the unit's flash no longer reads back")
         return records[0]
 
+    def why_dormant(self) -> str:
+        """Why the unit does not run the model in its flash, with the remedy for a missing part."""
+        why = self.status().warning or "the application runs the factory model instead"
+        with suppress(InputError):  # The record may be beyond this firmware, or this rbfhil.
+            model = self.stored_model()
+            if model and (missing := ",".join(to_ask_for(parts_of(model) - self.info.parts))):
+                return f"{why}. Firmware whose model is exported `--with {missing}` would run it"
+        return why
+
     def check_replaceable(self) -> None:
         """Refuse, in words, to go on where flash holds a model that the unit does not run."""
         status = self.status()
         if not status.has_dormant_model:
             return
-        why = status.warning or "the application runs the factory model instead"
+        why = self.why_dormant()
         if not self.gives_records:
             raise InputError(
                 f"this would lose the model in the unit's flash, which may be a calibration: {why}"

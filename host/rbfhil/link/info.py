@@ -155,8 +155,9 @@ class DeviceInfo:
                 )
         if learner is not None and not self.holds(learner):
             raise TooBigError(
-                f"the model is too big for {learner.rule} on {board}: that needs "
-                f"{4 * len(learner.state)} bytes, and there are {4 * self.state_words}"
+                f"the model is too big for {learner.rule}{' under a guard' * learner.guarded} on "
+                f"{board}: that needs {4 * len(learner.state)} bytes, and the firmware's "
+                f"`rbf_port.state` has {4 * self.state_words}"
             )
 
     def _check_version(self, network: Network, learner: Learner | None) -> None:

@@ -47,7 +47,7 @@ def in_formats(model: Model, recipe: Recipe) -> Model:
     """With the fixed-point formats of the model that it is to be like, if that has any."""
     if not (recipe.like and recipe.is_fixed):
         return model
-    kept = compile_model(recipe.like).model.fixed
+    kept = compile_model(recipe.like, "fixed").model.fixed
     assert kept
     formats = structs.replace(kept, steps=choose_steps(model, kept.input_bits))
     return replace(model, arithmetic="fixed", fixed=formats)
@@ -58,5 +58,5 @@ def kept_like(model: Model, like: Model) -> Model:
     own, other = model.sample_period, like.sample_period
     if model.needs_sample_period and (not (own and other) or is_same_period(own, other)):
         model = replace(model, sample_period=other)
-    refuse_unlike(model, like)
+    refuse_unlike(model, compile_model(like, model.arithmetic).model)
     return model

@@ -155,8 +155,8 @@ class Recipe(ClassicRecipe):
             raise InputError("give centers or core, not both: the core's budget chooses the size")
         if self.like and (self.filters or self.period):
             raise InputError("--like keeps the other model's filters and periods")
-        if self.like and self.arithmetic not in (None, self.like.arithmetic):
-            raise InputError(f"--like keeps the arithmetic, which is {self.like.arithmetic}")
+        if self.like and self.like.arithmetic == "fixed" and self.arithmetic == "float32":
+            raise InputError("--like keeps the arithmetic, which is fixed")
         for first, second in (("sigma", "width"), ("goal", "placement")):
             if len(self._given(first, second)) == 2:
                 raise InputError(f"give {first} or {second}, not both")

@@ -68,7 +68,7 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         signals: list[Input | Output] = [*like.inputs, *like.outputs]
         periods = {item.name: item.period for item in signals if item.period}
         if not chains:
-            chains = [feature.chain for feature in like.features]
+            chains = _chains_like(like, recipe)
         elif not recipe.may_use("projection"):
             raise InputError(
                 "--like can add no stages to a model that has none. If the unit was exported "
@@ -83,6 +83,23 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         pairs = zip(outputs, like.outputs, strict=True)
         outputs = [structs.replace(new, period_start=old.period_start) for new, old in pairs]
     return SignalPath.of(data, inputs, outputs, chains)
+
+
+def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:
+    """A pulled model may have stages that its unit's present firmware does not link."""
+    chains = [feature.chain for feature in like.features]
+    if not recipe.may_use("log"):  # The one stage that the Gaussians can stand in for.
+        chains = [
+            Chain(each.input, tuple(s for s in each.stages if s.routine != "log"))
+            for each in chains
+        ]
+    used = {stage.routine for chain in chains for stage in chain.stages}
+    if missing := sorted(part for part in used if not recipe.may_use(part)):
+        raise InputError(
+            f"the model for --like needs {', '.join(missing)}, which its unit is built without: "
+            f"export the firmware's model again `--with {','.join(missing)}`"
+        )
+    return list(dict.fromkeys(chains))
 
 
 def _scored(rows: Rows, trained: Trained, data: TrainingSet) -> TrainingRecord:

@@ -135,3 +135,27 @@ def test_a_part_brings_all_that_it_is_built_on():
         assert with_bases(with_bases([part])) == with_bases([part])
     with pytest.raises(InputError, match="no part 'logs': there are float32, "):
         unit_parts(HEAT, ["logs"])
+
+
+def test_firmware_that_drops_a_stored_models_part_names_it_and_like_does_without(cli, tmp_path):
+    counts, state, pulled = np.geomspace(500, 3500, 60), tmp_path / "unit", tmp_path / "pulled.json"
+    with (
+        emulate("native", firmware=build_lone_unit(HEAT, with_parts="log"), state=state) as before,
+        open_device(port=before.port) as device,
+    ):
+        push(LOGGED_HEAT, device, backups=tmp_path)
+    with emulate("native", firmware=build_lone_unit(HEAT), state=state) as after:
+        assert "exported `--with log` would run it" in cli("info", "--port", after.port).output
+        assert cli("pull", "--port", after.port, "-o", pulled).exit_code == 0
+        model = fit(counts, 10 * np.log(counts), like=load_model(pulled))
+        with open_device(port=after.port) as device:
+            assert push(model, device, backups=tmp_path, force=True).backup
+
+
+def test_like_takes_the_formats_of_an_export_in_fixed_point(port, tmp_path):
+    counts = np.linspace(500, 3500, 40)
+    model = fit(counts, counts / 1000, like=HEAT, arithmetic="fixed")  # Alone, it has finer steps.
+    with open_device(port=port) as device:
+        device.check_contract(model)
+        with pytest.raises(InputError, match="train `--like` that file"):
+            device.check_contract(replace(model, fixed=None))

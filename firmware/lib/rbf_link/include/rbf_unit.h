@@ -99,7 +99,7 @@ typedef struct rbf_models {
     const struct rbf_unit *unit;
     const rbf_export *exported;
     const rbf_snapshots *snapshots;
-    const uint32_t *service_counts;
+    uint32_t *service_counts;
     rbf_slot *staged; /* whichever of the first model's `views` is not live */
     rbf_slot views[2];
     bool (*could_learn_staged)(const struct rbf_models *models); /* NULL without a service */
