@@ -26,7 +26,14 @@ FUZZING = [
     f"-fsanitize-coverage-ignorelist={PROGRAMS}/unguided.txt",
     *SANITIZERS,
 ]
-WATCHED = ["rbf_open_linked", "rbf_any_predict", "rbf_rules_update", "rbf_lms", "rbf_lms_fixed"]
+WATCHED = [
+    "rbf_open_linked",
+    "rbf_any_predict",
+    "rbf_rules_update",
+    "rbf_rules_direct",
+    "rbf_lms",
+    "rbf_lms_fixed",
+]
 
 # The programs play the host, so they see the link's own headers too.
 INCLUDES = [f"-I{folder}" for folder in [*LIBRARIES.glob("*/include"), LIBRARIES / "rbf_link/src"]]

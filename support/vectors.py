@@ -74,7 +74,7 @@ DIGEST = soak_digest(9, 100, 3)
 CONVERSATION = [
     (
         Body(1, b"", m.Hello()),
-        Body(0x81, words(1, 108, 400, 64, 0) + TEXTS, m.Identity(1, 108, 400, 64, 0, TEXTS)),
+        Body(0x81, words(1, 236, 400, 64, 0) + TEXTS, m.Identity(1, 236, 400, 64, 0, TEXTS)),
     ),
     (Body(8, words(0, 22.0), m.RunRequest(0, words(22.0))), refused(7)),
     (Body(4, words(0, 0) + IMAGE, m.Write(0, 0, IMAGE)), done(0x84)),

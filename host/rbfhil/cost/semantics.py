@@ -87,8 +87,11 @@ class State:
         if value is not None and size == 4 and address % 4 == 0:
             self.memory[address] = value
             return
-        self.memory.pop(address & ~3, None)
-        self.memory.pop((address + size - 1) & ~3, None)
+        for start in {address & ~3, (address + size - 1) & ~3}:
+            if (word := self.memory.pop(start, None)) is not None:  # Its other bytes stay known.
+                for place, byte in enumerate(word.to_bytes(4, "little"), start):
+                    if not address <= place < address + size:
+                        self.loose_bytes[place] = byte
         if value is not None:
             self.loose_bytes.update(enumerate(value.to_bytes(4, "little")[:size], address))
 

@@ -155,12 +155,19 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
         )
     range_words, axes_words = _room_for_range(network)
     count_words = int(model.keeps_state and not model.warm_up)  # For a later model's warm-up.
-    # Learning in service keeps a copy of the parameters that it started from.
-    image_and_anchor = largest.image_words + anchor_words(largest)
+    # Learning in service keeps a copy of the parameters that it started from. Few units learn, so
+    # they pay for that only at the model's own size.
+    learning = len(network.image) + anchor_words(network.layout)
+    image_words = max(largest.image_words, learning)
+    larger = (replace(network.layout, centers=count) for count in range(own, centers + 1))
+    learnable = [
+        each.centers for each in larger if each.image_words + anchor_words(each) <= image_words
+    ]
     description = len(pad_to_words(describe(model))) // 4 + _SPARE_DESCRIPTION_WORDS
     return {
         "centers": centers,
-        "slot_words": image_and_anchor + range_words + description + axes_words,
+        "centers_to_learn": max(learnable),
+        "slot_words": image_words + range_words + description + axes_words,
         "work_words": largest.work_words + len(network.history) + count_words,
         "history_words": max(network.history_words + count_words, 1),
     }

@@ -4,6 +4,7 @@
 #include "unit.h"
 
 #include "rbf_crc.h"
+#include "rbf_kernel.h"
 
 #include <string.h>
 
@@ -93,7 +94,23 @@ rbf_status __wrap_rbf_rules_update(const rbf_rules *rules, rbf_model *model,
                         __real_rbf_rules_update(rules, model, learner, outputs, targets, work));
 }
 
-/* A request to measure calls the next two directly. */
+/* A request to measure calls the rules directly. */
+
+rbf_rule_update *__real_rbf_rules_direct(const rbf_rules *, const rbf_model *, rbf_rule);
+static rbf_rule_update *direct_update;
+
+static rbf_status watch_direct_update(rbf_model *model, const rbf_learner *learner,
+                                      const rbf_word *outputs, const rbf_word *targets,
+                                      rbf_word *work) {
+    require_validated(model);
+    return after_update(model, direct_update(model, learner, outputs, targets, work));
+}
+
+rbf_rule_update *__wrap_rbf_rules_direct(const rbf_rules *rules, const rbf_model *model,
+                                         rbf_rule rule) {
+    direct_update = __real_rbf_rules_direct(rules, model, rule);
+    return direct_update != NULL ? watch_direct_update : NULL;
+}
 
 rbf_status __wrap_rbf_lms(rbf_model *model, float rate, const float *outputs, const float *targets,
                           const rbf_word *work) {

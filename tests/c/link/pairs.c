@@ -42,12 +42,14 @@ static rbf_word slots[(MOST + 1u) * left_slot_words];
 static rbf_port port;
 static rbf_flash flash = {0, BANK_BYTES, 4, read_bank, program, erase, NULL};
 static rbf_unit unit;
+RBF_DEFINE_LINKED_(linked, RBF_EVERY_PART);
 
 static uint32_t contract_checksum(char name) {
     return name == 'r' ? 'l' : (uint32_t)tolower(name);
 }
 
 static void boot(const char *firmware) {
+    unit.linked = &linked;
     unit.port = &port;
     unit.flash = &flash;
     unit.entries = entries;
@@ -66,6 +68,7 @@ static void boot(const char *firmware) {
             exports[i].factory = NULL;
         }
         entries[i].exported = &exports[i];
+        entries[i].work_words = left_work_words;
     }
     operations = 0;
     last_operation = UINT_MAX;

@@ -51,9 +51,10 @@ TIGHT = record_words(with_centers(16)) + 4
 def firmwares(tmp_path_factory):
     """As exported, and with a slot that is tight."""
     project = shutil.copytree(SOURCE, tmp_path_factory.mktemp("learner") / "application")
-    export(FACTORY, project / "src", name="heat", unit=True)
+    export(FACTORY, project / "src", name="heat", unit=True, room=24)
     built = {"exported": build("native", project=project)}
     header = project / "src" / "heat.h"
+    assert "24 centers, or 16 if it learns" in header.read_text()
     header.write_text(re.sub(r"(?<=heat_slot_words = )\d+", str(TIGHT), header.read_text()))
     return built | {"tight": build("native", project=project)}
 

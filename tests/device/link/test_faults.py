@@ -117,10 +117,10 @@ def test_a_reset_in_mid_run_never_passes(testbed, device, lesson):
 
 def test_a_reset_in_mid_commit_says_that_either_model_may_be_live(testbed, device):
     device.load(MODEL)
-    device.check_contract(MODEL)  # So that the next request is the commit itself.
+    device.check_contract(MODEL)  # With `force`, the next request is then the commit itself.
     testbed.reset()
     with pytest.raises(ConnectionLostError, match="the old model or the new one"):
-        device.commit()
+        device.commit(force=True)
 
 
 def test_a_board_that_restarts_when_its_port_opens_is_waited_for(testbed, line, lesson):

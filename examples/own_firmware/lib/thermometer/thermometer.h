@@ -43,10 +43,10 @@ extern const rbf_word thermometer_record[THERMOMETER_RECORD_WORDS];
 #define THERMOMETER_CONTRACT_CHECKSUM UINT32_C(0x7073B37C)
 extern const char thermometer_contract[64];
 
-/* For RBF_UNIT, with room for a model of 64 centers. */
+/* For RBF_UNIT, with room for a model of 64 centers, or 48 if it learns in service. */
 extern const rbf_export thermometer_export;
 enum {
-    thermometer_slot_words = 313,
+    thermometer_slot_words = 242,
     thermometer_work_words = 69,
     thermometer_history_words = 1
 };

@@ -173,8 +173,9 @@ static bool open_stages(rbf_model *model, const path_tables *tables) {
     return history < UINT16_MAX && tables->signature->bits;
 }
 
-static bool open_path(rbf_model *model, const rbf_word *image, size_t words, uint32_t arithmetic,
-                      const struct rbf_range *range, const struct rbf_signal_path *path) {
+FOR_SIZE static bool open_path(rbf_model *model, const rbf_word *image, size_t words,
+                               uint32_t arithmetic, const struct rbf_range *range,
+                               const struct rbf_signal_path *path) {
     if (words < HEADER_WORDS || stage_count(image) > RBF_MAX_STAGES) {
         return false;
     }
@@ -209,8 +210,8 @@ static bool open_warm_up(rbf_model *model, const struct rbf_signal_path *warming
     return true;
 }
 
-static rbf_status open_in(const rbf_kernel *kernel, uint32_t arithmetic, rbf_model *model,
-                          const rbf_word *image, size_t words) {
+FOR_SIZE static rbf_status open_in(const rbf_kernel *kernel, uint32_t arithmetic, rbf_model *model,
+                                   const rbf_word *image, size_t words) {
     const struct rbf_range *range = has_range(image, words) ? kernel->range : NULL;
     return open_path(model, image, words, arithmetic, range, kernel->path) &&
                    open_warm_up(model, kernel->warming_path)
