@@ -10,10 +10,11 @@ from rbfhil.boards import emulate
 from rbfhil.calibrate import Record, Terms, calibrate, load_laboratory, load_record, roll_back
 from rbfhil.calibrate import updates as _updates
 from rbfhil.calibrate.keeping import Kept, push
+from rbfhil.calibrate.pushes import push_factory
 from rbfhil.connect import ConnectedDevice as Device
 from rbfhil.connect import open_device
 from rbfhil.data import read_samples
-from rbfhil.deploy import Pushed, push_factory
+from rbfhil.deploy import Pushed
 from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError
 from rbfhil.exact.network import Learning
 from rbfhil.exact.prediction import Prediction, predict

@@ -1,6 +1,7 @@
 """Copies of what a unit holds, made before it is replaced."""
 
 import re
+from dataclasses import replace
 from datetime import datetime, timezone
 from itertools import count
 from pathlib import Path
@@ -8,12 +9,26 @@ from pathlib import Path
 import msgspec
 
 from rbfhil.errors import InputError
+from rbfhil.exact.compiler import compile_model
 from rbfhil.files import write_atomically
 from rbfhil.link.device import Device
-from rbfhil.link.unit import Stamp
+from rbfhil.link.unit import Stamp, is_calibration, push_id
 from rbfhil.model.file import save_model
 from rbfhil.model.model import Model
 from rbfhil.protocol.messages import Origin
+
+_SOURCE_KEY = "backup_of"
+
+
+class BackupSource(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where a backup's model was, in its file's notes."""
+
+    unique_id: str
+    name: str
+    checksum: str
+    """Of the model, so that one which was edited is not taken for it."""
+    stamp: Stamp | None = None
+    anchor: tuple[int, ...] = ()
 
 
 class SetAside(msgspec.Struct, frozen=True):
@@ -31,11 +46,25 @@ def name_ending(device: Device) -> str:
     return "-" + re.sub(r"\W", "_", device.name) if device.info.model_count > 1 else ""
 
 
-def back_up(model: Model, device: Device, folder: Path) -> str:
-    """Gives the name of the new file."""
-    path = _new_path(device, folder, ".json")
-    save_model(model, path)
-    return path.name
+def has_own_id(device: Device) -> bool:
+    """Units with a blank id can't be told apart."""
+    unique_id = device.info.unique_id
+    return device.info.emulated or unique_id.lower().strip("0") not in ("", "f" * len(unique_id))
+
+
+def back_up(live: Model, device: Device, folder: Path, stamp: Stamp | None = None) -> str:
+    """Gives the name of the new file. `stamp` is for a unit that lacks the one which it is due."""
+    return _save(live, device, folder, stamp or device.status().stamp, device.live_anchor())
+
+
+def calibration_in(model: Model, device: Device) -> BackupSource | None:
+    """If the model is a backup of this very unit's calibration, what goes back with it."""
+    try:
+        source = msgspec.convert(model.training.get(_SOURCE_KEY), BackupSource)
+    except (msgspec.ValidationError, InputError):  # The notes are free-form.
+        return None
+    is_own = (source.unique_id, source.name, source.checksum) == _identity(model, device)
+    return source if is_own and has_own_id(device) and is_calibration(source.stamp) else None
 
 
 def set_aside(device: Device, folder: Path) -> SetAside | None:
@@ -53,7 +82,8 @@ def set_aside(device: Device, folder: Path) -> SetAside | None:
     except InputError:
         model = None
     if model is not None:
-        return SetAside(stood_in, back_up(model, device, folder), record.stamp, record.checksum)
+        name = _save(model, device, folder, record.stamp)
+        return SetAside(stood_in, name, record.stamp, record.checksum)
     path = _new_path(device, folder, ".bin")
     write_atomically(path, record.data)
     return SetAside(stood_in, path.name, record.stamp, record.checksum)
@@ -71,6 +101,19 @@ def put_back(device: Device, aside: SetAside) -> bool:
     if checksums()[1:] == [aside.checksum]:
         device.withdraw(then_factory=aside.factory_stood_in)
     return checksums()[:1] == [aside.checksum]
+
+
+def _identity(model: Model, device: Device) -> tuple[str, str, str]:
+    return device.info.unique_id, device.name, push_id(compile_model(model).image)
+
+
+def _save(
+    model: Model, device: Device, folder: Path, stamp: Stamp | None, anchor: tuple[int, ...] = ()
+) -> str:
+    source = msgspec.to_builtins(BackupSource(*_identity(model, device), stamp, anchor))
+    path = _new_path(device, folder, ".json")
+    save_model(replace(model, training={_SOURCE_KEY: source}), path)
+    return path.name
 
 
 def _new_path(device: Device, folder: Path, suffix: str) -> Path:

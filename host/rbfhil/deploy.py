@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 from platformdirs import user_data_path
 
-from rbfhil.backups import SetAside, back_up, name_ending, put_back, set_aside
+from rbfhil.backups import SetAside, back_up, calibration_in, name_ending, put_back, set_aside
 from rbfhil.errors import (
     OLD_OR_NEW,
     UNCHANGED,
@@ -30,7 +30,7 @@ from rbfhil.files import PathLike, write_atomically
 from rbfhil.link.device import Device
 from rbfhil.link.errors import LinkError
 from rbfhil.link.service import OBSTACLES
-from rbfhil.link.unit import LiveStatus, Stamp, push_id
+from rbfhil.link.unit import LiveStatus, Stamp, is_calibration, is_protected, push_id
 from rbfhil.model.contract import Contract
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic, Model
@@ -58,6 +58,10 @@ class Pushed:
     """It replaced a stored model that the firmware neither ran nor could give for a backup."""
     not_learning: str | None = None
     """Why the unit can't learn this model in service, if it is meant to."""
+    restored: Stamp | None = None
+    """The calibration that came back with a backup."""
+    record: Path | None = None
+    """Where the unit's records tell of the calibration that it lost or has back."""
 
 
 class UndoneError(CheckFailedError):
@@ -147,6 +151,7 @@ def push(
     backups: PathLike | None = None,
     force: bool = False,
     progress: Progress = silent,
+    unstamped: Stamp | None = None,
 ) -> Pushed:
     """Verify `model` on the device, save the model that it replaces, and make it live.
 
@@ -154,13 +159,13 @@ def push(
     be lost, at a stored model that the unit does not run, and at a live model with another
     contract. If the model fails a check once it is live, the unit is put back as it was and
     UndoneError is raised. A push that was interrupted is finished by the next one with the same
-    `backups`.
+    `backups`. `unstamped` is the stamp that records give the live model, where the unit lacks it.
     """
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)
         model = compile_model(device.info.runnable(model), arithmetic).model
-        work = _Push(model, device, backups, progress)
+        work = _Push(model, device, backups, progress, unstamped)
     with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 
@@ -172,11 +177,9 @@ def push_factory(
     backups: PathLike | None = None,
     force: bool = False,
     progress: Progress = silent,
+    unstamped: Stamp | None = None,
 ) -> Pushed:
-    """As `push`, for the model that is compiled into the firmware.
-
-    The unit stores "no model" and not a copy, so it follows later firmware's factory model too.
-    """
+    """As `push`, for the model that is compiled into the firmware. The unit stores "no model"."""
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)
@@ -185,7 +188,7 @@ def push_factory(
                 "the unit's firmware has no factory model to go back to. "
                 "`rbfhil export --unit` gives firmware one"
             )
-        work = _Push(None, device, backups, progress)
+        work = _Push(None, device, backups, progress, unstamped)
     with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 
@@ -196,11 +199,18 @@ def backup_folder(device: Device, backups: PathLike | None = None) -> Path:
 
 class _Push:
     def __init__(
-        self, model: Model | None, device: Device, backups: PathLike | None, progress: Progress
+        self,
+        model: Model | None,
+        device: Device,
+        backups: PathLike | None,
+        progress: Progress,
+        unstamped: Stamp | None,
     ) -> None:
         """With no `model`, it is the factory's, which a unit shows only once it is live."""
         self._model, self._device, self._progress = model, device, progress
         self._to_factory = model is None
+        self._unstamped = unstamped
+        self._source = calibration_in(model, device) if model else None
         self._folder = backup_folder(device, backups)
         self._note_path = self._folder / f"push{name_ending(device)}.unfinished"
         self._note = _Note(None, None, built_in=False)
@@ -226,9 +236,9 @@ class _Push:
             device.check_room_to_learn(model)
         if not force:
             device.check_replaceable()
-        stamp = _stamp_for(
-            model, None if self._note.aside else self._earlier, self._note.stamp, force
-        )
+        restored = self._source.stamp if self._source else None
+        earlier = None if self._note.aside else self._earlier
+        stamp = _stamp_for(model, earlier, self._unstamped or self._note.stamp, force, restored)
         verdict = None if model is None else verify(model, device, progress=self._progress)
         if verdict is not None and not verdict:
             raise CheckFailedError(f"nothing was stored, because {verdict.failure}")
@@ -244,11 +254,14 @@ class _Push:
             verdict = self._verify_factory_model()
         not_learning = self._why_not_learning()
         self._finish(checked)
-        old, aside = self._note.stamp, self._note.aside
-        lost = old if old and old.kind == "calibration" and old != stamp else None
+        old, aside = self._unstamped or self._note.stamp, self._note.aside
+        lost = old if is_protected(old) and old != stamp else None
+        restored = restored if stamp == restored and device.keeps_stamps else None
         was_live = unchanged and same_bits(self._model, live)
         unsaved = aside is not None and aside.backup is None
-        return Pushed(verdict, self._backup, checked, was_live, lost, unsaved, not_learning)
+        return Pushed(
+            verdict, self._backup, checked, was_live, lost, unsaved, not_learning, restored
+        )
 
     def _why_not_learning(self) -> str | None:
         assert self._model
@@ -265,11 +278,11 @@ class _Push:
         if aside := set_aside(self._device, self._folder):
             note = replace(note, aside=aside, backup=aside.backup, stamp=aside.stamp)
         elif live is not None:
-            backup = back_up(live, self._device, self._folder)
+            backup = back_up(live, self._device, self._folder, self._unstamped)
             note = note if resumed else replace(note, backup=backup)
         if stamp is None:
             note = replace(note, to_factory=True)
-        elif stamp.kind == "push":
+        elif stamp.kind == "push" or stamp != note.stamp or note.aside:
             note = replace(note, pushed=(*note.pushed, stamp))
         self._note = note
         self._save(failure=None, kept=False)
@@ -283,7 +296,8 @@ class _Push:
             else:
                 ours = status.stamp in note.pushed
             ours = ours or (note.to_factory and status.is_as_new)
-            if ours and (not note.kept or self._is_wanted(live, status)):
+            stays = note.kept or is_protected(self._unstamped or status.stamp)
+            if ours and (not stays or self._is_wanted(live, status)):
                 earlier = None if note.aside else note.backup
                 self._earlier = load_model(self._folder / earlier) if earlier else None
                 self._note = note
@@ -304,13 +318,17 @@ class _Push:
             if self._model is None:
                 device.revert(force=True)
             else:
-                stays = stamp == self._note.stamp and not aside  # The anchor goes with the stamp.
-                device.commit(stamp, force=True, anchor=self._note.anchor if stays else ())
+                device.commit(stamp, force=True, anchor=self._anchor_with(stamp))
         except RbfhilError as error:
             if not any(isinstance(each, LinkError) for each in (error, error.__context__)):
                 self.state = before  # The unit refused it.
             raise
         self._tell("The new model is live, but its checks did not finish", _RERUN)
+
+    def _anchor_with(self, stamp: Stamp | None) -> tuple[int, ...]:
+        if stamp == self._note.stamp and not self._note.aside:
+            return self._note.anchor
+        return self._source.anchor if self._source and stamp == self._source.stamp else ()
 
     def _verify_factory_model(self) -> Verdict:
         """Only after the live check: staging overwrites the earlier model, which an application
@@ -378,7 +396,7 @@ class _Push:
 
     def _tell(self, state: str, advice: str = "") -> None:
         stamp = self._note.stamp
-        source = f", from the {stamp}," if stamp and stamp.kind == "calibration" else ""
+        source = f", from the {stamp}," if is_calibration(stamp) else ""
         saved = f"The earlier model{source} is saved as {self._backup}" if self._backup else ""
         self.state = ". ".join(filter(None, [state, saved, advice]))
 
@@ -388,19 +406,28 @@ def _checksum(model: Model) -> str:
 
 
 def _stamp_for(
-    model: Model | None, previous: Model | None, old: Stamp | None, force: bool
+    model: Model | None,
+    previous: Model | None,
+    old: Stamp | None,
+    force: bool,
+    own: Stamp | None,
 ) -> Stamp | None:
-    """The factory model has none."""
-    if previous is not None and old is not None and old.kind == "calibration":
+    """The factory model has none. A backup may bring its `own`."""
+    if previous is not None and is_protected(old):
         if same_bits(model, previous):
             return old
+        if not (force or is_calibration(old)):
+            raise InputError(
+                f"this would lose the model of the unit's {old}, which may be its calibration. "
+                "Run that command again to finish it. --force replaces it all the same"
+            )
         if not force:
             keep = "--keep-calibration fits its points to the new model. " * (model is not None)
             raise InputError(
                 f"this would lose the unit's {old}. {keep}--force replaces it all the same, "
                 "and the unit then needs calibrating again"
             )
-    return None if model is None else Stamp("push", _checksum(model))
+    return None if model is None else own or Stamp("push", _checksum(model))
 
 
 def _reads_back(model: Model | None, device: Device) -> bool:

@@ -13,12 +13,13 @@ from typing import Any
 
 import msgspec
 
+from rbfhil.backups import has_own_id
 from rbfhil.calibrate.record import Record, Unit, encode_record, load_record, now
 from rbfhil.deploy import same_bits, unit_folder
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike, write_atomically
 from rbfhil.link.device import Device
-from rbfhil.link.unit import Stamp
+from rbfhil.link.unit import Stamp, is_calibration
 from rbfhil.model.file import ModelDocument, from_document
 from rbfhil.model.model import Model
 
@@ -87,6 +88,30 @@ class History:
             return False
         return not is_live(last.model_as_left, device.live_model())
 
+    def missing_stamp(self, stamp: Stamp | None, model: Model | None) -> Stamp | None:
+        """That of the calibration which left this model, if the unit has `stamp` in its place."""
+        last = next(reversed(self.changes(stamp)), None)
+        if not (last and is_calibration(last.stamp_as_left) and last.stamp_as_left != stamp):
+            return None
+        if is_calibration(stamp) and (last.committed or stamp != last.stamp_as_found):
+            return None  # It is another calibration, and not one that a locked unit had to keep.
+        return last.stamp_as_left if is_live(last.model_as_left, model) else None
+
+    def is_dormant(self, device: Device) -> bool:
+        """Whether flash may hold the calibration that its last record left, and the unit does not
+        run it. Released firmware can't say which model it holds."""
+        if not device.status().has_dormant_model:
+            return False
+        stamp = device.stored_stamp()
+        last = next(reversed(self.changes(stamp)), None)
+        if not (last and is_calibration(last.stamp_as_left)):
+            return False
+        if not device.gives_records or stamp == last.stamp_as_left:
+            return True
+        with suppress(InputError):  # This rbfhil can't read it.
+            return bool(self.missing_stamp(stamp, device.stored_model()))
+        return False
+
     def changes(self, stamp: Stamp | None = None) -> list[Record]:
         """The records that left the unit a model or a stamp, in the order that they did. An update
         counts from when the unit is seen with it: by a later run, or by its `stamp` today."""
@@ -144,6 +169,18 @@ class History:
             return f"the unit holds {stamp}, of which these records know nothing"
         if last is None or is_live(last.model_as_left, live) or self.has_learned(device):
             return None
+        if self.is_dormant(device):
+            why = device.status().warning or "the application runs the factory model instead"
+            update = "update its firmware, and then " * (not device.gives_records)
+            return (
+                f"the unit's calibration is dormant: {why}. To use it again, {update}give a model "
+                "that the firmware runs to `rbfhil push --keep-calibration`"
+            )
+        if stamp and is_calibration(stamp) and last.verdict == "replaced":
+            return (
+                f"the unit has its {stamp} again, and these records don't know how. "
+                f"`rbfhil rollback --to {stamp.id}` checks and records that"
+            )
         holds = f"a model from the {stamp}" if stamp else "another model" if live else "no model"
         return f"the unit no longer holds what record {last.id} left: it has {holds}"
 
@@ -159,7 +196,7 @@ class Archive:
     def of(cls, root: PathLike, device: Device) -> "Archive":
         """Units with a blank id would share a folder, and be given each other's calibrations."""
         unique_id = device.info.unique_id
-        if unique_id.lower().strip("0") in ("", "f" * len(unique_id)) and not device.info.emulated:
+        if not has_own_id(device):
             raise InputError(
                 f"the unit's id is {unique_id or 'empty'}, so its records could not be told from "
                 "another's. Its firmware must give each unit an id of its own"
@@ -202,14 +239,14 @@ class Archive:
         return self.history().of_model(device.name, device.name == device.names[0])
 
     def begin(self, device: Device, **fields: Any) -> Record:
-        """Save a new, unfinished record."""
+        """Save a new record. Unless `fields` say otherwise, it is unfinished, and finds the unit
+        as it is."""
+        found = {"stamp_as_found": device.status().stamp, "anchor_as_found": device.live_anchor()}
         record = self.new_record(
             unit=msgspec.convert(device.info.facts(), Unit),
             name=device.name,
             where=device.where,
-            stamp_as_found=device.status().stamp,
-            anchor_as_found=device.live_anchor(),
-            **fields,
+            **found | fields,
         )
         return self.save(record)
 

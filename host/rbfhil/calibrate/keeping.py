@@ -7,13 +7,13 @@ from typing import Any, Literal, NamedTuple, overload
 
 from msgspec.structs import replace
 
-from rbfhil import deploy
 from rbfhil.backups import back_up, set_aside
 from rbfhil.calibrate import evidence, wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.lineage import pass_behind, runs_behind
 from rbfhil.calibrate.procedure import Visit
+from rbfhil.calibrate.pushes import push_plainly
 from rbfhil.calibrate.record import Keeping, KeptRun, Record
 from rbfhil.calibrate.refit import refit_all, refuse_other_quantities
 from rbfhil.calibrate.run import Run, close
@@ -24,11 +24,10 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.export.c_folder import unit_room
 from rbfhil.files import PathLike
 from rbfhil.link.device import Device
-from rbfhil.link.unit import Stamp
+from rbfhil.link.unit import Stamp, is_calibration, is_protected
 from rbfhil.model.file import from_document, to_document
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.progress import Progress, silent
-from rbfhil.protocol.messages import Origin
 
 _OTHERWISE = "To use this model all the same, give it with --force alone, and calibrate again"
 
@@ -83,11 +82,12 @@ def push(
     """Verify `model` on the device, save the model that it replaces, and make it live.
 
     The `options` are `name`, `arithmetic`, `backups`, `force` and `progress`, as `deploy.push`
-    describes them. With `keep_calibration`, it is `push_keeping`.
+    describes them. It stops at a calibration in the unit's `records` as at a stamp, and adds to
+    them if it replaces one. With `keep_calibration`, it is `push_keeping`.
     """
     if keep_calibration:
         return push_keeping(model, device, records=records, **options)
-    return deploy.push(model, device, **options)
+    return push_plainly(model, device, records=records, **options)
 
 
 def push_keeping(
@@ -122,7 +122,9 @@ def push_keeping(
         history = visit.history
         record = run and run.close()
     if not record:
-        pushed = deploy.push(model, device, backups=backups, force=force, progress=progress)
+        pushed = push_plainly(
+            model, device, records=records, backups=backups, force=force, progress=progress
+        )
         return Kept(history, pushed=pushed)
     with unit_is("The unit's calibration and its due date are as they were"):
         return Kept(history.including(record), _unless_failed(record, visit.archive))
@@ -140,6 +142,7 @@ def _calibration_held(visit: Visit) -> str | None:
     changes = history.changes(stamp)
     last = changes[-1] if changes else None
     left = last.stamp_as_left if last else None
+    stamp = history.missing_stamp(stamp, model) or stamp
     if stamp and stamp.kind == "calibration":
         runs_behind(history, stamp.id)  # It says which record is missing.
         if not left or left.id != stamp.id:
@@ -148,19 +151,28 @@ def _calibration_held(visit: Visit) -> str | None:
                 "`rbfhil history` lists them, and `rbfhil rollback --to` restores one"
             )
         return stamp.id
-    if last and is_live(last.model_as_left, model):
-        return pass_behind(history.records, left, model)
+    is_as_left = last and last.verdict != "replaced" and is_live(last.model_as_left, model)
+    if is_as_left and (behind := pass_behind(history.records, left, model)):
+        return behind
     # An undo that could not bring back a record which the firmware can't run left the factory's.
     tried = history.records[-1] if history.records else None
     if tried and tried.keeping and not tried.passed and not tried.is_update:
         was_left = status.is_as_new and tried.built_in
         if was_left or (stamp and stamp.id == tried.id):
             return tried.keeping.calibration
-    # With no stamp, it may be the calibrated model after learning in service.
-    is_unknown = model and not stamp and status.origin is not Origin.FACTORY
-    if (is_unknown or status.warning) and not stamp and validity(history).stands:
-        why = ". ".join(filter(None, [history.mismatch(device), status.warning]))
-        raise InputError(f"the unit's calibration can't be told: {why}. {_OTHERWISE}")
+    if is_protected(stamp):
+        raise InputError(
+            f"the unit holds the model of the {stamp}, which these records can't finish. "
+            f"--records names the folder. {_OTHERWISE}"
+        )
+    valid = validity(history)
+    if last and (valid.calibration or valid.void):
+        why = ". ".join(filter(None, [valid.void or history.mismatch(device), status.warning]))
+        way_back = f". `rbfhil rollback --to {last.id}` restores it" * (not valid.void)
+        raise InputError(
+            f"the unit should be calibrated, and has no calibration to keep: {why}{way_back}. "
+            f"{_OTHERWISE}"
+        )
     return None
 
 
@@ -210,7 +222,7 @@ def keep_for_update(
     last = next(reversed(history.changes()), None)
     left = from_document(last.model_as_left) if last and last.model_as_left else None
     held = pass_behind(history.records, last.stamp_as_left if last else None, left)
-    if not (last and left and held):
+    if not (last and left and held) or last.verdict == "replaced":
         why = "".join(f". {each}" for each in history.problems[:1])
         raise InputError(f"by its records in {records}, unit {unique_id} has no calibration{why}")
     runs = _runs_to_keep(history, held, model)
@@ -219,6 +231,8 @@ def keep_for_update(
     kept = (each for each in history.records if each.passed and each.keeping)
     same = (each.id for each in kept if each.keeping and each.keeping.runs[-1].id == runs[-1].id)
     replaces = runs[-1].id, *same
+    if last.unstamped and last.stamp_as_found and is_calibration(last.stamp_as_found):
+        replaces = *replaces, last.stamp_as_found.id  # A locked unit still shows that one.
     fields["keeping"] = replace(fields["keeping"], replaces=replaces)
     record = archive.new_record(
         unit=last.unit,

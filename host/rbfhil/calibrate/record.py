@@ -32,6 +32,7 @@ Verdict = Literal[
     "declined",
     "restored",
     "kept",
+    "replaced",
 ]
 Phase = Literal["measuring", "decided", "stored", "checked", "undoing", "closed"]
 Finding = Literal["passed", "failed", "inconclusive", "not offered"]
@@ -298,7 +299,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     format: Literal["rbfhil-record"] = "rbfhil-record"
     version: int = VERSION
     id: str
-    kind: Literal["calibration", "rollback", "kept"]
+    kind: Literal["calibration", "rollback", "kept", "push"]
     phase: Phase = "measuring"
     verdict: Verdict = "unfinished"
     """Given as the run is closed, and no sooner."""
@@ -336,7 +337,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     built_in: bool = False
     """Whether the model as found was the firmware's own, and so not a stored one."""
     new_stamp: Stamp | None = None
-    """What a rollback restored with its model."""
+    """What a rollback or a push stored with its model."""
+    unstamped: bool = False
+    """Whether it passed on a locked unit, which could not be given its stamp."""
     to_built_in: bool = False
     """Whether a rollback stores "no model", so that its new model is the firmware's own."""
     anchor_as_found: tuple[int, ...] = ()
@@ -363,7 +366,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def committed(self) -> bool:
-        return self.verdict in ("adjusted", "restored", "kept")
+        return self.verdict in ("adjusted", "restored", "kept", "replaced")
 
     @property
     def passed(self) -> bool:
@@ -394,6 +397,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         if self.passed:
             return Stamp("calibration", self.id, self.measured.replace(microsecond=0))
         return self.new_stamp if self.committed else self.stamp_as_found
+
+    @property
+    def provisional_stamp(self) -> Stamp:
+        """What its new model has until the checks have passed."""
+        return Stamp("unfinished run", self.id, self.started.replace(microsecond=0))
 
     @property
     def inputs(self) -> Floats:

@@ -7,10 +7,10 @@ from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.record import Record
 from rbfhil.calibrate.run import Run
 from rbfhil.deploy import UndoneError, keep_contract
-from rbfhil.errors import CheckFailedError, InputError
+from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.files import PathLike
 from rbfhil.link.device import Device
-from rbfhil.link.unit import Stamp
+from rbfhil.link.unit import Stamp, is_calibration
 from rbfhil.model.file import from_document, to_document
 from rbfhil.model.model import Model
 from rbfhil.verify import verify
@@ -27,7 +27,8 @@ def roll_back(
 ) -> Record | None:
     """Restore the model that record `to` left or found. By default, undo the last adjustment.
 
-    The present model is saved first, in the record that is returned. None if it is that model.
+    The present model is saved first, in the record that is returned. None if it is that model,
+    and lacks no stamp.
     Without `force`, it stops at a unit that no longer holds what these records left in it.
     If an interrupted run had yet to be undone, that is all that it does, and that run is returned.
     """
@@ -71,12 +72,20 @@ def begin_rollback(
     if document is None:
         raise InputError(f"the unit held no model at record {target.id}")
     to_built_in = _was_built_in(target, as_found) and device.has_factory_model
-    if status.is_as_new if to_built_in else is_live(document, live):
-        return None
     model, held = from_document(document), status.stamp
+    stamp = (target.stamp_as_found if as_found else target.stamp_as_left) or _stamp_of(
+        history, model
+    )
+    is_there = status.is_as_new if to_built_in else is_live(document, live)
+    if is_there and (to_built_in or not _needs_stamping(history, device, stamp)):
+        return None
+    if device.info.locked:
+        raise DeviceError("the unit's application has locked the link, so nothing can be restored")
     # A model that was pushed is no calibration, and whoever names a record means that record.
     was_pushed = held is not None and held.kind == "push"
-    harmless = to is not None and (live is None or was_pushed or status.is_as_new)
+    is_named = to is not None or target.kind == "push"
+    harmless = is_named and (live is None or was_pushed or status.is_as_new)
+    harmless = harmless or (is_there and held == stamp)
     if not (force or harmless) and (mismatch := history.mismatch(device)):
         raise InputError(
             f"{mismatch}. A rollback from here could lose a calibration. Use the records that made "
@@ -89,9 +98,6 @@ def begin_rollback(
         raise CheckFailedError("the rollback was not confirmed")
     if not to_built_in and not (verdict := verify(model, device)):
         raise CheckFailedError(f"nothing was restored, because {verdict.failure}")
-    stamp = (target.stamp_as_found if as_found else target.stamp_as_left) or _stamp_of(
-        history, model
-    )
     found = live and to_document(live)
     run = visit.begin(
         kind="rollback",
@@ -105,6 +111,16 @@ def begin_rollback(
     )
     run.advance()
     return run
+
+
+def _needs_stamping(history: History, device: Device, stamp: Stamp | None) -> bool:
+    """Whether a unit that holds the model of this calibration, or its records, don't say so."""
+    if not (is_calibration(stamp) and device.keeps_stamps):
+        return False
+    held, live = device.status().stamp, device.live_model()
+    if not is_calibration(held) or history.missing_stamp(held, live) == stamp:
+        return True
+    return held == stamp and stamp not in [r.stamp_as_left for r in history.changes(held)[-1:]]
 
 
 def _is_as_found(target: Record, as_found: bool) -> bool:
@@ -136,10 +152,12 @@ def _last_adjustment(history: History, held: Stamp | None) -> Record:
         raise InputError(f"{history.problems[0]}. So name the record to restore, with --to")
     restored = None
     for record in reversed(history.changes(held)):
-        if record.kind == "rollback":
+        if record.verdict == "restored":
             restored = restored or (from_document(record.new_model) if record.new_model else None)
         elif _changed_model(record) and (not restored or is_live(record.new_model, restored)):
             return record
+        elif record.verdict == "replaced" and not restored:
+            return record  # It took only the stamp.
     raise InputError(
         f"unit {history.unique_id} has no adjustment left to undo. "
         "`rbfhil history` lists its records, and --to names one"

@@ -193,7 +193,12 @@ class Run:
     def _stamp(self) -> Phase:
         """Only now does the unit say that it is calibrated."""
         if _succeeds(self.record):
-            self._make_hold(_judged(self.record).stamp_as_left)
+            stamp = _judged(self.record).stamp_as_left
+            self._make_hold(stamp)
+            if _judged(self.record).passed and self.device.keeps_stamps:
+                lacks_it = self.device.status().stamp != stamp
+                if lacks_it != self.record.unstamped:
+                    self.save(unstamped=lacks_it)
         must_undo = not _succeeds(self.record) and self._has_changed_unit()
         return "undoing" if must_undo else "closed"
 
@@ -218,11 +223,8 @@ class Run:
 
     @property
     def _unproved_stamp(self) -> Stamp | None:
-        """A new model has only been pushed, until its checks have passed."""
         record = self.record
-        if record.new_model is None:
-            return self.device.status().stamp
-        return Stamp("push", record.id, record.started.replace(microsecond=0))
+        return record.provisional_stamp if record.new_model else self.device.status().stamp
 
     def _holds(self, document: ModelDocument | None) -> bool:
         with suppress(InputError):  # What came back is no model at all.
@@ -246,9 +248,9 @@ class Run:
         """Have the unit hold the model to leave, with this stamp where it can keep one. Storing it
         again also mends a record that has decayed in flash."""
         assert self._to_leave
-        status, info = self.device.status(), self.device.info
-        keeps_stamps = status.origin is not None and info.can_store and not info.locked
-        restamp = keeps_stamps and (status.stamp != stamp or status.warning)
+        status = self.device.status()
+        takes_stamps = self.device.keeps_stamps and not self.device.info.locked
+        restamp = takes_stamps and (status.stamp != stamp or status.warning)
         check = evidence.PASSED
         try:
             if self.record.to_built_in:

@@ -92,7 +92,8 @@ def validity(history: History) -> Validity:
             if restored:
                 state = _restored(state, restored[1], history.records[restored[0] + 1 : number])
             else:
-                state = replace(state, calibration=None, previous=None, lesser=None)
+                void = _pushed_out(record) if record.verdict == "replaced" else state.void
+                state = replace(state, calibration=None, previous=None, lesser=None, void=void)
     return replace(state, damaged=(*state.damaged, *damaged))
 
 
@@ -105,6 +106,11 @@ def found_out(record: Record) -> bool:
 def rerating(record: Record) -> str:
     """Why the range and the tolerance of earlier runs no longer apply, if the user has said so."""
     return record.terms.rerate.strip() if record.terms else ""
+
+
+def _pushed_out(push: Record) -> str:
+    way_back = f"`rbfhil rollback --to {push.id} --as-found` brings it back"
+    return f"Push {push.id} replaced its calibration ({way_back})"
 
 
 def _was_replaced(record: Record, before: History) -> bool:

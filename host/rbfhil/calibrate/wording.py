@@ -18,6 +18,7 @@ from rbfhil.calibrate.record import (
     Verdict,
 )
 from rbfhil.data.table import count
+from rbfhil.link.unit import Stamp, is_protected
 from rbfhil.model.contract import by_bare_name
 from rbfhil.model.model import Input, Output
 from rbfhil.report.page import Section, as_lines, figure
@@ -31,6 +32,7 @@ _VERDICTS: dict[Verdict, str] = {
     "inconclusive": "INCONCLUSIVE: the unit neither passes nor fails, and is as it was found",
     "declined": "Not confirmed: the unit is unchanged",
     "restored": "Restored",
+    "replaced": "Replaced by a push",
     "kept": "PASS: kept on a new model with nothing measured anew, and within tolerance",
 }
 _NOT_KEPT = "NOT KEPT: the new model did not pass, which says nothing against the unit"
@@ -103,6 +105,14 @@ def verdict(record: Record) -> str:
         at_rest = ", for steady readings" * record.found.keeps_state
         return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{at_rest}{seen}"
     return _NOT_KEPT if record.keeping else _VERDICTS[record.verdict]
+
+
+def unstamped_note(record_id: str, held: Stamp | None) -> str:
+    risk = ", so an update for any unit, or a push that can't see these records, may replace it"
+    return (
+        f"The unit lacks the stamp of calibration {record_id}{'' if is_protected(held) else risk}. "
+        f"`rbfhil rollback --to {record_id}` stamps it, while it is not locked."
+    )
 
 
 def kept_note(record: Record) -> str:

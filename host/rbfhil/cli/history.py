@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -8,20 +8,15 @@ from rbfhil.calibrate.archive import Archive, History, files_in
 from rbfhil.calibrate.history import (
     USUAL_INTERVAL_MONTHS,
     fleet_section,
-    standing,
     unit_section,
     write_table,
 )
+from rbfhil.calibrate.seen import Seen, see
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import FILE, force_option, json_option, records_option, report_option
 from rbfhil.cli.output import emit
 from rbfhil.errors import InputError
 from rbfhil.report.page import Section, as_lines, write_page
-
-_LEARNED = (
-    "The unit has learned in service since its last record, so its certificate no longer describes "
-    "its model. `calibrate --adjust none` checks it as it is."
-)
 
 
 @click.command()
@@ -30,9 +25,7 @@ _LEARNED = (
     "--unit", metavar="ID", default="", help="A unit's serial, its id or the start of it."
 )
 @device_options
-@click.option(
-    "--name", metavar="NAME", help="Which of the units' models. Default: all, or a unit's first."
-)
+@click.option("--name", metavar="NAME", help="Which of the units' models. Default: all.")
 @click.option(
     "--interval",
     type=click.IntRange(1, 1200),
@@ -63,25 +56,23 @@ def command(
     outputs[files.TRAFFIC] = choice.traffic
     files.check_outputs(outputs, inputs=files_in(records), force=force)
     if choice.named:
-        histories, mismatch, learned = _on_device(records, choice, name)
+        models = _on_device(records, choice, name)
+        shown = [each for each in models if each.history.records] or models[:1]
     else:
-        histories, mismatch, learned = _on_disk(records, unit, name), None, False
+        models = shown = [Seen(history) for history in _on_disk(records, unit, name)]
+    histories = [each.history for each in shown]
+    mismatch = ". ".join(each.prefix + each.mismatch for each in models if each.mismatch) or None
     listed = [record for history in histories for record in history.records]
     problems = list(dict.fromkeys(problem for each in histories for problem in each.problems))
-    known = [history for history in histories if history.records or history.damaged]
+    known = [each for each in shown if each.history.records or each.history.damaged]
     if not known:
         raise InputError(
             problems[0] if problems else f"{records} has no record of a model {name!r}"
         )
-    standings = [standing(history, interval) for history in known]
-    if learned:
-        standings = [replace(each, state=f"{each.state}, but has learned") for each in standings]
-    if mismatch and not histories[0].open_run:
-        standings = [replace(each, due=None, state="REPLACED") for each in standings]
+    standings = [each.standing(interval) for each in known]
     summary = [fleet_section(standings)]
-    if mismatch or learned:
-        warning = f"{mismatch[0].upper()}{mismatch[1:]}." if mismatch else _LEARNED
-        summary.append(Section("Warning", [warning]))
+    if warnings := [each.warning for each in models if each.warning]:
+        summary.append(Section("Warning", [*warnings]))
     if report_path:
         sections = [unit_section(history, bars=False) for history in histories]
         write_page(report_path, "Calibration history", "", [*summary, *sections])
@@ -98,21 +89,17 @@ def command(
     emit(as_json, facts, lines, passed=not mismatch)
 
 
-def _on_device(
-    records: Path, choice: DeviceChoice, name: str | None
-) -> tuple[list[History], str | None, bool]:
+def _on_device(records: Path, choice: DeviceChoice, name: str | None) -> list[Seen]:
     with choice.open() as device:
-        device.select(name)
-        history = Archive(records, device.info.unique_id).history_of(device)
-        stamp = device.status().stamp
-        # A unit that holds what a damaged record left has not been replaced. It is only due.
-        mismatch = None if stamp and stamp.id in history.damaged else history.mismatch(device)
-        if not (history.records or history.problems):
-            which = f"{device.name!r} of unit {history.unique_id}"
-            raise InputError(
-                f"{records} has no record of {which}" + f": {mismatch}" * bool(mismatch)
-            )
-        return [history], mismatch, history.has_learned(device)
+        archive, models = Archive(records, device.info.unique_id), []
+        for each in device.names if name is None else [name]:
+            device.select(each)
+            models.append(see(archive.history_of(device), device))
+        if not any(each.history.records or each.history.problems for each in models):
+            which = f"{device.name!r} of " * (len(models) == 1) + f"unit {archive.unique_id}"
+            why = "".join(f": {each.mismatch}" for each in models if each.mismatch)
+            raise InputError(f"{records} has no record of {which}{why}")
+        return models
 
 
 def _on_disk(records: Path, unit: str, name: str | None) -> list[History]:

@@ -6,6 +6,7 @@ import click
 
 from rbfhil import files
 from rbfhil.calibrate.keeping import Kept, push_keeping
+from rbfhil.calibrate.pushes import push_plainly
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.keeping import report_kept
 from rbfhil.cli.options import (
@@ -17,7 +18,6 @@ from rbfhil.cli.options import (
     records_option,
 )
 from rbfhil.cli.output import emit, progress_bar
-from rbfhil.deploy import push, push_factory
 from rbfhil.errors import InputError, unit_is
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model.file import load_model
@@ -76,9 +76,14 @@ def command(
     model = compile_model(load_model(model_path), arithmetic).model if model_path else None
     with progress_bar() as progress, ExitStack() as connection:
         device = connection.enter_context(choice.open())
-        store = partial(push_keeping, records=records) if keep_calibration else push
-        work = push_factory if model is None else partial(store, model)
-        done = work(device, name=name, backups=backups, force=force, progress=progress)
+        work = (
+            partial(push_keeping, model)
+            if model and keep_calibration
+            else partial(push_plainly, model)
+        )
+        done = work(
+            device, records=records, name=name, backups=backups, force=force, progress=progress
+        )
         saved = f". The earlier model is saved as {done.backup}" if done.backup else ""
         with unit_is(f"The new model is live{saved}"):
             connection.close()
@@ -103,10 +108,15 @@ def command(
         f"and {kept}",
         pushed.live.sentence(),
     ]
-    if keep_calibration:
+    if keep_calibration and not pushed.restored:
         lines.append("The unit had no calibration to keep, so it got the model as it is")
     if pushed.lost:
-        lines.append(f"It replaced the {pushed.lost}: the unit needs calibrating again")
+        due = ": the unit needs calibrating again" * (not pushed.restored)
+        lines.append(f"It replaced the {pushed.lost}{due}")
+    if pushed.restored:
+        lines.append(f"It is a backup of this unit, which has its {pushed.restored} again")
+    if pushed.record:
+        lines.append(f"Wrote {pushed.record}")
     if pushed.not_learning:
         lines.append(f"Warning, for learning in service: {pushed.not_learning}")
     if pushed.was_live and pushed.live.passed:
@@ -125,6 +135,8 @@ def command(
         "was_live": pushed.was_live,
         "kept": False,
         "lost_calibration": pushed.lost and pushed.lost.id,
+        "restored_calibration": pushed.restored and pushed.restored.id,
+        "record": pushed.record,
         "name": pushed.live.name,
         "live": pushed.live.facts(),
     }

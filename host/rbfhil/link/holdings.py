@@ -10,6 +10,7 @@ from rbfhil.link.batches import to_bytes, to_words
 from rbfhil.link.conversation import Conversation
 from rbfhil.link.info import FirmwareTooOldError, TooBigError
 from rbfhil.link.service import OBSTACLES, Service, StopsLearningError, anchor_in
+from rbfhil.link.unit import Stamp
 from rbfhil.model.model import Model
 from rbfhil.protocol import messages
 from rbfhil.protocol.messages import (
@@ -82,6 +83,16 @@ class Holdings(Conversation):
         if not (records := self.stored_records()):
             raise DeviceError("the model in the unit's flash no longer reads back")
         return records[0]
+
+    def stored_stamp(self) -> Stamp | None:
+        """A dormant model's, where the firmware gives one, and else the live model's."""
+        status = self.status()
+        is_readable = status.has_dormant_model and self.gives_records
+        return self.dormant_record().stamp if is_readable else status.stamp
+
+    @property
+    def keeps_stamps(self) -> bool:
+        return self._is_unit and self.info.can_store
 
     def check_replaceable(self) -> None:
         """Refuse, in words, to go on where flash holds a model that the unit does not run."""

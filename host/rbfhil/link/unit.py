@@ -27,6 +27,12 @@ __all__ = ["About", "LiveStatus", "Signal", "Signals", "Snapshots", "Stamp"]
 _LABEL = struct.Struct(f"<3I{STAMP_ID_BYTES}s")
 _ABOUT = struct.Struct("<3I")
 _SIGNAL = struct.Struct("<If")
+_Maker = Literal["push", "calibration", "unfinished run"]
+_WIRE_KINDS: dict[_Maker, StampKind] = {
+    "push": StampKind.PUSH,
+    "calibration": StampKind.CALIBRATION,
+    "unfinished run": StampKind.NONE,
+}
 _TROUBLES = {
     Trouble.DAMAGED: "the newest record in flash is damaged",
     Trouble.BREAKS_CONTRACT: "the model in flash breaks this firmware's contract",
@@ -42,7 +48,9 @@ _STAND_INS: dict[Origin | None, str] = {
 class Stamp:
     """What made a stored model, and when. The unit keeps it beside the model."""
 
-    kind: Literal["push", "calibration"]
+    kind: _Maker
+    """A model is an unfinished run's until its checks have passed. On the wire that is an id with
+    no kind, which firmware protects and no release takes for a pass."""
     id: str = ""
     time: datetime = field(
         default_factory=lambda: datetime.now(timezone.utc).replace(microsecond=0)
@@ -55,6 +63,15 @@ class Stamp:
     def __str__(self) -> str:
         when = f"of {self.time.astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
         return " ".join(filter(None, [self.kind, self.id, when]))
+
+
+def is_calibration(stamp: Stamp | None) -> bool:
+    return stamp is not None and stamp.kind == "calibration"
+
+
+def is_protected(stamp: Stamp | None) -> bool:
+    """Whether it takes force to replace its model."""
+    return stamp is not None and stamp.kind != "push"
 
 
 @dataclass(frozen=True)
@@ -113,8 +130,8 @@ def label(contract_checksum: int, stamp: Stamp | None) -> bytes:
     """What goes with a commit."""
     if stamp is None:
         return _LABEL.pack(contract_checksum, StampKind.NONE, 0, b"")
-    kind, seconds = StampKind[stamp.kind.upper()], max(0, int(stamp.time.timestamp()))
-    return _LABEL.pack(contract_checksum, kind, seconds, stamp.id.encode())
+    seconds = max(0, int(stamp.time.timestamp()))
+    return _LABEL.pack(contract_checksum, _WIRE_KINDS[stamp.kind], seconds, stamp.id.encode())
 
 
 def read_status(condition: Condition, described: Provenance | None) -> LiveStatus:
@@ -132,13 +149,11 @@ def read_status(condition: Condition, described: Provenance | None) -> LiveStatu
 
 def read_stamp(kind: int, seconds: int, text: bytes) -> Stamp | None:
     """Raises ValueError for a kind from a later release."""
-    if StampKind(kind) is StampKind.NONE:
+    name = text[:STAMP_ID_BYTES].rstrip(b"\0").decode(errors="ignore")
+    if StampKind(kind) is StampKind.NONE and not name:
         return None
-    return Stamp(
-        "push" if kind == StampKind.PUSH else "calibration",
-        text[:STAMP_ID_BYTES].rstrip(b"\0").decode(errors="ignore"),
-        datetime.fromtimestamp(seconds, timezone.utc),
-    )
+    maker = next(each for each, number in _WIRE_KINDS.items() if number == kind)
+    return Stamp(maker, name, datetime.fromtimestamp(seconds, timezone.utc))
 
 
 def read_about(data: bytes) -> About:

@@ -179,6 +179,10 @@ RULES = {
         [(FIRST, "OK"), "store-unstamped", "boot", (SECOND, LOSES), (calibration("1", ""), "OK")],
         ("stamp->time != RBF_FACTORY_TIME", "false"),
     ),
+    "the model of an unfinished run may be a calibration": (
+        [(FIRST, "OK"), "store-unfinished", "boot", (SECOND, LOSES), (FORCED, "OK")],
+        ("stamp->time != RBF_FACTORY_TIME", "stamp->time == 0"),
+    ),
     "a factory model that has learned is none": (
         [("firmware", FACTORY), "learn", "boot", (FIRST, "OK")],
         ("stamp->time != RBF_FACTORY_TIME", "true"),

@@ -267,7 +267,7 @@ def assert_true(message, start, record):
     if "old model or the new one" in message or "may still have" in message:
         assert any(same_bits(live, m) for m in (start.model, from_document(record.new_model)))
     if record and record.kind == "calibration" and status.stamp and status.stamp.id == record.id:
-        assert status.stamp.kind == "push" or record.phase in ("checked", "closed")
+        assert status.stamp.kind == "unfinished run" or record.phase in ("checked", "closed")
 
 
 @pytest.mark.parametrize("make", CASES)

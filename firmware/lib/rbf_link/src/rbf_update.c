@@ -153,7 +153,8 @@ static bool lists(const update *file, const rbf_label *label) {
     return false;
 }
 
-/* A model with no stamp may be a calibration by the first release, unless it is the factory's. */
+/* A stamp of no kind may be that of a calibration by the first release, or of a run whose checks
+ * are unfinished, unless the model is the factory's. */
 static bool may_be_calibration(const rbf_stamp *stamp) {
     return stamp->kind == RBF_STAMP_KIND_NONE ? stamp->time != RBF_FACTORY_TIME
                                               : stamp->kind != RBF_STAMP_KIND_PUSH;
