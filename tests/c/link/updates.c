@@ -178,6 +178,15 @@ static void store_unstamped(void) {
     REQUIRE(unit_commit(live.words, live.extent), "a commit failed");
 }
 
+static void store_unfinished(void) {
+    static const rbf_label label = {0, 0, {RBF_STAMP_KIND_NONE, 1800000000u, "20270115-080000"}};
+    const record live = live_record();
+    memcpy(unit.models->staged->words, live.words,
+           rbf_extent_words(live.extent) * sizeof *live.words);
+    REQUIRE(rbf_models_stage(unit.models, live.extent) == RBF_DONE, "a record is not a model");
+    REQUIRE(rbf_models_commit(unit.models, &label) == RBF_DONE, "a commit failed");
+}
+
 static void learn_and_save(void) {
     static rbf_word work[WORK_WORDS];
     static const rbf_word inputs[RBF_LINK_MOST_INPUTS], reference = {.real = 1.0f};
@@ -237,6 +246,7 @@ static const struct {
     {"fail-flash", fail_flash, false},
     {"decay", decay, false},
     {"store-unstamped", store_unstamped, false},
+    {"store-unfinished", store_unfinished, false},
     {"learn", learn_and_save, false},
     {"greet", greet, false},
     {"hold", hold, false},
