@@ -80,13 +80,21 @@ class History:
         names = list(dict.fromkeys(each.name for each in self.records if each.name)) or [""]
         return [self.of_model(name, name == names[0]) for name in names]
 
-    def has_learned(self, device: Device) -> bool:
-        """Whether it holds what its last record left, but for learning in service since."""
+    def _learns_from_last(self, device: Device) -> bool:
+        """Whether it holds what its last record left, but for any learning in service since."""
         stamp = device.status().stamp
         last = next(reversed(self.changes(stamp)), None)
-        if not (last and stamp and stamp == last.stamp_as_left and device.service_counts()):
+        return bool(last and stamp and stamp == last.stamp_as_left and device.service_counts())
+
+    def has_learned(self, device: Device) -> bool:
+        """Whether learning in service has left it with another model than its stamp was given to.
+        A rollback may have restored one that had learned already."""
+        if not self._learns_from_last(device):
             return False
-        return not is_live(last.model_as_left, device.live_model())
+        stamp = device.status().stamp
+        changes = self.changes(stamp)
+        passes = (each for each in changes if each.passed and each.stamp_as_left == stamp)
+        return not is_live(next(passes, changes[-1]).model_as_left, device.live_model())
 
     def missing_stamp(self, stamp: Stamp | None, model: Model | None) -> Stamp | None:
         """That of the calibration which left this model, if the unit has `stamp` in its place."""
@@ -167,7 +175,7 @@ class History:
             if stamp.id in self.damaged:
                 return f"the unit holds {stamp}, whose record is damaged"
             return f"the unit holds {stamp}, of which these records know nothing"
-        if last is None or is_live(last.model_as_left, live) or self.has_learned(device):
+        if last is None or is_live(last.model_as_left, live) or self._learns_from_last(device):
             return None
         if self.is_dormant(device):
             why = device.status().warning or "the application runs the factory model instead"

@@ -233,3 +233,18 @@ def test_a_calibration_is_kept_in_the_midst_of_learning_if_that_can_go_on(unit, 
     assert "learning has room for 8" in refusal
     unit.run("push", unit.file(replace(FACTORY, weights=1.2 * FACTORY.weights)), *keeping)
     assert unit.stalled() == reading(FACTORY) + 3 + BOUND
+
+
+def test_history_holds_a_restored_model_to_its_certificate(unit, firmwares):
+    def state():
+        return unit.facts("history", *records)["units"][0]["state"]
+
+    records = "--records", unit.folder / "records"
+    unit.start(firmwares["exported"]).calibrate(offset=3)
+    unit.stalled()
+    unit.run("push", unit.file(with_centers(8)), "--keep-calibration", *records)
+    assert state() == "in date"
+    unit.run("rollback")
+    assert state() == "in date, but has learned"
+    assert unit.order("forget") == 0
+    assert state() == "in date"
