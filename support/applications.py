@@ -7,6 +7,7 @@ A second product has `soc` alone, with a filter, and sensors that sit at STEADY_
 """
 
 import itertools
+import re
 import shutil
 import tempfile
 from dataclasses import replace
@@ -84,6 +85,7 @@ def build_application(
     settable=True,
     locked=False,
     soc=None,
+    soc_name="soc",
     flags=(),
     with_parts=(),
 ):
@@ -96,7 +98,10 @@ def build_application(
     ]
     with tempfile.TemporaryDirectory() as folder:
         project = Path(shutil.copytree(SOURCE, Path(folder) / "application"))
-        export(soc or factory_model(fault, fixed=fixed), project / "src", name="soc", unit=True)
+        for path in (project / "src").iterdir():
+            text = re.sub(r"\bsoc(?![a-z])", soc_name, path.read_text("utf-8"))
+            path.write_text(re.sub(r"\bSOC_", f"{soc_name.upper()}_", text), "utf-8")
+        export(soc or factory_model(fault, fixed=fixed), project / "src", name=soc_name, unit=True)
         export(HEAT, project / "src", name="heat", unit=True, with_parts=with_parts)
         return build(board, project=project, flags=[*defines, *flags])
 

@@ -104,6 +104,7 @@ def export(
     with_parts: Sequence[str] = (),
     for_unit: str | Sequence[str] = (),
     records: _PathLike = "records",
+    renamed_from: str | None = None,
     force: bool = False,
 ) -> list[Path]:
     """Write C, an Arduino library, ONNX or an update at `path`, and return the files.
@@ -113,7 +114,7 @@ def export(
     of several units gets no update, CheckFailedError is raised once the others' are written.
     """
     for_c: dict[str, Any] = {"unit": unit, "room": room, "with_parts": with_parts}
-    _updates.refuse_misplaced(format, for_unit, for_c)
+    _updates.refuse_misplaced(format, for_unit, renamed_from, for_c)
     if format != "update":
         return _export(
             model, path, format=format, name=name, arithmetic=arithmetic, force=force, **for_c
@@ -125,6 +126,7 @@ def export(
         arithmetic=arithmetic,
         for_unit=for_unit,
         records=records,
+        renamed_from=renamed_from,
         force=force,
     )
     if written.left_out:

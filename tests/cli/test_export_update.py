@@ -120,6 +120,28 @@ def test_each_unit_of_a_fleet_gets_its_own_whatever_befalls_another(export, mode
     assert [each.name for each in (tmp_path / "more").iterdir()] == [path.name]
 
 
+@pytest.mark.parametrize("whom", ["all", "one"])
+def test_a_unit_that_is_refused_is_left_no_earlier_update(export, model_file, tmp_path, whom):
+    model = api.load_model(model_file)
+    unique_id = calibrated_unit(model, "a", 0.1).unit.unique_id
+    path = tmp_path / "fleet" / f"{unique_id}-model.rbfu"
+    options = (
+        "--for-unit",
+        *(("all", "-o", "fleet") if whom == "all" else (unique_id, "-o", path)),
+    )
+    assert export(*options).exit_code == 0
+    earlier = path.read_bytes()
+    api.save_model(replace(model, bias=model.bias + 1000), "wrong.json")
+    result = export(*options, model="wrong.json")
+    (aside,) = path.parent.iterdir()
+    assert (result.exit_code, aside.suffix, aside.read_bytes()) == (1, ".withdrawn", earlier)
+    assert aside.name in result.output
+
+    path.write_text("Not an update")
+    assert export(*options, "--force", model="wrong.json").exit_code == 1
+    assert path.read_text() == "Not an update"
+
+
 def test_it_replaces_a_calibration_by_the_first_release_which_has_no_stamp(export, tmp_path):
     old = api.load_record(FOLDER / "record_v1.json")
     folder = tmp_path / "records" / old.unit.unique_id

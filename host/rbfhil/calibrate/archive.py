@@ -63,21 +63,46 @@ class History:
     problems: list[str]
     damaged: tuple[str, ...] = ()
     """The ids of the records that can't be read. Which model each was of is not known."""
+    model_name: str = ""
+    """Set if these are one model's records, some of which may have an earlier name."""
 
     def including(self, record: Record) -> "History":
         """With this record in place of any earlier state of it."""
         records = [*(each for each in self.records if each.id != record.id), record]
         return replace(self, records=sorted(records, key=lambda each: each.started))
 
-    def of_model(self, name: str, is_first: bool) -> "History":
-        """A record with no name is from when a unit had one model, which is now its first."""
-        own = [each for each in self.records if each.name == name or (is_first and not each.name)]
-        return replace(self, records=own)
+    def of_model(self, name: str, is_first: bool, stamp: Stamp | None = None) -> "History":
+        """A record with no name is from when a unit had one model, which is now its first. `stamp`
+        is what the unit holds today."""
+        names = self._names_today(stamp)
+        own = [r for r in self.records if names[r.id] == name or (is_first and not names[r.id])]
+        return replace(self, records=own, model_name=name * any(each.name for each in own))
 
     def by_model(self) -> list["History"]:
         """With no unit to ask, records with no name go with the oldest name."""
-        names = list(dict.fromkeys(each.name for each in self.records if each.name)) or [""]
+        names = list(dict.fromkeys(filter(None, self._names_today().values()))) or [""]
         return [self.of_model(name, name == names[0]) for name in names]
+
+    def _names_today(self, stamp: Stamp | None = None) -> dict[str, str]:
+        """Each record's model, by its id. A calibration that is kept under a new name takes all
+        the old name's records along. An update does so once the unit is seen with it."""
+        names: dict[str, str] = {}
+        renamings: dict[str, tuple[str, str]] = {}
+
+        def rename(by: str | None) -> None:
+            if by in renamings:
+                old, new = renamings.pop(by)
+                names.update({key: new for key, name in names.items() if name == old})
+
+        for record in self.records:
+            rename(record.stamp_as_found.id if record.stamp_as_found else None)
+            former = record.keeping and record.keeping.renamed_from
+            names[record.id] = former or record.name
+            if former and (record.passed or record.phase != "closed"):
+                renamings[record.id] = former, record.name
+                rename(None if record.is_update else record.id)
+        rename(stamp.id if stamp else None)
+        return names
 
     def has_learned(self, device: Device) -> bool:
         """Whether it holds what its last record left, but for learning in service since."""
@@ -120,7 +145,7 @@ class History:
 
     @property
     def name(self) -> str:
-        return self.records[-1].name if self.records else ""
+        return self.model_name or (self.records[-1].name if self.records else "")
 
     @property
     def open_run(self) -> Record | None:
@@ -199,7 +224,8 @@ class Archive:
 
     def history_of(self, device: Device) -> History:
         """Of the model that is selected."""
-        return self.history().of_model(device.name, device.name == device.names[0])
+        is_first = device.name == device.names[0]
+        return self.history().of_model(device.name, is_first, device.status().stamp)
 
     def begin(self, device: Device, **fields: Any) -> Record:
         """Save a new, unfinished record."""

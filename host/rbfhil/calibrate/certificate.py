@@ -171,6 +171,11 @@ class _Page:
             texts["Measured again"] = again if record.rechecks else "no point was, as left"
         if self.findings.range:
             texts["Between points"] = "computed, from a curve fitted to all the points"
+        if record.keeping and any(run.share for run in record.keeping.runs):
+            texts["Largest error"] = (
+                "the larger of that by the new fit, plus U, and the distance from the curve that "
+                "the calibration found, plus half of its U, combined with that of any later shift"
+            )
         if self._found.keeps_state:
             texts["Filters"] = "at rest: the results hold for steady conditions"
         if record.application:

@@ -14,8 +14,9 @@ from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.lineage import pass_behind, runs_behind
 from rbfhil.calibrate.procedure import Visit
+from rbfhil.calibrate.quantities import refuse_other_quantities
 from rbfhil.calibrate.record import Keeping, KeptRun, Record
-from rbfhil.calibrate.refit import refit_all, refuse_other_quantities
+from rbfhil.calibrate.refit import refit_all
 from rbfhil.calibrate.run import Run, close
 from rbfhil.calibrate.validity import validity
 from rbfhil.deploy import Pushed, backup_folder, keep_contract
@@ -83,7 +84,7 @@ def push(
     """Verify `model` on the device, save the model that it replaces, and make it live.
 
     The `options` are `name`, `arithmetic`, `backups`, `force` and `progress`, as `deploy.push`
-    describes them. With `keep_calibration`, it is `push_keeping`.
+    describes them. With `keep_calibration`, it is `push_keeping`, which also takes `renamed_from`.
     """
     if keep_calibration:
         return push_keeping(model, device, records=records, **options)
@@ -96,6 +97,7 @@ def push_keeping(
     *,
     records: PathLike = "records",
     name: str | None = None,
+    renamed_from: str | None = None,
     arithmetic: Arithmetic | None = None,
     backups: PathLike | None = None,
     force: bool = False,
@@ -104,7 +106,8 @@ def push_keeping(
     """Fit `model` to the points behind the unit's calibration, and store it if that passes.
 
     If not, the unit is left as it was and CheckFailedError is raised. `force` never gives a
-    calibration up. After an interruption, call it again.
+    calibration up. After an interruption, call it again. `renamed_from` is the name that the
+    model had in the firmware under which it was calibrated.
     """
     with unit_is(UNCHANGED):
         if name is not None:
@@ -114,11 +117,14 @@ def push_keeping(
     with visit.telling():
         with device.holding():  # The model as found must stay as it is.
             run = visit.take_up(lambda run: bool(run.keeping and is_live(run.keeping.model, model)))
-            if not run and (held := _calibration_held(visit)):
-                if not (run := _begin(visit, model, held, backups, force)):
+            history = _history_to_keep(visit, renamed_from)
+            if not run and (held := _calibration_held(visit.device, history)):
+                if not (run := _begin(visit, history, model, held, backups, force)):
                     passes = (each for each in visit.history.records if each.id == held)
                     return Kept(visit.history, next(passes), was_live=True)
                 run.advance()
+            if not run and renamed_from:
+                raise InputError(f"the unit holds no calibration of {renamed_from!r} to keep")
         history = visit.history
         record = run and run.close()
     if not record:
@@ -128,9 +134,36 @@ def push_keeping(
         return Kept(history.including(record), _unless_failed(record, visit.archive))
 
 
-def _calibration_held(visit: Visit) -> str | None:
+def _history_to_keep(visit: Visit, renamed_from: str | None) -> History:
+    """That of the model whose calibration is in this one's flash. A unit can't tell a new name from
+    a new sensor in the place of a dropped one, so another name's takes the user's word."""
+    device, own = visit.device, visit.history
+    status = device.status()
+    is_dormant = status.has_dormant_model and device.gives_records
+    stamp = device.dormant_record().stamp if is_dormant else status.stamp
+    held = stamp.id if stamp and stamp.kind == "calibration" else None
+    if any(each.id == held for each in own.records):
+        return own
+    for other in visit.archive.history().by_model():
+        if other.name == renamed_from and not held and renamed_from not in device.names:
+            return other  # Its model's bits, or a fit that was undone, may tell.
+        if other.name and any(each.id == held for each in other.records):
+            if other.name == renamed_from:
+                return other
+            raise InputError(
+                f"the flash of {device.name!r} holds a calibration of {other.name!r}. If that is "
+                f"the same sensor under a new name, add --renamed-from {other.name}. If it is "
+                "another, its calibration is of no use here: push with --force alone, and calibrate"
+            )
+    return own
+
+
+def _former_name(history: History, name: str) -> str:
+    return "" if history.name == name else history.name
+
+
+def _calibration_held(device: Device, history: History) -> str | None:
     """The id of the pass behind the model in the unit's flash, even one that it does not run."""
-    device, history = visit.device, visit.history
     status, model = device.status(), device.live_model()
     stamp = status.stamp
     if status.has_dormant_model:
@@ -165,10 +198,10 @@ def _calibration_held(visit: Visit) -> str | None:
 
 
 def _begin(
-    visit: Visit, model: Model, held: str, backups: PathLike | None, force: bool
+    visit: Visit, history: History, model: Model, held: str, backups: PathLike | None, force: bool
 ) -> Run | None:
     """The run, decided and with nothing stored yet. None if the unit holds that fit already."""
-    device, history = visit.device, visit.history
+    device = visit.device
     if device.info.locked:
         raise DeviceError("the unit's application has locked the link, so it takes no new model")
     if not device.info.can_store:
@@ -180,10 +213,13 @@ def _begin(
     device.check_room_to_learn(model)
     runs = _runs_to_keep(history, held, model)
     fields = _refitted(model, history, held, runs, *evidence.limits(device, model))
+    former = _former_name(history, device.name)
+    fields["keeping"] = replace(fields["keeping"], renamed_from=former)
     found = live and to_document(live)
     if fields["checks"]["fit"].finding != "passed":
         return visit.begin(model_as_found=found, **fields)
-    if not (status.warning or status.has_dormant_model) and is_live(fields["new_model"], live):
+    is_settled = not (status.warning or status.has_dormant_model or former)
+    if is_settled and is_live(fields["new_model"], live):
         return None
     folder = backup_folder(device, backups)
     aside = set_aside(device, folder)
@@ -196,7 +232,12 @@ def _begin(
 
 
 def keep_for_update(
-    model: Model, unique_id: str, *, name: str | None = None, records: PathLike = "records"
+    model: Model,
+    unique_id: str,
+    *,
+    name: str | None = None,
+    renamed_from: str | None = None,
+    records: PathLike = "records",
 ) -> KeptForUpdate:
     """Fit `model` to the points behind a unit's standing calibration, with no device.
 
@@ -204,7 +245,7 @@ def keep_for_update(
     the fit does not pass.
     """
     archive, model = Archive(records, unique_id), compile_model(model).model
-    history = _history_named(archive, name)
+    history = _history_named(archive, name, renamed_from)
     if run := history.open_run:
         raise InputError(f"run {run.id} is unfinished. Run that command again to finish it")
     last = next(reversed(history.changes()), None)
@@ -219,7 +260,11 @@ def keep_for_update(
     kept = (each for each in history.records if each.passed and each.keeping)
     same = (each.id for each in kept if each.keeping and each.keeping.runs[-1].id == runs[-1].id)
     replaces = runs[-1].id, *same
-    fields["keeping"] = replace(fields["keeping"], replaces=replaces)
+    fields["keeping"] = replace(
+        fields["keeping"],
+        replaces=replaces,
+        renamed_from=_former_name(history, name or history.name),
+    )
     record = archive.new_record(
         unit=last.unit,
         name=name or history.name,
@@ -246,7 +291,7 @@ def _unless_failed(record: Record, archive: Archive) -> Record:
     return record
 
 
-def _history_named(archive: Archive, name: str | None) -> History:
+def _history_named(archive: Archive, name: str | None, renamed_from: str | None) -> History:
     whole = archive.history()
     if not (whole.records or whole.problems):
         raise InputError(
@@ -255,9 +300,13 @@ def _history_named(archive: Archive, name: str | None) -> History:
         )
     models = whole.by_model()
     named = [each for each in models if not (name and each.name) or each.name == name]
+    named = [each for each in models if each.name == renamed_from] or named
     if len(named) != 1:
         names = ", ".join(each.name for each in models)
-        raise InputError(f"unit {archive.unique_id} has records of {names}: name one with --name")
+        raise InputError(
+            f"unit {archive.unique_id} has records of {names}: name one with --name, "
+            "or with --renamed-from if the firmware has given it a new name"
+        )
     return named[0]
 
 
@@ -301,6 +350,7 @@ def _refitted(
         raise CheckFailedError(
             f"the calibration's points don't suit this model: {error}. {_OTHERWISE}"
         ) from error
+    last = refits[-1]
     kept = tuple(
         KeptRun(
             each.run.id,
@@ -309,10 +359,10 @@ def _refitted(
             each.findings.adjustment if each.adjusted and each.findings.adjustment else "none",
             each.check.finding,
             wording.extent(each.run, each.findings),
+            *last.figures.get(each.run.id, (None, None)),
         )
         for each in refits
     )
-    last = refits[-1]
     start = None if last.start is model else to_document(last.start)
     return {
         "kind": "kept",

@@ -273,6 +273,10 @@ class KeptRun(msgspec.Struct, frozen=True):
     finding: Finding
     extent: str
     """Where that holds, in words."""
+    as_left: float | None = None
+    """The last model's largest error over this run's range, with its uncertainty."""
+    share: float | None = None
+    """The same, as a share of this run's tolerance."""
 
 
 class Keeping(msgspec.Struct, frozen=True):
@@ -292,6 +296,8 @@ class Keeping(msgspec.Struct, frozen=True):
     """Where the model that it replaces was saved."""
     aside: SetAside | None = None
     """Set if that model was in flash, and the unit was not running it."""
+    renamed_from: str = ""
+    """The name that the model had, if the user has said that it was another."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 needs a device."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
@@ -14,32 +14,34 @@ from rbfhil.calibrate import uncertainty, wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.coverage import PLAY, Coverage
 from rbfhil.calibrate.decision import decide
-from rbfhil.calibrate.domain import Domain, errors_of
+from rbfhil.calibrate.domain import Domain
+from rbfhil.calibrate.found_curve import FoundCurve, RunFindings
 from rbfhil.calibrate.laboratory import Influence, ReferenceStandard
 from rbfhil.calibrate.measurement import Measurement, tolerances_of
 from rbfhil.calibrate.points import check_points
+from rbfhil.calibrate.quantities import columns_of
 from rbfhil.calibrate.ranges import parse_ranges
 from rbfhil.calibrate.record import (
     Adjustment,
     Assessment,
     Check,
+    Conformity,
     Point,
     Record,
     Terms,
     inconclusive,
 )
-from rbfhil.calibrate.survey import Survey, shares_of
+from rbfhil.calibrate.setpoints import setpoint
+from rbfhil.calibrate.survey import Survey, band, shares_of
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model.contract import without_unit
-from rbfhil.model.covered import is_covered
 from rbfhil.model.formula import output_range
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.tolerance import Tolerance
 
-# The guard band against the run's own curve, as a share of U: one standard uncertainty. All of U
-# refuses one better curve in eight, and none of it passes shapes that lie between the points.
-_GUARD = 0.5
+# A tolerance that was made a plain figure differs from itself in its last digits.
+_SAME = 1 + 1e-6
 
 _Source = TypeVar("_Source", ReferenceStandard, Influence)
 
@@ -54,6 +56,10 @@ class Refit(NamedTuple):
     findings: Assessment
     check: Check
     adjusted: Model | None
+    survey: Survey
+    figures: Mapping[str, tuple[float, float]] = {}
+    """By the id of each run whose curve it was judged against: the largest error with its guard
+    band, and the largest share of that run's tolerance."""
 
     @property
     def model(self) -> Model:
@@ -64,15 +70,21 @@ def refit_all(
     model: Model, runs: Sequence[Record], standing: str, has_room: HasRoom, steps: Sequence[float]
 ) -> list[Refit]:
     """Each run in turn, from the model that the last one left, until one does not pass. Those
-    before the `standing` one only lend the curve their shape, so only a failure counts."""
+    before the `standing` one only lend the curve their shape, so only a failure counts.
+    The last model answers for the range of every run that is in force."""
     refits: list[Refit] = []
+    curves: list[FoundCurve] = []
     first_in_force = next((number for number, run in enumerate(runs) if run.id == standing), 0)
     for number, run in enumerate(runs):
+        found = RunFindings(run, model)
+        own = [curve] if (curve := found.curve()) else []
+        curves = [*map(found.moved, curves), *own] if number >= first_in_force else []
         for adjustment in _adjustments(run, is_later=number > first_in_force):
             made = refit(model, run, adjustment, has_room, steps)
+            made = _against(made, curves if run is runs[-1] else own)
             if made.check.finding == "passed":
                 break
-        refits.append(made)
+        refits.append(_with_advice(made))
         finding = made.check.finding
         if finding == "failed" or (finding != "passed" and number >= first_in_force):
             break
@@ -97,7 +109,7 @@ def refit(
     steps: Sequence[float],
 ) -> Refit:
     """With no `steps` of the application's readings, those that the run allowed for."""
-    inputs, outputs = _columns(run, model)
+    inputs, outputs = columns_of(run, model)
     points = tuple(_reordered(point, inputs, outputs) for point in run.points)
     terms = replace(_terms(run, model, inputs, outputs), adjust=adjustment)
     check_points(model, [replace(point, time=None) for point in points])  # They may be of any age.
@@ -111,62 +123,72 @@ def refit(
     check = replace(decision.check, reasons=tuple(facts))
     if not decision.reasons and (lost := _range_lost(run, decision.findings)):
         check = inconclusive(f"With the new model the points can't vouch for {lost}.")
-    elif not decision.reasons:
-        check = _against_its_curve(run, adjusted or model)
-    return Refit(run, model, points, terms, decision.findings, check, adjusted)
+    return Refit(run, model, points, terms, decision.findings, check, adjusted, decision.survey)
 
 
-def _against_its_curve(run: Record, model: Model) -> Check:
-    """A fit takes its model's shape for granted between the points. Where the old shape and the new
-    one part ways there, one of them is wrong, and the points can't say which."""
-    assert run.terms
-    if not (probes := Survey(Measurement(run.found, run.points, run.terms)).probes):
-        return Check("passed")
-    inputs, outputs = _columns(run, model)
-    sites, true = probes.inputs[:, inputs], probes.true_values[:, outputs]
-    errors, allowed = np.abs(errors_of(model, sites, true)), probes.allowed[:, outputs]
-    shares = shares_of(errors + _GUARD * probes.expanded[:, outputs], allowed)
-    shares[~is_covered(model, sites)] = 0
-    if shares.max() <= 1:
-        return Check("passed")
-    row, column = np.unravel_index(shares.argmax(), shares.shape)
-    apart = wording.error(errors[row, column], model.outputs[column].unit)
-    return inconclusive(
-        f"At {wording.readings(model.outputs, true[row], 4)} the fitted model is {apart} from the "
-        f"curve that run {run.id} found, and the tolerance is "
-        f"{wording.error(allowed[row, column])}. The points can't say which is right."
-    )
-
-
-def refuse_other_quantities(run: Record, model: Model) -> None:
-    """Points mean the same only to a model with the same names and units, in any order."""
-    old = run.found
-    for role, theirs, ours in (
-        ("inputs", old.inputs, model.inputs),
-        ("outputs", old.outputs, model.outputs),
-    ):
-        if sorted(map(_quantity, theirs)) != sorted(map(_quantity, ours)):
-            then, today = (", ".join(map(_quantity, items)) for items in (theirs, ours))
-            raise InputError(
-                f"the points of run {run.id} have the {role} {then}, and this model has {today}"
+def _against(made: Refit, curves: Sequence[FoundCurve]) -> Refit:
+    """One bound gives the verdict and the figures: the largest error with its guard band, by the
+    new fit or by any of these curves."""
+    if made.check.finding != "passed":
+        return made
+    model, findings, survey = made.model, made.findings, made.survey
+    own = survey.measurement.allowed
+    checks, figures, stated = [made.check], {}, []
+    for curve in curves:
+        true, errors, guards, allowed = table = curve.compared(model)
+        run, bounds = curve.origin.run, np.abs(errors) + guards
+        shares = shares_of(bounds, allowed)
+        figures[run.id] = float(bounds.max()), float(shares.max())
+        # A point that was held to less can't have the whole range set beside its tolerance.
+        if run is made.run or (allowed <= _SAME * own(true)).all():
+            stated.append([true, errors, guards, allowed if run is made.run else own(true)])
+        if shares.max() > 1 and len(checks) == 1:
+            row, column = np.unravel_index(shares.argmax(), shares.shape)
+            _, error, guard, tolerance = np.abs(table[:, row, column])
+            apart = wording.with_uncertainty(error, guard, model.outputs[column].unit)
+            wanted = setpoint(survey.measurement.domain, true[row], curve.inputs[row])
+            findings = replace(findings, wanted=wanted)
+            checks.append(
+                inconclusive(
+                    f"At {wording.readings(model.outputs, true[row], 4)} the fitted model is "
+                    f"{apart} from the curve that run {run.id} found, and the tolerance is "
+                    f"{wording.error(tolerance)}. The points can't say which is right."
+                )
             )
-    if model.classifies or model.horizon != old.horizon:
-        raise InputError(f"this model does not predict what the points of run {run.id} measured")
+    findings = replace(findings, as_left=survey.largest_bound(model))
+    if stated:
+        findings = _including(made, findings, np.concatenate(stated, axis=1))
+    return made._replace(findings=findings, check=Check.of_all(checks), figures=figures)
 
 
-def _quantity(item: Input | Output) -> str:
-    lag = f" at lag {item.lag}" if isinstance(item, Input) and item.lag else ""
-    return f"{without_unit(item.name, item.unit)} ({item.unit or 'no unit'}){lag}"
+def _including(made: Refit, findings: Assessment, table: Floats) -> Assessment:
+    """The figures as left, with the errors of a table from `FoundCurve.compared`."""
+    if probes := made.survey.probes:
+        own = probes.true_values, probes.errors(made.model), probes.expanded, probes.allowed
+        table = np.concatenate([table, own], axis=1)
+    results, largest = [], findings.as_left or 0.0
+    for result, columns in zip(findings.results, np.moveaxis(table, 2, 0), strict=True):
+        true, errors, guards, allowed = columns
+        bounds, left = np.abs(errors) + guards, result.as_left
+        shares, largest = shares_of(bounds, allowed), max(largest, float(bounds.max()))
+        assert left
+        if shares.max() > left.bound_share:
+            word: Conformity = "marginal" if shares.max() > _SAME else left.conformity
+            bound, share = float(bounds[shares.argmax()]), float(shares.max())
+            left = replace(left, conformity=word, bound=bound, bound_share=share)
+        if probes:
+            left = replace(left, band=band(true, errors, guards, len(made.model.inputs)))
+        found = result.as_found if made.adjusted else replace(result.as_found, band=left.band)
+        results.append(replace(result, as_found=found, as_left=left))
+    return replace(findings, as_left=largest, results=tuple(results))
 
 
-def _columns(run: Record, model: Model) -> tuple[list[int], list[int]]:
-    """Where each of the model's inputs, and each of its outputs, is in the run's points."""
-    old = run.found
-    inputs, outputs = list(map(_quantity, old.inputs)), list(map(_quantity, old.outputs))
-    return (
-        [inputs.index(_quantity(item)) for item in model.inputs],
-        [outputs.index(_quantity(item)) for item in model.outputs],
-    )
+def _with_advice(made: Refit) -> Refit:
+    if made.check.finding != "inconclusive" or not (wanted := made.findings.wanted):
+        return made
+    where = wording.setting(made.survey.measurement.domain, wanted)
+    advice = f"To settle it, calibrate the unit again with a further point at {where}."
+    return made._replace(check=replace(made.check, reasons=(*made.check.reasons, advice)))
 
 
 def _reordered(point: Point, inputs: list[int], outputs: list[int]) -> Point:

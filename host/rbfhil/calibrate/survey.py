@@ -103,10 +103,16 @@ class Survey:
                     float(shares.max()),
                     float(bounds[bound_shares.argmax()]),
                     float(bound_shares.max()),
-                    _band(self.probes, index, errors[count:]) if self.probes else [],
+                    self._band(index, errors[count:]),
                 )
             )
         return found
+
+    def _band(self, output: int, errors: Floats) -> list[list[float]]:
+        if not (probes := self.probes):
+            return []
+        true, expanded = probes.true_values[:, output], probes.expanded[:, output]
+        return band(true, errors, expanded, probes.inputs.shape[1])
 
     def noise_shares(self, output: int) -> Floats:
         """The scatter of the unit's single readings at each point, as a share of the tolerance."""
@@ -212,11 +218,10 @@ def shares_of(errors: Floats, tolerances: Floats) -> Floats:
     return shares
 
 
-def _band(probes: Sites, output: int, errors: Floats) -> list[list[float]]:
+def band(true_values: Floats, errors: Floats, expanded: Floats, inputs: int) -> list[list[float]]:
     """The envelope of the errors and their uncertainty, over all the other inputs."""
-    true_values, expanded = probes.true_values[:, output], probes.expanded[:, output]
     order = np.argsort(true_values)
-    parts = np.array_split(order, min(_BAND_STEPS[probes.inputs.shape[1] > 1], len(order)))
+    parts = np.array_split(order, min(_BAND_STEPS[inputs > 1], len(order)))
     levels = [true_values[rows].mean() for rows in parts]
     levels[0], levels[-1] = true_values.min(), true_values.max()
     lows = [(errors - expanded)[rows].min() for rows in parts]

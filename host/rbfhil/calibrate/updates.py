@@ -9,7 +9,7 @@ from rbfhil.calibrate.archive import Archive
 from rbfhil.calibrate.keeping import keep_for_update
 from rbfhil.errors import InputError, RbfhilError
 from rbfhil.exact.compiler import compile_model
-from rbfhil.export.update import Update
+from rbfhil.export.update import Update, is_for_unit
 from rbfhil.files import UPDATE, PathLike, check_outputs, write_atomically
 from rbfhil.model.model import Arithmetic, Model
 
@@ -27,11 +27,16 @@ class WrittenUpdates:
 
 
 def refuse_misplaced(
-    format: str, for_unit: str | Sequence[str], for_c: Mapping[str, object]
+    format: str,
+    for_unit: str | Sequence[str],
+    renamed_from: str | None,
+    for_c: Mapping[str, object],
 ) -> None:
     """`for_c` has the options that shape a unit's firmware, which an update can't change."""
     if for_unit and format != "update":
         raise InputError("--for-unit needs --format update")
+    if renamed_from and not for_unit:
+        raise InputError("--renamed-from needs --for-unit")
     if format == "update" and any(for_c.values()):
         raise InputError(
             "an update can't change a unit's firmware: --unit, --room and --with need --format c"
@@ -46,6 +51,7 @@ def write_updates(
     arithmetic: Arithmetic | None = None,
     for_unit: str | Sequence[str] = (),
     records: PathLike = "records",
+    renamed_from: str | None = None,
     force: bool = False,
 ) -> WrittenUpdates:
     """`path` is a file, unless it is a folder already or `for_unit` asks for several units."""
@@ -64,8 +70,12 @@ def write_updates(
     written = WrittenUpdates()
     for unique_id, target in targets.items():
         try:
-            update = _for_unit(model, general, unique_id, records) if unique_id else general
+            update = general
+            if unique_id:
+                update = _for_unit(model, general, unique_id, records, renamed_from)
         except RbfhilError as error:
+            if aside := _withdraw(target, unique_id):
+                error.args = (f"{error.args[0]}. Its earlier update is set aside as {aside}",)
             if not is_fleet:
                 raise
             written.left_out[unique_id] = str(error)
@@ -73,6 +83,17 @@ def write_updates(
             write_atomically(target, update.encode())
             written.files[target] = update
     return written
+
+
+def _withdraw(path: Path, unique_id: str) -> Path | None:
+    """Move the unit's earlier update, if that is what `path` holds, or it would be sent as new."""
+    aside = path.with_name(f"{path.name}.withdrawn")
+    try:
+        if not (path.is_file() and is_for_unit(path.read_bytes(), unique_id)):
+            return None
+        return path.replace(aside)
+    except OSError as error:
+        raise InputError(f"cannot move the outdated update {path}: {error.strerror}") from error
 
 
 def _unique_ids(asked: Sequence[str], records: PathLike) -> list[str]:
@@ -93,8 +114,12 @@ def _is_id(text: str) -> bool:
     return re.fullmatch(r"(?:[0-9a-f]{2}){1,32}", text) is not None
 
 
-def _for_unit(model: Model, general: Update, unique_id: str, records: PathLike) -> Update:
-    kept = keep_for_update(model, unique_id, name=general.name, records=records)
+def _for_unit(
+    model: Model, general: Update, unique_id: str, records: PathLike, renamed_from: str | None
+) -> Update:
+    kept = keep_for_update(
+        model, unique_id, name=general.name, renamed_from=renamed_from, records=records
+    )
     own = Update.of(kept.model, general.name, forced=general.forced)
     runs = Archive(records, unique_id).history().records
     # The first release left no stamp in a unit, which then shows an empty id.

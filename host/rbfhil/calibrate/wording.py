@@ -10,6 +10,7 @@ from rbfhil.calibrate.record import (
     Assessment,
     Conformity,
     Interval,
+    KeptRun,
     Performance,
     Point,
     Record,
@@ -116,7 +117,16 @@ def kept_note(record: Record) -> str:
         " It was made for an update, which may not be installed yet. It was not checked on the "
         "unit, which checks only the update's known answers."
     )
+    stated = record.findings and record.findings.as_left
+    for run in record.keeping.runs:  # The last may have had a tighter tolerance, at fewer points.
+        if (run.as_left or 0) > (stated or 0):
+            note += f" Over the range of run {run.id}: {_over_its_range(run)}."
     return f"{note} The due date stays.{update * record.is_update}"
+
+
+def _over_its_range(run: KeptRun) -> str:
+    share = percent(run.share or 0)
+    return f"largest error {error(run.as_left)} with its uncertainty, {share} of its tolerance"
 
 
 def extent(record: Record, findings: Assessment) -> str:
@@ -176,13 +186,15 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
         return
     for run in record.keeping.runs[:-1] if record.keeping else ():
         outcome = f"{run.finding} {run.extent}" if run.finding == "passed" else "for its shape only"
+        if run.finding == "passed" and run.share is not None:
+            outcome += f", {_over_its_range(run)}"
         made = f"{count(run.points, 'point')}, adjustment: {ADJUSTMENTS[run.adjustment]}"
         yield f"Run {run.id}", f"{made}; {outcome}"
     for output, result in zip(model.outputs, findings.results, strict=True):
         of = f", {output.name}" * (len(model.outputs) > 1)
         yield f"Tolerance{of}", str(result.tolerance)
         yield f"{before_heading(record)}{of}", _performance(result.as_found, output.unit)
-        if result.as_left and findings.correction is not None:
+        if result.as_left and (findings.correction is not None or record.keeping):
             yield (
                 f"{after_heading(record)}{of}",
                 _performance(result.as_left, output.unit, fitted=True),

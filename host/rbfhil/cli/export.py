@@ -6,7 +6,13 @@ from typing import Literal
 import click
 
 from rbfhil.calibrate.updates import refuse_misplaced, write_updates
-from rbfhil.cli.options import arithmetic_option, json_option, model_argument, records_option
+from rbfhil.cli.options import (
+    arithmetic_option,
+    json_option,
+    model_argument,
+    records_option,
+    renamed_from_option,
+)
 from rbfhil.cli.output import emit
 from rbfhil.cli.updates import update_facts, update_lines
 from rbfhil.exact.compiler import compile_model, fixed_point_cost
@@ -62,6 +68,7 @@ from rbfhil.model.model import Arithmetic
     help="An update: for that unit alone, keeping the calibration in its records. Repeat it, or "
     "give `all`, for a folder of them.",
 )
+@renamed_from_option
 @records_option
 @click.option(
     "--force",
@@ -80,6 +87,7 @@ def command(
     with_parts: tuple[str, ...],
     arithmetic: Arithmetic | None,
     for_unit: tuple[str, ...],
+    renamed_from: str | None,
     records: Path,
     force: bool,
     as_json: bool,
@@ -88,7 +96,9 @@ def command(
 
     Without --force, only an earlier export is replaced.
     """
-    refuse_misplaced(kind, for_unit, {"unit": unit, "room": room, "with_parts": with_parts})
+    refuse_misplaced(
+        kind, for_unit, renamed_from, {"unit": unit, "room": room, "with_parts": with_parts}
+    )
     if kind == "update":
         if not output.is_dir():
             check_outputs({UPDATE: output}, inputs=[model_path], force=force)
@@ -99,6 +109,7 @@ def command(
             arithmetic=arithmetic,
             for_unit=for_unit,
             records=records,
+            renamed_from=renamed_from,
             force=force,
         )
         emit(as_json, update_facts(written), update_lines(written), passed=not written.left_out)

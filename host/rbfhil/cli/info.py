@@ -109,7 +109,7 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
     """One of the unit's models, as facts and as lines."""
     device.select(name)
     status, contract = device.status(), device.contract
-    warnings = [status.warning] if status.warning else []
+    warnings = [warning] if (warning := device.warning()) else []
     try:
         live = device.live_model()
         outline = _outline(live) if live else None

@@ -37,6 +37,11 @@ tolerance_option = click.option(
     help="The largest error allowed: 0.5 in the output's unit, 0.1%rdg (of the reading), 0.5%fs "
     "(of the output's span), or a sum such as 0.1%rdg+0.02. Repeat it for each output.",
 )
+renamed_from_option = click.option(
+    "--renamed-from",
+    metavar="NAME",
+    help="The name that this same sensor's model had when it was calibrated.",
+)
 records_option = click.option(
     "--records",
     type=FOLDER,

@@ -31,7 +31,7 @@ def command(
     with choice.open_to_read() as device:
         device.select(name)
         status, name = device.status(), device.name
-        dormant, warning = status.has_dormant_model, status.warning
+        dormant, warning = status.has_dormant_model, device.warning()
         # Older firmware gives only the factory model that stands in.
         if dormant and not device.gives_records and status.origin is Origin.FACTORY:
             dormant = False

@@ -15,6 +15,7 @@ from rbfhil.cli.options import (
     json_option,
     name_option,
     records_option,
+    renamed_from_option,
 )
 from rbfhil.cli.output import emit, progress_bar
 from rbfhil.deploy import push, push_factory
@@ -39,6 +40,7 @@ from rbfhil.model.model import Arithmetic
     is_flag=True,
     help="Fit the unit's recorded points to MODEL, and store that if it passes.",
 )
+@renamed_from_option
 @records_option
 @click.option("--factory", is_flag=True, help="With no MODEL: go back to the compiled-in one.")
 @click.option(
@@ -55,6 +57,7 @@ def command(
     arithmetic: Arithmetic | None,
     backups: Path | None,
     keep_calibration: bool,
+    renamed_from: str | None,
     records: Path,
     factory: bool,
     force: bool,
@@ -70,13 +73,16 @@ def command(
         raise InputError("give either MODEL or --factory")
     if factory and keep_calibration:
         raise InputError("--keep-calibration needs a MODEL, which may be the factory's own file")
+    if renamed_from and not keep_calibration:
+        raise InputError("--renamed-from needs --keep-calibration")
     if factory and arithmetic:
         raise InputError("--arithmetic does not go with --factory: the firmware has chosen it")
     files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path] if model_path else [])
     model = compile_model(load_model(model_path), arithmetic).model if model_path else None
     with progress_bar() as progress, ExitStack() as connection:
         device = connection.enter_context(choice.open())
-        store = partial(push_keeping, records=records) if keep_calibration else push
+        keep = partial(push_keeping, records=records, renamed_from=renamed_from)
+        store = keep if keep_calibration else push
         work = push_factory if model is None else partial(store, model)
         done = work(device, name=name, backups=backups, force=force, progress=progress)
         saved = f". The earlier model is saved as {done.backup}" if done.backup else ""

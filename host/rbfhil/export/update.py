@@ -77,5 +77,10 @@ class Update:
         return UPDATE_MAGIC + _words(zlib.crc32(checked)) + checked
 
 
+def is_for_unit(data: bytes, unique_id: str) -> bool:
+    """Whether a file's bytes are an update that was made for this unit."""
+    return data.startswith(UPDATE_MAGIC) and bytes.fromhex(unique_id) in data[_ENVELOPE_BYTES:]
+
+
 def _words(*numbers: int) -> bytes:
     return struct.pack(f"<{len(numbers)}I", *numbers)

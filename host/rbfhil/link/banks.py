@@ -17,6 +17,7 @@ from rbfhil.protocol.messages import STAMP_ID_BYTES, Region
 _MAGIC = b"RBFS"
 _HEADER = struct.Struct("<4s5I")
 _CHECKED_FROM = 8
+_LOOSE_NAME = 0xFFFF  # A checksum up to this binds no firmware.
 _TAIL = struct.Struct(f"<5I{STAMP_ID_BYTES}s")
 
 Reader = Callable[[Region, int, int], Words]
@@ -39,6 +40,19 @@ class StoredRecord:
             with suppress(ValueError, struct.error):
                 return read_stamp(*_TAIL.unpack(self.data[_HEADER.size :][-_TAIL.size :])[3:])
         return None
+
+    def has_other_name(self, name: str) -> bool:
+        """Whether it is bound to a model with another name than this."""
+        return _LOOSE_NAME < self._checksums[0] != zlib.crc32(name.encode())
+
+    def has_other_contract(self, checksum: int) -> bool:
+        return self._checksums[1] not in (0, checksum)
+
+    @property
+    def _checksums(self) -> tuple[int, ...]:
+        """Of its model's name and of its contract, or 0 if unknown."""
+        tail = self.data[_HEADER.size :][-_TAIL.size :]
+        return _TAIL.unpack(tail)[1:3] if self.version == 2 and len(tail) == _TAIL.size else (0, 0)
 
     def model(self) -> RunnableModel | None:
         """None for a record that says "no model". InputError if this rbfhil can't read it."""

@@ -17,6 +17,7 @@ from rbfhil.protocol.messages import (
     Origin,
     Region,
     Stored,
+    Trouble,
 )
 from rbfhil.protocol.packets import pad_to_words
 
@@ -83,22 +84,35 @@ class Holdings(Conversation):
             raise DeviceError("the model in the unit's flash no longer reads back")
         return records[0]
 
+    def warning(self) -> str | None:
+        """The status's, but more exact: the unit reports another name as a broken contract."""
+        status = self.status()
+        if status.trouble is not Trouble.BREAKS_CONTRACT or not self.gives_records:
+            return status.warning
+        record, about = self.dormant_record(), self._about()
+        if not record.has_other_name(about.name):
+            return status.warning
+        too = " and contract" * record.has_other_contract(about.contract_checksum)
+        return status.warning_of(f"the model in flash was stored under another name{too}")
+
     def check_replaceable(self) -> None:
         """Refuse, in words, to go on where flash holds a model that the unit does not run."""
         status = self.status()
         if not status.has_dormant_model:
             return
-        why = status.warning or "the application runs the factory model instead"
+        why = self.warning() or "the application runs the factory model instead"
         if not self.gives_records:
             raise InputError(
                 f"this would lose the model in the unit's flash, which may be a calibration: {why}"
                 ". Update the firmware, and `rbfhil pull` can save it. `rbfhil push --force` "
                 "replaces it with no backup"
             )
-        stamp = self.dormant_record().stamp
-        keep = ""
+        record, keep = self.dormant_record(), ""
+        stamp = record.stamp
         if stamp and stamp.kind == "calibration":
             keep = ". `rbfhil push --keep-calibration` fits its points to a model that it runs"
+            if record.has_other_name(self._about().name):
+                keep += ", with --renamed-from and the old name if it is the same sensor"
         raise InputError(
             f"this would lose the unit's {stamp or 'stored model'}: {why}. `rbfhil pull` saves it, "
             f"and `rbfhil push --force` replaces it after a backup{keep}"

@@ -84,7 +84,10 @@ class LiveStatus:
         """Why the unit does not run what was last stored in it, if it doesn't."""
         if self.trouble is Trouble.NONE:
             return None
-        return f"{_TROUBLES[self.trouble]}, so {_STAND_INS.get(self.origin, 'no model is live')}"
+        return self.warning_of(_TROUBLES[self.trouble])
+
+    def warning_of(self, cause: str) -> str:
+        return f"{cause}, so {_STAND_INS.get(self.origin, 'no model is live')}"
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from rbfhil.calibrate.keeping import keep_for_update
 from rbfhil.calibrate.laboratory import Laboratory, ReferenceStandard
 from rbfhil.calibrate.record import now
 from rbfhil.calibrate.run import Run
+from rbfhil.calibrate.wording import kept_note
 from rbfhil.deploy import make_live, same_bits
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model import formula
@@ -48,6 +49,14 @@ WRONG = replace(
     sigmas=np.append(HEAT.sigmas, 0.06),
     weights=np.append(HEAT.weights, [[0.9]], axis=1),
 )
+# The same, but within the tolerance. It has a dip too, at DIP.
+RIPPLED = replace(
+    BETTER,
+    centers=np.vstack([BETTER.centers, [[0.1875], [-0.5625]]]),
+    sigmas=np.append(BETTER.sigmas, [0.025, 0.025]),
+    weights=np.append(BETTER.weights, [[0.3, -0.3]], axis=1),
+)
+DIP = np.array([[1156.0]])
 
 
 def truth(counts):
@@ -72,9 +81,9 @@ class Bench:
         true, terms = truth(counts) + drift, Terms(tolerance, **terms)
         return calibrate(self.device, counts, true, terms, records=self.records)
 
-    def keep(self, model):
+    def keep(self, model, **options):
         folders = {"records": self.records, "backups": self._backups}
-        return push(model, self.device, keep_calibration=True, **folders)
+        return push(model, self.device, keep_calibration=True, **folders, **options)
 
     def for_update(self, model):
         return keep_for_update(model, self.device.info.unique_id, records=self.records)
@@ -149,6 +158,45 @@ def test_a_wrong_curve_changes_neither_the_unit_nor_its_standing(bench, model, w
         bench.for_update(model)
     assert (bench.held(), bench.standing()) == before
     assert bench.keep(BETTER).record.passed
+
+
+def test_the_stated_error_includes_what_lies_between_the_points(bench):
+    bench.calibrate(17)
+    for tare in False, True:
+        if tare:
+            assert bench.calibrate(np.array([[1250.0]]), drift=1.5).committed
+        record = bench.keep(RIPPLED).record
+        true = true_error(bench.device.live_model(), drift=1.5 * tare)
+        stated = record.findings.as_left
+        assert stated == record.results[0].as_left.bound <= TOLERANCE
+        assert (true > 0.25, stated) == (True, pytest.approx(true, abs=0.02))
+        page = bench.archive.certificate_path(record.id).read_text("utf-8")
+        assert f"largest error {record.findings.as_left:.3g} with its uncertainty" in page
+
+
+@pytest.mark.parametrize(("adjust", "drift"), [("zero", 0.1), ("zero", 1.5), ("none", -0.3)])
+def test_the_last_model_answers_for_the_whole_range_whatever_came_later(bench, adjust, drift):
+    """A tare in the dip doubles the bump, and so does a drift that a check let pass."""
+    bench.calibrate(17)
+    assert bench.calibrate(
+        DIP if adjust == "zero" else np.array([[1250.0]]), drift, adjust=adjust
+    ).passed
+    before = bench.held(), bench.standing()
+    for attempt in bench.keep, bench.for_update:
+        with pytest.raises(CheckFailedError, match=r"is 0\.[56].*further point at celsius 3\d"):
+            attempt(RIPPLED)
+    assert (bench.held(), bench.standing()) == before
+    record = bench.keep(BETTER).record
+    assert true_error(bench.device.live_model(), drift) <= record.findings.as_left <= TOLERANCE
+
+
+def test_a_tighter_tare_is_not_set_beside_the_error_over_the_range(bench):
+    bench.calibrate(17)
+    assert bench.calibrate(np.array([[1250.0]]), drift=1.5, tolerance=0.1).committed
+    record = bench.keep(RIPPLED).record
+    assert record.findings.as_left < 0.1
+    assert true_error(bench.device.live_model(), 1.5) <= record.keeping.runs[0].as_left
+    assert f"largest error {record.keeping.runs[0].as_left:.3g}" in kept_note(record)
 
 
 def test_points_that_a_later_run_has_disproved_are_refused(bench):
@@ -307,6 +355,39 @@ def test_a_fit_that_is_undone_leaves_the_record_that_the_firmware_cannot_run(
                 bench.keep(each)
             assert device.dormant_record() == stored
             assert device.status().has_dormant_model
+
+
+@pytest.mark.parametrize("by_update", [False, True])
+def test_a_calibration_follows_its_model_to_a_new_name_on_the_users_word(
+    after_update, tmp_path, cli, by_update
+):
+    with after_update(build_application(soc_name="cell")) as unit:
+        assert "under another name, so" in cli("info", "--port", unit.port).stdout
+        with open_device(port=unit.port) as device:
+            bench, stored = Bench(device, tmp_path), device.dormant_record()
+            (before,) = map(standing, bench.archive.history().by_model())
+            for word in None, "heat":
+                with pytest.raises(InputError, match="add --renamed-from soc"):
+                    bench.keep(SOC, renamed_from=word)
+            with pytest.raises(CheckFailedError, match="limit is 20%"):
+                bench.keep(shifted(SOC, -25), renamed_from="soc")
+            update = keep_for_update(
+                SOC, device.info.unique_id, name="cell", renamed_from="soc", records=bench.records
+            )
+            assert list(map(standing, bench.archive.history().by_model())) == [before]
+            assert device.dormant_record() == stored
+
+            if by_update:
+                make_live(update.model, device, update.stamp, force=True)
+                assert bench.standing() == replace(before, name="cell")
+            bench.keep(shifted(SOC, 1), renamed_from=None if by_update else "soc")
+            after = list(map(standing, bench.archive.history().by_model()))
+            assert after == [bench.standing()] == [replace(before, name="cell")]
+            assert predict(device.live_model(), [[3.9, 1.0]]).outputs == pytest.approx(
+                formula.evaluate(SOC, np.array([[3.9, 1.0]])) + 3, abs=0.1
+            )
+            with pytest.raises(InputError, match="no calibration of 'cell'"):
+                bench.keep(HEAT, name="heat", renamed_from="cell")
 
 
 @pytest.mark.parametrize("step", ["_store", "_check", "_stamp", "close"])

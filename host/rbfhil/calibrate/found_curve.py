@@ -1,0 +1,126 @@
+"""The curve that a run found, as later runs have moved it, and how far a new model is from it.
+
+A fit takes its model's shape for granted between the points. Where the old shape and the new one
+part ways there, one of them is wrong, and the points can't say which.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate.adjustment import straight
+from rbfhil.calibrate.domain import errors_of, steady
+from rbfhil.calibrate.measurement import Measurement
+from rbfhil.calibrate.quantities import columns_of
+from rbfhil.calibrate.record import Record
+from rbfhil.calibrate.scope import NEAR_AN_END
+from rbfhil.calibrate.survey import Survey
+from rbfhil.errors import CheckFailedError, InputError
+from rbfhil.fitting.places import nearest
+from rbfhil.model import formula
+from rbfhil.model.covered import is_covered
+from rbfhil.model.file import from_document
+from rbfhil.model.model import Model
+
+# The guard band against a found curve, as a share of U: one standard uncertainty. The new fit
+# to the same points has all of its own U, and all of both refuses one better curve in eight.
+_GUARD = 0.5
+
+Curve = Callable[[Floats], Floats]
+
+
+class RunFindings:
+    """What one run found, with its inputs and outputs in the order of a new model's."""
+
+    def __init__(self, run: Record, model: Model) -> None:
+        assert run.terms
+        self.run, self._inputs, self._outputs = run, *columns_of(run, model)
+        self._measurement = Measurement(run.found, run.points, run.terms)
+        self._survey = Survey(self._measurement)
+        self._model = model
+
+    def curve(self) -> "FoundCurve | None":
+        """None if its verdict is for its points alone."""
+        if not (probes := self._survey.probes):
+            return None
+        return FoundCurve(
+            self,
+            probes.inputs[:, self._inputs],
+            self._reordered(self._measurement.true_values),
+            probes.expanded[:, self._outputs],
+        )
+
+    def allowed(self, true_values: Floats) -> Floats:
+        return self._measurement.allowed(self._own(true_values))[:, self._outputs]
+
+    def moved(self, earlier: "FoundCurve") -> "FoundCurve":
+        """An earlier curve as this run shows it to lie. It takes this run's adjustment, and then
+        what is left over at the nearest place that this run saw."""
+        measurement, sites = self._measurement, self._survey.probes or self._survey.points
+        rows = slice(None) if self._survey.probes else measurement.judged
+        seen, true = sites.inputs[rows][:, self._inputs], sites.true_values[rows][:, self._outputs]
+        change = self._change(earlier.true_values)
+        positions = self._reordered_inputs(measurement.domain.positions)
+        where, probes = positions(seen), positions(earlier.inputs)
+        near = np.abs(where - probes[nearest(where, probes)]).max(axis=1) <= NEAR_AN_END
+        over = formula.difference(self._model, true, earlier.true_values(seen) + change(seen))
+
+        def true_values(inputs: Floats) -> Floats:
+            rest = over[near][nearest(positions(inputs), where[near])] if near.any() else 0
+            return earlier.true_values(inputs) + change(inputs) + rest
+
+        # A point or two can't show their own scatter, so it is taken to be that of the earlier run.
+        usual = earlier.origin._survey.points.expanded.max(axis=0)[earlier.origin._outputs]
+        own = sites.expanded[rows].max(axis=0)[self._outputs]
+        shift = own if self._survey.probes else np.maximum(usual, own)
+        return replace(earlier, true_values=true_values, shift_uncertainty=shift)
+
+    def _change(self, earlier: Curve) -> Curve:
+        """A zero or a span is made again, so that it mends only what the curve itself is off by."""
+        run, measurement = self.run, self._measurement
+        found = run.found
+        left = from_document(run.new_model) if run.committed and run.new_model else found
+        if left is not found and measurement.adjustment != "full":
+            inputs = measurement.inputs[measurement.fitted]
+            curve = self._own(earlier(inputs[:, self._inputs]))
+            drift = formula.difference(found, measurement.references[measurement.fitted], curve)
+            targets, spans = steady(found, inputs) + drift, measurement.domain.spans
+            with suppress(CheckFailedError, InputError):
+                left = straight(found, measurement.adjustment, inputs, targets, spans)
+        ends = found.input_range  # Beyond them the model as found is clamped, and shows nothing.
+
+        def change(inputs: Floats) -> Floats:
+            return steady(left, inputs.clip(*ends)) - steady(found, inputs.clip(*ends))
+
+        return self._reordered(change)
+
+    def _own(self, outputs: Floats) -> Floats:
+        return outputs[:, np.argsort(self._outputs)]
+
+    def _reordered_inputs(self, function: Curve) -> Curve:
+        return lambda inputs: function(inputs[:, np.argsort(self._inputs)])
+
+    def _reordered(self, function: Curve) -> Curve:
+        return lambda inputs: self._reordered_inputs(function)(inputs)[:, self._outputs]
+
+
+@dataclass(frozen=True, eq=False)
+class FoundCurve:
+    origin: RunFindings
+    inputs: Floats
+    """All over the range that its run vouches for."""
+    true_values: Curve
+    expanded: Floats
+    shift_uncertainty: Floats | float = 0.0
+    """Expanded, if a later run has moved it. No new fit covers that, so all of it counts."""
+
+    def compared(self, model: Model) -> Floats:
+        """True values, errors, guard bands and tolerances, each (inputs, outputs). Where the model
+        is out of its region, nothing is claimed of it."""
+        true, inside = self.true_values(self.inputs), is_covered(model, self.inputs)[:, None]
+        guards = np.hypot(_GUARD * self.expanded, self.shift_uncertainty)
+        errors = errors_of(model, self.inputs, true)
+        return np.array([true, errors * inside, guards * inside, self.origin.allowed(true)])
