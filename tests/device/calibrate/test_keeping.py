@@ -171,7 +171,7 @@ def test_the_stated_error_includes_what_lies_between_the_points(bench):
         assert stated == record.results[0].as_left.bound <= TOLERANCE
         assert (true > 0.25, stated) == (True, pytest.approx(true, abs=0.02))
         page = bench.archive.certificate_path(record.id).read_text("utf-8")
-        assert f"largest error {record.findings.as_left:.3g} with its uncertainty" in page
+        assert f"largest error {stated:.3g} degC with its uncertainty" in page
 
 
 @pytest.mark.parametrize(("adjust", "drift"), [("zero", 0.1), ("zero", 1.5), ("none", -0.3)])
