@@ -17,17 +17,28 @@ from rbfhil.link.device import Device
 from rbfhil.link.unit import Stamp, is_calibration
 from rbfhil.model.file import to_document
 from rbfhil.model.model import Model
+from rbfhil.progress import Progress, silent
 from rbfhil.protocol.messages import Origin
 
 _UNRECORDED = "The new model is live, but its records don't say so. Run the same command again"
 
 
-def push_factory(device: Device, **options: Any) -> Pushed:
+def push_factory(
+    device: Device,
+    *,
+    name: str | None = None,
+    backups: PathLike | None = None,
+    records: PathLike = "records",
+    force: bool = False,
+    progress: Progress = silent,
+) -> Pushed:
     """As `push`, for the model that is compiled into the firmware.
 
     The unit stores "no model" and not a copy, so it follows later firmware's factory model too.
     """
-    return push_plainly(None, device, **options)
+    return push_plainly(
+        None, device, name=name, backups=backups, records=records, force=force, progress=progress
+    )
 
 
 def push_plainly(

@@ -109,8 +109,7 @@ def _describe_model(device: Device, name: str) -> tuple[dict[str, object], list[
     """One of the unit's models, as facts and as lines."""
     device.select(name)
     status, contract = device.status(), device.contract
-    warning = device.why_dormant() if status.has_dormant_model else status.warning
-    warnings = [warning] if warning else []
+    warnings = [warning] if (warning := device.warning()) else []
     try:
         live = device.live_model()
         outline = _outline(live) if live else None

@@ -16,6 +16,7 @@ from rbfhil.cli.options import (
     json_option,
     name_option,
     records_option,
+    renamed_from_option,
 )
 from rbfhil.cli.output import emit, progress_bar
 from rbfhil.errors import InputError, unit_is
@@ -39,6 +40,7 @@ from rbfhil.model.model import Arithmetic
     is_flag=True,
     help="Fit the unit's recorded points to MODEL, and store that if it passes.",
 )
+@renamed_from_option
 @records_option
 @click.option("--factory", is_flag=True, help="With no MODEL: go back to the compiled-in one.")
 @click.option(
@@ -55,6 +57,7 @@ def command(
     arithmetic: Arithmetic | None,
     backups: Path | None,
     keep_calibration: bool,
+    renamed_from: str | None,
     records: Path,
     factory: bool,
     force: bool,
@@ -70,6 +73,8 @@ def command(
         raise InputError("give either MODEL or --factory")
     if factory and keep_calibration:
         raise InputError("--keep-calibration needs a MODEL, which may be the factory's own file")
+    if renamed_from and not keep_calibration:
+        raise InputError("--renamed-from needs --keep-calibration")
     if factory and arithmetic:
         raise InputError("--arithmetic does not go with --factory: the firmware has chosen it")
     files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[model_path] if model_path else [])
@@ -77,7 +82,7 @@ def command(
     with progress_bar() as progress, ExitStack() as connection:
         device = connection.enter_context(choice.open())
         work = (
-            partial(push_keeping, model)
+            partial(push_keeping, model, renamed_from=renamed_from)
             if model and keep_calibration
             else partial(push_plainly, model)
         )

@@ -20,6 +20,7 @@ from rbfhil.protocol.messages import (
     Origin,
     Region,
     Stored,
+    Trouble,
 )
 from rbfhil.protocol.packets import pad_to_words
 
@@ -86,15 +87,6 @@ class Holdings(Conversation):
             raise DeviceError("the model in the unit's flash no longer reads back")
         return records[0]
 
-    def why_dormant(self) -> str:
-        """Why the unit does not run the model in its flash, with the remedy for a missing part."""
-        why = self.status().warning or "the application runs the factory model instead"
-        with suppress(InputError):  # The record may be beyond this firmware, or this rbfhil.
-            model = self.stored_model()
-            if model and (missing := ",".join(to_ask_for(parts_of(model) - self.info.parts))):
-                return f"{why}. Firmware whose model is exported `--with {missing}` would run it"
-        return why
-
     def stored_stamp(self) -> Stamp | None:
         """A dormant model's, where the firmware gives one, and else the live model's."""
         status = self.status()
@@ -105,22 +97,40 @@ class Holdings(Conversation):
     def keeps_stamps(self) -> bool:
         return self._is_unit and self.info.can_store
 
+    def warning(self) -> str | None:
+        """The status's, but more exact: the unit reports another name as a broken contract, and
+        can't say which part a model lacks."""
+        status = self.status()
+        if not (status.has_dormant_model and self.gives_records):
+            return status.warning
+        record, about = self.dormant_record(), self._about()
+        if status.trouble is Trouble.BREAKS_CONTRACT and record.has_other_name(about.name):
+            too = " and contract" * record.has_other_contract(about.contract_checksum)
+            return status.warning_of(f"the model in flash was stored under another name{too}")
+        with suppress(InputError):  # The record may be beyond this rbfhil too.
+            model = record.model()
+            if model and (missing := ",".join(to_ask_for(parts_of(model) - self.info.parts))):
+                return f"{status.warning}. An export `--with {missing}` would let it run"
+        return status.warning
+
     def check_replaceable(self) -> None:
         """Refuse, in words, to go on where flash holds a model that the unit does not run."""
         status = self.status()
         if not status.has_dormant_model:
             return
-        why = self.why_dormant()
+        why = self.warning() or "the application runs the factory model instead"
         if not self.gives_records:
             raise InputError(
                 f"this would lose the model in the unit's flash, which may be a calibration: {why}"
                 ". Update the firmware, and `rbfhil pull` can save it. `rbfhil push --force` "
                 "replaces it with no backup"
             )
-        stamp = self.dormant_record().stamp
-        keep = ""
+        record, keep = self.dormant_record(), ""
+        stamp = record.stamp
         if stamp and stamp.kind == "calibration":
             keep = ". `rbfhil push --keep-calibration` fits its points to a model that it runs"
+            if record.has_other_name(self._about().name):
+                keep += ", with --renamed-from and the old name if it is the same sensor"
         raise InputError(
             f"this would lose the unit's {stamp or 'stored model'}: {why}. `rbfhil pull` saves it, "
             f"and `rbfhil push --force` replaces it after a backup{keep}"

@@ -145,7 +145,7 @@ def test_firmware_that_drops_a_stored_models_part_names_it_and_like_does_without
     ):
         push(LOGGED_HEAT, device, backups=tmp_path)
     with emulate("native", firmware=build_lone_unit(HEAT), state=state) as after:
-        assert "exported `--with log` would run it" in cli("info", "--port", after.port).output
+        assert "export `--with log` would let it run" in cli("info", "--port", after.port).output
         assert cli("pull", "--port", after.port, "-o", pulled).exit_code == 0
         model = fit(counts, 10 * np.log(counts), like=load_model(pulled))
         with open_device(port=after.port) as device:
