@@ -90,14 +90,14 @@ extern const struct rbf_guarding rbf_guard, rbf_guard_fixed;
 extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
 
 /* `parts` is a constant sum of RBF_PART_*. These give its share in one arithmetic, or 0. */
-#define RBF_IN_FIXED_(parts) ((parts)&RBF_PART_FIXED ? (parts) & ~RBF_PART_FLOAT32 : 0u)
+#define RBF_IN_FIXED_(parts) (((parts)&RBF_PART_FIXED) ? (parts) & ~RBF_PART_FLOAT32 : 0u)
 #ifdef RBF_FIXED_ONLY
 #define RBF_IN_FLOAT32_(parts) 0u
 #else
-#define RBF_IN_FLOAT32_(parts) ((parts)&RBF_PART_FLOAT32 ? (parts) & ~RBF_PART_FIXED : 0u)
+#define RBF_IN_FLOAT32_(parts) (((parts)&RBF_PART_FLOAT32) ? (parts) & ~RBF_PART_FIXED : 0u)
 #endif
 
-#define RBF_IF_(parts, wanted, symbol) ((parts) & (wanted) ? symbol : NULL)
+#define RBF_IF_(parts, wanted, symbol) (((parts) & (wanted)) ? symbol : NULL)
 
 /* In each of these `parts` is one arithmetic's share, and `suffix` is _fixed or nothing. */
 #define RBF_RULES_(parts, suffix)                                                                  \
@@ -120,10 +120,10 @@ extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
         RBF_PATH_(parts, suffix, RBF_PART_WARM_UP, rbf_step_warming_path, name##_stages);          \
     static const rbf_kernel name = {                                                               \
         RBF_IF_(parts, RBF_PART_FLOAT32,                                                           \
-                ((parts)&RBF_PART_TEMPORAL ? rbf_predict : rbf_predict_gaussian)),                 \
+                (((parts)&RBF_PART_TEMPORAL) ? rbf_predict : rbf_predict_gaussian)),               \
         RBF_IF_(parts, RBF_PART_FIXED, rbf_predict_fixed),                                         \
-        (parts)&RBF_PART_REGION ? &rbf_whole_range##suffix                                         \
-                                : RBF_IF_(parts, RBF_PART_END_SLOPES, &rbf_end_slopes##suffix),    \
+        ((parts)&RBF_PART_REGION) ? &rbf_whole_range##suffix                                       \
+                                  : RBF_IF_(parts, RBF_PART_END_SLOPES, &rbf_end_slopes##suffix),  \
         RBF_IF_(parts, RBF_PART_PROJECTION, rbf_open_linked_path),                                 \
         RBF_IF_(parts, RBF_PART_PROJECTION, &name##_path),                                         \
         RBF_IF_(parts, RBF_PART_WARM_UP, &name##_warming_path),                                    \
