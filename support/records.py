@@ -44,8 +44,11 @@ def run(
         as_found=replace(result.as_found, conformity=as_found),
     )
     has_range = ranged and pressures[0] < pressures[1]
+    # The sample's adjustment is of the whole curve, which a part of its points can't account for.
+    is_whole = np.ptp(pressures) > 150 and np.ptp(ambient) > 0
     return replace(
         SAMPLE,
+        model_as_found=SAMPLE.model_as_found if is_whole else SAMPLE.new_model,
         id=f"{time:%Y%m%d-%H%M%S}",
         started=time,
         verdict=verdict,

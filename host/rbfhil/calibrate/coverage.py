@@ -92,18 +92,13 @@ class Coverage:
             if out.any() and not (out & repeated).any():
                 yield "errors at points that were not measured again"
 
-    def spoils(self, calibration: "Coverage") -> bool:
-        """Whether this lesser run leaves the unit in doubt by that calibration's tolerance. Only a
-        tare at zero is sure to mend what it finds: anywhere else, the error may be one of gain."""
+    def leaves_out(self, calibration: "Coverage") -> bool:
+        """Whether this lesser run leaves an error that is over that calibration's tolerance."""
         if list(self._tolerances) != list(calibration._tolerances):
             return True
-        true, findings = self.record.references[self.record.judged], self._findings
-        is_tare = findings.adjustment == "zero" and self.record.committed
-        least = np.abs(calibration.record.references).min(axis=0)
-        play = PLAY * np.ptp(calibration.record.references, axis=0)
-        is_away = is_tare and (np.abs(true).min(axis=0) > least + play).any()
-        errors = np.array(findings.errors_as_found if is_away else findings.errors_as_left)
-        return bool((np.abs(errors[self.record.judged]) > calibration.record.allowed(true)).any())
+        rows = self.record.judged
+        errors = np.abs(np.array(self._findings.errors_as_left)[rows])
+        return bool((errors > calibration.record.allowed(self.record.references[rows])).any())
 
     def _still_out(self, earlier: "Coverage") -> Mask:
         """The earlier run's points that found the unit out, and would with the model left now."""

@@ -16,6 +16,7 @@ from rbfhil.data.groups import groups_of, names_units
 from rbfhil.data.table import listed
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import as_rows, predict
+from rbfhil.link.unit import Stamp, is_calibration
 from rbfhil.model.frames import in_model_order
 from rbfhil.model.model import Model
 
@@ -116,6 +117,28 @@ def refuse_outdated(points: Sequence[Point], records: Iterable[Record]) -> None:
                 f"these points are of {moment(newest)}, and run {record.id} has newer ones, of "
                 f"{moment(record.measured)}. Measure this unit now"
             )
+
+
+def predate(
+    points: Sequence[Point], stamp: Stamp | None, records: Sequence[Record], held: Record | None
+) -> bool:
+    """Whether points are known to be older than the calibration that a unit holds: by their dates,
+    or by one of its `records` that has them. `held` is that calibration's record, if at hand."""
+    if not (stamp and is_calibration(stamp)) or (held and _mostly_among(points, held)):
+        return False
+
+    def came_before(record: Record) -> bool:
+        if record.stamp_as_found == stamp:
+            return False
+        if held is None:  # Another computer stored it since, whatever its clock says.
+            return True
+        return record.started < (held.measured if held.keeping else held.started)
+
+    used = {(point.inputs, point.reference) for point in held.points} if held else set()
+    times = (p.time for p in points if p.time and (p.inputs, p.reference) not in used)
+    return any(stamp.time - time > _A_DAY for time in times) or any(
+        came_before(each) and _mostly_among(points, each) for each in records
+    )
 
 
 def _may_try_again(record: Record) -> bool:

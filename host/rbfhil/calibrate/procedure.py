@@ -17,6 +17,7 @@ from rbfhil.calibrate.points import (
     array_points,
     check_points,
     is_recent,
+    predate,
     refuse_outdated,
     refuse_reuse,
 )
@@ -117,7 +118,7 @@ class Visit:
             is_open = record.verdict in ("unfinished", "inconclusive")
             if record.points and record.model_as_found:
                 alike = _quantities(record.model_as_found) == _quantities(self.found)
-                return record if alike and is_open else None
+                return record if alike and is_open and not self._predate(record.points) else None
         return None
 
     def begin(self, **fields: Any) -> Run:
@@ -180,12 +181,22 @@ class Visit:
         )
         refuse_reuse(points, self.archive.unique_id, others)
         refuse_outdated(points, self.history.own_runs)
+        if self._predate(points):
+            raise InputError(
+                f"these points are from before the unit's {self.device.status().stamp}, so they "
+                "say how it was, and no more. Measure this unit now"
+            )
         if earlier:
             run = self.resume(earlier, terms, source=source)
         else:
             run = self.begin_calibration(terms, points=points, source=source)
         run.decide(run.assess(), confirm)
         return run
+
+    def _predate(self, points: Sequence[Point]) -> bool:
+        history, stamp = self.history, self.device.status().stamp
+        held = (each for each in history.records if each.passed and each.stamp_as_left == stamp)
+        return predate(points, stamp, history.own_runs, next(held, None))
 
     def _open(self, record: Record) -> Run:
         self._run = Run(record, self.device, self.archive, self._technician, self._progress)

@@ -7,8 +7,13 @@ A kept calibration measured nothing, so it changes none of this, whether it pass
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import History, is_live
 from rbfhil.calibrate.coverage import Coverage
+from rbfhil.calibrate.overreach import margins, overreach
 from rbfhil.calibrate.record import Record
 from rbfhil.model.file import from_document
 
@@ -33,6 +38,8 @@ class Validity:
     """The last pass, if it renewed nothing."""
     void: str = ""
     """Why the last calibration no longer describes the unit, if it doesn't."""
+    overreach: Floats | float = 0.0
+    """That of all the lesser runs since, so that they can't spoil it bit by bit."""
 
     @property
     def stands(self) -> bool:
@@ -97,6 +104,17 @@ def validity(history: History) -> Validity:
     return replace(state, damaged=(*state.damaged, *damaged))
 
 
+def would_void(history: History, outcome: Record) -> str:
+    """A warning, if a run that ended so would cost the unit its calibration."""
+    before, after = validity(history), validity(history.including(outcome))
+    if before.calibration is None or after.calibration:
+        return ""
+    return (
+        f"Storing this voids calibration {before.calibration.id}, and the unit will be due now. "
+        f"{after.void}. To avoid that, take points over the whole of its range."
+    )
+
+
 def found_out(record: Record) -> bool:
     """Whether a run failed, or found the unit out of tolerance however it ended."""
     has_failed = record.verdict == "failed" and record.findings is not None
@@ -130,13 +148,30 @@ def _after_pass(state: Validity, run: Coverage) -> Validity:
     # What a damaged record covered is not known, but a tare can't be enough for it.
     in_doubt = state.damaged and not run.has_range
     if failures or in_doubt or (to_cover and run.shortfall(to_cover)):
-        if state.calibration and run.spoils(Coverage(state.calibration)):
-            void = f"Run {run.record.id} found the unit outside its calibration's tolerance"
-            state = replace(state, calibration=None, previous=None, void=void)
-        return replace(state, failures=failures, lesser=run)
+        return replace(_after_lesser(state, run), failures=failures, lesser=run)
     if to_cover is None or to_cover.shortfall(run):
         to_cover = run
     return Validity(run.record, state.calibration, to_cover=to_cover)
+
+
+def _after_lesser(state: Validity, run: Coverage) -> Validity:
+    if (calibration := state.calibration) is None:
+        return state
+    if run.leaves_out(Coverage(calibration)):
+        void = f"Run {run.record.id} found the unit outside its calibration's tolerance"
+    else:
+        total = state.overreach + overreach(run.record, calibration)
+        spoiled = np.abs(total) * (np.abs(total) > margins(calibration))
+        if not spoiled.any():
+            return replace(state, overreach=total)
+        row, column = np.unravel_index(spoiled.argmax(), spoiled.shape)
+        unit = calibration.found.outputs[column].unit
+        at = calibration.references[calibration.judged][row, column]
+        void = (
+            f"Run {run.record.id} leaves the reading at {wording.error(at, unit)} moved by "
+            f"{wording.error(spoiled.max(), unit)} more than its points account for"
+        )
+    return replace(state, calibration=None, previous=None, void=void)
 
 
 def _restored(state: Validity, then: Validity, since: list[Record]) -> Validity:

@@ -16,6 +16,7 @@ from rbfhil.calibrate.procedure import FRESH, Visit, asks_the_same, model_to_cal
 from rbfhil.calibrate.record import Adjustment, Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run
 from rbfhil.calibrate.simulation import give_factory_model
+from rbfhil.calibrate.validity import would_void
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
@@ -154,7 +155,7 @@ def command(
             visit = Visit(device, records, rig, _Waiting(), _say_closed)
             until_closed.enter_context(visit.telling())
             tools.enter_context(device.holding())  # The model as found must stay as it is.
-            confirmation = _Confirmation(console, yes)
+            confirmation = _Confirmation(console, visit, yes)
             if rig:
                 run = _converse(visit, rig, terms, confirmation, measuring.recheck)
             elif table is not None:
@@ -182,14 +183,17 @@ def _login_name() -> str:
 
 
 class _Confirmation:
-    def __init__(self, console: Console, yes: bool) -> None:
-        self._console, self._yes = console, yes
+    def __init__(self, console: Console, visit: Visit, yes: bool) -> None:
+        self._console, self._visit, self._yes = console, visit, yes
         self.was_shown = False
 
     def __call__(self, outcome: Record) -> bool:
+        warnings = list(filter(None, [would_void(self._visit.history, outcome)]))
         if self._yes:
+            if warnings:
+                say(*warnings)
             return True
-        say("", *wording.result_lines(outcome))
+        say("", *wording.result_lines(outcome), *warnings)
         self.was_shown = True
         try:
             return self._console.agree("Store this calibration in the unit?")

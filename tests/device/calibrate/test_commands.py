@@ -288,6 +288,13 @@ class TestWhatALaterRunMayNotUndo:
         check(lambda _: 5, self.nine, days_ago=0)
         assert "has newer ones" in check(lambda _: 0, self.nine, status=2, days_ago=20)
 
+    def test_points_from_before_a_calibration_on_other_records(self, site, check):
+        check(lambda _: 5, self.nine)
+        shutil.rmtree(site.folder / "records")
+        said = check(lambda _: 0, self.nine, status=2, days_ago=3)
+        assert "before the unit's calibration" in said
+        check(lambda _: 5, self.nine, days_ago=0)
+
     def test_a_failure_between_its_own_points(self, site, check):
         def wave(true):
             return 4 * np.sin(true / 500 * np.pi)
@@ -318,3 +325,28 @@ class TestWhatALaterRunMayNotUndo:
         check(lambda _: 0, self.nine)
         check(drift, weights, *tolerance.split())
         assert self.state(site) == state
+
+    @pytest.mark.parametrize(
+        ("drift", "weights", "adjust"),
+        [
+            (lambda true: 0.6 + 0 * true, [50], "span"),
+            (lambda true: 0.012 * true, [0, 50], "zero-span"),
+            (lambda true: 5 - 0.01 * true, [0, 50], "zero-span"),
+        ],
+    )
+    def test_a_gain_from_part_of_the_range(self, site, check, drift, weights, adjust):
+        check(lambda _: 0, self.nine)
+        assert "Storing this voids" in check(drift, weights, "1", "--adjust", adjust)
+        assert self.state(site) == "calibration void"
+
+    @pytest.mark.parametrize(("gain", "weight"), [(0.15, 1000), (-0.02, 950), (0.0005, 300)])
+    def test_a_span_that_its_point_accounts_for(self, site, check, gain, weight):
+        check(lambda _: 0, self.nine)
+        assert "voids" not in check(lambda true: gain * true, [weight], "1", "--adjust", "span")
+        assert self.state(site) == "in date"
+
+    def test_small_spans_add_up(self, site, check):
+        check(lambda _: 0, self.nine)
+        for offset, state in (0.03, "in date"), (0.06, "calibration void"):
+            check(lambda _, offset=offset: offset, [50], "1", "--adjust", "span")
+            assert self.state(site) == state

@@ -199,6 +199,34 @@ def test_a_tighter_tare_is_not_set_beside_the_error_over_the_range(bench):
     assert f"largest error {record.keeping.runs[0].as_left:.3g}" in kept_note(record)
 
 
+def test_a_calibration_that_a_span_has_spoiled_is_not_kept(bench):
+    bench.calibrate()
+    assert bench.calibrate(np.array([[1350.0]]), drift=0.3, adjust="span").committed
+    assert true_error(bench.device.live_model(), 0.3) > 2 * TOLERANCE
+    for attempt in bench.keep, bench.for_update:
+        with pytest.raises(CheckFailedError, match="more than its points account for"):
+            attempt(BETTER)
+    roll_back(bench.device, bench.records)
+    assert bench.keep(BETTER).record.passed
+
+
+def test_a_repeated_run_leaves_a_newer_calibration_alone(bench, monkeypatch, tmp_path):
+    def killed(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("rbfhil.calibrate.archive.now", lambda: now() - timedelta(hours=1))
+        patch.setattr(Run, "_check", killed)
+        with pytest.raises(KeyboardInterrupt):
+            bench.calibrate(drift=1)
+    newer = Bench(bench.device, tmp_path / "other laptop").calibrate(11, drift=3)
+    for _ in range(2):
+        with pytest.raises(InputError, match=f"before the unit's calibration {newer.id}"):
+            bench.calibrate(drift=1)
+    assert true_error(bench.device.live_model(), 3) < TOLERANCE
+    assert bench.calibrate(drift=3).passed
+
+
 def test_points_that_a_later_run_has_disproved_are_refused(bench):
     bench.calibrate()
     failure = bench.calibrate(5, drift=2, adjust="none")

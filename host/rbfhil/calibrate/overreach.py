@@ -1,0 +1,74 @@
+"""How much further an adjustment moved a calibrated curve than its own points account for.
+
+Points account for the change at the place nearest to zero, and for as much again, either way, as
+it varies among them. A span at a twentieth of the range moves full scale twenty times as far.
+"""
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate.coverage import PLAY
+from rbfhil.calibrate.domain import steady
+from rbfhil.calibrate.quantities import columns_of
+from rbfhil.calibrate.record import Record, names_in
+from rbfhil.calibrate.scope import NEAR_AN_END
+from rbfhil.model import formula
+from rbfhil.model.file import from_document
+
+# A change this small beside the tolerance may be rounding, and spoils no calibration.
+_LEAST_MARGIN = 0.05
+
+
+def overreach(run: Record, calibration: Record) -> Floats:
+    """Signed, at each of the calibration's judged points. Both have the same outputs."""
+    true = calibration.references[calibration.judged]
+    if not (run.committed and run.findings):
+        return np.zeros_like(true)
+    own = np.abs(run.references[run.judged])
+    if run.findings.adjustment == "zero":  # Away from zero, the error may be one of gain.
+        is_away = own.min(axis=0) > np.abs(true).min(axis=0) + PLAY * np.ptp(true, axis=0)
+        return _changes(run, calibration)[1] * is_away if is_away.any() else np.zeros_like(true)
+    at_points, over_range = _changes(run, calibration)
+    offset = at_points[own.argmin(axis=0), np.arange(own.shape[1])]
+    if run.findings.adjustment == "span":
+        offset = np.zeros_like(offset)
+    moved = over_range - offset
+    measured = np.abs(at_points - offset).max(axis=0) / (1 - NEAR_AN_END)
+    beyond = (np.abs(moved) - measured).clip(0)
+    # The points' uncertainty is magnified as their errors are, but harms only as far as it moved.
+    carried = _uncertainties(run).max(axis=0) * beyond / np.where(measured > 0, measured, np.inf)
+    return np.asarray(np.sign(moved) * np.minimum(beyond + carried, np.abs(moved)))
+
+
+def margins(calibration: Record) -> Floats:
+    """What its errors and their uncertainty left of the tolerance, at each judged point."""
+    findings, rows = calibration.findings, calibration.judged
+    assert findings
+    allowed = calibration.allowed(calibration.references[rows])
+    errors = np.abs(findings.errors_as_left or findings.errors_as_found)[rows]
+    return np.maximum(allowed - errors - _uncertainties(calibration), _LEAST_MARGIN * allowed)
+
+
+def _changes(run: Record, calibration: Record) -> list[Floats]:
+    """Of the reading, at the true values of the run's points and of the calibration's."""
+    assert run.new_model
+    found, left = run.found, from_document(run.new_model)
+    earlier = calibration.inputs[calibration.judged]
+    if names_in(run.model_as_found) != names_in(calibration.model_as_found):
+        earlier = earlier[:, columns_of(calibration, found)[0]]
+    # Beyond its range the model as found is clamped, and shows nothing.
+    inputs = np.vstack([run.inputs[run.judged], earlier]).clip(*found.input_range)
+    true = np.vstack([each.references[each.judged] for each in (run, calibration)])
+    readings = steady(left, inputs)
+    changes = formula.difference(found, readings, steady(found, inputs))
+    # Since the sensor drifted, the same raw inputs have meant other true values.
+    centered = readings - readings.mean(axis=0)
+    gains = (centered * changes).sum(axis=0) / (centered**2).sum(axis=0).clip(1e-300)
+    changes -= gains * formula.difference(found, readings, true)
+    return np.split(changes, [len(run.judged)])
+
+
+def _uncertainties(record: Record) -> Floats:
+    """Expanded, at each judged point. Version 1 has none."""
+    stated = record.findings and record.findings.uncertainties
+    return (np.array(stated) if stated else np.zeros_like(record.references))[record.judged]
