@@ -168,6 +168,20 @@ def build_small_unit(board="microbit"):
         return build(board, project=project)
 
 
+@cache
+def build_twins(*names):
+    """Firmware for `native` with SOC under each name, and no snapshots."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(shutil.copytree(SOURCE.with_name("lone"), Path(folder) / "twins"))
+        main = project / "src" / "main.c"
+        text = main.read_text("utf-8").replace("unit, model)", f"unit, {', '.join(names)})")
+        text = text.replace('#include "model.h"', "\n".join(f'#include "{n}.h"' for n in names))
+        main.write_text(text.replace("model_self_test", f"{names[0]}_self_test"), "utf-8")
+        for name in names:
+            export(SOC, project / "src", name=name, unit=True)
+        return build("native", project=project)
+
+
 def build_lone_unit(model, **options):
     """Firmware for `native` with this model alone, exported with `options`, and no snapshots."""
     with tempfile.TemporaryDirectory() as folder:

@@ -59,12 +59,29 @@ def back_up(live: Model, device: Device, folder: Path, stamp: Stamp | None = Non
 
 def calibration_in(model: Model, device: Device) -> BackupSource | None:
     """If the model is a backup of this very unit's calibration, what goes back with it."""
+    if (source := _calibration_backed_up(model)) is None:
+        return None
+    is_own = (source.unique_id, source.name, source.checksum) == _identity(model, device)
+    return source if is_own and has_own_id(device) else None
+
+
+def refuse_foreign_calibration(model: Model, device: Device) -> None:
+    """A calibrated model suits one sensor alone."""
+    source = _calibration_backed_up(model)
+    if source and (source.unique_id, source.name) != (device.info.unique_id, device.name):
+        raise InputError(
+            f"this is a backup of the {source.stamp} of {source.name!r} on unit "
+            f"{source.unique_id}, so it may read wrongly as {device.name!r} on unit "
+            f"{device.info.unique_id}. --force stores it all the same, as no calibration"
+        )
+
+
+def _calibration_backed_up(model: Model) -> BackupSource | None:
     try:
         source = msgspec.convert(model.training.get(_SOURCE_KEY), BackupSource)
     except (msgspec.ValidationError, InputError):  # The notes are free-form.
         return None
-    is_own = (source.unique_id, source.name, source.checksum) == _identity(model, device)
-    return source if is_own and has_own_id(device) and is_calibration(source.stamp) else None
+    return source if is_calibration(source.stamp) else None
 
 
 def set_aside(device: Device, folder: Path) -> SetAside | None:

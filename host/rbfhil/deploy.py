@@ -5,7 +5,7 @@ note stays until the new model has passed or is undone, so the next push can fin
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,15 @@ import numpy as np
 from msgspec.structs import replace
 from platformdirs import user_data_path
 
-from rbfhil.backups import SetAside, back_up, calibration_in, name_ending, put_back, set_aside
+from rbfhil.backups import (
+    SetAside,
+    back_up,
+    calibration_in,
+    name_ending,
+    put_back,
+    refuse_foreign_calibration,
+    set_aside,
+)
 from rbfhil.errors import (
     OLD_OR_NEW,
     UNCHANGED,
@@ -152,6 +160,7 @@ def push(
     force: bool = False,
     progress: Progress = silent,
     unstamped: Stamp | None = None,
+    storing: Callable[[Stamp | None], object] = lambda _: None,
 ) -> Pushed:
     """Verify `model` on the device, save the model that it replaces, and make it live.
 
@@ -160,12 +169,13 @@ def push(
     contract. If the model fails a check once it is live, the unit is put back as it was and
     UndoneError is raised. A push that was interrupted is finished by the next one with the same
     `backups`. `unstamped` is the stamp that records give the live model, where the unit lacks it.
+    `storing` is told the new stamp, just before anything is stored.
     """
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)
         model = compile_model(device.info.runnable(model), arithmetic).model
-        work = _Push(model, device, backups, progress, unstamped)
+        work = _Push(model, device, backups, progress, unstamped, storing)
     with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 
@@ -178,6 +188,7 @@ def push_factory(
     force: bool = False,
     progress: Progress = silent,
     unstamped: Stamp | None = None,
+    storing: Callable[[Stamp | None], object] = lambda _: None,
 ) -> Pushed:
     """As `push`, for the model that is compiled into the firmware. The unit stores "no model"."""
     with unit_is(UNCHANGED):
@@ -188,7 +199,7 @@ def push_factory(
                 "the unit's firmware has no factory model to go back to. "
                 "`rbfhil export --unit` gives firmware one"
             )
-        work = _Push(None, device, backups, progress, unstamped)
+        work = _Push(None, device, backups, progress, unstamped, storing)
     with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 
@@ -205,11 +216,12 @@ class _Push:
         backups: PathLike | None,
         progress: Progress,
         unstamped: Stamp | None,
+        storing: Callable[[Stamp | None], object],
     ) -> None:
         """With no `model`, it is the factory's, which a unit shows only once it is live."""
         self._model, self._device, self._progress = model, device, progress
         self._to_factory = model is None
-        self._unstamped = unstamped
+        self._unstamped, self._storing = unstamped, storing
         self._source = calibration_in(model, device) if model else None
         self._folder = backup_folder(device, backups)
         self._note_path = self._folder / f"push{name_ending(device)}.unfinished"
@@ -235,6 +247,8 @@ class _Push:
             device.check_room_to_store(model)
             device.check_room_to_learn(model)
         if not force:
+            if model is not None:
+                refuse_foreign_calibration(model, device)
             device.check_replaceable()
         restored = self._source.stamp if self._source else None
         earlier = None if self._note.aside else self._earlier
@@ -243,6 +257,7 @@ class _Push:
         if verdict is not None and not verdict:
             raise CheckFailedError(f"nothing was stored, because {verdict.failure}")
         self._prepare(None if again else live, resumed, stamp)
+        self._storing(stamp)
         self._store(stamp)
         if model is None:
             self._model = device.live_model()
@@ -420,6 +435,10 @@ def _stamp_for(
             raise InputError(
                 f"this would lose the model of the unit's {old}, which may be its calibration. "
                 "Run that command again to finish it. --force replaces it all the same"
+            )
+        if own and not force:
+            raise InputError(
+                f"this would lose the unit's {old}. --force replaces it with the backup's {own}"
             )
         if not force:
             keep = "--keep-calibration fits its points to the new model. " * (model is not None)

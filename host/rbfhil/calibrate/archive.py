@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from rbfhil.backups import has_own_id
-from rbfhil.calibrate.record import Record, Unit, encode_record, load_record, now
+from rbfhil.calibrate.record import Record, Unit, encode_record, load_record, now, rollback_command
 from rbfhil.deploy import same_bits, unit_folder
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike, write_atomically
@@ -66,6 +66,8 @@ class History:
     """The ids of the records that can't be read. Which model each was of is not known."""
     model_name: str = ""
     """Set if these are one model's records, some of which may have an earlier name."""
+    set_aside_by: str = ""
+    """The kept calibration of a renamed twin that took the place of this model's in flash."""
 
     def including(self, record: Record) -> "History":
         """With this record in place of any earlier state of it."""
@@ -77,7 +79,27 @@ class History:
         is what the unit holds today."""
         names = self._names_today(stamp)
         own = [r for r in self.records if names[r.id] == name or (is_first and not names[r.id])]
-        return replace(self, records=own, model_name=name * any(each.name for each in own))
+        model = replace(self, records=own, model_name=name * any(each.name for each in own))
+        others = [each for each in self.records if names[each.id] not in (name, "")]
+        return replace(model, set_aside_by=model._set_aside_by(others, stamp))
+
+    def _set_aside_by(self, others: list[Record], stamp: Stamp | None) -> str:
+        if (last := next(reversed(self.changes(stamp)), None)) is None:
+            return ""
+        left = last.stamp_as_left
+        # What an earlier name left in flash is only a copy.
+        if not any(left and r.id == left.id and r.name == self.name for r in self.records):
+            return ""
+        for run in others:
+            aside = run.keeping and run.keeping.aside
+            may_hold = run.passed or run.phase != "closed"
+            if aside and aside.stamp == left and may_hold and run.started > last.started:
+                return run.id
+        return ""
+
+    def stamp_as_left(self, stamp: Stamp | None = None) -> Stamp | None:
+        """What the records say that the unit holds. `stamp` is as in `changes`."""
+        return next((each.stamp_as_left for each in self.changes(stamp)[-1:]), None)
 
     def by_model(self) -> list["History"]:
         """With no unit to ask, records with no name go with the oldest name."""
@@ -212,7 +234,7 @@ class History:
         if stamp and is_calibration(stamp) and last.verdict == "replaced":
             return (
                 f"the unit has its {stamp} again, and these records don't know how. "
-                f"`rbfhil rollback --to {stamp.id}` checks and records that"
+                f"{rollback_command(stamp.id, device.name)} checks and records that"
             )
         holds = f"a model from the {stamp}" if stamp else "another model" if live else "no model"
         return f"the unit no longer holds what record {last.id} left: it has {holds}"
@@ -278,9 +300,8 @@ class Archive:
         found = {"stamp_as_found": device.status().stamp, "anchor_as_found": device.live_anchor()}
         record = self.new_record(
             unit=msgspec.convert(device.info.facts(), Unit),
-            name=device.name,
             where=device.where,
-            **found | fields,
+            **{"name": device.name} | found | fields,
         )
         return self.save(record)
 
@@ -294,6 +315,10 @@ class Archive:
             software=f"rbfhil {version('rbfhil')}",
             **fields,
         )
+
+    def forget(self, record: Record) -> None:
+        with suppress(OSError):  # It stays open, and the next command tries again.
+            self.record_path(record.id).unlink()
 
     def save(self, record: Record) -> Record:
         """Put the record on disk, whole or not at all, and return it."""

@@ -61,9 +61,15 @@ def standing(history: History, interval_months: int | None = None) -> Standing:
     if checks := [each.record for each in valid.failures if _is_failed_check(each.record)]:
         latest, before = checks[-1], valid.calibration
     drift = Drift(latest, before) if latest else None
-    due, state = None, _why_due_now(valid, records)
+    due, state, why = None, _why_due_now(valid, records), valid.explanation()
     if history.open_run:
         state = "UNFINISHED"
+    elif valid.stands and history.set_aside_by:
+        state = "SET ASIDE"
+        why = (
+            f"Run {history.set_aside_by} took the place of the calibration of {history.name!r}. "
+            f"Keep it under that sensor's new name, with --renamed-from {history.name}."
+        )
     elif valid.stands:
         assert latest
         assert drift
@@ -80,7 +86,7 @@ def standing(history: History, interval_months: int | None = None) -> Standing:
         drift.rate if drift else None,
         due,
         state,
-        valid.explanation(),
+        why,
     )
 
 

@@ -15,8 +15,9 @@ from rbfhil.calibrate.lineage import pass_behind, runs_behind
 from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.pushes import push_plainly
 from rbfhil.calibrate.quantities import refuse_other_quantities
-from rbfhil.calibrate.record import Keeping, KeptRun, Record
+from rbfhil.calibrate.record import Keeping, KeptRun, Record, rollback_command
 from rbfhil.calibrate.refit import refit_all
+from rbfhil.calibrate.renaming import FormerModel, dormant_calibration, former_models, ways_on
 from rbfhil.calibrate.run import Run, close
 from rbfhil.calibrate.validity import validity
 from rbfhil.deploy import Pushed, backup_folder, keep_contract
@@ -142,11 +143,12 @@ def push_keeping(
             device.select(name)
         model = compile_model(device.info.runnable(model), arithmetic).model
         visit = Visit(device, records, progress=progress)
+        former = former_models(visit.archive, device)
     with visit.telling():
         with device.holding():  # The model as found must stay as it is.
             run = visit.take_up(lambda run: bool(run.keeping and is_live(run.keeping.model, model)))
-            history = _history_to_keep(visit, renamed_from)
-            if not run and (held := _calibration_held(visit.device, history)):
+            history, held = (visit.history, None) if run else _to_keep(visit, former, renamed_from)
+            if held:
                 if not (run := _begin(visit, history, model, held, backups, force)):
                     passes = (each for each in visit.history.records if each.id == held)
                     return Kept(visit.history, next(passes), was_live=True)
@@ -164,28 +166,39 @@ def push_keeping(
         return Kept(history.including(record), _unless_failed(record, visit.archive))
 
 
-def _history_to_keep(visit: Visit, renamed_from: str | None) -> History:
-    """That of the model whose calibration is in this one's flash. A unit can't tell a new name from
-    a new sensor in the place of a dropped one, so another name's takes the user's word."""
+def _to_keep(
+    visit: Visit, former: dict[str, FormerModel], renamed_from: str | None
+) -> tuple[History, str | None]:
+    """The records of this sensor, and the id of its calibration. A unit can't tell a new name from
+    a new sensor, or one renamed twin from the other, so another name's takes the user's word."""
     device, own = visit.device, visit.history
-    status = device.status()
-    is_dormant = status.has_dormant_model and device.gives_records
-    stamp = device.dormant_record().stamp if is_dormant else status.stamp
+    stamp, named = device.stored_stamp(), former.get(renamed_from or "")
     held = stamp.id if stamp and stamp.kind == "calibration" else None
-    if any(each.id == held for each in own.records):
-        return own
-    for other in visit.archive.history().by_model():
-        if other.name == renamed_from and not held and renamed_from not in device.names:
-            return other  # Its model's bits, or a fit that was undone, may tell.
-        if other.name and any(each.id == held for each in other.records):
-            if other.name == renamed_from:
-                return other
+    is_own = any(each.id == held for each in own.records)
+    models = visit.archive.history().by_model()
+    holder = next((each for each in models if any(r.id == held for r in each.records)), None)
+    if named and named.waiting and named.waiting != stamp:
+        if own.changes():
             raise InputError(
-                f"the flash of {device.name!r} holds a calibration of {other.name!r}. If that is "
-                f"the same sensor under a new name, add --renamed-from {other.name}. If it is "
-                "another, its calibration is of no use here: push with --force alone, and calibrate"
+                f"{device.name!r} has been calibrated under its own name, so the records of "
+                f"{renamed_from!r} can't become its own. If that was a mistake, calibrate it again"
             )
-    return own
+        # A twin's calibration that is set aside can still be kept, from its records.
+        if not is_protected(stamp) or (holder and dormant_calibration(device)):
+            return named.history, named.waiting.id
+    if is_own:
+        return own, _calibration_held(device, own)
+    if named and not (holder and holder.name != renamed_from):
+        history = next(each for each in models if each.name == renamed_from)
+        return history, _calibration_held(device, history)  # Its model's bits may tell.
+    if named:
+        raise InputError(f"the unit holds no calibration of {renamed_from!r} to keep. {_OTHERWISE}")
+    if holder and holder.name:
+        raise InputError(
+            f"the flash of {device.name!r} holds a calibration of {holder.name!r}. "
+            f"{ways_on(former)}"
+        )
+    return own, _calibration_held(device, own)
 
 
 def _former_name(history: History, name: str) -> str:
@@ -209,7 +222,7 @@ def _calibration_held(device: Device, history: History) -> str | None:
         if not left or left.id != stamp.id:
             raise InputError(
                 f"the unit holds {stamp}, and its records have it as replaced since. "
-                "`rbfhil history` lists them, and `rbfhil rollback --to` restores one"
+                f"`rbfhil history` lists them. {_OTHERWISE}"
             )
         return stamp.id
     is_as_left = last and last.verdict != "replaced" and is_live(last.model_as_left, model)
@@ -228,8 +241,13 @@ def _calibration_held(device: Device, history: History) -> str | None:
         )
     valid = validity(history)
     if last and (valid.calibration or valid.void):
+        if _former_name(history, device.name):  # No rollback reaches another name's records.
+            raise InputError(
+                f"the unit holds no calibration of {history.name!r} to keep. {_OTHERWISE}"
+            )
         why = ". ".join(filter(None, [valid.void or history.mismatch(device), status.warning]))
-        way_back = f". `rbfhil rollback --to {last.id}` restores it" * (not valid.void)
+        way_back = f". {rollback_command(last.id, device.name)} restores it"
+        way_back *= not (valid.void or status.has_dormant_model)
         raise InputError(
             f"the unit should be calibrated, and has no calibration to keep: {why}{way_back}. "
             f"{_OTHERWISE}"

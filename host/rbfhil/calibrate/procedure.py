@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.index import records_with
 from rbfhil.calibrate.measurement import tolerances_of
+from rbfhil.calibrate.open_push import close_push
 from rbfhil.calibrate.points import (
     array_points,
     check_points,
@@ -70,7 +71,8 @@ class Visit:
         """Go on with the last run, if that was interrupted after its decision. If it is the very
         one that is asked for now, it is returned, ready to close. If not, it is closed.
         `recheck` makes every point due again, unless its checks are over."""
-        if (last := self.history.open_run) is None:
+        close_push(self.archive, self.device)
+        if (last := self.history.open_run) is None or last.kind == "push":
             return None
         is_in_time = last.phase in ("decided", "stored") and "as left" not in last.checks
         run = self._open(replace(last, recheck="all") if recheck and is_in_time else last)

@@ -1,17 +1,23 @@
 """A plain push in sight of a unit's records: it heeds them, and they learn what it did."""
 
 import dataclasses
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from rbfhil import deploy
 from rbfhil.backups import has_own_id
 from rbfhil.calibrate.archive import Archive, History, is_live
+from rbfhil.calibrate.open_push import close_push, open_push
 from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.record import now
+from rbfhil.calibrate.renaming import dormant_calibration, former_models, owner
 from rbfhil.calibrate.validity import validity
 from rbfhil.deploy import Pushed
-from rbfhil.errors import UNCHANGED, unit_is
+from rbfhil.errors import UNCHANGED, CheckFailedError, InputError, RbfhilError, unit_is
 from rbfhil.files import PathLike
 from rbfhil.link.device import Device
 from rbfhil.link.unit import Stamp, is_calibration
@@ -51,23 +57,49 @@ def push_plainly(
 ) -> Pushed:
     """`deploy.push`, or with no `model`, `deploy.push_factory`."""
 
-    def store(unstamped: Stamp | None = None) -> Pushed:
+    def store(**more: Any) -> Pushed:
         if model is None:
-            return deploy.push_factory(device, unstamped=unstamped, **options)
-        return deploy.push(model, device, unstamped=unstamped, **options)
+            return deploy.push_factory(device, **more, **options)
+        return deploy.push(model, device, **more, **options)
 
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)
-        history = Archive(records, device.info.unique_id).history_of(device)
-        if not (history.records and has_own_id(device) and device.info.can_store):
+        archive = Archive(records, device.info.unique_id)
+        if not (archive.history().records and has_own_id(device) and device.info.can_store):
             return store()
+        history = archive.history_of(device)
         unstamped = _unstamped(history, device)
         lost = _calibration_at_stake(history, device, unstamped)
-        pushed = store(unstamped)
+        at_stake = _of_a_former_name(archive, device)
+        if not at_stake and history.changes() and not history.open_run:
+            at_stake = lost
+        try:
+            pushed = store(unstamped=unstamped, storing=partial(_open, archive, device, at_stake))
+        except (InputError, CheckFailedError):
+            with suppress(RbfhilError):
+                close_push(archive, device)
+            raise
     with unit_is(_UNRECORDED), device.holding():
         path = _record(Visit(device, records), pushed, lost)
     return dataclasses.replace(pushed, record=path)
+
+
+def _open(archive: Archive, device: Device, at_stake: dict[str, Any], stamp: Stamp | None) -> None:
+    """Before the commit, so that no interruption leaves the records calling the unit calibrated."""
+    found = at_stake.get("stamp_as_found")
+    if record := open_push(archive, device):
+        archive.save(replace(record, new_stamp=stamp))
+    elif is_calibration(found) and found != stamp:
+        archive.begin(device, kind="push", phase="decided", new_stamp=stamp, **at_stake)
+
+
+def _of_a_former_name(archive: Archive, device: Device) -> dict[str, Any]:
+    """As fields of a record, the dormant calibration of a model that the firmware has renamed."""
+    stamp = dormant_calibration(device)
+    if not (stamp and (history := owner(former_models(archive, device), stamp))):
+        return {}
+    return _as_left(history, stamp) | {"name": history.name, "pushed_as": device.name}
 
 
 def _unstamped(history: History, device: Device) -> Stamp | None:
@@ -92,7 +124,11 @@ def _calibration_at_stake(
             "anchor_as_found": device.live_anchor(),
             "built_in": status.origin is Origin.FACTORY and not unstamped,
         }
-    last = next(reversed(history.changes(device.stored_stamp())), None)
+    return _as_left(history, device.stored_stamp())
+
+
+def _as_left(history: History, stamp: Stamp | None) -> dict[str, Any]:
+    last = next(reversed(history.changes(stamp)), None)
     return {
         "model_as_found": last and last.model_as_left,
         "stamp_as_found": last and last.stamp_as_left,
@@ -104,6 +140,8 @@ def _record(visit: Visit, pushed: Pushed, lost: dict[str, Any]) -> Path | None:
     """Leave a record if the unit has lost the calibration that its records give it, or has one
     back. It compares the two, so it also makes up for a push that was interrupted."""
     device = visit.device
+    if closed := close_push(visit.archive, device):
+        return visit.archive.record_path(closed.id)
     status, live = device.status(), device.live_model()
     if visit.history.open_run:
         if not pushed.lost:

@@ -352,6 +352,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """What learning in service had begun from, as `Device.live_anchor` gives it."""
     new_anchor: tuple[int, ...] = ()
     """What a rollback restored with its model."""
+    pushed_as: str = ""
+    """The model that a push was for, if it replaced a dormant calibration of another `name`."""
     keeping: Keeping | None = None
     model_as_found: ModelDocument | None
     new_model: ModelDocument | None = None
@@ -501,6 +503,12 @@ _FIRST_TERMS = Terms.__struct_fields__[:6]
 def names_in(model: ModelDocument | None) -> list[str]:
     """Of its inputs and outputs. One run's points suit another's model only if these agree."""
     return [item.name for item in model.inputs + model.outputs] if model else []
+
+
+def rollback_command(record_id: str, name: str, as_found: bool = False) -> str:
+    """For advice. It names the model, since records can't tell whether the unit has others."""
+    options = " --as-found" * as_found + f" --name {name}" * bool(name)
+    return f"`rbfhil rollback --to {record_id}{options}`"
 
 
 def encode_record(record: Record) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import History
 from rbfhil.calibrate.history import Standing, standing
+from rbfhil.calibrate.renaming import FormerModel, dormant_calibration, owner, ways_on
 from rbfhil.link.device import Device
 
 _LEARNED = (
@@ -25,11 +26,14 @@ class Seen:
     learned: bool = False
     unstamped: str = ""
     """That it lacks its calibration's stamp, in words."""
+    is_empty: bool = False
+    """No model is live."""
 
     def standing(self, interval_months: int | None) -> Standing:
         row = standing(self.history, interval_months)
         if self.mismatch and not self.history.open_run:
-            return replace(row, due=None, state="DORMANT" if self.dormant else "REPLACED")
+            state = "DORMANT" if self.dormant else "NO MODEL" if self.is_empty else "REPLACED"
+            return replace(row, name=self.name or row.name, due=None, state=state)
         return replace(row, state=f"{row.state}, but has learned") if self.learned else row
 
     @property
@@ -44,19 +48,31 @@ class Seen:
         return text and self.prefix + text
 
 
-def see(history: History, device: Device) -> Seen:
+def see(history: History, device: Device, former: dict[str, FormerModel]) -> Seen:
     """For the model that is selected."""
-    status = device.status()
-    stamp = status.stamp
+    status, name = device.status(), device.name * (len(device.names) > 1)
+    stamp, live = status.stamp, device.live_model()
+    dormant = dormant_calibration(device)
+    if dormant and not (history.open_run or history.is_dormant(device) or history.changes()):
+        why = device.warning() or "the application runs the factory model instead"
+        way_on = f". {ways_on(former)}" if former else ""
+        shown = history if history.records else owner(former, dormant) or history
+        return Seen(shown, name, f"the unit's {dormant} is dormant: {why}{way_on}", dormant=True)
+    # A unit that holds what a damaged record left has not been replaced. It is only due.
+    mismatch = None if stamp and stamp.id in history.damaged else history.mismatch(device)
+    is_spare = not (history.records or status.warning or device.has_factory_model)  # Never used.
+    if not mismatch and (dormant or (live is None and not is_spare)):
+        what = f"the unit's {dormant} is dormant" if dormant else "no model is live"
+        mismatch = ": ".join(filter(None, [what, device.warning()]))
     # A stored model with no stamp is protected as it is.
     is_exposed = device.keeps_stamps and (stamp or status.is_as_new)
-    missing = history.missing_stamp(stamp, device.live_model()) if is_exposed else None
+    missing = history.missing_stamp(stamp, live) if is_exposed else None
     return Seen(
         history,
-        device.name * (len(device.names) > 1),
-        # A unit that holds what a damaged record left has not been replaced. It is only due.
-        None if stamp and stamp.id in history.damaged else history.mismatch(device),
-        history.is_dormant(device),
+        name,
+        mismatch,
+        history.is_dormant(device) or bool(dormant),
         history.has_learned(device),
-        wording.unstamped_note(missing.id, stamp) if missing else "",
+        wording.unstamped_note(missing.id, device.name, stamp) if missing else "",
+        live is None,
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from rbfhil.calibrate.archive import History, is_live
 from rbfhil.calibrate.coverage import Coverage
-from rbfhil.calibrate.record import Record
+from rbfhil.calibrate.record import Record, rollback_command
 from rbfhil.model.file import from_document
 
 _WAY_FORWARD = (
@@ -92,7 +92,11 @@ def validity(history: History) -> Validity:
             if restored:
                 state = _restored(state, restored[1], history.records[restored[0] + 1 : number])
             else:
-                void = _pushed_out(record) if record.verdict == "replaced" else state.void
+                void = (
+                    _pushed_out(record, history.name)
+                    if record.verdict == "replaced"
+                    else state.void
+                )
                 state = replace(state, calibration=None, previous=None, lesser=None, void=void)
     return replace(state, damaged=(*state.damaged, *damaged))
 
@@ -108,8 +112,12 @@ def rerating(record: Record) -> str:
     return record.terms.rerate.strip() if record.terms else ""
 
 
-def _pushed_out(push: Record) -> str:
-    way_back = f"`rbfhil rollback --to {push.id} --as-found` brings it back"
+def _pushed_out(push: Record, name: str) -> str:
+    if push.pushed_as:  # The firmware has no model to roll back.
+        return f"Push {push.id}, for {push.pushed_as!r}, replaced its dormant calibration"
+    if push.model_as_found is None:
+        return f"Push {push.id} replaced its calibration"
+    way_back = f"{rollback_command(push.id, name, as_found=True)} brings it back"
     return f"Push {push.id} replaced its calibration ({way_back})"
 
 

@@ -17,6 +17,7 @@ from rbfhil.calibrate.record import (
     Result,
     Setpoint,
     Verdict,
+    rollback_command,
 )
 from rbfhil.data.table import count
 from rbfhil.link.unit import Stamp, is_protected
@@ -108,11 +109,11 @@ def verdict(record: Record) -> str:
     return _NOT_KEPT if record.keeping else _VERDICTS[record.verdict]
 
 
-def unstamped_note(record_id: str, held: Stamp | None) -> str:
+def unstamped_note(record_id: str, name: str, held: Stamp | None) -> str:
     risk = ", so an update for any unit, or a push that can't see these records, may replace it"
     return (
         f"The unit lacks the stamp of calibration {record_id}{'' if is_protected(held) else risk}. "
-        f"`rbfhil rollback --to {record_id}` stamps it, while it is not locked."
+        f"{rollback_command(record_id, name)} stamps it, while it is not locked."
     )
 
 

@@ -274,7 +274,9 @@ def _report(visit: Visit, run: Run, as_json: bool, shown: bool) -> None:
     lines += [f"{record.application}."] * record.passed + wording.found_out_of_tolerance(record)
     if record.passed and (why := standing(run.history()).why):
         lines.append(why)
-    lines += [wording.unstamped_note(record.id, record.stamp_as_found)] * record.unstamped
+    lines += [
+        wording.unstamped_note(record.id, record.name, record.stamp_as_found)
+    ] * record.unstamped
     lines += [wording.verdict(record), *(f"Wrote {path}" for path in paths if path.exists())]
     wanted = record.findings.wanted if record.findings else None
     emit(as_json, record.facts() | written | {"wanted": wanted}, lines, record.passed)

@@ -11,6 +11,7 @@ from rbfhil.calibrate.history import (
     unit_section,
     write_table,
 )
+from rbfhil.calibrate.renaming import former_models
 from rbfhil.calibrate.seen import Seen, see
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import FILE, force_option, json_option, records_option, report_option
@@ -57,14 +58,14 @@ def command(
     files.check_outputs(outputs, inputs=files_in(records), force=force)
     if choice.named:
         models = _on_device(records, choice, name)
-        shown = [each for each in models if each.history.records] or models[:1]
+        shown = [each for each in models if each.history.records or each.mismatch] or models[:1]
     else:
         models = shown = [Seen(history) for history in _on_disk(records, unit, name)]
-    histories = [each.history for each in shown]
+    histories = [e.history for e in shown if e.history.records or e.history.problems]
     mismatch = ". ".join(each.prefix + each.mismatch for each in models if each.mismatch) or None
     listed = [record for history in histories for record in history.records]
     problems = list(dict.fromkeys(problem for each in histories for problem in each.problems))
-    known = [each for each in shown if each.history.records or each.history.damaged]
+    known = [e for e in shown if e.history.records or e.history.damaged or e.mismatch]
     if not known:
         raise InputError(
             problems[0] if problems else f"{records} has no record of a model {name!r}"
@@ -76,6 +77,8 @@ def command(
     if report_path:
         sections = [unit_section(history, bars=False) for history in histories]
         write_page(report_path, "Calibration history", "", [*summary, *sections])
+    if csv_path and not histories:
+        raise InputError(f"there are no records to write to {csv_path}: {mismatch}")
     if csv_path:
         write_table(csv_path, histories, standings)
     lines = as_lines([*(unit_section(history, bars=True) for history in histories), *summary])
@@ -92,11 +95,18 @@ def command(
 def _on_device(records: Path, choice: DeviceChoice, name: str | None) -> list[Seen]:
     with choice.open() as device:
         archive, models = Archive(records, device.info.unique_id), []
+        former = former_models(archive, device)
         for each in device.names if name is None else [name]:
             device.select(each)
-            models.append(see(archive.history_of(device), device))
+            models.append(see(archive.history_of(device), device, former))
         if not any(each.history.records or each.history.problems for each in models):
-            which = f"{device.name!r} of " * (len(models) == 1) + f"unit {archive.unique_id}"
+            recorded = archive.history().records
+            if recorded and any(each.mismatch for each in models):
+                return models
+            names = ", ".join(map(repr, device.names if name is None else [name]))
+            which = (
+                f"{names} of " * bool(recorded or len(models) == 1) + f"unit {archive.unique_id}"
+            )
             why = "".join(f": {each.mismatch}" for each in models if each.mismatch)
             raise InputError(f"{records} has no record of {which}{why}")
         return models

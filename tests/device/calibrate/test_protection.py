@@ -119,7 +119,9 @@ def test_a_backup_brings_its_stamp_back(calibrated, new, sees_records):
 
 def test_a_backup_stamps_no_other_unit_and_no_other_model(calibrated, site_with, new):
     backup, other = calibrated.facts("push", new, "--force")["backup"], site_with()
-    other.facts("push", backup)
+    refused = other.run("push", backup)
+    assert (refused.exit_code, "backup of the calibration" in refused.stderr) == (2, True)
+    other.facts("push", backup, "--force")
     save_model(shifted(load_model(backup), 1), new)
     calibrated.facts("push", new)
     assert other.stamp().kind == calibrated.stamp().kind == "push"
@@ -143,6 +145,37 @@ def test_a_push_that_could_not_leave_its_record_does_so_when_repeated(calibrated
     assert "in date" not in state(calibrated)
     calibrated.facts("rollback")
     assert is_true(calibrated)
+
+
+@pytest.mark.parametrize("step", ["_store", "_check"])
+@pytest.mark.parametrize("then", ["again", "keep"])
+def test_an_interrupted_push_is_unfinished(calibrated, new, monkeypatch, step, then):
+    site, push = calibrated, ("push", new, "--force")
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(f"rbfhil.deploy._Push.{step}", interrupt)
+        site.run(*push)
+    assert "UNFINISHED" in state(site)
+    if then == "again":
+        site.facts(*push)
+        assert [each.verdict for each in site.records()] == ["adjusted", "replaced"]
+        site.facts("rollback")
+    elif step == "_check":
+        site.facts(*site.run("push", new, "--keep-calibration").stderr.split("`")[1].split()[1:])
+    else:
+        site.facts("push", new, "--keep-calibration")
+    assert (is_true(site), "in date" in state(site)) == (True, True)
+
+
+def test_a_backup_takes_force_over_a_calibration(calibrated, new):
+    stamp = calibrated.stamp()
+    backup = calibrated.facts("push", new, "--keep-calibration")["backup"]
+    assert "--force replaces it with the backup's" in calibrated.run("push", backup).stderr
+    calibrated.facts("push", backup, "--force")
+    assert (calibrated.stamp(), "in date" in state(calibrated)) == (stamp, True)
 
 
 def test_a_wiped_model_is_due_and_history_checks_every_model(start):
