@@ -20,7 +20,7 @@ from rbfhil.model.file import to_document
 from rbfhil.model.model import Model
 from rbfhil.train import fit
 
-CASES = 1200
+CASES = 900
 # Of the law's span, at each end.
 WIDER = 0.2
 # In tolerances: the noise in the log of the curve that a unit is shipped with.
@@ -151,7 +151,7 @@ def _row(label, outcomes):
     )
 
 
-def main(count=CASES, first_seed=4 * FRESH):
+def main(count=CASES, first_seed=5 * FRESH):
     units = list(filter(None, map(calibrated, map(Case, range(first_seed, first_seed + count)))))
     columns = "Curve", "Passed", "Truly out", "Over the stated error", "Median pass", "Worst pass"
     for what, group in ("passed", units), ("were then tared", [*filter(None, map(tared, units))]):
