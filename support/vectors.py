@@ -6,6 +6,7 @@ The model is y = 1.5 + 2 * (x - 20) * 0.25, for x from 16 to 24.
 import struct
 from typing import NamedTuple
 
+from rbfhil.exact.parts import BITS
 from rbfhil.protocol import messages as m
 
 CONNECTION = 0x12345678
@@ -65,7 +66,9 @@ def refused(reason):
 
 
 IMAGE = b"RBF\1" + bytes([1, 1, 1, 4]) + words(0, 16.0, 24.0, 20.0, 0.25, 1.5, 2.0)
-TEXTS = b"native\0\0bef32d2c315a289576f2a682\0\0\0\0" + words(100, 3, IMAGE_VERSION, 1, 0x07CF07FF)
+TEXTS = b"native\0\0bef32d2c315a289576f2a682\0\0\0\0" + words(
+    100, 3, IMAGE_VERSION, 1, sum(BITS.values())
+)
 STAMP = words(2, 1_700_000_000) + b"run-7".ljust(24, b"\0")
 FACTORY, LEARNED = crc32(words(1.5, 2.0)), crc32(words(2.0, 2.0))
 LIVE = crc32(IMAGE[:-8] + words(2.0, 2.0))

@@ -15,7 +15,7 @@ from rbfhil.conformance.models import random_model, ranges, signal_paths
 from rbfhil.errors import DeviceError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
-from rbfhil.exact.parts import EVERY_PART, parts_of, unit_parts, with_bases
+from rbfhil.exact.parts import BITS, EVERY_PART, parts_of, unit_parts, with_bases
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.info import MissingPartError
 from rbfhil.protocol import messages
@@ -128,6 +128,13 @@ def test_like_a_model_file_keeps_within_its_default_export():
     sloped = replace(HEAT, end_slopes=np.zeros((2, 1, 1)))
     for like in HEAT, sloped:
         assert parts_of(fit(counts, 10 * np.log(counts), like=like)) <= unit_parts(like)
+
+
+def test_each_part_keeps_a_bit_of_its_own():
+    assert len(set(BITS.values())) == len(BITS)
+    assert max(BITS.values()) < 2**32
+    kept = {"float32": 0, "bench": 10, "lms": 16, "rls": 19, "log": 22, "delay": 26}
+    assert {name: BITS[name].bit_length() - 1 for name in kept} == kept
 
 
 def test_a_part_brings_all_that_it_is_built_on():

@@ -1,10 +1,8 @@
 """The real firmware of each release, built from the repository's history, with today's host."""
 
-import io
 import os
 import subprocess
 import sys
-import tarfile
 from functools import cache
 from pathlib import Path
 
@@ -39,8 +37,7 @@ def firmware_of(tmp_path_factory):
         except (OSError, subprocess.CalledProcessError):
             pytest.skip(f"the history of this checkout does not have the release {release}")
         folder = tmp_path_factory.mktemp(release)
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
+        run("tar", "-x", cwd=folder, input=archive.stdout)
         own_host = os.environ | {"PYTHONPATH": str(folder / "host")}
         return Path(run(sys.executable, "-c", BUILD, cwd=folder, env=own_host).strip())
 
