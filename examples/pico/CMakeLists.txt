@@ -8,9 +8,11 @@ add_subdirectory(../../firmware/ports/pico rbf_pico)
 
 set(MODEL ${CMAKE_CURRENT_LIST_DIR}/../own_firmware/thermometer.json CACHE FILEPATH "The model file")
 set(ROOM 64 CACHE STRING "The most centers of a model that is pushed later")
+set(PARTS nlms CACHE STRING "What the unit links beyond the model's own needs, or all")
 add_custom_command(
     OUTPUT model/thermometer.c model/thermometer.h
-    COMMAND rbfhil export ${MODEL} --format c --unit --name thermometer --room ${ROOM} -o model
+    COMMAND rbfhil export ${MODEL} --format c --unit --name thermometer --room ${ROOM}
+            --with ${PARTS} -o model
     DEPENDS ${MODEL})
 
 add_executable(thermometer main.c model/thermometer.c model/thermometer.h)

@@ -119,7 +119,7 @@ def test_a_sketch_can_use_two_libraries(boot, tmp_path):
 @pytest.fixture(scope="module")
 def unit_image(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mega")
-    sketch = exported(folder, THERMOMETER, "unit", room=80)
+    sketch = exported(folder, THERMOMETER, "unit", room=80, with_parts="all")
     # The suite's guards and `rls` need memory that the example does not set aside.
     state = "static rbf_word state[200]; port.state = state; port.state_words = 200;"
     sketch.write_text(sketch.read_text().replace("port.access =", f"{state} port.access ="))

@@ -29,6 +29,7 @@ def built(tool_folder, tmp_path_factory):
     # The SDK links as C++, and uses nothing of that library, whose package takes 1.5 GB.
     (folder / "libstdc++.a").write_text("!<arch>\n")
     options = [f"-DPICO_SDK_PATH={sdk}", f"-DCMAKE_EXE_LINKER_FLAGS=-L{folder}", "-DROOM=256"]
+    options.append("-DPARTS=all")  # So that the device suite tries every one on this core.
     # Without this the SDK would download picotool.
     options.append("-DPICO_NO_PICOTOOL=1")
     warnings = [*SDK_WARNINGS, "-Wno-pointer-arith"]  # The SDK's own code trips that one.
