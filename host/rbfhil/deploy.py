@@ -151,7 +151,7 @@ def make_live(
 
 
 def push(
-    model: Model,
+    model: Model | None,
     device: Device,
     *,
     name: str | None = None,
@@ -170,36 +170,19 @@ def push(
     UndoneError is raised. A push that was interrupted is finished by the next one with the same
     `backups`. `unstamped` is the stamp that records give the live model, where the unit lacks it.
     `storing` is told the new stamp, just before anything is stored.
+    With no `model` it is the one compiled into the firmware, and the unit stores "no model".
     """
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)
-        model = compile_model(device.info.runnable(model), arithmetic).model
-        work = _Push(model, device, backups, progress, unstamped, storing)
-    with unit_is_by_then(lambda: work.state), device.holding():
-        return work.run(force)
-
-
-def push_factory(
-    device: Device,
-    *,
-    name: str | None = None,
-    backups: PathLike | None = None,
-    force: bool = False,
-    progress: Progress = silent,
-    unstamped: Stamp | None = None,
-    storing: Callable[[Stamp | None], object] = lambda _: None,
-) -> Pushed:
-    """As `push`, for the model that is compiled into the firmware. The unit stores "no model"."""
-    with unit_is(UNCHANGED):
-        if name is not None:
-            device.select(name)
-        if not device.has_factory_model:
+        if model is not None:
+            model = compile_model(device.info.runnable(model), arithmetic).model
+        elif not device.has_factory_model:
             raise InputError(
                 "the unit's firmware has no factory model to go back to. "
                 "`rbfhil export --unit` gives firmware one"
             )
-        work = _Push(None, device, backups, progress, unstamped, storing)
+        work = _Push(model, device, backups, progress, unstamped, storing)
     with unit_is_by_then(lambda: work.state), device.holding():
         return work.run(force)
 

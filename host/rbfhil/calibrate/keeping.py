@@ -212,7 +212,8 @@ def _calibration_held(device: Device, history: History) -> str | None:
     if status.has_dormant_model:
         if not device.gives_records:
             device.check_replaceable()
-        stamp, model = device.dormant_record().stamp, device.stored_model()
+        dormant = device.dormant_record()
+        stamp, model = dormant.stamp, dormant.model()
     changes = history.changes(stamp)
     last = changes[-1] if changes else None
     left = last.stamp_as_left if last else None

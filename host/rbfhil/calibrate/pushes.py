@@ -55,13 +55,8 @@ def push_plainly(
     name: str | None = None,
     **options: Any,
 ) -> Pushed:
-    """`deploy.push`, or with no `model`, `deploy.push_factory`."""
-
-    def store(**more: Any) -> Pushed:
-        if model is None:
-            return deploy.push_factory(device, **more, **options)
-        return deploy.push(model, device, **more, **options)
-
+    """`deploy.push`, with what the records know."""
+    store = partial(deploy.push, model, device, **options)
     with unit_is(UNCHANGED):
         if name is not None:
             device.select(name)

@@ -103,6 +103,11 @@ def describe(model: Model) -> bytes:
     return descriptions.pack(model, formats)
 
 
+def description_words(model: Model) -> int:
+    """What its description takes in a record, which pads it to a whole word."""
+    return -(-len(describe(model)) // 4)
+
+
 def decompile(image: Words, description: bytes) -> Model:
     """The model that compiles to `image`."""
     try:

@@ -14,7 +14,7 @@ import numpy as np
 from rbfhil.arrays import Words
 from rbfhil.boards import project_root
 from rbfhil.errors import InputError
-from rbfhil.exact.compiler import compile_model, describe
+from rbfhil.exact.compiler import compile_model, describe, description_words
 from rbfhil.exact.layout import RANGE_HEAD_WORDS
 from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
@@ -163,7 +163,7 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
     learnable = [
         each.centers for each in larger if each.image_words + anchor_words(each) <= image_words
     ]
-    description = len(pad_to_words(describe(model))) // 4 + _SPARE_DESCRIPTION_WORDS
+    description = description_words(model) + _SPARE_DESCRIPTION_WORDS
     return {
         "centers": centers,
         "centers_to_learn": max(learnable),

@@ -4,7 +4,7 @@ import zlib
 from contextlib import suppress
 
 from rbfhil.errors import DeviceError, InputError
-from rbfhil.exact.compiler import compile_model, decompile, describe
+from rbfhil.exact.compiler import compile_model, decompile, description_words
 from rbfhil.exact.parts import parts_of, to_ask_for
 from rbfhil.exact.prediction import RunnableModel
 from rbfhil.link.banks import StoredRecord, read_records
@@ -22,7 +22,6 @@ from rbfhil.protocol.messages import (
     Stored,
     Trouble,
 )
-from rbfhil.protocol.packets import pad_to_words
 
 
 class _ChangedError(DeviceError):
@@ -139,7 +138,7 @@ class Holdings(Conversation):
     def check_room_to_store(self, model: Model) -> None:
         """Refuse a model that fits the unit's RAM and not its flash, if the firmware says."""
         network, room = compile_model(model), self._about().bank_words
-        words = len(network.image) + len(pad_to_words(describe(network.model))) // 4
+        words = len(network.image) + description_words(network.model)
         if self.gives_records and 0 < room < words <= self.info.slot_words:
             raise TooBigError(
                 f"the model is too big for the unit's flash: it needs {4 * words} bytes, and a "

@@ -11,12 +11,11 @@ import numpy as np
 
 from rbfhil.arrays import Words
 from rbfhil.errors import InputError
-from rbfhil.exact.compiler import describe
+from rbfhil.exact.compiler import description_words
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.network import RULES, Network
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.guard import anchor_words
-from rbfhil.protocol.packets import pad_to_words
 from rbfhil.words import RATE_BITS, decode
 
 OUTCOMES = (
@@ -100,11 +99,11 @@ class Service:
 
     def obstacle_to(self, network: Network) -> str | None:
         """What would keep this model from learning, as a key of OBSTACLES."""
-        return self._obstacle(network, network.layout, _description_words(network))
+        return self._obstacle(network, network.layout, description_words(network.model))
 
     def most_centers(self, network: Network) -> int | None:
         """Of a model that is otherwise like this one, and could learn."""
-        description = _description_words(network)
+        description = description_words(network.model)
         for centers in range(network.layout.centers, 0, -1):
             if not self._obstacle(network, replace(network.layout, centers=centers), description):
                 return centers
@@ -135,10 +134,6 @@ def _obstacle_in(limits: ServiceLimits, layout: ImageLayout, history_words: int)
     if history_words > limits.history_words:
         return "history"
     return "work" if layout.work_words > limits.work_words else None
-
-
-def _description_words(network: Network) -> int:
-    return len(pad_to_words(describe(network.model))) // 4
 
 
 def _has_constant_output(network: Network) -> bool:
