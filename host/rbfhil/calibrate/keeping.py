@@ -12,7 +12,6 @@ from rbfhil.calibrate import evidence, wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.lineage import pass_behind, runs_behind
-from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.pushes import push_plainly
 from rbfhil.calibrate.quantities import refuse_other_quantities
 from rbfhil.calibrate.record import Keeping, KeptRun, Record, rollback_command
@@ -20,6 +19,7 @@ from rbfhil.calibrate.refit import refit_all
 from rbfhil.calibrate.renaming import FormerModel, dormant_calibration, former_models, ways_on
 from rbfhil.calibrate.run import Run, close
 from rbfhil.calibrate.validity import validity
+from rbfhil.calibrate.visit import Visit
 from rbfhil.deploy import Pushed, backup_folder, keep_contract
 from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model

@@ -12,10 +12,10 @@ from rbfhil import deploy
 from rbfhil.backups import has_own_id
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.open_push import close_push, open_push
-from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.record import now
 from rbfhil.calibrate.renaming import dormant_calibration, former_models, owner
 from rbfhil.calibrate.validity import validity
+from rbfhil.calibrate.visit import Visit
 from rbfhil.deploy import Pushed
 from rbfhil.errors import UNCHANGED, CheckFailedError, InputError, RbfhilError, unit_is
 from rbfhil.files import PathLike

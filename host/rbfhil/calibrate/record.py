@@ -16,6 +16,7 @@ from rbfhil.calibrate.laboratory import Laboratory
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
 from rbfhil.link.unit import Stamp
+from rbfhil.model.family import Family
 from rbfhil.model.file import ModelDocument, from_document
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import Tolerance, ToleranceSpec, allowed_at
@@ -62,6 +63,13 @@ class Unit(msgspec.Struct, frozen=True):
     emulated: bool
 
 
+class ProcedureMark(msgspec.Struct, frozen=True):
+    """The procedure that a run followed."""
+
+    name: str
+    sha256: str
+
+
 class Terms(msgspec.Struct, frozen=True):
     """What a calibration must meet, and who stands behind it. Each is an option of `calibrate`."""
 
@@ -82,6 +90,9 @@ class Terms(msgspec.Struct, frozen=True):
     laboratory: Laboratory | None = None
     rerate: str = ""
     """Why the range and the tolerance of earlier runs no longer apply to this unit."""
+    procedure: ProcedureMark | None = None
+    family: Family | None = None
+    """What the verdict may lean on. The record holds it whole, so that it can be made again."""
 
     def __post_init__(self) -> None:
         if isinstance(self.range, str):
@@ -251,6 +262,12 @@ class Assessment(msgspec.Struct, frozen=True, omit_defaults=True):
     results: tuple[Result, ...] = ()
     wanted: Setpoint | None = None
     """The point that would do most to settle an inconclusive verdict, if any would."""
+    family_units: int = 0
+    """How many units are behind the family that the verdict leans on, or 0 if it leans on none."""
+    without_family: str = ""
+    """Why it was judged without the family that its terms have, as a sentence."""
+    unlike_family: bool = False
+    """Whether that was since its points are unlike those of the family's units."""
 
 
 class Recheck(msgspec.Struct, frozen=True):
@@ -493,6 +510,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "within_region": bool(findings and findings.within_region),
             "kept_from": kept and " ".join(run.id for run in kept.runs),
             "for_update": self.is_update,
+            "family_units": findings.family_units if findings else 0,
         }
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from rbfhil.calibrate.archive import History, is_live
-from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.record import Record
 from rbfhil.calibrate.run import Run
+from rbfhil.calibrate.visit import Visit
 from rbfhil.deploy import UndoneError, keep_contract
 from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.files import PathLike

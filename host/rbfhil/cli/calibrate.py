@@ -12,11 +12,11 @@ from rbfhil.calibrate import wording
 from rbfhil.calibrate.history import standing
 from rbfhil.calibrate.laboratory import load_laboratory
 from rbfhil.calibrate.points import table_points
-from rbfhil.calibrate.procedure import FRESH, Visit, asks_the_same, model_to_calibrate
 from rbfhil.calibrate.record import Adjustment, Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run
 from rbfhil.calibrate.simulation import give_factory_model
 from rbfhil.calibrate.validity import would_void
+from rbfhil.calibrate.visit import FRESH, Visit, asks_the_same, model_to_calibrate
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
 from rbfhil.calibrate.points import is_recent
-from rbfhil.calibrate.procedure import FRESH, Visit
 from rbfhil.calibrate.record import Point, Record, Setpoint, Terms, now
 from rbfhil.calibrate.run import Run
 from rbfhil.calibrate.setpoints import next_setpoint
+from rbfhil.calibrate.visit import FRESH, Visit
 from rbfhil.calibrate.wording import moment, readings, result_lines, setting, signed
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.measuring import Gauge, Rig

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.rollback import begin_rollback, unless_failed
+from rbfhil.calibrate.visit import Visit
 from rbfhil.cli.console import Console
 from rbfhil.cli.device_options import DeviceChoice, device_options
 from rbfhil.cli.options import json_option, name_option, records_option, yes_option

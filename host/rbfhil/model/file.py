@@ -10,6 +10,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.files import MODEL, PathLike, check_output, write_atomically
+from rbfhil.model.family import Family
 from rbfhil.model.model import Arithmetic, Feature, FixedFormats, Input, Kernel, Model, Output
 from rbfhil.model.region import RegionMap
 
@@ -55,6 +56,7 @@ class ModelDocument(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unk
     arithmetic: Arithmetic = "float32"
     fixed: FixedFormats | None = None
     training: dict[str, Any] = {}
+    family: Family | None = None
 
 
 def to_document(model: Model) -> ModelDocument:
@@ -66,7 +68,7 @@ def to_document(model: Model) -> ModelDocument:
     fields["inputs"] = tuple(
         InputDocument(**msgspec.structs.asdict(item) | unscaled) for item in model.inputs
     )
-    return ModelDocument(format="rbfhil-model", version=model.version, **fields)
+    return ModelDocument(format="rbfhil-model", version=_version(model), **fields)
 
 
 def from_document(document: ModelDocument) -> Model:
@@ -82,9 +84,14 @@ def from_document(document: ModelDocument) -> Model:
         if not document.weights:
             fields["weights"] = np.zeros((len(document.outputs), 0))
     model = Model(**fields)
-    if model.version > document.version:
-        raise InputError(f'with {model.novelties} it must say "version": {model.version}')
+    if _version(model) > document.version:
+        novelty = "its family" if model.family else model.novelties
+        raise InputError(f'with {novelty} it must say "version": {_version(model)}')
     return model
+
+
+def _version(model: Model) -> int:
+    return 3 if model.family else model.version
 
 
 def load_model(path: PathLike) -> Model:

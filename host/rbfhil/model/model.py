@@ -9,6 +9,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
+from rbfhil.model.family import Family
 from rbfhil.model.region import RegionMap, check_region
 from rbfhil.model.stages import Chain, Stage, check_period
 
@@ -132,6 +133,8 @@ class Model:
     """(2, outputs, features): what adds to `linear` below each feature's range, and above it."""
     warm_up: int = 0
     """How many samples after a start are flagged as out of range, while the filters settle."""
+    family: Family | None = None
+    """How its sensor's units differ. Only the file holds it: no device and no export does."""
 
     def __post_init__(self) -> None:
         self._check_counts()
@@ -143,7 +146,7 @@ class Model:
 
     @property
     def version(self) -> int:
-        """The oldest version of the file and of the image that can hold it."""
+        """The oldest version of the image that can hold it, and but for a family, of the file."""
         if self.region or self.end_slopes is not None or self.warm_up:
             return 3
         return 2 if self.has_signal_path else 1

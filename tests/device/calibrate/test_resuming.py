@@ -8,8 +8,8 @@ import pytest
 from rbfhil.api import DeviceError, open_device
 from rbfhil.boards import emulate
 from rbfhil.calibrate import Terms
-from rbfhil.calibrate.procedure import Visit
 from rbfhil.calibrate.record import Point
+from rbfhil.calibrate.visit import Visit
 from rbfhil.conformance.models import random_model
 from rbfhil.deploy import make_live
 

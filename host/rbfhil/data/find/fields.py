@@ -11,7 +11,7 @@ import numpy as np
 
 from rbfhil.data.find.cells import kind_of
 from rbfhil.data.find.pairing import FieldLine, likeliest_opener, marked_opener
-from rbfhil.data.find.rows import RECURS, UNSPLIT, Row, Source
+from rbfhil.data.find.rows import RECURS, UNSPLIT, Row, RowSource
 from rbfhil.data.find.stamps import DATE, STAMP, read_stamp
 from rbfhil.data.names import UNIT, meant
 from rbfhil.data.numbers import DASHES, read_quantity
@@ -93,7 +93,7 @@ def _as_field(line: str) -> str:
 
 def field_source(
     written: Callable[[], Iterable[str]], sample: Sequence[str], first_field: str | None
-) -> Source:
+) -> RowSource:
     has_states = is_state_log(sample)
 
     def lines() -> Iterable[str]:
@@ -117,7 +117,7 @@ def field_source(
     leaves = Counter(path[-1] for path in paths)
     spelt = [path[-1] if leaves[path[-1]] == 1 else ".".join(path) for path in paths]
     layout = "named fields" + (f", each reading from {leader!r} on" if leader else "")
-    return Source(
+    return RowSource(
         lambda: _rows(lines(), names, leader, tags),
         typical,
         layout,

@@ -19,8 +19,8 @@ from rbfhil.data.find.rows import (
     UNSPLIT,
     Hints,
     Row,
+    RowSource,
     SortedRows,
-    Source,
     has_words,
     is_numeric,
     sample_of,
@@ -47,7 +47,7 @@ _HIDDEN = "hidden in the sheet"
 _CUT_OFF = "it may be cut off, as the file ends there with no line end"
 
 
-def tables_in(name: str, source: Source, hints: Hints) -> Table:
+def tables_in(name: str, source: RowSource, hints: Hints) -> Table:
     """The longest table among a file's rows, with the others as its rivals."""
     rows = sort_rows(source, hints)
     if not len(rows.lines):
@@ -80,14 +80,14 @@ def tables_in(name: str, source: Source, hints: Hints) -> Table:
     return _with_rivals(tables, details, sections.unclear)
 
 
-def _no_rows(source: Source, hints: Hints) -> str:
+def _no_rows(source: RowSource, hints: Hints) -> str:
     if hints.names and (typical := typical_rows(source.sample)):
         names = count(len(hints.names), "name")
         return f"--columns gives {names}, and its rows have {count(len(typical[0]), 'cell')}"
     return "it has no rows of numbers" + (f" with the tag {hints.tag!r}" if hints.tag else "")
 
 
-def _section(source: Source, sections: Sections, heading: Heading) -> Source:
+def _section(source: RowSource, sections: Sections, heading: Heading) -> RowSource:
     """The rows under one heading, to be read by themselves: their columns may be of other kinds."""
 
     def rows() -> Iterator[Row]:
@@ -163,7 +163,7 @@ def _with_rivals(tables: Sequence[Table], details: Sequence[Row], unclear: Seque
     return replace(longest, rivals=rivals, unclear_split=doubt)
 
 
-def _table(name: str, source: Source, rows: SortedRows, hints: Hints) -> Table:
+def _table(name: str, source: RowSource, rows: SortedRows, hints: Hints) -> Table:
     """The table of rows that are all under one header."""
     spaced = source.separator == " "
     matcher = HeaderMatcher(rows, spaced)
@@ -275,7 +275,7 @@ def _cell_counts(rows: SortedRows) -> str:
 class _Ledger:
     """What became of each line that gave no values."""
 
-    source: Source
+    source: RowSource
     skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     unused: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     """Those of the skipped and damaged lines that are rows of numbers."""
@@ -359,7 +359,7 @@ def _is_damaged(cells: Sequence[str], first: Column) -> bool:
     return is_numeric(cells) and not start.lstrip("$[<*")[:1].isalpha()
 
 
-def _trim(rows: SortedRows, source: Source, headed: bool, ledger: _Ledger) -> None:
+def _trim(rows: SortedRows, source: RowSource, headed: bool, ledger: _Ledger) -> None:
     """Take out the rows that have a table's shape and are no readings."""
     dropped: dict[int, str] = {}
     size, last_line = len(rows.lines), rows.tail[-1][0]

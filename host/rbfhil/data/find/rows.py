@@ -41,7 +41,7 @@ class Hints(NamedTuple):
     first_field: str | None = None
 
 
-class Source(NamedTuple):
+class RowSource(NamedTuple):
     """A file as rows of cells."""
 
     rows: Callable[[], Iterable[Row]]
@@ -157,7 +157,7 @@ def typical_rows(sample: Sequence[list[str]]) -> list[list[str]]:
     return by_width[max(votes, key=votes.__getitem__, default=0)]
 
 
-def sort_rows(source: Source, hints: Hints) -> SortedRows:
+def sort_rows(source: RowSource, hints: Hints) -> SortedRows:
     if hints.names:
         width = len(hints.names)
         sized = (cells for cells in source.sample if not has_words(cells[width:]))

@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rbfhil.data.find.hidden import Hidden, hidden_in
 from rbfhil.data.find.limits import check_bytes, check_shape
-from rbfhil.data.find.rows import Hints, Row, Source, TagFilter, sample_of
+from rbfhil.data.find.rows import Hints, Row, RowSource, TagFilter, sample_of
 from rbfhil.data.find.text import text_source
 from rbfhil.errors import InputError
 
@@ -22,7 +22,7 @@ _FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d{1,7}"[^>/]*>')
 _FILLED_ROW = re.compile(rb'<c r="[A-Z]+(\d{1,7})"[^>/]*>')
 
 
-def sheet_sources(data: bytes, hints: Hints) -> Iterator[tuple[str, Source]]:
+def sheet_sources(data: bytes, hints: Hints) -> Iterator[tuple[str, RowSource]]:
     """Each sheet by name, and the hidden ones too if the user has named one."""
     hidden: Hidden = defaultdict(list)
     try:
@@ -51,7 +51,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
             check_shape(max(map(int, _FILLED_ROW.findall(xml))), columns)
 
 
-def _source(book: CalamineWorkbook, name: str, hints: Hints, hidden: Hidden) -> Source:
+def _source(book: CalamineWorkbook, name: str, hints: Hints, hidden: Hidden) -> RowSource:
     with warnings.catch_warnings():
         # It asks for an argument that its releases for Python 3.10 don't have.
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -77,7 +77,7 @@ def _source(book: CalamineWorkbook, name: str, hints: Hints, hidden: Hidden) -> 
                 yield line, cells
 
     sample = [cells for _, cells in sample_of(rows(), len(values) - len(left_out))]
-    source = Source(rows, sample, "a sheet", other_tags=tagged.left_out if tagged else ())
+    source = RowSource(rows, sample, "a sheet", other_tags=tagged.left_out if tagged else ())
     return source._replace(hidden_rows=hidden_rows, hidden_columns=hidden[name, "column"])
 
 

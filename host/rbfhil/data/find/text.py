@@ -26,7 +26,7 @@ from rbfhil.data.find.rows import (
     UNSPLIT,
     Hints,
     Row,
-    Source,
+    RowSource,
     TagFilter,
     has_words,
     is_numeric,
@@ -104,7 +104,7 @@ def _tag_of(match: re.Match[str] | None) -> str:
     return match["tag"].strip() if match and match["tag"] else ""
 
 
-def text_source(data: bytes, hints: Hints) -> Source:
+def text_source(data: bytes, hints: Hints) -> RowSource:
     encoding = _encoding(data[:_SAMPLE_SIZE])
     count = max(data.count(b"\n"), data.count(b"\r"))
     check_shape(count, 1)
@@ -133,7 +133,7 @@ def text_source(data: bytes, hints: Hints) -> Source:
         width = max(map(len, typical_rows(cells)), default=0)
         check_shape(count, width)
         layout = f"separated by {_SEPARATORS[dialect.separator]}" if width > 1 else "one to a line"
-        source = Source(lambda: _rows(lines(), dialect, width), cells, layout, dialect.separator)
+        source = RowSource(lambda: _rows(lines(), dialect, width), cells, layout, dialect.separator)
     return source._replace(ending=_ending(data), other_tags=tagged.left_out if tagged else ())
 
 
