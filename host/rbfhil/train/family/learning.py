@@ -1,0 +1,254 @@
+"""From the rows of several units to their family.
+
+The shared curve and each unit's deviation from it are fitted in turn, each with its own kernel:
+the curve may be intricate, and yet the units differ smoothly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.fitting.places import place_means
+from rbfhil.fitting.process import squared_distances, squared_exponential
+from rbfhil.model.family import FEWEST_MEMBERS, Axis, Entries, Family, Member
+from rbfhil.train.family import ways
+from rbfhil.train.family.layout import NoFamilyError, UnitLayout, UnitRows, warped
+from rbfhil.train.family.surfaces import Sample, Surface, SurfaceFit
+
+__all__ = ["Learned", "NoFamilyError", "UnitRows", "learn_family"]
+
+_FEWEST_LEVELS = 5, 3  # Of the true value, and of each condition. They show a bend, at least.
+_SPARE_CELLS = 3  # Beyond those that the free shapes take, or noise can't be told from shape.
+_LEAST_SCATTER, _MOST_SCATTER = 1e-6, 0.03  # As shares of the signal's span.
+_SCATTER_LENGTH = 0.2  # As a share of a range: how far apart residuals are still pooled.
+# Standard deviations: of a spike, and of a broken unit's noise beside the usual unit's.
+_SPIKE, _BROKEN = 6.0, 5.0
+_MOST_SPIKES = 3  # In one unit. More are its own fault.
+# Ways are stored down to this size, where 1 is noise, and shapes that are unseen down to this
+# share of the scatter. What is smaller, or beyond these counts, joins the scatter.
+_LEAST_WAY, _LEAST_UNSEEN = 2.0, 0.25
+_MOST_WAYS, _MOST_UNSEEN = 24, 8
+_UNITS_FOR_UNSEEN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    family: Family
+    aligned: Floats
+    """Each row's signal, as the typical unit would have given it."""
+    kept: Mask
+    """The rows in range of the ordinary members, but for spikes."""
+    spikes: Indices
+    left_out: list[str]
+    """The units that cover too little."""
+    lacks: str
+    """Why no verdict may lean on it, as a sentence, or nothing."""
+
+
+def learn_family(log: UnitRows) -> Learned:
+    """For two units or more. Raises NoFamilyError if the rows don't suit it."""
+    fit = _Backfit(log, layout := UnitLayout(log))
+    fit.begin_from_one_unit()
+    for _ in range(2):
+        fit.fit_deviations()
+        fit.fit_typical()
+    fit.fit_deviations()
+    family = fit.family()
+    rows = np.flatnonzero(np.isin(log.units, np.array(layout.units)[~fit.odd]) & layout.within)
+    kept = np.isin(np.arange(len(log.units)), rows) & ~fit.is_spike
+    left_out = [log.names[unit] for unit in layout.short]
+    spikes = np.flatnonzero(fit.is_spike)
+    return Learned(family, fit.aligned(), kept, spikes, left_out, _lacks(family, layout))
+
+
+def _lacks(family: Family, layout: UnitLayout) -> str:
+    if (count := len(family.ordinary)) < FEWEST_MEMBERS:
+        return f"{count} units are too few for a family, which takes {FEWEST_MEMBERS} or more."
+    for index, (axis, levels) in enumerate(zip(family.axes, layout.levels, strict=True)):
+        if levels < (fewest := _FEWEST_LEVELS[index > 0]):
+            return (
+                f"A family takes {fewest} levels of {axis.name} or more, and these have {levels}."
+            )
+    return ""
+
+
+class _Backfit:
+    """Arrays over the members have a row for each of the layout's units."""
+
+    def __init__(self, log: UnitRows, layout: UnitLayout) -> None:
+        self._log, self._layout = log, layout
+        self._cells = [layout.cells(rows, log.signals) for rows in layout.rows]
+        self._span = float(np.median([np.ptp(each.signals) for each in self._cells]))
+        self._across = np.column_stack([np.ones(len(layout.shares)), layout.shares[:, 1:] - 0.5])
+        few = min(len(each.signals) for each in self._cells) < 2 * len(log.axes) + _SPARE_CELLS
+        if few or layout.levels[0] < 3 or not self._span:
+            raise NoFamilyError("the units were measured at too few settings")
+        self.typical, self._scatter = np.zeros(len(layout.shares)), np.ones(len(layout.shares))
+        self.deviations = np.zeros((len(self._cells), len(layout.shares)))
+        self.odd: Mask = np.zeros(len(self._cells), bool)
+        self.is_spike: Mask = np.zeros(len(log.signals), bool)
+
+    def begin_from_one_unit(self) -> None:
+        """A quiet one from among the rest, as a broken unit would spoil their mean."""
+        samples = self._samples()
+        fit = SurfaceFit(self._layout, samples, self._free(self._layout.shares[:, 0]))
+        surfaces = [fit.fit(each) for each in samples]
+        every, noises = np.array([s.table for s in surfaces]), [s.noise for s in surfaces]
+        apart = np.abs(every - np.median(every, axis=0)).mean(axis=1)
+        self.typical = every[np.where(noises <= np.median(noises), apart, np.inf).argmin()]
+        self._check_direction()
+
+    def fit_deviations(self) -> None:
+        gain = 2 * (self.typical - self.typical.mean()) / np.ptp(self.typical)
+        ordinary = [each for each, odd in zip(self._samples(), self.odd, strict=True) if not odd]
+        self._of_units = SurfaceFit(self._layout, ordinary, self._free(gain), gain)
+        surfaces = self._without_spikes([*map(self._of_units.fit, self._samples())])
+        noises = np.array([each.noise for each in surfaces]).clip(_LEAST_SCATTER * self._span)
+        self._unit_noise = float(np.median(noises))
+        broken = noises > _BROKEN * self._unit_noise
+        self._scatter = self._pooled_scatter(surfaces, ~(broken | self.odd))
+        if self._scatter.mean() > _MOST_SCATTER * self._span:
+            raise NoFamilyError(f"{self._log.signal[0]} follows no smooth curve within each unit")
+        deviations = np.array([each.table for each in surfaces])
+        self.odd = ways.odd_units(deviations / self._table_noise, broken)
+        middle = deviations[~self.odd].mean(axis=0)
+        self.typical, self.deviations = self.typical + middle, deviations - middle
+
+    def fit_typical(self) -> None:
+        """To all the ordinary units at once, which shows what one unit's noise would hide."""
+        rows = np.concatenate([self._cells[each].rows for each in np.flatnonzero(~self.odd)])
+        cells = self._layout.cells(rows, self.aligned())
+        sample = Sample.of(cells, 0 * self.typical, self._scatter)
+        visits = np.unique(np.column_stack([cells.of_row, self._log.units[rows]]), axis=0)[:, 0]
+        self._pooled = float(np.bincount(visits).mean())
+        sample = sample._replace(
+            noise_shape=sample.noise_shape * self._pooled / np.bincount(visits)
+        )
+        self._of_typical = SurfaceFit(self._layout, [sample], self._free(self._layout.shares[:, 0]))
+        surface = self._of_typical.fit(sample)
+        self.typical, self._typical_noise = surface.table, surface.noise
+        self._check_direction()
+
+    def aligned(self) -> Floats:
+        signals = self._log.signals.copy()
+        for unit, deviation in zip(self._layout.units, self.deviations, strict=True):
+            rows = np.flatnonzero(self._log.units == unit)
+            for part in np.array_split(rows, 1 + len(rows) // 2000):
+                signals[part] -= self._layout.weights(part) @ deviation
+        return signals
+
+    def family(self) -> Family:
+        log, layout, noise = self._log, self._layout, self._table_noise
+        sizes, directions = ways.components(self.deviations / noise)
+        count = min(int((sizes > _LEAST_WAY).sum()), _MOST_WAYS)
+        shapes = sizes[:count, None] * directions[:count] * noise
+        scores = self.deviations / noise @ directions[:count].T / sizes[:count]
+        unseen, too_small = self._unseen()
+        left = (self.deviations - scores @ shapes)[~self.odd]
+        scatter = np.sqrt(self._scatter**2 + too_small + (left**2).mean(axis=0))
+        decimals = 2 - int(np.floor(np.log10(scatter.min())))
+
+        def entries(table: Floats) -> Entries:
+            return tuple(table.round(decimals).tolist())
+
+        return Family(
+            signal=log.signal[0],
+            signal_unit=log.signal[1],
+            axes=tuple(
+                Axis(name, tuple(knots), unit)
+                for (name, unit), knots in zip(log.axes, layout.knots, strict=True)
+            ),
+            typical=entries(self.typical),
+            ways=tuple(map(entries, shapes)),
+            clear_ways=int(
+                (ways.components(self.deviations[~self.odd] / noise)[0] > ways.CLEAR).sum()
+            ),
+            members=tuple(
+                Member(log.names[unit], tuple(own.round(7).tolist()), bool(odd))
+                for unit, own, odd in zip(layout.units, scores, self.odd, strict=True)
+            ),
+            unseen=tuple(map(entries, unseen)),
+            scatter=entries(scatter),
+        )
+
+    @property
+    def _table_noise(self) -> Floats:
+        """What noise does to a table along any one direction, as the length of all its entries."""
+        cells = np.median([len(each.signals) for each in self._cells])
+        return np.asarray(self._scatter * np.sqrt(len(self._scatter) / cells))
+
+    def _samples(self) -> list[Sample]:
+        return [Sample.of(each, self.typical, self._scatter) for each in self._cells]
+
+    def _free(self, level: Floats) -> Floats:
+        """An offset and a gain, each with a slope along every condition."""
+        return np.hstack([self._across, level[:, None] * self._across])
+
+    def _check_direction(self) -> None:
+        steps = np.diff(self.typical.reshape(len(self._layout.knots[0]), -1), axis=0)
+        if not ((steps > 0).all() or (steps < 0).all()):
+            signal, output = self._log.signal[0], self._log.axes[0][0]
+            raise NoFamilyError(f"{signal} does not only rise, or only fall, with {output}")
+
+    def _without_spikes(self, surfaces: list[Surface]) -> list[Surface]:
+        """A cell that holds most of its unit's misfit is a spike, unless other units have it too."""
+        layout, usual = self._layout, float(np.median([each.noise for each in surfaces]))
+        for _ in range(_MOST_SPIKES):
+            samples = self._samples()
+            found = {
+                member: self._cells[member].rows[self._cells[member].of_row == cell]
+                for member, surface in enumerate(surfaces)
+                if (cell := self._spike(surface, samples[member], usual)) is not None
+            }
+            knots = [int(layout.knot_of(rows)[0]) for rows in found.values()]
+            for (member, rows), knot in zip(found.items(), knots, strict=True):
+                if knots.count(knot) <= max(1, len(surfaces) / 8):
+                    self.is_spike[rows] = True
+                    rest = np.setdiff1d(self._cells[member].rows, rows)
+                    cells = self._cells[member] = layout.cells(rest, self._log.signals)
+                    sample = Sample.of(cells, self.typical, self._scatter)
+                    surfaces[member] = self._of_units.fit(sample)
+        return surfaces
+
+    def _spike(self, surface: Surface, sample: Sample, usual: float) -> int | None:
+        squares = surface.residuals**2 / (surface.freedom * sample.noise_shape)
+        spare = len(squares) - 2 * len(self._log.axes)
+        others = (spare * surface.noise**2 - squares.max()) / (spare - 1)
+        limit = _SPIKE**2 * max(others, usual**2, (_LEAST_SCATTER * self._span) ** 2)
+        return int(squares.argmax()) if spare > _SPARE_CELLS and squares.max() > limit else None
+
+    def _pooled_scatter(self, surfaces: list[Surface], counted: Mask) -> Floats:
+        """Each stay at a setting counts by itself, so that hysteresis and drift are in it."""
+        layout, (squares, freedom) = self._layout, np.zeros((2, len(self.typical)))
+        for member in np.flatnonzero(counted):
+            cells, surface = self._cells[member], surfaces[member]
+            table = self.typical + surface.table
+            residuals = self._log.signals[cells.rows] - layout.weights(cells.rows) @ table
+            begins = np.diff(cells.of_row, prepend=-1) != 0
+            of_stay, knots = cells.of_row[begins], layout.knot_of(cells.rows[begins])
+            np.add.at(squares, knots, place_means(begins.cumsum() - 1, residuals) ** 2)
+            np.add.at(freedom, knots, 1 - ((1 - surface.freedom) / np.bincount(of_stay))[of_stay])
+        where = np.column_stack([warped(layout.shares[:, 0], layout.warp), layout.shares[:, 1:]])
+        near = squared_exponential(squared_distances(where, where) / _SCATTER_LENGTH**2)
+        scatter: Floats = np.sqrt(near @ squares / (near @ freedom))
+        return scatter.clip(_LEAST_SCATTER * self._span)
+
+    def _unseen(self) -> tuple[Floats, Floats]:
+        """The shapes that lie open between a unit's levels, and the variance of the smaller ones.
+        All units together are no better: their thermometers differ, which only seems to fill gaps."""
+        samples, chosen = self._samples(), np.flatnonzero(~self.odd)[:_UNITS_FOR_UNSEEN]
+        covariance = np.mean(
+            [
+                self._of_typical.open_covariance(samples[each], self._typical_noise, 1)
+                # The members' own tables already hold what their noise did.
+                + self._of_units.open_covariance(samples[each], self._unit_noise, 1 / self._pooled)
+                for each in chosen
+            ],
+            axis=0,
+        )
+        variances, vectors = np.linalg.eigh(covariance / np.outer(self._scatter, self._scatter))
+        shapes = (vectors * np.sqrt(variances.clip(0))).T[::-1]
+        count = min(int((np.abs(shapes).max(axis=1) > _LEAST_UNSEEN).sum()), _MOST_UNSEEN)
+        shapes = shapes * self._scatter
+        return shapes[:count], (shapes[count:] ** 2).sum(axis=0)
