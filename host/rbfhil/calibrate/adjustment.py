@@ -48,6 +48,16 @@ def widened(domain: Domain, model: Model, inputs: Floats) -> Model:
     return _with_fresh_steps(model.with_range(low, high), model)
 
 
+def narrowed(domain: Domain, model: Model, inputs: Floats, signal: int) -> Model:
+    """A family's model has room for every unit's signal. One unit's should flag what is beyond its
+    own, and need not be right there."""
+    (low, high), values = model.input_range, inputs[:, signal]
+    slack = _SLACK * np.array([domain.low - domain.reach[0], domain.reach[1] - domain.high])
+    low[signal] = max(low[signal], values.min() - slack[0, signal])
+    high[signal] = min(high[signal], values.max() + slack[1, signal])
+    return _with_fresh_steps(model.with_range(low, high), model)
+
+
 def with_end_slopes(domain: Domain, model: Model) -> Model:
     """An adjusted model, which goes on past each end along its own curve, as far as the model as
     found did along its."""

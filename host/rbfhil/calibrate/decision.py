@@ -133,6 +133,8 @@ def _widened(survey: Survey) -> Model:
     if survey.probes:
         inputs = np.vstack([inputs, survey.probes.inputs])
     model = adjustment.widened(domain, start, inputs)
+    if (curve := measurement.family_curve) and not measurement.terms.range:
+        model = adjustment.narrowed(domain, model, inputs, curve.signal)
     # Unclamped, the Gaussians may turn back just past the range.
     return start if adjustment.turns_back(domain, model) else model
 
@@ -178,7 +180,8 @@ def _shape_as_found(measurement: Measurement, probes: Sites, inputs: Floats) -> 
 
 def _correction(survey: Survey, model: Model) -> float:
     domain = survey.measurement.domain
-    inputs = domain.covered
+    probes = survey.probes if survey.measurement.family_curve else None
+    inputs = probes.inputs if probes else domain.covered  # The rest is other units' range.
     change = steady(model, inputs) - steady(domain.model, inputs)
     return float(np.max(np.abs(change) / domain.spans))
 
@@ -214,4 +217,7 @@ def _findings(
         outside=tuple(np.flatnonzero(~measurement.judged).tolist()),
         uncertainties=survey.points.expanded.tolist(),
         results=tuple(map(survey.result, range(len(as_found)), as_found, as_left)),
+        family_units=len(curve.family.ordinary) if (curve := measurement.family_curve) else 0,
+        without_family=measurement.without_family,
+        unlike_family=measurement.unlike_family,
     )

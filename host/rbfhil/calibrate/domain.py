@@ -32,8 +32,9 @@ _SCATTERED, _OVERSHOOT = 1024, 0.1  # For more inputs. Errors are often largest 
 class Domain:
     """The inputs for which a model is meant, and its curve continued a little past them."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, signal: int | None = None) -> None:
+        """`signal` is the input that carries the one output, if that is known."""
+        self.model, self._known_signal = model, signal
         self.low, self.high = model.input_range
         self.periodic = np.array([bool(item.period) for item in model.inputs])
         middle, steps = (self.low + self.high) / 2, np.diag(self.high - self.low)
@@ -90,6 +91,8 @@ class Domain:
     def signals(self) -> dict[int, int]:
         """For each output that has one, the input that it mostly follows, such as a bridge's
         millivolts. That input's range then moves with the drift, while the output's stays."""
+        if self._known_signal is not None:
+            return {0: self._known_signal}
         signals = {}
         for output, column in enumerate(self._effects.T):
             chief = int(column.argmax())

@@ -25,10 +25,10 @@ _USUAL_NOISE = 0.3
 
 # These trade time for precision.
 _KEPT_DRAWS = 96
-_MOST_PLACES = 80
+MOST_PLACES = 80
 
 _TWO_SIGMA = math.erf(math.sqrt(2))
-_MEDIAN_SIZE = 0.6745  # Of a normal variable, in its standard deviations.
+MEDIAN_SIZE = 0.6745  # Of a normal variable, in its standard deviations.
 
 
 class Readings(NamedTuple):
@@ -63,7 +63,7 @@ class FittedCurve:
         """The standard deviation of repeats, in tolerances, and its degrees of freedom."""
 
         means = partial(place_means, self.groups)
-        self._used = used = far_apart(means(every.positions), _MOST_PLACES)
+        self._used = used = far_apart(means(every.positions), MOST_PLACES)
         every = every._replace(loop=every.loop * directions[:, None])
         self._at = every.changed(lambda rows: means(rows)[used])
         variances = np.maximum(noises / every.tolerances, self.repeatability) ** 2
@@ -148,7 +148,7 @@ class FittedCurve:
         # The variances span decades, so their geometric mean is the usual one.
         log_variance = (weights * np.log(variances + (residuals - residual) ** 2)).sum(axis=(0, 1))
         table = np.tile([[0.0], [np.inf]], self.groups.max() + 1)
-        table[:, self._used] = residual, _MEDIAN_SIZE * np.exp(log_variance / 2)
+        table[:, self._used] = residual, MEDIAN_SIZE * np.exp(log_variance / 2)
         return table[:, self.groups]
 
 

@@ -11,6 +11,7 @@ from rbfhil.arrays import Floats
 from rbfhil.calibrate import uncertainty, unit_region
 from rbfhil.calibrate.adjustment import straight
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
+from rbfhil.calibrate.family_fit import FamilyCurve, beyond_family, settings_of, signal_of
 from rbfhil.calibrate.fit import FittedCurve, Readings
 from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
 from rbfhil.calibrate.record import Adjustment, Point, Terms
@@ -18,6 +19,7 @@ from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.setpoints import open_ends, open_middles
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.fitting.places import places_within
+from rbfhil.model.family import Family
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import Tolerance, allowed_at, tolerances_for
 
@@ -56,7 +58,8 @@ class Measurement:
     ) -> None:
         self.found, self.points, self.terms = found, points, terms
         self.steps = steps or [0.0] * len(found.outputs)
-        self.domain = Domain(found)
+        signal = signal_of(terms.family, found) if terms.family else None
+        self.domain = Domain(found, signal)
         self.tolerances = tolerances_of(found, terms)
         self.inputs = on_one_arc(found, terms, np.array([point.inputs for point in points]))
         references = np.array([point.reference for point in points])
@@ -77,6 +80,11 @@ class Measurement:
         enough = self.place_count >= FEWEST_PLACES and not self.gap
         self.scope = asked.enclosed(*fitted) if enough else None
         """None if the verdict is for the points alone."""
+        self.family_curve: FamilyCurve | None = None
+        """Set if the verdict leans on the family."""
+        self.without_family, self.unlike_family = "", False
+        if terms.family:
+            self.without_family = self._lean_on(terms.family, signal, asked)
 
     @property
     def needs_range(self) -> bool:
@@ -106,7 +114,9 @@ class Measurement:
         return np.array([(getattr(each, field)[output:] or (0.0,))[0] for each in self.points])
 
     @cached_property
-    def fits(self) -> list[FittedCurve]:
+    def fits(self) -> Sequence[FittedCurve | FamilyCurve]:
+        if self.family_curve:
+            return [self.family_curve]
         return [self._fit(output) for output in range(len(self.tolerances))]
 
     def true_values(self, inputs: Floats) -> Floats:
@@ -123,6 +133,25 @@ class Measurement:
             kinked = FittedCurve(domain, output, self.tolerances[output], given, kinked=True)
             return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
         return fit
+
+    def _lean_on(self, family: Family, signal: int | None, asked: Scope) -> str:
+        """The family then stands for the places that no point saw. Gives the reason if it can't."""
+        if signal is None:
+            return "Its family is of a sensor with other inputs or outputs than the unit's model."
+        rows = self.fitted
+        inputs, references = self.inputs[rows], self.references[rows, 0]
+        if why := beyond_family(family, asked, signal, settings_of(inputs, references, signal)):
+            return why
+        if self.place_count < FEWEST_PLACES:
+            return f"Even with its family, a range takes points in {FEWEST_PLACES} places."
+        noises = np.hypot(self.known("noise", 0), self.known("unsettled", 0))[rows]
+        given = Readings(inputs, references, noises, self.places)
+        curve = FamilyCurve(family, signal, self.tolerances[0], given)
+        if not curve.is_alike:
+            self.unlike_family = True
+            return f"Its points are unlike those of the {len(family.ordinary)} units of its family."
+        self.family_curve, self.scope, self.gap = curve, curve.scope(asked), None
+        return ""
 
     def _usual_adjustment(self) -> Adjustment:
         if self.place_count >= FEWEST_PLACES:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rbfhil.calibrate import adjustment
 from rbfhil.calibrate.domain import SAME_PLACE
+from rbfhil.calibrate.family_fit import SPARE
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, failed, inconclusive
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
@@ -47,9 +48,15 @@ def to_range(survey: Survey) -> Iterator[Objection]:
         words = "The model's inputs can't give the range of the reference values. Check their unit."
         yield Objection(inconclusive(words))
     inputs = measurement.inputs[measurement.fitted]
-    for gap in open_conditions(scope, inputs):
-        yield _to_gap(survey, gap.words, gap.otherwise, gap)
     is_beyond = ((inputs != inputs.clip(*domain.reach)) & ~domain.periodic).any()
+    if curve := measurement.family_curve:
+        is_beyond = True  # It may be, where no point shows that.
+        if curve.kinship.best_check > SPARE:
+            words = "No point is to spare, so nothing shows that the unit is like its family"
+            yield _to_gap(survey, words, "follow a plan", None)
+    else:
+        for gap in open_conditions(scope, inputs):
+            yield _to_gap(survey, gap.words, gap.otherwise, gap)
     for index, stated in enumerate(survey.range[: len(domain.spans)]):
         short = max(stated.low - scope.least[index], scope.most[index] - stated.high)
         if (
@@ -89,7 +96,8 @@ def to_adjustment(
     slips = list(_slips(survey)) if survey.range else []
     yield from slips or to_errors(survey, model, performances)
     finding = inconclusive if slips else failed
-    if correction > MOST_CORRECTION and not measurement.terms.allow_large_correction:
+    is_usual = measurement.terms.allow_large_correction or measurement.family_curve
+    if correction > MOST_CORRECTION and not is_usual:
         yield Objection(
             finding(
                 f"The correction is {percent(correction)} of the output's range, "

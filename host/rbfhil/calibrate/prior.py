@@ -36,6 +36,11 @@ _MOST_INPUTS_TO_SHIFT = 8
 _SLOPE_STEP = 0.1
 
 
+def never_zero(tolerance: Tolerance, values: Floats, ends: tuple[float, float]) -> Floats:
+    """The tolerance at these values of a range. A percentage of the reading alone would vanish."""
+    return tolerance.at(values).clip(0.02 * tolerance.at(ends).max())
+
+
 class Shapes(NamedTuple):
     """The ways in which one output drifts, at some points. Each array has a row for each."""
 
@@ -65,10 +70,8 @@ class DriftPrior:
         self._simple = SimpleTerms(domain, output)
 
     def tolerances(self, values: Floats) -> Floats:
-        """Never quite zero, which a percentage of the reading alone would be."""
-        least, most = self._domain.least[self._output], self._domain.most[self._output]
-        floor = 0.02 * self._tolerance.at([least, most]).max()
-        return self._tolerance.at(values).clip(floor)
+        ends = self._domain.least[self._output], self._domain.most[self._output]
+        return never_zero(self._tolerance, values, ends)
 
     def shapes(self, inputs: Floats) -> Shapes:
         domain, output = self._domain, self._output
