@@ -10,6 +10,7 @@ from rbfhil.boards import emulate
 from rbfhil.calibrate import Record, Terms, calibrate, load_laboratory, load_record, roll_back
 from rbfhil.calibrate import updates as _updates
 from rbfhil.calibrate.keeping import Kept, push
+from rbfhil.calibrate.procedure import load_procedure
 from rbfhil.calibrate.pushes import push_factory
 from rbfhil.connect import ConnectedDevice as Device
 from rbfhil.connect import open_device
@@ -63,6 +64,7 @@ __all__ = [
     "fit",
     "load_laboratory",
     "load_model",
+    "load_procedure",
     "load_record",
     "open_device",
     "predict",

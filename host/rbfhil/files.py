@@ -4,6 +4,7 @@ A command replaces only a file of the kind that it writes, unless forced. It kee
 leaves a read-only file alone, and never leaves half of a file.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -21,6 +22,7 @@ PathLike = str | os.PathLike[str]
 EXPORT_SIGNATURE = "rbfhil export"
 """Stands in the first 80 bytes of every exported file but an update."""
 UPDATE_MAGIC = b"RBFU"
+END_OF_PLAN = "# End of plan "
 
 _MOST_BYTES_READ = 16 << 20  # The largest model file. The other kinds show in their first lines.
 _ANY_WRITE_PERMISSION = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -53,6 +55,17 @@ def _is_report(content: bytes) -> bool:
     return b"<footer>Made by rbfhil " in content and not is_certificate
 
 
+def plan_seal(plan: str) -> str:
+    """The line that ends what `plan` wrote in a procedure. It shows whether that was edited."""
+    digest = hashlib.sha256(" ".join(plan.split()).encode()).hexdigest()[:8]
+    return f"{END_OF_PLAN}{digest}. A new plan keeps all that follows.\n"
+
+
+def _is_unedited_plan(content: bytes) -> bool:
+    plan, end, rest = content.decode("utf-8-sig", "replace").partition(f"\n{END_OF_PLAN}")
+    return bool(end) and plan_seal(plan).rstrip() == END_OF_PLAN + rest.split("\n")[0].rstrip()
+
+
 def _starts_with(pattern: str) -> Callable[[bytes], object]:
     return re.compile(rb"(?:\xef\xbb\xbf)?" + pattern.encode(), re.DOTALL).match
 
@@ -71,6 +84,7 @@ UPDATE = FileKind(
     lambda content: content.startswith(UPDATE_MAGIC),
     forcing_also="makes the update replace calibrations",
 )
+PROCEDURE = FileKind("is no earlier plan, or its plan has been edited", _is_unedited_plan)
 TRAFFIC = FileKind("is not a traffic log", _starts_with(r"\d+\.\d{4} [<>] "), appended=True)
 MEASUREMENTS = FileKind("may hold measurements that can't be made again", lambda content: False)
 """A log or a certificate. Not even an earlier one is replaced unless forced."""

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from itertools import combinations
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
+from rbfhil.calibrate.toml_files import read_toml, unusable
 from rbfhil.data.table import listed
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
@@ -176,21 +176,23 @@ def _only_one_for(
 
 def load_laboratory(path: PathLike) -> Laboratory:
     """Read a TOML file. An unknown key is refused, as it may be a misspelt one."""
-    unusable = f"{path} is not a usable laboratory file"
-    try:
-        laboratory = msgspec.toml.decode(Path(path).read_text("utf-8-sig"), type=Laboratory)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, msgspec.DecodeError) as error:
-        raise InputError(f"{unusable}: {error}") from error
-    except RecursionError:
-        raise InputError(f"{unusable}: it is nested too deeply") from None
+    return read_laboratory(path)[0]
+
+
+def read_laboratory(path: PathLike) -> tuple[Laboratory, str]:
+    """With the file's SHA-256."""
+    laboratory, sha256 = read_toml(path, Laboratory, "laboratory file")
+    with unusable(path, "laboratory file"):
+        check_laboratory(laboratory)
+    return laboratory, sha256
+
+
+def check_laboratory(laboratory: Laboratory) -> None:
     if not any(msgspec.to_builtins(laboratory).values()):
-        raise InputError(f"{unusable}: it is empty")
+        raise InputError("it is empty")
     for each in laboratory.references:
         if each.coverage_factor > _LARGEST_FACTOR:
             raise InputError(
-                f"{unusable}: {each.name} has a coverage_factor of {each.coverage_factor:g}. "
+                f"{each.name} has a coverage_factor of {each.coverage_factor:g}. "
                 "That is k, usually 2, and not a percentage"
             )
-    return laboratory

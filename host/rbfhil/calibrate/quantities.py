@@ -9,17 +9,24 @@ from rbfhil.model.model import Input, Model, Output
 def refuse_other_quantities(run: Record, model: Model) -> None:
     """Points mean the same only to a model with the same names and units, in any order."""
     old = run.found
-    for role, theirs, ours in (
-        ("inputs", old.inputs, model.inputs),
-        ("outputs", old.outputs, model.outputs),
-    ):
-        if sorted(map(_quantity, theirs)) != sorted(map(_quantity, ours)):
-            then, today = (", ".join(map(_quantity, items)) for items in (theirs, ours))
-            raise InputError(
-                f"the points of run {run.id} have the {role} {then}, and this model has {today}"
-            )
+    if difference := other_quantities(old, model):
+        role, then, today = difference
+        raise InputError(
+            f"the points of run {run.id} have the {role} {then}, and this model has {today}"
+        )
     if model.classifies or model.horizon != old.horizon:
         raise InputError(f"this model does not predict what the points of run {run.id} measured")
+
+
+def other_quantities(first: Model, second: Model) -> tuple[str, str, str] | None:
+    """If they differ: "inputs" or "outputs", and those of each, in words."""
+    for role, theirs, ours in (
+        ("inputs", first.inputs, second.inputs),
+        ("outputs", first.outputs, second.outputs),
+    ):
+        if sorted(map(_quantity, theirs)) != sorted(map(_quantity, ours)):
+            return role, ", ".join(map(_quantity, theirs)), ", ".join(map(_quantity, ours))
+    return None
 
 
 def _quantity(item: Input | Output) -> str:

@@ -68,6 +68,10 @@ class ProcedureMark(msgspec.Struct, frozen=True):
 
     name: str
     sha256: str
+    files: dict[str, str] = {}
+    """The SHA-256 of each file that it names, since those may change while it stays the same."""
+    points: tuple[dict[str, float], ...] = ()
+    """What it asks to be measured: the true values and the conditions, by name."""
 
 
 class Terms(msgspec.Struct, frozen=True):
