@@ -31,6 +31,7 @@ from rbfhil.model.file import save_model
 from rbfhil.model.model import Arithmetic as _Arithmetic
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
+from rbfhil.production.plan import Plan, plan
 from rbfhil.recording import Recording, record
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train
@@ -48,6 +49,7 @@ __all__ = [
     "LiveVerdict",
     "Model",
     "Output",
+    "Plan",
     "Prediction",
     "Pushed",
     "RbfhilError",
@@ -67,6 +69,7 @@ __all__ = [
     "load_procedure",
     "load_record",
     "open_device",
+    "plan",
     "predict",
     "push",
     "push_factory",

@@ -26,6 +26,7 @@ COMMANDS = {
     "info": "Describe a device.",
     "push": "Verify a model on a device, make it live and store it.",
     "pull": "Read a device's live model.",
+    "plan": "Choose the fewest calibration points, and write a procedure.",
     "calibrate": "Correct one unit against a reference instrument.",
     "history": "List a unit's calibrations and plot its drift.",
     "rollback": "Restore a unit's earlier model.",

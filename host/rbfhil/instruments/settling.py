@@ -24,7 +24,7 @@ SETTLE_SECONDS = 5.0
 LAG_WINDOWS = 40
 """The slowest lag allowed for by default, in averaging windows. More is safer, and slower."""
 # The share of the tolerance that may be left at worst. A smaller one takes longer.
-_LEFT_SHARE = 0.25
+LEFT_SHARE = 0.25
 # A reference that scatters by more than this share of the tolerance is not averaged.
 _SCATTER_SHARE = 0.5
 # Standard errors in a bound. More than 2, since the bound is tried again and again.
@@ -116,7 +116,7 @@ class Settling:
         independent = np.maximum(count / _redundancy(recent - recent.mean(axis=0)), 1)
         unsteady = scatter > np.maximum(_SCATTER_SHARE * tolerance, resolution)
         swings = _swings(recent, tolerance + steps) | _swings(means, tolerance + steps)
-        arrived = bound <= np.maximum(_LEFT_SHARE * tolerance, resolution)
+        arrived = bound <= np.maximum(LEFT_SHARE * tolerance, resolution)
         return Average(
             mean=mean,
             scatter=scatter,
@@ -338,7 +338,7 @@ class PointWatch:
             resolution=np.zeros_like(bound),
             count=sensors.count,
             # The unit's own noise is averaged: it is part of what is being calibrated.
-            settled=bool(np.all(bound <= _LEFT_SHARE * tolerance)),
+            settled=bool(np.all(bound <= LEFT_SHARE * tolerance)),
         )
 
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from rbfhil.arrays import Floats
 
+WANTED = 0.95
+"""The share of the units that a plan must let pass."""
+
 
 @dataclass(frozen=True, eq=False)
 class Offer:
@@ -19,3 +22,5 @@ class Offer:
     largest."""
     obstacle: str = ""
     """If many units don't pass, a sentence on what stands in their way."""
+    has_spare: bool = True
+    """False if these points would do, but one fewer would not."""
