@@ -115,7 +115,7 @@ class _Page:
             or ", ".join(laboratory.address.splitlines())
             or _NOT_STATED,
             "Conditions": self._conditions or _NOT_STATED,
-            "Procedure": laboratory.procedure,
+            "Method" if self._terms.procedure else "Procedure": laboratory.procedure,
             "Notes": self._terms.notes and f"“{self._terms.notes}”",
         }
         # 7.8.4.3: a certificate names an interval only where one has been agreed.
@@ -169,7 +169,9 @@ class _Page:
             how = "the application's own reading" if own else "the sensors and the new model"
             again = f"{count(len(record.rechecks), 'point')}, through {how}"
             texts["Measured again"] = again if record.rechecks else "no point was, as left"
-        if self.findings.range:
+        if self.findings.family_units:
+            texts["Away from points"] = "computed, from a curve fitted to the points and the family"
+        elif self.findings.range:
             texts["Between points"] = "computed, from a curve fitted to all the points"
         if record.keeping and any(run.share for run in record.keeping.runs):
             texts["Largest error"] = (
@@ -180,6 +182,9 @@ class _Page:
             texts["Filters"] = "at rest: the results hold for steady conditions"
         if record.application:
             texts["Application"] = record.application
+        if (mark := self._terms.procedure) and mark.files and not record.keeping:
+            named = (f"{name}, SHA-256 {sha256}" for name, sha256 in mark.files.items())
+            texts["The procedure's files"] = "; ".join(named)
         return texts
 
     def outputs(self) -> list[_OutputPart]:

@@ -13,6 +13,7 @@ from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.measurement import FEWEST_PLACES
+from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.record import Check, CheckName, Record, failed, inconclusive
 from rbfhil.calibrate.sightings import Sightings
 from rbfhil.errors import InputError
@@ -62,10 +63,31 @@ def assess(record: Record, device: Device) -> Record:
     new = decision.new_model
     document = record.new_model or (new and to_document(compile_model(new).model))
     record = replace(record, findings=decision.findings, new_model=document)
-    record = with_check(record, "fit", decision.check)
-    if decision.reasons:
+    record = _held_to_procedure(with_check(record, "fit", decision.check))
+    if record.checks["fit"].reasons:
         return record
     return with_check(record, "device", _bits(device, [found, new] if new else [found], record))
+
+
+def _held_to_procedure(record: Record) -> Record:
+    """A pass would name the procedure, so it needs every one of that procedure's points."""
+    terms, findings = record.terms, record.findings
+    if not (terms and terms.procedure and findings):
+        return record
+    prescribed = PrescribedPoints(record.found, terms)
+    if not (unmet := prescribed.unmet(record.points)):
+        return record
+    wanted = prescribed.setpoints[unmet[0]]
+    others = f", or near {len(unmet) - 1} more of its points" * (len(unmet) > 1)
+    lack = inconclusive(
+        f"Nothing was measured near point {unmet[0] + 1} of {terms.procedure.name} "
+        f"({wording.setting(Domain(record.found), wanted)}){others}."
+    )
+    check = Check.of_all([lack, record.checks["fit"]])
+    findings = replace(findings, procedure_lacks=tuple(unmet))
+    if check.finding == "inconclusive":
+        findings = replace(findings, wanted=wanted)
+    return with_check(replace(record, findings=findings), "fit", check)
 
 
 def limits(device: Device, model: Model) -> tuple[HasRoom, list[float]]:

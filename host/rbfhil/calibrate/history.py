@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 USUAL_INTERVAL_MONTHS = 12
 
 _BAR_LENGTH = 20
+# This fact and those after it follow the standing, whose columns so keep their places.
+_AFTER_DUE = "family_units"
 _HEADER = ["No.", "Record", "Verdict", "As found", "As left", "Tolerance", "Operator"]
 _FLEET_HEADER = ["Unit", "Serial", "Model", "Last pass", "Drift", "A year", "Due", "State"]
 
@@ -154,6 +156,7 @@ def unit_section(history: History, bars: bool) -> Section:
     blocks: list[Block] = [Grid(header, rows)] if rows else []
     blocks += [f"{r.id} restored {r.source}." for r in records if r.verdict == "restored"]
     blocks += [f"{r.id}: {wording.kept_note(r)}" for r in records if r.keeping]
+    blocks += [f"{r.id}: {what}: {text}" for r in records for what, text in wording.basis(r)]
     blocks += [f"Left out: {why}" for why in history.problems]
     if passed := [record for record in history.own_runs if record.passed]:
         blocks.append(_drift_chart(passed))
@@ -172,6 +175,7 @@ def write_table(
         own = latest.get((record.unit.unique_id, record.id))
         facts = record.facts()
         tolerance = facts["tolerance"]
+        last = {name: facts.pop(name) for name in list(facts)[list(facts).index(_AFTER_DUE) :]}
         rows.append(
             facts
             | {
@@ -182,6 +186,7 @@ def write_table(
                 "range": wording.intervals(record.findings.range if record.findings else ()),
             }
             | {name: own and getattr(own, name) for name in ("drift", "drift_per_year", "due")}
+            | last
         )
     damaged = dict.fromkeys((name, each.unique_id) for each in histories for name in each.damaged)
     rows += [

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -15,7 +15,8 @@ from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.laboratory import Laboratory, check_laboratory, read_laboratory
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.prescribed import PrescribedPoints, name_among, settings_of
-from rbfhil.calibrate.quantities import other_quantities
+from rbfhil.calibrate.quantities import quantities_of, refuse_other_product
+from rbfhil.calibrate.ranges import parse_ranges
 from rbfhil.calibrate.record import ProcedureMark, Record, Setpoint, Terms
 from rbfhil.calibrate.scope import Scope
 from rbfhil.calibrate.toml_files import read_toml, unusable
@@ -28,10 +29,12 @@ from rbfhil.instruments.sources import Source
 from rbfhil.link.device import Device
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Model
+from rbfhil.model.tolerance import tolerances_for
 
 MOST_POINTS = 1000
 
 _Points = tuple[dict[str, float], ...]
+_Value = TypeVar("_Value")
 
 
 class ProcedureDocument(
@@ -81,6 +84,35 @@ class Procedure:
             family=model.family if document.family else None,
         )
 
+    def joined_with(self, given: Terms) -> Terms:
+        """Its own terms, with what `given` adds, such as the operator. Options may repeat what it
+        says, and `--adjust none` may check a unit by it."""
+        own, model = self.terms, self._model
+        self.agreed("--tolerance", *(tolerances_for(model, e.tolerance) for e in (given, own)))
+        self.agreed(
+            "--range", parse_ranges(model, given.range) or None, parse_ranges(model, own.range)
+        )
+        self.agreed("--adjust", None if given.adjust == "none" else given.adjust, own.adjust)
+        self.agreed("--allow-low-coverage", given.allow_low_coverage, False)
+        return msgspec.structs.replace(
+            given,
+            tolerance=own.tolerance,
+            range=own.range,
+            adjust=given.adjust or own.adjust,
+            laboratory=self.agreed("--lab", given.laboratory, own.laboratory),
+            procedure=own.procedure,
+            family=own.family,
+        )
+
+    def agreed(self, option: str, given: _Value | None, own: _Value | None) -> _Value | None:
+        """Whichever is stated. If both are, they must be the same."""
+        if given is not None and own is not None and given != own:
+            raise InputError(
+                f"{option} contradicts {self.mark.name}, so the certificate would name a procedure "
+                "that was not followed. Leave it out, or change the procedure"
+            )
+        return given if own is None else own
+
     @cached_property
     def setpoints(self) -> tuple[Setpoint, ...]:
         """Each point, with the outputs and inputs in the order of the procedure's model."""
@@ -93,14 +125,12 @@ class Procedure:
     def prepare(self, device: Device) -> bool:
         """Give its model to a unit that has none, and say whether it did. Refuse a unit whose
         model measures something else."""
+        model = self._model
         if (live := device.live_model()) is None:
-            make_live(self._model, device)
-        elif difference := other_quantities(self._model, live):
-            role, wanted, held = difference
-            raise InputError(
-                f"{self.mark.name} is for a model with the {role} {wanted}, and that of unit "
-                f"{device.info.unique_id} has {held}"
-            )
+            device.check_replaceable()
+            make_live(model, device)
+        else:
+            refuse_other_product(self.mark, live)
         return live is None
 
     @property
@@ -138,7 +168,7 @@ def load_procedure(path: PathLike) -> Procedure:
         points = tuple({k: v for k, v in each.items() if k in units} for each in document.points)
         name = Path(path).name.encode(errors="replace").decode()
         paths = Path(path), *(folder / each for each in files)
-        mark = ProcedureMark(name, sha256, files, points)
+        mark = ProcedureMark(name, sha256, files, points, quantities_of(model) if model else {})
         procedure = Procedure(document, mark, model, laboratory, paths)
         if model:
             _check_terms(model, procedure.terms)

@@ -1,6 +1,6 @@
 """Matches the inputs and outputs of a recorded run with those of another model."""
 
-from rbfhil.calibrate.record import Record
+from rbfhil.calibrate.record import ProcedureMark, Record
 from rbfhil.errors import InputError
 from rbfhil.model.contract import without_unit
 from rbfhil.model.model import Input, Model, Output
@@ -9,7 +9,7 @@ from rbfhil.model.model import Input, Model, Output
 def refuse_other_quantities(run: Record, model: Model) -> None:
     """Points mean the same only to a model with the same names and units, in any order."""
     old = run.found
-    if difference := other_quantities(old, model):
+    if difference := _difference(quantities_of(old), model):
         role, then, today = difference
         raise InputError(
             f"the points of run {run.id} have the {role} {then}, and this model has {today}"
@@ -18,14 +18,24 @@ def refuse_other_quantities(run: Record, model: Model) -> None:
         raise InputError(f"this model does not predict what the points of run {run.id} measured")
 
 
-def other_quantities(first: Model, second: Model) -> tuple[str, str, str] | None:
-    """If they differ: "inputs" or "outputs", and those of each, in words."""
-    for role, theirs, ours in (
-        ("inputs", first.inputs, second.inputs),
-        ("outputs", first.outputs, second.outputs),
-    ):
-        if sorted(map(_quantity, theirs)) != sorted(map(_quantity, ours)):
-            return role, ", ".join(map(_quantity, theirs)), ", ".join(map(_quantity, ours))
+def refuse_other_product(procedure: ProcedureMark | None, model: Model) -> None:
+    """A procedure is for units whose model has the names and units of its own."""
+    if procedure and (difference := _difference(procedure.quantities, model)):
+        role, wanted, held = difference
+        raise InputError(
+            f"{procedure.name} is for a model with the {role} {wanted}, and the unit's has {held}"
+        )
+
+
+def quantities_of(model: Model) -> dict[str, tuple[str, ...]]:
+    sides = {"inputs": model.inputs, "outputs": model.outputs}
+    return {role: tuple(map(_quantity, items)) for role, items in sides.items()}
+
+
+def _difference(wanted: dict[str, tuple[str, ...]], model: Model) -> tuple[str, str, str] | None:
+    for role, ours in quantities_of(model).items():
+        if sorted(theirs := wanted.get(role, ours)) != sorted(ours):
+            return role, ", ".join(theirs), ", ".join(ours)
     return None
 
 

@@ -72,6 +72,8 @@ class ProcedureMark(msgspec.Struct, frozen=True):
     """The SHA-256 of each file that it names, since those may change while it stays the same."""
     points: tuple[dict[str, float], ...] = ()
     """What it asks to be measured: the true values and the conditions, by name."""
+    quantities: dict[str, tuple[str, ...]] = {}
+    """Its model's "inputs" and "outputs", with their units."""
 
 
 class Terms(msgspec.Struct, frozen=True):
@@ -272,6 +274,8 @@ class Assessment(msgspec.Struct, frozen=True, omit_defaults=True):
     """Why it was judged without the family that its terms have, as a sentence."""
     unlike_family: bool = False
     """Whether that was since its points are unlike those of the family's units."""
+    procedure_lacks: tuple[int, ...] = ()
+    """The points of its procedure, from 0, near which none was measured."""
 
 
 class Recheck(msgspec.Struct, frozen=True):
@@ -463,6 +467,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return self.findings.results if self.findings else ()
 
     @property
+    def family_units(self) -> int:
+        return self.findings.family_units if self.findings else 0
+
+    @property
     def conformity_as_found(self) -> Conformity | None:
         """The worst output's."""
         found = {result.as_found.conformity for result in self.results}
@@ -514,7 +522,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             "within_region": bool(findings and findings.within_region),
             "kept_from": kept and " ".join(run.id for run in kept.runs),
             "for_update": self.is_update,
-            "family_units": findings.family_units if findings else 0,
+            "family_units": self.family_units,
+            "without_family": findings.without_family if findings else "",
+            "unlike_family": bool(findings and findings.unlike_family),
+            "procedure": terms and terms.procedure and terms.procedure.name,
+            "procedure_sha256": terms and terms.procedure and terms.procedure.sha256,
+            "procedure_points_missing": len(findings.procedure_lacks) if findings else 0,
         }
 
 

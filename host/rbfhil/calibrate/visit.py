@@ -22,6 +22,7 @@ from rbfhil.calibrate.points import (
     refuse_outdated,
     refuse_reuse,
 )
+from rbfhil.calibrate.quantities import refuse_other_product
 from rbfhil.calibrate.record import Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run, Technician
 from rbfhil.errors import UNCHANGED, DeviceError, InputError, unit_is, unit_is_by_then
@@ -102,6 +103,7 @@ class Visit:
                 "the unit's firmware has no flash to store a model in, so a reset would lose an "
                 "adjustment. --adjust none checks it as it is"
             )
+        refuse_other_product(terms.procedure, self.found)
         terms = replace(terms, serial=terms.serial or self.archive.history().serial)
         if terms.laboratory:
             outputs = [output.name for output in self.found.outputs]

@@ -142,12 +142,33 @@ def _over_its_range(run: KeptRun) -> str:
 
 def extent(record: Record, findings: Assessment) -> str:
     if findings.range:
-        return f"over {stated_range(findings)}"
+        return f"over {stated_range(findings)}" + f", {leaning(findings)}" * bool(
+            findings.family_units
+        )
     judged = record.references[record.judged]
     outputs = record.found.outputs
     places = dict.fromkeys(readings(outputs, true, 4) for true in judged)
     named = f" ({'; '.join(places)})" if len(places) <= 4 else ""
     return f"at the {'point' if len(judged) == 1 else 'points'} measured only{named}"
+
+
+def leaning(findings: Assessment) -> str:
+    return f"leaning on a family of {count(findings.family_units, 'unit')}"
+
+
+def basis(record: Record) -> Iterator[tuple[str, str]]:
+    """What a verdict rests on besides its points, as headings and their text."""
+    findings, mark = record.findings, record.terms and record.terms.procedure
+    if findings and findings.family_units:
+        units = count(findings.family_units, "unit")
+        yield "Family", f"{units}, on which the verdict leans between and beyond the points"
+    elif findings and findings.without_family:
+        yield "Family", f"not used. {findings.without_family}"
+    if mark:
+        lacks = len(findings.procedure_lacks) if findings else 0
+        state = f"NOT COMPLETED, with {lacks} of its points missing: " * bool(lacks)
+        state += "that of the run which measured, " * bool(record.keeping)
+        yield "Procedure", f"{state}{mark.name}, SHA-256 {mark.sha256}"
 
 
 def stated_range(findings: Assessment) -> str:
@@ -222,6 +243,7 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
     if record.terms and record.terms.range:
         yield "Asked for", ", ".join(record.terms.range)
     yield "Points", f"{len(record.points)} in {count(findings.places, 'place')}"
+    yield from basis(record)
     if findings.range and (unseen := _unseen(findings.results)):
         yield "Not seen", f"{' and '.join(unseen)}, which the verdict therefore leaves out"
     if findings.out_of_range:

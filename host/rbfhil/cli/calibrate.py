@@ -1,7 +1,7 @@
 import getpass
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,6 +12,7 @@ from rbfhil.calibrate import wording
 from rbfhil.calibrate.history import standing
 from rbfhil.calibrate.laboratory import load_laboratory
 from rbfhil.calibrate.points import table_points
+from rbfhil.calibrate.procedure import Procedure, load_procedure
 from rbfhil.calibrate.record import Adjustment, Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run
 from rbfhil.calibrate.simulation import give_factory_model
@@ -71,6 +72,13 @@ def _text_option(name: str, metavar: str, help_text: str) -> Decorator:
 @device_options
 @name_option
 @click.option("--points", type=FILE, help="Take the inputs and reference values from this file.")
+@click.option(
+    "--procedure",
+    "procedure_path",
+    type=FILE,
+    metavar="FILE.toml",
+    help="Follow this procedure: its tolerance, range, points, family and references.",
+)
 @tolerance_option
 @click.option(
     "--adjust",
@@ -120,6 +128,7 @@ def command(
     choice: DeviceChoice,
     name: str | None,
     points: Path | None,
+    procedure_path: Path | None,
     tolerance: tuple[str, ...],
     records: Path,
     yes: bool,
@@ -135,8 +144,9 @@ def command(
     the unit is within the tolerance over the range that is printed beside it.
     """
     measuring = _Measuring(*(options.pop(field.name) for field in fields(_Measuring)))
+    procedure = None if procedure_path is None else load_procedure(procedure_path)
     terms = Terms(
-        _specification(tolerance),
+        procedure.terms.tolerance if procedure and not tolerance else _specification(tolerance),
         operator=_login_name() if operator is None else operator,
         laboratory=None if lab is None else load_laboratory(lab),
         **options,
@@ -145,19 +155,29 @@ def command(
         measuring.reference.named or measuring.simulate is not None or measuring.recheck
     ):
         raise InputError("--points gives the reference values, so they can't be measured too")
-    files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=[points, lab])
+    if procedure:
+        terms, measuring = procedure.joined_with(terms), _as_prescribed(measuring, procedure)
+    inputs = [points, lab, *(procedure.paths if procedure else ())]
+    files.check_outputs({files.TRAFFIC: choice.traffic}, inputs=inputs)
     table = None if points is None else read_table(points, **reading)
     with ExitStack() as until_closed:
         with choice.open() as device, ExitStack() as tools, unit_is(UNCHANGED):
             device.select(name)
             console = Console(device)
-            rig = _rig(device, console, measuring, tools) if table is None else None
+            bench = None if measuring.simulate is None else Bench(device, measuring.simulate)
+            if bench:
+                give_factory_model(device, procedure.model if procedure else None)
+            if procedure and terms.adjust != "none" and procedure.prepare(device):
+                say(
+                    "The unit had no model, so it was given the procedure's, and is found with that."
+                )
+            rig = _rig(device, console, measuring, bench, tools) if table is None else None
             visit = Visit(device, records, rig, _Waiting(), _say_closed)
             until_closed.enter_context(visit.telling())
             tools.enter_context(device.holding())  # The model as found must stay as it is.
             confirmation = _Confirmation(console, visit, yes)
             if rig:
-                run = _converse(visit, rig, terms, confirmation, measuring.recheck)
+                run = _converse(visit, rig, terms, confirmation, measuring.recheck, procedure)
             elif table is not None:
                 run = _from_table(visit, table, terms, confirmation)
         # Last of all, so that a run which is cut off at any request is still open for the next.
@@ -169,11 +189,27 @@ def command(
 def _specification(texts: tuple[str, ...]) -> float | tuple[str, ...]:
     """A lone number stays a number, in the record and in --json."""
     if not texts:
-        raise click.UsageError("Missing option '--tolerance'.")
+        raise click.UsageError("Missing option '--tolerance'. Or give --procedure.")
     with suppress(InputError):
         if len(texts) == 1 and not texts[0].strip("+-0123456789.,eE "):
             return parse_number(texts[0])
     return tuple(map(_readable, texts))
+
+
+def _as_prescribed(measuring: _Measuring, procedure: Procedure) -> _Measuring:
+    """A simulated bench has a gauge and a pace of its own."""
+    if measuring.simulate is not None:
+        return measuring
+    document, reference = procedure.document, measuring.reference
+    gauge = procedure.agreed(
+        "--reference", reference if reference != Reference() else None, document.gauge
+    )
+    return replace(
+        measuring,
+        settle=procedure.agreed("--settle", measuring.settle, document.settle),
+        lag=procedure.agreed("--lag", measuring.lag, document.lag),
+        reference=gauge or reference,
+    )
 
 
 def _login_name() -> str:
@@ -233,10 +269,9 @@ def _from_table(visit: Visit, table: Table, terms: Terms, confirm: Confirm) -> R
     return visit.calibrate(points_for, terms, confirm, _readable(table.source))
 
 
-def _rig(device: Device, console: Console, measuring: _Measuring, tools: ExitStack) -> Rig:
-    bench = None if measuring.simulate is None else Bench(device, measuring.simulate)
-    if bench:
-        give_factory_model(device)
+def _rig(
+    device: Device, console: Console, measuring: _Measuring, bench: Bench | None, tools: ExitStack
+) -> Rig:
     model = model_to_calibrate(device)
     check_sensors(device, model)
     seconds = measuring.settle or (_SIMULATED_SETTLE_SECONDS if bench else SETTLE_SECONDS)
@@ -248,7 +283,14 @@ def _rig(device: Device, console: Console, measuring: _Measuring, tools: ExitSta
     return Rig(device, console, seconds, lag, instrument, bench)
 
 
-def _converse(visit: Visit, rig: Rig, terms: Terms, confirm: Confirm, recheck: bool) -> Run:
+def _converse(
+    visit: Visit,
+    rig: Rig,
+    terms: Terms,
+    confirm: Confirm,
+    recheck: bool,
+    procedure: Procedure | None,
+) -> Run:
     def is_the_same(earlier: Record) -> bool:
         is_fresh = now() - earlier.measured < FRESH
         lacks_recheck = recheck and earlier.recheck != "all"
@@ -262,7 +304,7 @@ def _converse(visit: Visit, rig: Rig, terms: Terms, confirm: Confirm, recheck: b
         if run := visit.take_up(is_the_same, recheck):
             return run
         run = open_run(visit, rig.console, terms, identity, "all" if recheck else "last")
-        run.decide(Dialogue(run, rig).hold(), confirm)
+        run.decide(Dialogue(run, rig, procedure).hold(), confirm)
     except EOFError:
         raise CheckFailedError("the run is unfinished") from None
     return run

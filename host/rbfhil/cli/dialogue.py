@@ -1,6 +1,7 @@
 """Takes a technician through a calibration, point by point."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,8 @@ from msgspec.structs import replace
 
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
 from rbfhil.calibrate.points import is_recent
+from rbfhil.calibrate.prescribed import PrescribedPoints
+from rbfhil.calibrate.procedure import Procedure
 from rbfhil.calibrate.record import Point, Record, Setpoint, Terms, now
 from rbfhil.calibrate.run import Run
 from rbfhil.calibrate.setpoints import next_setpoint
@@ -86,15 +89,21 @@ def _joined(first: str, second: str) -> str:
 
 
 class Dialogue:
-    def __init__(self, run: Run, rig: Rig) -> None:
+    def __init__(self, run: Run, rig: Rig, procedure: Procedure | None = None) -> None:
         assert run.record.terms
         self._run, self._terms, self._console = run, run.record.terms, rig.console
         self._gauge = Gauge(rig, run.record)
         self._domain, self._model = self._gauge.domain, self._gauge.domain.model
+        self._procedure, self._prescribed = procedure, PrescribedPoints(self._model, self._terms)
+        self._applied: dict[str, float] = {}
+        """The procedure's point that was taken last, while it is still applied and so has soaked."""
 
     def hold(self) -> Record:
         """The outcome that the technician settles for. Raises EOFError if they leave first."""
         advice = _ADVICE.get(self._terms.adjust or "", "About ten points are enough.")
+        if self._procedure:
+            points = count(len(self._procedure.document.points), "point")
+            advice = f"{self._procedure.mark.name} has {points}."
         say(f"{advice} Each is saved at once.", _COMMANDS)
         self._list()
         wanted = None
@@ -122,16 +131,26 @@ class Dialogue:
             inputs = record.inputs.reshape(-1, len(self._model.inputs))
             references = record.references.reshape(-1, len(self._model.outputs))
             taken = len(inputs)
-            best = wanted or next_setpoint(self._domain, self._terms, inputs, references)
-            enough = " Or type done." * (may_do or taken >= _USUALLY_ENOUGH)
-            say("", f"Best next: {setting(self._domain, best)}.{enough}")
+            step = next(iter(self._prescribed.unmet(record.points)), None)
+            if step is None:
+                best = wanted or next_setpoint(self._domain, self._terms, inputs, references)
+                is_enough = may_do or taken >= _USUALLY_ENOUGH or self._procedure is not None
+                ending = ["All of the procedure's points are taken."] * bool(self._procedure)
+                next_words = f"Best next: {setting(self._domain, best)}."
+                say("", *ending, next_words + " Or type done." * is_enough)
+            else:
+                best, wanted = self._prescribed.setpoints[step], None
+                say("", *self._instructions(step))
             answer = self._console.ask(f"Point {taken + 1}>").lower()
             if answer == "quit":
                 raise EOFError
             if answer == "done" and taken:
                 return
             if answer == "":
-                if self._try_point(best) and wanted:
+                if not self._try_point(best):
+                    continue
+                self._note_taken(step)
+                if wanted:
                     wanted, may_do = None, True
             elif answer == "list":
                 self._list()
@@ -139,6 +158,33 @@ class Dialogue:
                 self._undo(int(undo[1] or taken))
             else:
                 say("There is no point yet." if answer == "done" else _COMMANDS)
+
+    def _instructions(self, step: int) -> Iterator[str]:
+        """For one of the procedure's points. What is already applied need not soak again."""
+        assert self._procedure
+        document, known = self._procedure.document, self._procedure.mark.points[step]
+        point = document.points[step]
+        further = ", ".join(
+            f"{name} {value:g}" for name, value in point.items() if name not in known
+        )
+        where = setting(self._domain, self._prescribed.setpoints[step])
+        yield (
+            f"Step {step + 1} of {len(document.points)}: {where}"
+            + f" ({further})" * bool(further)
+            + "."
+        )
+        for source in document.sources:
+            if source.soak and self._applied.get(source.sets) != point[source.sets]:
+                wait = f"{source.soak / 60:.3g} min" if source.soak >= 120 else f"{source.soak:g} s"
+                yield f"Once {source.sets} is there, let it soak for {wait}."
+
+    def _note_taken(self, step: int | None) -> None:
+        self._applied = {}
+        if self._procedure and step is not None:
+            if step in self._prescribed.unmet(self._run.record.points):
+                say(f"That point is kept, but it is not near step {step + 1}.")
+            else:
+                self._applied = self._procedure.document.points[step]
 
     def _try_point(self, suggested: Setpoint) -> bool:
         try:
