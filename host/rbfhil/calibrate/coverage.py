@@ -1,6 +1,6 @@
 """Whether one run covers as much as an earlier one, as tightly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,10 +33,17 @@ class _Axis:
     item: Input | Output
     values: Floats
     play: float
+    ends: Sequence[float]
+    """Of the range that the run speaks for, where that may lie beyond its points."""
+
+    @property
+    def claimed(self) -> "_Axis":
+        return _Axis(self.item, np.append(self.values, self.ends), self.play, ())
 
     @property
     def extent(self) -> Interval:
-        return Interval(self.item.name, self.item.unit, self.values.min(), self.values.max())
+        values = self.claimed.values
+        return Interval(self.item.name, self.item.unit, values.min(), values.max())
 
     def within(self, low: Floats | float, high: Floats | float) -> Mask:
         """A row for each value, and a column for each pair of limits."""
@@ -70,12 +77,12 @@ class Coverage:
         for key, then in earlier._tolerances.items():
             if key not in own:
                 yield wording.intervals([earlier._axes[key].extent])
-            elif _is_looser(own[key], then, earlier._axes[key].values):
+            elif _is_looser(own[key], then, earlier._axes[key].claimed.values):
                 yield f"a tolerance of {then}" + f" for {key[0]}" * (len(own) > 1)
         stated = {_quantity(each): each for each in self._findings.range}
         for key in shared:
             reach = stated.get(key, self._axes[key].extent)
-            if not earlier._axes[key].within(reach.low, reach.high).all():
+            if not earlier._axes[key].claimed.within(reach.low, reach.high).all():
                 yield wording.intervals([earlier._axes[key].extent])
         if earlier.has_range and not self.has_range:
             yield "a verdict between its points"
@@ -129,13 +136,15 @@ class Coverage:
             if not output.period:  # No later run could reach a reference that was mistyped.
                 inside = values.clip(low, high)
                 values = np.where(np.abs(values - inside) > REACH * (high - low), inside, values)
-            span = max(np.ptp(values), _LEAST_SPAN * (high - low))
-            axes.append(_Axis(output, values, PLAY * span))
+            beyond = self.record.ends_beyond_points(output.name)
+            span = max(np.ptp(np.append(values, beyond)), _LEAST_SPAN * (high - low))
+            axes.append(_Axis(output, values, PLAY * span, beyond))
         low, high = model.input_range
         for index in np.flatnonzero(Domain(model).minor_channels).tolist():
             item, play = model.channels[index], PLAY * (high[index] - low[index])
             if all(item.name != output.name for output in model.outputs):  # Not an output's past.
-                axes.append(_Axis(item, self.record.inputs[judged, index], play))
+                beyond = self.record.ends_beyond_points(item.name)
+                axes.append(_Axis(item, self.record.inputs[judged, index], play, beyond))
         return {_quantity(axis.item): axis for axis in axes}
 
 

@@ -27,7 +27,7 @@ USUAL_INTERVAL_MONTHS = 12
 
 _BAR_LENGTH = 20
 # This fact and those after it follow the standing, whose columns so keep their places.
-_AFTER_DUE = "family_units"
+_AFTER_DUE = "along_points"
 _HEADER = ["No.", "Record", "Verdict", "As found", "As left", "Tolerance", "Operator"]
 _FLEET_HEADER = ["Unit", "Serial", "Model", "Last pass", "Drift", "A year", "Due", "State"]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.coverage import PLAY
-from rbfhil.calibrate.domain import steady
+from rbfhil.calibrate.domain import Domain, steady
 from rbfhil.calibrate.quantities import columns_of
 from rbfhil.calibrate.record import Record, names_in
 from rbfhil.calibrate.scope import NEAR_AN_END
@@ -19,9 +19,26 @@ from rbfhil.model.file import from_document
 _LEAST_MARGIN = 0.05
 
 
+def vouched_for(calibration: Record) -> tuple[Floats, Floats]:
+    """Inputs and true values: those of its judged points, and then, if it leans on a family and
+    so holds beyond them, those of the model that it left, all over its range."""
+    rows, left = calibration.judged, calibration.model_as_left
+    inputs, true = calibration.inputs[rows], calibration.references[rows]
+    if not (calibration.family_units and left):
+        return inputs, true
+    model = from_document(left)
+    spread = Domain(model).covered
+    readings, inside = steady(model, spread), np.ones(len(spread), bool)
+    for items, values in (model.outputs, readings), (model.channels, spread):
+        for item, column in zip(items, values.T, strict=False):
+            if ends := calibration.ends_beyond_points(item.name):
+                inside &= np.abs(column - np.mean(ends)) <= (1 + PLAY) * np.ptp(ends) / 2
+    return np.vstack([inputs, spread[inside]]), np.vstack([true, readings[inside]])
+
+
 def overreach(run: Record, calibration: Record) -> Floats:
-    """Signed, at each of the calibration's judged points. Both have the same outputs."""
-    true = calibration.references[calibration.judged]
+    """Signed, at each place that the calibration vouches for. Both have the same outputs."""
+    true = vouched_for(calibration)[1]
     if not (run.committed and run.findings):
         return np.zeros_like(true)
     own = np.abs(run.references[run.judged])
@@ -41,24 +58,29 @@ def overreach(run: Record, calibration: Record) -> Floats:
 
 
 def margins(calibration: Record) -> Floats:
-    """What its errors and their uncertainty left of the tolerance, at each judged point."""
+    """What its errors and their uncertainty left of the tolerance, at each place that it vouches
+    for. Away from its points, that is the least that they left anywhere."""
     findings, rows = calibration.findings, calibration.judged
     assert findings
-    allowed = calibration.allowed(calibration.references[rows])
+    allowed = calibration.allowed(vouched_for(calibration)[1])
     errors = np.abs(findings.errors_as_left or findings.errors_as_found)[rows]
-    return np.maximum(allowed - errors - _uncertainties(calibration), _LEAST_MARGIN * allowed)
+    used = errors + _uncertainties(calibration)
+    if len(allowed) > len(rows):
+        shares = [(each.as_left or each.as_found).bound_share for each in findings.results]
+        used = np.vstack([used, allowed[len(rows) :] * shares])
+    return np.maximum(allowed - used, _LEAST_MARGIN * allowed)
 
 
 def _changes(run: Record, calibration: Record) -> list[Floats]:
     """Of the reading, at the true values of the run's points and of the calibration's."""
     assert run.new_model
     found, left = run.found, from_document(run.new_model)
-    earlier = calibration.inputs[calibration.judged]
+    earlier, vouched = vouched_for(calibration)
     if names_in(run.model_as_found) != names_in(calibration.model_as_found):
         earlier = earlier[:, columns_of(calibration, found)[0]]
     # Beyond its range the model as found is clamped, and shows nothing.
     inputs = np.vstack([run.inputs[run.judged], earlier]).clip(*found.input_range)
-    true = np.vstack([each.references[each.judged] for each in (run, calibration)])
+    true = np.vstack([run.references[run.judged], vouched])
     readings = steady(left, inputs)
     changes = formula.difference(found, readings, steady(found, inputs))
     # Since the sensor drifted, the same raw inputs have meant other true values.

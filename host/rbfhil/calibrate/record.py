@@ -470,6 +470,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     def family_units(self) -> int:
         return self.findings.family_units if self.findings else 0
 
+    def ends_beyond_points(self, name: str) -> list[float]:
+        """Those of an output's or a condition's stated range, if the verdict leans on a family.
+        Any other range lies between the points."""
+        stated = self.findings.range if self.findings and self.family_units else ()
+        return [end for each in stated if each.name == name for end in (each.low, each.high)]
+
     @property
     def conformity_as_found(self) -> Conformity | None:
         """The worst output's."""

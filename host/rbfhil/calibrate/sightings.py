@@ -22,7 +22,8 @@ class Sightings:
 
     def __init__(self, record: Record, steps: list[float]) -> None:
         self._record, self._found = record, record.found
-        self._true = record.references[record.judged]
+        ends = [record.ends_beyond_points(output.name) for output in self._found.outputs]
+        self._true = np.vstack([record.references[record.judged], np.transpose(ends)])
         rows = [row for row in record.judged.tolist() if record.points[row].shown]
         points, shape = [record.points[row] for row in rows], (len(rows), len(steps))
         self.rows = np.array(rows, int)

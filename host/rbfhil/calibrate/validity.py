@@ -13,7 +13,7 @@ from rbfhil.arrays import Floats
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.archive import History, is_live
 from rbfhil.calibrate.coverage import Coverage
-from rbfhil.calibrate.overreach import margins, overreach
+from rbfhil.calibrate.overreach import margins, overreach, vouched_for
 from rbfhil.calibrate.record import Record, rollback_command
 from rbfhil.model.file import from_document
 
@@ -174,7 +174,7 @@ def _after_lesser(state: Validity, run: Coverage) -> Validity:
             return replace(state, overreach=total)
         row, column = np.unravel_index(spoiled.argmax(), spoiled.shape)
         unit = calibration.found.outputs[column].unit
-        at = calibration.references[calibration.judged][row, column]
+        at = vouched_for(calibration)[1][row, column]
         void = (
             f"Run {run.record.id} leaves the reading at {wording.error(at, unit)} moved by "
             f"{wording.error(spoiled.max(), unit)} more than its points account for"

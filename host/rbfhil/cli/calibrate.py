@@ -168,9 +168,7 @@ def command(
             if bench:
                 give_factory_model(device, procedure.model if procedure else None)
             if procedure and terms.adjust != "none" and procedure.prepare(device):
-                say(
-                    "The unit had no model, so it was given the procedure's, and is found with that."
-                )
+                say("The unit had no model, so it was first given the procedure's.")
             rig = _rig(device, console, measuring, bench, tools) if table is None else None
             visit = Visit(device, records, rig, _Waiting(), _say_closed)
             until_closed.enter_context(visit.telling())

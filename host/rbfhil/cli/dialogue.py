@@ -96,7 +96,7 @@ class Dialogue:
         self._domain, self._model = self._gauge.domain, self._gauge.domain.model
         self._procedure, self._prescribed = procedure, PrescribedPoints(self._model, self._terms)
         self._applied: dict[str, float] = {}
-        """The procedure's point that was taken last, while it is still applied and so has soaked."""
+        """The procedure's point that was taken last. Its values have soaked."""
 
     def hold(self) -> Record:
         """The outcome that the technician settles for. Raises EOFError if they leave first."""
