@@ -1,8 +1,5 @@
 """`rbfhil record`: log a unit's sensors."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -13,6 +10,7 @@ from rbfhil.cli.options import FILE, force_option, json_option, name_option, sim
 from rbfhil.cli.output import emit, labelled, progress_bar
 from rbfhil.cli.reference_options import reference_options
 from rbfhil.instruments import Reference
+from rbfhil.interrupts import ended_like_ctrl_c
 from rbfhil.recording import Recording, record
 
 
@@ -57,7 +55,7 @@ def command(
     Without --samples or --seconds it runs until Ctrl-C. The unit needs no model, and may be locked.
     """
     files.check_outputs({files.MEASUREMENTS: output, files.TRAFFIC: choice.traffic}, force=force)
-    with choice.open() as device, _ended_like_ctrl_c(), progress_bar() as progress:
+    with choice.open() as device, ended_like_ctrl_c(), progress_bar() as progress:
         until = "" if samples or seconds or simulate is not None else " Ctrl-C ends it."
         click.echo(f"Recording from {device.where}.{until}", err=True)
         recording = record(
@@ -74,18 +72,6 @@ def command(
             progress=progress,
         )
     emit(as_json, vars(recording), [*labelled(_summary(recording, rate)), f"Wrote {output}"])
-
-
-@contextmanager
-def _ended_like_ctrl_c() -> Iterator[None]:
-    """A recording in the background is stopped by `kill`, and a shell has it ignore Ctrl-C."""
-    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
-    terminate = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, interrupt)
-        signal.signal(signal.SIGTERM, terminate)
 
 
 def _summary(recording: Recording, asked_rate: float | None) -> dict[str, str]:

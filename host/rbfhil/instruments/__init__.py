@@ -1,4 +1,4 @@
-"""Reference instruments, and waiting for them and the unit to settle."""
+"""Reference instruments and sources, and waiting for them and the unit to settle."""
 
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.readings import Reading, ReadingError

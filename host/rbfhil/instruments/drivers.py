@@ -1,17 +1,15 @@
 """The ways to get a reading: hear it printed, ask in SCPI or MT-SICS, or run a program."""
 
-import os
 import re
-import shlex
-import shutil
-import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
 
-from rbfhil.errors import DeviceError, InputError
-from rbfhil.instruments import framing, units
+from rbfhil.errors import DeviceError
+from rbfhil.instruments import framing, programs, units
 from rbfhil.instruments.instrument import ANSWER_SECONDS, ExternalInstrument
 from rbfhil.instruments.interpreter import Interpreter
 from rbfhil.instruments.lines import Lines, SerialLines
@@ -20,7 +18,10 @@ from rbfhil.instruments.readings import Reading, ReadingError
 # An instrument ignores a question that it doesn't know, so each such question costs this once.
 INQUIRY_SECONDS = 2.0
 _LISTEN_SECONDS = 0.1
-_LONGEST_ERROR_QUEUE = 32
+LONGEST_ERROR_QUEUE = 32
+ERROR_QUERY = "SYST:ERR?"
+# Mensor's own command set has the words alone.
+NO_ERROR = re.compile(r"[-+]?0+ *(,|$)|no errors?$", re.IGNORECASE)
 _FUNCTION_UNITS = {"VOLT": "V", "CURR": "A", "RES": "Ω", "FRES": "Ω", "FREQ": "Hz"}
 # Fluke's meters end each command with =>, or with ?> or !> if it failed. Others show > alone.
 _PROMPT = re.compile(r"\s*([=?!]>|>(?![-+ ]*[\d.]))\s*")
@@ -34,6 +35,8 @@ _SICS_ERRORS = {
     "EL": "it can't carry out the command",
     "S L": "it can't carry out the command",
 }
+
+_Result = TypeVar("_Result")
 
 
 class Printer(ExternalInstrument):
@@ -64,66 +67,56 @@ class Printer(ExternalInstrument):
         self._lines.close()
 
 
-class ScpiMeter(ExternalInstrument):
-    """Answers a query. One that ignores *IDN? is not SCPI, and is sent nothing but the query."""
+class Conversation:
+    """Commands and queries on a line, in SCPI or the like."""
 
-    def __init__(self, lines: Lines, query: str, interpreter: Interpreter) -> None:
-        super().__init__(f"{query} on {lines.name}", interpreter)
-        self._lines = lines
-        self._query = query
-        self._unit: str | None = None
-        self._unknown: set[str] = set()
+    def __init__(self, lines: Lines) -> None:
+        self.lines = lines
+        self.identity = ""
+        self.error_query = ""
+        """Empty if it has no error queue."""
+        self.unknown: set[str] = set()
         self._sent: set[str] = set()
         self._acknowledges = False
-        answer = self._ask("*IDN?", INQUIRY_SECONDS) or ""
+        self._is_remote = False
+
+    @property
+    def tells_units(self) -> bool:
+        return bool(self.error_query)
+
+    def greet(self) -> None:
+        """One that ignores *IDN? is not SCPI, and is sent nothing more."""
+        self.identify()
+        self.take_control()
+        answer = self.identity and self.ask(ERROR_QUERY, INQUIRY_SECONDS)
+        self.error_query = ERROR_QUERY if re.match(r"[-+]?\d+(,|$)", answer or "") else ""
+
+    def identify(self) -> None:
+        answer = self.ask("*IDN?", INQUIRY_SECONDS) or ""
         # A Fluke 289 starts every answer with a line that is 0, or the digit of an error.
         self._acknowledges = bool(re.fullmatch("[1-9]", answer))
         # IEEE 488.2 has four fields, and the first is the maker.
         if re.match(r"[^,]*[A-Za-z]{2}[^,]*(,[^,]*){3}", answer):
             self.identity = answer
-            if lines.serial:
-                self._send("SYST:REM")  # Or a 34401A refuses to measure, with error 550.
-            self._send("*CLS")
-        self._has_error_queue = bool(self.identity) and bool(
-            re.match(r"[-+]?\d+(,|$)", self._ask("SYST:ERR?", INQUIRY_SECONDS) or "")
-        )
 
-    def prepare(self) -> None:
-        self._unit = None  # Someone may have pressed a key since the last point.
+    def take_control(self) -> None:
+        if self.identity:
+            if self.lines.serial:
+                self.send("SYST:REM")  # Or a 34401A refuses to measure, with error 550.
+                self._is_remote = True
+            self.send("*CLS")
 
-    def read(self) -> Reading:
-        asked = time.monotonic()
-        answer = self._ask(self._query, ANSWER_SECONDS)
-        measured = (asked + time.monotonic()) / 2
-        if errors := self._errors():
-            raise ReadingError(f"the instrument reports {'; '.join(errors)}")
-        if answer is None:
-            raise ReadingError(
-                f"the instrument on {self._lines.name} did not answer {self._query} in "
-                f"{ANSWER_SECONDS:g} seconds"
-                + ("" if self.identity or not self._lines.serial else f". {_CHECK_THE_LINE}")
-            )
-        reading = self.interpreter.parse(answer, measured, decimal_comma=not self.identity)
-        if reading.units == ("",) and self._has_error_queue:
-            if self._unit is None:
-                self._unit = self._ask_unit()  # Only now, as MEASure? chooses the function.
-            return replace(reading, units=(self._unit,))
-        return reading
+    def in_turn(self, exchange: Callable[[], _Result]) -> _Result:
+        """Carry out an exchange that nothing else on the line may come between."""
+        return exchange()
 
-    def close(self) -> None:
-        self.finish_reading()
-        if self.identity and self._lines.serial:
-            with suppress(ReadingError):
-                self._lines.send("SYST:LOC")  # Gives the front panel back.
-        self._lines.close()
-
-    def _send(self, command: str) -> None:
+    def send(self, command: str) -> None:
         self._sent.add(command)
-        self._lines.send(command)
+        self.lines.send(command)
 
-    def _ask(self, query: str, seconds: float) -> str | None:
-        self._send(query)
-        answers = self._answers(time.monotonic() + seconds)
+    def ask(self, query: str, seconds: float) -> str | None:
+        self.send(query)
+        answers = self.answers(time.monotonic() + seconds)
         answer = next(answers, None)
         if self._acknowledges and answer is not None:
             if answer != "0":
@@ -131,45 +124,96 @@ class ScpiMeter(ExternalInstrument):
             answer = next(answers, None)
         return answer
 
-    def _answers(self, deadline: float) -> Iterator[str]:
+    def answers(self, deadline: float) -> Iterator[str]:
         """Passes over prompts and echoes, which may be late ones of an earlier command."""
-        while (left := deadline - time.monotonic()) > 0 and (line := self._lines.receive(left)):
+        while (left := deadline - time.monotonic()) > 0 and (line := self.lines.receive(left)):
             answer = _without_prompt(line).strip()
             if answer and answer not in self._sent:
                 yield _HEADER.sub("", answer)
 
-    def _errors(self) -> list[str]:
+    def errors(self) -> list[str]:
         errors: list[str] = []
-        while self._has_error_queue and len(errors) < _LONGEST_ERROR_QUEUE:
-            answer = self._ask("SYST:ERR?", INQUIRY_SECONDS)
+        while self.error_query and len(errors) < LONGEST_ERROR_QUEUE:
+            answer = self.ask(self.error_query, INQUIRY_SECONDS)
             if answer is None:
-                raise ReadingError(f"the instrument on {self._lines.name} has stopped answering")
-            if re.match(r"[-+]?0+(,|$)", answer):
+                raise ReadingError(f"the instrument on {self.lines.name} has stopped answering")
+            if NO_ERROR.match(answer):
                 break
             errors.append(answer)
         return errors
 
-    def _inquire(self, query: str) -> str:
+    def inquire(self, query: str) -> str:
         """The answer to a query that the instrument need not know, or ""."""
-        if query in self._unknown:
+        if query in self.unknown:
             return ""
-        answer = self._ask(query, INQUIRY_SECONDS)
-        if self._errors() or answer is None:
-            self._unknown.add(query)
+        answer = self.ask(query, INQUIRY_SECONDS)
+        if self.errors() or answer is None:
+            self.unknown.add(query)
             return ""
         return answer.strip('"').upper()
 
+    def unit_named(self, answer: str, vouched_for: tuple[str, ...]) -> str:
+        return units.symbol(answer)
+
+    def close(self) -> None:
+        if self._is_remote:
+            with suppress(ReadingError):
+                self.lines.send("SYST:LOC")  # Gives the front panel back.
+        self.lines.close()
+
+
+class ScpiMeter(ExternalInstrument):
+    """Answers a query."""
+
+    def __init__(self, line: Conversation, query: str, interpreter: Interpreter) -> None:
+        super().__init__(f"{query} on {line.lines.name}", interpreter)
+        self.identity = line.identity
+        self._line = line
+        self._query = query
+        self._unit: str | None = None
+
+    def prepare(self) -> None:
+        self._unit = None  # Someone may have pressed a key since the last point.
+
+    def read(self) -> Reading:
+        return self._line.in_turn(self._read)
+
+    def close(self) -> None:
+        self.finish_reading()
+        self._line.close()
+
+    def _read(self) -> Reading:
+        line, asked = self._line, time.monotonic()
+        answer = line.ask(self._query, ANSWER_SECONDS)
+        measured = (asked + time.monotonic()) / 2
+        if errors := line.errors():
+            raise ReadingError(f"the instrument reports {'; '.join(errors)}")
+        if answer is None:
+            raise ReadingError(
+                f"the instrument on {line.lines.name} did not answer {self._query} in "
+                f"{ANSWER_SECONDS:g} seconds"
+                + ("" if line.identity or not line.lines.serial else f". {_CHECK_THE_LINE}")
+            )
+        reading = self.interpreter.parse(answer, measured, decimal_comma=not line.identity)
+        if reading.units == ("",) and line.tells_units:
+            if (unit := self._unit) is None:
+                unit = self._unit = self._ask_unit()  # Only now, as MEASure? chooses the function.
+            return replace(reading, units=(unit,))
+        return reading
+
     def _ask_unit(self) -> str:
-        function, _, coupling = self._inquire("CONF?").partition(" ")[0].partition(":")
+        inquire = self._line.inquire
+        function, _, coupling = inquire("CONF?").partition(" ")[0].partition(":")
         if function in _FUNCTION_UNITS:
-            scaled = self._inquire("CALC:SCAL:STAT?") == "1"
+            scaled = inquire("CALC:SCAL:STAT?") == "1"
             return "" if scaled else units.symbol(_FUNCTION_UNITS[function] + coupling)
         hints = f"{function} {self._query.upper()}"
         expected = map(units.kind, self.interpreter.expected_units or ())
         named = [kind for kind in _UNIT_QUERIES if kind[:4].upper() in hints]
         for kind in (*named, *expected):
             if kind in _UNIT_QUERIES:
-                return units.symbol(self._inquire(_UNIT_QUERIES[kind]))
+                answer = inquire(_UNIT_QUERIES[kind])
+                return self._line.unit_named(answer, tuple(self.interpreter.ignored))
         return ""
 
 
@@ -226,46 +270,19 @@ class SicsBalance(ExternalInstrument):
 class Program(ExternalInstrument):
     """Is run for each reading, with no shell. The last line that it prints is the reading."""
 
-    def __init__(self, command: str, interpreter: Interpreter) -> None:
+    def __init__(self, command: str, interpreter: Interpreter, folder: Path | None = None) -> None:
         super().__init__(f"the program {command}", interpreter)
-        try:
-            words = shlex.split(command, posix=os.name == "posix")
-        except ValueError as error:
-            raise InputError(f"cannot use the command {command}: {error}") from error
-        if shutil.which(command):  # A path with spaces, and no arguments.
-            words = [command]
-        self._words = words if os.name == "posix" else [word.strip('"') for word in words]
-        if not words or not shutil.which(self._words[0]):
-            raise InputError(f"cannot run {command!r}: there is no such program")
+        self._arguments, self._folder = programs.arguments_of(command, folder), folder
 
     def read(self) -> Reading:
         started = time.monotonic()
-        try:
-            result = subprocess.run(
-                self._words,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=ANSWER_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise ReadingError(f"{self.where} did not end in {ANSWER_SECONDS:g} seconds") from None
-        except OSError as error:
-            raise ReadingError(f"cannot run {self.where}: {error.strerror}") from error
-        if result.returncode:
-            last = _last_line(result.stderr) or _last_line(result.stdout) or b"no message"
-            said = last.decode(errors="replace")
-            raise ReadingError(f"{self.where} ended with status {result.returncode}: {said}")
-        printed = _last_line(result.stdout)
+        printed = programs.run(self._arguments, self.where, ANSWER_SECONDS, self._folder)
         if (line := framing.decode(printed)) is None:
             raise ReadingError(f"{self.where} printed {printed[:40]!r}, which is not UTF-8 text")
         return self.interpreter.parse(line, (started + time.monotonic()) / 2)
 
     def close(self) -> None:
         self.finish_reading()
-
-
-def _last_line(output: bytes) -> bytes:
-    return b"".join(output.strip().splitlines()[-1:])
 
 
 def _without_prompt(line: str) -> str:

@@ -25,6 +25,10 @@ class Lines(Protocol):
     """For messages: the port, with its speed if it has one."""
     serial: bool
 
+    @property
+    def trouble(self) -> str | None:
+        """Why what is sent goes nowhere, if `send` can't raise that."""
+
     def send(self, line: str) -> None:
         """Drop whatever has come so far, which can't be the answer, and send `line`."""
 
@@ -42,10 +46,12 @@ class SerialLines:
 
     serial = True
 
-    def __init__(self, port: str, baud: int, framing: Framing) -> None:
+    def __init__(self, port: str, baud: int, framing: Framing, end: str | None = None) -> None:
         self.name = f"{port} at {baud} baud"
         self._port = Port(lambda: port, baud, Character(*framing.of_port))
         self._framing = framing
+        # MT-SICS needs both, and SCPI takes the carriage return for a space.
+        self._end = end or "\r\n"
         # With its parity bit, a line's end is another byte.
         self._line_end = re.compile(b"[\r\n%b]" % framing.encode("\r\n"))
         self._lines: deque[bytes] = deque()
@@ -54,6 +60,10 @@ class SerialLines:
         self._closed = False
         self._sent_by = 0.0
         self._reading = threading.Lock()
+
+    @property
+    def trouble(self) -> str | None:
+        return "it is closed" if self._closed else self._port.trouble
 
     def forget(self, mid_line: bool = False) -> None:
         """Drop what has come, and the rest of a line that has begun or, with `mid_line`, may have.
@@ -70,8 +80,7 @@ class SerialLines:
 
     def send(self, line: str) -> None:
         self.forget()
-        # MT-SICS needs both, and SCPI takes the carriage return for a space.
-        self._port.write(self._framing.encode(line + "\r\n"))
+        self._port.write(self._framing.encode(line + self._end))
         self._sent_by = time.monotonic() + self.seconds_to_send(line) + _ADAPTER_SECONDS
 
     def receive(self, seconds: float) -> str | None:
@@ -105,7 +114,9 @@ class SerialLines:
 class VisaLines:
     """Opens the one resource. Listing resources would broadcast on the network."""
 
-    def __init__(self, resource: str, baud: int, framing: Framing) -> None:
+    trouble = None
+
+    def __init__(self, resource: str, baud: int, framing: Framing, end: str | None = None) -> None:
         try:
             import pyvisa
         except ImportError:
@@ -120,8 +131,9 @@ class VisaLines:
             if self.serial:
                 self._resource.baud_rate = baud
                 self._set_framing()
-            line_feed = framing.encode("\n") if self.serial else b"\n"
-            self._resource.read_termination = chr(line_feed[0])
+            self._end = end or "\r" * self.serial + "\n"
+            last = framing.encode(self._end) if self.serial else self._end.encode()
+            self._resource.read_termination = chr(last[-1])
         except Exception as error:  # Its back ends raise all kinds, and some a bare Exception.
             self.close()
             raise DeviceError(f"cannot open {resource}: {error}") from error
@@ -132,7 +144,7 @@ class VisaLines:
             with suppress(Exception):  # Not every back end can.
                 self._resource.clear()
         with self._explained():
-            self._resource.write_raw(self._framing.encode(line + "\r" * self.serial + "\n"))
+            self._resource.write_raw(self._framing.encode(line + self._end))
 
     def receive(self, seconds: float) -> str | None:
         from pyvisa import VisaIOError, constants

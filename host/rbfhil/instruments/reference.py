@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rbfhil.errors import InputError
-from rbfhil.instruments.drivers import Printer, Program, ScpiMeter, SicsBalance
+from rbfhil.instruments.drivers import Conversation, Printer, Program, ScpiMeter, SicsBalance
 from rbfhil.instruments.framing import FRAMING, Framing
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.interpreter import Interpreter
@@ -62,29 +63,42 @@ class Reference:
         return any(place is not None for place in (self.port, self.visa, self.command))
 
 
-def open_instrument(reference: Reference, units: Sequence[str] | None = None) -> Instrument:
-    """`units` has the unit that each value must be in, or "" where any will do."""
-    ignored = (*reference.ignore, *_unknown_units(reference, units))
-    interpreter = Interpreter(reference.fields, ignored, _units_to_show(reference, units))
-    framing = Framing.named(reference.framing)
+def open_instrument(
+    reference: Reference, units: Sequence[str] | None = None, folder: Path | None = None
+) -> Instrument:
+    """`units` has the unit that each value must be in, or "" where any will do.
+
+    A program runs in `folder`.
+    """
+    interpreter = interpreter_for(reference, units)
     if reference.command is not None:
-        return Program(reference.command, interpreter)
-    lines: Lines
-    if reference.visa is not None:
-        lines = VisaLines(reference.visa, reference.baud, framing)
-    elif reference.port is not None:
-        lines = SerialLines(reference.port, reference.baud, framing)
-        if reference.query is None and not reference.sics:
-            return Printer(lines, interpreter)
-    else:
-        raise InputError("no reference instrument is named")
+        return Program(reference.command, interpreter, folder)
+    lines = open_lines(reference)
+    if isinstance(lines, SerialLines) and reference.query is None and not reference.sics:
+        return Printer(lines, interpreter)
     try:
         if reference.sics:
             return SicsBalance(lines, interpreter)
-        return ScpiMeter(lines, reference.query or "READ?", interpreter)
+        line = Conversation(lines)
+        line.greet()
+        return ScpiMeter(line, reference.query or "READ?", interpreter)
     except BaseException:
         lines.close()
         raise
+
+
+def open_lines(reference: Reference, line_end: str | None = None) -> Lines:
+    framing = Framing.named(reference.framing)
+    if reference.visa is not None:
+        return VisaLines(reference.visa, reference.baud, framing, line_end)
+    if reference.port is not None:
+        return SerialLines(reference.port, reference.baud, framing, line_end)
+    raise InputError("no reference instrument is named")
+
+
+def interpreter_for(reference: Reference, units: Sequence[str] | None) -> Interpreter:
+    ignored = (*reference.ignore, *_unknown_units(reference, units))
+    return Interpreter(reference.fields, ignored, _units_to_show(reference, units))
 
 
 def _unknown_units(reference: Reference, outputs: Sequence[str] | None) -> list[str]:

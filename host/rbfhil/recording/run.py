@@ -1,11 +1,9 @@
 """One recording, from the first sample to the last."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -15,6 +13,7 @@ from rbfhil.errors import CheckFailedError, DeviceError, InputError, RbfhilError
 from rbfhil.files import MEASUREMENTS, PathLike, check_output
 from rbfhil.instruments import Bench, Reading, ReadingError, Reference, open_instrument
 from rbfhil.instruments.instrument import Heard
+from rbfhil.interrupts import uninterrupted
 from rbfhil.link.device import Device
 from rbfhil.link.errors import ConnectionLostError
 from rbfhil.link.snapshots import Signal, Snapshots
@@ -210,7 +209,7 @@ class _Run:
                 snapshots = self._next_snapshots()
                 now = time.monotonic()
                 last_came = now if snapshots else last_came
-                with _uninterrupted():
+                with uninterrupted():
                     self._store(self._sampler.add(snapshots, now) if snapshots else [])
                 progress(*self._status())
                 is_quiet = now - last_came > _LINGER_SECONDS
@@ -222,10 +221,10 @@ class _Run:
             deadline = time.monotonic() + _LINGER_SECONDS
             while self.pairing.waiting and time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)
-                with _uninterrupted():
+                with uninterrupted():
                     self._store([])
         finally:
-            with _uninterrupted():
+            with uninterrupted():
                 self._store(self._sampler.release(), final=True)
 
     def _next_snapshots(self) -> Snapshots | None:
@@ -236,7 +235,7 @@ class _Run:
             return self._poll()
         except ConnectionLostError:  # The device has connected again, and to the same unit.
             self._was_reset = True
-            with _uninterrupted():
+            with uninterrupted():
                 self._store(self._sampler.release())
                 self._sampler.restart()
             return None
@@ -269,19 +268,3 @@ class _Run:
         if self._samples or not self._seconds:
             return label, self._taken, self._samples or 0
         return label, round(1000 * log.seconds), round(1000 * self._seconds)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put Ctrl-C off to the end of the block, so that no sample is lost on its way to the file."""
-    handler, pressed = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    signal.signal(signal.SIGINT, lambda *arguments: pressed.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if pressed:
-        handler(*pressed[0])
