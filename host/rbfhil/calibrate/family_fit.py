@@ -102,7 +102,7 @@ class FamilyCurve:
         # Repeats are never at quite one setting, so the typical curve moves each to their mean.
         apart = given.inputs[:, signal] - family.signals(prior.typical, every)
         signals = (place_means(given.places, apart) + family.signals(prior.typical, settings))[used]
-        self._table, self._widening = self.kinship.table(signals), self.kinship.widening(signals)
+        self._table, self.widening = self.kinship.table(signals), self.kinship.widening(signals)
         self.is_alike = bool(self.kinship.oddness(signals) <= 1) and self._keeps_direction()
         by_place = np.tile([[0.0], [np.inf]], len(settings))
         by_place[:, used] = self.kinship.residuals(signals), MEDIAN_SIZE * self.kinship.spreads
@@ -121,7 +121,7 @@ class FamilyCurve:
     def uncertainties(self, inputs: Floats) -> Floats:
         settings = settings_of(inputs, self.true_values(inputs), self.signal)
         slopes = np.abs(self.family.slopes(self._table, settings))
-        return np.asarray(self.kinship.uncertainties(settings, self._widening) / slopes)
+        return np.asarray(self.kinship.uncertainties(settings, self.widening) / slopes)
 
     def hysteresis(self, inputs: Floats) -> Floats:
         return np.zeros(len(inputs))

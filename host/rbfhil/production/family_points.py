@@ -1,0 +1,195 @@
+"""The points that say most about a unit of a known family, for each number of them.
+
+All but one are chosen to leave the least uncertainty, by Fedorov's exchange. The spare one goes
+where it would most often show a shape that the family doesn't have.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate.decision import decide
+from rbfhil.calibrate.domain import Domain
+from rbfhil.calibrate.family_fit import SPARE, beyond_family, ends_asked, prior_for, signal_of
+from rbfhil.calibrate.kinship import FamilyPrior
+from rbfhil.calibrate.measurement import FEWEST_PLACES, tolerances_of
+from rbfhil.calibrate.record import Point, Terms
+from rbfhil.calibrate.scope import Scope
+from rbfhil.calibrate.survey import FITTED_CURVE
+from rbfhil.errors import InputError
+from rbfhil.fitting import tables
+from rbfhil.fitting.process import squared_distances, squared_exponential
+from rbfhil.model.model import Model
+from rbfhil.production.offers import Offer
+
+_LEVELS = 9, 5  # Of the true value, and of each condition, among which points are chosen.
+_ROUNDING = 0.015  # As a share of a range: how far a level may move to be a round number.
+_MOST_POINTS = 30
+_PATIENCE = 6  # Further points that must all fail to help, before the search ends.
+# A further level of a condition costs a soak, so it must lower the uncertainty by this share.
+_LEVEL_COST = 0.08
+# The prior's own share of each polynomial term, over the members cubed. It keeps the choice from
+# resting on an accident of a small family.
+_SHRINKAGE = 10.0
+# The shapes that the spare point looks for: their size in tolerances, and length in ranges.
+_BENDS, _BEND_SIZE, _BEND_LENGTH = 150, 3.0, 0.4
+_NOTICED = 3.5  # Standard deviations: about where `Kinship` calls a unit unlike.
+# What a measured point adds to a budget for settling, as a share of the tolerance.
+_UNSETTLED = 0.07
+
+
+def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
+    """One for each number of points, from the fewest, for as long as more of them help."""
+    family = terms.family
+    assert family
+    if (signal := signal_of(family, model)) is None:
+        raise InputError("the model's family has other inputs or outputs than the model")
+    asked = Scope.asked(Domain(model, signal), terms)
+    if why := beyond_family(family, asked, signal, np.array(family.ends)):
+        raise InputError(f"{why} State less with --range, or plan with --no-family")
+    prior = prior_for(family, tolerances_of(model, terms)[0])
+    design = _Design(prior, *np.clip(ends_asked(asked, signal), *family.ends))
+    best, since = np.inf, 0
+    for points in count(FEWEST_PLACES):
+        if points > min(_MOST_POINTS, len(design.candidates)) or since >= _PATIENCE:
+            return
+        offer = _offer(model, terms, prior, signal, design.with_spare(points - 1))
+        best, since = (offer.bound, 0) if offer.bound < 0.97 * best else (best, since + 1)
+        yield offer
+
+
+def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings: Floats) -> Offer:
+    """By the very verdict that a unit gets, for a member with about the usual difference."""
+    family, sizes = prior.family, np.linalg.norm(prior.members / prior.allowed, axis=1)
+    table = prior.typical + prior.members[np.argsort(sizes)[len(sizes) // 2]]
+    inputs = np.insert(settings[:, 1:], signal, family.signals(table, settings), axis=1)
+    scatters = family.signals(family.scatter, settings) / np.abs(family.slopes(table, settings))
+    allowed = tolerances_of(model, terms)[0].at(settings[:, 0])
+    points = [
+        Point(tuple(row), (value,), unsettled=(_UNSETTLED * limit,), scatter=(scatter,))
+        for row, value, limit, scatter in zip(
+            inputs.tolist(), settings[:, 0].tolist(), allowed, scatters, strict=True
+        )
+    ]
+    decision = decide(model, points, terms)
+    curve, probes = decision.survey.measurement.family_curve, decision.survey.probes
+    if curve is None or probes is None:
+        return Offer(settings, 0.0, np.inf, " ".join(decision.reasons))
+    sources = {each.name: each.uncertainties for each in probes.contributions[0]}
+    of_family, limits = sources.pop(FITTED_CURVE) / curve.widening, probes.allowed[:, 0]
+    others = np.hypot.reduce(list(sources.values()))
+    errors = np.abs(probes.errors(decision.new_model)[:, 0]) if decision.new_model else 0 * limits
+    room = ((limits - errors).clip(0) / 2) ** 2 - others**2
+    share = curve.kinship.share_within(float(np.sqrt(room.clip(0) / of_family**2).min()))
+    shares = (errors + 2 * np.hypot(of_family, others)) / limits.clip(np.finfo(np.float32).tiny)
+    worst = int(shares.argmax())
+    obstacle = f"Most of the uncertainty is from: {max(sources, key=lambda n: sources[n][worst])}."
+    if of_family[worst] > others[worst]:
+        obstacle = (
+            f"The {len(prior.members)} units of the family leave too much open. Measure more of "
+            "them, at more levels, or with less noise."
+        )
+    if curve.kinship.best_check > SPARE:
+        share, obstacle = 0.0, "No point is to spare."
+    elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
+        share, obstacle = 0.0, " ".join(decision.reasons)
+    return Offer(settings, share, float(shares.max()), obstacle)
+
+
+class _Design:
+    """Arrays here are in units of the tolerance, at the table's entries and at the candidates."""
+
+    def __init__(self, prior: FamilyPrior, low: Floats, high: Floats) -> None:
+        family, self._prior = prior.family, prior
+        levels = [
+            _round_levels(np.array(knots).clip(start, end), _LEVELS[axis > 0])
+            for axis, (knots, start, end) in enumerate(zip(family.knots, low, high, strict=True))
+        ]
+        self.candidates = tables.grid(levels)
+        sites = np.unique(tables.grid(family.knots).clip(low, high), axis=0)
+        self._sites, settings = len(sites), np.vstack([sites, self.candidates])
+        weights = tables.weights(family.knots, settings)
+        self._allowed = np.abs(weights @ prior.allowed)
+        shapes = prior.shapes(_SHRINKAGE / len(prior.members) ** 3)
+        self._shapes = np.linalg.qr(shapes @ weights.T / self._allowed, "r")
+        self._noises = (prior.noises(weights) / self._allowed)[self._sites :]
+        self._bends = _bends((settings - low) / np.where(high > low, high - low, 1))
+        self._chosen: list[int] = []
+
+    def with_spare(self, points: int) -> Floats:
+        """The settings of that many and one more. Call it for rising numbers."""
+        while len(self._chosen) < points:
+            self._chosen.append(int(self._costs(self._chosen).argmin()))
+        for _ in range(points):
+            before = sorted(self._chosen)
+            for _ in range(points):
+                self._chosen = [*self._chosen[1:], int(self._costs(self._chosen[1:]).argmin())]
+            if sorted(self._chosen) == before:
+                break
+        return self.candidates[[*self._chosen, self._spare()]]
+
+    def _posterior(self, chosen: list[int]) -> tuple[Floats, Floats]:
+        """Shapes with the covariance that these points leave, and what each adds to an estimate."""
+        seen = self._shapes[:, self._sites + np.array(chosen, int)] / self._noises[chosen]
+        factor = np.linalg.cholesky(np.eye(len(seen)) + seen @ seen.T)
+        left = np.linalg.solve(factor, self._shapes)
+        return left, (np.linalg.solve(factor, seen) / self._noises[chosen]).T @ left
+
+    def _costs(self, chosen: list[int]) -> Floats:
+        """For each candidate as the next point: nearly the largest uncertainty that is left."""
+        left = self._posterior(chosen)[0]
+        sites, candidates = np.split(left, [self._sites], axis=1)
+        gained = (candidates.T @ sites) ** 2 / ((candidates**2).sum(axis=0) + self._noises**2)[:, None]
+        variances = ((sites**2).sum(axis=0) - gained).clip(0)
+        costs: Floats = np.mean(variances**4, axis=1) ** (1 / 8)
+        costs[chosen] = np.inf
+        return costs * (1 + _LEVEL_COST) ** self._levels(chosen)
+
+    def _levels(self, chosen: list[int]) -> Floats:
+        """For each candidate, how many new levels of the conditions it takes."""
+        conditions = self.candidates[:, 1:]
+        is_new = (conditions[:, None] != conditions[chosen]).all(axis=1)
+        return np.asarray(is_new.sum(axis=1), float)
+
+    def _spare(self) -> int:
+        left, gains = self._posterior(self._chosen)
+        missed = self._bends - self._bends[:, self._sites + np.array(self._chosen)] @ gains
+        spreads = np.hypot(np.linalg.norm(left[:, self._sites :], axis=0), self._noises)
+        harms = np.abs(missed[:, : self._sites]).max(axis=1) > 1
+        noticed = (np.abs(missed[harms, self._sites :]) > _NOTICED * spreads).sum(axis=0)
+        worth = (1 + noticed) / (1 + _LEVEL_COST) ** self._levels(self._chosen)
+        worth[self._chosen] = -1
+        return int(worth.argmax())
+
+
+def _bends(where: Floats) -> Floats:
+    """(bends, places): smooth shapes along each setting alone, and along all at once. A plain bow
+    and a plain S are the commonest, and each vanishes at just the place that would seem best."""
+    rng, axes, shares = np.random.default_rng(0), where.shape[1], where.T
+    plain = np.vstack([shares * (1 - shares), shares * (1 - shares) * (1 - 2 * shares)])
+    found = [np.repeat(plain, _BENDS // 4, axis=0)]
+    for along in np.vstack([np.eye(axes), np.ones(axes)]) / _BEND_LENGTH:
+        squares = squared_distances(rng.random((_BENDS, axes)) * along, where * along)
+        bends = rng.normal(size=(_BENDS, _BENDS)) @ squared_exponential(2 * squares)
+        found.append(bends - bends.mean(axis=1, keepdims=True))
+    bends = np.vstack(found)
+    return np.asarray(_BEND_SIZE * bends / np.abs(bends).max(axis=1, keepdims=True).clip(1e-9))
+
+
+def _round_levels(knots: Floats, levels: int) -> list[float]:
+    """As evenly spaced as the knots are, so by decades if those go by decades."""
+    knots = np.unique(knots)
+    values = np.interp(np.linspace(0, len(knots) - 1, levels), np.arange(len(knots)), knots)
+    rooms = _ROUNDING * (levels - 1) * np.gradient(values)
+    return sorted({_roundest(*each) for each in zip(values.tolist(), rooms.tolist(), strict=True)})
+
+
+def _roundest(value: float, room: float) -> float:
+    if not room:
+        return value
+    decade = int(np.floor(np.log10(room)))
+    steps = (each * 10.0**power for power in range(decade + 2, decade - 1, -1) for each in (5, 1))
+    rounded = (float(f"{round(value / step) * step:.12g}") + 0.0 for step in steps)
+    return next(each for each in rounded if abs(each - value) <= room)
