@@ -26,24 +26,22 @@ deviation). Only such a point can show that a unit is unlike its family."""
 
 def signal_of(family: Family, model: Model) -> int | None:
     """Which of the model's inputs is the family's signal. None if it is another sensor's model."""
-    inputs = [without_unit(item.name, item.unit).casefold() for item in model.inputs]
-    name = without_unit(family.signal, family.signal_unit).casefold()
-    if name not in inputs or model.keeps_state or model.is_series or model.wraps:
+    if len(model.outputs) > 1 or model.keeps_state or model.is_series or model.wraps:
         return None
-    signal = inputs.index(name)
-    own = [
-        model.inputs[signal],
-        *model.outputs,
-        *model.inputs[:signal],
-        *model.inputs[signal + 1 :],
-    ]
+    inputs = [(item.name, item.unit) for item in model.inputs]
+    output = model.outputs[0].name, model.outputs[0].unit
     theirs = [(family.signal, family.signal_unit), *((a.name, a.unit) for a in family.axes)]
-    is_same = len(own) == len(theirs) and all(
-        without_unit(item.name, item.unit).casefold() == without_unit(name, unit).casefold()
-        and (not (item.unit and unit) or same_unit(item.unit, unit))
-        for item, (name, unit) in zip(own, theirs, strict=True)
-    )
-    return signal if is_same and len(model.outputs) == 1 else None
+    for signal in range(len(inputs) if len(inputs) == len(family.axes) else 0):
+        own = inputs[signal], output, *inputs[:signal], *inputs[signal + 1 :]
+        if all(map(_is_same, own, theirs)):
+            return signal
+    return None
+
+
+def _is_same(one: tuple[str, str], other: tuple[str, str]) -> bool:
+    """Each is a name and a unit."""
+    is_named_alike = without_unit(*one).casefold() == without_unit(*other).casefold()
+    return is_named_alike and (not (one[1] and other[1]) or same_unit(one[1], other[1]))
 
 
 def prior_for(family: Family, tolerance: Tolerance) -> FamilyPrior:
@@ -63,7 +61,7 @@ def ends_asked(asked: Scope, signal: int) -> tuple[Floats, Floats]:
 def beyond_family(family: Family, asked: Scope, signal: int, settings: Floats) -> str:
     """Why the family can't speak for this range or for these points, or nothing."""
     (low, high), (start, end) = family.ends, ends_asked(asked, signal)
-    names = [item.name for item in (*asked.domain.model.outputs, *asked.domain.model.inputs)]
+    names = [asked.domain.model.outputs[0].name, *(item.name for item in asked.domain.model.inputs)]
     del names[1 + signal]
     for index, name in enumerate(names):
         span = high[index] - low[index]
@@ -75,7 +73,7 @@ def beyond_family(family: Family, asked: Scope, signal: int, settings: Floats) -
         ):
             if len(out := values[(values < low[index] - margin) | (values > high[index] + margin)]):
                 return (
-                    f"Its family was measured at {name} from {low[index]:.4g} to {high[index]:.4g}, "
+                    f"Its family covers {name} from {low[index]:.4g} to {high[index]:.4g}, "
                     f"and {what} as far as {out[0]:.4g}."
                 )
     return ""

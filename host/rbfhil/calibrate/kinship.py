@@ -5,7 +5,7 @@ that covariance, which a few dozen members overfit. Each member is estimated fro
 with only the others for its family, and the uncertainty is how far off they come out.
 """
 
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ class FamilyPrior:
         is_odd, deviations = np.array([each.odd for each in family.members]), family.deviations
         self.members, self.odd = deviations[~is_odd], deviations[is_odd]
         self.unseen = np.reshape(family.unseen, (-1, len(self.typical)))
-        self.terms = reduce(np.kron, (_polynomials(len(knots)) for knots in family.knots))
+        self.terms = _polynomials(family.knots)
         """(terms, entries), orthonormal."""
         self.term_squares = (self.members @ self.terms.T) ** 2
 
@@ -72,8 +72,8 @@ class Kinship:
         """`noises` are standard deviations that are known of the signals."""
         self.prior, self._weights = prior, tables.weights(prior.family.knots, settings)
         self._noises = np.maximum(prior.noises(self._weights), noises)
-        trials = (_Trial(prior, self._weights, self._noises, each) for each in _SHRINKAGES)
-        self._trial = trial = min(trials, key=lambda each: each.loss)
+        trials = (_Estimator(prior, self._weights, self._noises, each) for each in _SHRINKAGES)
+        self._estimator = trial = min(trials, key=lambda each: each.loss)
         self._count = count = len(prior.members)
         self.spreads = np.sqrt((trial.likeness.residuals**2).mean(axis=0) + trial.blur.residuals)
         """The standard deviation of each residual, among units that are alike."""
@@ -84,10 +84,10 @@ class Kinship:
         self._misses = np.vstack([trial.misses, unnoticed]) / np.sqrt(count)
 
     def table(self, signals: Floats) -> Floats:
-        return np.asarray(self.prior.typical + self._apart(signals) @ self._trial.gains)
+        return np.asarray(self.prior.typical + self._apart(signals) @ self._estimator.gains)
 
     def residuals(self, signals: Floats) -> Floats:
-        return self._trial.of(self._apart(signals)).residuals
+        return self._estimator.of(self._apart(signals)).residuals
 
     def oddness(self, signals: Floats) -> Floats:
         """Above 1 for a unit that is unlike the family."""
@@ -95,8 +95,8 @@ class Kinship:
 
     def widening(self, signals: Floats) -> float:
         """A unit far from the typical one is estimated less well, as at the end of a regression."""
-        ratio = self._trial.of(self._apart(signals)).distance / self._usual_distance
-        return float(np.sqrt(1 + max(ratio - 1, 0) * self._leverage))
+        ratio = self._estimator.of(self._apart(signals)).distance / self._usual_distance
+        return float(np.sqrt(1 + np.maximum(ratio - 1, 0) * self._leverage))
 
     def share_within(self, widening: float) -> float:
         """Of Gaussian units: those that are alike, and whose `widening` is at most this."""
@@ -114,8 +114,10 @@ class Kinship:
         weights, family = tables.weights(self.prior.family.knots, settings), self.prior.family
         student = stdtrit(self._count - 1, 1 - _OUTSIDE_THE_BAND)
         of_members = widening * student * np.linalg.norm(weights @ self._misses.T, axis=1)
-        known = ndtri(1 - _OUTSIDE_THE_BAND) * np.linalg.norm(weights @ self._trial.blurs.T, axis=1)
-        return np.hypot(np.hypot(of_members, known) / 2, weights @ np.array(family.scatter))
+        known = ndtri(1 - _OUTSIDE_THE_BAND) * np.linalg.norm(
+            weights @ self._estimator.blurs.T, axis=1
+        )
+        return np.asarray(np.hypot(np.hypot(of_members, known) / 2, weights @ family.scatter))
 
     @cached_property
     def best_check(self) -> float:
@@ -132,14 +134,14 @@ class Kinship:
     def _oddness(self, apart: Floats) -> Floats:
         from scipy.special import fdtri, stdtrit
 
-        found, points, freedom = self._trial.of(apart), len(self._noises), self._count - 1
+        found, points, freedom = self._estimator.of(apart), len(self._noises), self._count - 1
         by_one = np.abs(found.residuals / self.spreads).max(axis=-1)
         by_one /= stdtrit(freedom, 1 - FALSE_ALARMS[0] / (2 * points))
         by_all = found.distance / self._usual_distance / fdtri(points, freedom, 1 - FALSE_ALARMS[1])
-        return np.maximum(by_one, np.sqrt(by_all))
+        return np.asarray(np.maximum(by_one, np.sqrt(by_all)))
 
 
-class _Trial:
+class _Estimator:
     """The estimator for one shrinkage, tried on each member with the others for its family."""
 
     def __init__(self, prior: FamilyPrior, weights: Floats, noises: Floats, shrinkage: float):
@@ -179,6 +181,10 @@ def _likeness(precision: Floats, apart: Floats) -> Likeness:
     return Likeness(solved / np.diag(precision), (solved * apart).sum(axis=-1))
 
 
-def _polynomials(knots: int) -> Floats:
-    degree = min(knots - 1, _HIGHEST_DEGREE)
-    return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, knots), degree))[0].T
+def _polynomials(knots: tables.Knots) -> Floats:
+    terms: Floats = np.ones((1, 1))
+    for count in map(len, knots):
+        degree = min(count - 1, _HIGHEST_DEGREE)
+        along = np.polynomial.legendre.legvander(np.linspace(-1, 1, count), degree)
+        terms = np.asarray(np.kron(terms, np.linalg.qr(along)[0].T))
+    return terms

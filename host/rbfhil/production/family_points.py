@@ -5,7 +5,6 @@ where it would most often show a shape that the family doesn't have.
 """
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
@@ -24,7 +23,8 @@ from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.model.model import Model
 from rbfhil.production.offers import Offer
 
-_LEVELS = 9, 5  # Of the true value, and of each condition, among which points are chosen.
+# Points are chosen among this many levels of the true value, alone or with conditions, and of each.
+_LEVELS_ALONE, _LEVELS, _CONDITION_LEVELS = 17, 9, 5
 _ROUNDING = 0.015  # As a share of a range: how far a level may move to be a round number.
 _MOST_POINTS = 30
 _PATIENCE = 6  # Further points that must all fail to help, before the search ends.
@@ -52,8 +52,8 @@ def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
     prior = prior_for(family, tolerances_of(model, terms)[0])
     design = _Design(prior, *np.clip(ends_asked(asked, signal), *family.ends))
     best, since = np.inf, 0
-    for points in count(FEWEST_PLACES):
-        if points > min(_MOST_POINTS, len(design.candidates)) or since >= _PATIENCE:
+    for points in range(FEWEST_PLACES, 1 + min(_MOST_POINTS, len(design.candidates))):
+        if since >= _PATIENCE:
             return
         offer = _offer(model, terms, prior, signal, design.with_spare(points - 1))
         best, since = (offer.bound, 0) if offer.bound < 0.97 * best else (best, since + 1)
@@ -103,9 +103,12 @@ class _Design:
 
     def __init__(self, prior: FamilyPrior, low: Floats, high: Floats) -> None:
         family, self._prior = prior.family, prior
+        counts = (
+            [_LEVELS, *[_CONDITION_LEVELS] * (len(low) - 1)] if low[1:].size else [_LEVELS_ALONE]
+        )
         levels = [
-            _round_levels(np.array(knots).clip(start, end), _LEVELS[axis > 0])
-            for axis, (knots, start, end) in enumerate(zip(family.knots, low, high, strict=True))
+            _round_levels(np.array(knots).clip(start, end), count)
+            for knots, start, end, count in zip(family.knots, low, high, counts, strict=True)
         ]
         self.candidates = tables.grid(levels)
         sites = np.unique(tables.grid(family.knots).clip(low, high), axis=0)
@@ -113,7 +116,7 @@ class _Design:
         weights = tables.weights(family.knots, settings)
         self._allowed = np.abs(weights @ prior.allowed)
         shapes = prior.shapes(_SHRINKAGE / len(prior.members) ** 3)
-        self._shapes = np.linalg.qr(shapes @ weights.T / self._allowed, "r")
+        self._shapes = np.linalg.qr(shapes @ weights.T / self._allowed)[1]
         self._noises = (prior.noises(weights) / self._allowed)[self._sites :]
         self._bends = _bends((settings - low) / np.where(high > low, high - low, 1))
         self._chosen: list[int] = []
@@ -141,8 +144,8 @@ class _Design:
         """For each candidate as the next point: nearly the largest uncertainty that is left."""
         left = self._posterior(chosen)[0]
         sites, candidates = np.split(left, [self._sites], axis=1)
-        gained = (candidates.T @ sites) ** 2 / ((candidates**2).sum(axis=0) + self._noises**2)[:, None]
-        variances = ((sites**2).sum(axis=0) - gained).clip(0)
+        own = (candidates**2).sum(axis=0) + self._noises**2
+        variances = ((sites**2).sum(axis=0) - (candidates.T @ sites) ** 2 / own[:, None]).clip(0)
         costs: Floats = np.mean(variances**4, axis=1) ** (1 / 8)
         costs[chosen] = np.inf
         return costs * (1 + _LEVEL_COST) ** self._levels(chosen)

@@ -14,13 +14,13 @@ from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.model.family import FEWEST_MEMBERS, Axis, Entries, Family, Member
 from rbfhil.train.family import ways
 from rbfhil.train.family.layout import NoFamilyError, UnitLayout, UnitRows, warped
-from rbfhil.train.family.surfaces import Sample, Surface, SurfaceFit
+from rbfhil.train.family.surfaces import CellValues, Surface, SurfaceFit
 
 __all__ = ["Learned", "NoFamilyError", "UnitRows", "learn_family"]
 
 _FEWEST_LEVELS = 5, 3  # Of the true value, and of each condition. They show a bend, at least.
 _SPARE_CELLS = 3  # Beyond those that the free shapes take, or noise can't be told from shape.
-_LEAST_SCATTER, _MOST_SCATTER = 1e-6, 0.03  # As shares of the signal's span.
+_LEAST_SCATTER, _MOST_SCATTER = 1e-5, 0.03  # As shares of the signal's span.
 _SCATTER_LENGTH = 0.2  # As a share of a range: how far apart residuals are still pooled.
 # Standard deviations: of a spike, and of a broken unit's noise beside the usual unit's.
 _SPIKE, _BROKEN = 6.0, 5.0
@@ -67,9 +67,7 @@ def _lacks(family: Family, layout: UnitLayout) -> str:
         return f"{count} units are too few for a family, which takes {FEWEST_MEMBERS} or more."
     for index, (axis, levels) in enumerate(zip(family.axes, layout.levels, strict=True)):
         if levels < (fewest := _FEWEST_LEVELS[index > 0]):
-            return (
-                f"A family takes {fewest} levels of {axis.name} or more, and these have {levels}."
-            )
+            return f"A family takes {fewest} levels of {axis.name} or more, not {levels}."
     return ""
 
 
@@ -84,6 +82,8 @@ class _Backfit:
         few = min(len(each.signals) for each in self._cells) < 2 * len(log.axes) + _SPARE_CELLS
         if few or layout.levels[0] < 3 or not self._span:
             raise NoFamilyError("the units were measured at too few settings")
+        self._straight = self._free(layout.shares[:, 0])
+        self._any_noise = _LEAST_SCATTER * self._span, np.inf
         self.typical, self._scatter = np.zeros(len(layout.shares)), np.ones(len(layout.shares))
         self.deviations = np.zeros((len(self._cells), len(layout.shares)))
         self.odd: Mask = np.zeros(len(self._cells), bool)
@@ -92,7 +92,7 @@ class _Backfit:
     def begin_from_one_unit(self) -> None:
         """A quiet one from among the rest, as a broken unit would spoil their mean."""
         samples = self._samples()
-        fit = SurfaceFit(self._layout, samples, self._free(self._layout.shares[:, 0]))
+        fit = SurfaceFit(self._layout, samples, self._straight, self._any_noise)
         surfaces = [fit.fit(each) for each in samples]
         every, noises = np.array([s.table for s in surfaces]), [s.noise for s in surfaces]
         apart = np.abs(every - np.median(every, axis=0)).mean(axis=1)
@@ -101,10 +101,16 @@ class _Backfit:
 
     def fit_deviations(self) -> None:
         gain = 2 * (self.typical - self.typical.mean()) / np.ptp(self.typical)
+        # An error in the true value's own terms, such as a thermistor's beta, goes by the slope.
+        curves = self.typical.reshape(len(self._layout.knots[0]), -1)
+        slope = np.gradient(curves, self._layout.knots[0], axis=0, edge_order=2).ravel()
+        factors = gain, slope / np.abs(slope).mean()
         ordinary = [each for each, odd in zip(self._samples(), self.odd, strict=True) if not odd]
-        self._of_units = SurfaceFit(self._layout, ordinary, self._free(gain), gain)
+        self._of_units = SurfaceFit(
+            self._layout, ordinary, self._free(gain), self._any_noise, factors
+        )
         surfaces = self._without_spikes([*map(self._of_units.fit, self._samples())])
-        noises = np.array([each.noise for each in surfaces]).clip(_LEAST_SCATTER * self._span)
+        noises = np.array([each.noise for each in surfaces])
         self._unit_noise = float(np.median(noises))
         broken = noises > _BROKEN * self._unit_noise
         self._scatter = self._pooled_scatter(surfaces, ~(broken | self.odd))
@@ -119,15 +125,14 @@ class _Backfit:
         """To all the ordinary units at once, which shows what one unit's noise would hide."""
         rows = np.concatenate([self._cells[each].rows for each in np.flatnonzero(~self.odd)])
         cells = self._layout.cells(rows, self.aligned())
-        sample = Sample.of(cells, 0 * self.typical, self._scatter)
-        visits = np.unique(np.column_stack([cells.of_row, self._log.units[rows]]), axis=0)[:, 0]
-        self._pooled = float(np.bincount(visits).mean())
-        sample = sample._replace(
-            noise_shape=sample.noise_shape * self._pooled / np.bincount(visits)
-        )
-        self._of_typical = SurfaceFit(self._layout, [sample], self._free(self._layout.shares[:, 0]))
-        surface = self._of_typical.fit(sample)
-        self.typical, self._typical_noise = surface.table, surface.noise
+        sample = CellValues.of(cells, 0 * self.typical, self._scatter)
+        pairs = np.unique(np.column_stack([cells.of_row, self._log.units[rows]]), axis=0)
+        units = np.bincount(pairs[:, 0])
+        sample = sample._replace(noise_shape=sample.noise_shape / units)
+        # The noise is known by now. A curve with few levels would take its own bends for more.
+        known = self._unit_noise, self._unit_noise
+        self._of_typical = SurfaceFit(self._layout, [sample], self._straight, known)
+        self.typical = self._of_typical.fit(sample).table
         self._check_direction()
 
     def aligned(self) -> Floats:
@@ -144,8 +149,8 @@ class _Backfit:
         count = min(int((sizes > _LEAST_WAY).sum()), _MOST_WAYS)
         shapes = sizes[:count, None] * directions[:count] * noise
         scores = self.deviations / noise @ directions[:count].T / sizes[:count]
-        unseen, too_small = self._unseen()
-        left = (self.deviations - scores @ shapes)[~self.odd]
+        (unseen, too_small), ordinary = self._unseen(), self.deviations[~self.odd]
+        left = ordinary - scores[~self.odd] @ shapes
         scatter = np.sqrt(self._scatter**2 + too_small + (left**2).mean(axis=0))
         decimals = 2 - int(np.floor(np.log10(scatter.min())))
 
@@ -161,9 +166,7 @@ class _Backfit:
             ),
             typical=entries(self.typical),
             ways=tuple(map(entries, shapes)),
-            clear_ways=int(
-                (ways.components(self.deviations[~self.odd] / noise)[0] > ways.CLEAR).sum()
-            ),
+            clear_ways=int((ways.components(ordinary / noise)[0] > ways.CLEAR).sum()),
             members=tuple(
                 Member(log.names[unit], tuple(own.round(7).tolist()), bool(odd))
                 for unit, own, odd in zip(layout.units, scores, self.odd, strict=True)
@@ -178,8 +181,8 @@ class _Backfit:
         cells = np.median([len(each.signals) for each in self._cells])
         return np.asarray(self._scatter * np.sqrt(len(self._scatter) / cells))
 
-    def _samples(self) -> list[Sample]:
-        return [Sample.of(each, self.typical, self._scatter) for each in self._cells]
+    def _samples(self) -> list[CellValues]:
+        return [CellValues.of(each, self.typical, self._scatter) for each in self._cells]
 
     def _free(self, level: Floats) -> Floats:
         """An offset and a gain, each with a slope along every condition."""
@@ -192,7 +195,7 @@ class _Backfit:
             raise NoFamilyError(f"{signal} does not only rise, or only fall, with {output}")
 
     def _without_spikes(self, surfaces: list[Surface]) -> list[Surface]:
-        """A cell that holds most of its unit's misfit is a spike, unless other units have it too."""
+        """A cell that holds most of its unit's misfit is a spike, unless other units share it."""
         layout, usual = self._layout, float(np.median([each.noise for each in surfaces]))
         for _ in range(_MOST_SPIKES):
             samples = self._samples()
@@ -207,15 +210,15 @@ class _Backfit:
                     self.is_spike[rows] = True
                     rest = np.setdiff1d(self._cells[member].rows, rows)
                     cells = self._cells[member] = layout.cells(rest, self._log.signals)
-                    sample = Sample.of(cells, self.typical, self._scatter)
+                    sample = CellValues.of(cells, self.typical, self._scatter)
                     surfaces[member] = self._of_units.fit(sample)
         return surfaces
 
-    def _spike(self, surface: Surface, sample: Sample, usual: float) -> int | None:
+    def _spike(self, surface: Surface, sample: CellValues, usual: float) -> int | None:
         squares = surface.residuals**2 / (surface.freedom * sample.noise_shape)
         spare = len(squares) - 2 * len(self._log.axes)
         others = (spare * surface.noise**2 - squares.max()) / (spare - 1)
-        limit = _SPIKE**2 * max(others, usual**2, (_LEAST_SCATTER * self._span) ** 2)
+        limit = _SPIKE**2 * max(others, usual**2)
         return int(squares.argmax()) if spare > _SPARE_CELLS and squares.max() > limit else None
 
     def _pooled_scatter(self, surfaces: list[Surface], counted: Mask) -> Floats:
@@ -236,17 +239,14 @@ class _Backfit:
 
     def _unseen(self) -> tuple[Floats, Floats]:
         """The shapes that lie open between a unit's levels, and the variance of the smaller ones.
-        All units together are no better: their thermometers differ, which only seems to fill gaps."""
+        All units together are no better: thermometers that differ only seem to fill gaps."""
         samples, chosen = self._samples(), np.flatnonzero(~self.odd)[:_UNITS_FOR_UNSEEN]
-        covariance = np.mean(
-            [
-                self._of_typical.open_covariance(samples[each], self._typical_noise, 1)
-                # The members' own tables already hold what their noise did.
-                + self._of_units.open_covariance(samples[each], self._unit_noise, 1 / self._pooled)
-                for each in chosen
-            ],
-            axis=0,
-        )
+        # Noise counts only as it does in the mean, as the members' own tables hold theirs.
+        covariance = sum(
+            fit.open_covariance(samples[each], self._unit_noise, 1 / (~self.odd).sum())
+            for fit in (self._of_typical, self._of_units)
+            for each in chosen
+        ) / len(chosen)
         variances, vectors = np.linalg.eigh(covariance / np.outer(self._scatter, self._scatter))
         shapes = (vectors * np.sqrt(variances.clip(0))).T[::-1]
         count = min(int((np.abs(shapes).max(axis=1) > _LEAST_UNSEEN).sum()), _MOST_UNSEEN)

@@ -6,6 +6,7 @@ Some shapes, such as an offset and a gain, are left free (Rasmussen and Williams
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from rbfhil.train.family.layout import WARPS, Cells, UnitLayout, warped
 _KERNELS = process.squared_exponential, process.matern_5_2, process.matern_3_2
 _LENGTHS = 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2  # As shares of a range.
 # With so few levels, the last bend that they show says little of the next. These keep it open.
-_LONGEST_FOR_LEVELS = {2: 0.4, 3: 0.8, 4: 1.6}
+_LONGEST_FOR_LEVELS = {3: 0.8, 4: 1.6}
 _NOISES = np.geomspace(1e-13, 1e3, 49)  # Variances, as shares of the kernel's.
+_WINDOW = 2.0  # In log likelihood. A wider one asks for more levels, and is wrong less often.
 _UNITS_TO_CHOOSE_BY = 8  # This trades time for precision.
 
 
@@ -28,7 +30,15 @@ class _Kernel(NamedTuple):
     lengths: tuple[float, ...]
 
 
-class Sample(NamedTuple):
+class _Evidence(NamedTuple):
+    log_likelihood: float
+    noise: float
+    """The likeliest of `_NOISES`."""
+    scale: float
+    """The kernel's own variance, for the usual unit."""
+
+
+class CellValues(NamedTuple):
     """What one table is fitted to."""
 
     weights: Floats
@@ -36,7 +46,7 @@ class Sample(NamedTuple):
     noise_shape: Floats
 
     @classmethod
-    def of(cls, cells: Cells, less: Floats, scatter: Floats) -> "Sample":
+    def of(cls, cells: Cells, less: Floats, scatter: Floats) -> "CellValues":
         """A unit's cells less a table, given the table of their `scatter`."""
         noise = (cells.weights @ scatter).clip(scatter.min()) / scatter.mean()
         return cls(cells.weights, cells.signals - cells.weights @ less, noise**2)
@@ -54,39 +64,51 @@ class Surface:
 
 
 class SurfaceFit:
-    """`free` has a table in each column. With `gain`, a table from -1 to 1, each of the kernel's
-    shapes may also come multiplied by that."""
+    """`free` has a table in each column, and the noise's standard deviation lies within `noises`.
+    Each of the kernel's shapes may also come times each of `factors`, tables of about size 1."""
 
     def __init__(
         self,
         layout: UnitLayout,
-        samples: Sequence[Sample],
+        samples: Sequence[CellValues],
         free: Floats,
-        gain: Floats | None = None,
+        noises: tuple[float, float],
+        factors: Sequence[Floats] = (),
     ) -> None:
-        self._layout, self._free = layout, free
-        self._factor = 1.0 if gain is None else 1 + np.outer(gain, gain)
+        self._layout, self._free, self._bounds = layout, free, np.square(noises)
+        self._factor = 1 + sum(np.outer(each, each) for each in factors)
         self._some = samples[:: 1 + (len(samples) - 1) // _UNITS_TO_CHOOSE_BY]
         self._contrasts = [self._without_free(each) for each in self._some]
-        kernel, self._noise = self._likeliest()
-        self._covariance = self._prior(kernel)
+        self._tried = self._search()
+        kernel = max(self._tried, key=lambda each: self._tried[each].log_likelihood)
+        self._covariance, self._noise = self._prior(kernel), self._tried[kernel].noise
 
-    def fit(self, sample: Sample) -> Surface:
+    def fit(self, sample: CellValues) -> Surface:
         to_table, to_dual = self._solvers(sample, self._noise)
         dual, noises = to_dual @ sample.values, self._noise * sample.noise_shape
         count = len(dual) - self._free.shape[1]
-        variance = self._noise * max(dual @ sample.values, 0) / count
+        variance = np.clip(self._noise * float(dual @ sample.values) / count, *self._bounds)
         freedom = (noises * np.diag(to_dual)).clip(1e-9, 1)
         return Surface(to_table @ sample.values, noises * dual, freedom, float(np.sqrt(variance)))
 
-    def open_covariance(self, sample: Sample, noise: float, share: float) -> Floats:
+    def open_covariance(self, sample: CellValues, noise: float, share: float) -> Floats:
         """Of a table, if these cells had only this `share` of the variance of their `noise`."""
         to_table = self._solvers(sample, share * self._noise)[0]
         left = np.eye(len(to_table)) - to_table @ sample.weights
         of_noise = share * (to_table * sample.noise_shape) @ to_table.T
-        return np.asarray(noise**2 * (left @ self._covariance @ left.T / self._noise + of_noise))
+        return np.asarray(left @ self._any_kernel @ left.T + noise**2 * of_noise)
 
-    def _solvers(self, sample: Sample, noise: float) -> tuple[Floats, Floats]:
+    @cached_property
+    def _any_kernel(self) -> Floats:
+        """A few levels may suit the smoothest kernel best, and yet not rule the others out. So this
+        is the mean of those about as likely (Occam's window: Madigan and Raftery, 1994)."""
+        logs = np.array([each.log_likelihood for each in self._tried.values()])
+        shares = np.exp(logs - logs.max()) * (logs > logs.max() - _WINDOW)
+        pairs = zip(self._tried.items(), shares / shares.sum(), strict=True)
+        parts = [share * its.scale * self._prior(kernel) for (kernel, its), share in pairs if share]
+        return np.asarray(np.sum(parts, axis=0))
+
+    def _solvers(self, sample: CellValues, noise: float) -> tuple[Floats, Floats]:
         """What takes the values to the table, and to the weights of the cells' covariances."""
         contrasts, across = self._without_free(sample), self._covariance @ sample.weights.T
         sizes, vectors = np.linalg.eigh(contrasts.T @ sample.weights @ across @ contrasts)
@@ -95,12 +117,11 @@ class SurfaceFit:
         unexplained = np.eye(len(to_dual)) - noise * sample.noise_shape[:, None] * to_dual
         of_kernel = across @ basis / (sizes.clip(0) + noise) @ basis.T
         to_free = np.linalg.pinv(sample.weights @ self._free)
-        return of_kernel + self._free @ to_free @ (
-            unexplained - sample.weights @ of_kernel
-        ), to_dual
+        of_free = self._free @ to_free @ (unexplained - sample.weights @ of_kernel)
+        return of_kernel + of_free, to_dual
 
-    def _without_free(self, sample: Sample) -> Floats:
-        """(cells, fewer): sums of the cells that no free shape changes, and whose noise is white."""
+    def _without_free(self, sample: CellValues) -> Floats:
+        """(cells, fewer): sums of the cells that no free shape changes, with white noise."""
         whiten = sample.noise_shape[:, None] ** -0.5
         basis = np.linalg.qr(whiten * sample.weights @ self._free, "complete")[0]
         return np.asarray(whiten * basis[:, self._free.shape[1] :])
@@ -111,21 +132,20 @@ class SurfaceFit:
         where /= kernel.lengths
         return self._factor * _KERNELS[kernel.kind](process.squared_distances(where, where))
 
-    def _likeliest(self) -> tuple[_Kernel, float]:
+    def _search(self) -> dict[_Kernel, _Evidence]:
         """By steps to the best neighbor, from a start with each kind of kernel."""
-        scores: dict[_Kernel, tuple[float, float]] = {}
+        tried: dict[_Kernel, _Evidence] = {}
 
         def score(kernel: _Kernel) -> float:
-            if kernel not in scores:
-                scores[kernel] = self._log_likelihood(kernel)
-            return scores[kernel][0]
+            if kernel not in tried:
+                tried[kernel] = self._evidence(kernel)
+            return tried[kernel].log_likelihood
 
         for kind in range(len(_KERNELS)):
             here = _Kernel(kind, self._layout.warp, (0.4,) * len(self._layout.levels))
             while score(best := max(self._neighbors(here), key=score)) > score(here):
                 here = best
-        kernel = max(scores, key=score)
-        return kernel, scores[kernel][1]
+        return tried
 
     def _neighbors(self, kernel: _Kernel) -> Iterator[_Kernel]:
         def beside(values: Sequence[float], value: float) -> list[float]:
@@ -138,13 +158,16 @@ class SurfaceFit:
                 if length <= _LONGEST_FOR_LEVELS.get(levels, np.inf):
                     yield kernel._replace(lengths=(*lengths[:axis], length, *lengths[axis + 1 :]))
 
-    def _log_likelihood(self, kernel: _Kernel) -> tuple[float, float]:
-        """With the likeliest noise. Each unit has its own scale, so a broken one can't decide."""
-        covariance, totals = self._prior(kernel), np.zeros(len(_NOISES))
+    def _evidence(self, kernel: _Kernel) -> _Evidence:
+        """Each unit has its own scale, so a broken one can't decide."""
+        covariance, totals, every = self._prior(kernel), np.zeros(len(_NOISES)), []
         for sample, contrasts in zip(self._some, self._contrasts, strict=True):
             seen = contrasts.T @ sample.weights
             sizes, vectors = np.linalg.eigh(seen @ covariance @ seen.T)
             variances = sizes.clip(0) + _NOISES[:, None]
             misfits = ((sample.values @ contrasts @ vectors) ** 2 / variances).sum(axis=1)
-            totals -= len(sizes) * np.log(misfits.clip(1e-300)) + np.log(variances).sum(axis=1)
-        return float(totals.max()) / 2, float(_NOISES[totals.argmax()])
+            scales = (_NOISES * misfits / len(sizes)).clip(*self._bounds) / _NOISES
+            totals -= misfits / scales + np.log(scales[:, None] * variances).sum(axis=1)
+            every.append(scales)
+        best = int(totals.argmax())
+        return _Evidence(totals[best] / 2, _NOISES[best], np.median(every, axis=0)[best])

@@ -50,8 +50,7 @@ def _oddness(tables: Floats) -> Floats:
         own[unit] = np.linalg.norm(apart - scores @ directions[:ways])
         if ways:
             ratio = (count - 1) / count * (count - 1 - ways) / (ways * (count - 2))
-            chances[unit] = fdtrc(
-                ways, count - 1 - ways, ratio * np.sum((scores / sizes[:ways]) ** 2)
-            )
+            squares = np.sum((scores / sizes[:ways]) ** 2)
+            chances[unit] = fdtrc(ways, count - 1 - ways, ratio * squares)
     along = np.log(chances.clip(1e-300)) / np.log(_FALSE_ALARMS / count)
-    return np.maximum(along, own / (_OWN_SHAPE * max(float(np.median(own)), CLEAR)))
+    return np.asarray(np.maximum(along, own / (_OWN_SHAPE * max(float(np.median(own)), CLEAR))))

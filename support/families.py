@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfhil.calibrate.record import Point
+from rbfhil.train.family.learning import UnitRows
 
 KELVIN = 273.15
 
@@ -19,10 +20,8 @@ def bridge(rng, draw=None):
 
     def signal(pressure, celsius):
         load, warmth = pressure / 1000, (celsius - 25) / 50
-        span = 100 * (1 + 0.05 * gain)
-        span = span * (
-            1 - (0.1 + 0.005 * gain_slope) * warmth + (0.011 + 0.001 * gain_bend) * warmth**2
-        )
+        drift = -(0.1 + 0.005 * gain_slope) * warmth + (0.011 + 0.001 * gain_bend) * warmth**2
+        span = 100 * (1 + 0.05 * gain) * (1 + drift)
         offset = 2 * zero + 0.3 * zero_slope * warmth + (0.08 + 0.06 * zero_bend) * warmth**2
         return offset + span * load * (1 + (0.012 + 0.005 * bow) * (1 - load))
 
@@ -35,7 +34,7 @@ def skewed_bridge(rng):
 
 
 def rippled_bridge(rng):
-    """With long tails on both sides, a kink at a temperature of its own, and a converter's ripple."""
+    """With long tails both ways, a kink at a temperature of its own, and a converter's ripple."""
     plain = bridge(rng, lambda size: rng.standard_t(4, size) / np.sqrt(2))
     kink, at, ripple, phase = rng.normal(0, 0.04), rng.uniform(10, 50), 0.02, rng.uniform(0, 7)
 
@@ -100,10 +99,12 @@ class Product:
     """Of each setting, in a deep measurement."""
     tolerance: float
     noise: float
-    """Of a point's signal, and then of its reference as a share of the tolerance."""
+    """Of a point's signal."""
     reference_noise: float = 0.05
+    """As a share of the tolerance."""
 
     def grid(self, levels=None, ends=None):
+        """The true value runs fastest."""
         spans = zip(self.ends if ends is None else ends, levels or self.levels, strict=True)
         axes = np.meshgrid(*(np.linspace(*each, count) for each, count in spans))
         return np.column_stack([axis.ravel() for axis in axes])
@@ -111,11 +112,52 @@ class Product:
     def unit(self, rng, law=None):
         return SimulatedUnit(self, (law or self.law)(rng), rng.normal(0, 0.5))
 
-    def log(self, rng, count):
-        """Each row's unit, inputs and reference."""
-        parts = [self.unit(rng).measure(self.grid(), rng) for _ in range(count)]
+    def log(self, rng, count, laws=(), settings=None):
+        """Of that many units, measured in depth. The first may have other `laws`."""
+        settings = self.grid() if settings is None else settings
+        units = [self.unit(rng, law) for law in (*laws, *[None] * (count - len(laws)))]
+        parts = [each.measure(settings, rng) for each in units]
         inputs, references = map(np.concatenate, zip(*parts, strict=True))
-        return np.repeat(np.arange(count), len(self.grid())), inputs, references
+        return UnitRows(
+            (self.names[0], ""),
+            [(name, "") for name in self.names[1:]],
+            np.column_stack([references, inputs[:, 1:]]),
+            inputs[:, 0],
+            np.repeat(np.arange(count), len(settings)),
+            [f"S{number}" for number in range(count)],
+        )
+
+    def bent(self, rng, tolerances=3.0):
+        """A law: a bow, an S, a bump or a bow along the temperature, which the family lacks."""
+        plain, kind, at = self.law(rng), rng.integers(4), rng.uniform(0.2, 0.8)
+        size = rng.choice([-1, 1]) * tolerances * self.tolerance
+
+        def signal(*settings):
+            shares = (np.transpose(settings) - np.min(self.ends, 1)) / np.ptp(self.ends, axis=1)
+            level, warmth = shares[:, 0], shares[:, -1]
+            shapes = (
+                4 * level * (1 - level),
+                np.sin(2 * np.pi * level),
+                np.exp(-(((level - at) / 0.2) ** 2)),
+                4 * warmth * (1 - warmth),
+            )
+            return plain(settings[0] + size * shapes[kind], *settings[1:])
+
+        return signal
+
+    def foreign(self, rng):
+        """A law for another supplier's unit: its offset, gain, bow and their drifts are each off by
+        one to three tolerances, either way."""
+        plain = self.law(rng)
+        sizes = rng.choice([-1, 1], 6) * rng.uniform(1, 3, 6) * self.tolerance
+
+        def signal(*settings):
+            shares = (np.transpose(settings) - np.min(self.ends, 1)) / np.ptp(self.ends, axis=1)
+            level, warmth = shares[:, 0], (2 * shares[:, -1] - 1) * (len(settings) > 1)
+            terms = level**0, level, 4 * level * (1 - level), warmth, level * warmth, warmth**2
+            return plain(settings[0] + sizes @ np.array(terms), *settings[1:])
+
+        return signal
 
 
 @dataclass(frozen=True)
@@ -138,29 +180,22 @@ class SimulatedUnit:
         return inputs, applied[:, 0] + noise
 
     def points(self, settings, rng):
-        inputs, references = self.measure(settings, rng)
-        return [
-            Point(tuple(x), (y,)) for x, y in zip(inputs.tolist(), references.tolist(), strict=True)
-        ]
+        rows = zip(*(each.tolist() for each in self.measure(settings, rng)), strict=True)
+        return [Point(tuple(inputs), (reference,)) for inputs, reference in rows]
 
 
 _BRIDGE = ("millivolts", "kPa", "celsius"), ((0, 1000), (-20, 80)), (11, 6), 2.5, 0.008, 0.03
-PRODUCTS = (
-    Product("bridge", bridge, *_BRIDGE),
-    Product(
-        "infrared gas",
-        infrared,
-        ("ratio", "ppm", "celsius"),
-        ((0, 5000), (0, 50)),
-        (11, 5),
-        50,
-        4e-5,
-    ),
-    Product("thermistor", thermistor, ("counts", "celsius"), ((-20, 100),), (13,), 0.2, 2.0),
-    Product("skewed bridge", skewed_bridge, *_BRIDGE),
-    Product("rippled bridge", rippled_bridge, *_BRIDGE),
-    Product(
-        "humidity", humidity, ("pF", "percent", "celsius"), ((10, 95), (5, 55)), (10, 4), 1.0, 0.015
-    ),
-    Product("hall travel", hall, ("volts", "mm"), ((-5, 5),), (21,), 0.02, 1e-4),
-)
+_GAS = ("ratio", "ppm", "celsius"), ((0, 5000), (0, 50)), (11, 5), 50, 4e-5
+_HUMIDITY = ("pF", "percent", "celsius"), ((10, 95), (5, 55)), (10, 4), 1.0, 0.015
+PRODUCTS = {
+    each.name: each
+    for each in (
+        Product("bridge", bridge, *_BRIDGE),
+        Product("infrared gas", infrared, *_GAS),
+        Product("thermistor", thermistor, ("counts", "celsius"), ((-20, 100),), (13,), 0.2, 2.0),
+        Product("skewed bridge", skewed_bridge, *_BRIDGE),
+        Product("rippled bridge", rippled_bridge, *_BRIDGE),
+        Product("humidity", humidity, *_HUMIDITY),
+        Product("hall travel", hall, ("volts", "mm"), ((-5, 5),), (21,), 0.02, 1e-4),
+    )
+}
