@@ -1,5 +1,6 @@
 """A fake chip whose register map is its maker's SVD file.
 
+It enforces clock gates, unlock keys, busy and overrun flags, and erasing before writing.
 Subclasses know registers and bits only by name, so a driver with a wrong address or bit fails.
 They add behavior in methods named `read_PERIPHERAL_REGISTER` and `write_PERIPHERAL_REGISTER`.
 """

@@ -1,6 +1,10 @@
 /* Cuts the power at every flash operation of a save, and after each cut at every operation of the
  * next save. Takes the program unit in bytes, 1 for ECC or else 0, how many second cuts to stride
- * over, and three records' files. Prints the number of first and of second cuts. */
+ * over, and three records' files. Prints the number of first and of second cuts.
+ *
+ * A cut leaves few, half, most or all of the operation's bits changed. The torn unit then reads
+ * wrongly, or with ECC fails to read. From blank, zeroed and used flash, the old model or the new
+ * one must be live, and no cut may be taken for decay. Each bit of both banks is flipped too. */
 #include "require.h"
 #include "unit.h"
 
