@@ -1,4 +1,8 @@
-"""Giving samples the reference's value at their own time, though the two keep different paces."""
+"""Giving samples the reference's value at their own time, though the two keep different paces.
+
+The unit's clock is matched to this computer's by the quickest reply of the last two seconds. A
+queried reading is dated midway between question and answer, and a printed one at its line's start.
+"""
 
 from collections import deque
 from collections.abc import Iterable

@@ -1,4 +1,12 @@
-"""Which values make one reading, where a log has them on separate lines."""
+"""Which values make one reading, where a log has them on separate lines.
+
+The field that begins a reading is told by:
+
+1. A blank line, a message or a new time stamp before each reading.
+2. The pairing in which the fields explain one another best.
+3. A pause in the time stamps, and the device's banner. With no banner, a file that holds only
+   whole turns of the fields is taken to begin with a reading.
+"""
 
 import re
 from collections import Counter
