@@ -1,13 +1,17 @@
 """The signals that ask a program to end: taking each as Ctrl-C, and putting them off."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 _ENDINGS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+# A terminal that closes, or systemd, sends two at once. The second would cut the clean-up short.
+_ECHO_SECONDS = 1.0
 
 
 @contextmanager
@@ -17,13 +21,18 @@ def ended_like_ctrl_c() -> Iterator[None]:
     A program's own handlers stay, and so does `nohup`. A shell has a job in the background ignore
     Ctrl-C, which is undone.
     """
-    handlers: dict[int, Callable[..., Any]] = {
-        ending: lambda *_: signal.raise_signal(signal.SIGINT)
-        for ending in _ENDINGS
-        if ending != signal.SIGINT and signal.getsignal(ending) == signal.SIG_DFL
-    }
-    if not callable(signal.getsignal(signal.SIGINT)):
-        handlers = {signal.SIGINT: signal.default_int_handler, **handlers}
+    usual, latest = signal.getsignal(signal.SIGINT), -math.inf
+
+    def interrupt(*arguments: Any) -> None:
+        nonlocal latest
+        if time.monotonic() - latest > _ECHO_SECONDS:
+            latest = time.monotonic()
+            (usual if callable(usual) else signal.default_int_handler)(*arguments)
+
+    handlers: dict[int, Callable[..., Any]] = {signal.SIGINT: interrupt}
+    for ending in _ENDINGS:
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            handlers.setdefault(ending, lambda *_: signal.raise_signal(signal.SIGINT))
     with _handled(handlers):
         yield
 

@@ -2,17 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from rbfhil.errors import InputError
-from rbfhil.instruments import drivers, programs
-from rbfhil.instruments.drivers import Program, ScpiMeter
-from rbfhil.instruments.instrument import ExternalInstrument
+from rbfhil.instruments import programs, units
+from rbfhil.instruments.drivers import UNIT_QUERIES, Program, ScpiMeter
+from rbfhil.instruments.instrument import ANSWER_SECONDS, ExternalInstrument
 from rbfhil.instruments.readings import Reading, ReadingError
 from rbfhil.instruments.reference import interpreter_for
-from rbfhil.instruments.source_line import SilenceError, SourceLine
+from rbfhil.instruments.source_line import RefusalError, SourceLine
 from rbfhil.instruments.sources import Controller, Source, SourceError, in_keys
 
 SAFE_PROGRAM_SECONDS = 60.0
@@ -84,7 +84,7 @@ class LineController(ExternalController):
     def __init__(self, source: Source, unit: str, line: SourceLine) -> None:
         interpreter = interpreter_for(source.reference, [unit])
         super().__init__(source, ScpiMeter(line, source.read, interpreter) if source.read else None)
-        self.line = line
+        self.line, self._interpreter = line, interpreter
 
     def start(self) -> None:
         with self._explained("*IDN?"):
@@ -103,27 +103,38 @@ class LineController(ExternalController):
         text = text if value is None else self.source.with_value(text, value)
         self.line.in_turn(partial(self.line.command, text))
 
+    def _check_unit(self) -> None:
+        super()._check_unit()
+        expected = (self._interpreter.expected_units or [""])[0]
+        kind = units.kind(expected)
+        if self.meter or not self.line.tells_units or kind not in UNIT_QUERIES:
+            return
+        with self._explained(UNIT_QUERIES[kind]):
+            unit = self.line.in_turn(partial(self.line.unit, kind, self._interpreter.ignored))
+            if unit and not units.may_be_same(unit, expected):
+                raise ReadingError(f"it works in {unit}, and should in {expected}. Set its unit")
+
     def _send_safe(self) -> dict[str, ReadingError]:
-        """All again, in order, if one may not have arrived. An error that was waiting in the queue
-        is blamed on the first text, and shows as an old one by not coming again."""
-        failures = self._try_safe()
-        if any(isinstance(error, SilenceError) for error in failures.values()):
+        """If one fails, all go again in order. The line may have been lost, or the instrument have
+        restarted in local mode. Or the error was an old one, which does not come again."""
+        if not (failures := self._try_safe()):
+            return {}
+        if not all(isinstance(error, RefusalError) for error in failures.values()):
             try:
                 self.line.reopen()
-            except SilenceError:
+            except ReadingError:
                 return failures
-        return self._try_safe() if failures else {}
+        with suppress(ReadingError):
+            self.line.greet()
+            self.line.take_control()
+        return self._try_safe()
 
     def _try_safe(self) -> dict[str, ReadingError]:
         source = self.source
         failures = _each(source.safe or (), self.line.command)
         if failures or source.error_query or source.ok or not source.read:
             return failures
-        return _each([source.read], self._expect_answer)  # Nothing else shows that it listens.
-
-    def _expect_answer(self, query: str) -> None:
-        if self.line.ask(query, drivers.ANSWER_SECONDS) is None:
-            raise SilenceError("it does not answer")
+        return _each([source.read], self.line.expect_answer)  # Nothing else shows that it hears.
 
 
 class ProgramController(ExternalController):
@@ -142,7 +153,7 @@ class ProgramController(ExternalController):
 
     def _send(self, text: str, value: float | None = None) -> None:
         """It may wait for the source to arrive."""
-        self._run(text, value, max(self.source.timeout, drivers.ANSWER_SECONDS))
+        self._run(text, value, max(self.source.timeout, ANSWER_SECONDS))
 
     def _run(self, text: str, value: float | None, seconds: float) -> None:
         arguments = self._arguments[text]

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ INQUIRY_SECONDS = 2.0
 _LISTEN_SECONDS = 0.1
 LONGEST_ERROR_QUEUE = 32
 ERROR_QUERY = "SYST:ERR?"
-# Mensor's own command set has the words alone.
+# Outside SCPI, the words may come alone.
 NO_ERROR = re.compile(r"[-+]?0+ *(,|$)|no errors?$", re.IGNORECASE)
 _FUNCTION_UNITS = {"VOLT": "V", "CURR": "A", "RES": "Ω", "FRES": "Ω", "FREQ": "Hz"}
 # Fluke's meters end each command with =>, or with ?> or !> if it failed. Others show > alone.
@@ -28,7 +28,7 @@ _PROMPT = re.compile(r"\s*([=?!]>|>(?![-+ ]*[\d.]))\s*")
 # Druck repeats the query's header before its answer, as in `:UNIT:PRES BAR`.
 _HEADER = re.compile(r"^[:*][A-Z][A-Z\d:]* +")
 _CHECK_THE_LINE = "Check --reference-baud and --reference-framing"
-_UNIT_QUERIES = {"temperature": "UNIT:TEMP?", "pressure": "UNIT:PRES?"}
+UNIT_QUERIES = {"temperature": "UNIT:TEMP?", "pressure": "UNIT:PRES?"}
 _SICS_ERRORS = {
     "ES": "it does not know the command",
     "ET": "the command arrived damaged. Check the baud rate, and the parity in --reference-framing",
@@ -152,8 +152,9 @@ class Conversation:
             return ""
         return answer.strip('"').upper()
 
-    def unit_named(self, answer: str, vouched_for: tuple[str, ...]) -> str:
-        return units.symbol(answer)
+    def unit(self, kind: str, vouched_for: Sequence[str]) -> str:
+        """The unit in which it has this kind of quantity, or ""."""
+        return units.symbol(self.inquire(UNIT_QUERIES[kind]))
 
     def close(self) -> None:
         if self._is_remote:
@@ -209,11 +210,10 @@ class ScpiMeter(ExternalInstrument):
             return "" if scaled else units.symbol(_FUNCTION_UNITS[function] + coupling)
         hints = f"{function} {self._query.upper()}"
         expected = map(units.kind, self.interpreter.expected_units or ())
-        named = [kind for kind in _UNIT_QUERIES if kind[:4].upper() in hints]
+        named = [kind for kind in UNIT_QUERIES if kind[:4].upper() in hints]
         for kind in (*named, *expected):
-            if kind in _UNIT_QUERIES:
-                answer = inquire(_UNIT_QUERIES[kind])
-                return self._line.unit_named(answer, tuple(self.interpreter.ignored))
+            if kind in UNIT_QUERIES:
+                return self._line.unit(kind, self.interpreter.ignored)
         return ""
 
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -55,16 +56,12 @@ def run(
                 start_new_session=detached,
                 creationflags=flags,
             )
-            try:
-                status = process.wait(seconds)
-            except BaseException:
-                _kill(process, detached)
-                raise
+            status = _wait(process, seconds, detached)
             printed, complaint = _last_line(output), _last_line(errors)
-    except subprocess.TimeoutExpired:
-        raise ReadingError(f"{name} did not end in {seconds:g} seconds") from None
     except OSError as error:
         raise ReadingError(f"cannot run {name}: {error.strerror}") from error
+    if status is None:
+        raise ReadingError(f"{name} did not end in {seconds:g} seconds")
     if status:
         said = (complaint or printed or b"no message").decode(errors="replace")
         raise ReadingError(f"{name} ended with status {status}: {said}")
@@ -76,12 +73,20 @@ def _located(program: str, folder: Path | None) -> str:
     return str(folder.absolute() / program) if folder and is_path else program
 
 
-def _kill(process: subprocess.Popen[bytes], with_group: bool) -> None:
-    if sys.platform != "win32" and with_group:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
+def _wait(process: subprocess.Popen[bytes], seconds: float, detached: bool) -> int | None:
+    """Its status, or None if it is late. `wait(seconds)` polls, which blurs a reading's time."""
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    try:
+        waiter.start()
+        waiter.join(seconds)
+        return process.returncode
+    finally:
+        if process.returncode is None:
+            if sys.platform != "win32" and detached:
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
 
 
 def _last_line(file: IO[bytes]) -> bytes:

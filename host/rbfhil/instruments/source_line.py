@@ -2,32 +2,40 @@
 
 import re
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TypeVar
 
 from rbfhil.errors import DeviceError
-from rbfhil.instruments import drivers, status, units
-from rbfhil.instruments.drivers import Conversation
+from rbfhil.instruments import status, units
+from rbfhil.instruments.drivers import (
+    ERROR_QUERY,
+    INQUIRY_SECONDS,
+    LONGEST_ERROR_QUEUE,
+    NO_ERROR,
+    UNIT_QUERIES,
+    Conversation,
+)
+from rbfhil.instruments.instrument import ANSWER_SECONDS
 from rbfhil.instruments.lines import Lines
 from rbfhil.instruments.readings import ReadingError
 from rbfhil.instruments.reference import open_lines
 from rbfhil.instruments.sources import Source
+from rbfhil.interrupts import uninterrupted
 
 PAUSE_SECONDS = 0.5
 """After a text, where no error query shows that the instrument is ready for the next."""
 REOPEN_SECONDS = 5.0
 """Long enough for a USB adapter to come back, and short enough for the next source to wait."""
 _RETRY_SECONDS = 0.1
-# SCPI's has a number. Mensor's own command set has words alone.
-_ERROR_ENTRY = re.compile(r"[-+]?\d+ *(,|$)|no errors?\b", re.IGNORECASE)
+_ERROR_ENTRY = re.compile(r"[-+]?\d+ *(,|$)")
 
 _Result = TypeVar("_Result")
 
 
-class SilenceError(ReadingError):
-    """The line is lost or the instrument is silent, so a text may not have reached it."""
+class RefusalError(ReadingError):
+    """The instrument itself reports an error, so the line is sound."""
 
 
 class SourceLine(Conversation):
@@ -51,10 +59,12 @@ class SourceLine(Conversation):
         return bool(self.identity)
 
     def in_turn(self, exchange: Callable[[], _Result]) -> _Result:
-        try:
-            turn = self._talker.submit(exchange)
-        except RuntimeError:
-            raise ReadingError(f"{self.lines.name} has been closed") from None
+        with uninterrupted():  # Ctrl-C could leave a lock held that the safe texts then wait for.
+            try:
+                turn = self._talker.submit(exchange)
+            except RuntimeError:
+                raise ReadingError(f"{self.lines.name} has been closed") from None
+            wait([turn])
         return turn.result()
 
     def greet(self) -> None:
@@ -67,11 +77,11 @@ class SourceLine(Conversation):
         if not self.error_query:
             return
         self.take_control()
-        for _ in range(drivers.LONGEST_ERROR_QUEUE):
-            answer = self.ask(self.error_query, drivers.INQUIRY_SECONDS)
+        for _ in range(LONGEST_ERROR_QUEUE):
+            answer = self.ask(self.error_query, INQUIRY_SECONDS)
             if answer is None:
                 break
-            if drivers.NO_ERROR.match(answer):
+            if NO_ERROR.match(answer):
                 return
         said = "nothing" if answer is None else repr(answer)
         raise ReadingError(
@@ -87,24 +97,25 @@ class SourceLine(Conversation):
         else:
             try:
                 self._catch_up()
-            except SilenceError:
+            except ReadingError:
                 self.send(text)
                 self._owed += 1
                 raise
-            if (answer := self.ask(text, drivers.ANSWER_SECONDS)) is None:
+            if (answer := self.ask(text, ANSWER_SECONDS)) is None:
                 self._check_errors()
-                raise SilenceError(f"no answer in {drivers.ANSWER_SECONDS:g} seconds")
+                raise ReadingError(f"no answer in {ANSWER_SECONDS:g} seconds")
         if answer and ok and not answer.startswith(ok) and "?" not in text:
-            raise ReadingError(f"it answered {answer!r}")
+            raise RefusalError(f"it answered {answer!r}")
         self._check_errors()
 
+    def expect_answer(self, query: str) -> None:
+        if self.ask(query, ANSWER_SECONDS) is None:
+            raise self._silent()
+
     def send(self, command: str) -> None:
-        try:
-            super().send(command)
-        except ReadingError as error:
-            raise SilenceError(str(error)) from error
+        super().send(command)
         if self.lines.trouble:
-            raise SilenceError(f"{self.lines.name}: {self.lines.trouble}")
+            raise ReadingError(f"{self.lines.name}: {self.lines.trouble}")
 
     def ask(self, query: str, seconds: float) -> str | None:
         self._catch_up()
@@ -117,22 +128,37 @@ class SourceLine(Conversation):
 
     def errors(self) -> list[str]:
         errors: list[str] = []
-        while self.error_query and len(errors) < drivers.LONGEST_ERROR_QUEUE:
+        while self.error_query and len(errors) < LONGEST_ERROR_QUEUE:
             # It answers only once it has carried out the text before.
-            if (answer := self.ask(self.error_query, drivers.ANSWER_SECONDS)) is None:
+            if (answer := self.ask(self.error_query, ANSWER_SECONDS)) is None:
                 raise self._silent()
-            if drivers.NO_ERROR.match(answer):
+            if NO_ERROR.match(answer):
                 break
             errors.append(answer)
-            if self.error_query == drivers.ERROR_QUERY and not _ERROR_ENTRY.match(answer):
+            if self.error_query == ERROR_QUERY and not _ERROR_ENTRY.match(answer):
                 self._owed = 1  # That was something else, and the answer is still to come.
                 break
         return list(dict.fromkeys(errors))
 
-    def unit_named(self, answer: str, vouched_for: tuple[str, ...]) -> str:
+    def inquire(self, query: str) -> str:
+        """An error that comes with an answer is about something else, and must not be lost."""
+        if query in self.unknown:
+            return ""
+        answer = self.ask(query, INQUIRY_SECONDS)
+        errors = self.errors()
+        if answer is not None and not status.ERROR.search(answer):
+            _refuse(errors)
+            return answer.strip('"').upper()
+        if answer is None and self.error_query and not errors:
+            raise ReadingError(f"it did not answer {query} in {INQUIRY_SECONDS:g} seconds")
+        self.unknown.add(query)
+        return ""
+
+    def unit(self, kind: str, vouched_for: Sequence[str]) -> str:
         """A value that is sent in an unknown unit could be any pressure."""
+        answer = self.inquire(UNIT_QUERIES[kind])
         is_known = units.symbol(answer) or answer in map(str.upper, vouched_for)
-        if answer and not is_known and not status.ERROR.search(answer):
+        if answer and not is_known:
             raise ReadingError(
                 f"its unit is {answer}, which is not known. Set another, or if it is the right "
                 "one, give it as --reference-unit"
@@ -151,7 +177,7 @@ class SourceLine(Conversation):
                 return
             except DeviceError as error:
                 if time.monotonic() > deadline:
-                    raise SilenceError(str(error)) from error
+                    raise ReadingError(str(error)) from error
                 time.sleep(_RETRY_SECONDS)
 
     def close(self) -> None:
@@ -168,8 +194,7 @@ class SourceLine(Conversation):
         else:
             heard = self.answers(time.monotonic() + PAUSE_SECONDS)
             errors = [each for each in heard if status.ERROR.search(each) or each[:3] == "NA:"]
-        if errors:
-            raise ReadingError(f"it reports {'; '.join(errors)}")
+        _refuse(errors)
 
     def _catch_up(self) -> None:
         """Answers come in order, so all that is owed comes before the answer to *IDN?, or never."""
@@ -177,11 +202,16 @@ class SourceLine(Conversation):
             return
         if self.identity:
             self.send("*IDN?")
-        for answer in self.answers(time.monotonic() + drivers.INQUIRY_SECONDS):
+        for answer in self.answers(time.monotonic() + INQUIRY_SECONDS):
             self._owed = int(answer != self.identity) if self.identity else self._owed - 1
             if not self._owed:
                 return
         raise self._silent()
 
-    def _silent(self) -> SilenceError:
-        return SilenceError(f"{self.lines.name}: {self.lines.trouble or 'it does not answer'}")
+    def _silent(self) -> ReadingError:
+        return ReadingError(f"{self.lines.name}: {self.lines.trouble or 'it does not answer'}")
+
+
+def _refuse(errors: list[str]) -> None:
+    if errors:
+        raise RefusalError(f"it reports {'; '.join(errors)}")

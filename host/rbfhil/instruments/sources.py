@@ -157,8 +157,10 @@ class Source(
                 f"set is {self.set!r}, and must hold {{value}}, or a fixed number of decimals such "
                 "as {value:.2f} or {value:+07.2f}"
             )
-        header = self.set.partition(" ")[0].lstrip(":").upper()
-        if self.error_query and self.read.lstrip(":").upper() == f"{header}?":
+        # In SCPI, and where s=20 sets s, a setting's name asks for that setting.
+        name = re.split("[ =]", self.set)[0].lstrip(":").upper()
+        is_named = self.error_query or (re.search("[:=]", self.set) and not self.is_program)
+        if is_named and self.read and self.read.strip(":?").upper() == name:
             raise InputError(f"{self.read} gives its setpoint, and read must give what it measures")
 
     def _check_numbers(self) -> None:
