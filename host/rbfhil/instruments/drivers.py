@@ -67,7 +67,7 @@ class Printer(ExternalInstrument):
         self._lines.close()
 
 
-class Conversation:
+class ScpiLine:
     """Commands and queries on a line, in SCPI or the like."""
 
     def __init__(self, lines: Lines) -> None:
@@ -166,7 +166,7 @@ class Conversation:
 class ScpiMeter(ExternalInstrument):
     """Answers a query."""
 
-    def __init__(self, line: Conversation, query: str, interpreter: Interpreter) -> None:
+    def __init__(self, line: ScpiLine, query: str, interpreter: Interpreter) -> None:
         super().__init__(f"{query} on {line.lines.name}", interpreter)
         self.identity = line.identity
         self._line = line

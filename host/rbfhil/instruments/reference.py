@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbfhil.errors import InputError
-from rbfhil.instruments.drivers import Conversation, Printer, Program, ScpiMeter, SicsBalance
+from rbfhil.instruments.drivers import Printer, Program, ScpiLine, ScpiMeter, SicsBalance
 from rbfhil.instruments.framing import FRAMING, Framing
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.interpreter import Interpreter
@@ -79,7 +79,7 @@ def open_instrument(
     try:
         if reference.sics:
             return SicsBalance(lines, interpreter)
-        line = Conversation(lines)
+        line = ScpiLine(lines)
         line.greet()
         return ScpiMeter(line, reference.query or "READ?", interpreter)
     except BaseException:

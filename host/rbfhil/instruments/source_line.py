@@ -15,7 +15,7 @@ from rbfhil.instruments.drivers import (
     LONGEST_ERROR_QUEUE,
     NO_ERROR,
     UNIT_QUERIES,
-    Conversation,
+    ScpiLine,
 )
 from rbfhil.instruments.instrument import ANSWER_SECONDS
 from rbfhil.instruments.lines import Lines
@@ -38,7 +38,7 @@ class RefusalError(ReadingError):
     """The instrument itself reports an error, so the line is sound."""
 
 
-class SourceLine(Conversation):
+class SourceLine(ScpiLine):
     """It asks nothing while an answer is owed, so a late one is never taken for another's.
 
     One thread does all the talking. So turns are taken in order, and Ctrl-C cuts no text short.
