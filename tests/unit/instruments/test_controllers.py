@@ -390,3 +390,10 @@ def test_a_safe_program_is_apart_from_the_terminal_and_ends_whole_if_it_hangs(
     ((child, session),) = children
     assert session != os.getsid(0)
     assert ends_soon(child)
+
+
+def test_ctrl_c_waits_for_the_safe_programs(tmp_path):
+    script = "echo $1 >> log; kill -INT $PPID; sleep 0.05; echo done >> log"
+    with pytest.raises(KeyboardInterrupt), programmed(tmp_path, script):
+        pass
+    assert (tmp_path / "log").read_text().split() == ["vent", "done", "off", "done"]
