@@ -43,10 +43,14 @@ class ExternalInstrument(Instrument):
 
     paced = True
     """False for one that speaks by itself, and must be heard as fast as it does."""
+    keeps_problems = False
+    """True where a reading empties a source's error queue. A problem that came too late to be heard
+    is then heard the next time."""
 
     def __init__(self, where: str, interpreter: Interpreter) -> None:
         self.where, self.interpreter = where, interpreter
         self._reader: threading.Thread | None = None
+        self._unheard: deque[Reading] = deque()
 
     def prepare(self) -> None:
         """Called before each run of readings."""
@@ -63,7 +67,8 @@ class ExternalInstrument(Instrument):
     def listening(self) -> Iterator[Heard]:
         if self._reader:
             self._reader.join()  # The answer that it awaits would be taken for the next one.
-        readings: deque[Reading] = deque()
+        kept = (each for each in self._unheard if each.problem and self.keeps_problems)
+        readings = self._unheard = deque(kept)
         stop = threading.Event()
         self.prepare()
         self._reader = threading.Thread(target=self._read_until, args=[stop, readings], daemon=True)

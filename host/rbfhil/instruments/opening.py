@@ -72,6 +72,7 @@ def open_sources(
             instrument = _SourceReadings([by_name[name] for name in outputs])
         elif line := lines.get(_place(gauge)):
             instrument = ScpiMeter(line, gauge.query or "READ?", interpreter_for(gauge, expected))
+            instrument.keeps_problems = True
         else:
             instrument = open_instrument(gauge, expected, folder)
         yield OpenSources(tuple(opened), closing.enter_context(instrument))
@@ -141,6 +142,8 @@ def _make_safe(controller: Controller, warn: Callable[[str], None]) -> list[str]
 
 class _SourceReadings(ExternalInstrument):
     """The `read` of each output's source, as one instrument."""
+
+    keeps_problems = True
 
     def __init__(self, controllers: Sequence[ExternalController]) -> None:
         self._controllers = controllers

@@ -67,7 +67,7 @@ def first(instrument):
     with instrument.listening() as heard:
         while not (readings := heard()):
             time.sleep(0.002)
-    return readings[0]
+    return next((each for each in readings if each.problem), readings[0])
 
 
 def test_the_true_values_are_what_the_sources_measure(press, chamber):
@@ -78,11 +78,20 @@ def test_the_true_values_are_what_the_sources_measure(press, chamber):
         reading = first(opened.instrument)
         assert (reading.values, reading.resolution) == ((100.02, 100), (0.0001, 0.01))
         assert opened.instrument.identity == f"{press.identity}; {chamber.identity}"
-        press.errors.append('501,"Over pressure"')
-        assert "the source of p" in first(opened.instrument).problem
     assert press.is_safe
     assert chamber.is_safe
     assert press.received.count("OUTP 1") == 1
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_error_that_a_reading_took_after_the_point_is_not_lost(press, shared):
+    gauge = Reference(press.port, query="SENS:PRES?") if shared else None
+    with open_sources([press.source("p")], gauge, ["p"], UNITS) as opened:
+        with opened.instrument.listening():
+            press.errors.append('501,"Over pressure"')
+            while press.errors:
+                time.sleep(0.002)
+        assert "Over pressure" in first(opened.instrument).problem
 
 
 def test_a_gauge_gives_the_true_value_in_place_of_the_source(press):
