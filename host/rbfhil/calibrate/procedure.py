@@ -25,7 +25,7 @@ from rbfhil.deploy import make_live
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
 from rbfhil.instruments.reference import Reference
-from rbfhil.instruments.sources import Source
+from rbfhil.instruments.sources import Source, check_limits
 from rbfhil.link.device import Device
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Model
@@ -250,8 +250,9 @@ def _check_names(document: ProcedureDocument, units: Mapping[str, str], needed: 
             raise InputError(f"point {number} gives no {missing[0]}")
         if not point or not all(map(str.strip, point)):
             raise InputError(f"point {number} needs a name for each value, and at least one")
-    for name in commanded:
-        if name not in given:
-            raise InputError(f"a source sets {name!r}, and the points give only {listed(given)}")
-        if commanded.count(name) > 1:
-            raise InputError(f"two sources set {name}")
+    for source in document.sources:  # One with no `set` is only watched, and needs no value.
+        if source.set and source.sets not in given:
+            raise InputError(
+                f"a source sets {source.sets!r}, and the points give only {listed(given)}"
+            )
+    check_limits(document.sources, document.points)

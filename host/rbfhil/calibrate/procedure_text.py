@@ -29,9 +29,8 @@ _SOURCE = """\
 # set = "SOUR {{value}}"
 # read = "MEAS?"
 # safe = "OUTP OFF"
-# min = {low!r}
+# min = {low!r}  # No value beyond these two is ever sent.
 # max = {high!r}
-# within = {within:.2g}
 # soak = 60  # Seconds.
 """
 _GAUGE = """\
@@ -103,10 +102,7 @@ def _rest(document: ProcedureDocument) -> str:
     names = [name for point in document.points[:1] for name in point if name not in commanded]
     for index, name in enumerate(names):
         low, high = (pick(point[name] for point in document.points) for pick in (min, max))
-        within = (high - low) / 100 or 1.0
-        source = _SOURCE.format(
-            name=_value(name), port=3 + index, low=low, high=high, within=within
-        )
+        source = _SOURCE.format(name=_value(name), port=3 + index, low=low, high=high)
         parts.append(_SOURCES * (index == 0) + source)
     parts.append(_GAUGE.format(port=3 + len(names)) * (document.gauge is None))
     return "".join(f"\n{part}" for part in parts if part)

@@ -11,6 +11,7 @@ from msgspec import inspect
 
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike
+from rbfhil.instruments.sources import in_keys
 
 _MOST_BYTES = 1 << 20
 _TABLES = inspect.StructType, inspect.DataclassType
@@ -35,8 +36,8 @@ def read_toml(path: PathLike, schema: type[_Document], what: str) -> tuple[_Docu
             document = msgspec.convert(_with_lists(tree, shape, "$", shape), schema)
         except UnicodeDecodeError:
             raise InputError("it is not UTF-8 text. Save it as that") from None
-        except (ValueError, msgspec.DecodeError) as error:
-            raise InputError(str(error)) from error
+        except (InputError, ValueError, msgspec.DecodeError) as error:
+            raise InputError(in_keys(str(error))) from error
         except RecursionError:
             raise InputError("it is nested too deeply") from None
     return document, hashlib.sha256(data).hexdigest()
@@ -55,7 +56,9 @@ def _with_lists(value: Any, shape: inspect.Type, where: str, top: inspect.Type) 
     """One item may stand for a list of one. msgspec passes over a dataclass's unknown keys, so
     those of every table are refused here."""
     if isinstance(shape, inspect.UnionType):
-        shape = next((each for each in shape.types if isinstance(each, _TABLES)), shape)
+        kinds = [each for each in shape.types if not isinstance(each, inspect.NoneType)]
+        tables = (each for each in kinds if isinstance(each, _TABLES))
+        shape = kinds[0] if len(kinds) == 1 else next(tables, shape)
     if isinstance(shape, inspect.VarTupleType):
         items = enumerate(value if isinstance(value, list) else [value])
         return [_with_lists(item, shape.item_type, f"{where}[{i}]", top) for i, item in items]
