@@ -187,9 +187,9 @@ def read_laboratory(path: PathLike) -> tuple[Laboratory, str]:
     return laboratory, sha256
 
 
-def check_laboratory(laboratory: Laboratory) -> None:
+def check_laboratory(laboratory: Laboratory, name: str = "it") -> None:
     if not any(msgspec.to_builtins(laboratory).values()):
-        raise InputError("it is empty")
+        raise InputError(f"{name} is empty")
     for each in laboratory.references:
         if each.coverage_factor > _LARGEST_FACTOR:
             raise InputError(

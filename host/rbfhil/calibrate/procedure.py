@@ -158,7 +158,7 @@ def load_procedure(path: PathLike) -> Procedure:
         if isinstance(document.lab, str):
             laboratory, files[document.lab] = read_laboratory(folder / document.lab)
         elif (laboratory := document.lab) is not None:
-            check_laboratory(laboratory)
+            check_laboratory(laboratory, "[lab]")
         if document.gauge and not document.gauge.named:
             raise InputError("[gauge] needs a port, a visa or a command")
         _check_purpose(document, model)

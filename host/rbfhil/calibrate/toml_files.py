@@ -1,6 +1,7 @@
 """The one reader of the TOML files that users write: a laboratory's, and a procedure."""
 
 import hashlib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,7 +32,7 @@ def read_toml(path: PathLike, schema: type[_Document], what: str) -> tuple[_Docu
         if len(data) > _MOST_BYTES:
             raise InputError(f"it is larger than {_MOST_BYTES >> 20} MB")
         try:
-            tree = msgspec.toml.decode(data.decode("utf-8-sig"))
+            tree = msgspec.toml.decode(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
             shape = inspect.type_info(schema)
             document = msgspec.convert(_with_lists(tree, shape, "$", shape), schema)
         except UnicodeDecodeError:

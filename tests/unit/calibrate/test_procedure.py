@@ -98,6 +98,7 @@ MISTAKES = [
     (HEAD.replace("model.json", r"\u0000") + ONE_POINT, "null"),
     (HEAD + ONE_POINT + 'lab = "lab.toml"', "cannot read .*lab.toml"),
     (HEAD + ONE_POINT + "[[lab.reference]]\nname = 'G'\nuncertainty = 'fine'", "fine"),
+    (HEAD + ONE_POINT + "[lab]", "lab. is empty"),
     ('model = "model.json"\n' + ONE_POINT, "needs a tolerance"),
     ("tolerance = 1\n" + ONE_POINT, "needs a model"),
     (HEAD.replace("0.5", '"1%"') + ONE_POINT, ": tolerance 1%: percent of what"),
