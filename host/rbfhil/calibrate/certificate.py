@@ -276,12 +276,14 @@ class _OutputPart:
             "repeated points": result.repeatability,
         }
         seen = [f"{figure(s, unit, 2)} for {what}" for what, s in noises.items() if s is not None]
+        why = "the points were not approached from both sides"
+        if self._findings.family_units:
+            why = "only the scatter of the family's own points is allowed for"
         return {
             "Repeatability": f"a standard deviation of {', and '.join(seen)}"
             if seen
             else "not shown, and so not in the verdict: no point was repeated",
-            "Hysteresis": "not shown, and so not in the verdict: the points were not approached "
-            "from both sides"
+            "Hysteresis": f"not shown, and so not in the verdict: {why}"
             if result.hysteresis is None
             else f"about {figure(result.hysteresis, unit, 2)}, at its widest",
         }

@@ -259,6 +259,9 @@ def _with_its_range(run: Record, model: Model, points: Sequence[Point], terms: T
     outputs = dict(zip(model.outputs, np.transpose([p.reference for p in judged]), strict=True))
     led = {model.inputs[signal]: model.outputs[output] for output, signal in signals.items()}
     values: dict[Input | Output, Floats] = dict([*inputs.items(), *outputs.items()])
+    own = {without_unit(item.name, item.unit): item for item in values}
+    for stated in run.findings.range if run.family_units else ():  # Its points may enclose less.
+        values[own[without_unit(stated.name, stated.unit)]] = np.array([stated.low, stated.high])
     for items in (), [led.get(item, item) for item in inputs], inputs:
         ends = (
             f"{item.name}={values[item].min():.9g}:{values[item].max():.9g}"
