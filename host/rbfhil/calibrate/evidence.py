@@ -81,7 +81,7 @@ def _held_to_procedure(record: Record) -> Record:
     others = f", or near {len(unmet) - 1} more of its points" * (len(unmet) > 1)
     lack = inconclusive(
         f"Nothing was measured near point {unmet[0] + 1} of {terms.procedure.name} "
-        f"({wording.setting(Domain(record.found), wanted)}){others}."
+        f"({wording.setting(prescribed.domain, wanted)}){others}."
     )
     check = Check.of_all([lack, record.checks["fit"]])
     findings = replace(findings, procedure_lacks=tuple(unmet))

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import REACH, Domain
+from rbfhil.calibrate.family_fit import signal_of
 from rbfhil.calibrate.ranges import parse_ranges
 from rbfhil.calibrate.record import Point, Setpoint, Terms
 from rbfhil.data.names import folded, same_unit, split_unit
@@ -37,12 +38,10 @@ def name_among(name: str, units: Mapping[str, str]) -> str | None:
 def settings_of(model: Model) -> tuple[dict[str, str], list[str]]:
     """The names that a point may give, with their units, and those that it must. Where no input
     stands out as the signal, any may be left out that could be carrying the true value."""
-    if family := model.family:
-        allowed = needed = [item.name != family.signal for item in model.channels]
-    else:
-        domain, count = Domain(model), len(model.channels)
-        allowed = (~domain.carriers[:count]).tolist()
-        needed = (domain.conditions[:count] & domain.minor_channels).tolist()
+    signal = signal_of(model.family, model) if model.family else None
+    domain, count = Domain(model, signal), len(model.channels)
+    allowed = (~domain.carriers[:count]).tolist()
+    needed = (domain.conditions[:count] & (domain.minor_channels | (signal is not None))).tolist()
     units = {item.name: item.unit for item in model.outputs}
     names = [*units, *(item.name for item, i in zip(model.channels, needed, strict=True) if i)]
     others = {item.name: item.unit for item, i in zip(model.channels, allowed, strict=True) if i}
@@ -54,7 +53,8 @@ class PrescribedPoints:
     the model's outputs and then its channels."""
 
     def __init__(self, model: Model, terms: Terms) -> None:
-        self._domain = domain = Domain(model)
+        signal = signal_of(terms.family, model) if terms.family else None
+        self.domain = domain = Domain(model, signal)
         self._items: list[Input | Output] = [*model.outputs, *model.channels]
         self._outputs, count = len(model.outputs), len(self._items)
         points = terms.procedure.points if terms.procedure else ()
@@ -89,7 +89,7 @@ class PrescribedPoints:
     @cached_property
     def setpoints(self) -> tuple[Setpoint, ...]:
         """An input that a point does not give is where the model's curve has the point's values."""
-        domain, covered = self._domain, self._domain.covered
+        domain, covered = self.domain, self.domain.covered
         if not len(self._values):
             return ()
         outputs, given = np.split(self._values, [self._outputs], axis=1)

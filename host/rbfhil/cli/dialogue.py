@@ -93,8 +93,9 @@ class Dialogue:
         assert run.record.terms
         self._run, self._terms, self._console = run, run.record.terms, rig.console
         self._gauge = Gauge(rig, run.record)
-        self._domain, self._model = self._gauge.domain, self._gauge.domain.model
-        self._procedure, self._prescribed = procedure, PrescribedPoints(self._model, self._terms)
+        self._procedure, self._model = procedure, self._gauge.domain.model
+        self._prescribed = PrescribedPoints(self._model, self._terms)
+        self._domain = self._prescribed.domain
         self._applied: dict[str, float] = {}
         """The procedure's point that was taken last. Its values have soaked."""
 

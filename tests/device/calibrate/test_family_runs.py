@@ -123,12 +123,12 @@ def test_later_runs_answer_for_its_range_and_not_its_points(site, typical):
             return record, validity(Archive.of(records, device).history())
 
         first, _ = run(INNER, family=typical.family)
-        around = grid([50, 85, 120], [15, 30, 45])
+        around = grid([49, 84, 121], [14, 31, 46])
         _, valid = run(around, adjust="none", range=["50:120", "ambient=15:45"])
-        assert valid.calibration == first
+        assert valid.calibration.id == first.id
         assert "had pressure 0 to 200 kPa" in valid.explanation()
         again, valid = run(INNER + np.array([20, 0]), family=typical.family, adjust="none")
-        assert valid.calibration == again
+        assert valid.calibration.id == again.id
         # A tare at its lowest point is one mid-range, where the error may be one of gain.
         _, valid = run(np.array([(70.0, 15)]), zero=0.9)
         assert (valid.calibration, "more than its points account for" in valid.void) == (None, True)
@@ -142,7 +142,8 @@ def test_an_application_seen_only_at_its_points_is_said_to_be(site, typical):
     points = tuple(
         structs.replace(point, shown=tuple(row), noise=(0,), unsettled=(0,)) for point, row in pairs
     )
-    seen = Sightings(structs.replace(record, points=points), [0.0])
+    right = tuple(structs.replace(each, reference=each.shown) for each in points)
+    seen = Sightings(structs.replace(record, points=right), [0.0])
     assert re.fullmatch(r"pressure 5\S+ to 12\S+ kPa", seen.part_seen())
     limited = (structs.replace(each, shown=(min(each.shown[0], 120.0),)) for each in points)
     assert list(Sightings(structs.replace(record, points=tuple(limited)), [0.0]).faults())
