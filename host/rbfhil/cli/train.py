@@ -21,7 +21,7 @@ from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Model
 from rbfhil.model.training import TrainingRecord
-from rbfhil.report import Inspection, write_model_report
+from rbfhil.report import Inspection, family, write_model_report
 from rbfhil.report.training import notes_on, remarks, summary
 from rbfhil.train.recipe import CHOICES, ClassicRecipe, Recipe
 from rbfhil.train.sources import FromLogs
@@ -63,6 +63,7 @@ def _options_of(recipe: type[ClassicRecipe]) -> Callable[[Callable[..., Any]], C
     "--group",
     metavar="COLUMN",
     help="The column that tells runs or units apart. Each is held out whole, as each LOG is. "
+    "Units give the typical unit's curve, and their family. "
     "Default: a column named like a serial number, or with 'none' no column.",
 )
 @click.option("--test", type=FILE, help="A log that is only scored.")
@@ -143,7 +144,7 @@ def command(
         "directions": None if model.projection is None else len(model.projection),
         "cycles_by_core": {core: worst_cycles(model, core) for core in CORES},
         **model.training,
-        "notes": [*notes, *remarks(model, record)],
+        "notes": [*notes, *family.in_words(model, record), *remarks(model, record)],
     }
     written = [f"Wrote {path}" for path in (output, report_path) if path]
     emit(as_json, facts, [*notes, *summary(model, record), *written])

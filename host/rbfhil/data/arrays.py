@@ -58,6 +58,8 @@ def array_set(
         skipped=int((~used).sum()),
         groups=None if groups is None else group_numbers,
         group_names=tuple(group_names.tolist()),
+        groups_are_units=len(group_names) > 1,
+        groups_given=len(group_names) > 1,
         timeline=None if lags > 1 or horizon else lambda: _timeline(x, groups, used),
     )
 

@@ -39,6 +39,10 @@ def names_units(table: Table, column: Column) -> bool:
     return is_identifier(table, column) and bool(_OF_A_UNIT.fullmatch(_bare_name(column)))
 
 
+def names_runs(column: Column) -> bool:
+    return bool(_OF_A_RUN.fullmatch(_bare_name(column)))
+
+
 def grouping_column(table: Table, used: Sequence[Column] = ()) -> Column | None:
     """The identifier that groups the rows, if one repeats. A unit's wins over a run's."""
 

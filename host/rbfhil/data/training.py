@@ -16,6 +16,8 @@ from rbfhil.data.groups import (
     identified_groups,
     is_identifier,
     matched_columns,
+    names_runs,
+    names_units,
     refuse_other_units,
     rows_by_group,
 )
@@ -65,6 +67,10 @@ class TrainingSet:
     """The stages that were asked for, on inputs that are named as they are here."""
     missing: tuple[float | str, ...] = ()
     """The values that were taken to stand for no reading."""
+    groups_are_units: bool = False
+    """As against runs or files."""
+    groups_given: bool = False
+    """Whether the user named the groups."""
 
 
 class _Logs:
@@ -189,6 +195,7 @@ def training_set(
         notes.append(f"Skipped {count(unwindowed, 'row')} too near an end or a gap for a window.")
     kept = np.flatnonzero(np.bincount(groups[used]))
     grouped = len(kept) > 1 and (key is not None or group is None)
+    are_units = key is not None and (not names_runs(key) if group else names_units(logs.whole, key))
     if key and group is None:
         notes.append(
             f"Grouped the rows by {key.name!r}, which tells {len(kept):,} units or runs apart and "
@@ -211,6 +218,8 @@ def training_set(
         group_names=tuple(group_names[index] for index in kept) if grouped else (),
         timeline=None if is_series else lambda: timeline(list(sequences()), x, used),
         missing=logs.whole.missing,
+        groups_are_units=grouped and are_units,
+        groups_given=grouped and group is not None,
     )
 
 

@@ -1,6 +1,7 @@
 """The model file: JSON that a person can read and write."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -60,6 +61,11 @@ class ModelDocument(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unk
 
 
 def to_document(model: Model) -> ModelDocument:
+    """Without its family, which only its own file holds: a record has one in its terms."""
+    return _document(replace(model, family=None))
+
+
+def _document(model: Model) -> ModelDocument:
     fields = {
         name: value.tolist() if isinstance(value, np.ndarray) else value
         for name, value in vars(model).items()
@@ -120,14 +126,21 @@ def save_model(model: Model, path: PathLike, *, force: bool = False) -> None:
     It replaces an earlier model file, and any other kind of file only with `force`.
     """
     check_output(path, MODEL, force=force)
-    lines = []
-    for key, value in msgspec.to_builtins(to_document(model)).items():
-        if isinstance(value, list | tuple) and value and not isinstance(value[0], float):
-            text = "[\n    " + ",\n    ".join(map(_dump, value)) + "\n  ]"
+    write_atomically(path, _laid_out(msgspec.to_builtins(_document(model)), "\n") + "\n")
+
+
+def _laid_out(members: dict[str, Any], margin: str) -> str:
+    """A line for each key, and for each row of a table."""
+    lines, inner, row = [], margin + "  ", margin + "    "
+    for key, value in members.items():
+        if key == "family":
+            text = _laid_out(value, inner)
+        elif isinstance(value, list | tuple) and value and not isinstance(value[0], float):
+            text = f"[{row}{f',{row}'.join(map(_dump, value))}{inner}]"
         else:
             text = _dump(value)
-        lines.append(f'  "{key}": {text}')
-    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        lines.append(f'{inner}"{key}": {text}')
+    return "{" + ",".join(lines) + margin + "}"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,7 +4,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
+from rbfhil.arrays import figures, rms
+from rbfhil.fitting import tables
+from rbfhil.model.family import Family
 from rbfhil.model.model import Core, Model
 
 _Record = TypeVar("_Record", bound="HeldOut")
@@ -20,6 +24,7 @@ _WRITTEN_IF_ANY = (
     "holes_in_range",
     "seems_to_lag",
     "seems_to_wrap",
+    "no_family",
 )
 _WRITTEN_IF_SCORED = (
     "classes",
@@ -101,6 +106,33 @@ class PricedModel(msgspec.Struct):
     rmse: list[float]
 
 
+class FamilyFacts(msgspec.Struct):
+    """How the units of a log differ. Figures are in the output's unit."""
+
+    units: int
+    """Without those that are left out."""
+    signal: str
+    ways: list[float]
+    """For each that is clear: the RMS error that it gives a unit that is not calibrated."""
+    odd: list[str]
+    left_out: list[str] = []
+    """The units that cover too little of the range."""
+    lacks: str = ""
+    """Why the model does not hold the family, if it does not."""
+    typical_rmse: float | None = None
+    typical_max_error: float | None = None
+    """What to expect on readings of the typical unit."""
+
+    @classmethod
+    def of(cls, family: Family) -> "FamilyFacts":
+        slopes = np.abs(family.slopes(family.typical, tables.grid(family.knots))).clip(1e-30)
+        spreads = rms(np.array([each.scores for each in family.ordinary]))
+        ways = zip(family.ways[: family.clear_ways], spreads, strict=False)
+        sizes = np.array([spread * rms(way / slopes) for way, spread in ways])
+        odd = [each.name for each in family.members if each.odd]
+        return cls(len(family.members), family.signal, figures(sizes, 3), odd)
+
+
 class HeldOut(msgspec.Struct):
     """The error to expect, and what qualifies it. A list of figures has one for each output."""
 
@@ -145,6 +177,10 @@ class HeldOut(msgspec.Struct):
     budget: int | None = None
     cycles: int | None = None
     offers: list[PricedModel] = []
+    """With a family, their errors are those on the typical unit."""
+    family: FamilyFacts | None = None
+    no_family: str = ""
+    """Why the groups that the user named were pooled."""
 
     @classmethod
     def of(cls: type[_Record], model: Model) -> _Record | None:

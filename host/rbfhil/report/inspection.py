@@ -13,6 +13,7 @@ from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.scoring import set_score
 from rbfhil.model.training import HeldOut, SetScore
+from rbfhil.report.family import facts_of
 from rbfhil.report.neurons import coverage_of, neurons_of
 from rbfhil.report.region import share_in_range
 from rbfhil.report.residuals import Residuals
@@ -103,6 +104,7 @@ class Inspection:
             "outputs": [item.name for item in model.outputs],
             "centers": len(model.centers),
             "held_out": self.held_out,
+            "family": facts_of(model, self.held_out),
             "neurons": self.neurons,
             "dead": self.dead,
             "coverage": self.coverage,

@@ -12,7 +12,7 @@ from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import FEW_ROWS_ERR, MOST_INPUTS_SET, HeldOut, SetScore, TrainingRecord
-from rbfhil.report import scores
+from rbfhil.report import family, scores
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
@@ -27,7 +27,9 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
         widened = item.min < column.min() or item.max > column.max()
         if widened and model.lags == 1 and not item.period:
             ends = f"{item.min:.6g} to {item.max:.6g}"
-            yield f"The range of {item.name} is {ends}: a little past the rows, for the next ones."
+            why = "a little past the rows, for the next ones"
+            why = "with room for the units to come" if record.family else why
+            yield f"The range of {item.name} is {ends}: {why}."
     if model.needs_sample_period:
         rate = f"every {model.sample_period:g} s" if model.sample_period else "at the log's rate"
         yield f"Its filters count samples, so the firmware must give it one {rate}."
@@ -80,6 +82,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
         if test.within_range and test.within_range.rows and test.beyond_range:
             for part in test.within_range, test.beyond_range:
                 yield f"    {part.name}: {'; '.join(scores.errors_of(model, part))}"
+    yield from family.in_words(model, record)
     yield from remarks(model, record)
     yield from _costs(model, record)
 
@@ -223,4 +226,5 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
         for offer in record.offers
     ]
     stages = "With" if any(offer.stages for offer in record.offers) else ""
-    return Grid(["Cycles", "Stated RMSE", "Arithmetic", "Centers", stages, ""], rows)
+    error = "RMSE, typical unit" if record.family else "Stated RMSE"
+    return Grid(["Cycles", error, "Arithmetic", "Centers", stages, ""], rows)

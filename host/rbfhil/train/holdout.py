@@ -101,6 +101,13 @@ def by_group(dataset: Dataset, groups: Indices, ungrouped: Holdout) -> Holdout:
     return replace(ungrouped, folds=folds, scored=scored, description=description, grouped=True)
 
 
+def by_unit(units: Indices, scored: Mask) -> Holdout:
+    """Whole units, for a model that has room for them however far apart their readings lie."""
+    units = np.unique(units, return_inverse=True)[1]
+    description = f"each of {units.max() + 1} units whole, as a new one would be until calibrated"
+    return Holdout(units % _FOLDS, scored, units, description, grouped=True)
+
+
 def _in_blocks(dataset: Dataset) -> Holdout:
     """The longest blocks, which show drift best, that stay in the range of the other rows."""
     weight = dataset.sample_weight

@@ -25,7 +25,7 @@ _ROWS_OF_A_MEDIAN = 15  # That of fewer may be small by luck.
 
 
 def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: TrainingSet) -> None:
-    rows, errors = trained.path.feature_rows, trained.stated.errors
+    rows, errors = trained.scored_rows, trained.stated.errors
     weight, scored = rows.dataset.sample_weight, rows.holdout.scored
     for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
         own = scored & (rows.groups == group)  # Its rows within the range of the others.
@@ -39,7 +39,7 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
             record.no_better_than_the_mean = [model.classifies]
         return
     # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
-    record.too_few_places = rows.place_count < 2 * rows.inputs.shape[1] + 3
+    record.too_few_places = record.places < 2 * rows.inputs.shape[1] + 3
     record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
     median = np.median(np.abs(errors[scored]), axis=0)
     is_rounding = trained.stated.rmse < LEAST_NOISE * rows.target_scaler.spread
@@ -56,8 +56,9 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
 def _no_better_than_the_mean(
     record: HeldOut, model: Model, trained: Trained, data: TrainingSet
 ) -> Iterator[str]:
-    rows = trained.path.feature_rows
-    weight, targets = rows.dataset.sample_weight, data.targets[rows.kept]
+    rows = trained.scored_rows
+    weight = rows.dataset.sample_weight
+    targets = data.targets[rows.kept] if model.wraps else rows.targets
     for index, item in enumerate(model.outputs):
         target = targets[:, index]
         if item.period:
@@ -103,7 +104,7 @@ def _worse(
     test: SetScore, groups: Indices, model: Model, trained: Trained, record: HeldOut
 ) -> list[str]:
     """The targets whose error is clearly above the stated one, and by more than chance."""
-    rows = trained.path.feature_rows
+    rows = trained.scored_rows
     if test.accuracy is not None and record.accuracy is not None:
         sets = (test.accuracy, test.rows), (record.accuracy, rows.holdout.scored.sum())
         counts = [[round((1 - right) * count), round(right * count)] for right, count in sets]

@@ -20,6 +20,7 @@ from rbfhil.train.auto.outliers import Events, events_among, with_stray_readings
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
+from rbfhil.train.room import Room
 from rbfhil.train.rows import Rows
 
 _DOMAIN_POINTS = 480  # A multiple of four, so that a circle's sine and cosine both reach 1.
@@ -37,6 +38,8 @@ class SignalPath:
     ordered: bool = False
     """Whether the rows are taken for a log in time order, though no stage has state yet."""
     projection: Projection | None = None
+    room: Room | None = None
+    """If the rows are those of a typical unit: the wider range that other units need."""
 
     @classmethod
     def of(

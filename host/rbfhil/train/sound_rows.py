@@ -15,9 +15,11 @@ from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.auto.far_values import false_far_values
 from rbfhil.train.auto.glitches import Glitches, glitches, spikes
 from rbfhil.train.auto.outliers import beyond
+from rbfhil.train.family.learning import NoFamilyError
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.trained import Trained
+from rbfhil.train.typical import TypicalUnit, unsuited
 from rbfhil.train.unusable import without_rows, without_unusable_rows
 from rbfhil.train.warm_up import without_unsettled_starts
 
@@ -36,7 +38,8 @@ def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Traine
     found = glitches(trained.path) if log.has_filters else trained.glitches
     if found and log.drop(found):
         trained = log.fitted(recipe)
-    return replace(trained, facts=trained.facts | log.facts(trained))
+    trained = replace(trained, facts=trained.facts | log.facts(trained))
+    return log.typical.scored(trained) if log.typical else trained
 
 
 def is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
@@ -54,9 +57,13 @@ class SiftedLog:
         self._notes: list[str] = []
         self._far = self._off = self._unconfirmed = data.lines[:0]
         self._largest: Floats = np.zeros(data.targets.shape[1])
+        self.typical: TypicalUnit | None = None
+        self._no_family = ""
         self._drop_far_values()
         if is_steady_curve(data, recipe):
             self._drop_unusable_rows()
+        if not unsuited(data, recipe):
+            self._align_units(recipe)
         # Until its filters are found and warm, a sensor's lag after a step would pass for a knock.
         self.has_filters = bool(recipe.filters) or self._path.keeps_state
         if not self.has_filters:
@@ -86,6 +93,22 @@ class SiftedLog:
         data, notes = without_unusable_rows(self._path.data)
         if notes:
             self._path, self._notes = self._path_of(data), self._notes + notes
+
+    def _align_units(self, recipe: Recipe) -> None:
+        """Before any outlier is sought, as beside the others a whole unit may look like them."""
+        try:
+            self.typical = typical = TypicalUnit.of(self._path, recipe)
+        except NoFamilyError as why:
+            self._no_family = str(why) * self._path.data.groups_given
+            return
+        if len(beyond := typical.logged.lines[typical.beyond]):
+            self._notes.append(
+                f"Left out {count(len(beyond), 'row')} beyond the range over which most units were "
+                f"measured ({name_lines(beyond)})."
+            )
+        plain = self._path_of
+        self._path_of = lambda data: typical.with_room(plain(data))
+        self._path = self._path_of(typical.rows)
 
     def _drop_outliers(self) -> None:
         for _ in range(_PASSES):
@@ -138,7 +161,8 @@ class SiftedLog:
                 "agree, so they are fitted. Measure there again to rule out a disturbance."
             )
         kept = lines[:_MOST_LINES_KEPT].tolist()
-        return {"glitches": len(lines), "glitch_lines": kept, "left_out": notes}
+        found = {"glitches": len(lines), "glitch_lines": kept, "left_out": notes}
+        return found | {"no_family": self._no_family}
 
     def _leave_out(self, rows: Mask) -> None:
         data = self._path.data

@@ -12,6 +12,7 @@ from rbfhil.train.auto.region import TrustedRange
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.dataset import joint_loss
 from rbfhil.train.recipe import Recipe
+from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import StatedError
 from rbfhil.train.warm_up import samples_to_warm_up
@@ -30,6 +31,13 @@ class Trained:
     glitches: Glitches | None = None
     """Those that only the fit could show."""
     region: TrustedRange | None = None
+    unit_rows: Rows | None = None
+    """If the path's rows are those of a typical unit: the rows as the units gave them."""
+
+    @property
+    def scored_rows(self) -> Rows:
+        """Those that the stated error has an error for."""
+        return self.unit_rows or self.path.feature_rows
 
     @property
     def whole(self) -> Model:

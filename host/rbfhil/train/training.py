@@ -22,11 +22,11 @@ from rbfhil.train.columns import kept_like
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
-from rbfhil.train.rows import Rows
 from rbfhil.train.scores import add_held_out_scores, score_on
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.sound_rows import fit_sound_rows
 from rbfhil.train.trained import Trained
+from rbfhil.train.typical import unsuited
 
 
 def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Model:
@@ -43,9 +43,11 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
     with threadpool_limits(1):
         trained = _fitted(data, recipe)
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
-        record = _scored(trained.path.feature_rows, trained, trained.path.data)
+        record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
         add_held_out_scores(record, model, trained, trained.path.data)
+        if data.groups_given and not record.family:
+            record.no_family = record.no_family or unsuited(data, recipe)
         if test is not None:
             record.test = score_on(test, model, trained, record)
     return replace(model, training=record.as_dict())
@@ -102,17 +104,17 @@ def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:
     return list(dict.fromkeys(chains))
 
 
-def _scored(rows: Rows, trained: Trained, data: TrainingSet) -> TrainingRecord:
+def _scored(trained: Trained, data: TrainingSet) -> TrainingRecord:
     stated = trained.stated
     return TrainingRecord(
         rows=len(data.inputs),
         skipped=data.skipped,
         missing=list(data.missing),
-        places=rows.place_count,
+        places=trained.path.feature_rows.place_count,
         holdout=stated.holdout,
         rmse=figures(stated.rmse),
         max_error=figures(stated.largest),
-        baselines=held_out_baselines(rows),
+        baselines=held_out_baselines(trained.scored_rows),
         epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), MOST_EPOCHS_KEPT)]),
         **trained.facts,
     )

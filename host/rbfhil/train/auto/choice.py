@@ -90,7 +90,7 @@ def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
     rows = method.path.rows
     levels, width = len(input_levels(rows)), rows.dataset.width
     on_a_grid = rows.setpoints or levels > (0 if width <= MOST_INPUTS_FILLED else width / 2)
-    if on_a_grid or method.teacher.is_a_sum or rows.place_count < FEWEST_ROWS:
+    if on_a_grid or method.teacher.is_a_sum or rows.place_count < FEWEST_ROWS or method.path.room:
         return False
     drifts = rows.holdout.drifts(method.teacher.errors)
     if rows.dataset.classes or drifts or recipe.linear is False:

@@ -23,6 +23,7 @@ from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
 from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
+from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import Uncertainty
 
 _MISMATCH, _MISMATCH_OF_A_PLANE = 0.1, 0.7
@@ -33,6 +34,9 @@ _AS_TYPED = 0.001  # Of the range: about the last digit of a table.
 _CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
 _ALLOWANCE_FOR_SLOPES = 2.0  # In tolerances: what staying monotonic may cost before more centers.
 _MOST_SHARES = 3  # Outputs that each add room for the usual centers. A fourth doubles the time.
+_LEEWAY, _LEAST_LEEWAY = 0.25, 0.02
+"""How far the curve may bend from a straight line past the measured range: as a share of how far
+past it is, and of that range. Less would take centers to make a kink that no sensor has."""
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
 
 
@@ -78,6 +82,22 @@ class Distillation:
         if recipe.like:  # Its firmware may have no room for more.
             most = min(most, max(usual, len(recipe.like.centers)))
         return cls(answers, tolerance, of_plane, linear, usual, most, start)
+
+    def across_room(self, path: SignalPath, ends: Floats, linear: bool) -> "Distillation":
+        """With answers that keep the curve going over the rest of these ends of the features."""
+        assert path.room
+        answers, scaler = self.answers, path.rows.target_scaler
+        points = box_points(ends, POINTS * len(path.inputs))
+        past, values = path.room.beyond(path.chains, points)
+        points, values, past = points[past > 0], values[past > 0], past[past > 0]
+        leeway = _LEEWAY * past / scaler.spread + _LEAST_LEEWAY * answers.target_range
+        weight = self.tolerance * answers.count / max(len(points), 1) / leeway**2
+        answers = Dataset(
+            np.vstack([answers.inputs, path.as_taught(points)]),
+            np.vstack([answers.targets, scaler.apply(values[:, None])]),
+            np.r_[answers.sample_weight, weight.clip(max=1)],
+        )
+        return replace(self, answers=answers, linear=linear)
 
     def growth(
         self, limits: RoundingLimits, centers: int | None, rng: Generator

@@ -46,6 +46,11 @@ class Method:
         self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe, rng)
+        self._ends = self._layout.ends
+        if path.room:
+            both = np.vstack([self._ends, path.room.ends(path.chains)])
+            self._ends = np.array([both.min(axis=0), both.max(axis=0)])
+            self._free = self._free.across_room(path, self._ends, recipe.linear is not False)
         self._distillation = self._with_slopes_held(
             np.full(len(path.outputs), recipe.monotonic is not False)
         )
@@ -83,7 +88,14 @@ class Method:
 
     def _ranged(self, trained: Trained) -> Trained:
         """With its region and its end slopes, and the error anywhere in range."""
-        if self._layout.is_judged:
+        if self._layout.is_judged and (room := self.path.room):
+            # A region would flag other units, and no claim is made past the true values measured.
+            box = self._region
+            measured = room.beyond(self.path.chains, box.probes)[0] == 0
+            box = replace(box, probes=box.probes[measured], deviations=box.deviations[measured])
+            stated = self._uncertainty.throughout(trained.stated, trained.model, box)
+            trained = replace(trained, stated=stated)
+        elif self._layout.is_judged:
             region = self._region
             stated = self._uncertainty.throughout(trained.stated, trained.model, region)
             facts = trained.facts | region.facts()
@@ -98,13 +110,14 @@ class Method:
 
     @cached_property
     def _region(self) -> TrustedRange:
-        return self._layout.region(self._uncertainty.deviations, self._recipe.may_use("region"))
+        has_maps = self._recipe.may_use("region") and not self.path.room
+        return self._layout.region(self._uncertainty.deviations, has_maps)
 
     def _with_slopes_held(self, sought: Mask) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
         if not directions.any():
             return free
-        ends = rows.ends if self.path.projection else self.path.as_taught(self._layout.ends)
+        ends = rows.ends if self.path.projection else self.path.as_taught(self._ends)
         # Every Gaussian falls off on both sides, so a sum of them needs a slope to lean on.
         slopes = SlopeLimits.over(directions, ends, free.answers.inputs)
         return replace(free, slopes=slopes, linear=self._recipe.linear is not False)
@@ -135,7 +148,7 @@ class Method:
     def _trained(self, growth: list[StandardNetwork]) -> Trained:
         rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
         if not self.path.projection:
-            network = network.with_range(*self._layout.ends)
+            network = network.with_range(*self._ends)
         facts: dict[str, object] = {"monotonic": self._monotonic()}
         if rows.is_curve and max(len(network.inputs), len(network.outputs)) <= _MOST_PLOTTED:
             facts["uncertainty"] = self._bands(network)
@@ -149,10 +162,13 @@ class Method:
         rows, smoother = self._rows, self.teacher.smoother
         demanded = self.path.features_of(self._recipe.monotonic_inputs)
         # With more inputs the rows leave most of the range empty, and can't show what holds there.
-        sought = sought & (rows.is_curve and rows.dataset.width <= MOST_INPUTS_FILLED)
+        is_filled = rows.dataset.width <= MOST_INPUTS_FILLED or bool(self.path.room)
+        sought = sought & (rows.is_curve and is_filled)
         if not (smoother and (sought.any() or demanded.any())):
             return np.zeros(0, np.intp)
         overall, throughout = find_directions(self._uncertainty.predict, smoother.places)
+        if room := self.path.room:  # Past the rows, a condition's effect may well change its sign.
+            throughout = overall * (np.arange(rows.dataset.width) == room.signal)
         return np.where(demanded, overall, throughout * sought[:, None])
 
     def _monotonic(self) -> dict[str, dict[str, str]]:

@@ -94,6 +94,7 @@ def _spanning_decades(path: SignalPath) -> list[int]:
         if not chain.stages
         and path.sources.count(chain.input) == 1
         and path.features[:, index].min() > 0
+        and (not path.room or path.room.inputs[index].min > 0)
         and ratio_of_ends(column) >= _LOGARITHM_FROM
         and np.median(column) < _SKEWED * column.max()
     ]

@@ -1,0 +1,171 @@
+"""Training on several units: the curve that they share, and the error of one more, uncalibrated.
+
+Pooled, units whose offsets and gains differ flatten the curve and blur its bends. So each row is
+first moved to where the typical unit would have read it, and the default method fits those.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+from scipy.stats import rankdata
+
+from rbfhil.arrays import Floats, Indices, Mask, figures, rms
+from rbfhil.data import TrainingSet
+from rbfhil.data.blank import named_model
+from rbfhil.data.groups import rows_by_group
+from rbfhil.exact.prediction import predict
+from rbfhil.model import formula
+from rbfhil.model.family import MOST_CONDITIONS
+from rbfhil.model.model import Model
+from rbfhil.model.training import FamilyFacts
+from rbfhil.train.family.learning import Learned, NoFamilyError, UnitRows, learn_family
+from rbfhil.train.holdout import by_unit
+from rbfhil.train.recipe import Recipe
+from rbfhil.train.room import Room
+from rbfhil.train.rows import Rows
+from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.stated_error import StatedError
+from rbfhil.train.trained import Trained
+from rbfhil.train.unusable import without_rows
+
+_CARRIES = 0.5  # A rank correlation. A condition that is set apart from the target has none.
+
+
+def unsuited(data: TrainingSet, recipe: Recipe) -> str:
+    """Why groups of this kind have no typical unit, whatever their numbers. Or else nothing."""
+    stateful = any(each and each.keeps_state for each in (*data.chains, recipe.like))
+    reasons = {
+        "the groups are runs, and not units": not data.groups_are_units,
+        "a classic method pools the units": recipe.is_classic,
+        "a classifier has none": data.classifies,
+        "a time series has none": data.horizon or any(data.input_lags),
+        "a model with filters has none": stateful or recipe.filters,
+        "a model with several outputs has none": data.targets.shape[1] > 1,
+        f"a model with over {1 + MOST_CONDITIONS} inputs has none": (
+            data.inputs.shape[1] > 1 + MOST_CONDITIONS
+        ),
+    }
+    return next((reason for reason, applies in reasons.items() if applies), "")
+
+
+@dataclass(frozen=True, eq=False)
+class TypicalUnit:
+    logged: TrainingSet
+    """The rows as the units gave them."""
+    learned: Learned
+    room: Room
+    ordinary: Mask
+    """The rows of the units that make up the typical one."""
+
+    @classmethod
+    def of(cls, path: SignalPath, recipe: Recipe) -> "TypicalUnit":
+        """Raises `NoFamilyError` where the units are better pooled."""
+        data, output = path.data, path.outputs[0]
+        assert data.groups is not None
+        if output.period or any(item.period for item in path.inputs):
+            raise NoFamilyError("a model with an angle has none")
+        if len(path.chains) > len(path.inputs) or not all(c.has_inverse for c in path.chains):
+            raise NoFamilyError("a model with stages other than a logarithm has none")
+        signal = _signal(data, data.groups)
+        settings = np.column_stack([data.targets, np.delete(data.inputs, signal, axis=1)])
+        named = [(item.name, item.unit) for item in path.inputs]
+        axes = [(output.name, output.unit), *named[:signal], *named[signal + 1 :]]
+        present, units = np.unique(data.groups, return_inverse=True)
+        names = [data.group_names[each] for each in present]
+        learned = learn_family(
+            UnitRows(named[signal], axes, settings, data.inputs[:, signal], units, names)
+        )
+        kept = learned.kept
+        logged = [bool(chain.stages) for chain in path.chains]
+        room = Room.of(learned.family, path.inputs, logged, data.inputs[kept], units[kept])
+        if recipe.like and recipe.is_fixed:
+            room = _within_formats(room, recipe.like, data.inputs[kept])
+        return cls(data, learned, room, np.isin(units, units[kept]))
+
+    @property
+    def beyond(self) -> Mask:
+        """Those of them that lie outside the range that the units share."""
+        found = self.ordinary & ~self.learned.kept
+        found[self.learned.spikes] = False
+        return found
+
+    @property
+    def rows(self) -> TrainingSet:
+        """As one unit would have given them. Spikes stay, for the default method to judge."""
+        inputs = self.logged.inputs.copy()
+        inputs[:, self.room.signal] = self.learned.aligned
+        data = replace(self.logged, inputs=inputs, groups=None)
+        fitted = self.ordinary & ~self.beyond
+        # Taking an offset away may take a wild reading below zero, where it has no logarithm.
+        impossible = (self.learned.aligned <= 0) & (self.room.inputs[self.room.signal].min > 0)
+        return replace(without_rows(data, ~fitted | impossible), skipped=data.skipped)
+
+    def with_room(self, path: SignalPath) -> SignalPath:
+        """Counts are still whole on a device, though aligned ones are not."""
+        pairs = zip(path.inputs, self.room.inputs, strict=True)
+        inputs = tuple(structs.replace(item, whole=raw.whole) for item, raw in pairs)
+        return replace(path, inputs=inputs, room=self.room)
+
+    def scored(self, trained: Trained) -> Trained:
+        """With the family, and with the error of a new unit for the stated one."""
+        learned, model, typical = self.learned, trained.model, trained.stated
+        used = learned.kept | ~self.ordinary
+        data = without_rows(self.logged, ~used)
+        rows = Rows.of(named_model(data, None), data.inputs, data.targets, data.groups)
+        assert rows.groups is not None
+        ordinary, aligned = self.ordinary[used][rows.kept], learned.aligned[used][rows.kept]
+        # Without a unit, the mean of the others lies this much further from it.
+        apart = np.where(ordinary, rows.inputs[:, self.room.signal] - aligned, 0)
+        shift = np.outer(apart, np.arange(len(model.inputs)) == self.room.signal)
+        further = rows.inputs + shift / (len(learned.family.ordinary) - 1)
+        in_range = predict(model, rows.inputs).in_range
+        errors = formula.evaluate(model, further.clip(*model.input_range)) - rows.targets
+        rows = replace(rows, holdout=by_unit(rows.groups, in_range))
+        held_out = StatedError.of_held_out(errors, rows)
+        # The rows show the noise, and not how far off the curve is between them.
+        on_rows = formula.evaluate(model, rows.inputs - shift) - rows.targets
+        shown = rms(on_rows[ordinary], rows.dataset.sample_weight[ordinary])
+        rmse = np.sqrt(held_out.rmse**2 + (typical.rmse**2 - shown**2).clip(0))
+        unshown = (typical.largest - np.abs(on_rows[ordinary]).max(axis=0)).clip(0)
+        stated = replace(held_out, rmse=rmse, largest=held_out.largest + unshown)
+        facts = structs.replace(
+            FamilyFacts.of(learned.family),
+            left_out=list(learned.left_out),
+            lacks=learned.lacks,
+            typical_rmse=figures(typical.rmse)[0],
+            typical_max_error=figures(typical.largest)[0],
+        )
+        return replace(
+            trained,
+            model=replace(model, family=None if learned.lacks else learned.family),
+            stated=stated,
+            facts=trained.facts | {"family": facts},
+            unit_rows=rows,
+        )
+
+
+def _signal(data: TrainingSet, units: Indices) -> int:
+    """The input that carries the target within a unit."""
+    columns, found = np.column_stack([data.targets, data.inputs]), []
+    for rows in rows_by_group(units):
+        ranks = rankdata(columns[rows], axis=0) - (len(rows) + 1) / 2
+        ranks /= np.linalg.norm(ranks, axis=0).clip(1e-30)
+        found.append(ranks[:, 0] @ ranks[:, 1:])
+    strengths = np.abs(np.median(found, axis=0))
+    if strengths.max() < _CARRIES:
+        raise NoFamilyError(f"no input rises or falls with {data.output_names[0]} within a unit")
+    return int(strengths.argmax())
+
+
+def _within_formats(room: Room, like: Model, rows: Floats) -> Room:
+    """The formats that are kept were chosen for the other model's range, and may hold no more."""
+    inputs = (
+        structs.replace(
+            item,
+            min=max(item.min, min(other.min, float(column.min()))),
+            max=min(item.max, max(other.max, float(column.max()))),
+        )
+        for item, other, column in zip(room.inputs, like.inputs, rows.T, strict=True)
+    )
+    return replace(room, inputs=tuple(inputs))
