@@ -37,6 +37,8 @@ _MOST_SHARES = 3  # Outputs that each add room for the usual centers. A fourth d
 _LEEWAY, _LEAST_LEEWAY = 0.25, 0.02
 """How far the curve may bend from a straight line past the measured range: as a share of how far
 past it is, and of that range. Less would take centers to make a kink that no sensor has."""
+_SAME_END = 0.01  # Of the measured range. Further past it, a teacher's answers are guesses.
+_MISMATCH_OF_A_UNIT = 0.4  # Of a reading's error, to which it adds 8%.
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
 
 
@@ -83,21 +85,26 @@ class Distillation:
             most = min(most, max(usual, len(recipe.like.centers)))
         return cls(answers, tolerance, of_plane, linear, usual, most, start)
 
-    def across_room(self, path: SignalPath, ends: Floats, linear: bool) -> "Distillation":
-        """With answers that keep the curve going over the rest of these ends of the features."""
+    def across_room(self, path: SignalPath, ends: Floats, error: Floats) -> "Distillation":
+        """For a typical unit, whose curve must go on past its rows to these ends of the features.
+        `error` is the RMSE of its readings."""
         assert path.room
-        answers, scaler = self.answers, path.rows.target_scaler
+        scaler, asked = path.rows.target_scaler, path.rows.input_scaler.undo(self.answers.inputs)
+        reach = _SAME_END * np.ptp(path.targets)
+        answers = self.answers.take(path.room.beyond(path.chains, asked)[0] <= reach)
+        # The rows of many units pin it down far more closely than any one unit keeps to it.
+        tolerance = np.maximum(self.tolerance, (_MISMATCH_OF_A_UNIT * error / scaler.spread) ** 2)
         points = box_points(ends, POINTS * len(path.inputs))
         past, values = path.room.beyond(path.chains, points)
         points, values, past = points[past > 0], values[past > 0], past[past > 0]
         leeway = _LEEWAY * past / scaler.spread + _LEAST_LEEWAY * answers.target_range
-        weight = self.tolerance * answers.count / max(len(points), 1) / leeway**2
+        weight = tolerance * answers.count / max(len(points), 1) / leeway**2
         answers = Dataset(
             np.vstack([answers.inputs, path.as_taught(points)]),
             np.vstack([answers.targets, scaler.apply(values[:, None])]),
             np.r_[answers.sample_weight, weight.clip(max=1)],
         )
-        return replace(self, answers=answers, linear=linear)
+        return replace(self, answers=answers, tolerance=tolerance)
 
     def growth(
         self, limits: RoundingLimits, centers: int | None, rng: Generator

@@ -50,7 +50,10 @@ class Method:
         if path.room:
             both = np.vstack([self._ends, path.room.ends(path.chains)])
             self._ends = np.array([both.min(axis=0), both.max(axis=0)])
-            self._free = self._free.across_room(path, self._ends, recipe.linear is not False)
+            self._free = replace(
+                self._free.across_room(path, self._ends, self._rmse),
+                linear=recipe.linear is not False,
+            )
         self._distillation = self._with_slopes_held(
             np.full(len(path.outputs), recipe.monotonic is not False)
         )
@@ -129,7 +132,7 @@ class Method:
         share = max(_PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES / self._rows.place_count)
         affordable = share * (self._rmse / self._rows.target_scaler.spread) ** 2
         slopes = self._distillation.slopes
-        if not slopes:
+        if not slopes or self.path.room:  # A calibration needs a curve that never turns back.
             return held
         doubtful = slopes.directions.any(axis=1) & (mismatch(held[-1]) > affordable)
         if not doubtful.any():
