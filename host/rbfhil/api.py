@@ -10,6 +10,7 @@ from rbfhil.boards import emulate
 from rbfhil.calibrate import Record, Terms, calibrate, load_laboratory, load_record, roll_back
 from rbfhil.calibrate import updates as _updates
 from rbfhil.calibrate.keeping import Kept, push
+from rbfhil.calibrate.procedure import load_procedure
 from rbfhil.calibrate.pushes import push_factory
 from rbfhil.connect import ConnectedDevice as Device
 from rbfhil.connect import open_device
@@ -30,6 +31,7 @@ from rbfhil.model.file import save_model
 from rbfhil.model.model import Arithmetic as _Arithmetic
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
+from rbfhil.production.plan import Plan, plan
 from rbfhil.recording import Recording, record
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train
@@ -47,6 +49,7 @@ __all__ = [
     "LiveVerdict",
     "Model",
     "Output",
+    "Plan",
     "Prediction",
     "Pushed",
     "RbfhilError",
@@ -63,8 +66,10 @@ __all__ = [
     "fit",
     "load_laboratory",
     "load_model",
+    "load_procedure",
     "load_record",
     "open_device",
+    "plan",
     "predict",
     "push",
     "push_factory",
