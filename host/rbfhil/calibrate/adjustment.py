@@ -34,6 +34,7 @@ _LEAST_SLOPE = 1e-4
 # A range that is widened goes this share of its reach further, so that noise at the end of the
 # scale is not flagged as out of range.
 _SLACK = 0.025
+_MOST_SLIDE = 3.0  # The logarithm of a gain.
 _END_STEP = 1e-4  # Of the range: over which the slope at an end is taken.
 
 
@@ -135,12 +136,38 @@ def following(
     With filters, it also keeps its behavior in motion."""
     features = formula.features(start, inputs, starts=True)
     at_rest = features, targets - formula.followed(start, inputs), scales
+    if domain.spare_signal is not None:
+        start = _slid(start, domain.spare_signal, *at_rest)
     model = _fitted(domain, start, *at_rest, has_room)
     if not start.keeps_state:
         return model
     moving = moving_targets(domain, start, model, inputs, scales)
     features, targets, scales = map(np.vstack, zip(at_rest, moving, strict=True))
     return _fitted(domain, start, features, targets, scales, has_room)
+
+
+def _slid(start: Model, signal: int, features: Floats, targets: Floats, scales: Floats) -> Model:
+    """With the offset and the scale of the signal that bring the curve nearest to `targets`. A
+    unit's bends lie at other readings than the typical unit's, and no weights could move them."""
+    from scipy.optimize import least_squares  # Slow to load, and few models need it.
+
+    item, values = start.network_inputs[signal], features[:, signal]
+    middle, span = float(values.mean()), float(np.ptp(values))
+
+    def slid(by: Floats) -> Model:
+        gain, key = float(np.exp(by[0])), "features" if start.features else "inputs"
+        offset = middle + (item.offset - middle + float(by[1]) * span) / gain
+        items = list(getattr(start, key))
+        items[signal] = msgspec.structs.replace(
+            items[signal], offset=offset, scale=gain * item.scale
+        )
+        return replace(start, **{key: tuple(items)})
+
+    def misses(by: Floats) -> Floats:
+        return ((_network_outputs(slid(by), features) - targets) / scales).ravel()
+
+    best = least_squares(misses, np.zeros(2), bounds=([-_MOST_SLIDE, -np.inf], [_MOST_SLIDE, np.inf]))
+    return _with_fresh_steps(slid(best.x), start)
 
 
 def _fitted(

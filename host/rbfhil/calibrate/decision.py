@@ -133,8 +133,11 @@ def _widened(survey: Survey) -> Model:
     if survey.probes:
         inputs = np.vstack([inputs, survey.probes.inputs])
     model = adjustment.widened(domain, start, inputs)
-    if (curve := measurement.family_curve) and not measurement.terms.range:
-        model = adjustment.narrowed(domain, model, inputs, curve.signal)
+    curve, scope = measurement.family_curve, measurement.scope
+    is_whole = measurement.adjustment == "full" and scope is not None and not scope.limited
+    signal = curve.signal if curve else domain.spare_signal if is_whole else None
+    if signal is not None and not measurement.terms.range:
+        model = adjustment.narrowed(domain, model, inputs, signal)
     # Unclamped, the Gaussians may turn back just past the range.
     return start if adjustment.turns_back(domain, model) else model
 

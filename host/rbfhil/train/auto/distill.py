@@ -34,7 +34,7 @@ _AS_TYPED = 0.001  # Of the range: about the last digit of a table.
 _CLOSE_ENOUGH = 4e-10  # Standardized: 6 parts in a million of the range, finer than any reference.
 _ALLOWANCE_FOR_SLOPES = 2.0  # In tolerances: what staying monotonic may cost before more centers.
 _MOST_SHARES = 3  # Outputs that each add room for the usual centers. A fourth doubles the time.
-_LEEWAY, _LEAST_LEEWAY = 0.25, 0.02
+_LEEWAY, _LEAST_LEEWAY = 0.15, 0.005
 """How far the curve may bend from a straight line past the measured range: as a share of how far
 past it is, and of that range. Less would take centers to make a kink that no sensor has."""
 _SAME_END = 0.01  # Of the measured range. Further past it, a teacher's answers are guesses.
