@@ -156,12 +156,21 @@ def unit_section(history: History, bars: bool) -> Section:
     blocks: list[Block] = [Grid(header, rows)] if rows else []
     blocks += [f"{r.id} restored {r.source}." for r in records if r.verdict == "restored"]
     blocks += [f"{r.id}: {wording.kept_note(r)}" for r in records if r.keeping]
-    blocks += [f"{r.id}: {what}: {text}" for r in records for what, text in wording.basis(r)]
+    blocks += _bases(records)
     blocks += [f"Left out: {why}" for why in history.problems]
     if passed := [record for record in history.own_runs if record.passed]:
         blocks.append(_drift_chart(passed))
     name = history.name
     return Section(f"Unit {history.unique_id}" + f", {name}" * (name not in ("", "model")), blocks)
+
+
+def _bases(records: Sequence[Record]) -> list[str]:
+    """Each family and procedure once, with the numbers of its runs."""
+    runs: dict[tuple[str, str], list[str]] = {}
+    for number, record in enumerate(records, 1):
+        for basis in wording.basis(record):
+            runs.setdefault(basis, []).append(str(number))
+    return [f"{what} of no. {', '.join(each)}: {text}" for (what, text), each in runs.items()]
 
 
 def write_table(

@@ -29,10 +29,10 @@ def vouched_for(calibration: Record) -> tuple[Floats, Floats]:
     model = from_document(left)
     spread = Domain(model).covered
     readings, inside = steady(model, spread), np.ones(len(spread), bool)
-    for items, values in (model.outputs, readings), (model.channels, spread):
-        for item, column in zip(items, values.T, strict=False):
-            if ends := calibration.ends_beyond_points(item.name):
-                inside &= np.abs(column - np.mean(ends)) <= (1 + PLAY) * np.ptp(ends) / 2
+    names = [item.name for item in model.outputs] + [item.name for item in model.channels]
+    for name, column in zip(names, np.hstack([readings, spread]).T, strict=False):
+        if ends := calibration.ends_beyond_points(name):
+            inside &= np.abs(column - np.mean(ends)) <= (1 + PLAY) * np.ptp(ends) / 2
     return np.vstack([inputs, spread[inside]]), np.vstack([true, readings[inside]])
 
 

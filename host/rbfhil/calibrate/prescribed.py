@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import REACH, Domain
@@ -109,6 +108,8 @@ class PrescribedPoints:
         count = len(self._values)
         if not (count and points):
             return list(range(count))
+        from scipy.optimize import linear_sum_assignment  # Slow to load, and seldom needed.
+
         rows = np.array([each.reference + each.inputs for each in points])[:, : len(self._items)]
         is_near = self._apart(rows).max(axis=2) <= 1
         worth = is_near * np.arange(2 * count, count, -1)[:, None]

@@ -147,6 +147,7 @@ def load_procedure(path: PathLike) -> Procedure:
     """Read a TOML file and those that it names, and check all that needs no unit or instrument."""
     document, sha256 = read_toml(path, ProcedureDocument, "procedure")
     folder, model, files = Path(path).parent, None, {}
+    laboratory: Laboratory | None
     with unusable(path, "procedure"):
         if "\0" in document.model + (document.lab if isinstance(document.lab, str) else ""):
             raise InputError("a file's name has a null character in it")

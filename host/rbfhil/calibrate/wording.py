@@ -167,8 +167,8 @@ def basis(record: Record) -> Iterator[tuple[str, str]]:
     if mark:
         lacks = len(findings.procedure_lacks) if findings else 0
         state = f"NOT COMPLETED, with {lacks} of its points missing: " * bool(lacks)
-        state += "that of the run which measured, " * bool(record.keeping)
-        yield "Procedure", f"{state}{mark.name}, SHA-256 {mark.sha256}"
+        when = ", when the points were measured" * bool(record.keeping)
+        yield "Procedure", f"{state}{mark.name}, SHA-256 {mark.sha256}{when}"
 
 
 def stated_range(findings: Assessment) -> str:
@@ -291,7 +291,10 @@ def found_out_of_tolerance(record: Record) -> list[str]:
     if record.verdict == "failed" or record.keeping or not is_over:
         return []
     how = "was found" if is_out else "may have been"
-    return [f"The unit {how} OUT OF TOLERANCE. Review what it has measured since it last passed."]
+    advice = "Review what it has measured since it last passed."
+    if record.terms and record.terms.procedure and not record.stamp_as_found:
+        advice = "That is usual for a new one. If it has been in use, review what it has measured."
+    return [f"The unit {how} OUT OF TOLERANCE. {advice}"]
 
 
 def result_lines(record: Record) -> list[str]:

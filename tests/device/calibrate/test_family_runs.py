@@ -78,21 +78,18 @@ def test_a_pass_says_what_it_leans_on_and_is_kept_and_rolled_back(site, typical)
     assert (facts["verdict"], facts["family_units"]) == ("adjusted", 16)
     assert "0 to 200 kPa, ambient 0 to 60 °C, leaning on a family of 16 units" in page
     assert "Between and beyond them this unit was not measured" in page
-    assert "Family: 16 units" in site.run("history").output
+    assert "Family of no. 1: 16 units" in site.run("history").output
     first, records = site.live(), site.folder / "records"
     assert worst(first) < 1 < worst(typical)
 
     # Its range is wider than the family's, which then speaks for no more than it did.
     wider = typical.with_range(typical.input_range[0], typical.input_range[1] + [0, 20])
     with open_device(port=site.emulator.port) as device:
-        for model in replace(typical, weights=typical.weights * 1.02, family=None), wider:
-            kept = push(model, device, keep_calibration=True, records=records, force=True).record
-            assert (kept.verdict, kept.family_units) == ("kept", 16)
-            assert [(round(e.low), round(e.high)) for e in kept.findings.range] == [
-                (0, 200),
-                (0, 60),
-            ]
-            assert worst(device.live_model()) < 1
+        new = replace(wider, weights=typical.weights * 1.02, family=None)
+        kept = push(new, device, keep_calibration=True, records=records, force=True).record
+        assert (kept.verdict, kept.family_units) == ("kept", 16)
+        assert [(round(e.low), round(e.high)) for e in kept.findings.range] == [(0, 200), (0, 60)]
+        assert worst(device.live_model()) < 1
         roll_back(device, records=records, to=facts["id"])
         assert same_bits(device.live_model(), first)
         assert standing(Archive.of(records, device).history()).state == "in date"
