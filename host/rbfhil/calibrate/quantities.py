@@ -28,8 +28,8 @@ def refuse_other_product(procedure: ProcedureMark | None, model: Model) -> None:
 
 
 def quantities_of(model: Model) -> dict[str, tuple[str, ...]]:
-    sides = {"inputs": model.inputs, "outputs": model.outputs}
-    return {role: tuple(map(_quantity, items)) for role, items in sides.items()}
+    inputs, outputs = tuple(map(_quantity, model.inputs)), tuple(map(_quantity, model.outputs))
+    return {"inputs": inputs, "outputs": outputs}
 
 
 def _difference(wanted: dict[str, tuple[str, ...]], model: Model) -> tuple[str, str, str] | None:
