@@ -166,7 +166,9 @@ def _slid(start: Model, signal: int, features: Floats, targets: Floats, scales: 
     def misses(by: Floats) -> Floats:
         return ((_network_outputs(slid(by), features) - targets) / scales).ravel()
 
-    best = least_squares(misses, np.zeros(2), bounds=([-_MOST_SLIDE, -np.inf], [_MOST_SLIDE, np.inf]))
+    best = least_squares(
+        misses, np.zeros(2), bounds=([-_MOST_SLIDE, -np.inf], [_MOST_SLIDE, np.inf])
+    )
     return _with_fresh_steps(slid(best.x), start)
 
 

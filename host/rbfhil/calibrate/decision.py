@@ -30,6 +30,7 @@ _NEGLIGIBLE_SHARE = 0.01
 _OUTSIDE_LENIENCE = 3.0
 # And in a hole of its region, where it need only stay tame.
 _HOLE_LENIENCE = 10.0
+_FAR_OFF = 0.1  # Of a span. It is more than a unit drifts, so the model is another unit's.
 
 
 class _Change(NamedTuple):
@@ -133,13 +134,21 @@ def _widened(survey: Survey) -> Model:
     if survey.probes:
         inputs = np.vstack([inputs, survey.probes.inputs])
     model = adjustment.widened(domain, start, inputs)
-    curve, scope = measurement.family_curve, measurement.scope
-    is_whole = measurement.adjustment == "full" and scope is not None and not scope.limited
-    signal = curve.signal if curve else domain.spare_signal if is_whole else None
+    curve = measurement.family_curve
+    signal = curve.signal if curve else domain.spare_signal if _is_far_off(survey) else None
     if signal is not None and not measurement.terms.range:
         model = adjustment.narrowed(domain, model, inputs, signal)
     # Unclamped, the Gaussians may turn back just past the range.
     return start if adjustment.turns_back(domain, model) else model
+
+
+def _is_far_off(survey: Survey) -> bool:
+    """Whether the model as found says little of this unit beyond what is judged."""
+    measurement, scope = survey.measurement, survey.measurement.scope
+    if measurement.adjustment != "full" or not (scope and survey.probes) or scope.limited:
+        return False
+    errors = survey.probes.errors(measurement.found) / measurement.domain.spans
+    return bool(np.abs(errors).max() > _FAR_OFF)
 
 
 def _adjusted(survey: Survey, has_room: HasRoom) -> Model:

@@ -110,7 +110,8 @@ class Domain:
         """The signal, if its range goes well past the output's, as a typical unit's model has it
         for the sake of other units."""
         model, signal = self.model, self.signals.get(0)
-        is_plain = len(model.network_inputs) == len(model.inputs) and not model.keeps_state
+        names = [item.name for item in model.inputs]
+        is_plain = [each.input for each in model.features] in ([], names) and not model.keeps_state
         if signal is None or len(model.outputs) > 1 or not is_plain or model.region:
             return None
         ends = np.sort([steady(model, line[[0, -1]])[:, 0] for line in lines(model, signal)])

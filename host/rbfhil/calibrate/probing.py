@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate.domain import SAME_PLACE, steady
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
@@ -18,6 +18,7 @@ _STEEPEST = 8
 _MOST_EDGE_PROBES = 96
 _HULL_PROBES = 768
 _NEWTON_STEPS = 4
+_OWN_PROBES, _MOST_LINES, _MOST_ON_A_LINE = 1200, 81, 161
 
 Truth = Callable[[Floats], Floats]
 """The best estimate of the true outputs, for rows of raw inputs."""
@@ -40,7 +41,28 @@ def probes_over(scope: Scope, model: Model, truth: Truth, points: Floats) -> Flo
     if inside.all() or not inside.any():
         return inputs[excess <= ON_A_LIMIT]
     edges = _edges(scope, truth, inputs, excess)
-    return np.vstack([inputs[inside], edges[is_covered(model, edges)]])
+    probes = np.vstack([inputs[inside], edges[is_covered(model, edges)]])
+    if (signal := scope.domain.spare_signal) is None:
+        return probes
+    # The spread is over the readings of every unit, and few of them may be this one's.
+    own = _along_own_curve(scope, truth, probes, spread, signal)
+    return np.vstack([probes, own[scope.excess(truth(own)) <= 0]])
+
+
+def _along_own_curve(
+    scope: Scope, truth: Truth, probes: Floats, spread: Floats, signal: int
+) -> Floats:
+    """Lines along the signal, as far as the `probes` go, and closer where the truth is steep."""
+    starts = np.unique(np.where(np.arange(spread.shape[1]) == signal, 0, spread), axis=0)
+    starts = starts[spaced(len(starts), _MOST_LINES)]
+    shares = np.linspace(0, 1, min(_OWN_PROBES // len(starts), _MOST_ON_A_LINE))
+    lines = starts[:, None].repeat(len(shares), axis=1)
+    lines[..., signal] = probes[:, signal].min() + shares * np.ptp(probes[:, signal])
+    for line in lines:
+        true = truth(line)[:, 0].clip(scope.least[0], scope.most[0])
+        length = shares + np.abs(np.diff(true, prepend=true[0])).cumsum() / scope.domain.spans[0]
+        line[:, signal] = np.interp(shares * length[-1], length, line[:, signal])
+    return lines.reshape(-1, spread.shape[1])
 
 
 def grown(scope: Scope, margins: Floats) -> Scope:

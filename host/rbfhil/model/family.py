@@ -70,6 +70,8 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             raise InputError(f"each of a family's tables has {size} entries, and a scatter above 0")
         if any(len(member.scores) != len(self.ways) for member in self.members):
             raise InputError("each member of a family has a score for each of its ways")
+        if not 0 <= self.clear_ways <= len(self.ways):
+            raise InputError("a family's clear_ways is a number of its ways")
         if not 2 <= len(self.ordinary) <= len(self.members) <= MOST_MEMBERS:
             raise InputError(f"a family has 2 to {MOST_MEMBERS} members")
         numbers = np.concatenate([*every, *self.knots, *(each.scores for each in self.members)])

@@ -90,6 +90,10 @@ def from_document(document: ModelDocument) -> Model:
         if not document.weights:
             fields["weights"] = np.zeros((len(document.outputs), 0))
     model = Model(**fields)
+    if family := model.family:
+        others = [item.name for item in (*model.outputs, *model.inputs)]
+        if sorted(others) != sorted([family.signal, *(axis.name for axis in family.axes)]):
+            raise InputError("its family is of other columns than its inputs and its output")
     if _version(model) > document.version:
         novelty = "its family" if model.family else model.novelties
         raise InputError(f'with {novelty} it must say "version": {_version(model)}')

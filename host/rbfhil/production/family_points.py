@@ -141,7 +141,9 @@ class _Design:
         """For each candidate as the next point: nearly the largest uncertainty that is left."""
         left = self._posterior(chosen)[0]
         sites, candidates = np.split(left, [self._sites], axis=1)
-        gained = (candidates.T @ sites) ** 2 / ((candidates**2).sum(axis=0) + self._noises**2)[:, None]
+        gained = (candidates.T @ sites) ** 2 / ((candidates**2).sum(axis=0) + self._noises**2)[
+            :, None
+        ]
         variances = ((sites**2).sum(axis=0) - gained).clip(0)
         costs: Floats = np.mean(variances**4, axis=1) ** (1 / 8)
         costs[chosen] = np.inf

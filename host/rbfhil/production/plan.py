@@ -67,7 +67,9 @@ def plan(
     """
     if isinstance(model, Model):
         if path is not None:
-            raise InputError("a procedure names its model's file: save the model, and give its path")
+            raise InputError(
+                "a procedure names its model's file: save the model, and give its path"
+            )
         model_path = None
     else:
         model_path, model = model, load_model(model)
