@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -155,13 +156,15 @@ def _slid(start: Model, signal: int, features: Floats, targets: Floats, scales: 
     middle, span = float(values.mean()), float(np.ptp(values))
 
     def slid(by: Floats) -> Model:
-        gain, key = float(np.exp(by[0])), "features" if start.features else "inputs"
+        gain = float(np.exp(by[0]))
         offset = middle + (item.offset - middle + float(by[1]) * span) / gain
-        items = list(getattr(start, key))
+        items: list[Any] = list(start.features or start.inputs)
         items[signal] = msgspec.structs.replace(
             items[signal], offset=offset, scale=gain * item.scale
         )
-        return replace(start, **{key: tuple(items)})
+        if start.features:
+            return replace(start, features=tuple(items))
+        return replace(start, inputs=tuple(items))
 
     def misses(by: Floats) -> Floats:
         return ((_network_outputs(slid(by), features) - targets) / scales).ravel()

@@ -93,6 +93,11 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         return [member for member in self.members if not member.odd]
 
     @property
+    def spreads(self) -> Floats:
+        """The RMS of the ordinary members' scores, for each way."""
+        return np.asarray(np.sqrt(np.square([each.scores for each in self.ordinary]).mean(axis=0)))
+
+    @property
     def deviations(self) -> Floats:
         """(members, entries): each one's table, less the typical unit's."""
         scores = np.reshape([each.scores for each in self.members], (len(self.members), -1))

@@ -91,7 +91,7 @@ def from_document(document: ModelDocument) -> Model:
             fields["weights"] = np.zeros((len(document.outputs), 0))
     model = Model(**fields)
     if family := model.family:
-        others = [item.name for item in (*model.outputs, *model.inputs)]
+        others = model.target_names + [item.name for item in model.inputs]
         if sorted(others) != sorted([family.signal, *(axis.name for axis in family.axes)]):
             raise InputError("its family is of other columns than its inputs and its output")
     if _version(model) > document.version:

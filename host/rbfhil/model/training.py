@@ -126,8 +126,7 @@ class FamilyFacts(msgspec.Struct):
     @classmethod
     def of(cls, family: Family) -> "FamilyFacts":
         slopes = np.abs(family.slopes(family.typical, tables.grid(family.knots))).clip(1e-30)
-        spreads = rms(np.array([each.scores for each in family.ordinary]))
-        ways = zip(family.ways[: family.clear_ways], spreads, strict=False)
+        ways = zip(family.ways[: family.clear_ways], family.spreads, strict=False)
         sizes = np.array([spread * rms(way / slopes) for way, spread in ways])
         odd = [each.name for each in family.members if each.odd]
         return cls(len(family.members), family.signal, figures(sizes, 3), odd)

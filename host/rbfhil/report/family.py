@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rbfhil.arrays import Floats, rms
+from rbfhil.arrays import Floats
 from rbfhil.data.table import count
 from rbfhil.model.family import Axis, Family
 from rbfhil.model.model import Model
@@ -82,11 +82,11 @@ def _members_chart(family: Family) -> Chart:
         for axis, axes in enumerate(panels):
             settings = _sweep(family, axis)
             for member, deviation in zip(family.members, family.deviations, strict=True):
-                (line,) = axes.plot(settings[:, axis], _errors(family, deviation, settings))
-                line.set(color=DATA, linewidth=0.8)
+                along, errors = settings[:, axis], _errors(family, deviation, settings)
+                (line,) = axes.plot(along, errors, color=DATA, linewidth=0.8)
                 if member.odd:
                     line.set(color=ALERT, linewidth=1.2, zorder=3)
-                    end = line.get_xydata()[-1]
+                    end = along[-1], errors[-1]
                     axes.annotate(member.name, end, color=ALERT, ha="right", va="bottom")
             axes.axhline(0, color=MODEL)
             _set_axis(axes, family.axes[axis])
@@ -99,7 +99,7 @@ def _members_chart(family: Family) -> Chart:
 
 def _ways_chart(family: Family) -> Chart:
     output, ways = family.axes[0], family.ways[: min(family.clear_ways, _MOST_WAYS_DRAWN)]
-    spreads = rms(np.array([each.scores for each in family.ordinary]))
+    spreads = family.spreads
 
     def draw(panels: Sequence[Axes]) -> None:
         for number, (axes, way, spread) in enumerate(zip(panels, ways, spreads, strict=False), 1):
@@ -109,7 +109,8 @@ def _ways_chart(family: Family) -> Chart:
             _set_axis(axes, output)
             axes.set_ylabel(axis_label(f"way {number}", output.unit))
         if family.axes[1:]:
-            panels[0].legend()
+            title, lines = family.axes[1].name, panels[0].get_lines()
+            panels[0].figure.legend(handles=lines, title=title, loc="outside upper center", ncols=3)
 
     caption = "The ways in which the units differ: the error from one standard deviation of each."
     return Chart(caption, draw, len(ways), columns=3, row_inches=2.4)
@@ -125,7 +126,7 @@ def _at_conditions(family: Family) -> Iterator[tuple[str, str, Floats]]:
     for level, color in zip(levels, (MODEL, DATA, ALERT), strict=True):
         settings = _sweep(family, 0)
         settings[:, 1] = level
-        yield f"{condition.name} = {figure(level, condition.unit, 3)}", color, settings
+        yield figure(level, condition.unit, 3), color, settings
 
 
 def _sweep(family: Family, axis: int) -> Floats:

@@ -30,6 +30,9 @@ from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_rows
 
 _CARRIES = 0.5  # A rank correlation. A condition that is set apart from the target has none.
+_WAS_SET = 0.1
+"""If the ends of the units' signals differ by less than this share of what their targets' do, the
+input is what was applied, and the target is the units' answer."""
 
 
 def unsuited(data: TrainingSet, recipe: Recipe) -> str:
@@ -147,15 +150,21 @@ class TypicalUnit:
 
 def _signal(data: TrainingSet, units: Indices) -> int:
     """The input that carries the target within a unit."""
-    columns, found = np.column_stack([data.targets, data.inputs]), []
+    columns, found, ends = np.column_stack([data.targets, data.inputs]), [], []
     for rows in rows_by_group(units):
         ranks = rankdata(columns[rows], axis=0) - (len(rows) + 1) / 2
         ranks /= np.linalg.norm(ranks, axis=0).clip(1e-30)
+        ends.append([columns[rows].min(axis=0), columns[rows].max(axis=0)])
         found.append(ranks[:, 0] @ ranks[:, 1:])
     strengths = np.abs(np.median(found, axis=0))
     if strengths.max() < _CARRIES:
         raise NoFamilyError(f"no input rises or falls with {data.output_names[0]} within a unit")
-    return int(strengths.argmax())
+    signal = int(strengths.argmax())
+    pair = [0, 1 + signal]
+    spreads = np.std(ends, axis=0).max(axis=0)[pair] / np.ptp(columns[:, pair], axis=0)
+    if spreads[1] < _WAS_SET * spreads[0]:  # The mean at each input is then the typical curve.
+        raise NoFamilyError(f"the units were all set to the same {data.input_names[signal]}")
+    return signal
 
 
 def _within_formats(room: Room, like: Model, rows: Floats) -> Room:

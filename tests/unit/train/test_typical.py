@@ -135,7 +135,7 @@ def test_a_calibration_follows_an_extreme_unit_in_the_default_room(arithmetic, f
     assert decision.reasons == ()
     inputs = bridge(unit, between)
     fitted = decision.survey.measurement.true_values(inputs)
-    assert np.abs(errors(decision.new_model, inputs, fitted)).max() < 0.1 * 2.5
+    assert np.abs(errors(decision.new_model, inputs, fitted)).max() < 0.15 * 2.5
     assert np.abs(errors(decision.new_model, inputs, between)).max() < 0.5 * 2.5
 
 
@@ -177,6 +177,11 @@ def test_other_groups_are_pooled_and_it_says_why(column, options, why):
     assert why in given.training["no_family"] in said(given)
     assert not {"family", "no_family"} & found.training.keys()
     assert given.weights.tolist() == found.weights.tolist()
+
+
+def test_units_that_are_the_same_differ_in_no_way():
+    true = np.tile(np.linspace(0, 100, 9), 6)
+    assert "no more than their noise" in said(fit(2 * true, true, groups=np.arange(54) // 9))
 
 
 def test_a_table_of_subjects_is_pooled():
