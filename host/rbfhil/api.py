@@ -31,6 +31,8 @@ from rbfhil.model.file import save_model
 from rbfhil.model.model import Arithmetic as _Arithmetic
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
+from rbfhil.production.lot import Lot
+from rbfhil.production.station import station
 from rbfhil.recording import Recording, record
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train
@@ -46,6 +48,7 @@ __all__ = [
     "Kept",
     "Learning",
     "LiveVerdict",
+    "Lot",
     "Model",
     "Output",
     "Prediction",
@@ -74,6 +77,7 @@ __all__ = [
     "record",
     "roll_back",
     "save_model",
+    "station",
     "train",
     "verify",
     "verify_live",

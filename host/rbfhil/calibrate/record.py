@@ -126,6 +126,8 @@ class Point(msgspec.Struct, frozen=True, omit_defaults=True):
     """The standard deviation of the unit's single readings."""
     shown: tuple[float, ...] = ()
     """The mean of the application's own readings, if it offers them."""
+    step: int | None = None
+    """Which of the procedure's points a station had applied, from 0."""
 
 
 class Dropped(msgspec.Struct, frozen=True):

@@ -151,6 +151,13 @@ class Visit:
         self.abandon(record)
         return run
 
+    def measure_on(self, record: Record, terms: Terms, identity: str, **fields: Any) -> Run:
+        """`resume`, for further points, which another person or instrument may take."""
+        assert record.terms
+        identity = _joined(record.identity, identity)
+        merged = self.checked_terms(_merged(record.terms, terms), identity)
+        return self.resume(record, merged, identity=identity, **fields)
+
     def abandon(self, record: Record) -> None:
         if record.verdict == "unfinished":
             Run(replace(record, phase="measuring"), self.device, self.archive).abandon()
@@ -271,6 +278,27 @@ def asks_the_same(earlier: Record, terms: Terms) -> bool:
         value == then[name] or (name in TEXTS and (not value or value in then[name].split("; ")))
         for name, value in today.items()
     )
+
+
+def has_recent_points(record: Record) -> bool:
+    return all(point.time and is_recent(point.time) for point in record.points)
+
+
+def _merged(earlier: Terms, terms: Terms) -> Terms:
+    """Whoever and whatever took the earlier points stays on the certificate."""
+    names = "operator", "instrument", "notes", "conditions"
+    texts = {name: _joined(getattr(earlier, name), getattr(terms, name)) for name in names}
+    used = earlier.laboratory.references if earlier.laboratory else ()
+    listed = {(e.name, e.serial) for e in terms.laboratory.references} if terms.laboratory else ()
+    if lost := [each.label for each in used if (each.name, each.serial) not in listed]:
+        raise InputError(
+            f"its points were taken with {lost[0]}. Resume it with the --lab file that lists that"
+        )
+    return replace(terms, **texts)
+
+
+def _joined(first: str, second: str) -> str:
+    return "; ".join(dict.fromkeys(filter(None, f"{first}; {second}".split("; "))))
 
 
 def _quantities(model: ModelDocument | Model) -> list[list[tuple[str, str]]]:

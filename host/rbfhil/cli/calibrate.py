@@ -1,4 +1,3 @@
-import getpass
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields, replace
@@ -16,17 +15,20 @@ from rbfhil.calibrate.procedure import Procedure, load_procedure
 from rbfhil.calibrate.record import Adjustment, Point, Record, Terms, now
 from rbfhil.calibrate.run import Confirm, Run
 from rbfhil.calibrate.simulation import give_factory_model
+from rbfhil.calibrate.taking import check_sensors
 from rbfhil.calibrate.validity import would_void
 from rbfhil.calibrate.visit import FRESH, Visit, asks_the_same, model_to_calibrate
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.data_options import ReadOptions, data_options
 from rbfhil.cli.device_options import DeviceChoice, device_options
-from rbfhil.cli.dialogue import Dialogue, check_sensors, open_run
+from rbfhil.cli.dialogue import Dialogue, open_run
 from rbfhil.cli.measuring import Rig
 from rbfhil.cli.options import (
     FILE,
-    Decorator,
     json_option,
+    login_name,
+    readable,
+    text_option,
     name_option,
     records_option,
     simulate_option,
@@ -59,15 +61,6 @@ class _Measuring:
     simulate: float | None
 
 
-def _readable(text: str) -> str:
-    """Without the stray bytes that another encoding leaves, which JSON can't hold."""
-    return text.encode(errors="replace").decode()
-
-
-def _text_option(name: str, metavar: str, help_text: str) -> Decorator:
-    return click.option(name, type=_readable, metavar=metavar, default="", help=help_text)
-
-
 @click.command()
 @device_options
 @name_option
@@ -97,16 +90,16 @@ def _text_option(name: str, metavar: str, help_text: str) -> Decorator:
     is_flag=True,
     help="Accept a correction above a fifth of the output's range.",
 )
-@_text_option("--rerate", "REASON", "Why less is now asked of the unit than in earlier runs.")
+@text_option("--rerate", "REASON", "Why less is now asked of the unit than in earlier runs.")
 @records_option
 @yes_option
 @click.option("--lab", type=FILE, metavar="FILE.toml", help="The laboratory and its references.")
-@_text_option("--serial", "TEXT", "The unit's asset number. Default: the one last given.")
-@_text_option("--customer", "NAME", "For the certificate.")
-@_text_option("--conditions", "TEXT", "Such as the room's temperature and humidity.")
-@click.option("--operator", type=_readable, metavar="NAME", help="Default: your login name.")
-@_text_option("--instrument", "NAME", "The reference. With --lab, which of its references.")
-@_text_option("--notes", "TEXT", "For the certificate.")
+@text_option("--serial", "TEXT", "The unit's asset number. Default: the one last given.")
+@text_option("--customer", "NAME", "For the certificate.")
+@text_option("--conditions", "TEXT", "Such as the room's temperature and humidity.")
+@click.option("--operator", type=readable, metavar="NAME", help="Default: your login name.")
+@text_option("--instrument", "NAME", "The reference. With --lab, which of its references.")
+@text_option("--notes", "TEXT", "For the certificate.")
 @click.option(
     "--settle",
     type=click.FloatRange(0.01, 600),
@@ -147,7 +140,7 @@ def command(
     procedure = None if procedure_path is None else load_procedure(procedure_path)
     terms = Terms(
         procedure.terms.tolerance if procedure and not tolerance else _specification(tolerance),
-        operator=_login_name() if operator is None else operator,
+        operator=login_name() if operator is None else operator,
         laboratory=None if lab is None else load_laboratory(lab),
         **options,
     )
@@ -193,7 +186,7 @@ def _specification(texts: tuple[str, ...]) -> float | tuple[str, ...]:
     with suppress(InputError):
         if len(texts) == 1 and not texts[0].strip("+-0123456789.,eE "):
             return parse_number(texts[0])
-    return tuple(map(_readable, texts))
+    return tuple(map(readable, texts))
 
 
 def _as_prescribed(measuring: _Measuring, procedure: Procedure) -> _Measuring:
@@ -210,12 +203,6 @@ def _as_prescribed(measuring: _Measuring, procedure: Procedure) -> _Measuring:
         lag=procedure.agreed("--lag", measuring.lag, document.lag),
         reference=gauge or reference,
     )
-
-
-def _login_name() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return ""
 
 
 class _Confirmation:
@@ -266,7 +253,7 @@ def _from_table(visit: Visit, table: Table, terms: Terms, confirm: Confirm) -> R
             say(f"Took the {count(len(points), 'row')} of this unit.")
         return points
 
-    return visit.calibrate(points_for, terms, confirm, _readable(table.source))
+    return visit.calibrate(points_for, terms, confirm, readable(table.source))
 
 
 def _rig(
@@ -297,7 +284,7 @@ def _converse(
         return is_fresh and not (earlier.source or lacks_recheck) and asks_the_same(earlier, terms)
 
     say(f"Unit {visit.device.info.unique_id}, {visit.device.where}")
-    identity = _readable(rig.instrument.identity) if rig.instrument else ""
+    identity = readable(rig.instrument.identity) if rig.instrument else ""
     if identity:
         say(f"Reference: {identity}")
     try:

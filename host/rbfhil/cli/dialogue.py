@@ -14,7 +14,7 @@ from rbfhil.calibrate.procedure import Procedure
 from rbfhil.calibrate.record import Point, Record, Setpoint, Terms, now
 from rbfhil.calibrate.run import Run
 from rbfhil.calibrate.setpoints import next_setpoint
-from rbfhil.calibrate.visit import FRESH, Visit
+from rbfhil.calibrate.visit import FRESH, Visit, has_recent_points
 from rbfhil.calibrate.wording import moment, readings, result_lines, setting, signed
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.measuring import Gauge, Rig
@@ -33,16 +33,6 @@ _ADVICE = {
 _USUALLY_ENOUGH = 8
 
 
-def check_sensors(device: Device, model: Model) -> None:
-    """Refuse a unit whose points can only come from a file."""
-    sensors = len(device.sense()) if device.can_sense else 0
-    if sensors != len(model.channels):
-        raise InputError(
-            f"the model has {len(model.channels)} inputs to measure, and the unit's firmware "
-            f"reads {sensors} sensors. Give the points with --points FILE"
-        )
-
-
 def open_run(
     visit: Visit, console: Console, terms: Terms, identity: str, recheck: Literal["last", "all"]
 ) -> Run:
@@ -50,42 +40,19 @@ def open_run(
     # Refuse what is wrong before any question.
     visit.checked_terms(replace(terms, laboratory=None))
     earlier = visit.unfinished()
-    if earlier and earlier.terms and not earlier.source and all(map(_is_usable, earlier.points)):
+    if earlier and earlier.terms and not earlier.source and has_recent_points(earlier):
         say(
             f"This unit has an {earlier.verdict} run with {count(len(earlier.points), 'point')}, "
             f"begun {moment(earlier.started)} by {earlier.terms.operator}."
         )
         if console.agree("Resume it?", default=now() - earlier.measured < FRESH):
-            identity = _joined(earlier.identity, identity)
-            merged = visit.checked_terms(_merged(earlier.terms, terms), identity)
-            return visit.resume(earlier, merged, identity=identity, recheck=recheck)
+            return visit.measure_on(earlier, terms, identity, recheck=recheck)
         visit.abandon(earlier)
     if not (terms.instrument or identity or (terms.laboratory and terms.laboratory.references)):
         named = console.ask("Reference instrument (for the certificate):")
         terms = replace(terms, instrument=named)
     terms = visit.checked_terms(terms, identity)
     return visit.begin_calibration(terms, identity=identity, recheck=recheck)
-
-
-def _is_usable(point: Point) -> bool:
-    return point.time is not None and is_recent(point.time)
-
-
-def _merged(earlier: Terms, terms: Terms) -> Terms:
-    """Whoever and whatever took the earlier points stays on the certificate."""
-    names = "operator", "instrument", "notes", "conditions"
-    texts = {name: _joined(getattr(earlier, name), getattr(terms, name)) for name in names}
-    used = earlier.laboratory.references if earlier.laboratory else ()
-    listed = {(e.name, e.serial) for e in terms.laboratory.references} if terms.laboratory else ()
-    if lost := [each.label for each in used if (each.name, each.serial) not in listed]:
-        raise InputError(
-            f"its points were taken with {lost[0]}. Resume it with the --lab file that lists that"
-        )
-    return replace(terms, **texts)
-
-
-def _joined(first: str, second: str) -> str:
-    return "; ".join(dict.fromkeys(filter(None, f"{first}; {second}".split("; "))))
 
 
 class Dialogue:

@@ -27,6 +27,7 @@ COMMANDS = {
     "push": "Verify a model on a device, make it live and store it.",
     "pull": "Read a device's live model.",
     "calibrate": "Correct one unit against a reference instrument.",
+    "station": "Calibrate or log a fixture of units, unattended.",
     "history": "List a unit's calibrations and plot its drift.",
     "rollback": "Restore a unit's earlier model.",
     "decode": "Print a traffic log as messages.",

@@ -1,6 +1,8 @@
 """Arguments and options that several commands share."""
 
+import getpass
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from inspect import signature
 from pathlib import Path
@@ -50,6 +52,21 @@ records_option = click.option(
     help="The folder of records and certificates, with a folder in it for each unit.",
 )
 yes_option = click.option("--yes", is_flag=True, help="Store the model without asking.")
+
+
+def readable(text: str) -> str:
+    """Without the stray bytes that another encoding leaves, which JSON can't hold."""
+    return text.encode(errors="replace").decode()
+
+
+def text_option(name: str, metavar: str, help_text: str) -> Decorator:
+    return click.option(name, type=readable, metavar=metavar, default="", help=help_text)
+
+
+def login_name() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return ""
 
 
 def simulate_option(sensor: str) -> Decorator:

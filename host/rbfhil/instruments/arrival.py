@@ -1,5 +1,7 @@
 """When a source has arrived at its value, and has soaked. It has no clock and reads nothing."""
 
+import math
+
 from rbfhil.instruments.sources import Source, SourceError
 
 
@@ -30,6 +32,10 @@ class Arrival:
     @property
     def soaked(self) -> bool:
         return self.arrived and not self.soak_left
+
+    def count_as_soaked(self) -> None:
+        """For a source that keeps its value from the last point. A reading can still undo that."""
+        self._since = -math.inf
 
     def add(self, time: float, reading: float | None = None) -> bool:
         """Whether it has soaked by now. A source with no `read` is given only the time."""

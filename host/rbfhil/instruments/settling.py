@@ -7,7 +7,6 @@ its last digit, a rate that leaves little even at the slowest T that is allowed 
 Readings that keep moving a little, as a bath's do, settle by staying in a narrow band for T.
 """
 
-import time
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -17,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.instruments.clock import Clock
 from rbfhil.instruments.instrument import Instrument
 from rbfhil.instruments.readings import Reading, ReadingError
 
@@ -42,6 +42,20 @@ _READINGS_PER_ESTIMATE = 10
 # How long to wait for a swing to die, and for an approach: a step of 10,000 tolerances takes 11.
 _PATIENCE_WINDOWS = 60
 _PATIENCE_LAGS = 15
+# With no tolerance to go by, this many standard deviations of the noise stand in for one. Then
+# about one is left of the approach at worst. Fewer would never end on a reading that wanders.
+_NOISE_DEVIATIONS = 6.0
+# For a sensor with no noise: these shares of the way that it has come, and of its value.
+_SHARE_OF_TRAVEL, _SHARE_OF_VALUE = 1e-3, 1e-4
+
+
+class UnsettledError(ReadingError):
+    """The wait has been given up."""
+
+    is_the_reference = False
+    """Whether the unit is not to blame."""
+    is_noisy = False
+    """Whether the unit's single readings scatter by more than the tolerance."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +107,19 @@ class Settling:
     @property
     def latest(self) -> Floats | None:
         return self._rows[-1] if self._rows else None
+
+    def own_tolerance(self) -> Floats:
+        """What the readings themselves suggest, from their noise about a line through the later
+        half of them. An approach that is under way has far more left than its bend adds to that."""
+        assert self._rows
+        rows = np.array(self._rows)
+        least = np.maximum(_SHARE_OF_TRAVEL * np.ptp(rows, axis=0), _SHARE_OF_VALUE * abs(rows[-1]))
+        if len(rows) < _LEAST_READINGS:
+            return least
+        later = rows[len(rows) // 2 :]
+        line = np.vander(np.subtract(self._times[-len(later) :], self._times[-1]), 2)
+        noise = (later - line @ np.linalg.lstsq(line, later)[0]).std(axis=0)
+        return np.asarray(np.maximum(_NOISE_DEVIATIONS * noise, least))
 
     def estimate(self, tolerance: Floats) -> Average | None:
         """None until a whole window has been seen."""
@@ -261,12 +288,13 @@ class PointWatch:
         seconds: float = SETTLE_SECONDS,
         lag: float | None = None,
     ) -> None:
-        self.status = "taking the first readings"
+        self.status, self.seconds = "taking the first readings", seconds
         self._outputs = outputs
         self._tolerance = tolerance
         self._sensors = Settling(seconds, lag)
         self._reference = Settling(seconds, lag) if with_reference else None
         self._stable_since: float | None = None
+        self._reference_settled_at = -np.inf
 
     def add_sensors(self, time: float, sensors: Floats) -> None:
         if not np.isfinite(sensors).all():
@@ -285,13 +313,11 @@ class PointWatch:
 
     def result(self, now: float) -> Settled | None:
         """The point, or None with the reason in `status`. Times count from the start."""
-        seconds = self._sensors.seconds
+        seconds = self.seconds
         patience = max(_PATIENCE_WINDOWS * seconds, _PATIENCE_LAGS * self._sensors.lag)
         if (latest := self._sensors.latest) is None:
             return None
-        outputs, slopes = self._linearize(latest)
-        tolerance = self._tolerance(outputs)
-        inputs, unit = self._unit(slopes, tolerance)
+        tolerance, inputs, unit = self._estimate_unit(latest)
         reference = self._reference.estimate(tolerance) if self._reference else None
         reasons = [] if unit and unit.settled else [_describe("the unit", unit)]
         if self._reference:
@@ -302,13 +328,28 @@ class PointWatch:
                 reasons.append("the reference says that it is not stable")
             elif not (reference and reference.settled):
                 reasons.append(_describe("the reference", reference))
+            else:
+                self._reference_settled_at = now
         if unit and not reasons:
             return Settled(inputs, unit, reference, now)
         self.status = ", and ".join(reasons)
         # However short the window, a slow instrument needs time for its first readings.
         if now > patience and unit and (reference or not self._reference):
-            raise ReadingError(f"the readings did not settle in {now:.3g} seconds: {self.status}")
+            error = UnsettledError(
+                f"the readings did not settle in {now:.3g} seconds: {self.status}"
+            )
+            # A reference that is only unsettled for a moment did not keep the unit waiting.
+            is_long = now - self._reference_settled_at > patience / _PATIENCE_LAGS
+            error.is_the_reference = bool(reference and (unit.settled or is_long))
+            error.is_noisy = len(unit.scatter) == len(tolerance) and any(unit.scatter > tolerance)
+            raise error
         return None
+
+    def _estimate_unit(self, latest: Floats) -> tuple[Floats, Floats, Average | None]:
+        """The outputs' tolerance, the mean of each sensor, and the unit's average."""
+        outputs, slopes = self._linearize(latest)
+        tolerance = self._tolerance(outputs)
+        return tolerance, *self._unit(slopes, tolerance)
 
     def _linearize(self, sensors: Floats) -> tuple[Floats, Floats]:
         """The outputs, and their slopes with a row for each sensor."""
@@ -342,6 +383,25 @@ class PointWatch:
         )
 
 
+class RawWatch(PointWatch):
+    """For a unit with no model and no tolerance. Its average is in the sensors' own units."""
+
+    def __init__(self, sensors: Floats, reference: Floats, seconds: float, lag: float | None):
+        """`sensors` and `reference` are the least that the tolerance of each may be."""
+        super().__init__(lambda rows: rows, lambda _: reference, True, seconds, lag)
+        self._least = sensors
+
+    def _estimate_unit(self, latest: Floats) -> tuple[Floats, Floats, Average | None]:
+        own = np.maximum(self._sensors.own_tolerance(), self._least)
+        unit = self._sensors.estimate(np.maximum(own, np.finfo(np.float32).tiny))
+        tolerance = self._tolerance(latest)
+        if self._reference and self._reference.latest is not None:
+            tolerance = np.maximum(tolerance, self._reference.own_tolerance())
+        if unit is None:
+            return tolerance, np.empty(0), None
+        return tolerance, unit.mean, replace(unit, settled=all(unit.bound <= _LEFT_SHARE * own))
+
+
 def _describe(who: str, estimate: Average | None) -> str:
     def listed(values: Floats) -> str:
         return ", ".join(f"{float(f'{value:.2g}'):g}" for value in values)
@@ -362,6 +422,7 @@ def settle(
     seconds: float = SETTLE_SECONDS,
     lag: float | None = None,
     show: Callable[[str], None] = lambda _: None,
+    clock: Clock | None = None,
 ) -> Settled:
     """Read the unit's sensors and the reference until both have settled.
 
@@ -369,18 +430,29 @@ def settle(
     one row of outputs. `show` is told what is left, once in each window of `seconds`.
     """
     watch = PointWatch(outputs, tolerance, instrument is not None, seconds, lag)
+    return wait_for(watch, sense, instrument, show, clock or Clock())
+
+
+def wait_for(
+    watch: PointWatch,
+    sense: Callable[[], Floats],
+    instrument: Instrument | None,
+    show: Callable[[str], None],
+    clock: Clock,
+) -> Settled:
+    """Give readings to `watch` until it has its point."""
     with instrument.listening() if instrument else nullcontext(list) as heard:
-        started = shown = time.monotonic()
+        started = shown = clock.now()
         while True:
             for _ in range(_READINGS_PER_ESTIMATE):
-                time.sleep(seconds / _READINGS_PER_WINDOW)
+                clock.sleep(watch.seconds / _READINGS_PER_WINDOW)
                 sensors = sense()
-                watch.add_sensors(time.monotonic() - started, sensors)
+                watch.add_sensors(clock.now() - started, sensors)
                 for reading in heard():
                     watch.add_reference(replace(reading, time=reading.time - started))
-            now = time.monotonic()
+            now = clock.now()
             if point := watch.result(now - started):
                 return point
-            if now - shown >= max(seconds, 1):
+            if now - shown >= max(watch.seconds, 1):
                 shown = now
                 show(f"{now - started:.0f} s: {watch.status}")

@@ -12,7 +12,7 @@ from rbfhil.errors import DeviceError, InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.link.batches import to_bytes, to_words
 from rbfhil.link.channel import Channel
-from rbfhil.link.errors import ConnectionLostError
+from rbfhil.link.errors import ConnectionLostError, OtherUnitError
 from rbfhil.link.info import DeviceInfo, TooBigError, read_identity
 from rbfhil.link.unit import About, LiveStatus, read_about, read_status
 from rbfhil.model.contract import Contract
@@ -62,7 +62,7 @@ class Conversation:
         found = self._identify()
         if found.unique_id != self.info.unique_id:
             self.channel.disconnect()
-            raise DeviceError(
+            raise OtherUnitError(
                 f"{self.channel.port.name} now leads to unit {found.unique_id}, "
                 f"and this run began on {self.info.unique_id}"
             )

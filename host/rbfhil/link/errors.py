@@ -12,6 +12,10 @@ class ConnectionLostError(LinkError):
     """The device answers, but no longer knows this connection. The staged model is gone."""
 
 
+class OtherUnitError(DeviceError):
+    """The port leads to another unit than it did."""
+
+
 _REFUSALS: dict[int, tuple[type[RbfhilError], str]] = {
     Refusal.MALFORMED: (DeviceError, "it found the request malformed"),
     Refusal.UNSUPPORTED: (InputError, "its firmware does not offer that"),

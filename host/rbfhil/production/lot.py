@@ -16,6 +16,7 @@ Cause = Literal[
     "noisy",
     "not settled",
     "stuck",
+    "stopped",
     "out of tolerance",
     "too little evidence",
     "arithmetic",
@@ -80,6 +81,9 @@ class Lot:
     seconds: float
     """How long this command took, by the bench's clock."""
     operator: str = ""
+    simulated: bool = False
+    stopped: str = ""
+    """Why it ended before every slot had its turn, if it did."""
 
     @property
     def passes(self) -> int:

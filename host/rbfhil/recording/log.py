@@ -32,15 +32,15 @@ class Log:
         force: bool,
     ) -> None:
         signals = _TIME, *sensors, *targets
-        self.columns = tuple(map(_heading, signals))
-        _refuse_repeats([signal.name for signal in signals])
-        _refuse_repeats(self.columns)
+        self.columns = tuple(map(heading, signals))
+        refuse_repeats([signal.name for signal in signals])
+        refuse_repeats(self.columns)
         self.samples = self.dropped = self.gaps = self.paired = 0
         self.seconds = 0.0
         self._path, self._force = path, force
         self._sensors, self._targets = sensors, targets
         self._head = "".join(_comment(f"{key}: {text}") for key, text in about.items() if text)
-        self._head += _header(self.columns)
+        self._head += header_line(self.columns)
         self._file: GrowingFile | None = None
         self._synced = time.monotonic()
 
@@ -75,13 +75,13 @@ class Log:
         return f"{gap}{','.join(cells)}\n"
 
 
-def _refuse_repeats(names: Sequence[str]) -> None:
+def refuse_repeats(names: Sequence[str]) -> None:
     names = list(map(folded, names))
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"two columns would be named {twice!r}. --target names the reference")
 
 
-def _heading(signal: Signal) -> str:
+def heading(signal: Signal) -> str:
     """With the unit once. A name that came from a log's heading may have it already."""
     stated = split_unit(signal.name)[1]
     if not signal.unit or (stated and same_unit(stated, signal.unit)):
@@ -91,7 +91,7 @@ def _heading(signal: Signal) -> str:
     return usual if split_unit(usual) == (name, signal.unit) else f"{name} [{signal.unit}]"
 
 
-def _header(columns: Sequence[str]) -> str:
+def header_line(columns: Sequence[str]) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     text = io.StringIO()
     names = (" ".join(name.split()) for name in columns)

@@ -89,7 +89,7 @@ def record(
             stack.enter_context(bench.sweeping())
             columns, about["reference"] = [Signal("pressure", "kPa")], bench.identity
         if reference:
-            columns = columns or _readings_of(device)
+            columns = columns or readings_of(device)
             units = [column.unit for column in columns] or None
             instrument = stack.enter_context(open_instrument(reference, units))
             heard = stack.enter_context(instrument.listening())
@@ -152,7 +152,7 @@ def _kept(log: Log, path: PathLike) -> str:
     return f"{path} holds the {log.samples:,} samples so far" if log.samples else "No log was made"
 
 
-def _readings_of(device: Device) -> list[Signal]:
+def readings_of(device: Device) -> list[Signal]:
     """What the unit is meant to read, which is what a reference beside it measures."""
     if device.signals and device.signals.readings:
         return list(device.signals.readings)

@@ -127,7 +127,7 @@ def test_a_unit_that_goes_away_ends_the_run_with_its_points_saved(site, monkeypa
         raise DeviceError("no answer")
 
     site.run("calibrate", *QUICK, input="Gauge\n\n0\nquit\n")
-    monkeypatch.setattr("rbfhil.cli.measuring.settle", unplugged)
+    monkeypatch.setattr("rbfhil.calibrate.taking.settle", unplugged)
     result = site.run("calibrate", *QUICK, input="y\n\n")
     assert result.exit_code == 3
     assert "run the same command again" in result.stderr
@@ -283,7 +283,7 @@ def test_single_readings_count_once_the_sensors_have_settled(
         return Settled(mean, unit, None, 0)
 
     monkeypatch.setattr("rbfhil.cli.calibrate.check_sensors", lambda *_: None)
-    monkeypatch.setattr("rbfhil.cli.measuring.settle", eight_readings)
+    monkeypatch.setattr("rbfhil.calibrate.taking.settle", eight_readings)
     monkeypatch.setattr(Device, "sense", disturbed)
     Hands(monkeypatch, lambda: None, "0", "done", "n")
     with open_device(port=site.emulator.port) as device:

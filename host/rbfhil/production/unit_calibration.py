@@ -1,0 +1,239 @@
+"""One slot's calibration. The station stands in for the technician, and the run does the rest."""
+
+from collections.abc import Iterator
+from dataclasses import replace as replace_fields
+from datetime import datetime
+
+import numpy as np
+from msgspec.structs import replace
+
+from rbfhil.arrays import Floats
+from rbfhil.calibrate import evidence, wording
+from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.procedure import Procedure
+from rbfhil.calibrate.record import CheckName, Point, Recheck, Record, Terms
+from rbfhil.calibrate.run import Run
+from rbfhil.calibrate.taking import PointTaker, Taken, check_sensors
+from rbfhil.calibrate.validity import would_void
+from rbfhil.calibrate.visit import Visit, has_recent_points
+from rbfhil.data.table import count
+from rbfhil.errors import InputError
+from rbfhil.files import PathLike
+from rbfhil.instruments.settling import SETTLE_SECONDS
+from rbfhil.production.conductor import Seat
+from rbfhil.production.lot import Cause
+from rbfhil.production.slot import DropOutError, Slot
+
+# A sensor is stuck if it makes less than the first share of a move, which is more than the second
+# share of its travel over all points. No spread of gains or of temperature effects comes near that.
+_STUCK_SHARE, _CLEAR_MOVE = 0.1, 0.25
+_CAUSES: dict[CheckName, Cause] = {
+    "fit": "out of tolerance",
+    "device": "arithmetic",
+    "storage": "storage",
+    "application": "application",
+    "as left": "as left",
+}
+
+
+class UnitCalibration:
+    """Call `check`, then `work` in the slot's own thread, and then `close`."""
+
+    def __init__(self, slot: Slot, procedure: Procedure, terms: Terms, records: PathLike) -> None:
+        assert slot.device
+        self._slot, self._device, self._procedure = slot, slot.device, procedure
+        self._terms, self._records = replace(terms, serial=slot.result.serial), records
+        self._visit = Visit(slot.device, records, self, self._show_progress)
+        self._seat: Seat
+        self._run: Run | None = None
+        self._is_ready = False
+
+    def check(self, since: datetime) -> bool:
+        """All that needs no source. Says whether there is work to do, which there is not for a unit
+        that has had a verdict `since` and is still as that left it."""
+        visit, device = self._visit, self._device
+        with self._slot.alone(checking=True), visit.telling():
+            if not ((open_run := visit.history.open_run) and self._is_ours(open_run)):
+                # Only this procedure's points can be applied again, so no technician is offered.
+                Visit(device, self._records, closed=self._say_closed).take_up(lambda _: False)
+            if record := self._verdict_since(since):
+                self._end(record, earlier=True)
+                return False
+            if self._procedure.prepare(device):
+                self._slot.say("It held no model, and was given the procedure's")
+            # A second visit: the first must not take the model of an open run for that as found.
+            probe = Visit(device, self._records)
+            check_sensors(device, probe.found)
+            terms = probe.checked_terms(replace(self._terms, laboratory=None))
+            self._slot.result = replace_fields(self._slot.result, serial=terms.serial)
+            if not evidence.limits(device, probe.found)[0](probe.found):
+                raise InputError("it has no room to take an adjusted model")
+            self._slot.say(f"Unit {device.info.unique_id} is ready")
+            return True
+        return False
+
+    def work(self, seat: Seat) -> None:
+        self._seat = seat
+        with self._slot.alone(), self._visit.telling(), self._device.holding():
+            self._run = self._visit.take_up(self._is_ours)
+            if self._run is None:
+                self._run = run = self._open_run()
+                self._measure(run)
+                self._slot.say("Deciding", lasting=False)
+                with seat.computing():
+                    assessed = run.assess()
+                run.decide(assessed, self._confirm)
+            self._is_ready = True
+            self._slot.say("Checked", lasting=False)
+
+    def close(self) -> None:
+        """It needs no device and no source. Charts can't be drawn in several threads at once."""
+        if self._run and self._is_ready:
+            with self._slot.alone(), self._visit.telling():
+                self._end(self._run.close())
+        elif self._run:
+            path = self._visit.archive.record_path(self._run.record.id)
+            self._slot.result = replace_fields(self._slot.result, record_path=path)
+
+    def apply(self, record: Record, index: int) -> None:
+        self._slot.say(f"Waiting for point {index + 1} again, to see its own reading", False)
+        self._seat.apply(record.points[index].step)
+
+    def measure_as_left(self, record: Record) -> Iterator[Recheck]:
+        """At whichever point is applied, which is the last unless a check has needed another."""
+        if not record.rechecks:
+            step = self._seat.apply(None)
+            taken, point = self._take(self._taker(record), step, "As left")
+            yield taken.recheck([each.step for each in record.points].index(step), point)
+
+    def _is_ours(self, record: Record) -> bool:
+        """Whether a station took its points by this very procedure, and recently."""
+        mark = record.terms and record.terms.procedure
+        return bool(
+            record.kind == "calibration"
+            and mark
+            and replace(mark, name=self._procedure.mark.name) == self._procedure.mark
+            and all(point.step is not None for point in record.points)
+            and has_recent_points(record)
+        )
+
+    def _verdict_since(self, since: datetime) -> Record | None:
+        history, device = self._visit.history, self._device
+        last = next(reversed(history.records), None)
+        if not (last and last.finished and last.finished >= since and self._is_ours(last)):
+            return None
+        has_stamp = device.keeps_stamps and not last.unstamped
+        if history.mismatch(device) or (has_stamp and device.status().stamp != last.stamp_as_left):
+            self._slot.say(f"It is not as run {last.id} left it, so it is measured anew")
+            return None
+        return last
+
+    def _open_run(self) -> Run:
+        visit, identity = self._visit, self._seat.identity
+        if earlier := visit.unfinished():
+            points = f"the {count(len(earlier.points), 'point')} of run {earlier.id}"
+            if earlier.verdict == "unfinished" and self._is_ours(earlier):
+                self._slot.say(f"Going on from {points}, begun {wording.moment(earlier.started)}")
+                return visit.measure_on(earlier, self._terms, identity, recheck="last")
+            if earlier.verdict == "unfinished":
+                self._slot.say(f"Leaving out {points}: too old, or not of this procedure's station")
+        last = next(reversed(visit.history.records), None)
+        if last and last.phase == "measuring" and not last.points and self._is_ours(last):
+            (visit.abandon if last.dropped else visit.archive.forget)(last)
+        terms = visit.checked_terms(self._terms, identity)
+        return visit.begin_calibration(terms, identity=identity, recheck="last")
+
+    def _measure(self, run: Run) -> None:
+        taker, steps = self._taker(run.record), len(self._procedure.setpoints)
+        for step in sorted(set(range(steps)) - {point.step for point in run.record.points}):
+            self._seat.apply(step)
+            _, point = self._take(taker, step, f"Point {step + 1}")
+            self._refuse_stuck(run, taker.domain, point)
+            run.add(point)
+            self._slot.say(f"{len(run.record.points)} of {count(steps, 'point')} saved")
+
+    def _taker(self, record: Record) -> PointTaker:
+        document = self._procedure.document
+        return PointTaker(self._device, record, document.settle or SETTLE_SECONDS, document.lag)
+
+    def _take(self, taker: PointTaker, step: int, title: str) -> tuple[Taken, Point]:
+        seat, model = self._seat, self._procedure.model
+        assert model
+        applied = np.array(self._procedure.setpoints[step].outputs)
+        self._slot.say(f"{title}: settling", lasting=False)
+        taken = taker.take(seat, lambda text: self._slot.say(f"{title}, {text}", False), seat, applied)
+        spans = np.ptp([each.outputs for each in self._procedure.setpoints], axis=0)
+        spans = np.where(spans > 0, spans, taker.domain.spans)
+        periods = [output.period or 0.0 for output in model.outputs]
+        true = seat.true_values(taken.settled, [o.name for o in model.outputs], spans, periods)
+        limits = zip(model.outputs, taken.scatter, taker.steady_enough(applied), strict=True)
+        for output, scatter, allowed in limits:
+            if scatter > allowed:
+                raise DropOutError(
+                    "noisy",
+                    f"its single readings of {output.name} scatter by "
+                    f"{wording.error(scatter, output.unit)} at point {step + 1}, and the tolerance "
+                    f"is {wording.error(allowed)}",
+                )
+        return taken, replace(taken.point(tuple(true.tolist())), step=step)
+
+    def _refuse_stuck(self, run: Run, domain: Domain, point: Point) -> None:
+        """Either of two points that read the same may be the wrong one, so neither is kept."""
+        if not (points := run.record.points):
+            return
+        typical = np.array([each.inputs for each in self._procedure.setpoints])
+        typical = typical[:, : len(domain.model.channels)]
+        width = typical.shape[1]
+        periods = np.array([item.period or np.inf for item in domain.model.channels])
+
+        def apart(steps: Floats) -> Floats:
+            return np.minimum(abs(steps) % periods, periods - abs(steps) % periods)
+
+        expected = apart(typical[[each.step for each in points]] - typical[point.step])
+        moved = apart((run.record.inputs - point.inputs)[:, :width])
+        ranges = (domain.high - domain.low)[:width]
+        clear = np.maximum(_CLEAR_MOVE * np.ptp(typical, axis=0), SAME_PLACE * ranges)
+        rows, columns = np.nonzero((expected > clear) & (moved < _STUCK_SHARE * expected))
+        if len(rows):
+            for row in sorted(set(rows.tolist()), reverse=True):
+                run.drop(row)
+            steps = " and ".join(str((each.step or 0) + 1) for each in (points[rows[0]], point))
+            raise DropOutError(
+                "stuck",
+                f"its {domain.model.channels[columns[0]].name} reads much the same at points "
+                f"{steps}, so it does not follow what is applied",
+            )
+
+    def _confirm(self, outcome: Record) -> bool:
+        if warning := would_void(self._visit.history, outcome):
+            self._slot.say(warning)
+        return True
+
+    def _show_progress(self, label: str, done: int, total: int) -> None:
+        self._seat.go_on()
+        self._slot.say(label, lasting=False)
+
+    def _say_closed(self, record: Record) -> None:
+        self._slot.say(f"Run {record.id} was interrupted. {wording.verdict(record)}")
+
+    def _end(self, record: Record, earlier: bool = False) -> None:
+        archive = self._visit.archive
+        certificate = archive.certificate_path(record.id)
+        self._slot.result = replace_fields(
+            self._slot.result,
+            verdict=record.verdict,
+            serial=record.terms.serial if record.terms else "",
+            cause=None if record.passed else _cause_of(record),
+            reasons=record.reasons,
+            record=record,
+            record_path=archive.record_path(record.id),
+            certificate_path=certificate if certificate.exists() else None,
+            earlier=earlier,
+        )
+        self._slot.say(wording.verdict(record), lasting=False)
+
+
+def _cause_of(record: Record) -> Cause:
+    against = (name for name, check in record.checks.items() if check.finding == record.verdict)
+    name = next(against, "fit")
+    return "too little evidence" if (name, record.verdict) == ("fit", "inconclusive") else _CAUSES[name]
