@@ -3,11 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import PurePath
+from urllib.parse import quote
 
 import jinja2
 
 from rbfhil.files import PathLike, write_atomically
 from rbfhil.report.chart import Chart, printable
+
+
+class Hyperlink(str):
+    """The text of a table's cell, which on a page leads to another file."""
+
+    href: str
+
+    def __new__(cls, text: str, relative_path: PurePath) -> "Hyperlink":
+        link = super().__new__(cls, text)
+        link.href = quote(relative_path.as_posix())
+        return link
 
 
 @dataclass(frozen=True)

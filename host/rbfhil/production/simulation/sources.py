@@ -1,0 +1,118 @@
+"""A simulated bench: its clock, sources that lag, and a gauge beside the units."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from msgspec.structs import replace
+
+from rbfhil.errors import InputError
+from rbfhil.instruments.clock import Clock
+from rbfhil.instruments.instrument import Heard, Instrument
+from rbfhil.instruments.readings import Reading
+from rbfhil.instruments.sources import Controller, Source
+
+# For a controller and for a chamber: the time constant and the soak in seconds, and how near it
+# must be as a share of the points' range. The last two serve where the procedure gives none.
+_CONTROLLER, _CHAMBER = (1.0, 10.0, 0.001), (120.0, 600.0, 0.005)
+# The units follow what the source applies with this share of its own time constant.
+_UNITS_LAG = 0.4
+# A source with a short timeout is a quick one: this many time constants fit into that.
+_LAGS_IN_TIMEOUT = 30
+# As shares of the points' range: the last digit of all that is applied, and the gauge's noise.
+_STEP, _GAUGE_NOISE = 1e-5, 1e-5
+
+
+class SimulatedClock(Clock):
+    def __init__(self) -> None:
+        self._seconds = 0.0
+
+    def now(self) -> float:
+        return self._seconds
+
+    def sleep(self, seconds: float) -> None:
+        self._seconds += max(seconds, 0.0)
+
+
+class SimulatedSource(Controller):
+    """It approaches each value as a first-order lag, and the units follow it with a second."""
+
+    def __init__(
+        self, name: str, stated: Source | None, values: Sequence[float], clock: Clock, slow: bool
+    ) -> None:
+        """Of the procedure's own source it takes the limits and the times, and no port or text."""
+        lag, soak, within = _CHAMBER if slow else _CONTROLLER
+        self.span = max(values) - min(values) or abs(values[0]) or 1.0
+        source = Source(sets=name, set="{value}", read="simulated", soak=soak)
+        if stated:
+            kept = "min", "max", "within", "soak", "timeout"
+            source = replace(source, **{each: getattr(stated, each) for each in kept})
+        super().__init__(replace(source, within=source.within or within * self.span))
+        self.identity = f"Simulated {'chamber' if slow else 'controller'}"
+        self.step = 10.0 ** math.floor(math.log10(_STEP * self.span))
+        self._clock, self._lag = clock, min(lag, source.timeout / _LAGS_IN_TIMEOUT) or lag
+        self._rest = (min(values) + max(values)) / 2
+        self._target = self._applied = self._felt = self._rest
+        self._since = clock.now()
+
+    def start(self) -> None:
+        """It is always ready."""
+
+    def set(self, value: float) -> None:
+        low, high = self.source.min, self.source.max
+        if (low is not None and value < low) or (high is not None and value > high):
+            raise InputError(f"{value:g} is beyond the limits of the source of {self.source.sets}")
+        self._aim_at(value)
+
+    def read(self) -> float:
+        return self._now()[0]
+
+    def make_safe(self) -> None:
+        self._aim_at(self._rest)
+
+    @property
+    def felt(self) -> float:
+        """What the units and the gauge are at."""
+        return round(self._now()[1] / self.step) * self.step
+
+    def _aim_at(self, value: float) -> None:
+        self._applied, self._felt = self._now()
+        self._target, self._since = value, self._clock.now()
+
+    def _now(self) -> tuple[float, float]:
+        lags = (self._clock.now() - self._since) / self._lag
+        own, units = math.exp(-lags), math.exp(-lags / _UNITS_LAG)
+        to_go = self._applied - self._target
+        driven = to_go / (1 - _UNITS_LAG)
+        behind = driven * own + (self._felt - self._target - driven) * units
+        return self._target + to_go * own, self._target + behind
+
+
+class SimulatedGauge(Instrument):
+    """Gives one reading of the true values whenever time has passed."""
+
+    identity = "Simulated gauge"
+    where = "the simulated bench"
+
+    def __init__(
+        self, sources: Sequence[SimulatedSource], clock: Clock, random: np.random.Generator
+    ) -> None:
+        self._sources, self._clock, self._random = sources, clock, random
+
+    @contextmanager
+    def listening(self) -> Iterator[Heard]:
+        last = self._clock.now()
+
+        def heard() -> list[Reading]:
+            nonlocal last
+            before, last = last, self._clock.now()
+            return [self._reading()] if last > before else []
+
+        yield heard
+
+    def _reading(self) -> Reading:
+        sources = self._sources
+        values = (self._random.normal(each.felt, _GAUGE_NOISE * each.span) for each in sources)
+        steps = tuple(each.step for each in sources)
+        return Reading(self._clock.now(), tuple(values), ("",) * len(sources), steps)
