@@ -33,6 +33,7 @@ from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
 from rbfhil.production.lot import Lot
 from rbfhil.production.station import station
+from rbfhil.production.plan import Plan, plan
 from rbfhil.recording import Recording, record
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train
@@ -51,6 +52,7 @@ __all__ = [
     "Lot",
     "Model",
     "Output",
+    "Plan",
     "Prediction",
     "Pushed",
     "RbfhilError",
@@ -70,6 +72,7 @@ __all__ = [
     "load_procedure",
     "load_record",
     "open_device",
+    "plan",
     "predict",
     "push",
     "push_factory",
