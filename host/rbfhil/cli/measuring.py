@@ -124,7 +124,7 @@ class Gauge(PointTaker):
             point: Point | None = taken.point(true)
         else:
             point = self._believed_point(record, taken)
-        return point and taken.recheck(index, point)
+        return taken.recheck(index, point) if point else None
 
     def _believed_point(self, record: Record, taken: Taken) -> Point | None:
         while (reference := self._reference(taken.settled)) is not None:

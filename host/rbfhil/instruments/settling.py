@@ -115,7 +115,7 @@ class Settling:
         rows = np.array(self._rows)
         least = np.maximum(_SHARE_OF_TRAVEL * np.ptp(rows, axis=0), _SHARE_OF_VALUE * abs(rows[-1]))
         if len(rows) < _LEAST_READINGS:
-            return least
+            return np.asarray(least)
         later = rows[len(rows) // 2 :]
         line = np.vander(np.subtract(self._times[-len(later) :], self._times[-1]), 2)
         noise = (later - line @ np.linalg.lstsq(line, later)[0]).std(axis=0)
@@ -399,7 +399,7 @@ class RawWatch(PointWatch):
             tolerance = np.maximum(tolerance, self._reference.own_tolerance())
         if unit is None:
             return tolerance, np.empty(0), None
-        return tolerance, unit.mean, replace(unit, settled=all(unit.bound <= _LEFT_SHARE * own))
+        return tolerance, unit.mean, replace(unit, settled=all(unit.bound <= LEFT_SHARE * own))
 
 
 def _describe(who: str, estimate: Average | None) -> str:

@@ -59,9 +59,7 @@ class FamilyLog:
         """It is on disk when this returns."""
         text, numbers = io.StringIO(), (f"{value:.10g}" for value in values)
         cells = [serial, *numbers, self._test_id(unique_id, step)]
-        # A serial that starts with # would make its row a comment.
-        quoting = csv.QUOTE_ALL if serial.startswith("#") else csv.QUOTE_MINIMAL
-        csv.writer(text, lineterminator="\n", quoting=quoting).writerow(cells)
+        csv.writer(text, lineterminator="\n").writerow(cells)
         with self._lock, closing(GrowingFile(self._path, FAMILY_LOG)) as file:
             file.append(self._header * (not self._path.stat().st_size) + text.getvalue())
         self.rows.setdefault(unique_id, {})[step] = values

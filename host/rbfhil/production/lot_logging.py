@@ -100,7 +100,7 @@ def _columns(procedure: Procedure, slots: Sequence[Slot]) -> _Columns:
     if not read and len(targets) != 1:
         raise InputError(
             f"which of {listed(names)} is the true value? Name each condition as its sensor is "
-            f"named, and the true value otherwise. The sensors are {listed(s.name for s in sensors)}"
+            f"named, and no true value so. The sensors are {listed(s.name for s in sensors)}"
         )
     units = {name: split_unit(name)[1] for name in names}
     units |= {name: signal.unit for name, signal in (felt | read).items() if signal.unit}
@@ -137,6 +137,8 @@ def _refuse_two_names(slots: Sequence[Slot], log: FamilyLog, path: PathLike) -> 
     for slot in slots:
         unique_id = slot.result.unique_id
         name = slot.result.serial or unique_id
+        if name.startswith(("#", "=", "+", "-", "@")):
+            raise InputError(f"in a log, the serial {name} would pass for a comment or a formula")
         for other, serial in log.serials.items() if unique_id else ():
             if (other == unique_id) != (serial == name):
                 raise InputError(

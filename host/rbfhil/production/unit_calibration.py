@@ -102,9 +102,11 @@ class UnitCalibration:
     def measure_as_left(self, record: Record) -> Iterator[Recheck]:
         """At whichever point is applied, which is the last unless a check has needed another."""
         if not record.rechecks:
-            step = self._seat.apply(None)
+            steps = [each.step for each in record.points]
+            if (step := self._seat.apply(None)) not in steps:
+                step = self._seat.apply(steps[-1])
             taken, point = self._take(self._taker(record), step, "As left")
-            yield taken.recheck([each.step for each in record.points].index(step), point)
+            yield taken.recheck(steps.index(step), point)
 
     def _is_ours(self, record: Record) -> bool:
         """Whether a station took its points by this very procedure, and recently."""
@@ -189,9 +191,9 @@ class UnitCalibration:
         periods = np.array([item.period or np.inf for item in domain.model.channels])
 
         def apart(steps: Floats) -> Floats:
-            return np.minimum(abs(steps) % periods, periods - abs(steps) % periods)
+            return np.asarray(np.minimum(abs(steps) % periods, periods - abs(steps) % periods))
 
-        expected = apart(typical[[each.step for each in points]] - typical[point.step])
+        expected = apart(typical[np.array([each.step for each in points])] - typical[point.step])
         moved = apart((run.record.inputs - point.inputs)[:, :width])
         ranges = (domain.high - domain.low)[:width]
         clear = np.maximum(_CLEAR_MOVE * np.ptp(typical, axis=0), SAME_PLACE * ranges)
@@ -237,7 +239,7 @@ class UnitCalibration:
 
 def _cause_of(record: Record) -> Cause:
     against = (name for name, check in record.checks.items() if check.finding == record.verdict)
-    name = next(against, "fit")
+    name: CheckName = next(against, "fit")
     return (
         "too little evidence"
         if (name, record.verdict) == ("fit", "inconclusive")

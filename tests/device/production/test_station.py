@@ -1,0 +1,183 @@
+"""Lots on a simulated bench, where a soak costs nothing."""
+
+import itertools
+import os
+import signal
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from rbfhil.api import DeviceError, InputError, load_record, open_device, predict, train
+from rbfhil.calibrate.record import now
+from rbfhil.data import read_table
+from rbfhil.model.file import from_document
+from rbfhil.production.conductor import GaugeError
+from support.sensors import bridge_signals
+from support.station import POINTS
+
+STEPS = list(range(len(POINTS)))
+SAFE = [("ambient", "safe"), ("pressure", "safe")]
+
+
+def fail(error):
+    def deed():
+        raise error
+
+    return deed
+
+
+def points_of(slot):
+    return load_record(slot.record_path).points
+
+
+def true_error(slot):
+    kilopascals, celsius = np.mgrid[0:200:21j, 0:60:7j].reshape(2, -1)
+    model = from_document(slot.record.model_as_left)
+    outputs = predict(model, bridge_signals(kilopascals, celsius)).outputs[:, 0]
+    return np.abs(outputs - kilopascals).max()
+
+
+def test_each_bad_unit_drops_out_alone_and_then_takes_only_what_it_lacks(floor):
+    good, unplugged, reset, stuck, noisy, drifting = units = floor.units(6)
+    random, creep = np.random.default_rng(0), itertools.count()
+    floor.faults[stuck.port] = lambda sensors: np.array([20.0, sensors[1]])
+    floor.faults[noisy.port] = lambda sensors: sensors + np.array([random.normal(0, 0.6), 0])
+    floor.faults[drifting.port] = lambda sensors: sensors + np.array([0.01 * next(creep), 0])
+    floor.at_move(3, lambda: (reset.reset(), os.kill(unplugged.pid, signal.SIGSTOP)))
+    floor.keys["settle"] = 1.0
+    try:
+        lot = floor.run(units)
+    finally:
+        os.kill(unplugged.pid, signal.SIGCONT)
+    causes = [None, "no answer", "reset", "stuck", "noisy", "not settled"]
+    assert [slot.cause for slot in lot.slots] == causes, [slot.reasons for slot in lot.slots]
+    passed = lot.slots[0]
+    assert (passed.verdict, lot.passed) == ("adjusted", False)
+    assert true_error(passed) < 1 < 2 < passed.as_found
+    assert [recheck.index for recheck in passed.record.rechecks] == STEPS[-1:]
+    assert floor.pressures() == [0, 100, 200, 100, 0, 100, 200]  # Only what changes is set.
+    assert floor.moves[-2:] == SAFE
+    assert [len(points_of(slot)) for slot in lot.slots[1:]] == [2, 2, 0, 0, 0]
+
+    kept = points_of(lot.slots[1])
+    again = floor.run([unplugged, good])
+    assert again.passed
+    assert floor.pressures() == [200, 100, 0, 100, 200]
+    assert points_of(again.slots[0])[:2] == kept
+    assert [point.step for point in points_of(again.slots[0])] == STEPS
+    assert (again.slots[1].earlier, again.slots[1].record) == (True, passed.record)
+
+    # That lot is finished, so the same units make a new one.
+    floor.at_move(1, fail(KeyboardInterrupt()))
+    with pytest.raises(KeyboardInterrupt):
+        floor.run([unplugged, good])
+    assert floor.moves == SAFE
+
+
+def test_a_lot_that_is_stopped_again_and_again_loses_no_point(floor):
+    first, second = floor.units(2)
+    delivered = []
+    options = {"serials": ["A", "B"], "lot": "L7", "deliver": delivered.append}
+    floor.at_move(3, fail(DeviceError("out of gas")))
+    with pytest.raises(DeviceError, match="out of gas. Every point is saved"):
+        floor.run([first, second], operator="Ann", **options)
+    assert floor.moves[-2:] == SAFE
+    assert [slot.cause for slot in delivered[0].slots] == ["stopped"] * 2
+    kept = [points_of(slot) for slot in delivered[0].slots]
+
+    reading = floor.gauge._reading
+    floor.gauge._sources = [floor.chamber]  # As if it showed another unit of pressure.
+    with pytest.raises(GaugeError, match="point 3 is at pressure 200, and the reference reads"):
+        floor.run([first, second], **options)
+    floor.gauge._sources, creep = [floor.pressure], itertools.count()
+    floor.gauge._reading = lambda: (r := reading()).__class__(r.time, (r.values[0] - next(creep),))
+    with pytest.raises(GaugeError, match="did not settle"):
+        floor.run([first], **options | {"serials": ["A"]})
+    floor.gauge._reading = reading
+
+    def interrupt(news):
+        if news.text.startswith("As left"):
+            signal.raise_signal(signal.SIGINT)
+
+    floor.news = type("Listener", (), {"append": staticmethod(interrupt)})
+    with pytest.raises(KeyboardInterrupt, match="run the same command again"):
+        floor.run([second, first], operator="Bo", **options)
+    assert floor.pressures()[0] == 200
+
+    floor.news = []
+    lot = floor.run([second, first], **options)
+    assert floor.pressures() == [200]
+    assert lot.passed
+    assert [slot.serial for slot in lot.slots] == ["B", "A"]
+    assert [points_of(slot)[:2] for slot in lot.slots] == kept[::-1]
+    for slot in lot.slots:
+        assert [point.step for point in slot.record.points] == STEPS
+        assert (len(slot.record.rechecks), slot.record.terms.operator) == (1, "Ann; Bo")
+    assert len(list(floor.records.glob("*/*.json"))) == 2
+
+    with pytest.raises(InputError, match="--serial A is that of unit"):
+        floor.run(floor.units(1), serials=["A"])
+    assert floor.moves == []
+
+
+def test_only_what_still_holds_is_carried_over(floor, monkeypatch):
+    unit, other = floor.units(2)
+    floor.faults[other.port] = lambda sensors: sensors * np.nan
+    assert [slot.cause for slot in floor.run([unit, other]).slots] == [None, "no reading"]
+    with open_device(port=unit.port) as device:
+        device.revert()
+
+    def first_pressure():
+        floor.at_move(2, fail(KeyboardInterrupt()))
+        with pytest.raises(KeyboardInterrupt):
+            floor.run([unit, other])
+        return floor.pressures()[0]
+
+    assert first_pressure() == 0  # Its pass is gone.
+    assert first_pressure() == 0  # The other unit lacks that point.
+    floor.faults[other.port] = np.asarray
+    assert first_pressure() == 0
+    assert first_pressure() == 100
+    floor.keys["tolerance"] = 3.0
+    assert first_pressure() == 0
+    monkeypatch.setattr("rbfhil.calibrate.points.OLDEST", timedelta())
+    monkeypatch.setattr("rbfhil.production.unit_calibration.PointTaker.take", None)
+    floor.at_move(1, lambda: None)
+    with pytest.raises(TypeError):
+        floor.run([unit, other])
+    assert floor.pressures() == [0]
+    assert any("Leaving out the 1 point" in news.text for news in floor.news)
+    assert now()
+
+
+def test_loads_add_to_one_log_that_trains_on_the_right_columns(floor, tmp_path):
+    log, (first, second, third) = tmp_path / "family.csv", floor.units(3)
+    floor.keys |= {"model": None, "tolerance": None}
+    floor.at_move(3, fail(KeyboardInterrupt()))
+    with pytest.raises(KeyboardInterrupt):
+        floor.run([first, second], log, serials=["A", "B"])
+    before = log.read_text("utf-8")
+    log.write_text(before + "A,41.0,0.0,2", "utf-8")
+    assert floor.run([second, first], log, serials=["A", "B"]).passed
+    assert floor.pressures()[0] == 200
+
+    with pytest.raises(InputError, match="--serial A is that of unit"):
+        floor.run([third], log, serials=["A"])
+    floor.faults[third.port] = lambda sensors: np.array([20.0, sensors[1]])
+    assert floor.run([third], log).slots[0].cause == "stuck"
+    floor.faults.clear()
+    lot = floor.run([third, first], log)
+    assert [(slot.verdict, slot.earlier) for slot in lot.slots] == [
+        ("logged", False),
+        ("logged", True),
+    ]
+    assert log.read_text("utf-8").startswith(before)
+
+    table = read_table(log)
+    assert table.find("serial").labels == ("A", "B", lot.slots[0].unique_id)
+    bridge, ambient, pressure = (table.find(n).values for n in ("bridge", "ambient", "pressure"))
+    assert len(bridge) == 3 * len(POINTS)
+    assert bridge == pytest.approx(bridge_signals(pressure, ambient)[:, 0], abs=0.02)
+    model = train(log, target="pressure", group="serial")
+    assert [item.name for item in model.inputs] == ["bridge", "ambient"]
