@@ -28,7 +28,7 @@ def feeling(applied, sense=Device.sense):
         if (values := applied(device)) != getattr(device, "felt", None):
             Bench(device, YEARS).apply(*values)
             device.felt = values
-            for _ in range(25):  # The firmware's own lag counts readings, and not time.
+            for _ in range(18):  # The firmware's own lag counts readings, and not time.
                 sense(device)
         return sense(device)
 

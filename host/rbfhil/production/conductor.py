@@ -148,7 +148,7 @@ class Conductor:
         self.gauge, self.clock = sources.instrument, clock
         self.step: int | None = None
         """The point that is applied, and has soaked."""
-        self.halted = False
+        self.halted = self.has_moved = False
         self.requests: SimpleQueue[tuple[Seat, _Until | _Wanted | BaseException | None]]
         self.requests = SimpleQueue()
         self.processor = threading.Semaphore()
@@ -257,7 +257,7 @@ class Conductor:
     def _move_to(self, step: int) -> None:
         """A source that stays as it is has soaked already, unless it has strayed."""
         point, before = self._points[step], {} if self.step is None else self._points[self.step]
-        self.step = None
+        self.step, self.has_moved = None, True
         where = ", ".join(f"{name} {value:g}" for name, value in point.items())
         title = f"Point {step + 1} of {len(self._points)}: {where}"
         self._tell(News("Bench", title))

@@ -51,10 +51,10 @@ class LotBook:
                 entries.append(msgspec.json.decode(path.read_bytes(), type=LotEntry))
         entries.sort(key=lambda entry: entry.written)
         self._last = {unique_id: entry for entry in entries for unique_id in entry.members}
-        given = ((i, each.serial) for entry in entries for i, each in entry.members.items())
-        owners = {serial: unique_id for unique_id, serial in dict(given).items() if serial}
-        self.serials = {unique_id: serial for serial, unique_id in owners.items()}
-        """The last of each unit, by its id."""
+        given = [(i, each.serial) for entry in entries for i, each in entry.members.items()]
+        owners = {serial: unique_id for unique_id, serial in given}
+        self.serials = {i: serial for i, serial in dict(given).items() if owners[serial] == i}
+        """The last of each unit, by its id, unless another unit has had that since."""
 
     def begin(
         self, asked: str, procedure: ProcedureMark, slots: int, serials: Mapping[str, str]

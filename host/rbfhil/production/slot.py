@@ -125,7 +125,7 @@ def work_on(
     jobs: Mapping[Slot, Job],
     tell: Tell,
 ) -> bool:
-    """Do each slot's job beside the sources, and say whether any point was applied. They are opened
+    """Do each slot's job beside the sources, and say whether a point was set. They are opened
     even for no job: a host that was killed has not left them safe."""
     conductor = None
     try:
@@ -136,4 +136,4 @@ def work_on(
         if conductor:
             conductor.join()
     tell(News("Bench", "The sources are safe"))
-    return conductor.step is not None
+    return conductor.has_moved

@@ -101,13 +101,13 @@ def run_lot(
     quantities = [item.name for item in procedure.model.outputs], settings_of(procedure.model)[0]
     with unit_is(_RESUME):
         try:
-            has_measured = work_on(fixture, procedure.document, quantities, jobs, tell)
+            has_moved = work_on(fixture, procedure.document, quantities, jobs, tell)
         except RbfhilError as error:
             error.unit_state = ""  # The unit that noticed it does not speak for the lot.
             with suppress(InputError):  # A page that can't be written must not hide this.
                 ended(str(error))
             raise
-        if not has_measured:
+        if not has_moved:
             refuse_if_all_dropped(slots)
         outcome = ended()
     if all(slot.result.record for slot in slots):

@@ -1,4 +1,5 @@
-from contextlib import ExitStack, contextmanager
+import itertools
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import numpy as np
 import pytest
@@ -6,32 +7,60 @@ import pytest
 from rbfhil.boards import emulate
 from rbfhil.calibrate.procedure import load_procedure
 from rbfhil.connect import open_device
+from rbfhil.instruments import Instrument, Reading
+from rbfhil.instruments.clock import Clock
 from rbfhil.instruments.opening import OpenSources, left_safe
-from rbfhil.instruments.sources import Source
+from rbfhil.instruments.sources import Controller, Source
 from rbfhil.link.device import Device
 from rbfhil.production.fixture import Fixture
 from rbfhil.production.lot_logging import record_lot
-from rbfhil.production.simulation.sources import SimulatedClock, SimulatedGauge, SimulatedSource
 from rbfhil.production.station import run_lot
-from support.station import POINTS, feeling, write_procedure
+from support.station import feeling, write_procedure
 
 
-class PromptSource(SimulatedSource):
+class StillClock(Clock):
+    seconds = 0.0
+
+    def now(self):
+        return self.seconds
+
+    def sleep(self, seconds):
+        self.seconds += seconds
+
+
+class PromptSource(Controller):
     """It arrives at once, and keeps a log. `before` is called with each value, and may raise."""
 
-    def __init__(self, name, soak, floor):
-        stated = Source(sets=name, read="?", soak=soak)
-        super().__init__(name, stated, [point[name] for point in POINTS], floor.clock, False)
-        self._floor, self._lag, self.before = floor, 1e-9, lambda value: None
+    def __init__(self, name, soak, moves):
+        super().__init__(
+            Source(sets=name, set="{value}", read="?", min=0, max=200, safe=(), soak=soak)
+        )
+        self.felt, self.before, self._moves = 0.0, lambda value: None, moves
+
+    def start(self):
+        """It is always ready."""
+
+    def read(self):
+        return self.felt
 
     def set(self, value):
         self.before(value)
-        self._floor.moves.append((self.source.sets, value))
-        super().set(value)
+        self._moves.append((self.source.sets, value))
+        self.felt = value
 
     def make_safe(self):
-        self._floor.moves.append((self.source.sets, "safe"))
-        super().make_safe()
+        self._moves.append((self.source.sets, "safe"))
+        self.felt = 0.0
+
+
+class PromptGauge(Instrument):
+    def __init__(self, source, clock):
+        self._source, self._clock, self.shows = source, clock, float
+
+    def listening(self):
+        return nullcontext(
+            lambda: [Reading(self._clock.now(), (self.shows(self._source.felt),), ("",), (0.001,))]
+        )
 
 
 class Floor:
@@ -40,13 +69,18 @@ class Floor:
 
     def __init__(self, folder, stack):
         self.folder, self.records, self._stack = folder, folder / "records", stack
-        self.clock, self.moves, self.news, self.faults = SimulatedClock(), [], [], {}
-        self.pressure, self.chamber = PromptSource("pressure", 10, self), PromptSource("ambient", 600, self)
-        self.gauge = SimulatedGauge([self.pressure], self.clock, np.random.default_rng(0))
+        self.clock, self.moves, self.news, self.faults = StillClock(), [], [], {}
+        self.pressure, self.chamber = (
+            PromptSource("pressure", 10, self.moves),
+            PromptSource("ambient", 600, self.moves),
+        )
+        self.gauge = PromptGauge(self.pressure, self.clock)
+        self.on_news, self._numbers = lambda text: None, itertools.count()
         self.keys = {"settle": 1.0, "lag": 0.5}
 
-    def units(self, count, **options):
-        return [self._stack.enter_context(emulate("native", **options)) for _ in range(count)]
+    def units(self, count):
+        states = [self.folder / f"{next(self._numbers)}.state" for _ in range(count)]
+        return [self._stack.enter_context(emulate("native", state=s)) for s in states]
 
     def sense(self):
         felt = feeling(lambda _: (self.pressure.felt, self.chamber.felt))
@@ -57,13 +91,17 @@ class Floor:
         procedure = load_procedure(write_procedure(self.folder / "procedure.toml", **self.keys))
         with ExitStack() as stack:
             opened = (open_device(port=unit.port, patience=1) for unit in units)
-            devices = {u.port: stack.enter_context(d) for u, d in zip(units, opened, strict=True)}
-            fixture = Fixture(devices, self._open_sources, self.clock)
+            self.devices = {
+                u.port: stack.enter_context(d) for u, d in zip(units, opened, strict=True)
+            }
+            fixture = Fixture(self.devices, self._open_sources, self.clock)
             if log:
-                return record_lot(fixture, procedure, log, tell=self.news.append, **options)
-            return run_lot(
-                fixture, procedure, records=self.records, tell=self.news.append, **options
-            )
+                return record_lot(fixture, procedure, log, tell=self._tell, **options)
+            return run_lot(fixture, procedure, records=self.records, tell=self._tell, **options)
+
+    def _tell(self, news):
+        self.news.append(news.text)
+        self.on_news(news.text)
 
     def pressures(self):
         return [value for name, value in self.moves if name == "pressure" and value != "safe"]
@@ -87,8 +125,9 @@ class Floor:
 
 @pytest.fixture
 def floor(tmp_path, monkeypatch):
-    """Certificates and their charts are left out, as they would take most of the time."""
+    """To save time it has blank certificates, and few readings in a window."""
     monkeypatch.setattr("rbfhil.calibrate.run.write_certificate", lambda path, *_: path.touch())
+    monkeypatch.setattr("rbfhil.instruments.settling._READINGS_PER_WINDOW", 9)
     with ExitStack() as stack:
         floor = Floor(tmp_path, stack)
         monkeypatch.setattr(Device, "sense", floor.sense())

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from rbfhil.api import DeviceError, InputError, load_record, open_device, predict, train
+from rbfhil.calibrate import evidence
 from rbfhil.calibrate.record import now
 from rbfhil.data import read_table
 from rbfhil.model.file import from_document
@@ -39,18 +40,26 @@ def true_error(slot):
 
 
 def test_each_bad_unit_drops_out_alone_and_then_takes_only_what_it_lacks(floor):
-    good, unplugged, reset, stuck, noisy, drifting = units = floor.units(6)
+    good, unplugged, reset, swapped, stuck, noisy, drifting = units = floor.units(7)
+    (spare,) = floor.units(1)
     random, creep = np.random.default_rng(0), itertools.count()
     floor.faults[stuck.port] = lambda sensors: np.array([20.0, sensors[1]])
     floor.faults[noisy.port] = lambda sensors: sensors + np.array([random.normal(0, 0.6), 0])
     floor.faults[drifting.port] = lambda sensors: sensors + np.array([0.01 * next(creep), 0])
-    floor.at_move(3, lambda: (reset.reset(), os.kill(unplugged.pid, signal.SIGSTOP)))
-    floor.keys["settle"] = 1.0
+
+    def disturb():
+        reset.reset()
+        os.kill(unplugged.pid, signal.SIGSTOP)
+        port = floor.devices[swapped.port].channel.port
+        port._locate = lambda: spare.port
+        port._lose(OSError("unplugged"))
+
+    floor.at_move(3, disturb)
     try:
         lot = floor.run(units)
     finally:
         os.kill(unplugged.pid, signal.SIGCONT)
-    causes = [None, "no answer", "reset", "stuck", "noisy", "not settled"]
+    causes = [None, "no answer", "reset", "swapped", "stuck", "noisy", "not settled"]
     assert [slot.cause for slot in lot.slots] == causes, [slot.reasons for slot in lot.slots]
     passed = lot.slots[0]
     assert (passed.verdict, lot.passed) == ("adjusted", False)
@@ -58,7 +67,7 @@ def test_each_bad_unit_drops_out_alone_and_then_takes_only_what_it_lacks(floor):
     assert [recheck.index for recheck in passed.record.rechecks] == STEPS[-1:]
     assert floor.pressures() == [0, 100, 200, 100, 0, 100, 200]  # Only what changes is set.
     assert floor.moves[-2:] == SAFE
-    assert [len(points_of(slot)) for slot in lot.slots[1:]] == [2, 2, 0, 0, 0]
+    assert [len(points_of(slot)) for slot in lot.slots[1:]] == [2, 2, 2, 0, 0, 0]
 
     kept = points_of(lot.slots[1])
     again = floor.run([unplugged, good])
@@ -66,7 +75,7 @@ def test_each_bad_unit_drops_out_alone_and_then_takes_only_what_it_lacks(floor):
     assert floor.pressures() == [200, 100, 0, 100, 200]
     assert points_of(again.slots[0])[:2] == kept
     assert [point.step for point in points_of(again.slots[0])] == STEPS
-    assert (again.slots[1].earlier, again.slots[1].record) == (True, passed.record)
+    assert (again.slots[1].earlier, again.slots[1].record_path) == (True, passed.record_path)
 
     # That lot is finished, so the same units make a new one.
     floor.at_move(1, fail(KeyboardInterrupt()))
@@ -80,32 +89,30 @@ def test_a_lot_that_is_stopped_again_and_again_loses_no_point(floor):
     delivered = []
     options = {"serials": ["A", "B"], "lot": "L7", "deliver": delivered.append}
     floor.at_move(3, fail(DeviceError("out of gas")))
-    with pytest.raises(DeviceError, match="out of gas. Every point is saved"):
+    with pytest.raises(DeviceError, match=r"out of gas\. Every point is saved"):
         floor.run([first, second], operator="Ann", **options)
     assert floor.moves[-2:] == SAFE
     assert [slot.cause for slot in delivered[0].slots] == ["stopped"] * 2
     kept = [points_of(slot) for slot in delivered[0].slots]
 
-    reading = floor.gauge._reading
-    floor.gauge._sources = [floor.chamber]  # As if it showed another unit of pressure.
-    with pytest.raises(GaugeError, match="point 3 is at pressure 200, and the reference reads"):
+    floor.gauge.shows = lambda kilopascals: kilopascals / 6.895
+    with pytest.raises(GaugeError, match="point 3 is at pressure 200, and the reference reads 29"):
         floor.run([first, second], **options)
-    floor.gauge._sources, creep = [floor.pressure], itertools.count()
-    floor.gauge._reading = lambda: (r := reading()).__class__(r.time, (r.values[0] - next(creep),))
+    floor.gauge.shows = lambda kilopascals: kilopascals - floor.clock.now() % 1000
     with pytest.raises(GaugeError, match="did not settle"):
         floor.run([first], **options | {"serials": ["A"]})
-    floor.gauge._reading = reading
+    floor.gauge.shows = float
 
-    def interrupt(news):
-        if news.text.startswith("As left"):
-            signal.raise_signal(signal.SIGINT)
+    def interrupt(text):
+        if text.startswith("As left"):
+            floor.on_news = lambda text: None
+            os.kill(os.getpid(), signal.SIGINT)
 
-    floor.news = type("Listener", (), {"append": staticmethod(interrupt)})
+    floor.on_news = interrupt
     with pytest.raises(KeyboardInterrupt, match="run the same command again"):
         floor.run([second, first], operator="Bo", **options)
     assert floor.pressures()[0] == 200
 
-    floor.news = []
     lot = floor.run([second, first], **options)
     assert floor.pressures() == [200]
     assert lot.passed
@@ -128,27 +135,40 @@ def test_only_what_still_holds_is_carried_over(floor, monkeypatch):
     with open_device(port=unit.port) as device:
         device.revert()
 
-    def first_pressure():
+    def takes_next():
         floor.at_move(2, fail(KeyboardInterrupt()))
         with pytest.raises(KeyboardInterrupt):
-            floor.run([unit, other])
-        return floor.pressures()[0]
+            floor.run([unit])
+        return floor.pressures()
 
-    assert first_pressure() == 0  # Its pass is gone.
-    assert first_pressure() == 0  # The other unit lacks that point.
-    floor.faults[other.port] = np.asarray
-    assert first_pressure() == 0
-    assert first_pressure() == 100
+    assert takes_next() == [0]  # Its pass is gone.
+    assert takes_next() == [100]
     floor.keys["tolerance"] = 3.0
-    assert first_pressure() == 0
-    monkeypatch.setattr("rbfhil.calibrate.points.OLDEST", timedelta())
-    monkeypatch.setattr("rbfhil.production.unit_calibration.PointTaker.take", None)
-    floor.at_move(1, lambda: None)
-    with pytest.raises(TypeError):
-        floor.run([unit, other])
-    assert floor.pressures() == [0]
-    assert any("Leaving out the 1 point" in news.text for news in floor.news)
-    assert now()
+    assert takes_next() == [0]
+    assert any("Leaving out the 2 points" in text for text in floor.news)
+    later = now() + timedelta(days=31)
+    for module in "points", "taking":
+        monkeypatch.setattr(f"rbfhil.calibrate.{module}.now", lambda: later)
+    assert takes_next() == [0]
+
+
+def test_an_application_that_needs_a_point_again_moves_nothing_under_another_unit(
+    floor, monkeypatch
+):
+    asker, _ = units = floor.units(2)
+    seen, check = [], evidence.check_application
+
+    def needing_the_first_point(record, device, apply, progress):
+        if device.channel.port.name == asker.port:
+            apply(0)
+            seen.append((floor.pressure.felt, floor.chamber.felt))
+        return check(record, device, apply, progress)
+
+    monkeypatch.setattr(evidence, "check_application", needing_the_first_point)
+    lot = floor.run(units)
+    assert (lot.passed, seen) == (True, [(0, 0)])
+    assert [slot.record.rechecks[0].index for slot in lot.slots] == [0, STEPS[-1]]
+    assert lot.seconds < 4 * 600 + 8 * 15  # One soak for each move, whatever the units' number.
 
 
 def test_loads_add_to_one_log_that_trains_on_the_right_columns(floor, tmp_path):
@@ -180,4 +200,4 @@ def test_loads_add_to_one_log_that_trains_on_the_right_columns(floor, tmp_path):
     assert len(bridge) == 3 * len(POINTS)
     assert bridge == pytest.approx(bridge_signals(pressure, ambient)[:, 0], abs=0.02)
     model = train(log, target="pressure", group="serial")
-    assert [item.name for item in model.inputs] == ["bridge", "ambient"]
+    assert [item.name for item in model.inputs] == ["bridge (mV)", "ambient (°C)"]
