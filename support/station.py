@@ -30,6 +30,8 @@ def feeling(applied, sense=Device.sense):
             device.felt = values
             for _ in range(18):  # The firmware's own lag counts readings, and not time.
                 sense(device)
+            while device.poll_snapshots():  # On a real bench, these came before the soak.
+                pass
         return sense(device)
 
     return felt

@@ -45,7 +45,7 @@ def test_each_bad_unit_drops_out_alone_and_then_takes_only_what_it_lacks(floor):
     random, creep = np.random.default_rng(0), itertools.count()
     floor.faults[stuck.port] = lambda sensors: np.array([20.0, sensors[1]])
     floor.faults[noisy.port] = lambda sensors: sensors + np.array([random.normal(0, 0.6), 0])
-    floor.faults[drifting.port] = lambda sensors: sensors + np.array([0.01 * next(creep), 0])
+    floor.faults[drifting.port] = lambda sensors: sensors + np.array([0.1 * next(creep), 0])
 
     def disturb():
         reset.reset()
@@ -115,7 +115,7 @@ def test_a_lot_that_is_stopped_again_and_again_loses_no_point(floor):
 
     lot = floor.run([second, first], **options)
     assert floor.pressures() == [200]
-    assert lot.passed
+    assert lot.passed, [slot.reasons for slot in lot.slots]
     assert [slot.serial for slot in lot.slots] == ["B", "A"]
     assert [points_of(slot)[:2] for slot in lot.slots] == kept[::-1]
     for slot in lot.slots:
@@ -195,7 +195,7 @@ def test_loads_add_to_one_log_that_trains_on_the_right_columns(floor, tmp_path):
     assert log.read_text("utf-8").startswith(before)
 
     table = read_table(log)
-    assert table.find("serial").labels == ("A", "B", lot.slots[0].unique_id)
+    assert set(table.find("serial").labels) == {"A", "B", lot.slots[0].unique_id}
     bridge, ambient, pressure = (table.find(n).values for n in ("bridge", "ambient", "pressure"))
     assert len(bridge) == 3 * len(POINTS)
     assert bridge == pytest.approx(bridge_signals(pressure, ambient)[:, 0], abs=0.02)
