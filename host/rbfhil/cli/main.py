@@ -28,6 +28,7 @@ COMMANDS = {
     "pull": "Read a device's live model.",
     "plan": "Choose the fewest calibration points, and write a procedure.",
     "calibrate": "Correct one unit against a reference instrument.",
+    "station": "Calibrate or log a fixture of units, unattended.",
     "history": "List a unit's calibrations and plot its drift.",
     "rollback": "Restore a unit's earlier model.",
     "decode": "Print a traffic log as messages.",
