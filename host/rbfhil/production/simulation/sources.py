@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import numpy as np
 from msgspec.structs import replace
 
-from rbfhil.errors import InputError
 from rbfhil.instruments.clock import Clock
 from rbfhil.instruments.instrument import Heard, Instrument
 from rbfhil.instruments.readings import Reading
@@ -44,11 +43,13 @@ class SimulatedSource(Controller):
         """Of the procedure's own source it takes the limits and the times, and no port or text."""
         lag, soak, within = _CHAMBER if slow else _CONTROLLER
         self.span = max(values) - min(values) or abs(values[0]) or 1.0
-        source = Source(sets=name, set="{value}", read="simulated", soak=soak)
+        own = Source(sets=name, read="simulated", soak=soak)
         if stated:
-            kept = "min", "max", "within", "soak", "timeout"
-            source = replace(source, **{each: getattr(stated, each) for each in kept})
-        super().__init__(replace(source, within=source.within or within * self.span))
+            own = replace(own, soak=stated.soak, timeout=stated.timeout)
+        low, high = (stated.min, stated.max) if stated and stated.set else (min(values), max(values))
+        within = (stated and stated.band(self.span)) or within * self.span
+        source = replace(own, set="{value}", safe=(), min=low, max=high, within=within)
+        super().__init__(source)
         self.identity = f"Simulated {'chamber' if slow else 'controller'}"
         self.step = 10.0 ** math.floor(math.log10(_STEP * self.span))
         self._clock, self._lag = clock, min(lag, source.timeout / _LAGS_IN_TIMEOUT) or lag
@@ -60,9 +61,7 @@ class SimulatedSource(Controller):
         """It is always ready."""
 
     def set(self, value: float) -> None:
-        low, high = self.source.min, self.source.max
-        if (low is not None and value < low) or (high is not None and value > high):
-            raise InputError(f"{value:g} is beyond the limits of the source of {self.source.sets}")
+        self.source.check(value)
         self._aim_at(value)
 
     def read(self) -> float:
