@@ -32,8 +32,8 @@ from rbfhil.model.model import Arithmetic as _Arithmetic
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
 from rbfhil.production.lot import Lot
-from rbfhil.production.station import station
 from rbfhil.production.plan import Plan, plan
+from rbfhil.production.station import station
 from rbfhil.recording import Recording, record
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train

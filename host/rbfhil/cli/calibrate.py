@@ -27,11 +27,11 @@ from rbfhil.cli.options import (
     FILE,
     json_option,
     login_name,
-    readable,
-    text_option,
     name_option,
+    readable,
     records_option,
     simulate_option,
+    text_option,
     tolerance_option,
     yes_option,
 )

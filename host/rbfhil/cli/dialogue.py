@@ -8,7 +8,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
-from rbfhil.calibrate.points import is_recent
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.procedure import Procedure
 from rbfhil.calibrate.record import Point, Record, Setpoint, Terms, now
@@ -20,9 +19,7 @@ from rbfhil.cli.console import Console, say
 from rbfhil.cli.measuring import Gauge, Rig
 from rbfhil.data.table import count
 from rbfhil.errors import CheckFailedError, InputError
-from rbfhil.link.device import Device
 from rbfhil.link.errors import ConnectionLostError
-from rbfhil.model.model import Model
 
 _COMMANDS = "Enter measures; or type undo, undo N, list, done or quit."
 _ADVICE = {

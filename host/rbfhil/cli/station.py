@@ -12,19 +12,15 @@ from rich.table import Table
 from rich.text import Text
 
 from rbfhil.calibrate import wording
-from rbfhil.calibrate.procedure import load_procedure
 from rbfhil.cli.console import say
 from rbfhil.cli.options import FILE, json_option, login_name, readable, records_option, text_option
 from rbfhil.cli.output import emit
 from rbfhil.errors import InputError
-from rbfhil.interrupts import ended_like_ctrl_c
 from rbfhil.link.port import BAUD
 from rbfhil.production.conductor import News, Tell
-from rbfhil.production.fixture import open_fixture
 from rbfhil.production.lot import Lot, SlotResult
-from rbfhil.production.lot_logging import record_lot
 from rbfhil.production.lot_report import write_lot
-from rbfhil.production.station import run_lot
+from rbfhil.production.station import station
 
 
 @click.command()
@@ -70,11 +66,8 @@ def command(
 
     A bad unit drops out alone. After any interruption, run the same command again.
     """
-    procedure = load_procedure(procedure_path)
     if log and (given := [name for name, text in texts.items() if text]):
         raise InputError(f"--record writes no certificate, so it takes no --{given[0]}")
-    if not log:
-        _ = procedure.terms  # One that only records is refused before any port is opened.
     if texts["operator"] is None:
         texts["operator"] = login_name()
     written: dict[str, Path] = {"log": log} if log else {}
@@ -82,12 +75,10 @@ def command(
     def deliver(lot: Lot) -> None:
         written["page"], written["table"] = write_lot(lot, records)
 
-    with ended_like_ctrl_c(), open_fixture(procedure, ports, baud) as fixture, _showing() as tell:
-        common: dict[str, Any] = {"serials": serials, "force": force, "tell": tell}
-        if log:
-            lot = record_lot(fixture, procedure, log, **common)
-        else:
-            lot = run_lot(fixture, procedure, records=records, deliver=deliver, **common, **texts)
+    options = {} if log else {"records": records, "deliver": deliver, **texts}
+    with _showing() as tell:
+        options |= {"serials": serials, "force": force, "tell": tell}
+        lot = station(procedure_path, ports, record=log, baud=baud, **options)
     wrote = [f"Wrote {path}" for path in written.values() if path.exists()]
     lines = [*map(_line, lot.slots), _total(lot, "logged" if log else "passed"), *wrote]
     emit(as_json, lot.facts() | written, lines, lot.passed)

@@ -103,7 +103,9 @@ class Seat(Clock, Instrument):
         finally:
             self._conductor.processor.release()
 
-    def true_values(self, settled: Settled, names: Sequence[str], spans: Floats, periods: Sequence[float]) -> Floats:
+    def true_values(
+        self, settled: Settled, names: Sequence[str], spans: Floats, periods: Sequence[float]
+    ) -> Floats:
         """The reference's, unless the lot has stopped or they are not those of the point."""
         self.go_on()
         assert settled.reference
@@ -178,7 +180,9 @@ class Conductor:
             while thread.is_alive():
                 thread.join(_LONGEST_WAIT_SECONDS)
 
-    def check_near(self, names: Sequence[str], values: Floats, spans: Floats, periods: Sequence[float]) -> None:
+    def check_near(
+        self, names: Sequence[str], values: Floats, spans: Floats, periods: Sequence[float]
+    ) -> None:
         assert self.step is not None
         bands = {each.source.sets: each.source.within or 0.0 for each in self._controllers}
         for name, value, span, period in zip(names, values, spans, periods, strict=True):

@@ -63,7 +63,9 @@ def _check_ports(procedure: Procedure, ports: Sequence[str]) -> None:
     if isinstance(ports, str) or not ports:
         raise InputError("name each unit's port, as in --port A --port B")
     document = procedure.document
-    taken = {_place(each.port): f"is that of {each.label}" for each in document.sources if each.port}
+    taken = {
+        _place(each.port): f"is that of {each.label}" for each in document.sources if each.port
+    }
     if document.gauge and document.gauge.port:
         taken[_place(document.gauge.port)] = "is the gauge's"
     for port in ports:

@@ -139,7 +139,9 @@ def _refuse_two_names(slots: Sequence[Slot], log: FamilyLog, path: PathLike) -> 
         name = slot.result.serial or unique_id
         for other, serial in log.serials.items() if unique_id else ():
             if (other == unique_id) != (serial == name):
-                raise InputError(f"{path} has unit {other} as {serial}, and a log can't change that")
+                raise InputError(
+                    f"{path} has unit {other} as {serial}, and a log can't change that"
+                )
 
 
 class _Logger:

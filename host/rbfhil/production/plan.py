@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from rbfhil.calibrate.laboratory import Laboratory, load_laboratory
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.procedure import ProcedureDocument
@@ -67,7 +65,9 @@ def plan(
     """
     if isinstance(model, Model):
         if path is not None:
-            raise InputError("a procedure names its model's file: save the model, and give its path")
+            raise InputError(
+                "a procedure names its model's file: save the model, and give its path"
+            )
         model_path = None
     else:
         model_path, model = model, load_model(model)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace as replace_fields
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,10 +15,11 @@ from rbfhil.files import PathLike
 from rbfhil.interrupts import ended_like_ctrl_c
 from rbfhil.link.port import BAUD
 from rbfhil.production.conductor import Tell
-from rbfhil.production.lot_logging import record_lot
 from rbfhil.production.fixture import Fixture, open_fixture
 from rbfhil.production.lot import Lot
 from rbfhil.production.lot_book import LotBook, began, check_lot_name
+from rbfhil.production.lot_logging import record_lot
+from rbfhil.production.lot_report import write_lot
 from rbfhil.production.slot import give_serials, refuse_if_all_dropped, slots_of, work_on
 from rbfhil.production.unit_calibration import UnitCalibration
 
@@ -41,6 +43,7 @@ def station(
     loaded = load_procedure(procedure)
     if record is None:
         _ = loaded.terms  # One that only records is refused before any port is opened.
+        options.setdefault("deliver", partial(write_lot, records=options.get("records", "records")))
     with ended_like_ctrl_c(), open_fixture(loaded, ports, baud) as fixture:
         if record is not None:
             return record_lot(fixture, loaded, record, **options)
@@ -76,7 +79,9 @@ def run_lot(
         give_serials(slots, serials, book.serials, force)
         present = {slot.result.unique_id: slot.result.serial for slot in slots if slot.device}
         entry = book.begin(lot, procedure.mark, len(slots), present)
-    units = {slot: UnitCalibration(slot, procedure, terms, records) for slot in slots if slot.device}
+    units = {
+        slot: UnitCalibration(slot, procedure, terms, records) for slot in slots if slot.device
+    }
 
     def ended(stopped: str = "") -> Lot:
         for unit in units.values():

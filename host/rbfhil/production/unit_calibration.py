@@ -161,7 +161,9 @@ class UnitCalibration:
         assert model
         applied = np.array(self._procedure.setpoints[step].outputs)
         self._slot.say(f"{title}: settling", lasting=False)
-        taken = taker.take(seat, lambda text: self._slot.say(f"{title}, {text}", False), seat, applied)
+        taken = taker.take(
+            seat, lambda text: self._slot.say(f"{title}, {text}", False), seat, applied
+        )
         spans = np.ptp([each.outputs for each in self._procedure.setpoints], axis=0)
         spans = np.where(spans > 0, spans, taker.domain.spans)
         periods = [output.period or 0.0 for output in model.outputs]
@@ -236,4 +238,8 @@ class UnitCalibration:
 def _cause_of(record: Record) -> Cause:
     against = (name for name, check in record.checks.items() if check.finding == record.verdict)
     name = next(against, "fit")
-    return "too little evidence" if (name, record.verdict) == ("fit", "inconclusive") else _CAUSES[name]
+    return (
+        "too little evidence"
+        if (name, record.verdict) == ("fit", "inconclusive")
+        else _CAUSES[name]
+    )

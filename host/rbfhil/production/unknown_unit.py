@@ -177,5 +177,8 @@ def _obstacle(trials: list[_Trial]) -> tuple[str, bool]:
     largest = max(lasting, key=lambda each: each.uncertainty, default=None)
     if largest and allowed and largest.uncertainty > allowed / 4:
         share = percent(2 * largest.uncertainty / allowed)
-        return f"One uncertainty alone takes {share} of the tolerance: {largest.source}.", is_lasting
+        return (
+            f"One uncertainty alone takes {share} of the tolerance: {largest.source}.",
+            is_lasting,
+        )
     return f"Of one that did not pass, `calibrate` would say: {trial.check.reasons[0]}", is_lasting

@@ -78,7 +78,10 @@ def from_family(model: Model, conditions: Mask) -> SensorMaker:
     family = model.family
     assert family
     deviations = family.deviations[[not member.odd for member in family.members]]
-    mean, deviations = family.typical + deviations.mean(axis=0), deviations - deviations.mean(axis=0)
+    mean, deviations = (
+        family.typical + deviations.mean(axis=0),
+        deviations - deviations.mean(axis=0),
+    )
     noise = np.where(conditions, _NOISE * _channel_spans(model), min(family.scatter))
 
     @lru_cache(1)  # Every unit of a fixture asks for the same.
