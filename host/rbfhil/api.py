@@ -31,7 +31,9 @@ from rbfhil.model.file import save_model
 from rbfhil.model.model import Arithmetic as _Arithmetic
 from rbfhil.model.model import Input, Output
 from rbfhil.model.model import Model as _PlainModel
+from rbfhil.production.lot import Lot
 from rbfhil.production.plan import Plan, plan
+from rbfhil.production.station import station
 from rbfhil.recording import Recording, record
 from rbfhil.train import fit as _fit
 from rbfhil.train import train as _train
@@ -47,6 +49,7 @@ __all__ = [
     "Kept",
     "Learning",
     "LiveVerdict",
+    "Lot",
     "Model",
     "Output",
     "Plan",
@@ -77,6 +80,7 @@ __all__ = [
     "record",
     "roll_back",
     "save_model",
+    "station",
     "train",
     "verify",
     "verify_live",
