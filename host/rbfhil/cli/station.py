@@ -20,6 +20,7 @@ from rbfhil.link.port import BAUD
 from rbfhil.production.conductor import News, Tell
 from rbfhil.production.lot import Lot, SlotResult
 from rbfhil.production.lot_report import write_lot
+from rbfhil.production.simulation import MOST_UNITS
 from rbfhil.production.station import station
 
 
@@ -27,6 +28,14 @@ from rbfhil.production.station import station
 @click.argument("procedure_path", metavar="PROCEDURE", type=FILE)
 @click.option("--port", "ports", metavar="PORT", multiple=True, help="Repeat it for each slot.")
 @click.option("--baud", type=click.IntRange(300, 20_000_000), default=BAUD, metavar="RATE")
+@click.option(
+    "--simulate",
+    type=int,
+    metavar="N",
+    help=f"With no hardware: up to {MOST_UNITS} emulated units, on simulated sources.",
+)
+@click.option("--qemu", metavar="BOARD", help="With --simulate: the board. Default: native.")
+@click.option("--seed", type=int, help="With --simulate: the same one gives the same units again.")
 @click.option(
     "--serial",
     "serials",
@@ -55,6 +64,9 @@ def command(
     procedure_path: Path,
     ports: tuple[str, ...],
     baud: int,
+    simulate: int | None,
+    qemu: str | None,
+    seed: int | None,
     serials: tuple[str, ...],
     force: bool,
     log: Path | None,
@@ -78,6 +90,7 @@ def command(
     options = {} if log else {"records": records, "deliver": deliver, **texts}
     with _showing() as tell:
         options |= {"serials": serials, "force": force, "tell": tell}
+        options |= {"simulate": simulate, "qemu": qemu, "seed": seed}
         lot = station(procedure_path, ports, record=log, baud=baud, **options)
     wrote = [f"Wrote {path}" for path in written.values() if path.exists()]
     lines = [*map(_line, lot.slots), _total(lot, "logged" if log else "passed"), *wrote]
@@ -100,7 +113,7 @@ def _total(lot: Lot, word: str) -> str:
     share = wording.percent(lot.passes / count)
     again = any(slot.verdict == "dropped" for slot in lot.slots)
     advice = " The same command takes what the dropped units lack." * again
-    return f"Lot {lot.name}: {lot.passes} of {count} {word} ({share}).{advice}"
+    return f"{'Simulated lot' if lot.simulated else 'Lot'} {lot.name}: {lot.passes} of {count} {word} ({share}).{advice}"
 
 
 @contextmanager

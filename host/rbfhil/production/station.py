@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace as replace_fields
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from rbfhil.production.lot import Lot
 from rbfhil.production.lot_book import LotBook, began, check_lot_name
 from rbfhil.production.lot_logging import record_lot
 from rbfhil.production.lot_report import write_lot
+from rbfhil.production.simulation import simulated_fixture
 from rbfhil.production.slot import give_serials, refuse_if_all_dropped, slots_of, work_on
 from rbfhil.production.unit_calibration import UnitCalibration
 
@@ -28,23 +30,38 @@ _RESUME = "Every point is saved: run the same command again to finish the lot"
 
 def station(
     procedure: PathLike,
-    ports: Sequence[str],
+    ports: Sequence[str] = (),
     *,
     record: PathLike | None = None,
     baud: int = BAUD,
+    simulate: int | None = None,
+    qemu: str | None = None,
+    seed: int | None = None,
     **options: Any,
 ) -> Lot:
     """Calibrate the units on `ports` by a procedure's file, or with `record` only log them there.
+
+    `simulate` is a number of emulated units to take their place, on the board `qemu`, from `seed`.
 
     The options are those of `rbfhil station`: `records`, `lot`, `serials`, `force`, `operator`,
     `instrument`, `customer`, `conditions` and `notes`. The lot is returned whatever became of its
     units: test `lot.passed`. After an interruption or a source's error, call it again.
     """
     loaded = load_procedure(procedure)
+    records = options.get("records", "records") if record is None else Path(record).parent
+    if simulate is not None:
+        if ports:
+            raise InputError("--simulate makes its own units, so it takes no --port")
+        board = qemu or "native"
+        opening = simulated_fixture(loaded, simulate, records, board, seed, record is not None)
+    elif qemu is None and seed is None:
+        opening = open_fixture(loaded, ports, baud)
+    else:
+        raise InputError("--qemu and --seed go with --simulate N")
     if record is None:
         _ = loaded.terms  # One that only records is refused before any port is opened.
-        options.setdefault("deliver", partial(write_lot, records=options.get("records", "records")))
-    with ended_like_ctrl_c(), open_fixture(loaded, ports, baud) as fixture:
+        options.setdefault("deliver", partial(write_lot, records=records))
+    with ended_like_ctrl_c(), opening as fixture:
         if record is not None:
             return record_lot(fixture, loaded, record, **options)
         return run_lot(fixture, loaded, **options)

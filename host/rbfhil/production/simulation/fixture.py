@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ from rbfhil.instruments.opening import OpenSources, left_safe
 from rbfhil.instruments.sources import check_limits
 from rbfhil.link.channel import PATIENCE_SECONDS, Channel
 from rbfhil.link.port import BAUD, Port
-from rbfhil.link.snapshots import Snapshots
+from rbfhil.link.snapshots import Signals, Snapshots
 from rbfhil.link.traffic import Traffic
 from rbfhil.production.fixture import Fixture
 from rbfhil.production.simulation import sensors
@@ -33,36 +32,24 @@ MOST_UNITS = 48
 _FINISHED = "finished"
 
 
-@dataclass(frozen=True)
-class Simulation:
-    units: int
-    board: str = "native"
-    seed: int | None = None
-    """The same one gives the same units again. By default they are new, unless the last run of
-    this procedure was interrupted."""
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.units <= MOST_UNITS:
-            raise InputError(f"--simulate takes 1 to {MOST_UNITS} units, not {self.units}")
-        if self.seed is not None and not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed is a whole number from 0 to {2**32 - 1}")
-
-
 class SimulatedUnit(ConnectedDevice):
-    """Real firmware, whose sensors the host simulates. Its application is checked as any other
-    whose sensors can be set."""
+    """Real firmware, whose sensors the host simulates."""
 
     def __init__(
         self,
         channel: Channel,
-        place: str,
         sensor: SimulatedSensor,
         settings: Sequence[SimulatedSource],
         random: np.random.Generator,
     ) -> None:
-        super().__init__(channel, place)
         self.sensor, self._settings, self._random = sensor, settings, random
         self._has_just_sensed = False
+        super().__init__(channel, "a simulated fixture")
+
+    @property
+    def signals(self) -> Signals | None:
+        """The application is a pressure gauge, and is checked only with such a sensor."""
+        return super().signals if self.sensor.suits_application else None
 
     def sense(self) -> Floats:
         self._has_just_sensed = True
@@ -81,11 +68,23 @@ class SimulatedUnit(ConnectedDevice):
 
 @contextmanager
 def simulated_fixture(
-    procedure: Procedure, simulation: Simulation, records: PathLike, recording: bool = False
+    procedure: Procedure,
+    count: int,
+    beside: PathLike,
+    board_name: str = "native",
+    seed: int | None = None,
+    recording: bool = False,
 ) -> Iterator[Fixture]:
-    """It opens none of the procedure's ports and runs none of its programs. The units of a
-    `recording` are never those of a lot. Once the block has ended without an error, the next
-    fixture has new units."""
+    """It opens none of the procedure's ports and runs none of its programs.
+
+    The units' flash is kept in a folder under `beside`. The same `seed` gives the same units again.
+    By default they are new, unless the last such block ended with an error. Those of a `recording`
+    are never those of a lot.
+    """
+    if not 1 <= count <= MOST_UNITS:
+        raise InputError(f"--simulate takes 1 to {MOST_UNITS} units, not {count}")
+    if seed is not None and not 0 <= seed < 2**32:
+        raise InputError(f"--seed is a whole number from 0 to {2**32 - 1}")
     document, clock = procedure.document, SimulatedClock()
     check_limits(document.sources, document.points)
     outputs, conditions, make_sensor = _product_of(procedure)
@@ -96,8 +95,8 @@ def simulated_fixture(
         )
         for name in document.points[0]
     }
-    board = boards.find_board(simulation.board)
-    folder, seed = _folder_of(records, simulation.seed, board.name, procedure, recording)
+    board = boards.find_board(board_name)
+    folder, seed = _folder_of(beside, seed, board.name, procedure, recording)
 
     def random_for(slot: int) -> np.random.Generator:
         return np.random.default_rng([seed, recording, slot])
@@ -110,13 +109,14 @@ def simulated_fixture(
             yield OpenSources(controllers, gauge)
 
     settings = [sources[name] for name in (*outputs, *conditions)]
-    place = "a simulated fixture"
     with ExitStack() as opened:
         units = {}
-        for slot in range(1, simulation.units + 1):
+        for slot in range(1, count + 1):
             channel = opened.enter_context(_emulated(board, folder / f"{slot}.state"))
             random = random_for(slot)
-            unit = SimulatedUnit(channel, place, make_sensor(random), settings, random)
+            unit = SimulatedUnit(channel, make_sensor(random), settings, random)
+            if recording and procedure.model:  # The log's columns are named after its inputs.
+                procedure.prepare(unit)
             units[f"simulated-{slot}"] = unit
         yield Fixture(units, open_sources, clock, simulated=True)
     write_atomically(folder / _FINISHED, "")
@@ -154,20 +154,26 @@ def _product_of(procedure: Procedure) -> tuple[list[str], list[str], SensorMaker
     if sensors.is_of_the_bridge(model, settings):
         return outputs, conditions, sensors.bridge
     if all(given):
-        raise InputError("the points give every input of the model, so no sensor is left to simulate")
+        raise InputError(
+            "the points give every input of the model, so no sensor is left to simulate"
+        )
     make = sensors.from_family if model.family else sensors.from_curve
     return outputs, conditions, make(model, np.array(given))
 
 
 def _folder_of(
-    records: PathLike, seed: int | None, board: str, procedure: Procedure, recording: bool
+    beside: PathLike, seed: int | None, board: str, procedure: Procedure, recording: bool
 ) -> tuple[Path, int]:
     """Where the units' flash is kept, and their seed. Both are in the folder's name."""
-    root, mark = Path(records) / "simulated", procedure.mark
-    kind = hashlib.sha256(repr((board, mark.sha256, mark.files, recording)).encode()).hexdigest()[:8]
+    root, mark = Path(beside) / "simulated-units", procedure.mark
+    kind = hashlib.sha256(repr((board, mark.sha256, mark.files, recording)).encode()).hexdigest()[
+        :8
+    ]
     if seed is None:
         found = (re.fullmatch(r"seed-(\d+)-(\w+)", path.name) for path in root.glob("seed-*"))
         used = {(int(each[1]), each[2]): root / each[0] for each in found if each}
-        open_ones = (n for (n, k), at in used.items() if k == kind and not (at / _FINISHED).exists())
+        open_ones = (
+            n for (n, k), at in used.items() if k == kind and not (at / _FINISHED).exists()
+        )
         seed = max(open_ones, default=max((n for n, _ in used), default=0) + 1)
     return root / f"seed-{seed}-{kind}", seed

@@ -42,6 +42,8 @@ class SimulatedSensor:
     """Its raw inputs at one row of settings, without noise."""
     noise: Floats
     """The standard deviation of one reading of each."""
+    suits_application: bool = False
+    """Whether the reference firmware's own reading is made for it."""
 
 
 SensorMaker = Callable[[np.random.Generator], SimulatedSensor]
@@ -50,7 +52,7 @@ SensorMaker = Callable[[np.random.Generator], SimulatedSensor]
 def bridge(random: np.random.Generator) -> SimulatedSensor:
     """A piezoresistive pressure bridge for 200 kPa, with a thermometer beside it."""
     law = random.normal(*_BRIDGE.T).tolist()
-    return SimulatedSensor(lambda settings: _bridge_inputs(law, *settings.tolist()), _BRIDGE_NOISE)
+    return SimulatedSensor(lambda row: _bridge_inputs(law, *row.tolist()), _BRIDGE_NOISE, True)
 
 
 def _bridge_inputs(law: list[float], kilopascals: float, celsius: float) -> Floats:

@@ -46,7 +46,9 @@ class SimulatedSource(Controller):
         own = Source(sets=name, read="simulated", soak=soak)
         if stated:
             own = replace(own, soak=stated.soak, timeout=stated.timeout)
-        low, high = (stated.min, stated.max) if stated and stated.set else (min(values), max(values))
+        low, high = (
+            (stated.min, stated.max) if stated and stated.set else (min(values), max(values))
+        )
         within = (stated and stated.band(self.span)) or within * self.span
         source = replace(own, set="{value}", safe=(), min=low, max=high, within=within)
         super().__init__(source)
