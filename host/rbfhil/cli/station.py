@@ -87,9 +87,9 @@ def command(
     def deliver(lot: Lot) -> None:
         written["page"], written["table"] = write_lot(lot, records)
 
-    options = {} if log else {"records": records, "deliver": deliver, **texts}
+    options = {} if log else {"deliver": deliver, **texts}
     with _showing() as tell:
-        options |= {"serials": serials, "force": force, "tell": tell}
+        options |= {"records": records, "serials": serials, "force": force, "tell": tell}
         options |= {"simulate": simulate, "qemu": qemu, "seed": seed}
         lot = station(procedure_path, ports, record=log, baud=baud, **options)
     wrote = [f"Wrote {path}" for path in written.values() if path.exists()]

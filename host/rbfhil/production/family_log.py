@@ -19,6 +19,7 @@ from rbfhil.link.snapshots import Signal
 from rbfhil.recording.log import header_line, heading, refuse_repeats
 
 _TEST_ID = re.compile(r"(.+)/(\d+)/([0-9a-f]{8})")
+_SIMULATED = "# SIMULATED: no hardware was measured"
 
 
 class FamilyLog:
@@ -26,7 +27,11 @@ class FamilyLog:
     name `train` knows it for no input, and by its form a row is known to be whole."""
 
     def __init__(
-        self, path: PathLike, columns: Sequence[Signal], points: Sequence[Mapping[str, float]]
+        self,
+        path: PathLike,
+        columns: Sequence[Signal],
+        points: Sequence[Mapping[str, float]],
+        simulated: bool = False,
     ) -> None:
         refuse_repeats(["serial", *(column.name for column in columns), "test_id"])
         self._path = Path(path)
@@ -40,6 +45,11 @@ class FamilyLog:
         """Each unit's values at these points, by its id and the step."""
         content = self._path.read_bytes() if self._path.is_file() else b""
         lines = content.decode("utf-8-sig", "replace").splitlines()
+        if lines and lines[0].startswith(_SIMULATED) != simulated:
+            kind = "real" if simulated else "simulated"
+            raise InputError(f"{path} is a log of {kind} units: write to another file")
+        lines = lines[simulated:]
+        self._opening = f"{_SIMULATED}\n" * simulated + self._header
         if lines and lines[0] != self._header.rstrip("\n"):
             raise InputError(
                 f"{path} has other columns than these units give, which are "
@@ -59,11 +69,9 @@ class FamilyLog:
         """It is on disk when this returns."""
         text, numbers = io.StringIO(), (f"{value:.10g}" for value in values)
         cells = [serial, *numbers, self._test_id(unique_id, step)]
-        # A serial that starts with # would make its row a comment.
-        quoting = csv.QUOTE_ALL if serial.startswith("#") else csv.QUOTE_MINIMAL
-        csv.writer(text, lineterminator="\n", quoting=quoting).writerow(cells)
+        csv.writer(text, lineterminator="\n").writerow(cells)
         with self._lock, closing(GrowingFile(self._path, FAMILY_LOG)) as file:
-            file.append(self._header * (not self._path.stat().st_size) + text.getvalue())
+            file.append(self._opening * (not self._path.stat().st_size) + text.getvalue())
         self.rows.setdefault(unique_id, {})[step] = values
 
     def set_aside(self, unique_id: str, step: int) -> None:

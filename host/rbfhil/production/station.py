@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace as replace_fields
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -48,7 +47,7 @@ def station(
     units: test `lot.passed`. After an interruption or a source's error, call it again.
     """
     loaded = load_procedure(procedure)
-    records = options.get("records", "records") if record is None else Path(record).parent
+    records = options.pop("records", "records")
     if simulate is not None:
         if ports:
             raise InputError("--simulate makes its own units, so it takes no --port")
@@ -64,7 +63,7 @@ def station(
     with ended_like_ctrl_c(), opening as fixture:
         if record is not None:
             return record_lot(fixture, loaded, record, **options)
-        return run_lot(fixture, loaded, **options)
+        return run_lot(fixture, loaded, records=records, **options)
 
 
 def run_lot(

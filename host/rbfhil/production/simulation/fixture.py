@@ -70,14 +70,14 @@ class SimulatedUnit(ConnectedDevice):
 def simulated_fixture(
     procedure: Procedure,
     count: int,
-    beside: PathLike,
+    records: PathLike,
     board_name: str = "native",
     seed: int | None = None,
     recording: bool = False,
 ) -> Iterator[Fixture]:
     """It opens none of the procedure's ports and runs none of its programs.
 
-    The units' flash is kept in a folder under `beside`. The same `seed` gives the same units again.
+    The units' flash is kept in a folder under `records`. The same `seed` gives the same units again.
     By default they are new, unless the last such block ended with an error. Those of a `recording`
     are never those of a lot.
     """
@@ -96,7 +96,7 @@ def simulated_fixture(
         for name in document.points[0]
     }
     board = boards.find_board(board_name)
-    folder, seed = _folder_of(beside, seed, board.name, procedure, recording)
+    folder, seed = _folder_of(records, seed, board.name, procedure, recording)
 
     def random_for(slot: int) -> np.random.Generator:
         return np.random.default_rng([seed, recording, slot])
@@ -162,10 +162,10 @@ def _product_of(procedure: Procedure) -> tuple[list[str], list[str], SensorMaker
 
 
 def _folder_of(
-    beside: PathLike, seed: int | None, board: str, procedure: Procedure, recording: bool
+    records: PathLike, seed: int | None, board: str, procedure: Procedure, recording: bool
 ) -> tuple[Path, int]:
     """Where the units' flash is kept, and their seed. Both are in the folder's name."""
-    root, mark = Path(beside) / "simulated-units", procedure.mark
+    root, mark = Path(records) / "simulated-units", procedure.mark
     kind = hashlib.sha256(repr((board, mark.sha256, mark.files, recording)).encode()).hexdigest()[
         :8
     ]
