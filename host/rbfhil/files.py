@@ -87,7 +87,7 @@ UPDATE = FileKind(
 PROCEDURE = FileKind("is no earlier plan, or its plan has been edited", _is_unedited_plan)
 TRAFFIC = FileKind("is not a traffic log", _starts_with(r"\d+\.\d{4} [<>] "), appended=True)
 FAMILY_LOG = FileKind(
-    "is no station's log", _starts_with(r"serial,[^\n]*,test_id\r?\n"), appended=True
+    "is no station's log", _starts_with(r"(?:#[^\n]*\n)?serial,[^\n]*,test_id\r?\n"), appended=True
 )
 MEASUREMENTS = FileKind("may hold measurements that can't be made again", lambda content: False)
 """A log or a certificate. Not even an earlier one is replaced unless forced."""
