@@ -16,6 +16,7 @@ from rbfhil.connect import ConnectedDevice
 from rbfhil.errors import InputError
 from rbfhil.files import PathLike, write_atomically
 from rbfhil.instruments.opening import OpenSources, left_safe
+from rbfhil.instruments.settling import SETTLE_SECONDS
 from rbfhil.instruments.sources import check_limits
 from rbfhil.link.channel import PATIENCE_SECONDS, Channel
 from rbfhil.link.port import BAUD, Port
@@ -85,7 +86,8 @@ def simulated_fixture(
         raise InputError(f"--simulate takes 1 to {MOST_UNITS} units, not {count}")
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"--seed is a whole number from 0 to {2**32 - 1}")
-    document, clock = procedure.document, SimulatedClock()
+    document = procedure.document
+    clock = SimulatedClock(document.settle or SETTLE_SECONDS)
     check_limits(document.sources, document.points)
     outputs, conditions, make_sensor = _product_of(procedure)
     stated = {source.sets: source for source in document.sources}

@@ -21,17 +21,20 @@ _UNITS_LAG = 0.4
 _LAGS_IN_TIMEOUT = 30
 # As shares of the points' range: the last digit of all that is applied, and the gauge's noise.
 _STEP, _GAUGE_NOISE = 1e-5, 1e-5
+# As of a slow instrument, and just enough to settle by. Each more costs real time for every unit.
+_READINGS_PER_WINDOW = 8.5
 
 
 class SimulatedClock(Clock):
-    def __init__(self) -> None:
-        self._seconds = 0.0
+    def __init__(self, window: float) -> None:
+        """`window` is the seconds over which readings are averaged."""
+        self._seconds, self._shortest_sleep = 0.0, window / _READINGS_PER_WINDOW
 
     def now(self) -> float:
         return self._seconds
 
     def sleep(self, seconds: float) -> None:
-        self._seconds += max(seconds, 0.0)
+        self._seconds += max(seconds, self._shortest_sleep)
 
 
 class SimulatedSource(Controller):
