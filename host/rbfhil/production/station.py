@@ -20,7 +20,7 @@ from rbfhil.production.lot import Lot
 from rbfhil.production.lot_book import LotBook, began, check_lot_name
 from rbfhil.production.lot_logging import record_lot
 from rbfhil.production.lot_report import write_lot
-from rbfhil.production.simulation import simulated_fixture
+from rbfhil.production.simulation import for_simulated_log, simulated_fixture
 from rbfhil.production.slot import give_serials, refuse_if_all_dropped, slots_of, work_on
 from rbfhil.production.unit_calibration import UnitCalibration
 
@@ -51,7 +51,7 @@ def station(
     if simulate is not None:
         if ports:
             raise InputError("--simulate makes its own units, so it takes no --port")
-        board = qemu or "native"
+        board, loaded = qemu or "native", loaded if record is None else for_simulated_log(loaded)
         opening = simulated_fixture(loaded, simulate, records, board, seed, record is not None)
     elif qemu is None and seed is None:
         opening = open_fixture(loaded, ports, baud)

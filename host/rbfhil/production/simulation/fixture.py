@@ -4,9 +4,11 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from rbfhil import boards
 from rbfhil.arrays import Floats
@@ -25,7 +27,12 @@ from rbfhil.link.traffic import Traffic
 from rbfhil.production.fixture import Fixture
 from rbfhil.production.simulation import sensors
 from rbfhil.production.simulation.sensors import SensorMaker, SimulatedSensor
-from rbfhil.production.simulation.sources import SimulatedClock, SimulatedGauge, SimulatedSource
+from rbfhil.production.simulation.sources import (
+    CONTROLLER_LAG,
+    SimulatedClock,
+    SimulatedGauge,
+    SimulatedSource,
+)
 
 MOST_UNITS = 48
 """Each takes two processes and four open files, and macOS allows a program 256 of those."""
@@ -122,6 +129,14 @@ def simulated_fixture(
             units[f"simulated-{slot}"] = unit
         yield Fixture(units, open_sources, clock, simulated=True)
     write_atomically(folder / _FINISHED, "")
+
+
+def for_simulated_log(procedure: Procedure) -> Procedure:
+    """The default `lag` is for a probe in a bath. Here it would log the same rows, ten times as
+    slowly. A lot keeps it, since the wait bears on the verdicts."""
+    if procedure.document.lag is not None:
+        return procedure
+    return replace(procedure, document=structs.replace(procedure.document, lag=CONTROLLER_LAG))
 
 
 @contextmanager

@@ -12,9 +12,11 @@ from rbfhil.instruments.instrument import Heard, Instrument
 from rbfhil.instruments.readings import Reading
 from rbfhil.instruments.sources import Controller, Source
 
+CONTROLLER_LAG = 1.0
+
 # For a controller and for a chamber: the time constant and the soak in seconds, and how near it
 # must be as a share of the points' range. The last two serve where the procedure gives none.
-_CONTROLLER, _CHAMBER = (1.0, 10.0, 0.001), (120.0, 600.0, 0.005)
+_CONTROLLER, _CHAMBER = (CONTROLLER_LAG, 10.0, 0.001), (120.0, 600.0, 0.005)
 # The units follow what the source applies with this share of its own time constant.
 _UNITS_LAG = 0.4
 # A source with a short timeout is a quick one: this many time constants fit into that.
