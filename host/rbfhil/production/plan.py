@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from rbfhil.calibrate.laboratory import Laboratory, load_laboratory
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.procedure import ProcedureDocument
