@@ -1,0 +1,79 @@
+"""Learns each simulated product's family, plans for it, and calibrates new units at those points.
+
+The verdicts are the product's own. The truth is the unit's law, all over the stated range.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks._harness import heading, row
+from rbfhil.api import fit, plan, predict
+from rbfhil.calibrate import Terms
+from rbfhil.calibrate.decision import decide
+from rbfhil.exact.compiler import compile_model
+from support.families import PRODUCTS
+
+SEED = 0
+NEW_UNITS, STRANGERS = 200, 60
+MEMBERS = 24, 8
+
+
+class Line(NamedTuple):
+    """A production line that has been planned for."""
+
+    product: object
+    model: object
+    terms: Terms
+    settings: np.ndarray
+
+    def outcome(self, unit, rng):
+        decision = decide(self.model, unit.points(self.settings, rng), self.terms)
+        if decision.reasons:
+            return "unlike" if decision.findings.unlike_family else "no pass"
+        stated = {each.name: (each.low, each.high) for each in decision.findings.range}
+        ends = [stated[name] for name in self.product.names[1:]]
+        settings = self.product.grid((41, 21)[: len(ends)], ends)
+        settings[:, 1:] -= unit.thermometer  # The range is stated as that reads.
+        read = predict(decision.new_model or self.model, unit.inputs(settings)).outputs[:, 0]
+        return "right" if np.abs(read - settings[:, 0]).max() <= self.product.tolerance else "out"
+
+    def outcomes(self, count, rng, law=None):
+        return Counter(self.outcome(self.product.unit(rng, law), rng) for _ in range(count))
+
+
+def planned_line(product, members, rng):
+    log = product.log(rng, members)
+    model = fit(
+        np.column_stack([log.signals, log.settings[:, 1:]]),
+        log.settings[:, 0],
+        input_names=[product.names[0], *product.names[2:]],
+        output_names=[product.names[1]],
+        groups=log.units,
+    )
+    made = plan(model, product.tolerance)
+    settings = np.array([[point[name] for name in product.names[1:]] for point in made.points])
+    terms = Terms(product.tolerance, family=model.family if made.family_units else None)
+    return Line(product, compile_model(model).model, terms, settings), model
+
+
+def main():
+    for members in MEMBERS:
+        strangers = ("Another supplier's: caught, right, out", "Bent: the same") * (members > 8)
+        columns = "Ways", "Points", "With no family", "Pass", "Of those, out", *strangers
+        heading(f"{members} units measured, {NEW_UNITS} new", "Product", *columns)
+        for number, product in enumerate(PRODUCTS.values()):
+            rng = np.random.default_rng([SEED, members, number])
+            line, model = planned_line(product, members, rng)
+            alone = len(plan(model, product.tolerance, family=False).points) or "none"
+            found = line.outcomes(NEW_UNITS, rng)
+            cells = [
+                f"{each['unlike'] + each['no pass']}, {each['right']}, {each['out']}"
+                for law in (product.foreign, product.bent)[: len(strangers)]
+                for each in [line.outcomes(STRANGERS, rng, law)]
+            ]
+            points = f"{len(line.settings)}{', without it' * (not line.terms.family)}"
+            passes = found["right"] + found["out"]
+            ways = model.family.clear_ways
+            row(product.name, ways, points, alone, f"{passes / NEW_UNITS:.1%}", found["out"], *cells)
