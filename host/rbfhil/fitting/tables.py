@@ -3,8 +3,8 @@
 A table is flat, with the last setting running fastest. Between the knots it is a cubic spline.
 """
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -30,7 +30,13 @@ def weights(knots: Knots, settings: Floats) -> Floats:
 
 def axis_weights(knots: Sequence[float], values: Floats) -> Floats:
     """(values, knots), along one setting. Past the ends the spline goes straight on."""
+    spline, inside = _spline(tuple(knots)), values.clip(knots[0], knots[-1])
+    return np.asarray(spline(inside) + (values - inside)[:, None] * spline(inside, 1))
+
+
+@lru_cache(maxsize=16)
+def _spline(knots: tuple[float, ...]) -> Callable[..., Floats]:
     from scipy.interpolate import CubicSpline  # Slow to load, and `--help` never needs it.
 
-    spline, inside = CubicSpline(knots, np.eye(len(knots))), values.clip(knots[0], knots[-1])
-    return np.asarray(spline(inside) + (values - inside)[:, None] * spline(inside, 1))
+    spline: Callable[..., Floats] = CubicSpline(knots, np.eye(len(knots)))
+    return spline

@@ -122,6 +122,8 @@ class FamilyFacts(msgspec.Struct):
     typical_rmse: float | None = None
     typical_max_error: float | None = None
     """What to expect on readings of the typical unit."""
+    between_levels: float = 0.0
+    """The most that the log leaves open between its levels, if that is more than its scatter."""
 
     @classmethod
     def of(cls, family: Family) -> "FamilyFacts":
@@ -129,7 +131,9 @@ class FamilyFacts(msgspec.Struct):
         ways = zip(family.ways[: family.clear_ways], family.spreads, strict=False)
         sizes = np.array([spread * rms(way / slopes) for way, spread in ways])
         odd = [each.name for each in family.members if each.odd]
-        return cls(len(family.members), family.signal, figures(sizes, 3), odd)
+        unseen = np.linalg.norm(np.reshape(family.unseen, (-1, len(slopes))), axis=0)
+        gap = figures((2 * unseen / slopes * (unseen > family.scatter)).max(keepdims=True), 2)[0]
+        return cls(len(family.members), family.signal, figures(sizes, 3), odd, between_levels=gap)
 
 
 class HeldOut(msgspec.Struct):

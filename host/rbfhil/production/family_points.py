@@ -15,7 +15,7 @@ from rbfhil.calibrate.family_fit import SPARE, beyond_family, ends_asked, prior_
 from rbfhil.calibrate.kinship import FamilyPrior
 from rbfhil.calibrate.measurement import FEWEST_PLACES, tolerances_of
 from rbfhil.calibrate.record import Point, Terms
-from rbfhil.calibrate.scope import Scope
+from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.survey import FITTED_CURVE
 from rbfhil.errors import InputError
 from rbfhil.fitting import tables
@@ -25,11 +25,14 @@ from rbfhil.production.offers import Offer
 
 # Points are chosen among this many levels of the true value, alone or with conditions, and of each.
 _LEVELS_ALONE, _LEVELS, _CONDITION_LEVELS = 17, 9, 5
-_ROUNDING = 0.015  # As a share of a range: how far a level may move to be a round number.
+_ROUNDING = 0.03  # Of a range: how far a level may move to be a round number. An end has half.
 _MOST_POINTS = 30
 _PATIENCE = 6  # Further points that must all fail to help, before the search ends.
 # A further level of a condition costs a soak, so it must lower the uncertainty by this share.
 _LEVEL_COST = 0.08
+# An end of a range with no point near it counts as this much more uncertainty. Past the last point
+# a unit's own faults grow fastest, and nothing would show them.
+_OPEN_END_COST = 0.3
 # The prior's own share of each polynomial term, over the members cubed. It keeps the choice from
 # resting on an accident of a small family.
 _SHRINKAGE = 10.0
@@ -38,6 +41,7 @@ _BENDS, _BEND_SIZE, _BEND_LENGTH = 150, 3.0, 0.4
 _NOTICED = 3.5  # Standard deviations: about where `Kinship` calls a unit unlike.
 # What a measured point adds to a budget for settling, as a share of the tolerance.
 _UNSETTLED = 0.07
+_MUCH = 0.25  # Of the tolerance, for a standard deviation. With its band, it takes nearly all.
 
 
 def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
@@ -87,15 +91,23 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     worst = int(shares.argmax())
     obstacle = f"Most of the uncertainty is from: {max(sources, key=lambda n: sources[n][worst])}."
     if of_family[worst] > others[worst]:
-        obstacle = (
-            f"The {len(prior.members)} units of the family leave too much open. Measure more of "
-            "them, at more levels, or with less noise."
-        )
+        obstacle = _lack(prior)
     if curve.kinship.best_check > SPARE:
         share, obstacle = 0.0, "No point is to spare."
     elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
         share, obstacle = 0.0, " ".join(decision.reasons)
     return Offer(settings, share, float(shares.max()), obstacle)
+
+
+def _lack(prior: FamilyPrior) -> str:
+    """What the family's log would most need."""
+    if (prior.family.scatter / prior.allowed).max() > _MUCH:
+        lack = "scatter too much about their own curves, or have too few levels"
+    elif (np.linalg.norm(prior.unseen, axis=0) / prior.allowed).max() > _MUCH:
+        lack = "were measured at levels too far apart to show the curve between them"
+    else:
+        lack = "are too few for the ways in which they differ"
+    return f"The {len(prior.members)} units of the family {lack}."
 
 
 class _Design:
@@ -118,7 +130,9 @@ class _Design:
         shapes = prior.shapes(_SHRINKAGE / len(prior.members) ** 3)
         self._shapes = np.linalg.qr(shapes @ weights.T / self._allowed)[1]
         self._noises = (prior.noises(weights) / self._allowed)[self._sites :]
-        self._bends = _bends((settings - low) / np.where(high > low, high - low, 1))
+        shares = (settings - low) / np.where(high > low, high - low, 1)
+        self._bends = _bends(shares)
+        self._at_ends = np.hstack([shares, 1 - shares])[self._sites :] <= NEAR_AN_END
         self._chosen: list[int] = []
 
     def with_spare(self, points: int) -> Floats:
@@ -148,7 +162,9 @@ class _Design:
         variances = ((sites**2).sum(axis=0) - (candidates.T @ sites) ** 2 / own[:, None]).clip(0)
         costs: Floats = np.mean(variances**4, axis=1) ** (1 / 8)
         costs[chosen] = np.inf
-        return costs * (1 + _LEVEL_COST) ** self._levels(chosen)
+        open_ends = (~(self._at_ends | self._at_ends[chosen].any(axis=0))).sum(axis=1)
+        costs *= (1 + _OPEN_END_COST) ** open_ends * (1 + _LEVEL_COST) ** self._levels(chosen)
+        return costs
 
     def _levels(self, chosen: list[int]) -> Floats:
         """For each candidate, how many new levels of the conditions it takes."""
@@ -186,6 +202,7 @@ def _round_levels(knots: Floats, levels: int) -> list[float]:
     knots = np.unique(knots)
     values = np.interp(np.linspace(0, len(knots) - 1, levels), np.arange(len(knots)), knots)
     rooms = _ROUNDING * (levels - 1) * np.gradient(values)
+    rooms[[0, -1]] /= 2
     return sorted({_roundest(*each) for each in zip(values.tolist(), rooms.tolist(), strict=True)})
 
 

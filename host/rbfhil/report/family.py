@@ -56,6 +56,11 @@ def in_words(model: Model, record: HeldOut | None) -> Iterator[str]:
         yield f"Unlike the rest, and no part of the typical unit: {', '.join(facts.odd)}."
     if facts.left_out:
         yield f"Left out, for covering too little of the range: {', '.join(facts.left_out)}."
+    if facts.between_levels and not facts.lacks:
+        yield (
+            f"Between the levels that were measured, a unit's curve is uncertain by up to "
+            f"{figure(facts.between_levels, output.unit, 2)}. More levels would shorten a plan."
+        )
     if facts.lacks:
         yield f"The model holds no family. {facts.lacks[0].upper()}{facts.lacks[1:].rstrip('.')}."
     elif ordinary < _ENOUGH_UNITS:
