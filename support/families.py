@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfhil.calibrate.record import Point
+from rbfhil.train import fit
 from rbfhil.train.family.learning import UnitRows
 
 KELVIN = 273.15
@@ -125,6 +126,18 @@ class Product:
             inputs[:, 0],
             np.repeat(np.arange(count), len(settings)),
             [f"S{number}" for number in range(count)],
+        )
+
+    def model(self, rng, count, **options):
+        """Trained on that many units, so it holds their family."""
+        log = self.log(rng, count)
+        return fit(
+            np.column_stack([log.signals, log.settings[:, 1:]]),
+            log.settings[:, 0],
+            input_names=[self.names[0], *self.names[2:]],
+            output_names=[self.names[1]],
+            groups=log.units,
+            **options,
         )
 
     def bent(self, rng, tolerances=3.0):

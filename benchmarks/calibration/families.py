@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks._harness import heading, row
-from rbfhil.api import fit, plan, predict
+from rbfhil.api import plan, predict
 from rbfhil.calibrate import Terms
 from rbfhil.calibrate.decision import decide
 from rbfhil.exact.compiler import compile_model
@@ -44,14 +44,7 @@ class Line(NamedTuple):
 
 
 def planned_line(product, members, rng):
-    log = product.log(rng, members)
-    model = fit(
-        np.column_stack([log.signals, log.settings[:, 1:]]),
-        log.settings[:, 0],
-        input_names=[product.names[0], *product.names[2:]],
-        output_names=[product.names[1]],
-        groups=log.units,
-    )
+    model = product.model(rng, members)
     made = plan(model, product.tolerance)
     settings = np.array([[point[name] for name in product.names[1:]] for point in made.points])
     terms = Terms(product.tolerance, family=model.family if made.family_units else None)
@@ -76,4 +69,6 @@ def main():
             points = f"{len(line.settings)}{', without it' * (not line.terms.family)}"
             passes = found["right"] + found["out"]
             ways = model.family.clear_ways
-            row(product.name, ways, points, alone, f"{passes / NEW_UNITS:.1%}", found["out"], *cells)
+            row(
+                product.name, ways, points, alone, f"{passes / NEW_UNITS:.1%}", found["out"], *cells
+            )
