@@ -15,11 +15,11 @@ from rbfhil.calibrate import wording
 from rbfhil.cli.console import say
 from rbfhil.cli.options import FILE, json_option, login_name, readable, records_option, text_option
 from rbfhil.cli.output import emit
-from rbfhil.errors import InputError
 from rbfhil.link.port import BAUD
 from rbfhil.production.conductor import News, Tell
 from rbfhil.production.lot import Lot, SlotResult
 from rbfhil.production.lot_report import write_lot
+from rbfhil.production.simulation import MOST_UNITS
 from rbfhil.production.station import station
 
 
@@ -27,6 +27,14 @@ from rbfhil.production.station import station
 @click.argument("procedure_path", metavar="PROCEDURE", type=FILE)
 @click.option("--port", "ports", metavar="PORT", multiple=True, help="Repeat it for each slot.")
 @click.option("--baud", type=click.IntRange(300, 20_000_000), default=BAUD, metavar="RATE")
+@click.option(
+    "--simulate",
+    type=int,
+    metavar="N",
+    help=f"With no hardware: up to {MOST_UNITS} emulated units, on simulated sources.",
+)
+@click.option("--qemu", metavar="BOARD", help="With --simulate: the board. Default: native.")
+@click.option("--seed", type=int, help="With --simulate: the same one gives the same units again.")
 @click.option(
     "--serial",
     "serials",
@@ -53,32 +61,25 @@ from rbfhil.production.station import station
 @json_option
 def command(
     procedure_path: Path,
-    ports: tuple[str, ...],
-    baud: int,
-    serials: tuple[str, ...],
-    force: bool,
     log: Path | None,
     records: Path,
     as_json: bool,
-    **texts: Any,
+    **options: Any,
 ) -> None:
     """Calibrate a fixture of units, unattended, with the sources that a procedure commands.
 
     A bad unit drops out alone. After any interruption, run the same command again.
     """
-    if log and (given := [name for name, text in texts.items() if text]):
-        raise InputError(f"--record writes no certificate, so it takes no --{given[0]}")
-    if texts["operator"] is None:
-        texts["operator"] = login_name()
+    if options["operator"] is None:
+        options["operator"] = "" if log else login_name()
     written: dict[str, Path] = {"log": log} if log else {}
 
     def deliver(lot: Lot) -> None:
         written["page"], written["table"] = write_lot(lot, records)
 
-    options = {} if log else {"records": records, "deliver": deliver, **texts}
     with _showing() as tell:
-        options |= {"serials": serials, "force": force, "tell": tell}
-        lot = station(procedure_path, ports, record=log, baud=baud, **options)
+        options |= {"record": log, "records": records, "tell": tell, "deliver": deliver}
+        lot = station(procedure_path, **options)
     wrote = [f"Wrote {path}" for path in written.values() if path.exists()]
     lines = [*map(_line, lot.slots), _total(lot, "logged" if log else "passed"), *wrote]
     emit(as_json, lot.facts() | written, lines, lot.passed)
@@ -100,7 +101,8 @@ def _total(lot: Lot, word: str) -> str:
     share = wording.percent(lot.passes / count)
     again = any(slot.verdict == "dropped" for slot in lot.slots)
     advice = " The same command takes what the dropped units lack." * again
-    return f"Lot {lot.name}: {lot.passes} of {count} {word} ({share}).{advice}"
+    title = "Simulated lot" if lot.simulated else "Lot"
+    return f"{title} {lot.name}: {lot.passes} of {count} {word} ({share}).{advice}"
 
 
 @contextmanager

@@ -56,7 +56,8 @@ def record_lot(
     columns = _columns(procedure, slots)
     with unit_is("Every row is saved: run the same command again to go on"):
         with unit_is("Nothing was logged"):
-            log = FamilyLog(path, [*columns.sensors, *columns.targets], procedure.document.points)
+            signals = [*columns.sensors, *columns.targets]
+            log = FamilyLog(path, signals, procedure.document.points, fixture.simulated)
             give_serials(slots, serials, log.serials, force)
             _refuse_two_names(slots, log, path)
         logger = _Logger(procedure, columns, log)

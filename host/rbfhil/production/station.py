@@ -20,6 +20,7 @@ from rbfhil.production.lot import Lot
 from rbfhil.production.lot_book import LotBook, began, check_lot_name
 from rbfhil.production.lot_logging import record_lot
 from rbfhil.production.lot_report import write_lot
+from rbfhil.production.simulation import for_simulated_log, simulated_fixture
 from rbfhil.production.slot import give_serials, refuse_if_all_dropped, slots_of, work_on
 from rbfhil.production.unit_calibration import UnitCalibration
 
@@ -28,32 +29,13 @@ _RESUME = "Every point is saved: run the same command again to finish the lot"
 
 def station(
     procedure: PathLike,
-    ports: Sequence[str],
+    ports: Sequence[str] = (),
     *,
     record: PathLike | None = None,
     baud: int = BAUD,
-    **options: Any,
-) -> Lot:
-    """Calibrate the units on `ports` by a procedure's file, or with `record` only log them there.
-
-    The options are those of `rbfhil station`: `records`, `lot`, `serials`, `force`, `operator`,
-    `instrument`, `customer`, `conditions` and `notes`. The lot is returned whatever became of its
-    units: test `lot.passed`. After an interruption or a source's error, call it again.
-    """
-    loaded = load_procedure(procedure)
-    if record is None:
-        _ = loaded.terms  # One that only records is refused before any port is opened.
-        options.setdefault("deliver", partial(write_lot, records=options.get("records", "records")))
-    with ended_like_ctrl_c(), open_fixture(loaded, ports, baud) as fixture:
-        if record is not None:
-            return record_lot(fixture, loaded, record, **options)
-        return run_lot(fixture, loaded, **options)
-
-
-def run_lot(
-    fixture: Fixture,
-    procedure: Procedure,
-    *,
+    simulate: int | None = None,
+    qemu: str | None = None,
+    seed: int | None = None,
     records: PathLike = "records",
     lot: str = "",
     serials: Sequence[str] = (),
@@ -64,12 +46,54 @@ def run_lot(
     conditions: str = "",
     notes: str = "",
     tell: Tell = lambda _: None,
+    deliver: Callable[[Lot], object] | None = None,
+) -> Lot:
+    """Calibrate the units on `ports` by a procedure's file, or with `record` only log them there.
+
+    The keywords are the options of `rbfhil station`. `tell` is told of each slot's progress, and
+    `deliver` is given the lot in place of writing its page and CSV. The lot is returned whatever
+    became of its units: test `lot.passed`. After an interruption or an error, call it again.
+    """
+    texts = {"instrument": instrument, "customer": customer, "conditions": conditions}
+    texts |= {"operator": operator, "notes": notes}
+    given = [name for name, text in {"lot": lot, **texts}.items() if text]
+    if record is not None and given:
+        raise InputError(f"--record writes no certificate, so it takes no --{given[0]}")
+    loaded = load_procedure(procedure)
+    if simulate is not None:
+        if ports:
+            raise InputError("--simulate makes its own units, so it takes no --port")
+        board, loaded = qemu or "native", loaded if record is None else for_simulated_log(loaded)
+        opening = simulated_fixture(loaded, simulate, records, board, seed, record is not None)
+    elif qemu is None and seed is None:
+        opening = open_fixture(loaded, ports, baud)
+    else:
+        raise InputError("--qemu and --seed go with --simulate N")
+    if record is None:
+        _ = loaded.terms  # One that only records is refused before any port is opened.
+    with ended_like_ctrl_c(), opening as fixture:
+        common: dict[str, Any] = {"serials": serials, "force": force, "tell": tell}
+        if record is not None:
+            return record_lot(fixture, loaded, record, **common)
+        common["deliver"] = deliver or partial(write_lot, records=records)
+        return run_lot(fixture, loaded, records=records, lot=lot, **common, **texts)
+
+
+def run_lot(
+    fixture: Fixture,
+    procedure: Procedure,
+    *,
+    records: PathLike = "records",
+    lot: str = "",
+    serials: Sequence[str] = (),
+    force: bool = False,
+    tell: Tell = lambda _: None,
     deliver: Callable[[Lot], object] = lambda _: None,
+    **texts: Any,
 ) -> Lot:
     """`deliver` is given the lot before that counts as finished, so that no interruption can lose
-    its result. It is also given one that an error has stopped."""
-    texts = {"instrument": instrument, "customer": customer, "conditions": conditions}
-    terms = replace(procedure.terms, operator=operator, notes=notes, **texts)
+    its result. It is also given one that an error has stopped. `texts` go into the terms."""
+    terms = replace(procedure.terms, **texts)
     assert procedure.model
     check_lot_name(lot)
     start, slots = fixture.clock.now(), slots_of(fixture, tell)
@@ -87,7 +111,7 @@ def run_lot(
         for unit in units.values():
             unit.close()
         results, seconds = tuple(slot.result for slot in slots), fixture.clock.now() - start
-        outcome = Lot(entry.name, procedure.mark, results, began(entry), seconds, operator)
+        outcome = Lot(entry.name, procedure.mark, results, began(entry), seconds, terms.operator)
         outcome = replace_fields(outcome, simulated=fixture.simulated, stopped=stopped)
         deliver(outcome)
         return outcome

@@ -42,6 +42,8 @@ class SimulatedSensor:
     """Its raw inputs at one row of settings, without noise."""
     noise: Floats
     """The standard deviation of one reading of each."""
+    suits_application: bool = False
+    """Whether the reference firmware's own reading is made for it."""
 
 
 SensorMaker = Callable[[np.random.Generator], SimulatedSensor]
@@ -50,7 +52,7 @@ SensorMaker = Callable[[np.random.Generator], SimulatedSensor]
 def bridge(random: np.random.Generator) -> SimulatedSensor:
     """A piezoresistive pressure bridge for 200 kPa, with a thermometer beside it."""
     law = random.normal(*_BRIDGE.T).tolist()
-    return SimulatedSensor(lambda settings: _bridge_inputs(law, *settings.tolist()), _BRIDGE_NOISE)
+    return SimulatedSensor(lambda row: _bridge_inputs(law, *row.tolist()), _BRIDGE_NOISE, True)
 
 
 def _bridge_inputs(law: list[float], kilopascals: float, celsius: float) -> Floats:
@@ -78,7 +80,10 @@ def from_family(model: Model, conditions: Mask) -> SensorMaker:
     family = model.family
     assert family
     deviations = family.deviations[[not member.odd for member in family.members]]
-    mean, deviations = family.typical + deviations.mean(axis=0), deviations - deviations.mean(axis=0)
+    mean, deviations = (
+        family.typical + deviations.mean(axis=0),
+        deviations - deviations.mean(axis=0),
+    )
     noise = np.where(conditions, _NOISE * _channel_spans(model), min(family.scatter))
 
     @lru_cache(1)  # Every unit of a fixture asks for the same.

@@ -7,32 +7,36 @@ from contextlib import contextmanager
 import numpy as np
 from msgspec.structs import replace
 
-from rbfhil.errors import InputError
 from rbfhil.instruments.clock import Clock
 from rbfhil.instruments.instrument import Heard, Instrument
 from rbfhil.instruments.readings import Reading
 from rbfhil.instruments.sources import Controller, Source
 
+CONTROLLER_LAG = 1.0
+
 # For a controller and for a chamber: the time constant and the soak in seconds, and how near it
 # must be as a share of the points' range. The last two serve where the procedure gives none.
-_CONTROLLER, _CHAMBER = (1.0, 10.0, 0.001), (120.0, 600.0, 0.005)
+_CONTROLLER, _CHAMBER = (CONTROLLER_LAG, 10.0, 0.001), (120.0, 600.0, 0.005)
 # The units follow what the source applies with this share of its own time constant.
 _UNITS_LAG = 0.4
 # A source with a short timeout is a quick one: this many time constants fit into that.
 _LAGS_IN_TIMEOUT = 30
 # As shares of the points' range: the last digit of all that is applied, and the gauge's noise.
 _STEP, _GAUGE_NOISE = 1e-5, 1e-5
+# As of a slow instrument, and just enough to settle by. Each more costs real time for every unit.
+_READINGS_PER_WINDOW = 8.5
 
 
 class SimulatedClock(Clock):
-    def __init__(self) -> None:
-        self._seconds = 0.0
+    def __init__(self, window: float) -> None:
+        """`window` is the seconds over which readings are averaged."""
+        self._seconds, self._shortest_sleep = 0.0, window / _READINGS_PER_WINDOW
 
     def now(self) -> float:
         return self._seconds
 
     def sleep(self, seconds: float) -> None:
-        self._seconds += max(seconds, 0.0)
+        self._seconds += max(seconds, self._shortest_sleep)
 
 
 class SimulatedSource(Controller):
@@ -44,11 +48,15 @@ class SimulatedSource(Controller):
         """Of the procedure's own source it takes the limits and the times, and no port or text."""
         lag, soak, within = _CHAMBER if slow else _CONTROLLER
         self.span = max(values) - min(values) or abs(values[0]) or 1.0
-        source = Source(sets=name, set="{value}", read="simulated", soak=soak)
+        own = Source(sets=name, read="simulated", soak=soak)
         if stated:
-            kept = "min", "max", "within", "soak", "timeout"
-            source = replace(source, **{each: getattr(stated, each) for each in kept})
-        super().__init__(replace(source, within=source.within or within * self.span))
+            own = replace(own, soak=stated.soak, timeout=stated.timeout)
+        low, high = (
+            (stated.min, stated.max) if stated and stated.set else (min(values), max(values))
+        )
+        within = (stated and stated.band(self.span)) or within * self.span
+        source = replace(own, set="{value}", safe=(), min=low, max=high, within=within)
+        super().__init__(source)
         self.identity = f"Simulated {'chamber' if slow else 'controller'}"
         self.step = 10.0 ** math.floor(math.log10(_STEP * self.span))
         self._clock, self._lag = clock, min(lag, source.timeout / _LAGS_IN_TIMEOUT) or lag
@@ -60,9 +68,7 @@ class SimulatedSource(Controller):
         """It is always ready."""
 
     def set(self, value: float) -> None:
-        low, high = self.source.min, self.source.max
-        if (low is not None and value < low) or (high is not None and value > high):
-            raise InputError(f"{value:g} is beyond the limits of the source of {self.source.sets}")
+        self.source.check(value)
         self._aim_at(value)
 
     def read(self) -> float:
