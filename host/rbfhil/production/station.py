@@ -75,8 +75,8 @@ def station(
         common: dict[str, Any] = {"serials": serials, "force": force, "tell": tell}
         if record is not None:
             return record_lot(fixture, loaded, record, **common)
-        common["deliver"] = deliver or partial(write_lot, records=records)
-        return run_lot(fixture, loaded, records=records, lot=lot, **common, **texts)
+        common |= {"deliver": deliver or partial(write_lot, records=records), **texts}
+        return run_lot(fixture, loaded, records=records, lot=lot, **common)
 
 
 def run_lot(
