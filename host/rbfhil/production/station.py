@@ -36,18 +36,30 @@ def station(
     simulate: int | None = None,
     qemu: str | None = None,
     seed: int | None = None,
-    **options: Any,
+    records: PathLike = "records",
+    lot: str = "",
+    serials: Sequence[str] = (),
+    force: bool = False,
+    operator: str = "",
+    instrument: str = "",
+    customer: str = "",
+    conditions: str = "",
+    notes: str = "",
+    tell: Tell = lambda _: None,
+    deliver: Callable[[Lot], object] | None = None,
 ) -> Lot:
     """Calibrate the units on `ports` by a procedure's file, or with `record` only log them there.
 
-    `simulate` is a number of emulated units to take their place, on the board `qemu`, from `seed`.
-
-    The options are those of `rbfhil station`: `records`, `lot`, `serials`, `force`, `operator`,
-    `instrument`, `customer`, `conditions` and `notes`. The lot is returned whatever became of its
-    units: test `lot.passed`. After an interruption or a source's error, call it again.
+    The keywords are the options of `rbfhil station`. `tell` is told of each slot's progress, and
+    `deliver` is given the lot in place of writing its page and CSV. The lot is returned whatever
+    became of its units: test `lot.passed`. After an interruption or an error, call it again.
     """
+    texts = {"instrument": instrument, "customer": customer, "conditions": conditions}
+    texts |= {"operator": operator, "notes": notes}
+    given = [name for name, text in {"lot": lot, **texts}.items() if text]
+    if record is not None and given:
+        raise InputError(f"--record writes no certificate, so it takes no --{given[0]}")
     loaded = load_procedure(procedure)
-    records = options.pop("records", "records")
     if simulate is not None:
         if ports:
             raise InputError("--simulate makes its own units, so it takes no --port")
@@ -59,11 +71,12 @@ def station(
         raise InputError("--qemu and --seed go with --simulate N")
     if record is None:
         _ = loaded.terms  # One that only records is refused before any port is opened.
-        options.setdefault("deliver", partial(write_lot, records=records))
     with ended_like_ctrl_c(), opening as fixture:
+        common: dict[str, Any] = {"serials": serials, "force": force, "tell": tell}
         if record is not None:
-            return record_lot(fixture, loaded, record, **options)
-        return run_lot(fixture, loaded, records=records, **options)
+            return record_lot(fixture, loaded, record, **common)
+        common |= {"deliver": deliver or partial(write_lot, records=records), **texts}
+        return run_lot(fixture, loaded, records=records, lot=lot, **common)
 
 
 def run_lot(
@@ -74,18 +87,13 @@ def run_lot(
     lot: str = "",
     serials: Sequence[str] = (),
     force: bool = False,
-    operator: str = "",
-    instrument: str = "",
-    customer: str = "",
-    conditions: str = "",
-    notes: str = "",
     tell: Tell = lambda _: None,
     deliver: Callable[[Lot], object] = lambda _: None,
+    **texts: Any,
 ) -> Lot:
     """`deliver` is given the lot before that counts as finished, so that no interruption can lose
-    its result. It is also given one that an error has stopped."""
-    texts = {"instrument": instrument, "customer": customer, "conditions": conditions}
-    terms = replace(procedure.terms, operator=operator, notes=notes, **texts)
+    its result. It is also given one that an error has stopped. `texts` go into the terms."""
+    terms = replace(procedure.terms, **texts)
     assert procedure.model
     check_lot_name(lot)
     start, slots = fixture.clock.now(), slots_of(fixture, tell)
@@ -103,7 +111,7 @@ def run_lot(
         for unit in units.values():
             unit.close()
         results, seconds = tuple(slot.result for slot in slots), fixture.clock.now() - start
-        outcome = Lot(entry.name, procedure.mark, results, began(entry), seconds, operator)
+        outcome = Lot(entry.name, procedure.mark, results, began(entry), seconds, terms.operator)
         outcome = replace_fields(outcome, simulated=fixture.simulated, stopped=stopped)
         deliver(outcome)
         return outcome
