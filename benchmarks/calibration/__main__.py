@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks._harness import heading, row, run_parts
 from benchmarks.accuracy.tasks import real_tasks
-from benchmarks.calibration import keeping, verdicts
+from benchmarks.calibration import keeping, station, verdicts
 from benchmarks.calibration.sensors import Bridge, Thermistor, factory_model, grid, spoiled
 from rbfhil.api import Learning, fit, open_device, predict, verify
 from rbfhil.calibrate import Terms
@@ -101,6 +101,7 @@ if __name__ == "__main__":
             "harsher": verdicts.harsher,
             "settling": verdicts.settling,
             "keeping": keeping.main,
+            "station": station.main,
             "gains": gains,
             "slips": slips,
             "stream": stream,

@@ -6,29 +6,11 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from support.manual import shows, steps
+
 PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
 PORT = r"socket://127\.0\.0\.1:\d+"
 pytestmark = pytest.mark.xdist_group("packaging")
-
-
-def steps():
-    """Each command with the lines shown under it. The `installation` fixture is the first part."""
-    text = PAGE[PAGE.index("\n## 2.") :]
-    for block in re.findall(r"^```console\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            command, *shown = step.splitlines()
-            yield command, shown
-
-
-def shows(printed, shown):
-    """Whether the page is true to the output, but for numbers, ids and what `...` leaves out."""
-
-    def outline(lines):
-        text = "".join(f"{line.rstrip()}\n" for line in lines if line.strip())
-        return re.sub(r"\b[0-9a-f]{8,}\b|[-+]?\d+(\.\d+)?", "0", text)
-
-    parts = re.split(r"(?m)^\.\.\.\n|\.\.\.", outline(shown))
-    return re.fullmatch(".*".join(map(re.escape, parts)), outline(printed.splitlines()), re.DOTALL)
 
 
 def attend(terminal):
@@ -55,7 +37,7 @@ def test_a_newcomer_ends_with_a_calibrated_unit(away):
 
     emulator, variables = None, ""
     try:
-        for command, shown in steps():
+        for command, shown in steps(PAGE[PAGE.index("\n## 2.") :]):  # `away` is the first part.
             if command.startswith("rbfhil emulate"):
                 interrupt(emulator)
                 emulator = type_in(command)

@@ -48,7 +48,7 @@ def _summary(lot: Lot) -> Section:
     first = next(iter(_judged(lot)), None)
     facts = {
         "Yield": f"{word}: {passes}",
-        "Stopped": lot.stopped,
+        "Stopped, as": lot.stopped,
         "Tolerance": "; ".join(map(str, first.tolerances)) if first else "",
         "Family": (family or "None leaned on a family")
         + f". {unlike} unlike it, and judged without it" * bool(unlike),
@@ -128,7 +128,7 @@ def _slots(lot: Lot, folder: Path) -> Section:
         return [
             str(slot.number),
             slot.serial or slot.unique_id or slot.port,
-            f"PASS, {slot.verdict}" if slot.passed else f"{slot.verdict}: {slot.cause}",
+            f"PASS, {slot.verdict}" if slot.passed else f"{slot.verdict.upper()}, {slot.cause}",
             *("" if share is None else wording.percent(share) for share in shares),
             "unlike it" if findings and findings.unlike_family else "yes" * bool(slot.family_units),
             Hyperlink(path.stem, path) if path else "",

@@ -123,6 +123,10 @@ def run_lot(
             with suppress(InputError):  # A page that can't be written must not hide this.
                 ended(str(error))
             raise
+        except KeyboardInterrupt:
+            with suppress(InputError):
+                ended("it was interrupted")
+            raise
         if not has_moved:
             refuse_if_all_dropped(slots)
         outcome = ended()

@@ -114,6 +114,8 @@ def simulated_fixture(
     def open_sources(names: Sequence[str], _: Mapping[str, str]) -> Iterator[OpenSources]:
         controllers = tuple(sources.values())
         gauge = SimulatedGauge([sources[name] for name in names], clock, random_for(0))
+        if procedure.laboratory and procedure.laboratory.references:
+            gauge.identity = ""  # It stands in for one of those, and must not contradict them.
         with left_safe(controllers):
             yield OpenSources(controllers, gauge)
 
