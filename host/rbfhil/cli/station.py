@@ -111,7 +111,7 @@ def _line(slot: SlotResult) -> str:
 def _total(lot: Lot, word: str) -> str:
     count = len(lot.slots)
     share = wording.percent(lot.passes / count)
-    again = any(slot.verdict == "dropped" for slot in lot.slots)
+    again = not lot.simulated and any(slot.verdict == "dropped" for slot in lot.slots)
     advice = " The same command takes what the dropped units lack." * again
     return f"{'Simulated lot' if lot.simulated else 'Lot'} {lot.name}: {lot.passes} of {count} {word} ({share}).{advice}"
 

@@ -167,10 +167,10 @@ def _figures(slot: SlotResult) -> dict[str, float | None]:
     record = slot.record if slot.record and slot.record.results else None
     left = record if record and record.passed else None
     return {
-        "as_found": record and slot.as_found,
-        "as_found_share": record and _share_as_found(record),
-        "as_left": left and slot.as_left,
-        "as_left_share": left and _share_as_left(left),
+        "as_found": slot.as_found if record else None,
+        "as_found_share": _share_as_found(record) if record else None,
+        "as_left": slot.as_left if left else None,
+        "as_left_share": _share_as_left(left) if left else None,
     }
 
 

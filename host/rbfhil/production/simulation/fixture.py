@@ -70,8 +70,8 @@ class SimulatedUnit(ConnectedDevice):
         if not (is_beside_a_reading and self._watcher):
             return super().poll_snapshots()
         signals = self._watcher.signals
-        columns = (np.empty((0, len(each))) for each in (signals.sensors, signals.readings))
-        return Snapshots(np.empty(0, np.int64), np.empty(0), *columns)
+        sensed, read = (np.empty((0, len(each))) for each in (signals.sensors, signals.readings))
+        return Snapshots(np.empty(0, np.int64), np.empty(0), sensed, read)
 
 
 @contextmanager
