@@ -5,7 +5,6 @@ where it would most often show a shape that the family doesn't have.
 """
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from rbfhil.calibrate.family_fit import SPARE, beyond_family, ends_asked, prior_
 from rbfhil.calibrate.kinship import FamilyPrior
 from rbfhil.calibrate.measurement import FEWEST_PLACES, tolerances_of
 from rbfhil.calibrate.record import Point, Terms
-from rbfhil.calibrate.scope import Scope
+from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.survey import FITTED_CURVE
 from rbfhil.errors import InputError
 from rbfhil.fitting import tables
@@ -24,12 +23,16 @@ from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.model.model import Model
 from rbfhil.production.offers import Offer
 
-_LEVELS = 9, 5  # Of the true value, and of each condition, among which points are chosen.
-_ROUNDING = 0.015  # As a share of a range: how far a level may move to be a round number.
+# Points are chosen among this many levels of the true value, alone or with conditions, and of each.
+_LEVELS_ALONE, _LEVELS, _CONDITION_LEVELS = 17, 9, 5
+_ROUNDING = 0.03  # Of a range: how far a level may move to be a round number. An end has half.
 _MOST_POINTS = 30
 _PATIENCE = 6  # Further points that must all fail to help, before the search ends.
 # A further level of a condition costs a soak, so it must lower the uncertainty by this share.
 _LEVEL_COST = 0.08
+# An end of a range with no point near it counts as this much more uncertainty. Past the last point
+# a unit's own faults grow fastest, and nothing would show them.
+_OPEN_END_COST = 0.3
 # The prior's own share of each polynomial term, over the members cubed. It keeps the choice from
 # resting on an accident of a small family.
 _SHRINKAGE = 10.0
@@ -38,6 +41,7 @@ _BENDS, _BEND_SIZE, _BEND_LENGTH = 150, 3.0, 0.4
 _NOTICED = 3.5  # Standard deviations: about where `Kinship` calls a unit unlike.
 # What a measured point adds to a budget for settling, as a share of the tolerance.
 _UNSETTLED = 0.07
+_MUCH = 0.25  # Of the tolerance, for a standard deviation. With its band, it takes nearly all.
 
 
 def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
@@ -52,8 +56,8 @@ def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
     prior = prior_for(family, tolerances_of(model, terms)[0])
     design = _Design(prior, *np.clip(ends_asked(asked, signal), *family.ends))
     best, since = np.inf, 0
-    for points in count(FEWEST_PLACES):
-        if points > min(_MOST_POINTS, len(design.candidates)) or since >= _PATIENCE:
+    for points in range(FEWEST_PLACES, 1 + min(_MOST_POINTS, len(design.candidates))):
+        if since >= _PATIENCE:
             return
         offer = _offer(model, terms, prior, signal, design.with_spare(points - 1))
         best, since = (offer.bound, 0) if offer.bound < 0.97 * best else (best, since + 1)
@@ -87,10 +91,7 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     worst = int(shares.argmax())
     obstacle = f"Most of the uncertainty is from: {max(sources, key=lambda n: sources[n][worst])}."
     if of_family[worst] > others[worst]:
-        obstacle = (
-            f"The {len(prior.members)} units of the family leave too much open. Measure more of "
-            "them, at more levels, or with less noise."
-        )
+        obstacle = _lack(prior)
     if curve.kinship.best_check > SPARE:
         share, obstacle = 0.0, "No point is to spare."
     elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
@@ -98,14 +99,28 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     return Offer(settings, share, float(shares.max()), obstacle)
 
 
+def _lack(prior: FamilyPrior) -> str:
+    """What the family's log would most need."""
+    if (prior.family.scatter / prior.allowed).max() > _MUCH:
+        lack = "scatter too much about their own curves, or have too few levels"
+    elif (np.linalg.norm(prior.unseen, axis=0) / prior.allowed).max() > _MUCH:
+        lack = "were measured at levels too far apart to show the curve between them"
+    else:
+        lack = "are too few for the ways in which they differ"
+    return f"The {len(prior.members)} units of the family {lack}."
+
+
 class _Design:
     """Arrays here are in units of the tolerance, at the table's entries and at the candidates."""
 
     def __init__(self, prior: FamilyPrior, low: Floats, high: Floats) -> None:
         family, self._prior = prior.family, prior
+        counts = (
+            [_LEVELS, *[_CONDITION_LEVELS] * (len(low) - 1)] if low[1:].size else [_LEVELS_ALONE]
+        )
         levels = [
-            _round_levels(np.array(knots).clip(start, end), _LEVELS[axis > 0])
-            for axis, (knots, start, end) in enumerate(zip(family.knots, low, high, strict=True))
+            _round_levels(np.array(knots).clip(start, end), count)
+            for knots, start, end, count in zip(family.knots, low, high, counts, strict=True)
         ]
         self.candidates = tables.grid(levels)
         sites = np.unique(tables.grid(family.knots).clip(low, high), axis=0)
@@ -113,9 +128,11 @@ class _Design:
         weights = tables.weights(family.knots, settings)
         self._allowed = np.abs(weights @ prior.allowed)
         shapes = prior.shapes(_SHRINKAGE / len(prior.members) ** 3)
-        self._shapes = np.linalg.qr(shapes @ weights.T / self._allowed, "r")
+        self._shapes = np.linalg.qr(shapes @ weights.T / self._allowed)[1]
         self._noises = (prior.noises(weights) / self._allowed)[self._sites :]
-        self._bends = _bends((settings - low) / np.where(high > low, high - low, 1))
+        shares = (settings - low) / np.where(high > low, high - low, 1)
+        self._bends = _bends(shares)
+        self._at_ends = np.hstack([shares, 1 - shares])[self._sites :] <= NEAR_AN_END
         self._chosen: list[int] = []
 
     def with_spare(self, points: int) -> Floats:
@@ -141,13 +158,13 @@ class _Design:
         """For each candidate as the next point: nearly the largest uncertainty that is left."""
         left = self._posterior(chosen)[0]
         sites, candidates = np.split(left, [self._sites], axis=1)
-        gained = (candidates.T @ sites) ** 2 / ((candidates**2).sum(axis=0) + self._noises**2)[
-            :, None
-        ]
-        variances = ((sites**2).sum(axis=0) - gained).clip(0)
+        own = (candidates**2).sum(axis=0) + self._noises**2
+        variances = ((sites**2).sum(axis=0) - (candidates.T @ sites) ** 2 / own[:, None]).clip(0)
         costs: Floats = np.mean(variances**4, axis=1) ** (1 / 8)
         costs[chosen] = np.inf
-        return costs * (1 + _LEVEL_COST) ** self._levels(chosen)
+        open_ends = (~(self._at_ends | self._at_ends[chosen].any(axis=0))).sum(axis=1)
+        costs *= (1 + _OPEN_END_COST) ** open_ends * (1 + _LEVEL_COST) ** self._levels(chosen)
+        return costs
 
     def _levels(self, chosen: list[int]) -> Floats:
         """For each candidate, how many new levels of the conditions it takes."""
@@ -185,6 +202,7 @@ def _round_levels(knots: Floats, levels: int) -> list[float]:
     knots = np.unique(knots)
     values = np.interp(np.linspace(0, len(knots) - 1, levels), np.arange(len(knots)), knots)
     rooms = _ROUNDING * (levels - 1) * np.gradient(values)
+    rooms[[0, -1]] /= 2
     return sorted({_roundest(*each) for each in zip(values.tolist(), rooms.tolist(), strict=True)})
 
 
