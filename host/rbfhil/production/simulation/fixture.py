@@ -85,7 +85,7 @@ def simulated_fixture(
 ) -> Iterator[Fixture]:
     """It opens none of the procedure's ports and runs none of its programs.
 
-    The units' flash is kept in a folder under `records`. The same `seed` gives the same units again.
+    The units' flash is kept under `records`. The same `seed` gives the same units again.
     By default they are new, unless the last such block ended with an error. Those of a `recording`
     are never those of a lot.
     """

@@ -145,10 +145,12 @@ class _Inverse:
             return np.asarray(formula.difference(model, outputs, wanted) / domain.spans)
 
         start = self._starts[np.square(misses(self._starts)).sum(axis=1).argmin()]
-        fit = least_squares(
-            lambda steps: misses((start + steps * self._spans)[None])[0], np.zeros(len(start))
-        )
-        slopes = self._spans[:, None] * np.linalg.pinv(fit.jac) / domain.spans
+
+        def miss(steps: Floats) -> Floats:
+            return np.asarray(misses((start + steps * self._spans)[None])[0])
+
+        fit = least_squares(miss, np.zeros(len(start)))
+        slopes = self._spans[:, None] * np.linalg.pinv(np.asarray(fit.jac, float)) / domain.spans
         return start + fit.x * self._spans, slopes
 
 
