@@ -20,6 +20,7 @@ from rbfhil.calibrate.survey import FITTED_CURVE
 from rbfhil.errors import InputError
 from rbfhil.fitting import tables
 from rbfhil.fitting.process import squared_distances, squared_exponential
+from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model.model import Model
 from rbfhil.production.offers import Offer
 
@@ -39,8 +40,9 @@ _SHRINKAGE = 10.0
 # The shapes that the spare point looks for: their size in tolerances, and length in ranges.
 _BENDS, _BEND_SIZE, _BEND_LENGTH = 150, 3.0, 0.4
 _NOTICED = 3.5  # Standard deviations: about where `Kinship` calls a unit unlike.
-# What a measured point adds to a budget for settling, as a share of the tolerance.
-_UNSETTLED = 0.07
+# The most that settling adds to a point's budget, as a share of the tolerance. The wait ends
+# once the unit and the reference are within that, so a point seldom has much less.
+_UNSETTLED = LEFT_SHARE / 2**0.5
 _MUCH = 0.25  # Of the tolerance, for a standard deviation. With its band, it takes nearly all.
 
 
