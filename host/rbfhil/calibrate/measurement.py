@@ -144,8 +144,7 @@ class Measurement:
             return why
         if self.place_count < FEWEST_PLACES:
             return f"Even with its family, a range takes points in {FEWEST_PLACES} places."
-        noises = np.hypot(self.known("noise", 0), self.known("unsettled", 0))[rows]
-        given = Readings(inputs, references, noises, self.places)
+        given = Readings(inputs, references, self.known("noise", 0)[rows], self.places)
         curve = FamilyCurve(family, signal, self.tolerances[0], given)
         if not curve.is_alike:
             self.unlike_family = True

@@ -70,8 +70,8 @@ class SimulatedUnit(ConnectedDevice):
         if not (is_beside_a_reading and self._watcher):
             return super().poll_snapshots()
         signals = self._watcher.signals
-        columns = (np.empty((0, len(each))) for each in (signals.sensors, signals.readings))
-        return Snapshots(np.empty(0, np.int64), np.empty(0), *columns)
+        sensed, read = (np.empty((0, len(each))) for each in (signals.sensors, signals.readings))
+        return Snapshots(np.empty(0, np.int64), np.empty(0), sensed, read)
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def simulated_fixture(
 ) -> Iterator[Fixture]:
     """It opens none of the procedure's ports and runs none of its programs.
 
-    The units' flash is kept in a folder under `records`. The same `seed` gives the same units again.
+    The units' flash is kept under `records`. The same `seed` gives the same units again.
     By default they are new, unless the last such block ended with an error. Those of a `recording`
     are never those of a lot.
     """

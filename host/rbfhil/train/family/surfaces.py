@@ -30,7 +30,7 @@ class _Kernel(NamedTuple):
     lengths: tuple[float, ...]
 
 
-class _Evidence(NamedTuple):
+class _Support(NamedTuple):
     log_likelihood: float
     noise: float
     """The likeliest of `_NOISES`."""
@@ -132,9 +132,9 @@ class SurfaceFit:
         where /= kernel.lengths
         return self._factor * _KERNELS[kernel.kind](process.squared_distances(where, where))
 
-    def _search(self) -> dict[_Kernel, _Evidence]:
+    def _search(self) -> dict[_Kernel, _Support]:
         """By steps to the best neighbor, from a start with each kind of kernel."""
-        tried: dict[_Kernel, _Evidence] = {}
+        tried: dict[_Kernel, _Support] = {}
 
         def score(kernel: _Kernel) -> float:
             if kernel not in tried:
@@ -158,7 +158,7 @@ class SurfaceFit:
                 if length <= _LONGEST_FOR_LEVELS.get(levels, np.inf):
                     yield kernel._replace(lengths=(*lengths[:axis], length, *lengths[axis + 1 :]))
 
-    def _evidence(self, kernel: _Kernel) -> _Evidence:
+    def _evidence(self, kernel: _Kernel) -> _Support:
         """Each unit has its own scale, so a broken one can't decide."""
         covariance, totals, every = self._prior(kernel), np.zeros(len(_NOISES)), []
         for sample, contrasts in zip(self._some, self._contrasts, strict=True):
@@ -170,4 +170,4 @@ class SurfaceFit:
             totals -= misfits / scales + np.log(scales[:, None] * variances).sum(axis=1)
             every.append(scales)
         best = int(totals.argmax())
-        return _Evidence(totals[best] / 2, _NOISES[best], np.median(every, axis=0)[best])
+        return _Support(totals[best] / 2, _NOISES[best], np.median(every, axis=0)[best])
