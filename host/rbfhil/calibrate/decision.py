@@ -192,7 +192,8 @@ def _shape_as_found(measurement: Measurement, probes: Sites, inputs: Floats) -> 
 
 def _correction(survey: Survey, model: Model) -> float:
     domain = survey.measurement.domain
-    probes = survey.probes if survey.measurement.family_curve else None
+    has_room = survey.measurement.family_curve or domain.spare_signal is not None
+    probes = survey.probes if has_room else None
     inputs = probes.inputs if probes else domain.covered  # The rest is other units' range.
     change = steady(model, inputs) - steady(domain.model, inputs)
     return float(np.max(np.abs(change) / domain.spans))

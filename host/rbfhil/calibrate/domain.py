@@ -22,7 +22,7 @@ REACH = 0.2
 _MOST_CROSS_SENSITIVITY = 0.5
 _SWEEP = np.linspace(0, 1, 129)
 _MAIN_EFFECT = 0.25
-_SPARE = 0.05  # Of an output's range. Training on one unit leaves less past its rows.
+_SPARE = 0.05  # Of an output's range.
 _FINE_STEPS = 400
 _FLOAT32_STEP = 1e-7
 _NEWTON_STEPS, _NEWTON_STEP, _SOLVED = 8, 1e-4, 1e-3  # The last two are shares of a range.
@@ -106,17 +106,22 @@ class Domain:
         return signals
 
     @cached_property
-    def spare_signal(self) -> int | None:
-        """The signal, if its range goes well past the output's, as a typical unit's model has it
-        for the sake of other units."""
+    def room(self) -> float:
+        """How far the signal's range goes past the output's, as a share of that. A typical unit's
+        model has room, for the sake of other units."""
         model, signal = self.model, self.signals.get(0)
         names = [item.name for item in model.inputs]
         is_plain = [each.input for each in model.features] in ([], names) and not model.keeps_state
         if signal is None or len(model.outputs) > 1 or not is_plain or model.region:
-            return None
+            return 0.0
         ends = np.sort([steady(model, line[[0, -1]])[:, 0] for line in lines(model, signal)])
         spare = max(self.least[0] - ends[:, 0].max(), ends[:, 1].min() - self.most[0])
-        return signal if spare > _SPARE * self.spans[0] else None
+        return float(spare / self.spans[0])
+
+    @property
+    def spare_signal(self) -> int | None:
+        """The signal, if it has more room than training on one unit leaves."""
+        return self.signals[0] if self.room > _SPARE else None
 
     @property
     def is_vector(self) -> bool:

@@ -23,6 +23,7 @@ _NOISES = np.geomspace(0.001, 30, 22)  # Standard deviations, in tolerances.
 # A reference is chosen to be well within the tolerance, so more noise than this is ever rarer.
 _USUAL_NOISE = 0.3
 
+_WIDE_ENOUGH = 0.5  # Of the range. Points over less say too little of a gain.
 # These trade time for precision.
 _KEPT_DRAWS = 96
 MOST_PLACES = 80
@@ -49,8 +50,9 @@ class FittedCurve:
     ) -> None:
         inputs, references, noises, places = readings
         self.kinked = kinked
+        self._gains, self._offsets = _to_typical_unit(domain, readings)
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
-        every = self._prior.shapes(inputs)
+        every = self._shapes(inputs)
         directions = _directions(references, SAME_PLACE * domain.spans[output])
         # A loop seen from one side is just a bend. A vector may be turned any way between faces.
         inner = directions[every.loop[:, 0] > 0.3 * self._prior.tolerances(references)]
@@ -71,7 +73,7 @@ class FittedCurve:
 
     def true_values(self, inputs: Floats) -> Floats:
         """The best estimate, midway between the two sides of any hysteresis."""
-        shapes = self._prior.shapes(inputs)
+        shapes = self._shapes(inputs)
         return shapes.as_found + self._drift(self._prior.covariances(shapes, self._at))
 
     def uncertainties(self, inputs: Floats) -> Floats:
@@ -80,7 +82,7 @@ class FittedCurve:
         That is the standard uncertainty of a normal distribution with the same interval. The
         posterior itself has longer tails than one.
         """
-        shapes = self._prior.shapes(inputs)
+        shapes = self._shapes(inputs)
         across = self._prior.covariances(shapes, self._at)
         own = self._sizes @ self._prior.variances(shapes)
         means, variances = self._kept.predict(np.tensordot(self._sizes, across, 1), own)
@@ -90,7 +92,7 @@ class FittedCurve:
 
     def hysteresis(self, inputs: Floats) -> Floats:
         """Half the difference between a falling and a rising reading."""
-        loop = self._prior.shapes(inputs).loop
+        loop = self._shapes(inputs).loop
         across = np.multiply.outer(self._hystereses, loop @ self._at.loop.T)
         own = np.outer(self._hystereses, (loop**2).sum(axis=1))
         means, variances = self._kept.predict(across, own)
@@ -102,6 +104,9 @@ class FittedCurve:
         """The standard uncertainty of one place's reading that nothing known explains, in
         tolerances."""
         return float(_half_interval(self._noises[:, None], self._noise_shares)[0])
+
+    def _shapes(self, inputs: Floats) -> Shapes:
+        return self._prior.shapes(self._gains * inputs + self._offsets)
 
     def _drift(self, across: Floats) -> Floats:
         drift: Floats = np.einsum("kpn,kn->p", across, self._weights)
@@ -150,6 +155,21 @@ class FittedCurve:
         table = np.tile([[0.0], [np.inf]], self.groups.max() + 1)
         table[:, self._used] = residual, MEDIAN_SIZE * np.exp(log_variance / 2)
         return table[:, self.groups]
+
+
+def _to_typical_unit(domain: Domain, readings: Readings) -> tuple[Floats, Floats]:
+    """A gain and an offset for each input, which take this unit's signal near to the typical
+    unit's. Units differ by far more than one drifts, and on a bent curve that is no small term."""
+    inputs, signal = readings.inputs, domain.spare_signal
+    gains, offsets = np.ones(inputs.shape[1]), np.zeros(inputs.shape[1])
+    if signal is None or np.ptp(readings.references) < _WIDE_ENOUGH * domain.spans[0]:
+        return gains, offsets
+    middle = np.where(domain.carriers, (domain.low + domain.high) / 2, inputs)
+    typical, found = domain.inputs_for(middle, readings.references[:, None], domain.carriers)
+    if found.all() and np.ptp(inputs[:, signal]):
+        gain, offset = np.polyfit(inputs[:, signal], typical[:, signal], 1)
+        gains[signal], offsets[signal] = (gain, offset) if gain > 0 else (1, 0)
+    return gains, offsets
 
 
 def _directions(references: Floats, same: float) -> Indices:

@@ -97,11 +97,11 @@ def to_adjustment(
     yield from slips or to_errors(survey, model, performances)
     finding = inconclusive if slips else failed
     is_usual = measurement.terms.allow_large_correction or measurement.family_curve
-    if correction > MOST_CORRECTION and not is_usual:
+    if correction > (most := max(MOST_CORRECTION, measurement.domain.room)) and not is_usual:
         yield Objection(
             finding(
                 f"The correction is {percent(correction)} of the output's range, "
-                f"and the limit is {MOST_CORRECTION:.0%}. Check the reference values and their "
+                f"and the limit is {most:.0%}. Check the reference values and their "
                 "unit, or pass --allow-large-correction."
             )
         )
