@@ -49,16 +49,21 @@ def procedure_text(document: ProcedureDocument, comments: Sequence[str] = ()) ->
 def write_procedure(
     path: PathLike, document: ProcedureDocument, comments: Sequence[str] = (), force: bool = False
 ) -> bool:
-    """Here `document.model` is a path from the working folder. What follows an earlier plan in the
+    """Here the document's paths are from the working folder. What follows an earlier plan in the
     file is the user's, and is kept as it is. Returns whether there was one."""
     files.check_output(path, files.PROCEDURE, force=force)
     if document.model:
         document = msgspec.structs.replace(document, model=_relative(document.model, path))
+    if isinstance(document.lab, str):
+        document = msgspec.structs.replace(document, lab=_relative(document.lab, path))
     earlier = ""
     with suppress(OSError):
         earlier = Path(path).read_text("utf-8-sig", "replace") if Path(path).is_file() else ""
     kept = re.search(f"^{files.END_OF_PLAN}.*\n?((?s:.*))", earlier, re.MULTILINE)
-    text = _plan(document, comments) + (kept[1] if kept else _rest(document))
+    rest = kept[1] if kept else _rest(document)
+    if kept and isinstance(document.lab, str):
+        rest = f"lab = {_value(document.lab)}\n{rest}"
+    text = _plan(document, comments) + rest
     try:
         msgspec.toml.decode(text)
     except (ValueError, msgspec.DecodeError) as error:

@@ -31,10 +31,7 @@ _MOST_CANDIDATES, _STARTS, _ROUNDS = 500, 6, 4
 
 class Layouts:
     def __init__(self, space: SettingSpace, priors: list[DriftPrior]) -> None:
-        self._space, (low, high) = space, space.ends
-        centered = np.abs(low + high) < 0.1 * space.spans
-        self._is_turned = bool(space.domain.is_vector and centered[: space.outputs].all())
-        """Whether it is a vector of one magnitude, as gravity is."""
+        self._space, low = space, space.ends[0]
         self._settings, inputs = self._candidates()
         self._where = (self._settings - low) / space.spans
         self._needed = self._outermost()
@@ -46,7 +43,7 @@ class Layouts:
         space = self._space
         varied = np.isfinite(space.spans) & space.chosen
         first = _FOR_AN_ANGLE if space.turns.any() else _FOR_A_CURVE
-        others = max(int(varied.sum()) - (space.outputs if self._is_turned else 1), 0)
+        others = max(int(varied.sum()) - (space.outputs if space.is_turned else 1), 0)
         return max(first + _FOR_A_CONDITION * others, len(self._needed) + 1)
 
     @property
@@ -94,10 +91,11 @@ class Layouts:
         space, grid = self._space, self._grid()
         inputs, usable = self._solved(grid)
         found = [(grid[usable], inputs[usable])]
-        if usable.mean() < _FILLED and not self._is_turned:
+        if usable.mean() < _FILLED and not space.is_turned:
             left = space.at(space.sample)
-            for steps in STEPS, 5 * STEPS, 50 * STEPS:  # A thin strip may have no rounder level.
-                if len(left):
+            # A thin strip may have no rounder level.
+            for steps in STEPS, 5 * STEPS, 50 * STEPS:
+                if len(left) > (1 - _FILLED) * len(space.sample):
                     inputs, usable = self._solved(rounded := space.rounded(left, steps))
                     found.append((rounded[usable], inputs[usable]))
                     left = left[~usable]
@@ -125,7 +123,7 @@ class Layouts:
         if 2 ** len(low) <= _MOST_CORNERS:
             shares = np.vstack([shares, list(product((0, 1), repeat=len(low)))])
         grid = space.rounded(low + np.unique(shares, axis=0) * (high - low))
-        if self._is_turned:
+        if space.is_turned:
             ways = _directions(space.outputs) * high[: space.outputs]
             held = np.unique(grid[:, space.outputs :], axis=0)
             grid = space.tidied(np.array([np.append(*pair) for pair in product(ways, held)]))
@@ -136,7 +134,7 @@ class Layouts:
         space, where = self._space, self._where
         sides = np.isfinite(space.spans) & space.chosen & ~space.turns
         rows: list[int] = []
-        if 2 <= 2 ** sides.sum() <= _MOST_CORNERS and not (space.turns.any() or self._is_turned):
+        if 2 <= 2 ** sides.sum() <= _MOST_CORNERS and not (space.turns.any() or space.is_turned):
             corners = np.array(list(product((0.0, 1.0), repeat=int(sides.sum()))))
             rows += nearest(corners, where[:, sides]).tolist()
         for column in np.flatnonzero(sides):

@@ -10,7 +10,7 @@ from rbfhil.production.settings import SettingSpace, is_temperature
 
 
 class Route:
-    """The slowest setting takes each of its levels once, rising, and the others go back and forth."""
+    """The slowest setting takes each level once, rising. The others go back and forth."""
 
     def __init__(self, space: SettingSpace, slow: str | None = None) -> None:
         items, self._space = space.items, space

@@ -1,6 +1,7 @@
 """The fewest points at which nearly every unit passes, and the procedure that takes them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.procedure import ProcedureDocument
 from rbfhil.calibrate.procedure_text import write_procedure
 from rbfhil.calibrate.record import Terms
+from rbfhil.calibrate.toml_files import read_toml
 from rbfhil.errors import InputError
 from rbfhil.files import PROCEDURE, PathLike, check_outputs
 from rbfhil.model.file import load_model
@@ -72,11 +74,14 @@ def plan(
     else:
         model_path, model = model, load_model(model)
     check_outputs({PROCEDURE: path}, inputs=[model_path, lab], force=force)
+    laboratory, kept = None if lab is None else load_laboratory(lab), _kept_laboratory(path)
+    if kept and laboratory and kept != laboratory:
+        raise InputError(f"{path} has another lab than {lab}: take that out of it, or omit --lab")
     terms = Terms(
         _as_stored(tolerance),
         adjust="full",
         range=range,
-        laboratory=_laboratory(lab, instrument, model),
+        laboratory=_in_use(kept or laboratory, instrument, model),
         family=model.family if family else None,
     )
     made = _planned(model, terms, slow, progress)
@@ -87,7 +92,7 @@ def plan(
             range=tuple(range),
             family=family,
             points=made.points,
-            lab=None if lab is None else str(Path(lab)),
+            lab=None if lab is None or kept else str(lab),
         )
         write_procedure(path, document, [summary(made), made.assumed], force)
     return made
@@ -154,12 +159,22 @@ def _reasons(offers: Sequence[Offer], has_family: bool) -> Iterator[str]:
         yield "--no-family plans without the family."
 
 
-def _laboratory(path: PathLike | None, instrument: str, model: Model) -> Laboratory | None:
-    if path is None:
+def _kept_laboratory(path: PathLike | None) -> Laboratory | None:
+    """That of the procedure which is planned anew, since its verdicts will go on using it."""
+    if path is None or not Path(path).is_file():
+        return None
+    lab = None
+    with suppress(InputError):  # It is no procedure, or writing it will say what is wrong.
+        lab = read_toml(path, ProcedureDocument, "procedure")[0].lab
+    return load_laboratory(Path(path).parent / lab) if isinstance(lab, str) else lab
+
+
+def _in_use(laboratory: Laboratory | None, instrument: str, model: Model) -> Laboratory | None:
+    if laboratory is None:
         if instrument:
             raise InputError("--instrument chooses among the references of --lab, so give that too")
         return None
-    return load_laboratory(path).using(instrument, "", [output.name for output in model.outputs])
+    return laboratory.using(instrument, "", [output.name for output in model.outputs])
 
 
 def _as_stored(

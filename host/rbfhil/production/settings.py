@@ -1,4 +1,4 @@
-"""What a bench can apply to a model's sensor: the true values and the conditions, at round levels."""
+"""What a bench applies to a model's sensor: true values and conditions, at round levels."""
 
 import math
 from functools import cached_property
@@ -25,14 +25,15 @@ STEPS = 20
 # As shares of a range: how far an end may move in, and out, to be a round number.
 _INWARD, _OUTWARD = 0.01, 0.001
 _NEWTON_STEPS, _NEWTON_STEP, _SOLVED = 8, 1e-4, 1e-3  # The last two are shares of a range.
-_HEAT = ("temp", "celsius", "fahrenheit", "kelvin", "degc", "degf", "ambient", "chamber", "oven")
+_HEAT = ("temp", "celsius", "fahrenheit", "kelvin", "degc", "degf")
+_WARM_PLACES = (["t"], ["ambient"], ["chamber"], ["oven"], ["bath"])
 
 
 def is_temperature(item: Input | Output) -> bool:
     if kind := units.kind(item.unit or split_unit(item.name)[1]):
         return kind == "temperature"
     name = words(item.name)
-    return name[:1] == ["t"] or any(word.startswith(_HEAT) for word in name)
+    return name in _WARM_PLACES or any(word.startswith(_HEAT) for word in name)
 
 
 class SettingSpace:
@@ -52,12 +53,24 @@ class SettingSpace:
         self.names = [item.name for item in self.items]
         self.outputs = len(model.outputs)
         self.periods = np.array([item.period or 0.0 for item in self.items])
-        carriers, led = int(np.sum(~self.conditions)), list(self.domain.signals.values())
+        carriers, led = int(np.sum(~self.conditions)), list(self.scope.led.values())
         self.chosen = np.ones(len(self.items), bool)
         """False for an output that follows from another, since one input carries both."""
         if carriers < self.outputs:
-            first = list(self.domain.signals) if led else range(self.outputs)
+            first = led or list(range(self.outputs))
             self.chosen[: self.outputs] = np.isin(range(self.outputs), first[:carriers])
+        for item, is_set in zip(model.channels, self.conditions, strict=True):
+            if item.name in self.scope.asked_for and not (is_set or item.period):
+                raise InputError(
+                    f"--range: each unit gives another {item.name} at a point, so limit "
+                    f"{listed(self.names[: self.outputs])} instead"
+                )
+
+    @cached_property
+    def is_turned(self) -> bool:
+        """Whether it senses a vector of one magnitude, as gravity is."""
+        centered = np.abs(np.add(*self.ends)) < 0.1 * self.spans
+        return bool(self.domain.is_vector and centered[: self.outputs].all())
 
     @cached_property
     def sample(self) -> Floats:

@@ -25,8 +25,11 @@ from rbfhil.production.settings import SettingSpace
 _DRIFTS, _NOISES = (2.0, 12.0), (0.02, 0.15)
 # As a share of the output's span: a loose tolerance does not make a sensor any worse than this.
 _MOST_DRIFT = 0.08
-# The prior's shapes that a unit has, each with its weight.
-_SHAPES = {"offset and gain": 1.0, "shifts": 1.0, "bends": 0.3, "open": 0.3}
+# The prior's shapes that a unit has: of the first order, and of the second.
+_STRAIGHT, _BENT = ("offset and gain", "shifts"), ("bends", "open")
+# As a share of a unit's drift: the most that its bends are, and that times their number. Sensors
+# with many ways to bend have little of each, or no model would have room for them.
+_MOST_BEND, _ALL_BENDS = 0.3, 1.2
 # In tolerances: the unit and the reference may each be taken with all that settling allows left.
 _UNSETTLED = math.hypot(LEFT_SHARE / 2, LEFT_SHARE / 2)
 
@@ -63,21 +66,29 @@ class SimulatedUnits:
         rng = np.random.default_rng(0)
         drifts, self._noises = (np.geomspace(*ends, _UNITS) for ends in (_DRIFTS, _NOISES))
         drifts, self._noises = rng.permutation(drifts), rng.permutation(self._noises)
-        usual = self._allowed(space.at(space.sample)).mean(axis=0)
+        allowed = self._allowed(space.at(space.sample))
+        # The verdict charges every point's settling to the whole range, so it must be small
+        # beside the least tolerance.
+        self._unsettled = tuple((_UNSETTLED * allowed.min(axis=0)).tolist())
         self._amounts = []
         """For each output, (shapes, units)."""
-        for output, shapes in enumerate(self._shapes(space.sample)):
-            amounts = rng.normal(size=(shapes.shape[1], _UNITS))
-            sizes = (drifts * usual[output]).clip(max=_MOST_DRIFT * domain.spans[output])
-            self._amounts.append(amounts * sizes / np.abs(shapes @ amounts).max(axis=0))
+        for output, (straight, bent) in enumerate(self._shapes(space.sample)):
+            sizes = (drifts * allowed[:, output].mean()).clip(0, _MOST_DRIFT * domain.spans[output])
+            bend = min(_MOST_BEND, _ALL_BENDS / max(bent.any(axis=0).sum(), 1))
+            parts = []
+            for shapes, share in (straight, 1.0), (bent, 0.0 if space.is_turned else bend):
+                amounts = rng.normal(size=(shapes.shape[1], _UNITS))
+                parts.append(share * sizes * amounts / np.abs(shapes @ amounts).max(0).clip(1e-30))
+            self._amounts.append(np.vstack(parts))
 
     @property
     def description(self) -> str:
         if family := self._space.model.family:
             return f"the family's {len(family.ordinary)} ordinary units, each judged on its own"
         return (
-            f"units that are off by {_DRIFTS[0]:g} to {_DRIFTS[1]:g} tolerances, in their offset, "
-            "gain and bend and along each condition, with noise of up to "
+            f"units that are off by {_DRIFTS[0]:g} to {_DRIFTS[1]:g} tolerances in their offsets, "
+            f"gains and slopes along each input, with {'no' if self._space.is_turned else 'lesser'} "
+            "bends, noise of up to "
             f"{_NOISES[1]:.0%} of the tolerance and no hysteresis"
         )
 
@@ -89,8 +100,11 @@ class SimulatedUnits:
             inputs, true, noises = self._of_drifted(unit, settings)
         inputs = np.where([item.is_count for item in space.model.inputs], np.rint(inputs), inputs)
         read = formula.wrap(space.model, true + noises * rng.normal(size=true.shape))
-        rows = zip(inputs.tolist(), read.tolist(), _UNSETTLED * self._allowed(true), strict=True)
-        return [Point(tuple(raw), tuple(value), unsettled=tuple(left)) for raw, value, left in rows]
+        rows = (map(tuple, each.tolist()) for each in (inputs, read, noises))
+        return [
+            Point(raw, value, unsettled=self._unsettled, scatter=noise)
+            for raw, value, noise in zip(*rows, strict=True)
+        ]
 
     def _of_drifted(self, unit: int, settings: Floats) -> tuple[Floats, Floats, Floats]:
         """The raw inputs, the true values, and the standard deviation of the noise in those."""
@@ -98,7 +112,9 @@ class SimulatedUnits:
 
         def drift(inputs: Floats) -> Floats:
             pairs = zip(self._shapes(inputs), self._amounts, strict=True)
-            return np.column_stack([shapes @ amounts[:, unit] for shapes, amounts in pairs])
+            return np.column_stack(
+                [np.hstack(shapes) @ amounts[:, unit] for shapes, amounts in pairs]
+            )
 
         inputs = space.inputs_for(settings)[0]
         for _ in range(2):
@@ -117,10 +133,10 @@ class SimulatedUnits:
         noises = family.signals(family.scatter, settings) / family.slopes(table, settings)
         return inputs, settings[:, :1], np.abs(noises)[:, None]
 
-    def _shapes(self, inputs: Floats) -> Iterator[Floats]:
+    def _shapes(self, inputs: Floats) -> Iterator[list[Floats]]:
         for prior in self.priors:
             terms = prior.shapes(inputs).terms
-            yield np.hstack([weight * terms[name] for name, weight in _SHAPES.items()])
+            yield [np.hstack([terms[name] for name in names]) for names in (_STRAIGHT, _BENT)]
 
     def _allowed(self, settings: Floats) -> Floats:
         return allowed_at(self._tolerances, settings[:, : self._space.outputs])
@@ -175,7 +191,7 @@ def _obstacle(trials: list[_Trial]) -> tuple[str, bool]:
     floor = 2 * math.hypot(*(each.uncertainty for each in lasting))
     is_lasting = len(stopped) == len(trials) and floor >= allowed
     largest = max(lasting, key=lambda each: each.uncertainty, default=None)
-    if largest and allowed and largest.uncertainty > allowed / 4:
+    if largest and result.tolerance.constant and largest.uncertainty > allowed / 4:
         share = percent(2 * largest.uncertainty / allowed)
         return (
             f"One uncertainty alone takes {share} of the tolerance: {largest.source}.",
