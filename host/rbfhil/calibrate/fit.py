@@ -14,7 +14,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prior import DriftPrior, Shapes
-from rbfhil.fitting.places import place_means
+from rbfhil.fitting.places import approaches, place_means
 from rbfhil.fitting.process import Posterior, Regression
 from rbfhil.fitting.spread import far_apart
 from rbfhil.model.tolerance import Tolerance
@@ -53,7 +53,7 @@ class FittedCurve:
         self._gains, self._offsets = _to_typical_unit(domain, readings)
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
         every = self._shapes(inputs)
-        directions = _directions(references, SAME_PLACE * domain.spans[output])
+        directions = approaches(references, SAME_PLACE * domain.spans[output])
         # A loop seen from one side is just a bend. A vector may be turned any way between faces.
         inner = directions[every.loop[:, 0] > 0.3 * self._prior.tolerances(references)]
         self.shows_hysteresis = {-1, 1} <= set(inner) and not domain.is_vector
@@ -170,19 +170,6 @@ def _to_typical_unit(domain: Domain, readings: Readings) -> tuple[Floats, Floats
         gain, offset = np.polyfit(inputs[:, signal], typical[:, signal], 1)
         gains[signal], offsets[signal] = (gain, offset) if gain > 0 else (1, 0)
     return gains, offsets
-
-
-def _directions(references: Floats, same: float) -> Indices:
-    """1 for a point that was approached from below, and -1 from above."""
-    directions = np.zeros(len(references), np.intp)
-    last, direction = references[0], 0
-    for index, value in enumerate(references):
-        if abs(value - last) > same:
-            last, direction = value, (1 if value > last else -1)
-        directions[index] = direction
-    if moves := directions[directions != 0].tolist():
-        directions[directions == 0] = moves[0]
-    return directions
 
 
 def _pooled_scatter(groups: Indices, drifts: Floats, shapes: Shapes) -> tuple[float, int]:

@@ -49,3 +49,16 @@ def levels_of(column: Floats) -> Indices | None:
         return None
     levels = places_within(column[order, None], gaps.min() / _LEVEL_ISOLATION)
     return levels[order.argsort()] if levels[-1] == len(gaps) else None
+
+
+def approaches(references: Floats, same: float) -> Indices:
+    """1 for a point that was approached from below, and -1 from above."""
+    directions = np.zeros(len(references), np.intp)
+    last, direction = references[0], 0
+    for index, value in enumerate(references):
+        if abs(value - last) > same:
+            last, direction = value, (1 if value > last else -1)
+        directions[index] = direction
+    if moves := directions[directions != 0].tolist():
+        directions[directions == 0] = moves[0]
+    return directions

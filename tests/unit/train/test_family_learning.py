@@ -60,6 +60,17 @@ def test_hysteresis_counts_as_scatter():
     assert np.median(in_tolerances(family, family.scatter)) == pytest.approx(0.5, rel=0.25)
 
 
+def test_hysteresis_in_alternating_sweeps_is_no_ripple_along_the_temperature():
+    sweeps, sides = BRIDGE.grid((6, 5)).reshape(5, 6, 2), np.repeat([1, -1, 1, -1, 1], 6)
+    sweeps[1::2] = sweeps[1::2, ::-1]
+    log = logged(BRIDGE, 6, settings=sweeps.reshape(-1, 2))
+    plain, load = learn_family(log).family, log.settings[:, 0] / 1000
+    log.signals[:] -= np.tile(sides, 6) * 4 * load * (1 - load) * 0.125  # Half a tolerance.
+    family = learn_family(log).family
+    assert in_tolerances(family, family.scatter, BRIDGE).max() == pytest.approx(0.55, rel=0.2)
+    assert in_tolerances(family, np.subtract(family.typical, plain.typical), BRIDGE).max() < 0.1
+
+
 @pytest.mark.parametrize("levels", [5, 7, 21])
 def test_what_lies_between_the_levels_is_within_what_is_left_open(levels):
     rng = np.random.default_rng(0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask
-from rbfhil.fitting.places import place_means
+from rbfhil.fitting.places import approaches, place_means
 from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.model.family import FEWEST_MEMBERS, Axis, Entries, Family, Member
 from rbfhil.train.family import ways
@@ -19,6 +19,7 @@ from rbfhil.train.family.surfaces import CellValues, Surface, SurfaceFit
 __all__ = ["Learned", "NoFamilyError", "UnitRows", "learn_family"]
 
 _FEWEST_LEVELS = 5, 3  # Of the true value, and of each condition. They show a bend, at least.
+_ROUNDS = 2
 _SPARE_CELLS = 3  # Beyond those that the free shapes take, or noise can't be told from shape.
 _LEAST_SCATTER, _MOST_SCATTER = 1e-5, 0.03  # As shares of the signal's span.
 _SCATTER_LENGTH = 0.2  # As a share of a range: how far apart residuals are still pooled.
@@ -30,6 +31,8 @@ _MOST_SPIKES = 3  # In one unit. More are its own fault.
 _LEAST_WAY, _LEAST_UNSEEN = 2.0, 0.25
 _MOST_WAYS, _MOST_UNSEEN = 24, 8
 _UNITS_FOR_UNSEEN = 3
+_A_MOVE = 0.02  # Of the range. Less is the reference's noise.
+_ONE_SIDED = 0.25  # Between 0 for approaches that balance, and 1 for those from one side.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ def learn_family(log: UnitRows) -> Learned:
     """For two units or more. Raises NoFamilyError if the rows don't suit it."""
     fit = _Backfit(log, layout := UnitLayout(log))
     fit.begin_from_one_unit()
-    for _ in range(2):
+    for _ in range(_ROUNDS):
         fit.fit_deviations()
         fit.fit_typical()
     fit.fit_deviations()
@@ -71,6 +74,23 @@ def _lacks(family: Family, layout: UnitLayout) -> str:
     return ""
 
 
+def _loop_shapes(shares: Floats) -> Floats:
+    """Half of a hysteresis loop, which closes at the ends, and of a backlash, which doesn't."""
+    return np.column_stack([4 * shares * (1 - shares), np.ones(len(shares))])
+
+
+def _loops(log: UnitRows, layout: UnitLayout) -> Floats:
+    """Those at each row, signed by its approach. With sweeps that alternate, hysteresis would pass
+    for a ripple along the temperature. From one side it is just a bend, and these are zero."""
+    shares = ((log.settings[:, 0] - layout.low[0]) / (layout.high - layout.low)[0]).clip(0, 1)
+    sides = np.zeros(len(shares))
+    for rows in layout.rows:
+        sides[rows] = approaches(shares[rows], _A_MOVE)
+    shapes = _loop_shapes(shares)
+    balance = abs(sides @ shapes[:, 0]) / (np.abs(sides) @ shapes[:, 0])
+    return np.asarray(sides[:, None] * shapes * (balance < 1 - _ONE_SIDED))
+
+
 class _Backfit:
     """Arrays over the members have a row for each of the layout's units."""
 
@@ -87,6 +107,7 @@ class _Backfit:
         self.typical, self._scatter = np.zeros(len(layout.shares)), np.ones(len(layout.shares))
         self.deviations = np.zeros((len(self._cells), len(layout.shares)))
         self.odd: Mask = np.zeros(len(self._cells), bool)
+        self._loops, self._hysteresis = _loops(log, layout), np.zeros(2)
         self.is_spike: Mask = np.zeros(len(log.signals), bool)
 
     def begin_from_one_unit(self) -> None:
@@ -132,11 +153,18 @@ class _Backfit:
         # The noise is known by now. A curve with few levels would take its own bends for more.
         known = self._unit_noise, self._unit_noise
         self._of_typical = SurfaceFit(self._layout, [sample], self._straight, known)
+        loops = place_means(cells.of_row, self._loops[rows])
+        # Where each cell has both sides, their difference is in the scatter already.
+        if np.abs(loops).mean() > _ONE_SIDED:
+            change = self._of_typical.amounts(sample, loops)
+            sample = sample._replace(values=sample.values - loops @ change)
+            self._hysteresis += change
+            self._cells = [self._layout.cells(each.rows, self._signals) for each in self._cells]
         self.typical = self._of_typical.fit(sample).table
         self._check_direction()
 
     def aligned(self) -> Floats:
-        signals = self._log.signals.copy()
+        signals = self._signals
         for unit, deviation in zip(self._layout.units, self.deviations, strict=True):
             rows = np.flatnonzero(self._log.units == unit)
             for part in np.array_split(rows, 1 + len(rows) // 2000):
@@ -151,7 +179,8 @@ class _Backfit:
         scores = self.deviations / noise @ directions[:count].T / sizes[:count]
         (unseen, too_small), ordinary = self._unseen(), self.deviations[~self.odd]
         left = ordinary - scores[~self.odd] @ shapes
-        scatter = np.sqrt(self._scatter**2 + too_small + (left**2).mean(axis=0))
+        loop = _loop_shapes(layout.shares[:, 0]) @ self._hysteresis
+        scatter = np.sqrt(self._scatter**2 + loop**2 + too_small + (left**2).mean(axis=0))
         decimals = 2 - int(np.floor(np.log10(scatter.min())))
 
         def entries(table: Floats) -> Entries:
@@ -174,6 +203,11 @@ class _Backfit:
             unseen=tuple(map(entries, unseen)),
             scatter=entries(scatter),
         )
+
+    @property
+    def _signals(self) -> Floats:
+        """Midway between the two sides of the hysteresis."""
+        return np.asarray(self._log.signals - self._loops @ self._hysteresis)
 
     @property
     def _table_noise(self) -> Floats:
@@ -209,7 +243,7 @@ class _Backfit:
                 if knots.count(knot) <= max(1, len(surfaces) / 8):
                     self.is_spike[rows] = True
                     rest = np.setdiff1d(self._cells[member].rows, rows)
-                    cells = self._cells[member] = layout.cells(rest, self._log.signals)
+                    cells = self._cells[member] = layout.cells(rest, self._signals)
                     sample = CellValues.of(cells, self.typical, self._scatter)
                     surfaces[member] = self._of_units.fit(sample)
         return surfaces
@@ -224,10 +258,11 @@ class _Backfit:
     def _pooled_scatter(self, surfaces: list[Surface], counted: Mask) -> Floats:
         """Each stay at a setting counts by itself, so that hysteresis and drift are in it."""
         layout, (squares, freedom) = self._layout, np.zeros((2, len(self.typical)))
+        signals = self._signals
         for member in np.flatnonzero(counted):
             cells, surface = self._cells[member], surfaces[member]
             table = self.typical + surface.table
-            residuals = self._log.signals[cells.rows] - layout.weights(cells.rows) @ table
+            residuals = signals[cells.rows] - layout.weights(cells.rows) @ table
             begins = np.diff(cells.of_row, prepend=-1) != 0
             of_stay, knots = cells.of_row[begins], layout.knot_of(cells.rows[begins])
             np.add.at(squares, knots, place_means(begins.cumsum() - 1, residuals) ** 2)

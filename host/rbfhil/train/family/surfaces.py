@@ -91,6 +91,11 @@ class SurfaceFit:
         freedom = (noises * np.diag(to_dual)).clip(1e-9, 1)
         return Surface(to_table @ sample.values, noises * dual, freedom, float(np.sqrt(variance)))
 
+    def amounts(self, sample: CellValues, columns: Floats) -> Floats:
+        """Of further terms (cells, terms) that are no function of the settings."""
+        weighted = columns.T @ self._solvers(sample, self._noise)[1]
+        return np.asarray(np.linalg.lstsq(weighted @ columns, weighted @ sample.values, None)[0])
+
     def open_covariance(self, sample: CellValues, noise: float, share: float) -> Floats:
         """Of a table, if these cells had only this `share` of the variance of their `noise`."""
         to_table = self._solvers(sample, share * self._noise)[0]
