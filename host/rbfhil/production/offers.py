@@ -6,6 +6,8 @@ from rbfhil.arrays import Floats
 
 WANTED = 0.95
 """The share of the units that a plan must let pass."""
+SAFE = 0.97
+"""The same, with a margin, since it is estimated from a sample of units."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,14 +17,12 @@ from rbfhil.model.file import load_model
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.production.family_points import family_offers
-from rbfhil.production.offers import WANTED, Offer
+from rbfhil.production.offers import SAFE, WANTED, Offer
 from rbfhil.production.order import Route
 from rbfhil.production.settings import SettingSpace
 from rbfhil.production.unknown_unit import SimulatedUnits, unknown_offers
 from rbfhil.progress import Progress, silent
 
-# A pass share is estimated from a sample of units, and may be too high by about this.
-_MARGIN = 0.02
 # How many offers past the choice are worked out, to show what they would buy.
 _FURTHER = 2
 
@@ -120,7 +118,7 @@ def choose(offers: Iterable[Offer]) -> tuple[list[Offer], Offer | None]:
 
 
 def _is_safe(offer: Offer) -> bool:
-    return offer.has_spare and offer.pass_share >= WANTED + _MARGIN
+    return offer.has_spare and offer.pass_share >= SAFE
 
 
 def _planned(model: Model, terms: Terms, slow: str | None, progress: Progress) -> Plan:

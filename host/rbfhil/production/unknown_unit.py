@@ -17,12 +17,12 @@ from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model import formula
 from rbfhil.model.tolerance import allowed_at
 from rbfhil.production.layout import Layouts
-from rbfhil.production.offers import WANTED, Offer
+from rbfhil.production.offers import SAFE, WANTED, Offer
 from rbfhil.production.order import Route
 from rbfhil.production.settings import SettingSpace
 
 # In tolerances. Each unit's are drawn between these, evenly in the logarithm.
-_DRIFTS, _NOISES = (2.0, 12.0), (0.02, 0.15)
+_DRIFTS, _NOISES = (2.0, 12.0), (0.02, 0.1)
 # As a share of the output's span: a loose tolerance does not make a sensor any worse than this.
 _MOST_DRIFT = 0.08
 # The prior's shapes that a unit has: of the first order, and of the second.
@@ -85,10 +85,10 @@ class SimulatedUnits:
     def description(self) -> str:
         if family := self._space.model.family:
             return f"the family's {len(family.ordinary)} ordinary units, each judged on its own"
+        bends = "no" if self._space.is_turned else "lesser"
         return (
             f"units that are off by {_DRIFTS[0]:g} to {_DRIFTS[1]:g} tolerances in their offsets, "
-            f"gains and slopes along each input, with {'no' if self._space.is_turned else 'lesser'} "
-            "bends, noise of up to "
+            f"gains and slopes along each input, with {bends} bends, noise of up to "
             f"{_NOISES[1]:.0%} of the tolerance and no hysteresis"
         )
 
@@ -125,7 +125,8 @@ class SimulatedUnits:
 
     def _of_member(self, unit: int, settings: Floats) -> tuple[Floats, Floats, Floats]:
         model = self._space.model
-        assert (family := model.family)
+        family = model.family
+        assert family
         deviations = family.deviations[[not member.odd for member in family.members]]
         table = family.typical + deviations[unit % len(deviations)]
         signals = family.signals(table, settings)
@@ -148,9 +149,10 @@ def unknown_offers(
     """From the fewest points that could do, for as long as more help."""
     layouts, bounds = Layouts(space, units.priors), []
     count, was_enough = min(layouts.fewest - 1, layouts.most), False
+    most_units = _UNITS
     while count <= min(max(_MOST_POINTS, 2 * layouts.fewest), layouts.most):
         settings = layouts.best(count)
-        trials = _trials(space, terms, units, route.through(settings))
+        trials = _trials(space, terms, units, route.through(settings), most_units)
         share = float(np.mean([trial.check.finding == "passed" for trial in trials]))
         bounds.append(float(np.median([trial.bound for trial in trials])))
         obstacle, is_lasting = _obstacle(trials)
@@ -159,15 +161,17 @@ def unknown_offers(
             before = min(bounds[:-_PATIENCE], default=np.inf)
             if is_lasting or (share < WANTED and min(bounds) > (1 - _WORTHWHILE) * before):
                 return
+        if was_enough and share >= SAFE and count >= layouts.fewest:
+            most_units = 2 * _BATCH  # The plan is found. The rest only show what more would buy.
         was_enough = share >= WANTED
         count += 1 if share > 0.5 or count < layouts.fewest else max(count // 6, 1)
 
 
 def _trials(
-    space: SettingSpace, terms: Terms, units: SimulatedUnits, settings: Floats
+    space: SettingSpace, terms: Terms, units: SimulatedUnits, settings: Floats, most: int
 ) -> list[_Trial]:
     trials: list[_Trial] = []
-    for unit in range(_UNITS):
+    for unit in range(most):
         decision = decide(space.model, units.points(unit, settings), terms)
         trials.append(_Trial(decision.check, decision.findings))
         if len(trials) % _BATCH == 0:

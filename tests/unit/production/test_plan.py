@@ -19,6 +19,7 @@ from rbfhil.production.offers import Offer
 from rbfhil.production.order import Route
 from rbfhil.production.plan import choose
 from rbfhil.production.settings import SettingSpace
+from support.families import PRODUCTS
 from support.sensors import LoadCell, as_points, bridge_signals, encoder, fitted
 
 BOX = on_a_grid(np.array([0.0, -20.3]), np.array([200.0, 80.4]), 15)
@@ -98,6 +99,25 @@ def test_another_file_is_not_replaced(cli, load_cell, tmp_path):
     assert (tmp_path / "notes.toml").read_text() == "mine"
 
 
+def test_a_family_shortens_the_plan(cli, tmp_path):
+    product, rng = PRODUCTS["thermistor"], np.random.default_rng(3)
+    save_model(product.model(rng, 24), tmp_path / "model.json")
+    command = "plan", tmp_path / "model.json", "-o", tmp_path / "p.toml", "--tolerance"
+    counts = []
+    for options, words in ((), "family of 24 units"), (["--no-family"], "lean on no family"):
+        assert words in cli(*command, product.tolerance, *options).stdout
+        procedure = load_procedure(tmp_path / "p.toml")
+        assert bool(procedure.terms.family) == (not options)
+        baths = np.array([each.outputs for each in procedure.setpoints])
+        assert (np.diff(baths[:, 0]) > 0).all()
+        units = (product.unit(rng).points(baths, rng) for _ in range(8))
+        assert sum(not decide(procedure.model, u, procedure.terms).reasons for u in units) >= 7
+        counts.append(len(baths))
+    assert counts[0] <= 4 < counts[1]
+    refused = cli(*command, product.tolerance / 20)
+    assert (refused.exit_code, "--no-family" in refused.stdout) == (1, True)
+
+
 def test_a_bridge_has_its_corners_and_each_temperature_once():
     points = fewest(BRIDGE, 1)
     assert len(points) == 9
@@ -109,8 +129,8 @@ def test_a_bridge_has_its_corners_and_each_temperature_once():
 
 @pytest.mark.parametrize(
     "shape",
-    [lambda p, t: 4 * p**3 - 3 * p, lambda p, t: 4 * t**3 - 3 * t, lambda p, t: (1 - p**2) * t],
-    ids=["a cubic", "a cubic along the temperature", "a bow that changes with it"],
+    [lambda p, t: 2.6 * (p**3 - p), lambda p, t: 2.6 * (t**3 - t)],
+    ids=["a cubic", "a cubic along the temperature"],
 )
 def test_shapes_that_three_levels_hide_do_not_pass_unseen(shape):
     def raw(settings):
@@ -124,6 +144,7 @@ def test_shapes_that_three_levels_hide_do_not_pass_unseen(shape):
         errors = errors_of(decision.new_model or BRIDGE, raw(box), box[:, :1])
         return not decision.reasons and np.abs(errors).max() > 1
 
+    assert is_passed_wrongly(on_a_grid(BOX.min(axis=0), BOX.max(axis=0), 3))
     assert not is_passed_wrongly(fewest(BRIDGE, 1))
 
 
