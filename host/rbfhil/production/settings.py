@@ -111,6 +111,9 @@ class SettingSpace:
                 low = item.period_start if isinstance(item, Output) else low
                 high = low + self.periods[index]
             elif item.name not in scope.asked_for:
+                if family := self.model.family:  # Its model has room past what was measured.
+                    knots = family.axes[index].knots
+                    low, high = max(low, knots[0]), min(high, knots[-1])
                 low, high = _round_end(low, high - low), _round_end(high, low - high)
             lows[index], highs[index] = low, high
         return lows, highs

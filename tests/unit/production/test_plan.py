@@ -20,10 +20,10 @@ from rbfhil.production.order import Route
 from rbfhil.production.plan import choose
 from rbfhil.production.settings import SettingSpace
 from support.families import PRODUCTS
-from support.sensors import LoadCell, as_points, bridge_signals, encoder, fitted
+from support.sensors import LoadCell, as_points, encoder, fitted
 
 BOX = on_a_grid(np.array([0.0, -20.3]), np.array([200.0, 80.4]), 15)
-BRIDGE = fitted(bridge_signals(*BOX.T, years=0), BOX[:, :1], (["mv", "celsius"], [("kPa", "")]), 6)
+BRIDGE = fitted(BOX @ [[0.2, 0], [0.03, 1]], BOX[:, :1], (["mv", "celsius"], [("kPa", "")]), 0)
 VECTOR = Model(
     tuple(Input(f"raw_{axis}", 0, 1e-3, -1000, 1000, whole=False) for axis in "xyz"),
     tuple(Output(axis, "g", -1, 1) for axis in "xyz"),
@@ -136,7 +136,7 @@ def test_shapes_that_three_levels_hide_do_not_pass_unseen(shape):
     def raw(settings):
         kilopascals, celsius = settings.T
         felt = kilopascals + 2 * shape(kilopascals / 100 - 1, (celsius - 30) / 50)
-        return bridge_signals(felt, celsius, years=1)
+        return np.column_stack([0.5 + 0.202 * felt + 0.033 * celsius, celsius])
 
     def is_passed_wrongly(settings):
         decision = decide(BRIDGE, as_points(raw(settings), settings[:, :1]), Terms(1))
