@@ -19,7 +19,7 @@ from rbfhil.train.family.surfaces import CellValues, Surface, SurfaceFit
 __all__ = ["Learned", "NoFamilyError", "UnitRows", "learn_family"]
 
 _FEWEST_LEVELS = 5, 3  # Of the true value, and of each condition. They show a bend, at least.
-_ROUNDS = 2
+_ROUNDS = 3  # Hysteresis takes the third to part from the curve.
 _SPARE_CELLS = 3  # Beyond those that the free shapes take, or noise can't be told from shape.
 _LEAST_SCATTER, _MOST_SCATTER = 1e-5, 0.03  # As shares of the signal's span.
 _SCATTER_LENGTH = 0.2  # As a share of a range: how far apart residuals are still pooled.
