@@ -35,7 +35,7 @@ class Layouts:
         self._settings, inputs = self._candidates()
         self._where = (self._settings - low) / space.spans
         self._needed = self._outermost()
-        self._covariances = sum(self._covariance(prior, inputs) for prior in priors) / len(priors)
+        self._covariances = np.mean([self._covariance(prior, inputs) for prior in priors], axis=0)
 
     @property
     def fewest(self) -> int:

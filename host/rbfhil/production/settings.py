@@ -211,4 +211,4 @@ def _round_end(end: float, inward: float) -> float:
     power = 10.0 ** math.ceil(math.log10(abs(inward)))
     steps = (power / 10**digits / half for digits in range(6) for half in (1, 2))
     near = (step * pick(end / step) for step in steps for pick in (round, math.floor, math.ceil))
-    return next(value for value in near if low <= value <= high)
+    return float(next(value for value in near if low <= value <= high))
