@@ -92,24 +92,25 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     shares = (errors + 2 * np.hypot(of_family, others)) / limits.clip(np.finfo(np.float32).tiny)
     worst = int(shares.argmax())
     obstacle = f"Most of the uncertainty is from: {max(sources, key=lambda n: sources[n][worst])}."
+    is_thin = False
     if of_family[worst] > others[worst]:
-        obstacle = _lack(prior)
+        obstacle, is_thin = _lack(prior)
     if curve.kinship.best_check > SPARE:
         share, obstacle = 0.0, "No point is to spare."
     elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
         share, obstacle = 0.0, " ".join(decision.reasons)
-    return Offer(settings, share, float(shares.max()), obstacle)
+    return Offer(settings, share, float(shares.max()), obstacle, is_thin)
 
 
-def _lack(prior: FamilyPrior) -> str:
-    """What the family's log would most need."""
-    if (prior.family.scatter / prior.allowed).max() > _MUCH:
+def _lack(prior: FamilyPrior) -> tuple[str, bool]:
+    """What is wrong with the family's log, and whether that is only its size."""
+    if is_rough := bool((prior.family.scatter / prior.allowed).max() > _MUCH):
         lack = "scatter too much about their own curves, or have too few levels"
     elif (np.linalg.norm(prior.unseen, axis=0) / prior.allowed).max() > _MUCH:
         lack = "were measured at levels too far apart to show the curve between them"
     else:
         lack = "are too few for the ways in which they differ"
-    return f"The {len(prior.members)} units of the family {lack}."
+    return f"The {len(prior.members)} units of the family {lack}.", not is_rough
 
 
 class _Design:

@@ -24,5 +24,7 @@ class Offer:
     largest."""
     obstacle: str = ""
     """If many units don't pass, a sentence on what stands in their way."""
+    is_family_thin: bool = False
+    """Whether that is too few units or levels in the family, and no fault of the sensor's."""
     has_spare: bool = True
     """False if these points would do, but one fewer would not."""

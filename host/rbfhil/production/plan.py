@@ -1,9 +1,11 @@
 """The fewest points at which nearly every unit passes, and the procedure that takes them."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from rbfhil.calibrate.laboratory import Laboratory, load_laboratory
 from rbfhil.calibrate.measurement import tolerances_of
@@ -27,7 +29,7 @@ from rbfhil.progress import Progress, silent
 _FURTHER = 2
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Plan:
     points: tuple[dict[str, float], ...]
     """In order. Each gives the true value of every output and condition, by name. There are none if
@@ -88,7 +90,7 @@ def plan(
             model=str(model_path),
             tolerance=_as_stored(tolerance),
             range=tuple(range),
-            family=family,
+            family=bool(made.family_units) or not model.family,
             points=made.points,
             lab=None if lab is None or kept else str(lab),
         )
@@ -144,6 +146,9 @@ def _planned(model: Model, terms: Terms, slow: str | None, progress: Progress) -
             yield offer
 
     seen, choice = choose(shown())
+    if not choice and seen and seen[-1].is_family_thin:
+        alone = _planned(model, replace(terms, family=None), slow, progress)
+        return dataclasses.replace(alone, assumed=f"{seen[-1].obstacle} {alone.assumed}")
     rows = space.tidied(route.through(choice.settings)).tolist() if choice else []
     points = tuple(dict(zip(space.names, row, strict=True)) for row in rows)
     reasons = () if choice else tuple(_reasons(seen, bool(terms.family)))

@@ -157,7 +157,9 @@ def unknown_offers(
         bounds.append(float(np.median([trial.bound for trial in trials])))
         obstacle, is_lasting = _obstacle(trials)
         if count >= min(layouts.fewest, layouts.most):
-            yield Offer(settings, share, bounds[-1], obstacle, was_enough or share < WANTED)
+            yield Offer(
+                settings, share, bounds[-1], obstacle, has_spare=was_enough or share < WANTED
+            )
             before = min(bounds[:-_PATIENCE], default=np.inf)
             if is_lasting or (share < WANTED and min(bounds) > (1 - _WORTHWHILE) * before):
                 return

@@ -11,9 +11,11 @@ from rbfhil.calibrate import Terms
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.family_fit import prior_for
 from rbfhil.calibrate.kinship import Kinship
+from rbfhil.calibrate.procedure import load_procedure
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting import tables
 from rbfhil.model.family import Member
+from rbfhil.model.file import save_model
 from rbfhil.model.tolerance import Tolerance
 from rbfhil.production.plan import plan
 from rbfhil.train.family.learning import learn_family
@@ -137,3 +139,12 @@ def test_the_band_holds_nearly_every_unit_with_long_tails_and_is_not_idle(member
     assert len(shares) > 380
     assert np.mean(np.array(shares) > 1) < 0.01
     assert max(shares) > 0.4
+
+
+def test_a_family_with_too_few_levels_is_planned_without(tmp_path):
+    coarse = replace(THERMISTOR, levels=(7,))
+    save_model(coarse.model(np.random.default_rng(0), 12), tmp_path / "model.json")
+    made = plan(tmp_path / "model.json", 0.2, tmp_path / "procedure.toml")
+    assert "levels too far apart" in made.assumed
+    assert not made.family_units
+    assert load_procedure(tmp_path / "procedure.toml").terms.family is None

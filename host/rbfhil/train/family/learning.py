@@ -124,7 +124,7 @@ class _Backfit:
         gain = 2 * (self.typical - self.typical.mean()) / np.ptp(self.typical)
         # An error in the true value's own terms, such as a thermistor's beta, goes by the slope.
         curves = self.typical.reshape(len(self._layout.knots[0]), -1)
-        slope = np.gradient(curves, self._layout.knots[0], axis=0, edge_order=2).ravel()
+        slope = np.ravel(np.gradient(curves, self._layout.knots[0], axis=0, edge_order=2))
         factors = gain, slope / np.abs(slope).mean()
         ordinary = [each for each, odd in zip(self._samples(), self.odd, strict=True) if not odd]
         self._of_units = SurfaceFit(
