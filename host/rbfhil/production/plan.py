@@ -148,7 +148,8 @@ def _planned(model: Model, terms: Terms, slow: str | None, progress: Progress) -
     seen, choice = choose(shown())
     if not choice and seen and seen[-1].is_family_thin:
         alone = _planned(model, replace(terms, family=None), slow, progress)
-        return dataclasses.replace(alone, assumed=f"{seen[-1].obstacle} {alone.assumed}")
+        if alone.choice:
+            return dataclasses.replace(alone, assumed=f"{seen[-1].obstacle} {alone.assumed}")
     rows = space.tidied(route.through(choice.settings)).tolist() if choice else []
     points = tuple(dict(zip(space.names, row, strict=True)) for row in rows)
     reasons = () if choice else tuple(_reasons(seen, bool(terms.family)))
@@ -158,7 +159,7 @@ def _planned(model: Model, terms: Terms, slow: str | None, progress: Progress) -
 def _reasons(offers: Sequence[Offer], has_family: bool) -> Iterator[str]:
     yield f"No number of points lets {WANTED:.0%} of the units pass, with one to spare."
     yield from [offer.obstacle for offer in offers if offer.obstacle][-1:]
-    if has_family:
+    if has_family and not (offers and offers[-1].is_family_thin):  # That has been tried.
         yield "--no-family plans without the family."
 
 

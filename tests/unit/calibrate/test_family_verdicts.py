@@ -17,6 +17,7 @@ from rbfhil.fitting import tables
 from rbfhil.model.family import Member
 from rbfhil.model.file import save_model
 from rbfhil.model.tolerance import Tolerance
+from rbfhil.production.family_points import family_offers
 from rbfhil.production.plan import plan
 from rbfhil.train.family.learning import learn_family
 from support.families import PRODUCTS, thermistor
@@ -141,10 +142,13 @@ def test_the_band_holds_nearly_every_unit_with_long_tails_and_is_not_idle(member
     assert max(shares) > 0.4
 
 
-def test_a_family_with_too_few_levels_is_planned_without(tmp_path):
-    coarse = replace(THERMISTOR, levels=(7,))
-    save_model(coarse.model(np.random.default_rng(0), 12), tmp_path / "model.json")
-    made = plan(tmp_path / "model.json", 0.2, tmp_path / "procedure.toml")
-    assert "levels too far apart" in made.assumed
-    assert not made.family_units
+def test_a_family_that_is_too_thin_says_so_and_is_planned_without(tmp_path, monkeypatch):
+    coarse = replace(THERMISTOR, levels=(7,)).model(np.random.default_rng(0), 12)
+    thin = next(family_offers(coarse, Terms(0.2, family=coarse.family)))
+    assert "levels too far apart" in thin.obstacle
+    monkeypatch.setattr("rbfhil.production.plan.family_offers", lambda *_: [thin])
+    save_model(trained(), tmp_path / "model.json")
+    made = plan(tmp_path / "model.json", 0.5, tmp_path / "procedure.toml")
+    assert made.assumed.startswith(thin.obstacle)
+    assert made.points
     assert load_procedure(tmp_path / "procedure.toml").terms.family is None
