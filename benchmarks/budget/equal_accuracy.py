@@ -76,10 +76,10 @@ def report(results: Results) -> None:
 @_NUMPY_DEFAULTS
 def offered_models(task: Task) -> dict[Core, list[Model]]:
     """The model that each budget gives. One search tries them all, and serves both cores."""
-    tried: list[budget.Offer] = []
+    tried: list[budget.Entrant] = []
     offers_of = budget.offers_of
 
-    def noting(*arguments: object) -> Iterator[budget.Offer]:
+    def noting(*arguments: object) -> Iterator[budget.Entrant]:
         for offer in offers_of(*arguments):
             tried.append(offer)
             yield offer

@@ -21,7 +21,7 @@ _BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class Entrant:
     trained: Trained
     cycles: int
 
@@ -43,7 +43,7 @@ class Offer:
 def within_budget(recipe: Recipe, methods: Sequence[Method], progress: Progress) -> Trained:
     """With no budget, the cheapest of the best. Its facts list what other budgets would buy."""
     assert recipe.core
-    offers: list[Offer] = []
+    offers: list[Entrant] = []
     for done, method in enumerate(methods):
         progress("Trying each size", done, len(methods))
         offers += offers_of(recipe, recipe.core, method)
@@ -66,16 +66,16 @@ def within_budget(recipe: Recipe, methods: Sequence[Method], progress: Progress)
     return replace(best.trained, facts=best.trained.facts | facts)
 
 
-def frontier_of(offers: Sequence[Offer]) -> list[Offer]:
+def frontier_of(offers: Sequence[Entrant]) -> list[Entrant]:
     """Those that some budget buys, from the cheapest to the best."""
-    frontier: list[Offer] = []
+    frontier: list[Entrant] = []
     for offer in sorted(offers, key=lambda offer: (offer.cycles, offer.loss)):
         if not frontier or offer.loss < (1 - NEGLIGIBLE) * frontier[-1].loss:
             frontier.append(offer)
     return frontier
 
 
-def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Offer]:
+def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Entrant]:
     given = recipe.arithmetic or (recipe.like and recipe.like.arithmetic)
     arithmetics: Sequence[Arithmetic] = [given] if given else get_args(Arithmetic)
     for limits in (
@@ -91,7 +91,7 @@ def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Offer]:
                     trained = network.finished(replace(recipe, arithmetic=arithmetic))
                 except InputError:  # Fixed point can't represent it.
                     continue
-                yield Offer(trained, worst_cycles(trained.model, core))
+                yield Entrant(trained, worst_cycles(trained.model, core))
             if "fixed" in costs and costs["fixed"] <= min(
                 *costs.values(), recipe.budget or costs["fixed"]
             ):
