@@ -14,6 +14,7 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate import uncertainty
 from rbfhil.calibrate.domain import errors_of
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
+from rbfhil.calibrate.prior import never_zero
 from rbfhil.calibrate.probing import grown, probes_over, stated_range
 from rbfhil.calibrate.record import Conformity, Interval, Performance, Result
 from rbfhil.calibrate.uncertainty import Contribution
@@ -182,9 +183,15 @@ class Survey:
 
     def _at_probes(self, output: int, inputs: Floats) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
-        # A lag pulls every point of a rising run the same way, so it doesn't average out.
-        unsettled = np.sqrt(np.mean(measurement.known("unsettled", output) ** 2))
-        yield Contribution("Settling", "normal", np.full(len(inputs), unsettled))
+        # A lag pulls every point of a rising run the same way, so it doesn't average out. Each
+        # settles to a share of its own tolerance, and the fit weighs it by that.
+        ends = measurement.domain.least[output], measurement.domain.most[output]
+        at_points, here = (
+            never_zero(measurement.tolerances[output], values, ends)
+            for values in (measurement.references[:, output], fit.true_values(inputs))
+        )
+        unsettled = np.sqrt(np.mean((measurement.known("unsettled", output) / at_points) ** 2))
+        yield Contribution("Settling", "normal", unsettled * here)
         yield Contribution(FITTED_CURVE, "normal", fit.uncertainties(inputs))
         if fit.shows_hysteresis:
             yield uncertainty.within("Hysteresis", fit.hysteresis(inputs))

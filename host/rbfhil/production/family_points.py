@@ -95,7 +95,7 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     is_thin = False
     if of_family[worst] > others[worst]:
         obstacle, is_thin = _lack(prior)
-    if curve.kinship.best_check > SPARE:
+    if share and curve.kinship.best_check > SPARE:
         share, obstacle = 0.0, "No point is to spare."
     elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
         share, obstacle = 0.0, " ".join(decision.reasons)

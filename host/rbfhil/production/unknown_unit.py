@@ -67,9 +67,6 @@ class SimulatedUnits:
         drifts, self._noises = (np.geomspace(*ends, _UNITS) for ends in (_DRIFTS, _NOISES))
         drifts, self._noises = rng.permutation(drifts), rng.permutation(self._noises)
         allowed = self._allowed(space.at(space.sample))
-        # The verdict charges every point's settling to the whole range, so it must be small
-        # beside the least tolerance.
-        self._unsettled = tuple((_UNSETTLED * allowed.min(axis=0)).tolist())
         self._amounts = []
         """For each output, (shapes, units)."""
         for output, (straight, bent) in enumerate(self._shapes(space.sample)):
@@ -100,10 +97,11 @@ class SimulatedUnits:
             inputs, true, noises = self._of_drifted(unit, settings)
         inputs = np.where([item.is_count for item in space.model.inputs], np.rint(inputs), inputs)
         read = formula.wrap(space.model, true + noises * rng.normal(size=true.shape))
-        rows = (map(tuple, each.tolist()) for each in (inputs, read, noises))
+        unsettled = _UNSETTLED * self._allowed(true)
+        rows = (map(tuple, each.tolist()) for each in (inputs, read, unsettled, noises))
         return [
-            Point(raw, value, unsettled=self._unsettled, scatter=noise)
-            for raw, value, noise in zip(*rows, strict=True)
+            Point(raw, value, unsettled=left, scatter=noise)
+            for raw, value, left, noise in zip(*rows, strict=True)
         ]
 
     def _of_drifted(self, unit: int, settings: Floats) -> tuple[Floats, Floats, Floats]:

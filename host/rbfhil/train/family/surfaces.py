@@ -79,9 +79,10 @@ class SurfaceFit:
         self._factor = 1 + sum(np.outer(each, each) for each in factors)
         self._some = samples[:: 1 + (len(samples) - 1) // _UNITS_TO_CHOOSE_BY]
         self._contrasts = [self._without_free(each) for each in self._some]
-        self._tried = self._search()
-        kernel = max(self._tried, key=lambda each: self._tried[each].log_likelihood)
-        self._covariance, self._noise = self._prior(kernel), self._tried[kernel].noise
+        tried = self._search()
+        kernel = max(tried, key=lambda each: tried[each].log_likelihood)
+        self._covariance, self._noise = self._prior(kernel), tried[kernel].noise
+        self._tried = {each: its for each, its in tried.items() if each.warp == kernel.warp}
 
     def fit(self, sample: CellValues) -> Surface:
         to_table, to_dual = self._solvers(sample, self._noise)
