@@ -121,6 +121,12 @@ class FamilyCurve:
         slopes = np.abs(self.family.slopes(self._table, settings))
         return np.asarray(self.kinship.uncertainties(settings, self.widening) / slopes)
 
+    def scatters(self, inputs: Floats) -> Floats:
+        """Of the members' points about their own curves."""
+        settings = settings_of(inputs, self.true_values(inputs), self.signal)
+        slopes = np.abs(self.family.slopes(self._table, settings))
+        return np.asarray(self.family.signals(self.family.scatter, settings) / slopes)
+
     def hysteresis(self, inputs: Floats) -> Floats:
         return np.zeros(len(inputs))
 

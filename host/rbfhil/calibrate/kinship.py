@@ -20,6 +20,8 @@ _LEAST_NOISE = 0.07
 # The share of units that may lie outside the band at any one place, on one side. It is small, as a
 # pass speaks for all places at once, and real units have longer tails than a Gaussian.
 _OUTSIDE_THE_BAND = 0.0005
+# In standard deviations, for the points' noise. A budget has the scatter too, which makes it 3.3.
+_NOISE_BAND = 2.6
 # The shares of Gaussian units that are called unlike: by one point, and by all together.
 FALSE_ALARMS = 0.008, 0.002
 # How much the prior also lets each polynomial term vary by itself, as a share of its variance. A
@@ -109,15 +111,15 @@ class Kinship:
 
     def uncertainties(self, settings: Floats, widening: float = 1.0) -> Floats:
         """In the signal's unit: half the band that holds nearly every unit, everywhere at once."""
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import stdtrit
 
-        weights, family = tables.weights(self.prior.family.knots, settings), self.prior.family
+        weights = tables.weights(self.prior.family.knots, settings)
         student = stdtrit(self._count - 1, 1 - _OUTSIDE_THE_BAND)
         of_members = widening * student * np.linalg.norm(weights @ self._misses.T, axis=1)
-        known = ndtri(1 - _OUTSIDE_THE_BAND) * np.linalg.norm(
+        known = _NOISE_BAND * np.linalg.norm(
             weights @ self._estimator.blurs.T, axis=1
         )
-        return np.asarray(np.hypot(np.hypot(of_members, known) / 2, weights @ family.scatter))
+        return np.asarray(np.hypot(of_members, known) / 2)
 
     @cached_property
     def best_check(self) -> float:

@@ -193,6 +193,10 @@ class Survey:
         unsettled = np.sqrt(np.mean((measurement.known("unsettled", output) / at_points) ** 2))
         yield Contribution("Settling", "normal", unsettled * here)
         yield Contribution(FITTED_CURVE, "normal", fit.uncertainties(inputs))
+        if curve := measurement.family_curve:  # Some of it is the noise that is counted already.
+            counted = self._scatter(output, inputs, fit.true_values(inputs))
+            rest = np.sqrt((curve.scatters(inputs) ** 2 - counted**2).clip(0))
+            yield Contribution("Scatter of the family's units", "normal", rest)
         if fit.shows_hysteresis:
             yield uncertainty.within("Hysteresis", fit.hysteresis(inputs))
 

@@ -22,6 +22,8 @@ _FEWEST_LEVELS = 5, 3  # Of the true value, and of each condition. They show a b
 _ROUNDS = 3  # Hysteresis takes the third to part from the curve.
 _SPARE_CELLS = 3  # Beyond those that the free shapes take, or noise can't be told from shape.
 _LEAST_SCATTER, _MOST_SCATTER = 1e-5, 0.03  # As shares of the signal's span.
+# The reference's noise goes by the slope, and the signal's own does not. These ratios are tried.
+_OF_THE_REFERENCE = 0, 0.3, 1, 3, 10, 30, 100, 1000
 _SCATTER_LENGTH = 0.2  # As a share of a range: how far apart residuals are still pooled.
 # Standard deviations: of a spike, and of a broken unit's noise beside the usual unit's.
 _SPIKE, _BROKEN = 6.0, 5.0
@@ -123,9 +125,7 @@ class _Backfit:
     def fit_deviations(self) -> None:
         gain = 2 * (self.typical - self.typical.mean()) / np.ptp(self.typical)
         # An error in the true value's own terms, such as a thermistor's beta, goes by the slope.
-        curves = self.typical.reshape(len(self._layout.knots[0]), -1)
-        slope = np.ravel(np.gradient(curves, self._layout.knots[0], axis=0, edge_order=2))
-        factors = gain, slope / np.abs(slope).mean()
+        factors = gain, self._slopes
         ordinary = [each for each, odd in zip(self._samples(), self.odd, strict=True) if not odd]
         self._of_units = SurfaceFit(
             self._layout, ordinary, self._free(gain), self._any_noise, factors
@@ -210,6 +210,13 @@ class _Backfit:
         return np.asarray(self._log.signals - self._loops @ self._hysteresis)
 
     @property
+    def _slopes(self) -> Floats:
+        """Of the typical curve along the true value, as shares of their mean."""
+        knots = self._layout.knots[0]
+        slopes = np.abs(np.gradient(self.typical.reshape(len(knots), -1), knots, axis=0))
+        return np.ravel(slopes / slopes.mean())
+
+    @property
     def _table_noise(self) -> Floats:
         """What noise does to a table along any one direction, as the length of all its entries."""
         cells = np.median([len(each.signals) for each in self._cells])
@@ -269,8 +276,11 @@ class _Backfit:
             np.add.at(freedom, knots, 1 - ((1 - surface.freedom) / np.bincount(of_stay))[of_stay])
         where = np.column_stack([warped(layout.shares[:, 0], layout.warp), layout.shares[:, 1:]])
         near = squared_exponential(squared_distances(where, where) / _SCATTER_LENGTH**2)
-        scatter: Floats = np.sqrt(near @ squares / (near @ freedom))
-        return scatter.clip(_LEAST_SCATTER * self._span)
+        shapes = np.hypot(1, np.outer(_OF_THE_REFERENCE, self._slopes)) ** 2
+        pooled = (squares / shapes).sum(axis=1).clip(1e-300)
+        shape = shapes[(np.log(shapes) @ freedom + freedom.sum() * np.log(pooled)).argmin()]
+        scatter: Floats = np.sqrt(shape * (near @ (squares / shape)) / (near @ freedom))
+        return scatter.clip(_LEAST_SCATTER * self._span * self._slopes.clip(max=1))
 
     def _unseen(self) -> tuple[Floats, Floats]:
         """The shapes that lie open between a unit's levels, and the variance of the smaller ones.
