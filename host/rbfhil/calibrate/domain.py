@@ -115,8 +115,8 @@ class Domain:
         if signal is None or len(model.outputs) > 1 or not is_plain or model.region:
             return 0.0
         ends = np.sort([steady(model, line[[0, -1]])[:, 0] for line in lines(model, signal)])
-        spare = max(self.least[0] - ends[:, 0].max(), ends[:, 1].min() - self.most[0])
-        return float(spare / self.spans[0])
+        spare = self.least[0] - ends[:, 0].max(), ends[:, 1].min() - self.most[0]
+        return float(max(spare) / self.spans[0]) if min(spare) > 0 else 0.0  # Or it is just off.
 
     @property
     def spare_signal(self) -> int | None:

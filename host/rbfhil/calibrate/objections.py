@@ -53,7 +53,7 @@ def to_range(survey: Survey) -> Iterator[Objection]:
         is_beyond = True  # It may be, where no point shows that.
         if curve.kinship.best_check > SPARE:
             words = "No point is to spare, so nothing shows that the unit is like its family"
-            yield _to_gap(survey, words, "follow a plan", None)
+            yield _to_gap(survey, words, "follow the points of `rbfhil plan`", None)
     else:
         for gap in open_conditions(scope, inputs):
             yield _to_gap(survey, gap.words, gap.otherwise, gap)
@@ -76,6 +76,8 @@ def _to_gap(survey: Survey, words: str, otherwise: str, gap: Gap | None) -> Obje
     scope = measurement.scope or Scope.asked(measurement.domain, measurement.terms)
     wanted = farthest_setpoint(scope, *taken, gap)
     where = setting(measurement.domain, wanted)
+    if measurement.terms.procedure:  # No option may contradict it.
+        otherwise = "plan the procedure again, for the model that the unit has"
     return Objection(inconclusive(f"{words}. Take a point at {where}, or {otherwise}."), wanted)
 
 

@@ -180,7 +180,10 @@ class _Design:
         missed = self._bends - self._bends[:, self._sites + np.array(self._chosen)] @ gains
         spreads = np.hypot(np.linalg.norm(left[:, self._sites :], axis=0), self._noises)
         harms = np.abs(missed[:, : self._sites]).max(axis=1) > 1
-        noticed = (np.abs(missed[harms, self._sites :]) > _NOTICED * spreads).sum(axis=0)
+        # One wrong point is as likely a fault as any shape, so the spare should check each.
+        wrong = np.repeat(_BEND_SIZE * gains, _BENDS // len(gains), axis=0)
+        missed = np.vstack([missed[harms], wrong])
+        noticed = (np.abs(missed[:, self._sites :]) > _NOTICED * spreads).sum(axis=0)
         worth = (1 + noticed) / (1 + _LEVEL_COST) ** self._levels(self._chosen)
         worth[self._chosen] = -1
         return int(worth.argmax())

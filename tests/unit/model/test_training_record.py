@@ -23,7 +23,7 @@ SCORES = {"rmse": [1], "max_error": [2]}
         (
             Y,
             {"placement": "grid", "groups": np.arange(24) % 3},
-            {"too_few_places", "groups", "rmse_interval"},
+            {"too_few_places", "groups", "rmse_interval", "no_family"},
         ),
         (
             np.where(X > 0.5, "on", "off"),

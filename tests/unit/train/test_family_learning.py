@@ -91,5 +91,5 @@ def test_too_few_levels_or_units_are_no_family():
 
 def test_a_signal_that_turns_back_is_refused():
     log = logged()
-    with pytest.raises(NoFamilyError, match="does not only rise, or only fall"):
+    with pytest.raises(NoFamilyError, match="does not only rise or only fall"):
         learn_family(replace(log, signals=(log.signals - 4e4) ** 2))

@@ -13,7 +13,8 @@ from rbfhil.fitting.places import approaches, place_means
 from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.model.family import FEWEST_MEMBERS, Axis, Entries, Family, Member
 from rbfhil.train.family import ways
-from rbfhil.train.family.layout import NoFamilyError, UnitLayout, UnitRows, warped
+from rbfhil.train.family.layout import Cells, NoFamilyError, UnitLayout, UnitRows, warped
+from rbfhil.train.family.outline import outline_of
 from rbfhil.train.family.surfaces import CellValues, Surface, SurfaceFit
 
 __all__ = ["Learned", "NoFamilyError", "UnitRows", "learn_family"]
@@ -119,13 +120,15 @@ class _Backfit:
         surfaces = [fit.fit(each) for each in samples]
         every, noises = np.array([s.table for s in surfaces]), [s.noise for s in surfaces]
         apart = np.abs(every - np.median(every, axis=0)).mean(axis=1)
-        self.typical = every[np.where(noises <= np.median(noises), apart, np.inf).argmin()]
+        chosen = samples[np.where(noises <= np.median(noises), apart, np.inf).argmin()]
+        fit, outline, rest = self._curve_fit(chosen, self._any_noise)
+        self.typical = outline + fit.fit(rest).table
         self._check_direction()
 
     def fit_deviations(self) -> None:
         gain = 2 * (self.typical - self.typical.mean()) / np.ptp(self.typical)
         # An error in the true value's own terms, such as a thermistor's beta, goes by the slope.
-        factors = gain, self._slopes
+        factors = np.ones(len(gain)), gain, self._slopes
         ordinary = [each for each, odd in zip(self._samples(), self.odd, strict=True) if not odd]
         self._of_units = SurfaceFit(
             self._layout, ordinary, self._free(gain), self._any_noise, factors
@@ -133,8 +136,12 @@ class _Backfit:
         surfaces = self._without_spikes([*map(self._of_units.fit, self._samples())])
         noises = np.array([each.noise for each in surfaces])
         self._unit_noise = float(np.median(noises))
-        broken = noises > _BROKEN * self._unit_noise
-        self._scatter = self._pooled_scatter(surfaces, ~(broken | self.odd))
+        stays = np.array([self._stays(*each) for each in zip(self._cells, surfaces, strict=True)])
+        # Two units under one name average to a smooth curve, and only their single stays scatter.
+        scatters = np.sqrt((stays[:, 0] / self._scatter**2).sum(axis=1) / stays[:, 1].sum(axis=1))
+        least = _LEAST_SCATTER * self._span / self._scatter.mean()
+        broken = scatters > _BROKEN * max(float(np.median(scatters)), least)
+        self._scatter = self._pooled_scatter(*stays[~(broken | self.odd)].sum(axis=0))
         if self._scatter.mean() > _MOST_SCATTER * self._span:
             raise NoFamilyError(f"{self._log.signal[0]} follows no smooth curve within each unit")
         deviations = np.array([each.table for each in surfaces])
@@ -151,8 +158,7 @@ class _Backfit:
         units = np.bincount(pairs[:, 0])
         sample = sample._replace(noise_shape=sample.noise_shape / units)
         # The noise is known by now. A curve with few levels would take its own bends for more.
-        known = self._unit_noise, self._unit_noise
-        self._of_typical = SurfaceFit(self._layout, [sample], self._straight, known)
+        self._of_typical, outline, sample = self._curve_fit(sample, (self._unit_noise,) * 2)
         loops = place_means(cells.of_row, self._loops[rows])
         # Where each cell has both sides, their difference is in the scatter already.
         if np.abs(loops).mean() > _ONE_SIDED:
@@ -160,7 +166,7 @@ class _Backfit:
             sample = sample._replace(values=sample.values - loops @ change)
             self._hysteresis += change
             self._cells = [self._layout.cells(each.rows, self._signals) for each in self._cells]
-        self.typical = self._of_typical.fit(sample).table
+        self.typical = outline + self._of_typical.fit(sample).table
         self._check_direction()
 
     def aligned(self) -> Floats:
@@ -222,6 +228,16 @@ class _Backfit:
         cells = np.median([len(each.signals) for each in self._cells])
         return np.asarray(self._scatter * np.sqrt(len(self._scatter) / cells))
 
+    def _curve_fit(
+        self, sample: CellValues, noises: tuple[float, float]
+    ) -> tuple[SurfaceFit, Floats, CellValues]:
+        """For a whole curve: the fit of what its outline leaves, that outline, and what is left."""
+        layout = self._layout
+        if (outline := outline_of(layout, sample)) is None:
+            return SurfaceFit(layout, [sample], self._straight, noises), 0 * self.typical, sample
+        rest = sample._replace(values=sample.values - sample.weights @ outline.curve)
+        return SurfaceFit(layout, [rest], outline.free, noises, [outline.size]), outline.curve, rest
+
     def _samples(self) -> list[CellValues]:
         return [CellValues.of(each, self.typical, self._scatter) for each in self._cells]
 
@@ -233,7 +249,10 @@ class _Backfit:
         steps = np.diff(self.typical.reshape(len(self._layout.knots[0]), -1), axis=0)
         if not ((steps > 0).all() or (steps < 0).all()):
             signal, output = self._log.signal[0], self._log.axes[0][0]
-            raise NoFamilyError(f"{signal} does not only rise, or only fall, with {output}")
+            raise NoFamilyError(
+                f"{signal} does not only rise or only fall with {output}, or its levels are too "
+                "far apart to show that"
+            )
 
     def _without_spikes(self, surfaces: list[Surface]) -> list[Surface]:
         """A cell that holds most of its unit's misfit is a spike, unless other units share it."""
@@ -262,18 +281,20 @@ class _Backfit:
         limit = _SPIKE**2 * max(others, usual**2)
         return int(squares.argmax()) if spare > _SPARE_CELLS and squares.max() > limit else None
 
-    def _pooled_scatter(self, surfaces: list[Surface], counted: Mask) -> Floats:
-        """Each stay at a setting counts by itself, so that hysteresis and drift are in it."""
-        layout, (squares, freedom) = self._layout, np.zeros((2, len(self.typical)))
-        signals = self._signals
-        for member in np.flatnonzero(counted):
-            cells, surface = self._cells[member], surfaces[member]
-            table = self.typical + surface.table
-            residuals = signals[cells.rows] - layout.weights(cells.rows) @ table
-            begins = np.diff(cells.of_row, prepend=-1) != 0
-            of_stay, knots = cells.of_row[begins], layout.knot_of(cells.rows[begins])
-            np.add.at(squares, knots, place_means(begins.cumsum() - 1, residuals) ** 2)
-            np.add.at(freedom, knots, 1 - ((1 - surface.freedom) / np.bincount(of_stay))[of_stay])
+    def _stays(self, cells: Cells, surface: Surface) -> Floats:
+        """At each knot, a unit's squared residuals and their degrees of freedom. Each stay at a
+        setting counts by itself, so that hysteresis and drift are in them."""
+        layout, totals = self._layout, np.zeros((2, len(self.typical)))
+        curve = layout.weights(cells.rows) @ (self.typical + surface.table)
+        begins = np.diff(cells.of_row, prepend=-1) != 0
+        residuals = place_means(begins.cumsum() - 1, self._signals[cells.rows] - curve)
+        of_stay, knots = cells.of_row[begins], layout.knot_of(cells.rows[begins])
+        np.add.at(totals[0], knots, residuals**2)
+        np.add.at(totals[1], knots, 1 - ((1 - surface.freedom) / np.bincount(of_stay))[of_stay])
+        return totals
+
+    def _pooled_scatter(self, squares: Floats, freedom: Floats) -> Floats:
+        layout = self._layout
         where = np.column_stack([warped(layout.shares[:, 0], layout.warp), layout.shares[:, 1:]])
         near = squared_exponential(squared_distances(where, where) / _SCATTER_LENGTH**2)
         shapes = np.hypot(1, np.outer(_OF_THE_REFERENCE, self._slopes)) ** 2

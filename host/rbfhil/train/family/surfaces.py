@@ -21,6 +21,8 @@ _LENGTHS = 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2  # As shares of a range.
 _LONGEST_FOR_LEVELS = {3: 0.8, 4: 1.6}
 _NOISES = np.geomspace(1e-13, 1e3, 49)  # Variances, as shares of the kernel's.
 _WINDOW = 2.0  # In log likelihood. A wider one asks for more levels, and is wrong less often.
+# In log likelihood too. Few levels may favor a warp by chance, which trusts one end too much.
+_WARP_COST = 4.0
 _UNITS_TO_CHOOSE_BY = 8  # This trades time for precision.
 
 
@@ -65,7 +67,7 @@ class Surface:
 
 class SurfaceFit:
     """`free` has a table in each column, and the noise's standard deviation lies within `noises`.
-    Each of the kernel's shapes may also come times each of `factors`, tables of about size 1."""
+    The kernel's shapes come times each of `factors`, which are tables of about size 1."""
 
     def __init__(
         self,
@@ -76,7 +78,7 @@ class SurfaceFit:
         factors: Sequence[Floats] = (),
     ) -> None:
         self._layout, self._free, self._bounds = layout, free, np.square(noises)
-        self._factor = 1 + sum(np.outer(each, each) for each in factors)
+        self._factor = sum(np.outer(each, each) for each in factors) if factors else 1
         self._some = samples[:: 1 + (len(samples) - 1) // _UNITS_TO_CHOOSE_BY]
         self._contrasts = [self._without_free(each) for each in self._some]
         tried = self._search()
@@ -112,7 +114,8 @@ class SurfaceFit:
         shares = np.exp(logs - logs.max()) * (logs > logs.max() - _WINDOW)
         pairs = zip(self._tried.items(), shares / shares.sum(), strict=True)
         parts = [share * its.scale * self._prior(kernel) for (kernel, its), share in pairs if share]
-        return np.asarray(np.sum(parts, axis=0))
+        freedom = max(sum(each.shape[1] for each in self._contrasts), 3)
+        return np.asarray(np.sum(parts, axis=0) * freedom / (freedom - 2))  # As for Student's t.
 
     def _solvers(self, sample: CellValues, noise: float) -> tuple[Floats, Floats]:
         """What takes the values to the table, and to the weights of the cells' covariances."""
@@ -176,4 +179,5 @@ class SurfaceFit:
             totals -= misfits / scales + np.log(scales[:, None] * variances).sum(axis=1)
             every.append(scales)
         best = int(totals.argmax())
-        return _Support(totals[best] / 2, _NOISES[best], np.median(every, axis=0)[best])
+        cost = _WARP_COST * (kernel.warp != self._layout.warp)
+        return _Support(totals[best] / 2 - cost, _NOISES[best], np.median(every, axis=0)[best])
