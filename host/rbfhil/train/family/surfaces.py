@@ -84,7 +84,8 @@ class SurfaceFit:
         tried = self._search()
         kernel = max(tried, key=lambda each: tried[each].log_likelihood)
         self._covariance, self._noise = self._prior(kernel), tried[kernel].noise
-        self._tried = {each: its for each, its in tried.items() if each.warp == kernel.warp}
+        warps = kernel.warp, layout.warp
+        self._tried = {each: its for each, its in tried.items() if each.warp in warps}
 
     def fit(self, sample: CellValues) -> Surface:
         to_table, to_dual = self._solvers(sample, self._noise)
