@@ -39,7 +39,7 @@ def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Traine
     if found and log.drop(found):
         trained = log.fitted(recipe)
     trained = replace(trained, facts=trained.facts | log.facts(trained))
-    return log.typical.scored(trained) if log.typical else trained
+    return log.of_typical_unit(trained, recipe)
 
 
 def is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
@@ -76,6 +76,17 @@ class SiftedLog:
     def fitted(self, recipe: Recipe) -> Trained:
         compile_model(self._path.rows.blank)  # Inputs that no device can take are refused at once.
         return fit_default(recipe, self._path, recipe.progress)
+
+    def of_typical_unit(self, trained: Trained, recipe: Recipe) -> Trained:
+        """The family may know the curve between the log's levels far better than the rows alone
+        told. A model that is fitted loosely there has too few centers for a calibration."""
+        if not self.typical:
+            return trained
+        if filled := self.typical.filled(self._path.data, float(trained.stated.largest[0])):
+            again = fit_default(recipe, self._path_of(filled), recipe.progress)
+            kept = {key: trained.facts[key] for key in self.facts(trained)}
+            trained = replace(again, path=trained.path, facts=again.facts | kept)
+        return self.typical.scored(trained)
 
     def _drop_far_values(self) -> None:
         path, data = self._path, self._path.data

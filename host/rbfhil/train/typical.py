@@ -15,6 +15,7 @@ from rbfhil.data import TrainingSet
 from rbfhil.data.blank import named_model
 from rbfhil.data.groups import rows_by_group
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting import tables
 from rbfhil.model import formula
 from rbfhil.model.family import MOST_CONDITIONS
 from rbfhil.model.model import Model
@@ -30,6 +31,7 @@ from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_rows
 
 _CARRIES = 0.5  # A rank correlation. A condition that is set apart from the target has none.
+_MUCH_WORSE = 10.0  # Standard deviations. Noise alone gives a largest error of three or four.
 _WAS_SET = 0.1
 """If the ends of the units' signals differ by less than this share of what their targets' do, the
 input is what was applied, and the target is the units' answer."""
@@ -103,6 +105,24 @@ class TypicalUnit:
         # Taking an offset away may take a wild reading below zero, where it has no logarithm.
         impossible = (self.learned.aligned <= 0) & (self.room.inputs[self.room.signal].min > 0)
         return replace(without_rows(data, ~fitted | impossible), skipped=data.skipped)
+
+    def filled(self, data: TrainingSet, largest_error: float) -> TrainingSet | None:
+        """`data` and a row at each of the family's knots, with as much noise as is open there. None
+        unless that would bring the largest error well down."""
+        family, settings = self.learned.family, tables.grid(self.learned.family.knots)
+        deviations = np.linalg.norm([*family.unseen, family.scatter], axis=0)
+        errors = deviations / np.abs(family.slopes(family.typical, settings))
+        if self.learned.lacks or largest_error < _MUCH_WORSE * errors.max():
+            return None
+        signals = np.random.default_rng(0).normal(family.typical, deviations)
+        return replace(
+            data,
+            inputs=np.vstack(
+                [data.inputs, np.insert(settings[:, 1:], self.room.signal, signals, 1)]
+            ),
+            targets=np.vstack([data.targets, settings[:, :1]]),
+            lines=np.pad(data.lines, (0, len(signals))),
+        )
 
     def with_room(self, path: SignalPath) -> SignalPath:
         """Counts are still whole on a device, though aligned ones are not."""
