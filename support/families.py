@@ -70,6 +70,14 @@ def thermistor(rng):
     return signal
 
 
+def divider(rng):
+    """A thermistor under a resistor of its own size, so that the counts flatten at both ends."""
+    ohms, beta = rng.normal([1, 3950], [0.02, 28])
+    return lambda celsius: (
+        65535 / (1 + np.exp(-beta * (1 / (celsius + KELVIN) - 1 / 298.15)) / ohms)
+    )
+
+
 def humidity(rng):
     """Two cavities of a mould give two kinds, and a knee lies where each unit has it."""
     kind, (base, gain, drift) = rng.random() < 0.35, rng.normal([180, 34, 0], [4, 1.2, 0.25])
@@ -212,3 +220,4 @@ PRODUCTS = {
         Product("hall travel", hall, ("volts", "mm"), ((-5, 5),), (21,), 0.02, 1e-4),
     )
 }
+COARSE_DIVIDER = Product("divider", divider, ("counts", "celsius"), ((-30, 110),), (11,), 0.15, 1.5)

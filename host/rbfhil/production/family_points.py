@@ -5,10 +5,11 @@ where it would most often show a shape that the family doesn't have.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.family_fit import SPARE, beyond_family, ends_asked, prior_for, signal_of
@@ -16,18 +17,18 @@ from rbfhil.calibrate.kinship import FamilyPrior
 from rbfhil.calibrate.measurement import FEWEST_PLACES, tolerances_of
 from rbfhil.calibrate.record import Point, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
-from rbfhil.calibrate.survey import FITTED_CURVE
+from rbfhil.calibrate.survey import FITTED_CURVE, shares_of
 from rbfhil.errors import InputError
 from rbfhil.fitting import tables
 from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model.model import Model
-from rbfhil.production.offers import Offer
+from rbfhil.production.offers import WANTED, Offer
 
 # Points are chosen among this many levels of the true value, alone or with conditions, and of each.
 _LEVELS_ALONE, _LEVELS, _CONDITION_LEVELS = 17, 9, 5
 _ROUNDING = 0.03  # Of a range: how far a level may move to be a round number. An end has half.
-_MOST_POINTS = 30
+_MOST_POINTS, _MEMBERS_TRIED = 30, 9
 _PATIENCE = 6  # Further points that must all fail to help, before the search ends.
 # A further level of a condition costs a soak, so it must lower the uncertainty by this share.
 _LEVEL_COST = 0.08
@@ -67,9 +68,23 @@ def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
 
 
 def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings: Floats) -> Offer:
-    """By the very verdict that a unit gets, for a member with about the usual difference."""
-    family, sizes = prior.family, np.linalg.norm(prior.members / prior.allowed, axis=1)
-    table = prior.typical + prior.members[np.argsort(sizes)[len(sizes) // 2]]
+    """By the very verdict that a unit gets, for a member with about the usual difference. Where the
+    model can hardly follow a unit, that varies by chance, and several members are tried."""
+    order = np.argsort(np.linalg.norm(prior.members / prior.allowed, axis=1))
+    tried = prior.typical + prior.members[order[spaced(len(order), _MEMBERS_TRIED)]]
+    offer, miss = _offer_to(tried[len(tried) // 2], model, terms, prior, signal, settings)
+    if miss < _MUCH / 2 or offer.pass_share < WANTED:
+        return offer
+    shares = [_offer_to(t, model, terms, prior, signal, settings)[0].pass_share for t in tried]
+    words = "The model has too few centers to follow every unit: train it with more --centers."
+    return replace(offer, pass_share=float(np.mean(shares)), obstacle=words, is_family_thin=False)
+
+
+def _offer_to(
+    table: Floats, model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings: Floats
+) -> tuple[Offer, float]:
+    """Also how far the adjusted model misses that member's curve, in tolerances."""
+    family = prior.family
     inputs = np.insert(settings[:, 1:], signal, family.signals(table, settings), axis=1)
     scatters = family.signals(family.scatter, settings) / np.abs(family.slopes(table, settings))
     allowed = tolerances_of(model, terms)[0].at(settings[:, 0])
@@ -82,14 +97,14 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     decision = decide(model, points, terms)
     curve, probes = decision.survey.measurement.family_curve, decision.survey.probes
     if curve is None or probes is None:
-        return Offer(settings, 0.0, np.inf, " ".join(decision.reasons))
+        return Offer(settings, 0.0, np.inf, " ".join(decision.reasons)), 0.0
     sources = {each.name: each.uncertainties for each in probes.contributions[0]}
     of_family, limits = sources.pop(FITTED_CURVE) / curve.widening, probes.allowed[:, 0]
     others = np.hypot.reduce(list(sources.values()))
     errors = np.abs(probes.errors(decision.new_model)[:, 0]) if decision.new_model else 0 * limits
     room = ((limits - errors).clip(0) / 2) ** 2 - others**2
     share = curve.kinship.share_within(float(np.sqrt(room.clip(0) / of_family**2).min()))
-    shares = (errors + 2 * np.hypot(of_family, others)) / limits.clip(np.finfo(np.float32).tiny)
+    shares = shares_of(errors + 2 * np.hypot(of_family, others), limits)
     worst = int(shares.argmax())
     obstacle = f"Most of the uncertainty is from: {max(sources, key=lambda n: sources[n][worst])}."
     is_thin = False
@@ -99,7 +114,8 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
         share, obstacle = 0.0, "No point is to spare."
     elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
         share, obstacle = 0.0, " ".join(decision.reasons)
-    return Offer(settings, share, float(shares.max()), obstacle, is_thin)
+    miss = float(shares_of(errors, limits).max())
+    return Offer(settings, share, float(shares.max()), obstacle, is_thin), miss
 
 
 def _lack(prior: FamilyPrior) -> tuple[str, bool]:

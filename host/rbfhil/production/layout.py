@@ -7,12 +7,14 @@ They are a D-optimal design for the fit's own prior, found by exchanging one poi
 from itertools import product
 
 import numpy as np
+from scipy.signal import find_peaks
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate.prior import DriftPrior
 from rbfhil.errors import InputError
 from rbfhil.fitting.places import nearest
 from rbfhil.fitting.spread import far_apart
+from rbfhil.model.training import ErrorBands, HeldOut
 from rbfhil.production.settings import STEPS, SettingSpace
 
 # The manual's least: five points show a cubic and a kink, and nine an angle's fourth harmonic.
@@ -32,9 +34,10 @@ _MOST_CANDIDATES, _STARTS, _ROUNDS = 500, 6, 4
 class Layouts:
     def __init__(self, space: SettingSpace, priors: list[DriftPrior]) -> None:
         self._space, low = space, space.ends[0]
-        self._settings, inputs = self._candidates()
+        (settings, inputs), gaps = self._candidates(), log_gaps(space, priors)
+        self._settings, inputs = np.vstack([settings, gaps[0]]), np.vstack([inputs, gaps[1]])
         self._where = (self._settings - low) / space.spans
-        self._needed = self._outermost()
+        self._needed = np.union1d(self._outermost(), np.arange(len(settings), len(inputs)))
         self._covariances = np.mean([self._covariance(prior, inputs) for prior in priors], axis=0)
 
     @property
@@ -144,6 +147,25 @@ class Layouts:
                     apart = np.linalg.norm(where[ends, None] - where[rows], axis=2)
                     rows.append(int(ends[apart.min(axis=1, initial=np.inf).round(6).argmax()]))
         return np.unique(np.array(rows, np.intp))
+
+
+def log_gaps(space: SettingSpace, priors: list[DriftPrior]) -> tuple[Floats, Floats]:
+    """Settings between the levels of the model's log, where it may be off by more than the
+    tolerance, and their raw inputs. Every unit has that error, and only a point shows it."""
+    record, found = HeldOut.of(space.model), [np.empty((0, len(space.model.inputs)))]
+    bands = (record and record.uncertainty) or ErrorBands([], [])
+    for column, along in enumerate(bands.along):
+        inputs = np.tile(bands.center, (len(along.at), 1))
+        inputs[:, column] = along.at
+        true = space.domain.continued(inputs)[0].T
+        allowed = [prior.tolerances(values) for prior, values in zip(priors, true, strict=True)]
+        shares = (np.array(along.within) / allowed).max(axis=0)
+        found.append(inputs[find_peaks(shares, height=1, prominence=shares / 2)[0]])
+    if not len(inputs := np.vstack(found)):
+        return np.empty((0, len(space.names))), inputs
+    inputs, solved = space.inputs_for(settings := space.rounded(space.at(inputs), 5 * STEPS))
+    usable = solved & space.holds(inputs)
+    return settings[usable], inputs[usable]
 
 
 def _directions(axes: int) -> Floats:

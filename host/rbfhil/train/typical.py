@@ -115,11 +115,10 @@ class TypicalUnit:
         if self.learned.lacks or largest_error < _MUCH_WORSE * errors.max():
             return None
         signals = np.random.default_rng(0).normal(family.typical, deviations)
+        inputs = np.insert(settings[:, 1:], self.room.signal, signals, axis=1)
         return replace(
             data,
-            inputs=np.vstack(
-                [data.inputs, np.insert(settings[:, 1:], self.room.signal, signals, 1)]
-            ),
+            inputs=np.vstack([data.inputs, inputs]),
             targets=np.vstack([data.targets, settings[:, :1]]),
             lines=np.pad(data.lines, (0, len(signals))),
         )

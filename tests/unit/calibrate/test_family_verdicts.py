@@ -19,8 +19,9 @@ from rbfhil.model.file import save_model
 from rbfhil.model.tolerance import Tolerance
 from rbfhil.production.family_points import family_offers
 from rbfhil.production.plan import plan
+from rbfhil.train import fit
 from rbfhil.train.family.learning import learn_family
-from support.families import PRODUCTS, thermistor
+from support.families import COARSE_DIVIDER, PRODUCTS, thermistor
 
 THERMISTOR, HALL = PRODUCTS["thermistor"], PRODUCTS["hall travel"]
 THREE = np.array([[-12.0], [50], [92]])
@@ -48,7 +49,7 @@ def some_unit(law=None, product=THERMISTOR):
     return product.unit(np.random.default_rng(1), law)
 
 
-@pytest.mark.parametrize(("product", "most"), [(THERMISTOR, 4), (HALL, 5)])
+@pytest.mark.parametrize(("product", "most"), [(THERMISTOR, 4), (COARSE_DIVIDER, 4), (HALL, 5)])
 def test_new_units_pass_at_the_planned_points_and_read_right_everywhere(product, most):
     made, rng = plan(trained(product), product.tolerance), np.random.default_rng(3)
     settings = np.array([list(point.values()) for point in made.points])
@@ -143,7 +144,7 @@ def test_the_band_holds_nearly_every_unit_with_long_tails_and_is_not_idle(member
 
 
 def test_a_family_that_is_too_thin_says_so_and_is_planned_without(tmp_path, monkeypatch):
-    coarse = replace(THERMISTOR, levels=(7,)).model(np.random.default_rng(0), 12)
+    coarse = replace(THERMISTOR, levels=(6,)).model(np.random.default_rng(0), 12)
     thin = next(family_offers(coarse, Terms(0.2, family=coarse.family)))
     assert "levels too far apart" in thin.obstacle
     monkeypatch.setattr("rbfhil.production.plan.family_offers", lambda *_: [thin])
@@ -152,3 +153,23 @@ def test_a_family_that_is_too_thin_says_so_and_is_planned_without(tmp_path, monk
     assert made.assumed.startswith(thin.obstacle)
     assert made.points
     assert load_procedure(tmp_path / "procedure.toml").terms.family is None
+
+
+def test_with_no_family_a_point_goes_wherever_the_models_own_log_was_too_coarse():
+    rng, levels = np.random.default_rng(0), COARSE_DIVIDER.grid()
+    inputs, true = COARSE_DIVIDER.unit(rng).measure(np.repeat(levels, 5, axis=0), rng)
+    made = plan(fit(inputs, true, output_names=["celsius"]), 0.3)
+    cells = np.digitize([point["celsius"] for point in made.points], levels[:, 0])
+    assert set(cells) >= set(range(1, len(levels)))
+    assert "too coarse" in made.assumed
+
+
+def test_settling_counts_as_a_share_of_the_tolerance_wherever_that_is():
+    unit, terms = some_unit(), Terms("2%rdg+0.2", family=trained().family)
+    points = [
+        structs.replace(point, unsettled=(0.15 * (0.2 + 0.02 * abs(point.reference[0])),))
+        for point in unit.points(THREE, np.random.default_rng(2))
+    ]
+    probes = decide(trained(), points, terms).survey.probes
+    (settling,) = (each for each in probes.contributions[0] if each.name == "Settling")
+    assert settling.uncertainties / probes.allowed[:, 0] == pytest.approx(0.15)

@@ -52,6 +52,23 @@ def test_a_faulty_unit_is_odd_and_spoils_nothing(fault):
     assert in_tolerances(family, family.scatter).max() < 0.3
 
 
+def test_two_units_under_one_name_are_one_odd_member():
+    log = logged()
+    log.units[log.units == 5] = 4
+    family = learn_family(log).family
+    assert [member.name for member in family.members if member.odd] == ["S4"]
+    assert in_tolerances(family, family.scatter).max() < 0.3
+
+
+def test_the_references_noise_is_not_spread_from_where_the_curve_is_steep():
+    def ohms(rng):
+        size = rng.normal(1e4, 200)
+        return lambda celsius: size * np.exp(3950 * (1 / (celsius + 273.15) - 1 / 298.15))
+
+    family = learn_family(logged(replace(THERMISTOR, law=ohms, noise=0.05))).family
+    assert in_tolerances(family, family.scatter) == pytest.approx(0.05, abs=0.03)
+
+
 def test_hysteresis_counts_as_scatter():
     up = THERMISTOR.grid()
     log = logged(settings=np.vstack([up, up[-2::-1]]))
