@@ -116,9 +116,7 @@ class Kinship:
         weights = tables.weights(self.prior.family.knots, settings)
         student = stdtrit(self._count - 1, 1 - _OUTSIDE_THE_BAND)
         of_members = widening * student * np.linalg.norm(weights @ self._misses.T, axis=1)
-        known = _NOISE_BAND * np.linalg.norm(
-            weights @ self._estimator.blurs.T, axis=1
-        )
+        known = _NOISE_BAND * np.linalg.norm(weights @ self._estimator.blurs.T, axis=1)
         return np.asarray(np.hypot(of_members, known) / 2)
 
     @cached_property

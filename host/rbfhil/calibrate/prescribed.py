@@ -110,11 +110,25 @@ class PrescribedPoints:
             return list(range(count))
         from scipy.optimize import linear_sum_assignment  # Slow to load, and seldom needed.
 
-        rows = np.array([each.reference + each.inputs for each in points])[:, : len(self._items)]
-        is_near = self._apart(rows).max(axis=2) <= 1
+        is_near = self._apart(self._rows(points)).max(axis=2) <= 1
         worth = is_near * np.arange(2 * count, count, -1)[:, None]
         listed, measured = linear_sum_assignment(worth, maximize=True)
         return sorted(set(range(count)) - set(listed[is_near[listed, measured]].tolist()))
+
+    def miss(self, step: int, point: Point) -> str:
+        """Why `unmet` would not count a measured point as this one, or "" if it would."""
+        rows = self._rows([point])
+        apart = self._apart(rows)[step, 0]
+        if apart.max() <= 1:
+            return ""
+        column = np.flatnonzero(~np.isnan(self._values[step]))[apart.argmax()]
+        return (
+            f"{self._items[column].name} reads {rows[0, column]:.4g} at point {step + 1}, "
+            f"where {self._values[step, column]:g} was set"
+        )
+
+    def _rows(self, points: Sequence[Point]) -> Floats:
+        return np.array([each.reference + each.inputs for each in points])[:, : len(self._items)]
 
     def _apart(self, rows: Floats) -> Floats:
         """(points, rows, the columns that are given), with 1 for the farthest that is near."""

@@ -43,7 +43,11 @@ from rbfhil.production.station import station
     multiple=True,
     help="Each unit's asset number, in the order of the ports. Default: the one last given.",
 )
-@click.option("--force", is_flag=True, help="Take each --serial, though another unit had it.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Take each --serial, though another unit had it. With --record: log these units anew.",
+)
 @click.option(
     "--record",
     "log",
@@ -81,8 +85,10 @@ def command(
         options |= {"record": log, "records": records, "tell": tell, "deliver": deliver}
         lot = station(procedure_path, **options)
     wrote = [f"Wrote {path}" for path in written.values() if path.exists()]
-    lines = [*map(_line, lot.slots), _total(lot, "logged" if log else "passed"), *wrote]
-    emit(as_json, lot.facts() | written, lines, lot.passed)
+    lines = [*map(_line, lot.slots), _total(lot, "logged" if log else "passed")]
+    if options["lot"] and options["lot"] != lot.name:
+        lines.append(f"It is named {lot.name}, since an earlier lot's files have {options['lot']}.")
+    emit(as_json, lot.facts() | written, [*lines, *wrote], lot.passed)
 
 
 def _line(slot: SlotResult) -> str:

@@ -21,9 +21,9 @@ from rbfhil.instruments.arrival import Arrival
 from rbfhil.instruments.clock import Clock
 from rbfhil.instruments.instrument import Heard, Instrument
 from rbfhil.instruments.opening import OpenSources
-from rbfhil.instruments.readings import Reading
+from rbfhil.instruments.readings import Reading, ReadingError
 from rbfhil.instruments.settling import SETTLE_SECONDS, Settled
-from rbfhil.instruments.sources import Controller, span_of
+from rbfhil.instruments.sources import Controller, SourceError, span_of
 from rbfhil.link.device import Device
 
 # Well within the time after which a unit that learns in service gives its host up for dead.
@@ -170,6 +170,9 @@ class Conductor:
                 self._running.add(seat)
                 thread.start()
             self._conduct()
+        except ReadingError as error:
+            # A source may be the reference too, and its error can come to either of its readers.
+            raise SourceError(f"the reference gave no reading: {error}") from error
         finally:
             self.halted = True
             for seat in self._threads:
@@ -242,7 +245,7 @@ class Conductor:
     def _wake(self, time: float) -> None:
         readings = self._heard()
         if problem := next((each.problem for each in readings if each.problem), ""):
-            raise GaugeError(f"the reference gave no reading: {problem}")
+            raise ReadingError(problem)
         for seat in self._threads:
             if (heard := seat.heard) is not None:
                 heard.extend(readings)

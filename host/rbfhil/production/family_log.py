@@ -4,7 +4,7 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -18,13 +18,14 @@ from rbfhil.files import FAMILY_LOG, GrowingFile, PathLike, write_atomically
 from rbfhil.link.snapshots import Signal
 from rbfhil.recording.log import header_line, heading, refuse_repeats
 
-_TEST_ID = re.compile(r"(.+)/(\d+)/([0-9a-f]{8})")
+_TEST_ID = re.compile(r"(.+)/(\d+)/([0-9a-f]{8})/([0-9a-f]{8})")
 _SIMULATED = "# SIMULATED: no hardware was measured"
 
 
 class FamilyLog:
-    """The last column has the unit's id, the point's number and a hash of all the points. By its
-    name `train` knows it for no input, and by its form a row is known to be whole."""
+    """The last column has the unit's id, the point's number, and hashes of all the points and of
+    the reference's identity. By its name `train` knows it for no input, and by its form a row is
+    known to be whole."""
 
     def __init__(
         self,
@@ -37,12 +38,13 @@ class FamilyLog:
         self._path = Path(path)
         self._lock = FileLock(self._path.with_name(f".{self._path.name}.lock"))
         """Another station may be adding to the same log."""
-        self._mark = hashlib.sha256(msgspec.json.encode(points)).hexdigest()[:8]
+        self._mark = _hash(points)
         self._header = header_line(["serial", *map(heading, columns), "test_id"])
         self.serials: dict[str, str] = {}
         """By the unit's id."""
         self.rows: dict[str, dict[int, Floats]] = {}
         """Each unit's values at these points, by its id and the step."""
+        self._references: dict[tuple[str, int], str] = {}
         content = self._path.read_bytes() if self._path.is_file() else b""
         lines = content.decode("utf-8-sig", "replace").splitlines()
         if lines and lines[0].startswith(_SIMULATED) != simulated:
@@ -65,8 +67,9 @@ class FamilyLog:
                 is_whole = not end or _TEST_ID.fullmatch(last.decode("latin1").rpartition(",")[2])
                 write_atomically(path, whole + end + b"# " * (not is_whole) + last + b"\n")
 
-    def add(self, unique_id: str, serial: str, step: int, values: Floats) -> None:
-        """It is on disk when this returns."""
+    def add(self, unique_id: str, serial: str, step: int, values: Floats, identity: str) -> None:
+        """It is on disk when this returns. `identity` is the reference's."""
+        self._references[unique_id, step] = _hash(identity)
         text, numbers = io.StringIO(), (f"{value:.10g}" for value in values)
         cells = [serial, *numbers, self._test_id(unique_id, step)]
         csv.writer(text, lineterminator="\n").writerow(cells)
@@ -74,19 +77,33 @@ class FamilyLog:
             file.append(self._opening * (not self._path.stat().st_size) + text.getvalue())
         self.rows.setdefault(unique_id, {})[step] = values
 
-    def set_aside(self, unique_id: str, step: int) -> None:
-        """The row stays as a comment, which `train` passes over, and its point is due again."""
-        row = rb"(?m)^(?!#)(?=.*,\"?%b\"?\r?$)" % re.escape(self._test_id(unique_id, step).encode())
+    def of_other_references(self, unique_id: str, identity: str) -> list[int]:
+        """The steps of the unit's rows that a reference with this identity did not measure."""
+        steps = self.rows.get(unique_id, {})
+        return [step for step in steps if self._references[unique_id, step] != _hash(identity)]
+
+    def set_aside(self, rows: Iterable[tuple[str, int]]) -> None:
+        """Each is a unit's id and a step. They stay as comments, which `train` passes over, and
+        their points are due again."""
+        if not (test_ids := {row: re.escape(self._test_id(*row)) for row in rows}):
+            return
+        starts = rb"(?m)^(?!#)(?=.*,\"?(?:%b)\"?\r?$)" % "|".join(test_ids.values()).encode()
         with self._lock:
-            write_atomically(self._path, re.sub(row, b"# in doubt: ", self._path.read_bytes()))
-        del self.rows[unique_id][step]
+            write_atomically(self._path, re.sub(starts, b"# in doubt: ", self._path.read_bytes()))
+        for unique_id, step in test_ids:
+            del self.rows[unique_id][step]
 
     def _test_id(self, unique_id: str, step: int) -> str:
-        return f"{unique_id}/{step + 1}/{self._mark}"
+        return f"{unique_id}/{step + 1}/{self._mark}/{self._references[unique_id, step]}"
 
     def _note(self, test_id: re.Match[str], cells: Sequence[str]) -> None:
-        unique_id, number, mark = test_id.groups()
+        unique_id, number, mark, reference = test_id.groups()
         self.serials[unique_id] = cells[0]
         if mark == self._mark:
             values = np.genfromtxt([",".join(cells[1:-1])], delimiter=",", ndmin=1)
             self.rows.setdefault(unique_id, {})[int(number) - 1] = values
+            self._references[unique_id, int(number) - 1] = reference
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:8]

@@ -16,6 +16,7 @@ Cause = Literal[
     "noisy",
     "not settled",
     "stuck",
+    "off point",
     "stopped",
     "out of tolerance",
     "too little evidence",
@@ -44,6 +45,7 @@ class SlotResult:
     certificate_path: Path | None = None
     earlier: bool = False
     """Whether an earlier command had finished it, so that this one measured nothing."""
+    emulated: bool = False
 
     @property
     def passed(self) -> bool:

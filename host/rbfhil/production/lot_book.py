@@ -21,7 +21,7 @@ _NAME = re.compile(r"\w[\w.+-]{0,79}")
 class LotMember(msgspec.Struct, frozen=True):
     serial: str
     since: Moment
-    """A verdict that it got from then on is this lot's."""
+    """A run that it began from then on is this lot's."""
 
 
 class LotEntry(msgspec.Struct, frozen=True):
@@ -60,7 +60,7 @@ class LotBook:
         self, asked: str, procedure: ProcedureMark, slots: int, serials: Mapping[str, str]
     ) -> LotEntry:
         """Enter the units that `serials` has the ids of. One that was last in an unfinished lot
-        brings its verdict along. That lot goes on, unless some of its units were taken out."""
+        brings its run along. That lot goes on, unless some of its units were taken out."""
         unfinished = {
             unique_id: entry
             for unique_id in serials

@@ -39,6 +39,9 @@ _SHARE_OF_TRUE_VALUE, _SHARE_OF_CONDITION = 0.001, 0.005
 # A unit is stuck if a true value has changed by this share of its range, and no signal by this many
 # standard uncertainties of a mean.
 _CLEAR_MOVE, _REAL_MOVE = 0.25, 10.0
+# So is one whose sensor of a condition makes less than the first share of such a change. A row is
+# then in doubt if it reads within the second share of the range of that, or further from its point.
+_FOLLOWED_SHARE, _NEAR_A_CONDITION = 0.5, 0.1
 
 
 def record_lot(
@@ -50,16 +53,19 @@ def record_lot(
     force: bool = False,
     tell: Tell = lambda _: None,
 ) -> Lot:
-    """Add the rows that the log at `path` lacks for these units."""
+    """Add the rows that the log at `path` lacks for these units, or with `force` all anew."""
     check_outputs({FAMILY_LOG: path}, inputs=procedure.paths)
     started, start, slots = now(), fixture.clock.now(), slots_of(fixture, tell)
     columns = _columns(procedure, slots)
-    with unit_is("Every row is saved: run the same command again to go on"):
+    again = "again without --force" if force else "again"
+    with unit_is(f"Every row is saved: run the same command {again} to go on"):
         with unit_is("Nothing was logged"):
             signals = [*columns.sensors, *columns.targets]
             log = FamilyLog(path, signals, procedure.document.points, fixture.simulated)
             give_serials(slots, serials, log.serials, force)
             _refuse_two_names(slots, log, path)
+            anew = [slot.result.unique_id for slot in slots if force and not slot.error]
+            log.set_aside((each, step) for each in anew for step in log.rows.get(each, ()))
         logger = _Logger(procedure, columns, log)
         jobs = {slot: partial(logger.work, slot) for slot in slots if not slot.error}
         work_on(fixture, procedure.document, (columns.names, columns.units), jobs, tell)
@@ -159,17 +165,22 @@ class _Logger:
     def work(self, slot: Slot, seat: Seat) -> None:
         unique_id, steps = slot.result.unique_id, len(self._document.points)
         rows = self._log.rows.setdefault(unique_id, {})
-        lacking = [step for step in range(steps) if step not in rows]
         with slot.alone():
+            others = self._log.of_other_references(unique_id, seat.identity)
+            if others and len(rows) < steps:
+                self._log.set_aside((unique_id, step) for step in others)
+                slot.say(f"Setting aside {count(len(others), 'row')}: taken with another reference")
+            lacking = [step for step in range(steps) if step not in rows]
             for step in lacking:
                 seat.apply(step)
-                values = self._measure(slot, seat, f"Point {step + 1}")
-                self._log.add(unique_id, slot.result.serial or unique_id, step, values)
+                values, name = self._measure(slot, seat, step), slot.result.serial or unique_id
+                self._log.add(unique_id, name, step, values, seat.identity)
                 slot.say(f"{len(rows)} of {count(steps, 'point')} saved")
             slot.result = replace(slot.result, verdict="logged", cause=None, earlier=not lacking)
 
-    def _measure(self, slot: Slot, seat: Seat, title: str) -> Floats:
+    def _measure(self, slot: Slot, seat: Seat, step: int) -> Floats:
         assert slot.device
+        title = f"Point {step + 1}"
         watch = RawWatch(
             _SHARE_OF_CONDITION * self._condition_spans,
             _SHARE_OF_TRUE_VALUE * self._spans,
@@ -182,6 +193,7 @@ class _Logger:
         true = seat.true_values(settled, self._columns.names, self._spans, [0.0] * len(self._spans))
         values = np.append(settled.inputs, true)
         self._refuse_stuck(slot.result.unique_id, values, settled.unit.uncertainty)
+        self._refuse_stuck_condition(slot.result.unique_id, step, values)
         return values
 
     def _refuse_stuck(self, unique_id: str, values: Floats, uncertainty: Floats) -> None:
@@ -192,8 +204,29 @@ class _Logger:
             moved, changed = np.split(abs(values - row), [len(is_signal)])
             if any(changed > _CLEAR_MOVE * self._spans) and all((moved <= least)[is_signal]):
                 same.append(step)
-        for step in same:
-            self._log.set_aside(unique_id, step)
         if same:
+            self._log.set_aside((unique_id, step) for step in same)
             words = f"it reads the same as at point {same[0] + 1}"
             raise DropOutError("stuck", f"{words}, so it does not follow what is applied")
+
+    def _refuse_stuck_condition(self, unique_id: str, step: int, values: Floats) -> None:
+        """Only changes are judged, since a unit's own sensor of a condition may have an offset."""
+        rows, points = self._log.rows[unique_id], self._document.points
+        steps = np.array(list(rows), int)
+        for column, name in enumerate(self._columns.conditions):
+            if name is None:
+                continue
+            span, read = self._condition_spans[column], np.array([rows[s][column] for s in rows])
+            wanted = np.array([points[each][name] for each in steps])
+            moved, changed = abs(read - values[column]), abs(wanted - points[step][name])
+            lagging = (changed > _CLEAR_MOVE * span) & (moved < _FOLLOWED_SHARE * changed)
+            if lagging.any():
+                near, first = _NEAR_A_CONDITION * span, lagging.argmax()
+                in_doubt = steps[(moved <= near) | (abs(read - wanted) > near)]
+                self._log.set_aside((unique_id, each) for each in in_doubt.tolist())
+                raise DropOutError(
+                    "stuck",
+                    f"its {name} reads {read[first]:.4g} where {wanted[first]:g} was set, and "
+                    f"{values[column]:.4g} where {points[step][name]:g} was, so it does not "
+                    "follow what is applied",
+                )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SIMULATED = "SIMULATED: no hardware was measured, and no result is traceable to any reference."
+_EMULATED = "EMULATED: {count} of these units ran in an emulator, and not on hardware."
 
 
 def write_lot(lot: Lot, records: PathLike) -> tuple[Path, Path]:
@@ -33,7 +34,9 @@ def write_lot(lot: Lot, records: PathLike) -> tuple[Path, Path]:
     write_csv(table, list(rows[0]), (row.values() for row in rows))
     sections = [_summary(lot), _causes(lot), _errors(lot), _slots(lot, folder)]
     title = f"{'Simulated lot' if lot.simulated else 'Lot'} {lot.name}"
-    write_page(page, title, _SIMULATED * lot.simulated, [each for each in sections if each.blocks])
+    emulated = sum(slot.emulated for slot in lot.slots)
+    caution = _SIMULATED if lot.simulated else _EMULATED.format(count=emulated) * bool(emulated)
+    write_page(page, title, caution, [each for each in sections if each.blocks])
     return page, table
 
 
@@ -155,6 +158,7 @@ def _table_row(lot: Lot, slot: SlotResult, folder: Path) -> dict[str, object]:
         "operator": lot.operator,
         "simulated": lot.simulated,
         "stopped": lot.stopped,
+        "emulated": slot.emulated,
     }
 
 

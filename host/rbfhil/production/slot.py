@@ -82,7 +82,8 @@ def slots_of(fixture: Fixture, tell: Tell) -> list[Slot]:
                 "firmware must give each an id of its own"
             )
         else:
-            slot.device, slot.result = unit, replace(slot.result, unique_id=unique_id)
+            slot.device = unit
+            slot.result = replace(slot.result, unique_id=unique_id, emulated=unit.info.emulated)
     return slots
 
 

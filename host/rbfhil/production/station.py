@@ -24,7 +24,10 @@ from rbfhil.production.simulation import for_simulated_log, simulated_fixture
 from rbfhil.production.slot import give_serials, refuse_if_all_dropped, slots_of, work_on
 from rbfhil.production.unit_calibration import UnitCalibration
 
-_RESUME = "Every point is saved: run the same command again to finish the lot"
+_RESUME = (
+    "Every point is saved: run the same command again to finish the lot, or give another --lot "
+    "to measure anew"
+)
 
 
 def station(
@@ -104,7 +107,9 @@ def run_lot(
         present = {slot.result.unique_id: slot.result.serial for slot in slots if slot.device}
         entry = book.begin(lot, procedure.mark, len(slots), present)
     units = {
-        slot: UnitCalibration(slot, procedure, terms, records) for slot in slots if slot.device
+        slot: UnitCalibration(slot, procedure, terms, records, member.since)
+        for slot in slots
+        if (member := entry.members.get(slot.result.unique_id))
     }
 
     def ended(stopped: str = "") -> Lot:
@@ -116,11 +121,7 @@ def run_lot(
         deliver(outcome)
         return outcome
 
-    jobs = {
-        slot: unit.work
-        for slot, unit in units.items()
-        if unit.check(entry.members[slot.result.unique_id].since)
-    }
+    jobs = {slot: unit.work for slot, unit in units.items() if unit.check()}
     refuse_if_all_dropped(slots)
     quantities = [item.name for item in procedure.model.outputs], settings_of(procedure.model)[0]
     with unit_is(_RESUME):

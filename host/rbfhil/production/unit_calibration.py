@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import evidence, wording
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.procedure import Procedure
 from rbfhil.calibrate.record import CheckName, Point, Recheck, Record, Terms
 from rbfhil.calibrate.run import Run
@@ -39,8 +40,12 @@ _CAUSES: dict[CheckName, Cause] = {
 class UnitCalibration:
     """Call `check`, then `work` in the slot's own thread, and then `close`."""
 
-    def __init__(self, slot: Slot, procedure: Procedure, terms: Terms, records: PathLike) -> None:
+    def __init__(
+        self, slot: Slot, procedure: Procedure, terms: Terms, records: PathLike, since: datetime
+    ) -> None:
+        """`since` is when the unit came into this lot."""
         assert slot.device
+        self._since = since
         self._slot, self._device, self._procedure = slot, slot.device, procedure
         self._terms, self._records = replace(terms, serial=slot.result.serial), records
         self._visit = Visit(slot.device, records, self, self._show_progress)
@@ -48,15 +53,14 @@ class UnitCalibration:
         self._run: Run | None = None
         self._is_ready = False
 
-    def check(self, since: datetime) -> bool:
+    def check(self) -> bool:
         """All that needs no source. Says whether there is work to do, which there is not for a unit
-        that has had a verdict `since` and is still as that left it."""
+        that has had its verdict in this lot and is still as that left it."""
         visit, device = self._visit, self._device
         with self._slot.alone(checking=True), visit.telling():
-            if not ((open_run := visit.history.open_run) and self._is_ours(open_run)):
-                # Only this procedure's points can be applied again, so no technician is offered.
-                Visit(device, self._records, closed=self._say_closed).take_up(lambda _: False)
-            if record := self._verdict_since(since):
+            if not ((open_run := visit.history.open_run) and self._is_of_lot(open_run)):
+                self._close_open_run()
+            if record := self._earlier_verdict():
                 self._end(record, earlier=True)
                 return False
             if self._procedure.prepare(device):
@@ -75,7 +79,10 @@ class UnitCalibration:
     def work(self, seat: Seat) -> None:
         self._seat = seat
         with self._slot.alone(), self._visit.telling(), self._device.holding():
-            self._run = self._visit.take_up(self._is_ours)
+            if (open_run := self._visit.history.open_run) and self._objection_to(open_run):
+                with seat.computing():  # Its certificate has charts.
+                    self._close_open_run()
+            self._run = self._visit.take_up(self._is_of_lot)
             if self._run is None:
                 self._run = run = self._open_run()
                 self._measure(run)
@@ -105,7 +112,7 @@ class UnitCalibration:
             steps = [each.step for each in record.points]
             if (step := self._seat.apply(None)) not in steps:
                 step = self._seat.apply(steps[-1])
-            taken, point = self._take(self._taker(record), step, "As left")
+            taken, point = self._take(record, self._taker(record), step, "As left")
             yield taken.recheck(steps.index(step), point)
 
     def _is_ours(self, record: Record) -> bool:
@@ -119,10 +126,29 @@ class UnitCalibration:
             and has_recent_points(record)
         )
 
-    def _verdict_since(self, since: datetime) -> Record | None:
+    def _is_of_lot(self, record: Record) -> bool:
+        return self._is_ours(record) and record.started >= self._since
+
+    def _objection_to(self, record: Record) -> str:
+        """Why its points can't be joined by today's, or "" if they can."""
+        if not (record.terms and self._is_ours(record)):
+            return "too old, or not of this procedure's station"
+        if not self._is_of_lot(record):
+            return "of another lot"
+        if record.identity != self._seat.identity:
+            return f"taken with another reference, {record.identity or 'which gave no name'}"
+        if (named := record.terms.instrument) and self._terms.instrument not in ("", named):
+            return f"taken with another reference, {named}"
+        return ""
+
+    def _close_open_run(self) -> None:
+        """Its points can't be applied again as they were, so no technician is offered."""
+        Visit(self._device, self._records, closed=self._say_closed).take_up(lambda _: False)
+
+    def _earlier_verdict(self) -> Record | None:
         history, device = self._visit.history, self._device
         last = next(reversed(history.records), None)
-        if not (last and last.finished and last.finished >= since and self._is_ours(last)):
+        if not (last and last.finished and self._is_of_lot(last)):
             return None
         has_stamp = device.keeps_stamps and not last.unstamped
         if history.mismatch(device) or (has_stamp and device.status().stamp != last.stamp_as_left):
@@ -132,13 +158,12 @@ class UnitCalibration:
 
     def _open_run(self) -> Run:
         visit, identity = self._visit, self._seat.identity
-        if earlier := visit.unfinished():
+        if (earlier := visit.unfinished()) and earlier.verdict == "unfinished":
             points = f"the {count(len(earlier.points), 'point')} of run {earlier.id}"
-            if earlier.verdict == "unfinished" and self._is_ours(earlier):
+            if not (objection := self._objection_to(earlier)):
                 self._slot.say(f"Going on from {points}, begun {wording.moment(earlier.started)}")
                 return visit.measure_on(earlier, self._terms, identity, recheck="last")
-            if earlier.verdict == "unfinished":
-                self._slot.say(f"Leaving out {points}: too old, or not of this procedure's station")
+            self._slot.say(f"Leaving out {points}: {objection}. It is measured anew")
         last = next(reversed(visit.history.records), None)
         if last and last.phase == "measuring" and not last.points and self._is_ours(last):
             (visit.abandon if last.dropped else visit.archive.forget)(last)
@@ -147,9 +172,14 @@ class UnitCalibration:
 
     def _measure(self, run: Run) -> None:
         taker, steps = self._taker(run.record), len(self._procedure.setpoints)
+        prescribed = _prescribed(run.record)
+        for index, point in reversed(list(enumerate(run.record.points))):
+            if miss := prescribed.miss(point.step or 0, point):
+                self._slot.say(f"Taking a point again: {miss}")
+                run.drop(index)
         for step in sorted(set(range(steps)) - {point.step for point in run.record.points}):
             self._seat.apply(step)
-            _, point = self._take(taker, step, f"Point {step + 1}")
+            _, point = self._take(run.record, taker, step, f"Point {step + 1}")
             self._refuse_stuck(run, taker.domain, point)
             run.add(point)
             self._slot.say(f"{len(run.record.points)} of {count(steps, 'point')} saved")
@@ -158,7 +188,9 @@ class UnitCalibration:
         document = self._procedure.document
         return PointTaker(self._device, record, document.settle or SETTLE_SECONDS, document.lag)
 
-    def _take(self, taker: PointTaker, step: int, title: str) -> tuple[Taken, Point]:
+    def _take(
+        self, record: Record, taker: PointTaker, step: int, title: str
+    ) -> tuple[Taken, Point]:
         seat, model = self._seat, self._procedure.model
         assert model
         applied = np.array(self._procedure.setpoints[step].outputs)
@@ -179,7 +211,10 @@ class UnitCalibration:
                     f"{wording.error(scatter, output.unit)} at point {step + 1}, and the tolerance "
                     f"is {wording.error(allowed)}",
                 )
-        return taken, replace(taken.point(tuple(true.tolist())), step=step)
+        point = replace(taken.point(tuple(true.tolist())), step=step)
+        if miss := _prescribed(record).miss(step, point):
+            raise DropOutError("off point", f"its {miss}")
+        return taken, point
 
     def _refuse_stuck(self, run: Run, domain: Domain, point: Point) -> None:
         """Either of two points that read the same may be the wrong one, so neither is kept."""
@@ -235,6 +270,12 @@ class UnitCalibration:
             earlier=earlier,
         )
         self._slot.say(wording.verdict(record), lasting=False)
+
+
+def _prescribed(record: Record) -> PrescribedPoints:
+    """As its verdict will have them."""
+    assert record.terms
+    return PrescribedPoints(record.found, record.terms)
 
 
 def _cause_of(record: Record) -> Cause:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+from contextlib import nullcontext
 from datetime import timedelta
 
 import numpy as np
@@ -12,6 +13,7 @@ from rbfhil.api import DeviceError, InputError, load_record, open_device, predic
 from rbfhil.calibrate import evidence
 from rbfhil.calibrate.record import now
 from rbfhil.data import read_table
+from rbfhil.instruments import Reading
 from rbfhil.model.file import from_document
 from rbfhil.production.conductor import GaugeError
 from support.sensors import bridge_signals
@@ -201,3 +203,93 @@ def test_loads_add_to_one_log_that_trains_on_the_right_columns(floor, tmp_path):
     assert bridge == pytest.approx(bridge_signals(pressure, ambient)[:, 0], abs=0.02)
     model = train(log, target="pressure", group="serial")
     assert [item.name for item in model.inputs] == ["bridge (mV)", "ambient (°C)"]
+
+
+def stop(floor, units, move, *log, **options):
+    """Gives the pressures that were set before that move."""
+    floor.at_move(move, fail(DeviceError("self-test failed")))
+    with pytest.raises(DeviceError):
+        floor.run(units, *log, **options)
+    return floor.pressures()
+
+
+def test_points_go_on_only_in_their_own_lot_and_with_their_own_reference(floor):
+    first, second = floor.units(2)
+    floor.gauge.identity = "Acme,Old,1,1"
+    assert stop(floor, [first, second], 2, lot="L") == [0]
+    assert stop(floor, [second], 2, lot="L") == [100]
+    assert stop(floor, [second, first], 2, lot="L") == [100]  # It was missing for a run.
+    assert stop(floor, [first], 2, lot="M") == [0]
+    assert stop(floor, [first], 2, lot="M", instrument="Gauge 1") == [100]
+    assert stop(floor, [first], 2, lot="M", instrument="Gauge 2") == [0]
+    floor.gauge.identity = "Acme,New,2,1"
+    assert stop(floor, [first], 2, lot="M") == [0]
+    assert any("another reference, Acme,Old,1,1" in text for text in floor.news)
+    kept = [len(load_record(path).points) for path in floor.records.glob("*/*.json")]
+    assert sorted(kept) == [1, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize(("identity", "lot"), [("New", "L"), ("Old", "M")])
+def test_an_adjustment_to_a_faulty_reference_is_not_finished_by_another(floor, identity, lot):
+    def fail_as_left(text):
+        if text.startswith("As left"):
+            raise KeyboardInterrupt
+
+    units = floor.units(1)
+    # It is right at the last point, so that one more reading there would show nothing.
+    floor.gauge.identity, floor.gauge.shows = "Old", lambda true: true + 0.017 * (200 - true)
+    floor.on_news = fail_as_left
+    with pytest.raises(KeyboardInterrupt):
+        floor.run(units, lot="L")
+    floor.gauge.identity, floor.gauge.shows, floor.on_news = identity, float, lambda text: None
+    (slot,) = floor.run(units, lot=lot).slots
+    assert (slot.passed, slot.earlier, slot.record.identity) == (True, False, identity)
+    assert true_error(slot) < 1
+
+
+def test_a_point_at_the_wrong_condition_is_not_kept(floor, monkeypatch):
+    (unit,) = units = floor.units(1)
+    floor.faults[unit.port] = lambda sensors: np.array([sensors[0], 23.0])
+    (slot,) = floor.run(units).slots
+    assert (slot.cause, points_of(slot)) == ("off point", ())
+    assert "ambient reads 23 at point 1, where 0 was set" in slot.reasons[0]
+    with monkeypatch.context() as patch:
+        patch.setattr("rbfhil.calibrate.prescribed.PrescribedPoints.miss", lambda *_: "")
+        stop(floor, units, 2)
+    floor.faults.clear()
+    assert stop(floor, units, 2) == [0]
+
+
+def test_an_error_at_a_reading_has_one_status_whoever_reads_it(floor):
+    floor.gauge.listening = lambda: nullcontext(lambda: [Reading(0.0, problem="Supply low")])
+    with pytest.raises(DeviceError, match=r"Supply low.*another --lot to measure anew"):
+        floor.run(floor.units(1))
+
+
+def test_a_log_keeps_no_row_that_is_in_doubt(floor, tmp_path):
+    def logged():
+        return read_table(log).find("ambient").values.round().tolist()
+
+    log, (unit,) = tmp_path / "family.csv", floor.units(1)
+    levels = [0, 10, 30, 60]
+    points = [{"pressure": 100 * (n % 2), "ambient": each} for n, each in enumerate(levels)]
+    floor.keys |= {"model": None, "tolerance": None, "points": points}
+    floor.faults[unit.port] = lambda sensors: np.array([sensors[0], 23.0])
+    (slot,) = floor.run([unit], log).slots
+    assert slot.cause == "stuck"
+    assert "reads 23 where 0 was set, and 23 where 30 was" in slot.reasons[0]
+    floor.faults.clear()
+    assert stop(floor, [unit], 3, log) == [0, 100]
+
+    floor.gauge.identity = "Acme,New,2,1"
+    assert floor.run([unit], log).passed
+    assert (floor.pressures(), logged()) == ([0, 100, 0, 100], levels)
+    floor.gauge.identity = "Acme,Third,3,1"
+    assert floor.run([unit], log).slots[0].earlier
+
+    floor.at_move(2, fail(KeyboardInterrupt()))
+    with pytest.raises(KeyboardInterrupt, match="again without --force"):
+        floor.run([unit], log, force=True)
+    assert floor.run([unit], log).passed
+    assert (floor.pressures(), logged()) == ([100, 0, 100], levels)
+    assert log.read_text("utf-8").count("# in doubt") == 2 + 2 + 4

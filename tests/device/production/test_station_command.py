@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +83,7 @@ def test_a_killed_host_and_a_sources_error_lose_no_point(site, cli, tmp_path):
     assert (result.exit_code, site.is_safe) == (1, True), result.stderr
     lot = json.loads(result.stdout)
     assert [slot["cause"] for slot in lot["slots"]] == [None, "no answer", None]
+    assert "EMULATED: 2 of these units" in Path(lot["page"]).read_text("utf-8")
     assert [points[:2] for points in site.points()] == kept
     for slot in lot["slots"][::2]:
         record = load_record(slot["record"])

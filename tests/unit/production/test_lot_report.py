@@ -10,7 +10,7 @@ def test_dropped_units_count_against_the_yield_and_text_stays_text(tmp_path):
     slots = (
         SlotResult(1, "A", "adjusted", "01", "=1+1", certificate_path=tmp_path / "01" / "a b.html"),
         SlotResult(2, "B", "dropped", cause="no answer", reasons=("<b>Silent</b>.",)),
-        SlotResult(3, "C", "dropped", "03", cause="stuck"),
+        SlotResult(3, "C", "dropped", "03", cause="stuck", emulated=True),
         SlotResult(4, "D", "dropped", cause="no answer"),
     )
     lot = Lot("L1", ProcedureMark("p.toml", "ab" * 32), slots, now(), 60.0)
@@ -28,4 +28,6 @@ def test_dropped_units_count_against_the_yield_and_text_stays_text(tmp_path):
     assert "simulated" not in html.lower()
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert [row["passed"] for row in rows] == ["1", "0", "0", "0"]
+    assert [row["emulated"] for row in rows] == ["0", "0", "1", "0"]
+    assert "EMULATED: 1 of these units" in html
     assert (rows[0]["serial"], rows[0]["certificate"]) == ("'=1+1", "../01/a b.html")
