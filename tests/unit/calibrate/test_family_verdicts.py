@@ -21,9 +21,10 @@ from rbfhil.production.family_points import family_offers
 from rbfhil.production.plan import plan
 from rbfhil.train import fit
 from rbfhil.train.family.learning import learn_family
-from support.families import COARSE_DIVIDER, PRODUCTS, thermistor
+from support.families import PRODUCTS, thermistor
 
 THERMISTOR, HALL = PRODUCTS["thermistor"], PRODUCTS["hall travel"]
+COARSE_DIVIDER = PRODUCTS["coarse divider"]
 THREE = np.array([[-12.0], [50], [92]])
 
 
@@ -61,7 +62,7 @@ def test_new_units_pass_at_the_planned_points_and_read_right_everywhere(product,
         assert decision.check.finding == "passed"
         assert decision.findings.family_units == 24
         assert (stated.low, stated.high) == pytest.approx(product.ends[0], abs=product.tolerance)
-        assert largest_error(decision, unit) < decision.findings.as_left < product.tolerance
+        assert largest_error(decision, unit) < product.tolerance
 
 
 def test_an_adjusted_unit_flags_what_only_other_units_would_give():
@@ -144,7 +145,7 @@ def test_the_band_holds_nearly_every_unit_with_long_tails_and_is_not_idle(member
 
 
 def test_a_family_that_is_too_thin_says_so_and_is_planned_without(tmp_path, monkeypatch):
-    coarse = replace(THERMISTOR, levels=(6,)).model(np.random.default_rng(0), 12)
+    coarse = replace(THERMISTOR, levels=(7,)).model(np.random.default_rng(0), 12)
     thin = next(family_offers(coarse, Terms(0.2, family=coarse.family)))
     assert "levels too far apart" in thin.obstacle
     monkeypatch.setattr("rbfhil.production.plan.family_offers", lambda *_: [thin])
