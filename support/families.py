@@ -73,9 +73,11 @@ def thermistor(rng):
 def divider(rng):
     """A thermistor under a resistor of its own size, so that the counts flatten at both ends."""
     ohms, beta = rng.normal([1, 3950], [0.02, 28])
-    return lambda celsius: (
-        65535 / (1 + np.exp(-beta * (1 / (celsius + KELVIN) - 1 / 298.15)) / ohms)
-    )
+
+    def signal(celsius):
+        return 65535 / (1 + np.exp(-beta * (1 / (celsius + KELVIN) - 1 / (25 + KELVIN))) / ohms)
+
+    return signal
 
 
 def humidity(rng):
@@ -217,7 +219,7 @@ PRODUCTS = {
         Product("skewed bridge", skewed_bridge, *_BRIDGE),
         Product("rippled bridge", rippled_bridge, *_BRIDGE),
         Product("humidity", humidity, *_HUMIDITY),
+        Product("coarse divider", divider, ("counts", "celsius"), ((-30, 110),), (11,), 0.15, 1.5),
         Product("hall travel", hall, ("volts", "mm"), ((-5, 5),), (21,), 0.02, 1e-4),
     )
 }
-COARSE_DIVIDER = Product("divider", divider, ("counts", "celsius"), ((-30, 110),), (11,), 0.15, 1.5)

@@ -37,7 +37,9 @@ class Line(NamedTuple):
         settings = self.product.grid((41, 21)[: len(ends)], ends)
         settings[:, 1:] -= unit.thermometer  # The range is stated as that reads.
         read = predict(decision.new_model or self.model, unit.inputs(settings)).outputs[:, 0]
-        return "right" if np.abs(read - settings[:, 0]).max() <= self.product.tolerance else "out"
+        if (error := np.abs(read - settings[:, 0]).max()) > self.product.tolerance:
+            return "out"
+        return "right" if error <= decision.findings.as_left else "understated"
 
     def outcomes(self, count, rng, law=None):
         return Counter(self.outcome(self.product.unit(rng, law), rng) for _ in range(count))
@@ -54,7 +56,7 @@ def planned_line(product, members, rng):
 def main():
     for members in MEMBERS:
         strangers = ("Another supplier's: caught, right, out", "Bent: the same") * (members > 8)
-        columns = "Ways", "Points", "With no family", "Pass", "Of those, out", *strangers
+        columns = "Ways", "Points", "With no family", "Pass", "Out", "Understated", *strangers
         heading(f"{members} units measured, {NEW_UNITS} new", "Product", *columns)
         for number, product in enumerate(PRODUCTS.values()):
             rng = np.random.default_rng([SEED, members, number])
@@ -62,13 +64,11 @@ def main():
             alone = len(plan(model, product.tolerance, family=False).points) or "none"
             found = line.outcomes(NEW_UNITS, rng)
             cells = [
-                f"{each['unlike'] + each['no pass']}, {each['right']}, {each['out']}"
+                f"{each['unlike'] + each['no pass']}, {each['right'] + each['understated']}, {each['out']}"
                 for law in (product.foreign, product.bent)[: len(strangers)]
                 for each in [line.outcomes(STRANGERS, rng, law)]
             ]
             points = f"{len(line.settings)}{', without it' * (not line.terms.family)}"
-            passes = found["right"] + found["out"]
-            ways = model.family.clear_ways
-            row(
-                product.name, ways, points, alone, f"{passes / NEW_UNITS:.1%}", found["out"], *cells
-            )
+            passes = found["right"] + found["understated"] + found["out"]
+            figures = f"{passes / NEW_UNITS:.1%}", found["out"], found["understated"]
+            row(product.name, model.family.clear_ways, points, alone, *figures, *cells)
