@@ -53,6 +53,11 @@ def planned_line(product, members, rng):
     return Line(product, compile_model(model).model, terms, settings), model
 
 
+def _in_brief(found):
+    caught, right = found["unlike"] + found["no pass"], found["right"] + found["understated"]
+    return f"{caught}, {right}, {found['out']}"
+
+
 def main():
     for members in MEMBERS:
         strangers = ("Another supplier's: caught, right, out", "Bent: the same") * (members > 8)
@@ -63,11 +68,8 @@ def main():
             line, model = planned_line(product, members, rng)
             alone = len(plan(model, product.tolerance, family=False).points) or "none"
             found = line.outcomes(NEW_UNITS, rng)
-            cells = [
-                f"{each['unlike'] + each['no pass']}, {each['right'] + each['understated']}, {each['out']}"
-                for law in (product.foreign, product.bent)[: len(strangers)]
-                for each in [line.outcomes(STRANGERS, rng, law)]
-            ]
+            laws = (product.foreign, product.bent)[: len(strangers)]
+            cells = [_in_brief(line.outcomes(STRANGERS, rng, law)) for law in laws]
             points = f"{len(line.settings)}{', without it' * (not line.terms.family)}"
             passes = found["right"] + found["understated"] + found["out"]
             figures = f"{passes / NEW_UNITS:.1%}", found["out"], found["understated"]
