@@ -15,7 +15,7 @@ from rbfhil.calibrate.decision import decide
 from rbfhil.exact.compiler import compile_model
 from support.families import PRODUCTS
 
-SEED = 2027  # It played no part in tuning.
+SEED = 31415  # It played no part in tuning.
 NEW_UNITS, STRANGERS = 200, 60
 MEMBERS = 24, 8
 

@@ -51,6 +51,7 @@ class FittedCurve:
         inputs, references, noises, places = readings
         self.kinked = kinked
         self._gains, self._offsets = _to_typical_unit(domain, readings)
+        self._reach = domain.reach
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
         every = self._shapes(inputs)
         directions = approaches(references, SAME_PLACE * domain.spans[output])
@@ -106,7 +107,9 @@ class FittedCurve:
         return float(_half_interval(self._noises[:, None], self._noise_shares)[0])
 
     def _shapes(self, inputs: Floats) -> Shapes:
-        return self._prior.shapes(self._gains * inputs + self._offsets)
+        moved = self._gains * inputs + self._offsets
+        # An offset may take a signal where its logarithm has no value.
+        return self._prior.shapes(np.where(self._offsets, moved.clip(*self._reach), moved))
 
     def _drift(self, across: Floats) -> Floats:
         drift: Floats = np.einsum("kpn,kn->p", across, self._weights)

@@ -57,6 +57,9 @@ def to_range(survey: Survey) -> Iterator[Objection]:
     else:
         for gap in open_conditions(scope, inputs):
             yield _to_gap(survey, gap.words, gap.otherwise, gap)
+    if measurement.without_family and scope.hull is not None and not scope.is_hull_alone:
+        words = "Without its family, the points leave a corner of the range open"
+        yield _to_gap(survey, words, "", None)
     for index, stated in enumerate(survey.range[: len(domain.spans)]):
         short = max(stated.low - scope.least[index], scope.most[index] - stated.high)
         if (
@@ -76,9 +79,10 @@ def _to_gap(survey: Survey, words: str, otherwise: str, gap: Gap | None) -> Obje
     scope = measurement.scope or Scope.asked(measurement.domain, measurement.terms)
     wanted = farthest_setpoint(scope, *taken, gap)
     where = setting(measurement.domain, wanted)
-    if measurement.terms.procedure:  # No option may contradict it.
+    if measurement.terms.procedure and otherwise:  # No option may contradict it.
         otherwise = "plan the procedure again, for the model that the unit has"
-    return Objection(inconclusive(f"{words}. Take a point at {where}, or {otherwise}."), wanted)
+    advice = f"Take a point at {where}" + f", or {otherwise}" * bool(otherwise)
+    return Objection(inconclusive(f"{words}. {advice}."), wanted)
 
 
 def to_no_adjustment(

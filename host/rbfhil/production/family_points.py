@@ -12,8 +12,15 @@ import numpy as np
 from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
-from rbfhil.calibrate.family_fit import SPARE, beyond_family, ends_asked, prior_for, signal_of
-from rbfhil.calibrate.kinship import FamilyPrior
+from rbfhil.calibrate.family_fit import (
+    SPARE,
+    beyond_family,
+    ends_asked,
+    prior_for,
+    settings_of,
+    signal_of,
+)
+from rbfhil.calibrate.kinship import FamilyPrior, Kinship
 from rbfhil.calibrate.measurement import FEWEST_PLACES, tolerances_of
 from rbfhil.calibrate.record import Point, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
@@ -103,7 +110,15 @@ def _offer_to(
     others = np.hypot.reduce(list(sources.values()))
     errors = np.abs(probes.errors(decision.new_model)[:, 0]) if decision.new_model else 0 * limits
     room = ((limits - errors).clip(0) / 2) ** 2 - others**2
-    share = curve.kinship.share_within(float(np.sqrt(room.clip(0) / of_family**2).min()))
+
+    def share_of(kinship: Kinship, uncertainties: Floats) -> float:
+        return kinship.share_within(float(np.sqrt(room.clip(0) / uncertainties**2).min()))
+
+    share, fewer = share_of(curve.kinship, of_family), Kinship(prior, settings[:-1])
+    # The last point is only to spare if the others would do without it.
+    probed = settings_of(probes.inputs, probes.true_values, signal)
+    wider = fewer.uncertainties(probed) / curve.kinship.uncertainties(probed)
+    has_spare = share < WANTED or share_of(fewer, of_family * wider) >= WANTED
     shares = shares_of(errors + 2 * np.hypot(of_family, others), limits)
     worst = int(shares.argmax())
     obstacle = f"Most of the uncertainty is from: {max(sources, key=lambda n: sources[n][worst])}."
@@ -115,7 +130,7 @@ def _offer_to(
     elif share and decision.reasons and curve.widening == 1:  # Such as a curve that turns back.
         share, obstacle = 0.0, " ".join(decision.reasons)
     miss = float(shares_of(errors, limits).max())
-    return Offer(settings, share, float(shares.max()), obstacle, is_thin), miss
+    return Offer(settings, share, float(shares.max()), obstacle, is_thin, has_spare), miss
 
 
 def _lack(prior: FamilyPrior) -> tuple[str, bool]:

@@ -258,12 +258,13 @@ class UnitCalibration:
     def _end(self, record: Record, earlier: bool = False) -> None:
         archive = self._visit.archive
         certificate = archive.certificate_path(record.id)
+        without_family = record.findings.without_family if record.findings else ""
         self._slot.result = replace_fields(
             self._slot.result,
             verdict=record.verdict,
             serial=record.terms.serial if record.terms else "",
             cause=None if record.passed else _cause_of(record),
-            reasons=record.reasons,
+            reasons=(*filter(None, [without_family]), *record.reasons),
             record=record,
             record_path=archive.record_path(record.id),
             certificate_path=certificate if certificate.exists() else None,
