@@ -13,7 +13,13 @@ from rbfhil.calibrate.family_fit import SPARE
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, failed, inconclusive
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
-from rbfhil.calibrate.setpoints import Gap, farthest_setpoint, open_conditions, setpoint
+from rbfhil.calibrate.setpoints import (
+    Gap,
+    farthest_setpoint,
+    open_conditions,
+    open_corner,
+    setpoint,
+)
 from rbfhil.calibrate.survey import FITTED_CURVE, Survey, shares_of
 from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
 from rbfhil.fitting import outliers
@@ -57,9 +63,9 @@ def to_range(survey: Survey) -> Iterator[Objection]:
     else:
         for gap in open_conditions(scope, inputs):
             yield _to_gap(survey, gap.words, gap.otherwise, gap)
-    if measurement.without_family and scope.hull is not None and not scope.is_hull_alone:
-        words = "Without its family, the points leave a corner of the range open"
-        yield _to_gap(survey, words, "", None)
+    if measurement.unlike_family and scope.hull is not None and not scope.is_hull_alone:
+        gap = open_corner(scope, inputs, measurement.references[measurement.fitted])
+        yield _to_gap(survey, gap.words, gap.otherwise, gap)
     for index, stated in enumerate(survey.range[: len(domain.spans)]):
         short = max(stated.low - scope.least[index], scope.most[index] - stated.high)
         if (

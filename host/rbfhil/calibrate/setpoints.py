@@ -1,6 +1,7 @@
 """Where the points leave a gap, and where to take the next one."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +89,16 @@ def open_conditions(scope: Scope, inputs: Floats) -> Iterator[Gap]:
             words = f"The points cover no {scope.names[index]} from {below:.4g} to {above:.4g}"
             gap = Gap(words, int(index), (below + above) / 2, "state less with --range")
             yield from _unless_a_hole(scope, gap)
+
+
+def open_corner(scope: Scope, inputs: Floats, references: Floats) -> Gap:
+    """The one farthest from the points. A family's few points may leave it far from them all."""
+    corners = np.array(list(product(*np.transpose(scope.ends))))
+    settings = scope.settings(inputs, references)
+    apart = squared_distances(corners / scope.spans, settings / scope.spans)
+    column = next(iter(scope.led), 0)
+    words = "Without its family, the points leave a corner of the range open"
+    return Gap(words, column, corners[apart.min(axis=1).argmax(), column], "")
 
 
 def _unless_a_hole(scope: Scope, gap: Gap) -> Iterator[Gap]:

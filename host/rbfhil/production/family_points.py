@@ -93,6 +93,7 @@ def _offer_to(
     """Also how far the adjusted model misses that member's curve, in tolerances."""
     family = prior.family
     inputs = np.insert(settings[:, 1:], signal, family.signals(table, settings), axis=1)
+    inputs = inputs.clip(*Domain(model, signal).reach)  # A logarithm has no value below that.
     scatters = family.signals(family.scatter, settings) / np.abs(family.slopes(table, settings))
     allowed = tolerances_of(model, terms)[0].at(settings[:, 0])
     points = [

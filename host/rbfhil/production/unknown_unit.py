@@ -129,6 +129,7 @@ class SimulatedUnits:
         table = family.typical + deviations[unit % len(deviations)]
         signals = family.signals(table, settings)
         inputs = np.insert(settings[:, 1:], model.column(family.signal), signals, axis=1)
+        inputs = inputs.clip(*self._space.domain.reach)  # A logarithm has no value below that.
         noises = family.signals(family.scatter, settings) / family.slopes(table, settings)
         return inputs, settings[:, :1], np.abs(noises)[:, None]
 

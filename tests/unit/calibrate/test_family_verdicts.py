@@ -174,3 +174,21 @@ def test_settling_counts_as_a_share_of_the_tolerance_wherever_that_is():
     probes = decide(trained(), points, terms).survey.probes
     (settling,) = (each for each in probes.contributions[0] if each.name == "Settling")
     assert settling.uncertainties / probes.allowed[:, 0] == pytest.approx(0.15)
+
+
+def test_a_plans_points_would_do_without_the_spare_one():
+    offers = plan(trained(HALL), HALL.tolerance).offers
+    chosen = next(each for each in offers if each.has_spare and each.pass_share > 0.95)
+    assert len(chosen.settings) == trained(HALL).family.clear_ways + 1
+
+
+def test_a_unit_that_is_judged_without_its_family_is_asked_for_its_corners():
+    product, rng = replace(PRODUCTS["bridge"], levels=(6, 4)), np.random.default_rng(0)
+    model, unit = trained(product), product.unit(rng, product.bent)
+    settings = product.grid((5, 4))
+    terms = Terms(product.tolerance, family=model.family)
+    decision = decide(model, unit.points(np.delete(settings, [3, 4], axis=0), rng), terms)
+    assert decision.findings.unlike_family
+    assert "corner" in decision.reasons[0]
+    wanted = decision.findings.wanted
+    assert (wanted.outputs[0], wanted.inputs[1]) == pytest.approx((1000, -20), rel=0.05)
