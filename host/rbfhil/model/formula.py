@@ -128,7 +128,25 @@ def evaluate(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> F
     if model.end_slopes is not None:
         (low, high), (below, above) = network.input_range, model.end_slopes * _scaling(model)[1]
         outputs += np.minimum(seen - low, 0) @ below.T + np.maximum(seen - high, 0) @ above.T
+    outputs = exponentials(model, outputs)
     return wrap(model, outputs + followed(model, inputs)) if model.wraps else outputs
+
+
+@np.errstate(all="ignore")
+def logarithms(model: Model, outputs: Floats) -> Floats:
+    """Rows of outputs, with the logarithm of each logarithmic one. It is NaN from zero down."""
+    if not model.exponentiates:
+        return outputs
+    logged = np.where(outputs > 0, np.log(outputs), np.nan)
+    return np.where([item.logarithmic for item in model.outputs], logged, outputs)
+
+
+@np.errstate(over="ignore")
+def exponentials(model: Model, outputs: Floats) -> Floats:
+    """The inverse of `logarithms`."""
+    if not model.exponentiates:
+        return outputs
+    return np.where([item.logarithmic for item in model.outputs], np.exp(outputs), outputs)
 
 
 def in_range(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> Mask:
@@ -197,7 +215,7 @@ def output_range(model: Model) -> tuple[Floats, Floats]:
     """Each output's lowest and highest value: as stated, or else as the model reaches."""
     network = model.without_stages()
     reached = evaluate(network, np.vstack([*network.input_range, spread_inputs(network, 4096)]))
-    least, most = reached.min(axis=0), reached.max(axis=0)
+    least, most = exponentials(model, np.array([reached.min(axis=0), reached.max(axis=0)]))
     for index, output in enumerate(model.outputs):
         if output.min is not None and output.max is not None:
             least[index], most[index] = output.min, output.max

@@ -1,5 +1,6 @@
 """A trained model in the user's units, independent of any arithmetic."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
@@ -81,6 +82,15 @@ class Output(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     """A periodic input whose angle is added before wrapping, so the network only corrects it."""
     turns: int = 1
     """The output's turns for each turn of that input; negative if it runs the other way."""
+    logarithmic: bool = False
+    """Whether the network gives its natural logarithm, so that it errs and learns by ratios."""
+
+    def in_logarithms(self) -> "Output":
+        """For a logarithmic output, the plain one that its network has."""
+        if not self.logarithmic:
+            return self
+        low, high = (None if end is None else math.log(end) for end in (self.min, self.max))
+        return Output(f"log({self.name})", "", low, high)
 
 
 class FixedFormats(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -141,20 +151,22 @@ class Model:
         self._check_inputs()
         self._check_features()
         self._check_periods()
+        self._check_logarithms()
         self._check_arrays()
         self._check_range()
 
     @property
     def version(self) -> int:
         """The oldest version of the image that can hold it, and but for a family, of the file."""
-        if self.region or self.end_slopes is not None or self.warm_up:
+        if self.region or self.end_slopes is not None or self.warm_up or self.exponentiates:
             return 3
         return 2 if self.has_signal_path else 1
 
     @property
     def has_signal_path(self) -> bool:
         """Whether anything lies ahead of the Gaussians, or after them."""
-        return bool(self.features or self.projection is not None or self.wraps)
+        after = self.wraps or self.exponentiates
+        return bool(self.features or self.projection is not None or after)
 
     @property
     def novelties(self) -> str:
@@ -162,6 +174,7 @@ class Model:
         found = [str(feature.chain) for feature in self.features if feature.stages]
         found += ["its projection"] if self.projection is not None else []
         found += [f"the period of {item.name}" for item in self.outputs if item.period]
+        found += [f"log({item.name})" for item in self.outputs if item.logarithmic]
         found += ["its region"] if self.region else []
         found += ["its end slopes"] if self.end_slopes is not None else []
         found += ["its warm-up"] if self.warm_up else []
@@ -171,6 +184,11 @@ class Model:
     def wraps(self) -> bool:
         """Whether any output is periodic."""
         return any(output.period for output in self.outputs)
+
+    @property
+    def exponentiates(self) -> bool:
+        """Whether any output is logarithmic."""
+        return any(output.logarithmic for output in self.outputs)
 
     @property
     def keeps_state(self) -> bool:
@@ -192,11 +210,20 @@ class Model:
         """The features as inputs with names such as `log(ohms)`, or else the inputs themselves."""
         return tuple(map(self._as_input, self.features)) or self.inputs
 
-    def without_stages(self) -> "Model":
-        """The network alone: it takes the features' values, and no output follows or wraps."""
-        if not self.features and not self.wraps:
+    def in_logarithms(self) -> "Model":
+        """The same, but giving the logarithm of each logarithmic output."""
+        if not self.exponentiates:
             return self
-        outputs = (Output(item.name, item.unit) if item.period else item for item in self.outputs)
+        return replace(self, outputs=tuple(map(Output.in_logarithms, self.outputs)), fixed=None)
+
+    def without_stages(self) -> "Model":
+        """The network alone: it takes the features' values, and nothing comes after it."""
+        if not (self.features or self.wraps or self.exponentiates):
+            return self
+        outputs = (
+            Output(item.name, item.unit) if item.period else item.in_logarithms()
+            for item in self.outputs
+        )
         return replace(
             self,
             inputs=self.network_inputs,
@@ -355,6 +382,14 @@ class Model:
                 raise InputError(f"{output.name!r} follows {output.follows!r}: give each a period")
             if not 1 <= abs(output.turns) <= MAX_TURNS:
                 raise InputError(f"{output.name!r} must make 1 to {MAX_TURNS} turns, either way")
+
+    def _check_logarithms(self) -> None:
+        for output in self.outputs:
+            if output.logarithmic and (output.period or self.classifies):
+                raise InputError(f"{output.name!r} is an angle or a class, so it has no logarithm")
+            ends = [end for end in (output.min, output.max) if end is not None]
+            if output.logarithmic and not all(end > 0 for end in ends):
+                raise InputError(f"{output.name!r} is logarithmic, so its range must be above zero")
 
     def _check_arrays(self) -> None:
         inputs, outputs, centers = len(self.network_inputs), len(self.outputs), len(self.centers)

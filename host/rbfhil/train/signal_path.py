@@ -110,7 +110,9 @@ class SignalPath:
     @cached_property
     def targets(self) -> Floats:
         """What the network must answer."""
-        return unwrapped(self.inputs, self.outputs, self.data.inputs, self.data.targets)
+        targets = unwrapped(self.inputs, self.outputs, self.data.inputs, self.data.targets)
+        logged = [item.logarithmic for item in self.outputs]
+        return np.log(targets, out=targets.copy(), where=logged) if any(logged) else targets
 
     @cached_property
     def outliers(self) -> Events:
@@ -164,14 +166,15 @@ class SignalPath:
         return self.chains[feature].invert(values) if self.chains else values
 
     def rounding(self, model: Model) -> Floats:
-        """What the model's arithmetic adds to its error, on some of the rows."""
+        """What the model's arithmetic adds to its error in `targets`, on some of the rows."""
         inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None
         if self.keeps_state:
             log = self.timeline
             inputs, starts = log.inputs[:MANY_ROWS], log.starts[:MANY_ROWS]
         found = predict(model, inputs, starts=starts)
         exact = formula.evaluate(model, inputs, starts)
-        return formula.difference(model, found.outputs, exact)[found.computed]
+        both = (formula.logarithms(model, each) for each in (found.outputs, exact))
+        return formula.difference(model, *both)[found.computed]
 
     @property
     def _has_stages(self) -> bool:

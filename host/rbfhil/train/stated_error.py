@@ -43,7 +43,7 @@ or three lucky ones can't make it overconfident."""
 
 @dataclass(frozen=True, eq=False)
 class StatedError:
-    """For each output, in its own unit."""
+    """For each output, in its own unit. For a logarithmic one, in its logarithm."""
 
     rmse: Floats
     largest: Floats
