@@ -1,7 +1,7 @@
 """The stages and the projection between a log's raw columns and the network that is trained."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from rbfhil.train.auto.outliers import Events, events_among, with_stray_readings
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
 from rbfhil.train.periods import unwrapped
+from rbfhil.train.ripple import HarmonicLimits, Ripple
 from rbfhil.train.room import Room
 from rbfhil.train.rows import Rows
 
@@ -40,6 +41,7 @@ class SignalPath:
     projection: Projection | None = None
     room: Room | None = None
     """If the rows are those of a typical unit: the wider range that other units need."""
+    harmonics: HarmonicLimits = field(default_factory=HarmonicLimits)
 
     @classmethod
     def of(
@@ -71,6 +73,10 @@ class SignalPath:
 
     def projected(self, projection: Projection) -> "SignalPath":
         return replace(self, projection=projection)
+
+    def with_strongest(self, count: int) -> "SignalPath":
+        """With only so many of its harmonics. What the network is trained on stays the same."""
+        return replace(self, harmonics=replace(self.harmonics, kept=count))
 
     @property
     def sources(self) -> list[str]:
@@ -116,17 +122,42 @@ class SignalPath:
 
     @cached_property
     def outliers(self) -> Events:
-        events, columns = events_among(self.features, self.targets), (self.features, self.targets)
-        return with_stray_readings(events, self.feature_rows, np.hstack(columns))
+        columns = self.features, self.smooth_targets
+        return with_stray_readings(events_among(*columns), self._smooth_rows, np.hstack(columns))
+
+    @cached_property
+    def ripple(self) -> Ripple:
+        if not self.harmonics.inputs:
+            return Ripple()
+        rows = self.feature_rows
+        raw = self.data.inputs[rows.kept]
+        return Ripple.of(rows, raw, self.inputs, self.chains, self.harmonics)
+
+    @cached_property
+    def smooth_targets(self) -> Floats:
+        """What the ripple leaves of `targets`."""
+        return self.targets - self.ripple.at(self.data.inputs) if self.ripple else self.targets
+
+    @cached_property
+    def ripple_errors(self) -> Floats | float:
+        """What the harmonics add to the error of each of `rows`: when they are fitted without it,
+        and where the model lacks some."""
+        raw, kept = self.data.inputs[self.rows.kept], self.ripple.strongest(self.harmonics.kept)
+        return self.ripple.refitted + kept.at(raw) - self.ripple.at(raw)
+
+    @cached_property
+    def _smooth_rows(self) -> Rows:
+        rows = self.feature_rows
+        return self.ripple.taken_from(rows, self.data.inputs[rows.kept]) if self.ripple else rows
 
     @cached_property
     def rows(self) -> Rows:
         """What the network is trained on."""
-        return self.projection.rows(self.feature_rows) if self.projection else self.feature_rows
+        return self.projection.rows(self._smooth_rows) if self.projection else self._smooth_rows
 
     @cached_property
     def feature_rows(self) -> Rows:
-        """The same, before any projection."""
+        """The same, before any projection, and with the ripple still in the targets."""
         inputs, domain = self.inputs, self._domain()
         if self._has_stages:
             reached = self.features if domain is None else np.vstack([self.features, domain])
@@ -145,14 +176,16 @@ class SignalPath:
 
     def unprojected(self, network: Model) -> Model:
         """A network that was trained on `rows`, as one of the features."""
-        return self.projection.folded(network, self.feature_rows) if self.projection else network
+        return self.projection.folded(network, self._smooth_rows) if self.projection else network
 
     def model(self, network: Model) -> Model:
         """A network of the features, behind these stages."""
         if self._has_stages:
             inputs = [self._with_margins(item, network) for item in self.inputs]
             period = self.timeline.period if self.keeps_state else None
-            network = network.with_stages(inputs, self.chains, period)
+            ripple = self.ripple.strongest(self.harmonics.kept)
+            network, chains = ripple.added_to(network, self.chains)
+            network = network.with_stages(inputs, chains, period)
         return replace(network, outputs=self.outputs)
 
     def as_taught(self, features: Floats) -> Floats:

@@ -91,7 +91,7 @@ class SiftedLog:
     def _drop_far_values(self) -> None:
         path, data = self._path, self._path.data
         periods = np.array([item.period or 0 for item in path.inputs])
-        if (far := false_far_values(data.inputs, path.targets, periods)).any():
+        if (far := false_far_values(data.inputs, path.smooth_targets, periods)).any():
             self._far = data.lines[far]
             self._notes.append(
                 f"Discounted {count(len(self._far), 'row')} with {_readings(data, far)}, beyond "
@@ -171,6 +171,7 @@ class SiftedLog:
                 f"The readings on {name_lines(fitted)} leave the curve together and "
                 "agree, so they are fitted. Measure there again to rule out a disturbance."
             )
+        notes += trained.path.ripple.notes
         kept = lines[:_MOST_LINES_KEPT].tolist()
         found = {"glitches": len(lines), "glitch_lines": kept, "left_out": notes}
         return found | {"no_family": self._no_family}

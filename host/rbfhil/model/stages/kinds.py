@@ -39,7 +39,7 @@ _LOGARITHMS = np.rint(np.log1p(_TABLE_STEPS) * 2**30).astype(np.int64)
 _SINES = np.rint(np.sin(_TABLE_STEPS * np.pi / 2) * 2**30).astype(np.int64)
 _LN_2 = round(math.log(2) * 2**FUNCTION_BITS)
 _GAIN_BITS = 31
-_TOO_MANY_TURNS = 4096  # From there on, float32 holds less than 1 / 2,048 of a turn.
+TOO_MANY_TURNS = 4096  # From there on, float32 holds less than 1 / 2,048 of a turn.
 
 
 class Logarithm(Function, frozen=True, tag="log"):
@@ -131,7 +131,7 @@ class _Wave(Function, frozen=True):
         if setting.bits is not None:
             return ~np.isin(to_integers(x), (LOWEST, HIGHEST))
         turns = x.view(np.float32) * np.uint32(setting.first).view(np.float32)
-        held: Mask = np.abs(turns) < _TOO_MANY_TURNS
+        held: Mask = np.abs(turns) < TOO_MANY_TURNS
         return held
 
     def run(self, setting: Setting, x: Words, starts: Mask, history: Words) -> Words:

@@ -1,0 +1,204 @@
+"""The lines in a target's spectrum along an angle, from rows at any spacing.
+
+Waves are taken one at a time by least squares (Vaníček's spectral analysis). Noise, drift, a step
+and a smooth bump all spread over neighboring orders. So a wave is a *line* only if it stands far
+above those, as a radar's echo must above its clutter, and if it lasts all through the log.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import orth
+
+from rbfhil.arrays import Floats, Indices
+from rbfhil.train.dataset import LEAST_NOISE
+from rbfhil.train.holdout import NEGLIGIBLE
+
+HIGHEST_ORDER = 1000  # In cycles a turn. A fine stepper's fourth harmonic has 800.
+SMOOTH_ORDER = 6  # Up to here, the Gaussians follow a wave by themselves.
+_CELLS = 2**16  # Round the turn. They blur a phase by 0.05 at most, and only while searching.
+_MOST_WAVES = 48  # More than a model has room for, as some are no lines.
+_FALSE_ALARMS = 1e-3  # The share of logs of white noise in which any wave is taken.
+_CONTRAST = 2.3  # Raises that limit for a median of some 32 neighbors, in place of a known mean.
+_NEIGHBORS = 16  # On each side. More would blur the slope of a spectrum, and fewer are noisy.
+_LEAST_NEW = 0.1  # Of a wave's power. If the others can mimic more, it is wild off the rows.
+_TOLD_APART = 14.0  # In variances of the noise: odds of 1,000 to 1 between two orders.
+_ALIAS_FROM = 3  # Times the order. So four even rows to a cycle are enough, and three are not.
+_STRETCHES, _LASTING = 10, 3.0  # Over so many parts of the log, a line has this t statistic.
+_WIDE_GAP = 1 / 16  # Of a turn. Such gaps blur each order into the next.
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """An angle to search along."""
+
+    turns: Floats
+    envelope: Floats | None = None
+    """Another input, standardized, if the waves are to grow with that."""
+
+    def waves(self, order: int) -> Floats:
+        """(rows, 2): the sine and the cosine."""
+        angles = 2 * np.pi * (order * self.turns % 1)
+        both = np.column_stack([np.sin(angles), np.cos(angles)])
+        return both if self.envelope is None else both * self.envelope[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    axis: int
+    order: int
+    alias: int | None
+    """The next order that suits the rows as well, if any does."""
+    amplitudes: Floats
+    """Of the sine and of the cosine."""
+    power: float
+    """As a share of what no wave explains."""
+
+
+def find_lines(
+    axes: Sequence[Axis], smooth: Floats, target: Floats, weight: Floats, places: int
+) -> tuple[list[Line], Floats]:
+    """Those that matter beside the terms in `smooth` (rows, terms), the strongest first. Also what
+    is left of the target. The rows are in the order of the file."""
+    search = _Search(axes, smooth, target, np.sqrt(weight), places)
+    while len(search.taken) < _MOST_WAVES and search.take_a_wave():
+        pass
+    waves = [axes[axis].waves(order) for axis, order in search.taken]
+    terms, root = np.hstack([*waves, smooth]), np.sqrt(weight)
+    solved = np.linalg.lstsq(terms * root[:, None], target * root, rcond=1e-9)[0]
+    left, lines = target - terms @ solved, []
+    unexplained = max(weight @ left**2, search.least_power)
+    for index, (key, pair) in enumerate(zip(search.taken, waves, strict=True)):
+        amplitudes = solved[2 * index : 2 * index + 2]
+        wave = pair @ amplitudes
+        if key in search.aliases and _lasts(root * wave, root * left):
+            power = float(weight @ wave**2 / unexplained)
+            lines.append(Line(*key, search.aliases[key], amplitudes, power))
+    lines.sort(key=lambda line: line.power)
+    matters = np.cumsum([line.power for line in lines]) > 2 * NEGLIGIBLE
+    return [line for line, kept in zip(lines, matters, strict=True) if kept][::-1], left
+
+
+def _lasts(wave: Floats, left: Floats) -> bool:
+    """A hum in time slips in phase from turn to turn, so some stretches contradict its wave."""
+    stretches = np.arange(len(wave)) * _STRETCHES // len(wave)
+    disagreement = np.linalg.norm(np.bincount(stretches, wave * left))
+    return bool(wave @ wave > _LASTING * disagreement)
+
+
+class _Spectrum:
+    """For every order on one axis, what its wave would explain beside those already taken."""
+
+    def __init__(self, axis: Axis, root: Floats) -> None:
+        self._cells = np.rint(axis.turns % 1 * _CELLS).astype(np.intp) % _CELLS
+        self._scale = root if axis.envelope is None else root * axis.envelope
+        window = self._sums(self._scale, 2 * HIGHEST_ORDER)
+        self._whole = float(window[0].real) + 1e-300
+        # The Gram matrix of an order's sine and cosine has the eigenvalues (size +- |skew|) / 2.
+        self._size, self._skew = np.full(HIGHEST_ORDER + 1, self._whole), window[::2].copy()
+        self.clutter = np.zeros(HIGHEST_ORDER + 1)
+        """The power that stood at each order before it, or a wave of its clutter, was taken."""
+        around = np.sort(axis.turns % 1)
+        gaps = np.diff(around, append=around[0] + 1)
+        self._blur = 1 / max(1 - gaps[gaps > _WIDE_GAP].sum(), _WIDE_GAP)
+
+    def allow_for(self, columns: Floats) -> None:
+        """These are orthonormal, and join the fit."""
+        for sums in map(self._sums, columns.T):
+            self._size -= np.abs(sums) ** 2
+            self._skew -= sums**2
+
+    def gains(self, residuals: Floats) -> Floats:
+        sums, skew = self._sums(residuals) / np.sqrt(self._whole), self._skew / self._whole
+        size = np.maximum(self._size / self._whole, np.abs(skew)) + _LEAST_NEW / 10
+        gains = size * np.abs(sums) ** 2 - (skew.conj() * sums**2).real
+        return np.asarray(2 * gains / (size**2 - np.abs(skew) ** 2))
+
+    def open_gains(self, residuals: Floats) -> Floats:
+        """Zero for the orders that the rows could not pin down."""
+        is_new = self._size - np.abs(self._skew) > _LEAST_NEW * self._whole
+        return np.asarray(self.gains(residuals) * is_new)
+
+    def neighbors(self, order: int) -> tuple[Indices, Indices]:
+        """The near ones, as many on each side so that a slope cancels, and a wider choice."""
+        nearest = np.argsort(np.abs(np.arange(1, HIGHEST_ORDER + 1) - order), kind="stable")[1:] + 1
+        near = self._blur * np.clip(order // 3, 2, _NEIGHBORS)
+        return nearest[: 2 * round(near)], nearest[: 2 * round(self._blur * _NEIGHBORS)]
+
+    def _sums(self, values: Floats, highest: int = HIGHEST_ORDER) -> np.ndarray:
+        return np.fft.rfft(np.bincount(self._cells, self._scale * values, _CELLS))[: highest + 1]
+
+
+class _Search:
+    def __init__(
+        self, axes: Sequence[Axis], smooth: Floats, target: Floats, root: Floats, places: int
+    ) -> None:
+        self._axes, self._root, self._places = axes, root, places
+        self._spectra = [_Spectrum(axis, root) for axis in axes]
+        self._basis, self._residuals = np.zeros((len(root), 0)), root * target
+        self._add(orth(smooth * root[:, None], 1e-9))
+        self.least_power = LEAST_NOISE**2 * float(root @ root) * float(target.var()) + 1e-300
+        self.taken: list[tuple[int, int]] = []
+        """Each wave's axis and order."""
+        self.aliases: dict[tuple[int, int], int | None] = {}
+        """Has the waves that stand out."""
+
+    def take_a_wave(self) -> bool:
+        """Whether there was one that noise can't account for."""
+        every = np.array([each.open_gains(self._residuals) for each in self._spectra])
+        axis = int(every.max(axis=1).argmax())
+        spectrum, gains = self._spectra[axis], every[axis]
+        power, fitted = float(self._residuals @ self._residuals), self._basis.shape[1] + 2
+        left, freedom = max(power - gains.max(), 0), np.count_nonzero(self._root) - fitted
+        if min(freedom, self._places - fitted) < fitted:
+            return False
+        least = max(self._limit(freedom) * 2 * left / freedom, NEGLIGIBLE * self.least_power)
+        if gains.max() <= least:
+            return False
+        # Readings at one place may share their error, which raises the whole spectrum.
+        noise = max(left / freedom, float(np.median(gains)) * left / power)
+        order, *aliases = self._alike(axis, gains, _TOLD_APART * noise)
+        before = spectrum.gains(self._residuals)
+        self._add(self._new_part(axis, order))
+        self.taken.append((axis, order))
+
+        after = np.maximum(spectrum.gains(self._residuals), spectrum.clutter)
+        near, wide = spectrum.neighbors(order)
+        clutter = max(np.median(after[near]), np.median(after[wide]))
+        spectrum.clutter[order] = before[order]
+        if before[order] < _CONTRAST * self._limit(self._places - fitted) * clutter:
+            spectrum.clutter[near] = after[near]
+        elif not aliases or aliases[0] >= _ALIAS_FROM * order or self._is_overtone(axis, order):
+            self.aliases[axis, order] = aliases[0] if aliases else None
+        return True
+
+    def _limit(self, freedom: int) -> float:
+        """The F ratio that noise seldom reaches at any order."""
+        trials = HIGHEST_ORDER * len(self._axes) / _FALSE_ALARMS
+        return float(freedom / 2 * (trials ** (2 / freedom) - 1))
+
+    def _alike(self, axis: int, gains: Floats, margin: float) -> list[int]:
+        """The best order and those that the rows can't tell from it, the lowest first."""
+        close = np.flatnonzero(gains > max(0.95 * gains.max() - margin, 0))
+        # Even rows have dozens of aliases, of which the first few are enough to judge by.
+        tried = np.union1d(close[:4], close[gains[close].argsort()[-4:]]).tolist()
+        parts = {order: self._new_part(axis, order) for order in tried}
+        exact = {order: np.sum((self._residuals @ part) ** 2) for order, part in parts.items()}
+        best = max(exact, key=exact.__getitem__)
+        least = (1 - 1e-6) * exact[best] - margin
+        alike = (order for order in tried if np.sum((parts[best].T @ parts[order]) ** 2) > 1)
+        return [order for order in alike if exact[order] >= least]
+
+    def _is_overtone(self, axis: int, order: int) -> bool:
+        return any(a == axis and n > SMOOTH_ORDER and order % n == 0 for a, n in self.aliases)
+
+    def _new_part(self, axis: int, order: int) -> Floats:
+        waves = self._axes[axis].waves(order) * self._root[:, None]
+        return np.asarray(np.linalg.qr(waves - self._basis @ (self._basis.T @ waves))[0])
+
+    def _add(self, columns: Floats) -> None:
+        self._basis = np.hstack([self._basis, columns])
+        self._residuals = self._residuals - columns @ (self._residuals @ columns)
+        for spectrum in self._spectra:
+            spectrum.allow_for(columns)
