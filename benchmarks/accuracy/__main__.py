@@ -1,5 +1,14 @@
 from benchmarks._harness import run_parts
-from benchmarks.accuracy import ablation, between, comparison, outputs, region, scaling, statements
+from benchmarks.accuracy import (
+    ablation,
+    between,
+    comparison,
+    outputs,
+    region,
+    scaling,
+    statements,
+    tolerance,
+)
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
@@ -14,6 +23,7 @@ def series() -> None:
 PARTS = {
     "between": between.main,
     "region": region.main,
+    "tolerance": tolerance.main,
     "outputs": outputs.main,
     "ablation": ablation.main,
     "tasks": lambda: comparison.main(real_tasks()),

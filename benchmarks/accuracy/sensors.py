@@ -104,11 +104,13 @@ def logs(sensors: tuple[Sensor, ...], each: int, seed: int = 0) -> Iterator[Log]
         for index, kind in enumerate(KINDS):
             for draw in range(each):
                 rng = np.random.default_rng([seed, number, index, draw])
-                yield _log(sensor, kind, draw % 3 == 2, rng)
+                yield log_of(sensor, kind, draw % 3 == 2, rng)
 
 
 def _plan(kind: str, two_inputs: bool, rng: np.random.Generator) -> Floats:
     """Where the rows are taken, as shares of the two ranges."""
+    if kind == "long":
+        return rng.random((rng.choice([300, 600, 1500]), 2))
     if kind == "random":
         return rng.random((rng.choice([24, 40, 100] if two_inputs else [12, 24, 40, 100]), 2))
     count = rng.integers(25, 90) if kind == "sweep" else rng.integers(4, 12)
@@ -121,7 +123,7 @@ def _plan(kind: str, two_inputs: bool, rng: np.random.Generator) -> Floats:
     return rng.permutation(rows) if rng.random() < 0.3 else rows
 
 
-def _log(sensor: Sensor, kind: str, two_inputs: bool, rng: np.random.Generator) -> Log:
+def log_of(sensor: Sensor, kind: str, two_inputs: bool, rng: np.random.Generator) -> Log:
     span = sensor.high - sensor.low
     places = _plan(kind, two_inputs, rng) * [span, _HOT - _COLD] + [sensor.low, _COLD]
     level = 10 ** rng.uniform(-4.3, -2.7)

@@ -86,6 +86,13 @@ def _options_of(recipe: type[ClassicRecipe]) -> Callable[[Callable[..., Any]], C
     multiple=True,
     help="An input or target that wraps around, such as degrees=360. Repeat it for each.",
 )
+@click.option(
+    "--tolerance",
+    metavar="[OUTPUT=]SPEC",
+    multiple=True,
+    help="Write the cheapest model whose largest error is within this, such as 0.1, 0.5%fs or "
+    "1%rdg+0.02. If none is, write the nearest and exit with 1.",
+)
 @_options_of(Recipe)
 @click.option("--lags", type=int, help="Time series: how many samples of each input to use.")
 @click.option("--horizon", type=int, help="Time series: how many steps ahead. Default: 1.")
@@ -121,6 +128,7 @@ def command(
     _refuse_repeats(read)
     options["monotonic"] = False if no_monotonic else options["monotonic"]
     options["like"] = options["like"] and load_model(options["like"])
+    options["tolerance"] = options["tolerance"] or None
     options["period"] = _periods(options["period"])
     with progress_bar() as progress:
         recipe = FromLogs(logs, progress=progress, **reading, **options)
@@ -148,6 +156,9 @@ def command(
     }
     written = [f"Wrote {path}" for path in (output, report_path) if path]
     emit(as_json, facts, [*notes, *summary(model, record), *written])
+    if missed := [each for each in record.tolerance if not each.met]:
+        reasons = "; ".join(f"{each.output}, for its {each.reason}" for each in missed)
+        raise CheckFailedError(f"no model meets the tolerance ({reasons}). {output} is the nearest")
     if recipe.goal and (reached := record.epochs[-1]) > recipe.goal:
         raise CheckFailedError(
             f"the training RMSE is {reached:.3g} with {count(len(model.centers), 'center')}, "

@@ -1,7 +1,7 @@
 """The record that training leaves in `Model.training`. Files and users see it as a dictionary."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ from rbfhil.model.family import Family
 from rbfhil.model.model import Core, Model
 
 _Record = TypeVar("_Record", bound="HeldOut")
+Obstacle = Literal["noise", "coverage", "size"]
 
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 MOST_INPUTS_SET = 5  # Nobody sets more at will, so a log of more is nearly all holes.
@@ -25,6 +26,7 @@ _WRITTEN_IF_ANY = (
     "seems_to_lag",
     "seems_to_wrap",
     "no_family",
+    "tolerance",
 )
 _WRITTEN_IF_SCORED = (
     "classes",
@@ -96,7 +98,7 @@ class ErrorBands(msgspec.Struct):
     along: list[Slice]
 
 
-class PricedModel(msgspec.Struct):
+class PricedModel(msgspec.Struct, omit_defaults=True):
     """The best model that this many cycles buy."""
 
     cycles: int
@@ -104,6 +106,28 @@ class PricedModel(msgspec.Struct):
     centers: int
     stages: str
     rmse: list[float]
+    share: float | None = None
+    """Of the tolerance, if there is one."""
+
+
+class RegionShare(msgspec.Struct):
+    low: float
+    high: float
+    share: float
+
+
+class ToleranceScore(msgspec.Struct, omit_defaults=True):
+    """One output's largest error in range, as a share of its tolerance."""
+
+    output: str
+    tolerance: str
+    met: bool
+    share: float
+    worst_at: list[float]
+    """The raw inputs."""
+    regions: list[RegionShare]
+    """Of the output's range."""
+    reason: Obstacle | None = None
 
 
 class FamilyFacts(msgspec.Struct):
@@ -176,6 +200,7 @@ class HeldOut(msgspec.Struct):
     two_levels: list[str] = []
     seems_to_lag: bool = False
     seems_to_wrap: list[str] = []
+    tolerance: list[ToleranceScore] = []
     core: Core | None = None
     budget: int | None = None
     cycles: int | None = None
@@ -205,6 +230,8 @@ class HeldOut(msgspec.Struct):
         if any(len(ends) != 2 for ends in record.rmse_interval):
             return None
         if any(len(point) != len(model.inputs) for point in record.measure_next):
+            return None
+        if {each.output for each in record.tolerance} - {item.name for item in model.outputs}:
             return None
         if band := record.uncertainty:
             by_output += [part.within for part in band.along]

@@ -10,7 +10,7 @@ from rbfhil.exact.cycles import CORES
 from rbfhil.files import PathLike
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import HeldOut, SetScore
-from rbfhil.report import family, plots, region, scores
+from rbfhil.report import family, plots, region, scores, tolerance
 from rbfhil.report.inspection import Inspection, Probe
 from rbfhil.report.neurons import DEAD_BELOW, input_label
 from rbfhil.report.page import Block, Grid, Section, figure, write_page
@@ -36,6 +36,7 @@ def sections(found: Inspection) -> list[Section]:
     model, record = found.model, found.held_out
     parts = {
         "Model": _model(model),
+        "Tolerance": tolerance.blocks(model, record) if record else [],
         "On this data": _data(found, found.samples) if found.samples else [],
         "Held-out score, from training": _held_out(model, record, found.fit) if record else [],
         "Family": family.blocks(model, record),

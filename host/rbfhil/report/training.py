@@ -12,7 +12,7 @@ from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import FEW_ROWS_ERR, MOST_INPUTS_SET, HeldOut, SetScore, TrainingRecord
-from rbfhil.report import family, scores
+from rbfhil.report import family, scores, tolerance
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
@@ -85,6 +85,8 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
     yield from family.in_words(model, record)
     yield from remarks(model, record)
     yield from _costs(model, record)
+    if record.tolerance:
+        yield from as_lines([Section("", list(tolerance.blocks(model, record, charts=False)))])
 
 
 def _class_lines(score: HeldOut | SetScore) -> list[str]:

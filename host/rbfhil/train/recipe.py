@@ -12,6 +12,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.parts import parts_behind
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Core, Kernel, Model
 from rbfhil.model.stages import check_period, split_at_commas
+from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.progress import Progress, silent
 
 Placement = Literal["kmeans", "grid", "random"]
@@ -75,6 +76,8 @@ class Recipe(ClassicRecipe):
     """Inputs along which the model must not turn back, besides those found. False for none."""
     period: Mapping[str, float] | None = None
     """For each input or target that wraps around, the period."""
+    tolerance: ToleranceSpec | None = None
+    """The largest error allowed. The result is the cheapest model that meets it, or the nearest."""
     like: Model | None = None
     """A model whose contract is kept, so that firmware built for it runs the new one."""
     progress: Progress = silent
@@ -147,8 +150,8 @@ class Recipe(ClassicRecipe):
         solver = self.chosen_solver
         if self.monotonic and not isinstance(self.monotonic, Iterable):
             raise InputError("monotonic takes the names of inputs, or False")
-        if self.is_classic and (self.monotonic or self._given("filters", "core")):
-            raise InputError("a classic method takes no monotonic, filters or core")
+        if self.is_classic and (self.monotonic or self._given("filters", "core", "tolerance")):
+            raise InputError("a classic method takes no monotonic, filters, core or tolerance")
         if self.budget and not self.core:
             raise InputError("a budget needs the core whose cycles it counts: give --core")
         if self.core and self.centers is not None:

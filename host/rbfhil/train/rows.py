@@ -45,6 +45,8 @@ class Rows:
     plots make sense."""
     domain: Floats | None = None
     """Inputs like those of new readings, if only these points of the inputs' box can occur."""
+    tolerances: Floats | None = None
+    """(rows, outputs): how much error each row is allowed, in proportion to the others."""
 
     @classmethod
     def of(
@@ -94,6 +96,23 @@ class Rows:
     @property
     def place_count(self) -> int:
         return int(self.places.max()) + 1
+
+    @property
+    def too_few_places(self) -> bool:
+        """A plane takes a place for each input and one more. A bend takes as many. One checks."""
+        return self.place_count < 2 * self.inputs.shape[1] + 3
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """(rows, outputs): what a row's squared error is multiplied by. It is 1 on average."""
+        if self.tolerances is None:
+            return np.ones_like(self.targets)
+        return np.asarray(self.tolerances**-2 / np.mean(self.tolerances**-2, axis=0))
+
+    def weighed(self, dataset: Dataset, task: Mask | slice = slice(None)) -> Dataset:
+        """These rows, each counting by the tolerances of these outputs."""
+        precision = self.precisions[:, task].mean(axis=1)
+        return replace(dataset, sample_weight=dataset.sample_weight * precision)
 
     @property
     def place_weights(self) -> Floats:

@@ -38,8 +38,7 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
         if (whole.accuracy or 0) <= (whole.commonest or 0) < 1:
             record.no_better_than_the_mean = [model.classifies]
         return
-    # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
-    record.too_few_places = record.places < 2 * rows.inputs.shape[1] + 3
+    record.too_few_places = trained.path.feature_rows.too_few_places
     record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
     median = np.median(np.abs(errors[scored]), axis=0)
     is_rounding = trained.stated.rmse < LEAST_NOISE * rows.target_scaler.spread

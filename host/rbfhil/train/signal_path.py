@@ -16,6 +16,7 @@ from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
+from rbfhil.train.allowed import Tolerances, allowed, in_proportion
 from rbfhil.train.auto.outliers import Events, events_among, with_stray_readings
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
@@ -40,6 +41,7 @@ class SignalPath:
     projection: Projection | None = None
     room: Room | None = None
     """If the rows are those of a typical unit: the wider range that other units need."""
+    tolerances: Tolerances = ()
 
     @classmethod
     def of(
@@ -114,6 +116,16 @@ class SignalPath:
         logged = [item.logarithmic for item in self.outputs]
         return np.log(targets, out=targets.copy(), where=logged) if any(logged) else targets
 
+    def allowed(self, targets: Floats) -> Floats:
+        """The errors that the tolerances allow, for rows of `targets`."""
+        return allowed(self.outputs, self.tolerances, targets)
+
+    @property
+    def luck(self) -> float:
+        """Akaike's allowance for a projection, which was learned from the held-out rows too."""
+        unknowns = self.projection.unknowns if self.projection else 0
+        return float(np.sqrt(1 + 2 * unknowns / self.rows.place_count))
+
     @cached_property
     def outliers(self) -> Events:
         events, columns = events_among(self.features, self.targets), (self.features, self.targets)
@@ -140,6 +152,7 @@ class SignalPath:
         rows = Rows.of(
             named, self.features, self.targets, self.data.groups, self.keeps_state or self.ordered
         )
+        rows = replace(rows, tolerances=in_proportion(self.allowed(rows.targets)))
         on_axes = domain is None and not any(item.period for item in self.outputs)
         return replace(rows, domain=domain, is_curve=rows.is_curve and on_axes)
 

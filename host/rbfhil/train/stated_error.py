@@ -11,12 +11,15 @@ method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The r
    and the held-out error, where that is of readings as new as the next will be.
 4. `Uncertainty.throughout` raises both figures to those anywhere in range, corners included.
 5. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
+
+Under a tolerance the largest error is found point by point, in `error_profile.py`.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, rms
 from rbfhil.fitting.places import place_means
@@ -30,7 +33,7 @@ from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
 
-_COVERAGE_FACTOR = 2.5
+COVERAGE_FACTOR = 2.5
 """The largest error between the places, in standard deviations. Errors along a smooth curve are so
 alike that it amounts to about a 95% bound on all of them."""
 _CUBIC, _SHARPEST_BEND = 30.0, 0.25
@@ -60,9 +63,7 @@ class StatedError:
 
     def of_whole_model(self, model: Model, path: SignalPath) -> "StatedError":
         """From the error of its network alone, in exact arithmetic."""
-        # A projection was learned from the held-out rows too. This is Akaike's allowance.
-        unknowns = path.projection.unknowns if path.projection else 0
-        luck, rounding = np.sqrt(1 + 2 * unknowns / path.rows.place_count), path.rounding(model)
+        luck, rounding = path.luck, path.rounding(model)
         rmse = np.hypot(luck * self.rmse, rms(rounding))
         largest = np.hypot(luck * self.largest, np.abs(rounding).max(axis=0))
         return replace(self, rmse=rmse, largest=largest, errors=luck * self.errors)
@@ -91,12 +92,30 @@ class Uncertainty:
         means, variances = self._teacher.predict(inputs)
         return means, self._scale * variances
 
+    def of_curve(self, inputs: Floats) -> Moments:
+        """The same, with what neither the rows' layout nor their levels can show."""
+        means, variances = self.predict(inputs)
+        return means, variances + self.unseen(inputs) ** 2 + self._beyond_a_parabola(inputs) ** 2
+
+    def noise_near(self, inputs: Floats) -> Floats:
+        """`noise`, as it is at the nearest place."""
+        smoother = self._teacher.smoother
+        assert smoother
+        nearest = KDTree(smoother.places.inputs).query(inputs)[1]
+        return np.asarray(self._scale * smoother.noise[nearest])
+
+    @property
+    def held_out_is_as_new(self) -> bool:
+        """Another run or unit, or a point among many inputs, is as new as a held-out row was."""
+        holdout, is_wide = self._rows.holdout, self._rows.dataset.width > MOST_INPUTS_FILLED
+        return holdout.blocked or holdout.grouped or is_wide or not self._teacher.smoother
+
     def bounds(self, network: Model, inputs: Floats) -> Floats:
         """How far the network may be from the true curve at these points, in the user's units."""
         curve, variances = self.predict(inputs)
         unlearned = np.abs(self._outputs(network, inputs) - curve)
         deviations = np.sqrt(variances + self.unseen(inputs) ** 2)
-        return (_COVERAGE_FACTOR * deviations + unlearned) * self._rows.target_scaler.spread
+        return (COVERAGE_FACTOR * deviations + unlearned) * self._rows.target_scaler.spread
 
     def stated(self, network: Model | None = None) -> StatedError:
         """Of a network that was distilled from the teacher, or of the teacher itself."""
@@ -109,9 +128,7 @@ class Uncertainty:
         figures = [(rms(residuals, dataset.sample_weight), np.abs(residuals).max(axis=0))]
         if self._teacher.smoother:
             figures.append(self._between_the_places(network, residuals))
-        # Another run or unit, or a point among many inputs, is as new as a held-out row was.
-        as_new = holdout.blocked or holdout.grouped or dataset.width > MOST_INPUTS_FILLED
-        if as_new or not self._teacher.smoother:
+        if self.held_out_is_as_new:
             figures.append((held_out.rmse, held_out.largest))
         spread = rows.target_scaler.spread
         rmse, largest = np.max(figures, axis=0) * spread
@@ -137,7 +154,7 @@ class Uncertainty:
             network = network.with_range(reached.min(axis=0), reached.max(axis=0))
         unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
         cubic = self._beyond_a_parabola(inputs)
-        largest = (_COVERAGE_FACTOR * np.hypot(region.deviations, cubic) + unlearned).max(axis=0)
+        largest = (COVERAGE_FACTOR * np.hypot(region.deviations, cubic) + unlearned).max(axis=0)
         # Among many inputs, most of the region lies where no reading will ever fall.
         unshown = self._unseen_at(region.probes) * (region.probes.shape[1] <= MOST_INPUTS_SET)
         unshown = np.hypot(region.deviations, unlearned) if region.has_holes else unshown
@@ -174,7 +191,7 @@ class Uncertainty:
         # The very largest variances are the least to be trusted, and would decide the mean alone.
         usual = variances.clip(max=np.quantile(variances, 0.95, axis=0)).mean(axis=0)
         rmse = np.sqrt(usual + rms(unlearned) ** 2 + self.noise + rms(scatter, weight) ** 2)
-        bounds = _COVERAGE_FACTOR * np.sqrt(variances + self.noise) + np.abs(unlearned)
+        bounds = COVERAGE_FACTOR * np.sqrt(variances + self.noise) + np.abs(unlearned)
         return rmse, np.hypot(bounds.max(axis=0), np.abs(scatter).max(axis=0))
 
     def _standardized_residuals(self, noise_of_a_reading: Floats) -> Floats:
@@ -184,7 +201,9 @@ class Uncertainty:
         labels = np.unique(self._rows.visits[used], return_inverse=True)[1]
         weight = teacher.dataset.sample_weight[used]
         expected = place_means(labels, teacher.held_out_variances[used], weight)
-        expected += noise_of_a_reading / np.bincount(labels, weight)[:, None]
+        shape = 1 / self._rows.precisions[used]
+        noise = noise_of_a_reading * place_means(labels, shape / shape.mean(axis=0))
+        expected += noise / np.bincount(labels, weight)[:, None]
         return place_means(labels, teacher.errors[used], weight) / np.sqrt(expected + 1e-30)
 
     def _outputs(self, network: Model, inputs: Floats) -> Floats:

@@ -15,6 +15,7 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
+from rbfhil.train.allowed import tolerances_to_train_for
 from rbfhil.train.auto import filters
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
@@ -84,7 +85,8 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
     if like:
         pairs = zip(outputs, like.outputs, strict=True)
         outputs = [structs.replace(new, period_start=old.period_start) for new, old in pairs]
-    return SignalPath.of(data, inputs, outputs, chains)
+    tolerances = tolerances_to_train_for(named, outputs, recipe.tolerance)
+    return replace(SignalPath.of(data, inputs, outputs, chains), tolerances=tolerances)
 
 
 def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from rbfhil.arrays import figures
 from rbfhil.errors import InputError
@@ -16,8 +16,10 @@ from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.trained import Trained
 
-_SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
+SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
 _BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles would buy.
+
+_Offer = TypeVar("_Offer", bound="Entrant")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,23 +49,37 @@ def within_budget(recipe: Recipe, methods: Sequence[Method], progress: Progress)
     for done, method in enumerate(methods):
         progress("Trying each size", done, len(methods))
         offers += offers_of(recipe, recipe.core, method)
-    frontier = frontier_of(offers)
-    if not frontier:
+    best = frontier_of(affordable(recipe, offers))[-1]
+    return replace(best.trained, facts=best.trained.facts | budget_facts(recipe, offers, best))
+
+
+def affordable(recipe: Recipe, offers: Sequence[_Offer]) -> list[_Offer]:
+    """At least one, or else it says why there is none."""
+    if not offers:
         raise InputError("fixed point can't represent any model of these rows: use float32")
-    affordable = [offer for offer in frontier if offer.cycles <= (recipe.budget or offer.cycles)]
-    if not affordable:
+    cheapest = min(offer.cycles for offer in offers)
+    if recipe.core and recipe.budget and cheapest > recipe.budget:
         raise InputError(
             f"no model fits in {recipe.budget:,} cycles on a {CORES[recipe.core]}: the cheapest "
-            f"takes an estimated {frontier[0].cycles:,}"
+            f"takes an estimated {cheapest:,}"
         )
-    best = affordable[-1]
-    facts = {
+    return [offer for offer in offers if offer.cycles <= (recipe.budget or offer.cycles)]
+
+
+def budget_facts(recipe: Recipe, offers: Sequence[Entrant], best: Entrant) -> dict[str, Any]:
+    listed = sorted(dict.fromkeys([*frontier_of(offers), best]), key=lambda offer: offer.cycles)
+    return {
         "core": recipe.core,
         "budget": recipe.budget,
         "cycles": best.cycles,
-        "offers": [offer.facts() for offer in frontier],
+        "offers": [offer.facts() for offer in listed],
     }
-    return replace(best.trained, facts=best.trained.facts | facts)
+
+
+def arithmetics_of(recipe: Recipe) -> Sequence[Arithmetic]:
+    """Those to choose among. Only a core's cycles can decide between the two."""
+    given = recipe.arithmetic or (recipe.like and recipe.like.arithmetic)
+    return [given] if given else get_args(Arithmetic) if recipe.core else ["float32"]
 
 
 def frontier_of(offers: Sequence[Entrant]) -> list[Entrant]:
@@ -76,14 +92,11 @@ def frontier_of(offers: Sequence[Entrant]) -> list[Entrant]:
 
 
 def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Entrant]:
-    given = recipe.arithmetic or (recipe.like and recipe.like.arithmetic)
-    arithmetics: Sequence[Arithmetic] = [given] if given else get_args(Arithmetic)
-    for limits in (
-        LOOSE,
-        TIGHTER[2],
-    ):  # In fixed point, a loose network's rounding may outweigh its fit.
+    arithmetics = arithmetics_of(recipe)
+    # In fixed point, a loose network's rounding may outweigh its fit.
+    for limits in LOOSE, TIGHTER[2]:
         all_suited = True
-        for network in method.ladder(_SIZES, limits):
+        for network in method.ladder(SIZES, limits):
             whole = network.whole
             costs = {each: worst_cycles(whole, core, each) for each in arithmetics}
             for arithmetic in arithmetics:

@@ -8,6 +8,7 @@ from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
 from rbfhil.train.auto.method import Method
 from rbfhil.train.auto.screening import GAIN, Screening
+from rbfhil.train.auto.tolerance import within_tolerance
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -35,6 +36,9 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
                 contest.enter(path.projected(projection))
+    # A typical unit is calibrated before it is judged, which takes all of its centers.
+    if path.tolerances and not path.room:
+        return within_tolerance(recipe, contest.methods, progress)
     if recipe.core:
         return within_budget(recipe, contest.methods, progress)
     return contest.method.final()

@@ -18,9 +18,11 @@ from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.classic.centers import place_centers
 from rbfhil.train.classic.widths import gaussian_widths
 from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, joint_loss
+from rbfhil.train.error_profile import TeacherProfile
 from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
 from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
+from rbfhil.train.network.minimax import leveled, misses
 from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -40,6 +42,8 @@ past it is, and of that range. Less would take centers to make a kink that no se
 _SAME_END = 0.01  # Of the measured range. Further past it, a teacher's answers are guesses.
 _MISMATCH_OF_A_UNIT = 0.4  # Of a reading's error, to which it adds 8%.
 _STALLED = 0.7  # More centers must take the mismatch below this share to be worth having.
+_WITHIN_REACH = 4.0  # In leeways. Leveling never takes a least-squares fit in from further out.
+_WELL_WITHIN = 0.3  # In leeways. A network that is nearer to its teacher gains nothing by it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +141,38 @@ class Distillation:
         for fit in self._growing(sizes, limits, rng):
             yield (net := self._held(fit))
             if (self.mismatch(net) <= self.tolerance).all():
+                return
+
+    def aimed(
+        self,
+        profile: TeacherProfile,
+        sizes: Sequence[int],
+        limits: RoundingLimits,
+        rng: Generator,
+        centers: int | None,
+    ) -> Iterator[tuple[StandardNetwork, bool]]:
+        """A network of each size whose largest error is least, as a share of the leeway that the
+        tolerance leaves, and whether it is within that. With `centers`, only one of that size."""
+        elsewhere = self.answers.inputs[spaced(len(self.answers), FEW_ROWS // 2)]
+        inputs, (curve, leeway) = np.vstack([profile.points, elsewhere]), profile.leeway(elsewhere)
+        weight = ((leeway / np.median(leeway, axis=0)) ** -2).mean(axis=1)
+        answers = Dataset(inputs, curve, weight / weight.mean())
+        near_enough = (_MISMATCH * _WELL_WITHIN) ** 2 / (leeway**-2).mean(axis=0)
+        aimed = replace(self, answers=answers, tolerance=near_enough)
+
+        def miss(network: StandardNetwork) -> float:
+            return float(misses(network, inputs, curve, leeway).max())
+
+        for fit in aimed._growing(sizes, limits, rng):
+            if centers is not None and len(fit.geometry) < centers:
+                if miss(fit.net) > _WELL_WITHIN:
+                    continue
+                fit = _padded(fit, centers, rng)
+            fits = [fit, *(leveled(fit, leeway) if miss(fit.net) < _WITHIN_REACH else ())]
+            best = min(fits, key=lambda each: miss(each.net))
+            network = min(map(aimed._held, {fit: 0, best: 0}), key=miss)
+            yield network, miss(network) <= 1
+            if miss(network) <= _WELL_WITHIN or centers is not None:
                 return
 
     def mismatch(self, network: StandardNetwork) -> Floats:

@@ -7,17 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from rbfhil.arrays import Indices, Mask, figures, rms, spaced
+from rbfhil.fitting.spread import on_a_grid
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.progress import Progress
 from rbfhil.train.auto.distill import Distillation
-from rbfhil.train.auto.domain import MOST_INPUTS_FILLED
+from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, points_near_rows
 from rbfhil.train.auto.glitches import at_wrong_places, spikes
 from rbfhil.train.auto.margins import with_end_slopes
 from rbfhil.train.auto.monotonic import SlopeLimits, find_directions
 from rbfhil.train.auto.region import LogLayout, TrustedRange
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.columns import suits_fixed_point
+from rbfhil.train.dataset import FEW_ROWS
+from rbfhil.train.error_profile import TeacherProfile
 from rbfhil.train.network.geometry import LOOSE, TIGHTER, RoundingLimits
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
@@ -88,6 +91,27 @@ class Method:
             yield self._ranged(self._trained(list(plane.ladder([0], limits, self._rng))))
         for network in self._distillation.ladder(sizes, limits, self._rng):
             yield self._ranged(self._trained([network]))
+
+    def toward_the_tolerance(
+        self, sizes: Sequence[int], limits: RoundingLimits
+    ) -> Iterator[tuple[Trained, bool]]:
+        """Likewise, but aimed at the largest error, and with whether each reaches that aim."""
+        distillation, centers = self._distillation, self._recipe.centers
+        if self._recipe.linear is not False:  # It costs less than one center does.
+            distillation = replace(distillation, linear=True)
+        for network, reached in distillation.aimed(self.profile, sizes, limits, self._rng, centers):
+            yield self._ranged(self._trained([network])), reached
+
+    @cached_property
+    def profile(self) -> TeacherProfile:
+        """On points all over what is in range, and as dense as the rows are."""
+        rows, layout = self._rows, self._layout
+        edges = self._region.probes if layout.is_judged else self.path.features[:0]
+        if rows.dataset.width == 1 and not layout.is_judged:
+            edges = on_a_grid(self._ends[0], self._ends[1], FEW_ROWS // 2)
+        near = layout.enclosed(points_near_rows(rows, self._rng))
+        points = np.vstack([self.path.as_taught(edges), self._uncertainty.domain, near])
+        return TeacherProfile(self.teacher, self._uncertainty, self.path, points)
 
     def _ranged(self, trained: Trained) -> Trained:
         """With its region and its end slopes, and the error anywhere in range."""

@@ -45,11 +45,13 @@ class Places:
         errors -= np.einsum("rio,ri->ro", slopes[labels], dataset.inputs - inputs[labels])
         counts, freedom = np.bincount(labels)[:, None], len(labels) - len(inputs)
         squares = place_means(labels, errors**2, weight) * counts
-        pooled = squares.sum(axis=0) / max(freedom, 1)
-        scatter = (squares + _POOLED_READINGS * pooled) / (counts - 1 + _POOLED_READINGS)
+        # Where readings don't show their noise, it is taken to go with their tolerance.
+        shape = place_means(labels, 1 / rows.precisions[used])
+        pooled = (squares / shape).sum(axis=0) / max(freedom, 1)
+        scatter = (squares + _POOLED_READINGS * pooled * shape) / (counts - 1 + _POOLED_READINGS)
         # Copies of a row are kept only in a table of cases, and there they say that it is exact.
         known = (pooled > 1e-20) | (counts.min() > 1)
-        variances = np.where(known, np.maximum(scatter, NOISE_FLOOR), 1) / readings[:, None]
+        variances = np.where(known, np.maximum(scatter, NOISE_FLOOR), shape) / readings[:, None]
         return cls(inputs, targets, readings, variances, freedom * known, steepness)
 
     def __len__(self) -> int:

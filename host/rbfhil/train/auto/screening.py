@@ -27,7 +27,8 @@ class Screening:
 
     def __init__(self, path: SignalPath) -> None:
         rows, drawn = path.rows, spaced(len(path.rows.dataset), FEW_ROWS)
-        self.path, self.kept, self.dataset = path, rows.kept[drawn], rows.dataset.take(drawn)
+        self.path, self.kept = path, rows.kept[drawn]
+        self.dataset = rows.weighed(rows.dataset).take(drawn)
         self.holdout = holdout = rows.holdout.take(drawn)
         folds = [(holdout.folds >= 0) & (holdout.folds % _FOLDS == fold) for fold in range(_FOLDS)]
         self.held = [held for held in folds if (held & holdout.scored).any() and not held.all()]

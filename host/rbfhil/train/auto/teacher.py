@@ -68,7 +68,7 @@ class Teacher:
         for task in dataset.tasks:
             # Each output has networks of its own, from the same draws as if it were alone.
             rng.bit_generator.state = state
-            own = self.dataset.of_task(task)
+            own = rows.weighed(self.dataset.of_task(task), task)
             networks = (
                 committees(own, rows.holdout, most, linear, rng, progress) if has_networks else []
             )

@@ -1,0 +1,159 @@
+"""The largest error to expect at each point in range, beside what the tolerance allows there.
+
+`stated_error.py` gives one figure for the whole range. A tolerance that grows with the reading
+needs one for each point, and so the noise too is measured near each.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from rbfhil.arrays import Floats, Mask, rms
+from rbfhil.fitting.places import place_means
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+from rbfhil.train.auto.teacher import Teacher
+from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.stated_error import COVERAGE_FACTOR, Uncertainty
+
+_NEIGHBORS = 20, 200  # Between these, a tenth of the rows show the noise near a point.
+_AS_IT_IS = 1.25  # Of the teacher's largest error: what an output with no tolerance may have.
+_OUT_OF_REACH = 1.05  # Of the teacher's error: the aim, where that is over the tolerance.
+_LEAST_LEEWAY = 0.03  # Of the tolerance. Less would spend centers on the teacher's own wiggles.
+_ALIKE = 0.5  # The correlation of neighbors' errors, from which they are shape and not noise.
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorProfile:
+    """Of one model. Arrays are (points, outputs), in the terms of the path's targets."""
+
+    features: Floats
+    values: Floats
+    errors: Floats
+    allowed: Floats
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self.errors / self.allowed
+
+    def with_rounding(self, rounding: Floats) -> "ErrorProfile":
+        return replace(self, errors=self.errors + np.abs(rounding).max(axis=0, initial=0))
+
+
+class TeacherProfile:
+    """What is left of the tolerance for a network, once the noise and the teacher have their part.
+
+    Points are as the solvers see them, and arrays (points, outputs) are standardized.
+    """
+
+    def __init__(
+        self, teacher: Teacher, uncertainty: Uncertainty, path: SignalPath, in_range: Floats
+    ) -> None:
+        self._teacher, self._uncertainty, self._path = teacher, uncertainty, path
+        self._rows = rows = teacher.rows
+        self._scored = rows.holdout.scored
+        self._residuals = uncertainty.on_rows - rows.dataset.targets
+        self.points = in_range
+        self.curve, noise, self._bounds = self._bounds_at(in_range)
+        self._allowed, self._of_rows = map(self._allowed_at, (self.curve, rows.dataset.targets))
+
+        def worst(on_points: Floats, on_rows: Floats, used: Mask | slice) -> Floats:
+            shares = on_points / self._allowed, (np.abs(on_rows) / self._of_rows)[used]
+            return np.asarray(np.vstack(shares).max(axis=0))
+
+        self.noise_share = worst(noise, self._residuals, slice(None))
+        """For each output, the most of its tolerance that the noise alone takes."""
+        self.share = np.maximum(self.noise_share, worst(self._bounds, teacher.errors, self._scored))
+        """Likewise, with the teacher's own error."""
+
+    def leeway(self, elsewhere: Floats) -> tuple[Floats, Floats]:
+        """The teacher's answers at its points and then `elsewhere`, and how far each may be missed.
+        Elsewhere a network only has to stay tame."""
+        aim = np.maximum(1, _OUT_OF_REACH * self.share)
+        inside = np.maximum(aim * self._allowed - self._bounds, _LEAST_LEEWAY * aim * self._allowed)
+        curve, _, bounds = self._bounds_at(elsewhere)
+        outside = np.maximum(aim * self._allowed_at(curve), bounds)
+        return np.vstack([self.curve, curve]), np.vstack([inside, outside])
+
+    def of(self, network: Model) -> ErrorProfile:
+        """At its points, on the rows as they were held out, and on every row of the log."""
+        rows, path, scaler = self._rows, self._path, self._rows.target_scaler
+        features = rows.input_scaler.undo(np.vstack([self.points, rows.dataset.inputs]))
+        # With a projection the features are clamped, and not the directions.
+        unclamped = network.with_range(features.min(axis=0), features.max(axis=0))
+        answers = scaler.apply(formula.evaluate(unclamped, features))
+        on_points, on_rows = np.split(answers, [len(self.points)])
+        held_out = self._teacher.errors + on_rows - self._uncertainty.on_rows
+        errors = self._bounds + np.abs(on_points - self.curve), np.abs(held_out[self._scored])
+        on_log = formula.evaluate(path.unprojected(network), path.features) - path.targets
+        values = [scaler.undo(self.curve), rows.targets[self._scored], path.targets]
+        logged = path.features[rows.kept]
+        among = self._features_of(self.points, logged)
+        return ErrorProfile(
+            features=np.vstack([among, logged[self._scored], path.features]),
+            values=np.vstack(values),
+            errors=np.vstack([path.luck * np.vstack(errors) * scaler.spread, np.abs(on_log)]),
+            allowed=self._allowed_at(scaler.apply(np.vstack(values))) * scaler.spread,
+        )
+
+    @property
+    def has_shape_left(self) -> Mask:
+        """For each output, whether the teacher errs alike at neighboring places of other folds, so
+        that it is too small for the curve. Noise and drift don't."""
+        rows, errors = self._rows, self._residuals / self._of_rows
+        beside = np.zeros_like(errors)
+        for held in rows.holdout.held:
+            others = KDTree(rows.dataset.inputs[~held])
+            beside[held] = errors[~held][others.query(rows.dataset.inputs[held])[1]]
+        return np.asarray((errors * beside).mean(axis=0) > _ALIKE * rms(errors) ** 2)
+
+    def _bounds_at(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """The curve, a reading's largest error by its noise alone, and with the curve's."""
+        curve, variances = self._uncertainty.of_curve(points)
+        weights = self._path.allowed(self._within_the_rows(curve))
+        noise = self._near(points, self._residuals, weights, self._teacher.trusted)
+        total = noise + variances + self._noise_in_the_curve(points)
+        if self._uncertainty.held_out_is_as_new:
+            used = self._teacher.trusted & self._scored
+            total = np.maximum(total, self._near(points, self._teacher.errors, weights, used))
+        return curve, COVERAGE_FACTOR * np.sqrt(noise), COVERAGE_FACTOR * np.sqrt(total)
+
+    def _near(self, points: Floats, errors: Floats, allowed: Floats, used: Mask) -> Floats:
+        """The mean square of the nearest rows' errors, taken as shares of their tolerances."""
+        rows = self._rows
+        of_rows, here = (
+            np.where(np.isfinite(each), each, 1)
+            for each in (self._path.allowed(rows.targets[used]), allowed)
+        )
+        count = min(int(np.clip(used.sum() // 10, *_NEIGHBORS)), used.sum())
+        nearest = KDTree(rows.dataset.inputs[used]).query(points, range(1, count + 1))[1]
+        return np.asarray(((errors[used] / of_rows) ** 2)[nearest].mean(axis=1) * here**2)
+
+    def _noise_in_the_curve(self, points: Floats) -> Floats:
+        """A curve through few places follows their noise, which their residuals then don't show."""
+        rows, trusted = self._rows, self._teacher.trusted
+        shown = place_means(rows.places, self._residuals)[rows.places] ** 2
+        expected = self._uncertainty.noise_near(rows.dataset.inputs) + 1e-30
+        hidden = (1 - (shown / expected)[trusted].mean(axis=0)).clip(0)
+        return np.asarray(hidden * self._uncertainty.noise_near(points))
+
+    def _allowed_at(self, curve: Floats) -> Floats:
+        found = self._path.allowed(self._within_the_rows(curve)) / self._rows.target_scaler.spread
+        return np.where(np.isfinite(found), found, self._unasked)
+
+    @cached_property
+    def _unasked(self) -> Floats:
+        largest = np.abs(np.vstack([self._bounds, self._residuals, self._teacher.errors]))
+        return np.asarray(_AS_IT_IS * largest.max(axis=0) + 1e-6)
+
+    def _within_the_rows(self, curve: Floats) -> Floats:
+        targets = self._path.targets
+        return self._rows.target_scaler.undo(curve).clip(targets.min(axis=0), targets.max(axis=0))
+
+    def _features_of(self, points: Floats, logged: Floats) -> Floats:
+        """A projection can't be undone, so there the nearest row stands for a point."""
+        if not self._path.projection:
+            return self._rows.input_scaler.undo(points)
+        return np.asarray(logged[KDTree(self._rows.dataset.inputs).query(points)[1]])

@@ -1,0 +1,68 @@
+"""An error profile as the record states it: the share of the tolerance, by region of the range."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from rbfhil.arrays import Floats, Indices, figures, spaced
+from rbfhil.model.training import Obstacle, RegionShare, ToleranceScore
+from rbfhil.train.dataset import MANY_ROWS
+from rbfhil.train.error_profile import ErrorProfile
+from rbfhil.train.signal_path import SignalPath
+
+_REGIONS = 5
+_BY_RATIOS = 30.0  # Where the ends are this far apart, a %rdg's regions are of equal ratios.
+
+
+def tolerance_scores(
+    path: SignalPath, profile: ErrorProfile, obstacles: list[Obstacle | None]
+) -> list[ToleranceScore]:
+    """For the outputs that have a tolerance."""
+    scores = []
+    for index, (output, tolerance) in enumerate(zip(path.outputs, path.tolerances, strict=True)):
+        if not tolerance:
+            continue
+        shares, logged = profile.shares[:, index], path.data.targets[:, index]
+        values = (
+            np.exp(profile.values[:, index]) if output.logarithmic else profile.values[:, index]
+        )
+        if output.period:  # The network gives only a correction.
+            values = logged[_nearest_rows(path, profile.features)]
+        low, high = logged.min(), logged.max()
+        relative = output.logarithmic or tolerance.percent_of_reading
+        by_ratios = relative and low > 0 and high > _BY_RATIOS * low
+        edges = (np.geomspace if by_ratios else np.linspace)(low, high, _REGIONS + 1)
+        found, worst = np.digitize(values, edges[1:-1]), int(shares.argmax())
+        regions = [
+            RegionShare(*figures(edges[region : region + 2], 4), _rounded_up(within.max()))
+            for region in np.unique(found)
+            if len(within := shares[found == region])
+        ]
+        scores.append(
+            ToleranceScore(
+                output=output.name,
+                tolerance=str(tolerance),
+                met=obstacles[index] is None,
+                share=_rounded_up(shares[worst]),
+                worst_at=figures(_raw_inputs(path, profile.features[[worst]]), 6),
+                regions=regions,
+                reason=obstacles[index],
+            )
+        )
+    return scores
+
+
+def _rounded_up(share: float) -> float:
+    """So that a share over the tolerance never reads as 100%."""
+    return float(np.ceil(100 * share)) / 100
+
+
+def _raw_inputs(path: SignalPath, point: Floats) -> Floats:
+    if path.feature_rows.domain is None:
+        return np.concatenate([path.raw(axis, value) for axis, value in enumerate(point.T)])
+    return np.asarray(path.data.inputs[_nearest_rows(path, point)[0]])
+
+
+def _nearest_rows(path: SignalPath, features: Floats) -> Indices:
+    drawn, scaler = spaced(len(path.features), MANY_ROWS), path.feature_rows.input_scaler
+    tree = KDTree(scaler.apply(path.features[drawn]))
+    return np.asarray(drawn[tree.query(scaler.apply(features))[1]])
