@@ -25,6 +25,7 @@ PARTS = {
     "region": region.main,
     "tolerance": tolerance.main,
     "outputs": outputs.main,
+    "harmonics": harmonics.main,
     "ablation": ablation.main,
     "tasks": lambda: comparison.main(real_tasks()),
     "further": comparison.against_listed_peers,

@@ -20,6 +20,7 @@ from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model.file import load_model, save_model
 from rbfhil.model.model import Model
+from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.training import TrainingRecord
 from rbfhil.report import Inspection, family, write_model_report
 from rbfhil.report.training import notes_on, remarks, summary
@@ -149,6 +150,7 @@ def command(
         "linear": model.linear is not None,
         "arithmetic": model.arithmetic,
         "features": [item.name for item in model.network_inputs] if model.features else [],
+        "harmonics": [{"input": x.input, "order": x.order} for x in harmonics_of(model)],
         "directions": None if model.projection is None else len(model.projection),
         "cycles_by_core": {core: worst_cycles(model, core) for core in CORES},
         **model.training,

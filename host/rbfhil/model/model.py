@@ -171,14 +171,28 @@ class Model:
     @property
     def novelties(self) -> str:
         """What it has that version 1 lacks, for a person to read."""
-        found = [str(feature.chain) for feature in self.features if feature.stages]
-        found += ["its projection"] if self.projection is not None else []
+        pairs = list(zip(self.features, self.orders, strict=True))
+        found = [str(feature.chain) for feature, order in pairs if feature.stages and order <= 1]
+        if harmonics := len({(feature.input, order) for feature, order in pairs if order > 1}):
+            found.append(f"{harmonics} harmonic{'s' * (harmonics > 1)}")
+        found += ["its projection"] if self.projection is not None and not harmonics else []
         found += [f"the period of {item.name}" for item in self.outputs if item.period]
         found += [f"log({item.name})" for item in self.outputs if item.logarithmic]
         found += ["its region"] if self.region else []
         found += ["its end slopes"] if self.end_slopes is not None else []
         found += ["its warm-up"] if self.warm_up else []
         return ", ".join(found) or ("its features" if self.features else "")
+
+    @property
+    def orders(self) -> list[int]:
+        """For each feature that is a plain wave of a periodic input, its cycles to a turn. Else 0."""
+        periods = {item.name: item.period for item in self.inputs}
+        return [
+            round(period / (feature.stages[0].repeats_every() or period))
+            if (period := periods[feature.input]) and len(feature.stages) == 1
+            else 0
+            for feature in self.features
+        ]
 
     @property
     def wraps(self) -> bool:

@@ -10,7 +10,7 @@ from rbfhil.exact.cycles import CORES
 from rbfhil.files import PathLike
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import HeldOut, SetScore
-from rbfhil.report import family, plots, region, scores, tolerance
+from rbfhil.report import family, harmonics, plots, region, scores, tolerance
 from rbfhil.report.inspection import Inspection, Probe
 from rbfhil.report.neurons import DEAD_BELOW, input_label
 from rbfhil.report.page import Block, Grid, Section, figure, write_page
@@ -54,10 +54,11 @@ def _model(model: Model) -> Iterator[Block]:
     linear = "no linear term" if model.linear is None else "a linear term"
     yield f"{count(len(model.centers), f'{kernel} center')} and {linear}, in {model.arithmetic}."
     if model.features:
-        yield f"The network sees {', '.join(item.name for item in model.network_inputs)}."
+        yield f"The network sees {', '.join(harmonics.seen_names(model))}."
     if model.sample_period:
         yield f"Its filters take a sample every {model.sample_period:g} s."
-    if model.projection is not None:
+    yield from harmonics.blocks(model)
+    if model.projection is not None and not harmonics.hides_harmonics_only(model):
         yield f"The Gaussians see a projection on {count(model.dimensions, 'direction')}."
     signals: list[Input | Output] = [*model.inputs, *model.outputs]
     for item in signals:

@@ -12,7 +12,7 @@ from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import FEW_ROWS_ERR, MOST_INPUTS_SET, HeldOut, SetScore, TrainingRecord
-from rbfhil.report import family, scores, tolerance
+from rbfhil.report import family, harmonics, scores, tolerance
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
@@ -50,15 +50,16 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
 def summary(model: Model, record: HeldOut) -> Iterator[str]:
     linear = "" if model.linear is None else " and a linear term"
     lags = f" at {model.lags} lags" if model.lags > 1 else ""
-    seen = model.network_inputs if model.features else model.channels
-    if model.projection is not None:
+    seen = harmonics.seen_names(model) if model.features else [x.name for x in model.channels]
+    if model.projection is not None and not harmonics.hides_harmonics_only(model):
         lags = f", projected on {count(model.dimensions, 'direction')}"
     repeats = 2 * record.places <= record.rows and not model.is_series
     yield (
         f"Fitted {count(len(model.centers), 'center')}{linear} to {count(record.rows, 'row')} "
-        f"of {', '.join(item.name for item in seen)}{lags}"
+        f"of {', '.join(seen)}{lags}"
         + (f", at {count(record.places, 'place')}." if repeats else ".")
     )
+    yield from harmonics.in_words(model)
     yield f"Held out for the score: {record.holdout}."
     for index, line in enumerate(scores.errors_of(model, record)):
         others = [f"{name} {rmse[index]:.3g}" for name, rmse in record.baselines.items()]

@@ -55,9 +55,13 @@ class TeacherProfile:
         self._rows = rows = teacher.rows
         self._scored = rows.holdout.scored
         self._residuals = uncertainty.on_rows - rows.dataset.targets
+        self._of_ripple = path.ripple_errors / rows.target_scaler.spread
         self.points = in_range
         self.curve, noise, self._bounds = self._bounds_at(in_range)
-        self._allowed, self._of_rows = map(self._allowed_at, (self.curve, rows.dataset.targets))
+        self._allowed = self._allowed_at(self.curve)
+        self._of_rows = self._allowed_for(
+            path.feature_rows.targets if path.ripple else rows.targets
+        )
 
         def worst(on_points: Floats, on_rows: Floats, used: Mask | slice) -> Floats:
             shares = on_points / self._allowed, (np.abs(on_rows) / self._of_rows)[used]
@@ -85,17 +89,20 @@ class TeacherProfile:
         unclamped = network.with_range(features.min(axis=0), features.max(axis=0))
         answers = scaler.apply(formula.evaluate(unclamped, features))
         on_points, on_rows = np.split(answers, [len(self.points)])
-        held_out = self._teacher.errors + on_rows - self._uncertainty.on_rows
+        held_out = self._teacher.errors + on_rows - self._uncertainty.on_rows + self._of_ripple
         errors = self._bounds + np.abs(on_points - self.curve), np.abs(held_out[self._scored])
         on_log = formula.evaluate(path.unprojected(network), path.features) - path.targets
-        values = [scaler.undo(self.curve), rows.targets[self._scored], path.targets]
+        on_log += path.kept_ripple.at(path.data.inputs)
+        read = path.feature_rows.targets if path.ripple else rows.targets
+        values = [scaler.undo(self.curve), read[self._scored], path.targets]
+        allowed = [self._allowed, *map(self._allowed_for, values[1:])]
         logged = path.features[rows.kept]
         among = self._features_of(self.points, logged)
         return ErrorProfile(
             features=np.vstack([among, logged[self._scored], path.features]),
             values=np.vstack(values),
             errors=np.vstack([path.luck * np.vstack(errors) * scaler.spread, np.abs(on_log)]),
-            allowed=self._allowed_at(scaler.apply(np.vstack(values))) * scaler.spread,
+            allowed=np.vstack(allowed) * scaler.spread,
         )
 
     @property
@@ -118,7 +125,8 @@ class TeacherProfile:
         if self._uncertainty.held_out_is_as_new:
             used = self._teacher.trusted & self._scored
             total = np.maximum(total, self._near(points, self._teacher.errors, weights, used))
-        return curve, COVERAGE_FACTOR * np.sqrt(noise), COVERAGE_FACTOR * np.sqrt(total)
+        bounds = COVERAGE_FACTOR * np.sqrt(total) + np.abs(self._of_ripple).max(axis=0)
+        return curve, COVERAGE_FACTOR * np.sqrt(noise), bounds
 
     def _near(self, points: Floats, errors: Floats, allowed: Floats, used: Mask) -> Floats:
         """The mean square of the nearest rows' errors, taken as shares of their tolerances."""
@@ -140,7 +148,13 @@ class TeacherProfile:
         return np.asarray(hidden * self._uncertainty.noise_near(points))
 
     def _allowed_at(self, curve: Floats) -> Floats:
-        found = self._path.allowed(self._within_the_rows(curve)) / self._rows.target_scaler.spread
+        """The least, wherever the ripple may take a reading from the curve."""
+        peak, middle = self._path.ripple.peak, self._within_the_rows(curve)
+        ends = middle - peak, middle + peak
+        return np.asarray(np.min([*map(self._allowed_for, (*ends, np.clip(0, *ends)))], axis=0))
+
+    def _allowed_for(self, targets: Floats) -> Floats:
+        found = self._path.allowed(targets) / self._rows.target_scaler.spread
         return np.where(np.isfinite(found), found, self._unasked)
 
     @cached_property

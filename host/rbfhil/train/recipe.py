@@ -70,6 +70,10 @@ class Recipe(ClassicRecipe):
         "How many. Default: chosen by validation, up to 32 for each output."
     )
     linear: bool | None = _option("Default: chosen by validation.")
+    harmonics: int | None = _option(
+        "The most to take of a periodic input. Default: those that lower the error.",
+        metavar="COUNT",
+    )
     seed: int = _option("Another seed gives another, similar model.", 0)
     arithmetic: Arithmetic | None = None
     monotonic: str | Sequence[str] | Literal[False] = ()
@@ -134,7 +138,7 @@ class Recipe(ClassicRecipe):
         for name in self._given("goal", "sigma", "rate", "decay", "epochs", "budget"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be above zero, not {getattr(self, name)}")
-        for name in self._given("centers", "ridge", "seed"):
+        for name in self._given("centers", "harmonics", "ridge", "seed"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be zero or more, not {getattr(self, name)}")
         refined = not self.is_classic or self.solver == "gradient"
@@ -152,6 +156,8 @@ class Recipe(ClassicRecipe):
             raise InputError("monotonic takes the names of inputs, or False")
         if self.is_classic and (self.monotonic or self._given("filters", "core", "tolerance")):
             raise InputError("a classic method takes no monotonic, filters, core or tolerance")
+        if self.harmonics and (self.is_classic or self.linear is False):
+            raise InputError("harmonics are part of the default method's linear term")
         if self.budget and not self.core:
             raise InputError("a budget needs the core whose cycles it counts: give --core")
         if self.core and self.centers is not None:

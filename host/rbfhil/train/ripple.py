@@ -12,11 +12,14 @@ import numpy as np
 from msgspec import structs
 
 from rbfhil.arrays import Floats, Mask, unit_box
+from rbfhil.data import TrainingSet
+from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import MAX_INPUTS, MAX_STAGES, Input, Model
 from rbfhil.model.region import MapAxis
 from rbfhil.model.stages import TOO_MANY_TURNS, Chain, circle
 from rbfhil.train.baselines import held_out_errors
 from rbfhil.train.dataset import LEAST_NOISE, Scaler
+from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
 from rbfhil.train.spectrum import SMOOTH_ORDER, Axis, Line, find_lines
 
@@ -24,6 +27,7 @@ _FEWEST_PLACES = 30  # Fewer could not show a wave that is too fine for the Gaus
 _PLACES_PER_DEGREE, _HIGHEST_DEGREE = 40, 6  # Of the polynomial that stands for another input.
 _MOST_CROSSED = 8  # The products of more features would outnumber the harmonics.
 _WILD = 9.0  # In median residuals, which is six standard deviations. Such a row is not fitted.
+_FINEST_FOR_GAUSSIANS = 16  # In cycles a turn: two centers for each.
 _MOST_GROWING = 2  # Each gives the Gaussians two more dimensions.
 _WORTH_GROWING = 0.25  # Of the unexplained power. Less could not lower the error by a tenth.
 
@@ -37,6 +41,24 @@ class HarmonicLimits:
     in_float32: bool = True
     kept: int | None = None
     """For a cheaper model with the same network: how many of the harmonics it has."""
+
+    @classmethod
+    def of(cls, recipe: Recipe, inputs: Sequence[Input], data: TrainingSet) -> "HarmonicLimits":
+        """An input whose waves the user has typed keeps just those."""
+        if recipe.is_classic or data.classifies or recipe.harmonics == 0:
+            return cls()
+        typed = {chain.input for chain in data.chains if _is_wave(chain) and not chain.keeps_state}
+        pairs = zip(inputs, data.input_names, strict=True)
+        names = tuple(item.name for item, name in pairs if item.period and name not in typed)
+        most, why = MAX_INPUTS, ""
+        if recipe.harmonics:
+            most, why = recipe.harmonics, f"--harmonics is {recipe.harmonics}"
+        elif recipe.linear is False:
+            most, why = 0, "--no-linear leaves no term for it"
+        elif recipe.like:
+            most = sum(each.is_hidden for each in harmonics_of(recipe.like))
+            why = f"the model for --like has {most}. If its unit has the room, give --harmonics"
+        return cls(names, most, why, not recipe.is_fixed)
 
 
 @dataclass(frozen=True)
@@ -88,7 +110,7 @@ class Ripple:
         """`raw` has the inputs of `rows`, whose features are `chains`."""
         if not limits.inputs or rows.place_count < _FEWEST_PLACES:
             return cls()
-        is_wave = np.array([any(s.repeats_every() for s in each.stages) for each in chains])
+        is_wave = np.array([_is_wave(chain) for chain in chains])
         others = rows.input_scaler.apply(rows.inputs)[:, ~is_wave]
         columns = [n for n, item in enumerate(inputs) if item.name in limits.inputs]
         searched = list(itertools.product(columns, [None, *others.T]))
@@ -127,6 +149,17 @@ class Ripple:
     def __len__(self) -> int:
         return len(self.amplitudes)
 
+    @property
+    def peak(self) -> Floats | float:
+        """For each output, the most that it can reach."""
+        return sum((np.hypot(*sizes) for sizes in self.amplitudes.values()), 0.0)
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether Gaussians might follow it too. They do better on a tooth with sharp edges."""
+        fine = (each.order for each in self.amplitudes if each.order > SMOOTH_ORDER)
+        return bool(self) and next(fine, 0) <= _FINEST_FOR_GAUSSIANS
+
     def strongest(self, count: int | None) -> "Ripple":
         return replace(self, amplitudes=dict(itertools.islice(self.amplitudes.items(), count)))
 
@@ -157,7 +190,9 @@ class Ripple:
             return structs.replace(axis, weights=(*axis.weights, *[0.0] * len(own)))
 
         width, slopes, seen = len(chains), network.end_slopes, network.projection
-        linear = np.zeros((len(network.outputs), width)) if network.linear is None else network.linear
+        linear = (
+            np.zeros((len(network.outputs), width)) if network.linear is None else network.linear
+        )
         maps = network.region
         return replace(
             network,
@@ -169,6 +204,10 @@ class Ripple:
                 structs.replace(m, across=longer(m.across), down=longer(m.down)) for m in maps
             ),
         ), [*chains, *own]
+
+
+def _is_wave(chain: Chain) -> bool:
+    return any(stage.repeats_every() for stage in chain.stages)
 
 
 def _smooth_terms(rows: Rows, is_wave: Mask) -> Floats:

@@ -76,6 +76,9 @@ class SignalPath:
     def projected(self, projection: Projection) -> "SignalPath":
         return replace(self, projection=projection)
 
+    def without_ripple(self) -> "SignalPath":
+        return replace(self, harmonics=HarmonicLimits())
+
     def with_strongest(self, count: int) -> "SignalPath":
         """With only so many of its harmonics. What the network is trained on stays the same."""
         return replace(self, harmonics=replace(self.harmonics, kept=count))
@@ -128,8 +131,9 @@ class SignalPath:
 
     @property
     def luck(self) -> float:
-        """Akaike's allowance for a projection, which was learned from the held-out rows too."""
-        unknowns = self.projection.unknowns if self.projection else 0
+        """Akaike's allowance for what was chosen on the held-out rows too: a projection, and the
+        order of each harmonic."""
+        unknowns = len(self.ripple) + (self.projection.unknowns if self.projection else 0)
         return float(np.sqrt(1 + 2 * unknowns / self.rows.place_count))
 
     @cached_property
@@ -150,12 +154,18 @@ class SignalPath:
         """What the ripple leaves of `targets`."""
         return self.targets - self.ripple.at(self.data.inputs) if self.ripple else self.targets
 
+    @property
+    def kept_ripple(self) -> Ripple:
+        """As the model has it."""
+        return self.ripple.strongest(self.harmonics.kept)
+
     @cached_property
-    def ripple_errors(self) -> Floats | float:
+    def ripple_errors(self) -> Floats:
         """What the harmonics add to the error of each of `rows`: when they are fitted without it,
         and where the model lacks some."""
-        raw, kept = self.data.inputs[self.rows.kept], self.ripple.strongest(self.harmonics.kept)
-        return self.ripple.refitted + kept.at(raw) - self.ripple.at(raw)
+        raw, ripple = self.data.inputs[self.rows.kept], self.ripple
+        errors = ripple.refitted + self.kept_ripple.at(raw) - ripple.at(raw)
+        return np.broadcast_to(errors, self.rows.targets.shape)
 
     @cached_property
     def _smooth_rows(self) -> Rows:
@@ -196,8 +206,7 @@ class SignalPath:
         if self._has_stages:
             inputs = [self._with_margins(item, network) for item in self.inputs]
             period = self.timeline.period if self.keeps_state else None
-            ripple = self.ripple.strongest(self.harmonics.kept)
-            network, chains = ripple.added_to(network, self.chains)
+            network, chains = self.kept_ripple.added_to(network, self.chains)
             network = network.with_stages(inputs, chains, period)
         return replace(network, outputs=self.outputs)
 

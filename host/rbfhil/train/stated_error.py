@@ -10,7 +10,8 @@ method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The r
    that variance where new readings will fall, with the noise and what the network failed to learn;
    and the held-out error, where that is of readings as new as the next will be.
 4. `Uncertainty.throughout` raises both figures to those anywhere in range, corners included.
-5. `StatedError.of_whole_model` adds the luck of a projection, and the arithmetic's rounding.
+5. `StatedError.of_whole_model` adds the harmonics' own error, the luck of choosing them and a
+   projection, and the arithmetic's rounding.
 
 Under a tolerance the largest error is found point by point, in `error_profile.py`.
 """
@@ -64,9 +65,18 @@ class StatedError:
     def of_whole_model(self, model: Model, path: SignalPath) -> "StatedError":
         """From the error of its network alone, in exact arithmetic."""
         luck, rounding = path.luck, path.rounding(model)
-        rmse = np.hypot(luck * self.rmse, rms(rounding))
-        largest = np.hypot(luck * self.largest, np.abs(rounding).max(axis=0))
-        return replace(self, rmse=rmse, largest=largest, errors=luck * self.errors)
+        own = self._with_ripple(path) if path.ripple else self
+        rmse = np.hypot(luck * own.rmse, rms(rounding))
+        largest = np.hypot(luck * own.largest, np.abs(rounding).max(axis=0))
+        return replace(self, rmse=rmse, largest=largest, errors=luck * own.errors)
+
+    def _with_ripple(self, path: SignalPath) -> "StatedError":
+        """Each figure gains, in squares, what that of the held-out rows does."""
+        errors = self.errors + path.ripple_errors
+        before, after = (self.of_held_out(each, path.rows) for each in (self.errors, errors))
+        gains = np.square([after.rmse, after.largest]) - np.square([before.rmse, before.largest])
+        rmse, largest = np.sqrt(np.square([self.rmse, self.largest]) + gains.clip(0))
+        return replace(self, rmse=rmse, largest=largest, errors=errors)
 
 
 class Uncertainty:

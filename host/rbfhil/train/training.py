@@ -12,6 +12,7 @@ from rbfhil.data.blank import named_model
 from rbfhil.data.model_samples import samples_to_score
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
+from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
@@ -23,6 +24,7 @@ from rbfhil.train.columns import kept_like
 from rbfhil.train.hints import hints
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
+from rbfhil.train.ripple import HarmonicLimits
 from rbfhil.train.scores import add_held_out_scores, score_on
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.sound_rows import fit_sound_rows
@@ -86,12 +88,14 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         pairs = zip(outputs, like.outputs, strict=True)
         outputs = [structs.replace(new, period_start=old.period_start) for new, old in pairs]
     tolerances = tolerances_to_train_for(named, outputs, recipe.tolerance)
-    return replace(SignalPath.of(data, inputs, outputs, chains), tolerances=tolerances)
+    path = replace(SignalPath.of(data, inputs, outputs, chains), tolerances=tolerances)
+    return replace(path, harmonics=HarmonicLimits.of(recipe, inputs, data))
 
 
 def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:
     """A pulled model may have stages that its unit's present firmware does not link."""
-    chains = [feature.chain for feature in like.features]
+    hidden = {index for each in harmonics_of(like) if each.is_hidden for index in each.features}
+    chains = [each.chain for index, each in enumerate(like.features) if index not in hidden]
     if not recipe.may_use("log"):  # The one stage that the Gaussians can stand in for.
         chains = [
             Chain(each.input, tuple(s for s in each.stages if s.routine != "log"))

@@ -5,6 +5,7 @@ from rbfhil.model.stages.declaration import Filter, Function, Setting
 from rbfhil.model.stages.kinds import (
     KINDS,
     ROUTINES,
+    TOO_MANY_TURNS,
     Difference,
     Logarithm,
     LowPass,
@@ -17,6 +18,7 @@ from rbfhil.model.stages.kinds import (
 __all__ = [
     "KINDS",
     "ROUTINES",
+    "TOO_MANY_TURNS",
     "Chain",
     "Difference",
     "Filter",

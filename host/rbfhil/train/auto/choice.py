@@ -1,6 +1,5 @@
 """The default from end to end: which stages and projection, and then which network."""
 
-from rbfhil.arrays import rms
 from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
@@ -12,6 +11,7 @@ from rbfhil.train.auto.tolerance import within_tolerance
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.stated_error import StatedError
 from rbfhil.train.trained import Trained
 
 _MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
@@ -19,11 +19,18 @@ _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being 
 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
-    contest = _Contest(recipe, path, progress)
+    contest = _Contest(recipe, path.without_ripple() if path.ripple.is_coarse else path, progress)
+    if path.ripple.is_coarse:
+        contest.enter(path)
+        path = contest.method.path
     if path.chains and recipe.may_use("projection"):
         chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
         if (logged := path.with_chains(chains)) is not path:
             contest.enter(logged)
+        if (growing := contest.method.path.ripple.growing) and not recipe.like:
+            path = contest.method.path
+            waves = [chain for harmonic in growing for chain in harmonic.chains]
+            contest.enter(path.with_chains([*path.chains, *waves]))
         if recipe.filters:
             path = contest.method.path
             filtered = path.with_chains(with_filters(Screening(path.in_time()), progress))
@@ -36,6 +43,8 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
                 contest.enter(path.projected(projection))
+    if recipe.core or path.tolerances:
+        contest.methods[:0] = contest.method.with_fewer_harmonics()
     # A typical unit is calibrated before it is judged, which takes all of its centers.
     if path.tolerances and not path.room:
         return within_tolerance(recipe, contest.methods, progress)
@@ -81,9 +90,10 @@ def _beats(new: Trained, old: Trained) -> bool:
     if not 1 / 2 < ratio < 2:
         return ratio < 1
     halves = len(old.model.centers) >= max(_MANY_CENTERS, 2 * len(new.model.centers))
-    rows = old.path.rows
-    weight = rows.dataset.sample_weight * rows.holdout.scored
-    after, before = (each.loss(rms(each.stated.errors, weight)) for each in (new, old))
+    after, before = (
+        each.loss(StatedError.of_held_out(each.stated.errors, each.path.rows).rmse)
+        for each in (new, old)
+    )
     return after < (1 + NEGLIGIBLE if halves else GAIN) * before
 
 

@@ -110,6 +110,10 @@ class Distillation:
         )
         return replace(self, answers=answers, tolerance=tolerance)
 
+    def beside(self, error: Floats) -> "Distillation":
+        """For a model that has this further RMSE, so that a closer match would not show."""
+        return replace(self, tolerance=self.tolerance + (_MISMATCH * error) ** 2)
+
     def growth(
         self, limits: RoundingLimits, centers: int | None, rng: Generator
     ) -> list[StandardNetwork]:

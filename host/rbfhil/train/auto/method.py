@@ -1,6 +1,7 @@
 """The default method for one signal path: fit a teacher, find its directions, and distill it."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,6 +23,7 @@ from rbfhil.train.columns import suits_fixed_point
 from rbfhil.train.dataset import FEW_ROWS
 from rbfhil.train.error_profile import TeacherProfile
 from rbfhil.train.network.geometry import LOOSE, TIGHTER, RoundingLimits
+from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -91,6 +93,17 @@ class Method:
             yield self._ranged(self._trained(list(plane.ladder([0], limits, self._rng))))
         for network in self._distillation.ladder(sizes, limits, self._rng):
             yield self._ranged(self._trained([network]))
+
+    def with_fewer_harmonics(self) -> Iterator["Method"]:
+        """Cheaper methods, which share this one's teacher. The cheapest is first."""
+        for count in sizes_up_to(len(self.path.ripple))[:-1]:
+            fewer = copy(self)
+            fewer.path = path = self.path.with_strongest(count)
+            for cached in "_best", "profile":
+                vars(fewer).pop(cached, None)
+            lost = rms(path.ripple_errors) / self._rows.target_scaler.spread
+            fewer._distillation = self._distillation.beside(lost)
+            yield fewer
 
     def toward_the_tolerance(
         self, sizes: Sequence[int], limits: RoundingLimits
