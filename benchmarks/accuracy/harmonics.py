@@ -96,9 +96,10 @@ def _drift(rng: Rng, rows: int = 3000) -> Floats:
     return np.cumsum(rng.normal(0, 0.02, rows))
 
 
-def _hum(rng: Rng) -> _Log:
-    turns = np.linspace(0, 12, 3000)
-    return _none(360 * turns % 360, np.sin(2 * np.pi * turns * (40 + rng.uniform(0.2, 0.8))))
+def _hum(rng: Rng, wander: float) -> _Log:
+    cycles = np.linspace(0, 12 * rng.uniform(40, 60), 3000)
+    turns = np.linspace(0, 12, 3000) + wander * np.sin(np.linspace(0, 17, 3000))
+    return _none(360 * turns % 360, np.sin(2 * np.pi * cycles))
 
 
 LOGS: dict[str, Callable[[Rng], _Log]] = {
@@ -117,7 +118,8 @@ LOGS: dict[str, Callable[[Rng], _Log]] = {
     "drift in one sweep": lambda rng: _none(_turning(rng, 1), _drift(rng)),
     "drift in a third of a turn": lambda rng: _none(_turning(rng, 1 / 3), _drift(rng)),
     "drift over turns": lambda rng: _none(_turning(rng, 9), _drift(rng)),
-    "a hum in time": _hum,
+    "a hum in time": lambda rng: _hum(rng, 0.01),
+    "a hum, at a locked speed": lambda rng: _hum(rng, 0),
 }
 
 

@@ -17,6 +17,7 @@ from rbfhil.exact.parts import (
     parts_to_learn,
     to_ask_for,
 )
+from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Model
 from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
 
@@ -147,10 +148,14 @@ class DeviceInfo:
             if words > room:
                 description_bytes = 4 * (record_words - len(network.image))
                 most = self.most_centers(inputs, len(model.outputs), description_bytes)
+                advice = f"That is about {most} Gaussian centers at this shape: train with fewer"
+                if harmonics := len(harmonics_of(model)):
+                    advice = f"Each harmonic takes room, and it has {harmonics}: train with fewer "
+                    advice += "--harmonics or --centers"
                 raise TooBigError(
                     f"the model ({centers} centers by {inputs} inputs) is too big for "
                     f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. "
-                    f"That is about {most} Gaussian centers at this shape: train with fewer, or "
+                    f"{advice}, or "
                     "give the firmware more room, as `rbfhil export --unit --room` does"
                 )
         if learner is not None and not self.holds(learner):

@@ -8,6 +8,7 @@ from rbfhil.data import Samples
 from rbfhil.data.table import count
 from rbfhil.exact.cycles import CORES
 from rbfhil.files import PathLike
+from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import HeldOut, SetScore
 from rbfhil.report import family, harmonics, plots, region, scores, tolerance
@@ -93,6 +94,9 @@ def _responses(found: Inspection) -> Iterator[Block]:
     if not (found.fit and len(model.inputs) == 1) or model.classifies or model.keeps_state:
         for group in [list(indices)] if model.classifies else [[index] for index in indices]:
             yield plots.response_chart(model, found.rows, group)
+    for index in indices:
+        if any(each.amplitudes[index] for each in harmonics_of(model)):
+            yield plots.ripple_chart(model, index, found.fit)
 
 
 def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[Block]:

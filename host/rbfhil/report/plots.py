@@ -9,6 +9,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask, spaced
 from rbfhil.model import formula
+from rbfhil.model.harmonics import harmonics_of, highest_order
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import ErrorBands, HeldOut
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
@@ -25,6 +26,7 @@ MOST_POINTS = 5000
 _MOST_TRACED = 200
 _MOST_SLICES = 12
 _CURVE_POINTS = 400
+_POINTS_PER_CYCLE, _CYCLES_SHOWN = 8, 8
 _DOTTED = " The curve is dotted where it is out of range."
 
 
@@ -51,7 +53,7 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
 
     def curve(axes: Axes) -> None:
         ends = np.vstack([*model.input_range, fit.inputs])
-        points = sweep(model.with_range(ends.min(axis=0), ends.max(axis=0)), _CURVE_POINTS)
+        points = sweep(model.with_range(ends.min(axis=0), ends.max(axis=0)), _curve_points(model))
         dots = scatter(axes, fit.inputs[shown, 0], targets[shown], DATA, len(shown))
         inside = _in_range(model, points)
         line = _curve(axes, points[:, 0], _steady(model, points)[:, index], inside, MODEL)
@@ -115,7 +117,7 @@ def class_map(fit: Residuals) -> Chart:
 
 def response_chart(model: Model, rows: Floats | None, outputs: Sequence[int]) -> Chart:
     """Outputs along each input, with the others held at a typical value."""
-    ramps = sweep(model, _CURVE_POINTS)
+    ramps = sweep(model, _curve_points(model))
     typical = np.median(ramps if rows is None else rows, axis=0)
     held = "the middle of their range" if rows is None else "their median"
     if model.region and not _in_range(model, typical[None])[0]:
@@ -226,6 +228,38 @@ def activation_chart(model: Model, neurons: Sequence[Neuron]) -> Chart:
 
     caption = "Each neuron's activation. Dead neurons are red."
     return Chart(caption, draw, row_inches=2.2)
+
+
+def ripple_chart(model: Model, index: int, fit: Residuals | None) -> Chart:
+    """A few cycles of the strongest harmonic, which a whole turn is too crowded to show."""
+    chief = max(harmonics_of(model), key=lambda each: each.amplitudes[index])
+    column, output = model.column(chief.input), model.outputs[index]
+    period = model.inputs[column].period or 0
+    rows = fit.inputs if fit else sweep(model, 3)
+    typical, width = np.median(rows, axis=0), period * min(_CYCLES_SHOWN / chief.order, 1)
+    points = np.tile(typical, (_curve_points(model), 1))
+    points[:, column] += np.linspace(-width / 2, width / 2, len(points))
+
+    def from_the_angle(inputs: Floats, values: Floats) -> Floats:
+        return formula.difference(model, values, formula.followed(model, inputs))[:, index]
+
+    def draw(panels: Sequence[Axes]) -> None:
+        (axes,), x = panels, points[:, column]
+        if fit and len(model.inputs) == 1:
+            angles = (rows[:, 0] - x[0]) % period + x[0]
+            near = np.flatnonzero(angles <= x[-1])
+            near = near[spaced(len(near), MOST_POINTS)]
+            scatter(axes, angles[near], from_the_angle(rows, fit.targets)[near], DATA, len(near))
+        curve = from_the_angle(points, formula.evaluate(model, points, starts=True))
+        _curve(axes, x, curve, _in_range(model, points), MODEL)
+        axes.set(xlabel=label(model.inputs[column]), ylabel=label(output))
+
+    less = f", less the angle of {output.follows}" if output.follows else ""
+    return Chart(f"{output.name} over a few cycles of its ripple{less}.", draw, row_inches=2.6)
+
+
+def _curve_points(model: Model) -> int:
+    return max(_CURVE_POINTS, _POINTS_PER_CYCLE * highest_order(model))
 
 
 def label(item: Input | Output) -> str:

@@ -21,7 +21,7 @@ from rbfhil.train.baselines import held_out_errors
 from rbfhil.train.dataset import LEAST_NOISE, Scaler
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.spectrum import SMOOTH_ORDER, Axis, Line, find_lines
+from rbfhil.train.spectrum import SMOOTH_ORDER, Axis, Line, Sampling, find_lines
 
 _FEWEST_PLACES = 30  # Fewer could not show a wave that is too fine for the Gaussians.
 _PLACES_PER_DEGREE, _HIGHEST_DEGREE = 40, 6  # Of the polynomial that stands for another input.
@@ -115,21 +115,22 @@ class Ripple:
         columns = [n for n, item in enumerate(inputs) if item.name in limits.inputs]
         searched = list(itertools.product(columns, [None, *others.T]))
         axes = [Axis(raw[:, n] / (inputs[n].period or 1), envelope) for n, envelope in searched]
-        smooth = _smooth_terms(rows, is_wave)
-        fits = [_robust_lines(axes, smooth, target, rows) for target in rows.targets.T]
+        sampling = Sampling(axes, _smooth_terms(rows, is_wave), rows.kept, rows.place_count)
+        fits = [_robust_lines(sampling, y, rows.dataset.sample_weight) for y in rows.targets.T]
 
         steady: dict[Harmonic, Floats] = {}
         growing, aliases = dict[Harmonic, float](), dict[Harmonic, int]()
         for output, (lines, _, _) in enumerate(fits):
             # An output that is smooth by itself stays with the Gaussians.
-            for line in lines if any(each.order > SMOOTH_ORDER for each in lines) else ():
+            fine = [each for each in lines if each.order * axes[each.axis].covered > SMOOTH_ORDER]
+            for line in lines if fine else ():
                 column, envelope = searched[line.axis]
                 harmonic = Harmonic(inputs[column], column, line.order)
                 if envelope is None:
                     steady.setdefault(harmonic, np.zeros((2, len(fits))))
                     steady[harmonic][:, output] = line.amplitudes
                     aliases |= {harmonic: line.alias} if line.alias else {}
-                elif line.order > SMOOTH_ORDER:
+                elif line in fine:
                     growing[harmonic] = growing.get(harmonic, 0) + line.power
         spread = rows.target_scaler.spread
         found = sorted(steady, key=lambda each: -np.linalg.norm(steady[each] / spread))
@@ -166,6 +167,21 @@ class Ripple:
     def at(self, inputs: Floats) -> Floats | float:
         """(rows, outputs), for raw inputs."""
         return sum((each.waves(inputs) @ sizes for each, sizes in self.amplitudes.items()), 0.0)
+
+    def unseen(self, points: Floats, logged: Floats, chains: Sequence[Chain]) -> Floats | float:
+        """How far off it may be (points, outputs) in an arc with no rows, as a standard deviation.
+        Part of a turn can't tell an order from the next, and they drift apart beyond it. `points`
+        and `logged` are values of `chains`."""
+        squares: Floats | float = 0.0
+        for item in dict.fromkeys(each.input for each in self.amplitudes):
+            first = Harmonic(item, 0, 1).chains
+            if set(first) <= set(chains):
+                pair = [chains.index(each) for each in first]
+                rows, asked = (np.arctan2(*x[:, pair].T) / (2 * np.pi) for x in (logged, points))
+                own = (sizes for each, sizes in self.amplitudes.items() if each.input == item)
+                power = np.square([*own]).sum(axis=(0, 1)) / 2
+                squares = squares + Axis(rows).beyond(asked)[:, None] ** 2 * power
+        return squares**0.5
 
     def taken_from(self, rows: Rows, raw: Floats) -> Rows:
         """What it leaves of these rows, with the same ones held out."""
@@ -223,18 +239,17 @@ def _smooth_terms(rows: Rows, is_wave: Mask) -> Floats:
 
 
 def _robust_lines(
-    axes: Sequence[Axis], smooth: Floats, target: Floats, rows: Rows
+    sampling: Sampling, target: Floats, weight: Floats
 ) -> tuple[list[Line], Floats, Floats]:
     """With the residuals, and the rows' weights. Glitches are told only once the ripple is known,
     so they are still among the rows."""
     low, high = np.quantile(target, [0.02, 0.98])
     tame = target.clip(2 * low - high, 2 * high - low) - np.median(target)
-    weight = rows.dataset.sample_weight
-    lines, left = find_lines(axes, smooth, tame, weight, rows.place_count)
+    lines, left = find_lines(sampling, tame, weight)
     limit = max(_WILD * np.median(np.abs(left)), LEAST_NOISE * (high - low))
     if (wild := np.abs(left) > limit).any():
         weight = weight * ~wild
-        lines, left = find_lines(axes, smooth, tame, weight, rows.place_count)
+        lines, left = find_lines(sampling, tame, weight)
     return lines, left, weight
 
 

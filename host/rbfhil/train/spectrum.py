@@ -7,16 +7,19 @@ above those, as a radar's echo must above its clutter, and if it lasts all throu
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import orth
+from scipy.fft import next_fast_len
+from scipy.ndimage import uniform_filter1d
+from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices
 from rbfhil.train.dataset import LEAST_NOISE
 from rbfhil.train.holdout import NEGLIGIBLE
 
 HIGHEST_ORDER = 1000  # In cycles a turn. A fine stepper's fourth harmonic has 800.
-SMOOTH_ORDER = 6  # Up to here, the Gaussians follow a wave by themselves.
+SMOOTH_ORDER = 6  # The Gaussians follow so many cycles by themselves.
 _CELLS = 2**16  # Round the turn. They blur a phase by 0.05 at most, and only while searching.
 _MOST_WAVES = 48  # More than a model has room for, as some are no lines.
 _FALSE_ALARMS = 1e-3  # The share of logs of white noise in which any wave is taken.
@@ -25,7 +28,11 @@ _NEIGHBORS = 16  # On each side. More would blur the slope of a spectrum, and fe
 _LEAST_NEW = 0.1  # Of a wave's power. If the others can mimic more, it is wild off the rows.
 _TOLD_APART = 14.0  # In variances of the noise: odds of 1,000 to 1 between two orders.
 _ALIAS_FROM = 3  # Times the order. So four even rows to a cycle are enough, and three are not.
+_OVERTONES = 2, 3, 4  # Of a line. They are likelier than any alias of theirs.
 _STRETCHES, _LASTING = 10, 3.0  # Over so many parts of the log, a line has this t statistic.
+_ROWS_OF_A_MOVE = 50  # Over fewer, a slow sweep is lost in the jitter of its angle.
+_TURNS_FOR_A_HUM = 3  # In fewer, two neighboring orders together look like one tone in time.
+_PLAINLY, _PADDING = 1.05, 8  # How much more a tone must explain, and how finely it is tuned.
 _WIDE_GAP = 1 / 16  # Of a turn. Such gaps blur each order into the next.
 
 
@@ -36,6 +43,18 @@ class Axis:
     turns: Floats
     envelope: Floats | None = None
     """Another input, standardized, if the waves are to grow with that."""
+
+    @cached_property
+    def covered(self) -> float:
+        """The share of a turn that has rows."""
+        around = np.sort(self.turns % 1)
+        gaps = np.diff(around, append=around[0] + 1)
+        return float(max(1 - gaps[gaps > _WIDE_GAP].sum(), _WIDE_GAP))
+
+    def beyond(self, turns: Floats) -> Floats:
+        """How far these angles lie into a wide gap, as a share of what the rows cover."""
+        apart = KDTree(self.turns[:, None] % 1 % 1, boxsize=1).query(turns[:, None] % 1 % 1)[0]
+        return np.asarray(np.clip((apart - _WIDE_GAP / 4) / self.covered, 0, 1))
 
     def waves(self, order: int) -> Floats:
         """(rows, 2): the sine and the cosine."""
@@ -56,19 +75,46 @@ class Line:
     """As a share of what no wave explains."""
 
 
-def find_lines(
-    axes: Sequence[Axis], smooth: Floats, target: Floats, weight: Floats, places: int
-) -> tuple[list[Line], Floats]:
-    """Those that matter beside the terms in `smooth` (rows, terms), the strongest first. Also what
-    is left of the target. The rows are in the order of the file."""
-    search = _Search(axes, smooth, target, np.sqrt(weight), places)
-    while len(search.taken) < _MOST_WAVES and search.take_a_wave():
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """A log's rows, in the order of the file."""
+
+    axes: Sequence[Axis]
+    smooth: Floats
+    """(rows, terms): what stands for the rest of the model."""
+    times: Indices
+    """Where each row is in the log."""
+    places: int
+
+    @cached_property
+    def moves(self) -> list[Floats]:
+        """From row to row, in turns, along each angle."""
+        plain = (axis for axis in self.axes if axis.envelope is None)
+        return [np.gradient(np.unwrap(axis.turns, period=1)) for axis in plain]
+
+    @property
+    def directions(self) -> Floats:
+        """Of travel. Friction changes sides with it, which would pass for ripple wherever the rows
+        of one direction outnumber the other's."""
+        return np.sign(uniform_filter1d(np.array(self.moves), _ROWS_OF_A_MOVE)).T
+
+
+def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list[Line], Floats]:
+    """Those that matter, the strongest first. Also what is left of the target."""
+    root, smooth = np.sqrt(weight), sampling.smooth
+    search = _Search(sampling, target, root)
+    while len(search.taken) + len(search.passing) <= _MOST_WAVES and search.take_a_wave():
         pass
-    waves = [axes[axis].waves(order) for axis, order in search.taken]
-    terms, root = np.hstack([*waves, smooth]), np.sqrt(weight)
-    solved = np.linalg.lstsq(terms * root[:, None], target * root, rcond=1e-9)[0]
-    left, lines = target - terms @ solved, []
-    unexplained = max(weight @ left**2, search.least_power)
+
+    def solution(terms: Floats, values: Floats) -> Floats:
+        return np.asarray(np.linalg.lstsq(terms * root[:, None], values * root, rcond=1e-9)[0])
+
+    waves = [sampling.axes[axis].waves(order) for axis, order in search.taken]
+    terms, count = np.hstack([*waves, smooth, *search.passing]), 2 * len(waves)
+    solved = solution(terms, target)
+    left, rest = target - terms @ solved, target - terms[:, :count] @ solved[:count]
+    rest -= smooth @ solution(smooth, rest)
+    unexplained, lines = max(weight @ rest**2, search.least_power), []
     for index, (key, pair) in enumerate(zip(search.taken, waves, strict=True)):
         amplitudes = solved[2 * index : 2 * index + 2]
         wave = pair @ amplitudes
@@ -81,7 +127,7 @@ def find_lines(
 
 
 def _lasts(wave: Floats, left: Floats) -> bool:
-    """A hum in time slips in phase from turn to turn, so some stretches contradict its wave."""
+    """Whether the stretches of the log agree on it, as they don't on a knock or a beat."""
     stretches = np.arange(len(wave)) * _STRETCHES // len(wave)
     disagreement = np.linalg.norm(np.bincount(stretches, wave * left))
     return bool(wave @ wave > _LASTING * disagreement)
@@ -99,9 +145,7 @@ class _Spectrum:
         self._size, self._skew = np.full(HIGHEST_ORDER + 1, self._whole), window[::2].copy()
         self.clutter = np.zeros(HIGHEST_ORDER + 1)
         """The power that stood at each order before it, or a wave of its clutter, was taken."""
-        around = np.sort(axis.turns % 1)
-        gaps = np.diff(around, append=around[0] + 1)
-        self._blur = 1 / max(1 - gaps[gaps > _WIDE_GAP].sum(), _WIDE_GAP)
+        self._blur = 1 / axis.covered
 
     def allow_for(self, columns: Floats) -> None:
         """These are orthonormal, and join the fit."""
@@ -131,13 +175,15 @@ class _Spectrum:
 
 
 class _Search:
-    def __init__(
-        self, axes: Sequence[Axis], smooth: Floats, target: Floats, root: Floats, places: int
-    ) -> None:
-        self._axes, self._root, self._places = axes, root, places
-        self._spectra = [_Spectrum(axis, root) for axis in axes]
+    def __init__(self, sampling: Sampling, target: Floats, root: Floats) -> None:
+        self._axes, self._root, self._places = sampling.axes, root, sampling.places
+        self._times, travel = sampling.times, min(np.abs(sampling.moves).sum(axis=1))
+        self._tells_time_from_angle = travel >= _TURNS_FOR_A_HUM
+        self._spectra = [_Spectrum(axis, root) for axis in self._axes]
         self._basis, self._residuals = np.zeros((len(root), 0)), root * target
-        self._add(orth(smooth * root[:, None], 1e-9))
+        self.passing = [sampling.directions]
+        """Terms that are fitted so that they mislead no wave, though no model will have them."""
+        self._add(np.hstack([sampling.smooth, *self.passing]))
         self.least_power = LEAST_NOISE**2 * float(root @ root) * float(target.var()) + 1e-300
         self.taken: list[tuple[int, int]] = []
         """Each wave's axis and order."""
@@ -156,11 +202,15 @@ class _Search:
         least = max(self._limit(freedom) * 2 * left / freedom, NEGLIGIBLE * self.least_power)
         if gains.max() <= least:
             return False
+        if (hum := self._hum(stronger_than=_PLAINLY * gains.max())) is not None:
+            self.passing.append(hum)
+            self._add(hum)
+            return True
         # Readings at one place may share their error, which raises the whole spectrum.
         noise = max(left / freedom, float(np.median(gains)) * left / power)
         order, *aliases = self._alike(axis, gains, _TOLD_APART * noise)
         before = spectrum.gains(self._residuals)
-        self._add(self._new_part(axis, order))
+        self._add(self._axes[axis].waves(order))
         self.taken.append((axis, order))
 
         after = np.maximum(spectrum.gains(self._residuals), spectrum.clutter)
@@ -183,7 +233,7 @@ class _Search:
         close = np.flatnonzero(gains > max(0.95 * gains.max() - margin, 0))
         # Even rows have dozens of aliases, of which the first few are enough to judge by.
         tried = np.union1d(close[:4], close[gains[close].argsort()[-4:]]).tolist()
-        parts = {order: self._new_part(axis, order) for order in tried}
+        parts = {order: self._new_part(self._axes[axis].waves(order)) for order in tried}
         exact = {order: np.sum((self._residuals @ part) ** 2) for order, part in parts.items()}
         best = max(exact, key=exact.__getitem__)
         least = (1 - 1e-6) * exact[best] - margin
@@ -191,13 +241,28 @@ class _Search:
         return [order for order in alike if exact[order] >= least]
 
     def _is_overtone(self, axis: int, order: int) -> bool:
-        return any(a == axis and n > SMOOTH_ORDER and order % n == 0 for a, n in self.aliases)
+        fine = (n for own, n in self.aliases if own == axis and n > SMOOTH_ORDER)
+        return any(order / n in _OVERTONES for n in fine)
 
-    def _new_part(self, axis: int, order: int) -> Floats:
-        waves = self._axes[axis].waves(order) * self._root[:, None]
-        return np.asarray(np.linalg.qr(waves - self._basis @ (self._basis.T @ waves))[0])
+    def _hum(self, stronger_than: float) -> Floats | None:
+        """The terms of the strongest tone in time. At a steady speed, some order mimics any."""
+        if not self._tells_time_from_angle:
+            return None
+        size = next_fast_len(_PADDING * (int(self._times[-1]) + 1), real=True)
+        sums = np.abs(np.fft.rfft(np.bincount(self._times, self._root * self._residuals, size)))
+        tone = Axis(self._times / size).waves(int(sums.argmax()))
+        if np.sum((self._residuals @ self._new_part(tone)) ** 2) <= stronger_than:
+            return None
+        return np.hstack([tone, tone * self._times[:, None] / size])  # It may be slightly off tune.
 
-    def _add(self, columns: Floats) -> None:
+    def _new_part(self, terms: Floats) -> Floats:
+        """Orthonormal columns for what these add to the fit."""
+        terms = terms * self._root[:, None]
+        columns, sizes, _ = np.linalg.svd(terms - self._basis @ (self._basis.T @ terms), False)
+        return np.asarray(columns[:, sizes > 1e-9 * np.linalg.norm(terms)])
+
+    def _add(self, terms: Floats) -> None:
+        columns = self._new_part(terms)
         self._basis = np.hstack([self._basis, columns])
         self._residuals = self._residuals - columns @ (self._residuals @ columns)
         for spectrum in self._spectra:

@@ -188,7 +188,10 @@ class Uncertainty:
         return np.sqrt(squares)
 
     def _unseen_at(self, features: Floats) -> Floats:
-        return self.layout.unseen(features)[:, None] * self._teacher.dataset.target_range
+        path = self.layout.path
+        of_curve = self.layout.unseen(features)[:, None] * self._teacher.dataset.target_range
+        of_ripple = path.ripple.unseen(features, path.feature_rows.inputs, path.chains)
+        return np.hypot(of_curve, of_ripple / self._rows.target_scaler.spread)
 
     def _between_the_places(
         self, network: Model | None, residuals: Floats

@@ -46,8 +46,9 @@ class Chain:
         kind, (argument, *numbers) = KINDS[call[1].lower()], split_at_commas(call[2])
         fields = kind.__struct_fields__
         try:
-            stage = msgspec.convert(dict(zip(fields, numbers, strict=True)), kind, strict=False)
-        except (ValueError, msgspec.ValidationError) as error:
+            values = dict(zip(fields, map(_quotient, numbers), strict=True))
+            stage = msgspec.convert(values, kind, strict=False)
+        except (ValueError, ZeroDivisionError, msgspec.ValidationError) as error:
             usage = f"{call[1]}({','.join(['COLUMN', *map(str.upper, fields)])})"
             raise InputError(f"can't read {text.strip()!r}: write it as {usage}") from error
         inner = cls.parse(argument)
@@ -103,6 +104,12 @@ class Chain:
             limited = np.clip(values, *state_limits(*bounds)) if stage.keeps_state else values
             values = stage.apply(limited, starts)
         return values
+
+
+def _quotient(text: str) -> str | float:
+    """A harmonic's period, such as `360/84`, has no exact decimal."""
+    above, slash, below = text.partition("/")
+    return float(above) / float(below) if slash else text
 
 
 def steps_of(chains: Iterable[Chain]) -> list[Chain]:
