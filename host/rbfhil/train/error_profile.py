@@ -20,8 +20,9 @@ from rbfhil.train.stated_error import COVERAGE_FACTOR, Uncertainty
 
 _NEIGHBORS = 20, 200  # Between these, a tenth of the rows show the noise near a point.
 _AS_IT_IS = 1.25  # Of the teacher's largest error: what an output with no tolerance may have.
-_OUT_OF_REACH = 1.05  # Of the teacher's error: the aim, where that is over the tolerance.
-_LEAST_LEEWAY = 0.03  # Of the tolerance. Less would spend centers on the teacher's own wiggles.
+_LEAST_LEEWAY = 0.08
+"""Of the tolerance, or of the teacher's error where that is more. Less would spend centers on the
+teacher's own wiggles."""
 _ALIKE = 0.5  # The correlation of neighbors' errors, from which they are shape and not noise.
 
 
@@ -71,10 +72,10 @@ class TeacherProfile:
     def leeway(self, elsewhere: Floats) -> tuple[Floats, Floats]:
         """The teacher's answers at its points and then `elsewhere`, and how far each may be missed.
         Elsewhere a network only has to stay tame."""
-        aim = np.maximum(1, _OUT_OF_REACH * self.share)
-        inside = np.maximum(aim * self._allowed - self._bounds, _LEAST_LEEWAY * aim * self._allowed)
+        least = _LEAST_LEEWAY * np.maximum(self._allowed, self._bounds)
+        inside = np.maximum(self._allowed - self._bounds, least)
         curve, _, bounds = self._bounds_at(elsewhere)
-        outside = np.maximum(aim * self._allowed_at(curve), bounds)
+        outside = np.maximum(self._allowed_at(curve), bounds)
         return np.vstack([self.curve, curve]), np.vstack([inside, outside])
 
     def of(self, network: Model) -> ErrorProfile:

@@ -45,7 +45,20 @@ class Method:
         most = MOST_CHOSEN_CENTERS if recipe.centers is None else recipe.centers
         spiked, room = spikes(path)[rows.kept], min(most, len(rows.dataset))
         self.teacher = Teacher(rows, spiked, recipe.linear, room, rng, progress)
-        self._layout = LogLayout(path, self.teacher.trusted)
+        self._lay_out(tight=False)
+
+    def tightened(self) -> "Method":
+        """With the same teacher, and in range only where the rows are."""
+        other = Method.__new__(Method)
+        other.path, other._recipe, other._rows = self.path, self._recipe, self._rows
+        other._rng, other.teacher = self._rng, self.teacher
+        other._lay_out(tight=True)
+        other._first_growth()  # It settles which slopes are held.
+        return other
+
+    def _lay_out(self, tight: bool) -> None:
+        path, recipe, rng = self.path, self._recipe, self._rng
+        self._layout = LogLayout(path, self.teacher.trusted, tight)
         self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe, rng)

@@ -57,12 +57,13 @@ class TrustedRange:
 class LogLayout:
     """A log's good rows in the box of its features. Points are features, in the user's units."""
 
-    def __init__(self, path: SignalPath, trusted: Mask) -> None:
-        rows = path.feature_rows
+    def __init__(self, path: SignalPath, trusted: Mask, tight: bool = False) -> None:
+        """A `tight` range has no margins, and no corner that the rows don't enclose."""
+        rows, self._tight = path.feature_rows, tight
         self.path, self._kept = path, rows.kept[trusted]
         seen, self.ends = rows.inputs[trusted], np.array(rows.blank.input_range)
         # The ends of a log in time order say nothing about how far the next reading may go.
-        if rows.domain is None and not (rows.holdout.blocked or rows.setpoints):
+        if rows.domain is None and not (rows.holdout.blocked or rows.setpoints or tight):
             self.ends = widened(rows.blank, rows.inputs)
         self._low, spans = self.ends[0], np.ptp(self.ends, axis=0)
         self._spans = np.where(spans > 0, spans, 1)
@@ -104,7 +105,7 @@ class LogLayout:
         found = in_box
         most = (deviations(self._walk(self.views)) if self.views else found).max(axis=0)
         is_well_covered = self._covered(self.views, box).mean() >= _WELL_COVERED
-        most *= _WORSE_IN_A_CORNER if is_well_covered else _HARDLY_WORSE
+        most *= 1 if self._tight else _WORSE_IN_A_CORNER if is_well_covered else _HARDLY_WORSE
         while (excess := (found / most).max(axis=1)).max() > 1:
             too_large = excess * (excess > 1)
             removed = {view: too_large @ ~self._covered([view], probes) for view in self.views}

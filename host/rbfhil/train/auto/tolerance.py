@@ -22,7 +22,9 @@ from rbfhil.train.trained import Trained
 
 _AS_NEAR = 1.03  # Of the least share. A model that comes no nearer is not worth its cycles.
 _MUCH_ROUNDING = 0.05  # Of the tolerance. Smaller weights may then do better.
-_MOSTLY = 0.9  # The noise is to blame if it makes up this much of the teacher's error.
+_MOST_OF_IT = 0.8  # What takes this share of the tolerance leaves too little for the rest.
+_ROWS_TO_SHOW_NOISE = 20  # Among fewer, it can't be told from a bend between them.
+_FAR_MORE = 3.0  # Where the teacher errs by this much more than the rows scatter, rows are lacking.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class Attempt(Entrant):
     """Before it was compiled."""
     shares: Floats
     """For each output, of its tolerance at the worst point."""
+    excess: float
+    """The mean share over all points, with those that are within the tolerance taken as 1."""
     rounding: float
     """The most of that which its arithmetic takes."""
     reaches_its_aim: bool
@@ -40,6 +44,18 @@ class Attempt(Entrant):
     @cached_property
     def loss(self) -> float:
         return float(self.shares[list(map(bool, self.trained.path.tolerances))].max())
+
+    @property
+    def unasked(self) -> float:
+        """Over 1 if an output that has no tolerance is worse than it need be."""
+        return float(
+            self.shares[[not each for each in self.trained.path.tolerances]].max(initial=0)
+        )
+
+    @property
+    def shortfall(self) -> float:
+        """1 if it is met. One hopeless corner is no reason to let the rest of the range go."""
+        return math.sqrt(max(self.loss, 1) * self.excess)
 
     def facts(self) -> dict[str, object]:
         return super().facts() | {"share": math.ceil(100 * self.loss) / 100}
@@ -51,13 +67,12 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
     for done, method in enumerate(reversed(methods)):
         progress("Trying each size", done, len(methods))
         costs = [each.cycles for each in attempts if each.shares.max() <= 1]
-        attempts += _attempts(recipe, method, min([*costs, recipe.budget or math.inf]))
+        attempts += _attempts(recipe, _ranged(method), min([*costs, recipe.budget or math.inf]))
     offered = affordable(recipe, attempts)
-    for measure in lambda each: each.loss, lambda each: each.shares.max():
+    for measure in lambda each: each.shortfall, lambda each: each.unasked:
         least = min(map(measure, offered))
-        offered = [
-            each for each in offered if measure(each) <= (_AS_NEAR * least if least > 1 else 1)
-        ]
+        enough = _AS_NEAR * least if least > 1 else 1
+        offered = [each for each in offered if measure(each) <= enough]
     best = min(offered, key=lambda each: (each.cycles, each.loss))
     trained = best.network.finished(replace(recipe, arithmetic=best.trained.model.arithmetic))
     profile, own = _profile(best.method, best.network, trained), affordable(recipe, attempts)
@@ -69,6 +84,14 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
         stated=replace(trained.stated, largest=profile.errors.max(axis=0)),
         facts=trained.facts | facts | (budget_facts(recipe, attempts, best) if recipe.core else {}),
     )
+
+
+def _ranged(method: Method) -> Method:
+    """The usual range reaches a little past the rows. It does not, where that costs the tolerance."""
+    if (share := method.profile.share.max()) < _MOST_OF_IT:
+        return method
+    tight = method.tightened()
+    return tight if _AS_NEAR * tight.profile.share.max() < share else method
 
 
 def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[Attempt]:
@@ -91,7 +114,10 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
                 )
                 lost = float((profile.shares - exact.shares).max())
                 cycles, shares = worst_cycles(trained.model, core), profile.shares.max(axis=0)
-                found.append(Attempt(trained, cycles, method, network, shares, lost, reached))
+                excess = profile.shares[:, list(map(bool, method.path.tolerances))].clip(1).mean()
+                found.append(
+                    Attempt(trained, cycles, method, network, shares, excess, lost, reached)
+                )
                 rounding = max(rounding, lost)
             yield from found
             costs = [each.cycles for each in found if each.shares.max() <= 1]
@@ -117,6 +143,7 @@ def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
         return None
     if share <= 1 and (not reached or attempt.rounding > _MUCH_ROUNDING):
         return "size"
-    if of_noise > 1 or of_noise > _MOSTLY * share:
+    is_shown = len(attempt.method.path.rows.dataset) >= _ROWS_TO_SHOW_NOISE
+    if is_shown and of_noise > max(_MOST_OF_IT, share / _FAR_MORE):
         return "size" if teacher.has_shape_left[output] else "noise"
     return "coverage"
