@@ -128,6 +128,8 @@ class ToleranceScore(msgspec.Struct, omit_defaults=True):
     regions: list[RegionShare]
     """Of the output's range."""
     reason: Obstacle | None = None
+    worse_beyond: bool = False
+    """Whether corners of the inputs' range give values past the regions, with no such claim."""
 
 
 class FamilyFacts(msgspec.Struct):

@@ -19,7 +19,7 @@ def blocks(model: Model, record: HeldOut, charts: bool = True) -> Iterator[Block
         verdict = "Meets" if score.met else "Does not meet"
         yield (
             f"{verdict} the tolerance of {score.tolerance} for {output.name}: the largest error "
-            f"in range, noise included, takes {score.share:.0%} of it."
+            f"to expect, noise included, takes {score.share:.0%} of it."
         )
         rows = [
             [
@@ -32,6 +32,11 @@ def blocks(model: Model, record: HeldOut, charts: bool = True) -> Iterator[Block
         yield Grid([output.name, "Of the tolerance", ""], rows)
         if charts:
             yield _chart(output, score)
+        if score.worse_beyond:
+            yield (
+                f"That is for the values of {output.name} that the log has. Corners of the inputs' "
+                "range lie past those, and there the error may reach the largest that is stated."
+            )
         if not score.met:
             yield why_not(model, record, score)
 

@@ -18,6 +18,7 @@ from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import COVERAGE_FACTOR, Uncertainty
 
+MOST_OF_IT = 0.8  # What takes this share of the tolerance leaves too little for the rest.
 _NEIGHBORS = 20, 200  # Between these, a tenth of the rows show the noise near a point.
 _AS_IT_IS = 1.25  # Of the teacher's largest error: what an output with no tolerance may have.
 _LEAST_LEEWAY = 0.08
@@ -34,10 +35,16 @@ class ErrorProfile:
     values: Floats
     errors: Floats
     allowed: Floats
+    in_corners: Floats
+    """For each output, the largest error where the target lies past its range, if not among them."""
 
     @cached_property
     def shares(self) -> Floats:
         return self.errors / self.allowed
+
+    @property
+    def largest(self) -> Floats:
+        return np.maximum(self.errors.max(axis=0), self.in_corners)
 
     def with_rounding(self, rounding: Floats) -> "ErrorProfile":
         return replace(self, errors=self.errors + np.abs(rounding).max(axis=0, initial=0))
@@ -56,9 +63,17 @@ class TeacherProfile:
         self._rows = rows = teacher.rows
         self._scored = rows.holdout.scored
         self._residuals = uncertainty.on_rows - rows.dataset.targets
-        self.points = in_range
-        self.curve, noise, self._bounds = self._bounds_at(in_range)
-        self._allowed, self._of_rows = map(self._allowed_at, (self.curve, rows.dataset.targets))
+        curve, noise, bounds = self._bounds_at(in_range)
+        self._unasked = _AS_IT_IS * np.abs(np.vstack([bounds, teacher.errors])).max(axis=0) + 1e-6
+        allowed, self._of_rows = map(self._allowed_at, (curve, rows.dataset.targets))
+        self.share_in_range = float((bounds / allowed).max())
+        # Where the signal drifts with a condition, two corners of the box lie past the ends of
+        # the target's range, over which a tolerance is meant. They count only if they can.
+        past = np.abs(curve - rows.target_scaler.apply(self._within_the_rows(curve))) > allowed
+        meant = ~(past & (bounds > MOST_OF_IT * allowed)).any(axis=1) | (rows.dataset.width == 1)
+        self._corners, self._of_corners = in_range[~meant], (curve[~meant], bounds[~meant])
+        self.points, self.curve = in_range[meant], curve[meant]
+        noise, self._bounds, self._allowed = noise[meant], bounds[meant], allowed[meant]
 
         def worst(on_points: Floats, on_rows: Floats, used: Mask | slice) -> Floats:
             shares = on_points / self._allowed, (np.abs(on_rows) / self._of_rows)[used]
@@ -81,11 +96,13 @@ class TeacherProfile:
     def of(self, network: Model) -> ErrorProfile:
         """At its points, on the rows as they were held out, and on every row of the log."""
         rows, path, scaler = self._rows, self._path, self._rows.target_scaler
-        features = rows.input_scaler.undo(np.vstack([self.points, rows.dataset.inputs]))
+        asked = [self.points, self._corners, rows.dataset.inputs]
+        features = rows.input_scaler.undo(np.vstack(asked))
         # With a projection the features are clamped, and not the directions.
         unclamped = network.with_range(features.min(axis=0), features.max(axis=0))
         answers = scaler.apply(formula.evaluate(unclamped, features))
-        on_points, on_rows = np.split(answers, [len(self.points)])
+        on_points, in_corners, on_rows = np.split(answers, np.cumsum([*map(len, asked[:2])]))
+        beyond = np.abs(in_corners - self._of_corners[0]) + self._of_corners[1]
         held_out = self._teacher.errors + on_rows - self._uncertainty.on_rows
         errors = self._bounds + np.abs(on_points - self.curve), np.abs(held_out[self._scored])
         on_log = formula.evaluate(path.unprojected(network), path.features) - path.targets
@@ -97,6 +114,7 @@ class TeacherProfile:
             values=np.vstack(values),
             errors=np.vstack([path.luck * np.vstack(errors) * scaler.spread, np.abs(on_log)]),
             allowed=self._allowed_at(scaler.apply(np.vstack(values))) * scaler.spread,
+            in_corners=beyond.max(axis=0, initial=0) * scaler.spread,
         )
 
     @property
@@ -143,11 +161,6 @@ class TeacherProfile:
     def _allowed_at(self, curve: Floats) -> Floats:
         found = self._path.allowed(self._within_the_rows(curve)) / self._rows.target_scaler.spread
         return np.where(np.isfinite(found), found, self._unasked)
-
-    @cached_property
-    def _unasked(self) -> Floats:
-        largest = np.abs(np.vstack([self._bounds, self._residuals, self._teacher.errors]))
-        return np.asarray(_AS_IT_IS * largest.max(axis=0) + 1e-6)
 
     def _within_the_rows(self, curve: Floats) -> Floats:
         targets = self._path.targets

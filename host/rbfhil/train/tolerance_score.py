@@ -46,6 +46,7 @@ def tolerance_scores(
                 worst_at=figures(_raw_inputs(path, profile.features[[worst]]), 6),
                 regions=regions,
                 reason=obstacles[index],
+                worse_beyond=bool(profile.in_corners[index] > 0),
             )
         )
     return scores

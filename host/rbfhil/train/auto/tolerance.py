@@ -13,7 +13,7 @@ from rbfhil.model.training import Obstacle
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import SIZES, Entrant, affordable, arithmetics_of, budget_facts
 from rbfhil.train.auto.method import Method
-from rbfhil.train.error_profile import ErrorProfile
+from rbfhil.train.error_profile import MOST_OF_IT, ErrorProfile
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.recipe import Recipe
@@ -22,7 +22,6 @@ from rbfhil.train.trained import Trained
 
 _AS_NEAR = 1.03  # Of the least share. A model that comes no nearer is not worth its cycles.
 _MUCH_ROUNDING = 0.05  # Of the tolerance. Smaller weights may then do better.
-_MOST_OF_IT = 0.8  # What takes this share of the tolerance leaves too little for the rest.
 _ROWS_TO_SHOW_NOISE = 20  # Among fewer, it can't be told from a bend between them.
 _FAR_MORE = 3.0  # Where the teacher errs by this much more than the rows scatter, rows are lacking.
 
@@ -81,17 +80,17 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
     facts = {"tolerance": tolerance_scores(trained.path, profile, obstacles)}
     return replace(
         trained,
-        stated=replace(trained.stated, largest=profile.errors.max(axis=0)),
+        stated=replace(trained.stated, largest=profile.largest),
         facts=trained.facts | facts | (budget_facts(recipe, attempts, best) if recipe.core else {}),
     )
 
 
 def _ranged(method: Method) -> Method:
     """The usual range reaches a little past the rows. It does not, where that costs the tolerance."""
-    if (share := method.profile.share.max()) < _MOST_OF_IT:
+    if (share := method.profile.share_in_range) < MOST_OF_IT:
         return method
     tight = method.tightened()
-    return tight if _AS_NEAR * tight.profile.share.max() < share else method
+    return tight if _AS_NEAR * tight.profile.share_in_range < share else method
 
 
 def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[Attempt]:
@@ -144,6 +143,6 @@ def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
     if share <= 1 and (not reached or attempt.rounding > _MUCH_ROUNDING):
         return "size"
     is_shown = len(attempt.method.path.rows.dataset) >= _ROWS_TO_SHOW_NOISE
-    if is_shown and of_noise > max(_MOST_OF_IT, share / _FAR_MORE):
+    if is_shown and of_noise > max(MOST_OF_IT, share / _FAR_MORE):
         return "size" if teacher.has_shape_left[output] else "noise"
     return "coverage"
