@@ -1,6 +1,5 @@
 """A procedure's sources and its gauge, opened together, and left safe on every exit."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +16,7 @@ from rbfhil.instruments.reference import Reference, interpreter_for, open_instru
 from rbfhil.instruments.source_line import SourceLine
 from rbfhil.instruments.sources import Controller, Source, SourceError, check_limits, in_keys
 from rbfhil.interrupts import ended_like_ctrl_c, uninterrupted
+from rbfhil.link.port import canonical_name
 
 
 class UnsafeError(SourceError):
@@ -176,9 +176,7 @@ class _SourceReadings(ExternalInstrument):
 
 def _place(item: Source | Reference) -> str:
     """The same for two names of one port, and "" for a program."""
-    if item.port and "://" not in item.port and os.name == "posix":
-        return os.path.realpath(item.port)
-    return (item.port or item.visa or "").casefold()
+    return canonical_name(item.port) if item.port else (item.visa or "").casefold()
 
 
 def _check_alike(item: Source | Reference, first: Source, keys: Sequence[str], label: str) -> None:

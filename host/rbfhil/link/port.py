@@ -1,6 +1,7 @@
 """A serial port or pyserial URL whose every wait is bounded, and which reopens when it is lost."""
 
 import errno
+import os
 import re
 import socket
 import sys
@@ -154,6 +155,11 @@ class Port:
             name = self._locate()
             self._serial = self._open_framed(name)
             self.name, self.trouble = name, None
+
+
+def canonical_name(port: str) -> str:
+    """The same for two names of one port."""
+    return os.path.realpath(port) if os.name == "posix" and "://" not in port else port.casefold()
 
 
 def _open(name: str, baud: int) -> _AnySerial:

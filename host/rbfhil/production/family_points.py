@@ -28,9 +28,8 @@ from rbfhil.calibrate.survey import FITTED_CURVE, shares_of
 from rbfhil.errors import InputError
 from rbfhil.fitting import tables
 from rbfhil.fitting.process import squared_distances, squared_exponential
-from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model.model import Model
-from rbfhil.production.offers import WANTED, Offer
+from rbfhil.production.offers import UNSETTLED, WANTED, Offer
 
 # Points are chosen among this many levels of the true value, alone or with conditions, and of each.
 _LEVELS_ALONE, _LEVELS, _CONDITION_LEVELS = 17, 9, 5
@@ -48,9 +47,6 @@ _SHRINKAGE = 10.0
 # The shapes that the spare point looks for: their size in tolerances, and length in ranges.
 _BENDS, _BEND_SIZE, _BEND_LENGTH = 150, 3.0, 0.4
 _NOTICED = 3.5  # Standard deviations: about where `Kinship` calls a unit unlike.
-# The most that settling adds to a point's budget, as a share of the tolerance. The wait ends
-# once the unit and the reference are within that, so a point seldom has much less.
-_UNSETTLED = LEFT_SHARE / 2**0.5
 _MUCH = 0.25  # Of the tolerance, for a standard deviation. With its band, it takes nearly all.
 
 
@@ -97,7 +93,7 @@ def _offer_to(
     scatters = family.signals(family.scatter, settings) / np.abs(family.slopes(table, settings))
     allowed = tolerances_of(model, terms)[0].at(settings[:, 0])
     points = [
-        Point(tuple(row), (value,), unsettled=(_UNSETTLED * limit,), scatter=(scatter,))
+        Point(tuple(row), (value,), unsettled=(UNSETTLED * limit,), scatter=(scatter,))
         for row, value, limit, scatter in zip(
             inputs.tolist(), settings[:, 0].tolist(), allowed, scatters, strict=True
         )

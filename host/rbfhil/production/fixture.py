@@ -1,6 +1,5 @@
 """What a station works with: units in slots, the sources with their gauge, and a clock."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -13,7 +12,7 @@ from rbfhil.instruments.clock import Clock
 from rbfhil.instruments.opening import OpenSources, check_sources, open_sources
 from rbfhil.instruments.sources import check_limits
 from rbfhil.link.device import Device
-from rbfhil.link.port import BAUD
+from rbfhil.link.port import BAUD, canonical_name
 
 SourceOpener = Callable[[Sequence[str], Mapping[str, str]], AbstractContextManager[OpenSources]]
 """Is given the names of the true values, and the unit of each name that has one. Its block begins
@@ -64,21 +63,18 @@ def _check_ports(procedure: Procedure, ports: Sequence[str]) -> None:
         raise InputError("name each unit's port, as in --port A --port B")
     document = procedure.document
     taken = {
-        _place(each.port): f"is that of {each.label}" for each in document.sources if each.port
+        canonical_name(each.port): f"is that of {each.label}"
+        for each in document.sources
+        if each.port
     }
     if document.gauge and document.gauge.port:
-        taken[_place(document.gauge.port)] = "is the gauge's"
+        taken[canonical_name(document.gauge.port)] = "is the gauge's"
     for port in ports:
         if port == "auto":
             raise InputError("--port auto can't tell one slot from another: name each port")
-        if why := taken.get(_place(port)):
+        if why := taken.get(canonical_name(port)):
             raise InputError(f"the port {port} {why}")
-        taken[_place(port)] = "is given twice"
-
-
-def _place(port: str) -> str:
-    """The same for two names of one port."""
-    return os.path.realpath(port) if os.name == "posix" and "://" not in port else port.casefold()
+        taken[canonical_name(port)] = "is given twice"
 
 
 def _check_sources(procedure: Procedure) -> None:

@@ -34,7 +34,9 @@ _MOST_CANDIDATES, _STARTS, _ROUNDS = 500, 6, 4
 class Layouts:
     def __init__(self, space: SettingSpace, priors: list[DriftPrior]) -> None:
         self._space, low = space, space.ends[0]
-        (settings, inputs), gaps = self._candidates(), log_gaps(space, priors)
+        (settings, inputs), gaps = self._candidates(), _log_gaps(space, priors)
+        self.gaps = len(gaps[0])
+        """How many points go where the model's log is too coarse."""
         self._settings, inputs = np.vstack([settings, gaps[0]]), np.vstack([inputs, gaps[1]])
         self._where = (self._settings - low) / space.spans
         self._needed = np.union1d(self._outermost(), np.arange(len(settings), len(inputs)))
@@ -149,7 +151,7 @@ class Layouts:
         return np.unique(np.array(rows, np.intp))
 
 
-def log_gaps(space: SettingSpace, priors: list[DriftPrior]) -> tuple[Floats, Floats]:
+def _log_gaps(space: SettingSpace, priors: list[DriftPrior]) -> tuple[Floats, Floats]:
     """Settings between the levels of the model's log, where it may be off by more than the
     tolerance, and their raw inputs. Every unit has that error, and only a point shows it."""
     record, found = HeldOut.of(space.model), [np.empty((0, len(space.model.inputs)))]

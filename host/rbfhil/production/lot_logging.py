@@ -24,21 +24,21 @@ from rbfhil.production.family_log import FamilyLog
 from rbfhil.production.fixture import Fixture
 from rbfhil.production.lot import Lot
 from rbfhil.production.slot import (
-    DropOutError,
     Slot,
     give_serials,
     refuse_if_all_dropped,
     slots_of,
     work_on,
 )
+from rbfhil.production.stuck import CLEAR_MOVE, falls_short, stuck_error
 from rbfhil.recording.run import readings_of
 
 # The least shares of the points' range that stand in for a tolerance. A condition is logged as the
 # unit feels it, so it need only be steady enough for the unit's parts to agree.
 _SHARE_OF_TRUE_VALUE, _SHARE_OF_CONDITION = 0.001, 0.005
-# A unit is stuck if a true value has changed by this share of its range, and no signal by this many
+# A unit is stuck if a true value has made a clear move, and no signal has moved by this many
 # standard uncertainties of a mean.
-_CLEAR_MOVE, _REAL_MOVE = 0.25, 10.0
+_REAL_MOVE = 10.0
 # So is one whose sensor of a condition makes less than the first share of such a change. A row is
 # then in doubt if it reads within the second share of the range of that, or further from its point.
 _FOLLOWED_SHARE, _NEAR_A_CONDITION = 0.5, 0.1
@@ -202,12 +202,11 @@ class _Logger:
         least = _REAL_MOVE * uncertainty + 1e-9 * abs(values[: len(is_signal)])
         for step, row in self._log.rows[unique_id].items():
             moved, changed = np.split(abs(values - row), [len(is_signal)])
-            if any(changed > _CLEAR_MOVE * self._spans) and all((moved <= least)[is_signal]):
+            if any(changed > CLEAR_MOVE * self._spans) and all((moved <= least)[is_signal]):
                 same.append(step)
         if same:
             self._log.set_aside((unique_id, step) for step in same)
-            words = f"it reads the same as at point {same[0] + 1}"
-            raise DropOutError("stuck", f"{words}, so it does not follow what is applied")
+            raise stuck_error(f"it reads the same as at point {same[0] + 1}")
 
     def _refuse_stuck_condition(self, unique_id: str, step: int, values: Floats) -> None:
         """Only changes are judged, since a unit's own sensor of a condition may have an offset."""
@@ -219,14 +218,12 @@ class _Logger:
             span, read = self._condition_spans[column], np.array([rows[s][column] for s in rows])
             wanted = np.array([points[each][name] for each in steps])
             moved, changed = abs(read - values[column]), abs(wanted - points[step][name])
-            lagging = (changed > _CLEAR_MOVE * span) & (moved < _FOLLOWED_SHARE * changed)
+            lagging = falls_short(moved, changed, span, _FOLLOWED_SHARE)
             if lagging.any():
                 near, first = _NEAR_A_CONDITION * span, lagging.argmax()
                 in_doubt = steps[(moved <= near) | (abs(read - wanted) > near)]
                 self._log.set_aside((unique_id, each) for each in in_doubt.tolist())
-                raise DropOutError(
-                    "stuck",
+                raise stuck_error(
                     f"its {name} reads {read[first]:.4g} where {wanted[first]:g} was set, and "
-                    f"{values[column]:.4g} where {points[step][name]:g} was, so it does not "
-                    "follow what is applied",
+                    f"{values[column]:.4g} where {points[step][name]:g} was"
                 )

@@ -1,13 +1,18 @@
 """What a number of points would buy."""
 
+import math
 from dataclasses import dataclass
 
 from rbfhil.arrays import Floats
+from rbfhil.instruments.settling import LEFT_SHARE
 
 WANTED = 0.95
 """The share of the units that a plan must let pass."""
 SAFE = 0.97
 """The same, with a margin, since it is estimated from a sample of units."""
+UNSETTLED = math.hypot(LEFT_SHARE / 2, LEFT_SHARE / 2)
+"""The most that settling adds to a point's budget, as a share of the tolerance. The wait ends once
+the unit and the reference are each within their limit, so a point seldom has much less."""
 
 
 @dataclass(frozen=True, eq=False)

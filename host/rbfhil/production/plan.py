@@ -19,7 +19,7 @@ from rbfhil.model.file import load_model
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.production.family_points import family_offers
-from rbfhil.production.layout import log_gaps
+from rbfhil.production.layout import Layouts
 from rbfhil.production.offers import SAFE, WANTED, Offer
 from rbfhil.production.order import Route
 from rbfhil.production.settings import SettingSpace
@@ -136,9 +136,10 @@ def _planned(model: Model, terms: Terms, slow: str | None, progress: Progress) -
         )
     else:
         units = SimulatedUnits(space, terms)
-        offers = unknown_offers(space, terms, units, route)
+        layouts = Layouts(space, units.priors)
+        offers = unknown_offers(space, terms, units, layouts, route)
         assumed = f"Verdicts will lean on no family. The shares are for {units.description}."
-        if gaps := len(log_gaps(space, units.priors)[0]):
+        if gaps := layouts.gaps:
             assumed += (
                 f" The model's log is too coarse for this tolerance, which costs {gaps} of the "
                 "points, and real units may fail at them. Train it on more levels."

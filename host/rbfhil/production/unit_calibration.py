@@ -24,10 +24,11 @@ from rbfhil.instruments.settling import SETTLE_SECONDS
 from rbfhil.production.conductor import Seat
 from rbfhil.production.lot import Cause
 from rbfhil.production.slot import DropOutError, Slot
+from rbfhil.production.stuck import falls_short, stuck_error
 
-# A sensor is stuck if it makes less than the first share of a move, which is more than the second
-# share of its travel over all points. No spread of gains or of temperature effects comes near that.
-_STUCK_SHARE, _CLEAR_MOVE = 0.1, 0.25
+# A sensor is stuck if it makes less than this share of the typical unit's move. No spread of gains
+# or of temperature effects comes near that.
+_STUCK_SHARE = 0.1
 _CAUSES: dict[CheckName, Cause] = {
     "fit": "out of tolerance",
     "device": "arithmetic",
@@ -231,17 +232,14 @@ class UnitCalibration:
         expected = apart(typical[np.array([each.step for each in points])] - typical[point.step])
         moved = apart((run.record.inputs - point.inputs)[:, :width])
         ranges = (domain.high - domain.low)[:width]
-        clear = np.maximum(_CLEAR_MOVE * np.ptp(typical, axis=0), SAME_PLACE * ranges)
-        rows, columns = np.nonzero((expected > clear) & (moved < _STUCK_SHARE * expected))
+        short = falls_short(moved, expected, np.ptp(typical, axis=0), _STUCK_SHARE)
+        rows, columns = np.nonzero(short & (expected > SAME_PLACE * ranges))
         if len(rows):
             for row in sorted(set(rows.tolist()), reverse=True):
                 run.drop(row)
             steps = " and ".join(str((each.step or 0) + 1) for each in (points[rows[0]], point))
-            raise DropOutError(
-                "stuck",
-                f"its {domain.model.channels[columns[0]].name} reads much the same at points "
-                f"{steps}, so it does not follow what is applied",
-            )
+            name = domain.model.channels[columns[0]].name
+            raise stuck_error(f"its {name} reads much the same at points {steps}")
 
     def _confirm(self, outcome: Record) -> bool:
         if warning := would_void(self._visit.history, outcome):

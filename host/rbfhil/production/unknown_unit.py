@@ -13,11 +13,10 @@ from rbfhil.calibrate.prior import DriftPrior
 from rbfhil.calibrate.record import Assessment, Check, Point, Terms
 from rbfhil.calibrate.survey import FITTED_CURVE
 from rbfhil.calibrate.wording import percent
-from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model import formula
 from rbfhil.model.tolerance import allowed_at
 from rbfhil.production.layout import Layouts
-from rbfhil.production.offers import SAFE, WANTED, Offer
+from rbfhil.production.offers import SAFE, UNSETTLED, WANTED, Offer
 from rbfhil.production.order import Route
 from rbfhil.production.settings import SettingSpace
 
@@ -30,8 +29,6 @@ _STRAIGHT, _BENT = ("offset and gain", "shifts"), ("bends", "open")
 # As a share of a unit's drift: the most that its bends are, and that times their number. Sensors
 # with many ways to bend have little of each, or no model would have room for them.
 _MOST_BEND, _ALL_BENDS = 0.3, 1.2
-# In tolerances: the unit and the reference may each be taken with all that settling allows left.
-_UNSETTLED = math.hypot(LEFT_SHARE / 2, LEFT_SHARE / 2)
 
 # These trade time for precision. No more are judged once it is plain how the points fare.
 _UNITS, _BATCH = 72, 12
@@ -97,7 +94,7 @@ class SimulatedUnits:
             inputs, true, noises = self._of_drifted(unit, settings)
         inputs = np.where([item.is_count for item in space.model.inputs], np.rint(inputs), inputs)
         read = formula.wrap(space.model, true + noises * rng.normal(size=true.shape))
-        unsettled = _UNSETTLED * self._allowed(true)
+        unsettled = UNSETTLED * self._allowed(true)
         rows = (map(tuple, each.tolist()) for each in (inputs, read, unsettled, noises))
         return [
             Point(raw, value, unsettled=left, scatter=noise)
@@ -143,10 +140,10 @@ class SimulatedUnits:
 
 
 def unknown_offers(
-    space: SettingSpace, terms: Terms, units: SimulatedUnits, route: Route
+    space: SettingSpace, terms: Terms, units: SimulatedUnits, layouts: Layouts, route: Route
 ) -> Iterator[Offer]:
     """From the fewest points that could do, for as long as more help."""
-    layouts, bounds = Layouts(space, units.priors), []
+    bounds: list[float] = []
     count, was_enough = min(layouts.fewest - 1, layouts.most), False
     most_units = _UNITS
     while count <= min(max(_MOST_POINTS, 2 * layouts.fewest), layouts.most):
