@@ -157,8 +157,8 @@ def command(
     written = [f"Wrote {path}" for path in (output, report_path) if path]
     emit(as_json, facts, [*notes, *summary(model, record), *written])
     if missed := [each for each in record.tolerance if not each.met]:
-        reasons = "; ".join(f"{each.output}, for its {each.reason}" for each in missed)
-        raise CheckFailedError(f"no model meets the tolerance ({reasons}). {output} is the nearest")
+        names = " and ".join(each.output for each in missed)
+        raise CheckFailedError(f"no model meets the tolerance for {names}: {output} is the nearest")
     if recipe.goal and (reached := record.epochs[-1]) > recipe.goal:
         raise CheckFailedError(
             f"the training RMSE is {reached:.3g} with {count(len(model.centers), 'center')}, "

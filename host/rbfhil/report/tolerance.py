@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def blocks(model: Model, record: HeldOut, charts: bool = True) -> Iterator[Block]:
+def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
     for score in record.tolerance:
         output = _output(model, score)
         verdict = "Meets" if score.met else "Does not meet"
@@ -30,8 +30,7 @@ def blocks(model: Model, record: HeldOut, charts: bool = True) -> Iterator[Block
             for each in score.regions
         ]
         yield Grid([output.name, "Of the tolerance", ""], rows)
-        if charts:
-            yield _chart(output, score)
+        yield _chart(output, score)
         if score.worse_beyond:
             yield (
                 f"That is for the values of {output.name} that the log has. Corners of the inputs' "

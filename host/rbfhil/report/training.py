@@ -86,7 +86,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
     yield from remarks(model, record)
     yield from _costs(model, record)
     if record.tolerance:
-        yield from as_lines([Section("", list(tolerance.blocks(model, record, charts=False)))])
+        yield from as_lines([Section("Tolerance:", list(tolerance.blocks(model, record)))])
 
 
 def _class_lines(score: HeldOut | SetScore) -> list[str]:
@@ -220,6 +220,7 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
                 figure(rmse, item.unit, 3)
                 for rmse, item in zip(offer.rmse, model.outputs, strict=True)
             ),
+            *([] if offer.share is None else [f"{offer.share:.0%}"]),
             offer.arithmetic,
             str(offer.centers),
             offer.stages,
@@ -229,4 +230,5 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
     ]
     stages = "With" if any(offer.stages for offer in record.offers) else ""
     error = "RMSE, typical unit" if record.family else "Stated RMSE"
-    return Grid(["Cycles", error, "Arithmetic", "Centers", stages, ""], rows)
+    share = ["Of the tolerance"] * any(offer.share is not None for offer in record.offers)
+    return Grid(["Cycles", error, *share, "Arithmetic", "Centers", stages, ""], rows)

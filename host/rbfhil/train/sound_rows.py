@@ -18,6 +18,7 @@ from rbfhil.train.auto.outliers import beyond
 from rbfhil.train.family.learning import NoFamilyError
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.tolerance_score import judged_on_new_units
 from rbfhil.train.trained import Trained
 from rbfhil.train.typical import TypicalUnit, unsuited
 from rbfhil.train.unusable import without_rows, without_unusable_rows
@@ -86,7 +87,7 @@ class SiftedLog:
             again = fit_default(recipe, self._path_of(filled), recipe.progress)
             kept = {key: trained.facts[key] for key in self.facts(trained)}
             trained = replace(again, path=trained.path, facts=again.facts | kept)
-        return self.typical.scored(trained)
+        return judged_on_new_units(self.typical.scored(trained))
 
     def _drop_far_values(self) -> None:
         path, data = self._path, self._path.data

@@ -1,13 +1,17 @@
 """An error profile as the record states it: the share of the tolerance, by region of the range."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Indices, figures, spaced
+from rbfhil.model import formula
 from rbfhil.model.training import Obstacle, RegionShare, ToleranceScore
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.error_profile import ErrorProfile
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.trained import Trained
 
 _REGIONS = 5
 _BY_RATIOS = 30.0  # Where the ends are this far apart, a %rdg's regions are of equal ratios.
@@ -50,6 +54,21 @@ def tolerance_scores(
             )
         )
     return scores
+
+
+def judged_on_new_units(trained: Trained) -> Trained:
+    """A typical unit's model, against the tolerance for units that are not calibrated."""
+    path, rows, stated = trained.path, trained.scored_rows, trained.stated
+    if not path.tolerances:
+        return trained
+    scored = rows.holdout.scored
+    errors, targets = np.abs(stated.errors[scored]), rows.targets[scored]
+    errors += stated.largest - errors.max(axis=0)
+    features = formula.features(trained.model, rows.inputs[scored])
+    profile = ErrorProfile(features, targets, errors, path.allowed(targets), 0 * stated.largest)
+    obstacles: list[Obstacle | None] = [None if profile.shares.max() <= 1 else "noise"]
+    scores = tolerance_scores(path, profile, obstacles)
+    return replace(trained, facts=trained.facts | {"tolerance": scores})
 
 
 def _rounded_up(share: float) -> float:
