@@ -163,3 +163,17 @@ def test_like_refuses_what_cannot_fit(cli, tmp_path, header, offset, options, me
     result = cli("train", second, "--like", old, "-o", new, *options)
     assert (result.exit_code, new.exists()) == (2, False)
     assert message in result.stderr
+
+
+def test_a_tolerance_that_is_met_is_shown_by_region(train, tmp_path):
+    result = train(*CELSIUS, "--tolerance", "celsius=2%fs", "--report", "page.html")
+    assert result.exit_code == 0
+    assert "Meets the tolerance of 2% of full scale" in result.stdout
+    assert "Of the tolerance" in (tmp_path / "page.html").read_text()
+
+
+def test_the_nearest_model_is_written_where_none_meets_the_tolerance(train, tmp_path):
+    result = train(*CELSIUS, "--tolerance", 0.1, "--json")
+    (score,) = json.loads(result.stdout)["tolerance"]
+    assert (result.exit_code, score["met"], score["reason"]) == (1, False, "noise")
+    assert load_model(tmp_path / "model.json").training["tolerance"] == [score]

@@ -17,9 +17,10 @@ def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
     for score in record.tolerance:
         output = _output(model, score)
         verdict = "Meets" if score.met else "Does not meet"
+        where = ", in the part of the box that the log covers" * bool(model.region)
         yield (
-            f"{verdict} the tolerance of {score.tolerance} for {output.name}: the largest error "
-            f"to expect, noise included, takes {score.share:.0%} of it."
+            f"{verdict} the tolerance of {score.tolerance} for {output.name}{where}: the largest "
+            f"error to expect, noise included, takes {score.share:.0%} of it."
         )
         rows = [
             [

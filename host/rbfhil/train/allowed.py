@@ -54,4 +54,4 @@ def allowed(outputs: Sequence[Output], tolerances: Tolerances, targets: Floats) 
 def in_proportion(allowed_errors: Floats) -> Floats:
     """As multiples of each output's least, which is how they weigh the rows."""
     finite = np.where(np.isfinite(allowed_errors), allowed_errors, 1)
-    return np.minimum(finite / finite.min(axis=0), _WIDEST_RATIO)
+    return np.asarray(np.minimum(finite / finite.min(axis=0), _WIDEST_RATIO))

@@ -36,7 +36,7 @@ class ErrorProfile:
     errors: Floats
     allowed: Floats
     in_corners: Floats
-    """For each output, the largest error where the target lies past its range, if not among them."""
+    """For each output, the largest error in corners that are not among the points, or 0."""
 
     @cached_property
     def shares(self) -> Floats:
@@ -44,7 +44,7 @@ class ErrorProfile:
 
     @property
     def largest(self) -> Floats:
-        return np.maximum(self.errors.max(axis=0), self.in_corners)
+        return np.asarray(np.maximum(self.errors.max(axis=0), self.in_corners))
 
     def with_rounding(self, rounding: Floats) -> "ErrorProfile":
         return replace(self, errors=self.errors + np.abs(rounding).max(axis=0, initial=0))

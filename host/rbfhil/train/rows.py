@@ -100,7 +100,7 @@ class Rows:
     @property
     def too_few_places(self) -> bool:
         """A plane takes a place for each input and one more. A bend takes as many. One checks."""
-        return self.place_count < 2 * self.inputs.shape[1] + 3
+        return self.place_count < 2 * self.dataset.width + 3
 
     @cached_property
     def precisions(self) -> Floats:

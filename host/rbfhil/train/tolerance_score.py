@@ -36,8 +36,9 @@ def tolerance_scores(
         by_ratios = relative and low > 0 and high > _BY_RATIOS * low
         edges = (np.geomspace if by_ratios else np.linspace)(low, high, _REGIONS + 1)
         found, worst = np.digitize(values, edges[1:-1]), int(shares.argmax())
+        ends = figures(edges, 4)
         regions = [
-            RegionShare(*figures(edges[region : region + 2], 4), _rounded_up(within.max()))
+            RegionShare(ends[region], ends[region + 1], _rounded_up(within.max()))
             for region in np.unique(found)
             if len(within := shares[found == region])
         ]

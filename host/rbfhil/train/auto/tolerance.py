@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
+
+import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
@@ -13,7 +16,7 @@ from rbfhil.model.training import Obstacle
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import SIZES, Entrant, affordable, arithmetics_of, budget_facts
 from rbfhil.train.auto.method import Method
-from rbfhil.train.error_profile import MOST_OF_IT, ErrorProfile
+from rbfhil.train.error_profile import MOST_OF_IT
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.recipe import Recipe
@@ -23,6 +26,7 @@ from rbfhil.train.trained import Trained
 _AS_NEAR = 1.03  # Of the least share. A model that comes no nearer is not worth its cycles.
 _MUCH_ROUNDING = 0.05  # Of the tolerance. Smaller weights may then do better.
 _ROWS_TO_SHOW_NOISE = 20  # Among fewer, it can't be told from a bend between them.
+_SLIGHT = 0.3  # Of the tolerance. Where a point takes less, nobody minds how much less.
 _FAR_MORE = 3.0  # Where the teacher errs by this much more than the rows scatter, rows are lacking.
 
 
@@ -33,12 +37,23 @@ class Attempt(Entrant):
     """Before it was compiled."""
     shares: Floats
     """For each output, of its tolerance at the worst point."""
-    excess: float
-    """The mean share over all points, with those that are within the tolerance taken as 1."""
+    usual_share: float
+    """The geometric mean over all points."""
     rounding: float
     """The most of that which its arithmetic takes."""
     reaches_its_aim: bool
     """Whether it is as near to the teacher as it was meant to be."""
+
+    @classmethod
+    def of(
+        cls, method: Method, network: Trained, compiled: Trained, core: Core, reached: bool
+    ) -> "Attempt":
+        exact, rounding = method.profile.of(network.model), method.path.rounding(compiled.model)
+        shares = exact.with_rounding(rounding).shares
+        asked = shares[:, list(map(bool, method.path.tolerances))]
+        usual, lost = np.exp(np.log(asked.clip(_SLIGHT)).mean()), (shares - exact.shares).max()
+        cycles = worst_cycles(compiled.model, core)
+        return cls(compiled, cycles, method, network, shares.max(axis=0), usual, lost, reached)
 
     @cached_property
     def loss(self) -> float:
@@ -54,7 +69,7 @@ class Attempt(Entrant):
     @property
     def shortfall(self) -> float:
         """1 if it is met. One hopeless corner is no reason to let the rest of the range go."""
-        return math.sqrt(max(self.loss, 1) * self.excess)
+        return 1 if self.loss <= 1 else math.sqrt(self.loss * self.usual_share / _SLIGHT)
 
     def facts(self) -> dict[str, object]:
         return super().facts() | {"share": math.ceil(100 * self.loss) / 100}
@@ -68,14 +83,16 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
         costs = [each.cycles for each in attempts if each.shares.max() <= 1]
         attempts += _attempts(recipe, _ranged(method), min([*costs, recipe.budget or math.inf]))
     offered = affordable(recipe, attempts)
-    for measure in lambda each: each.shortfall, lambda each: each.unasked:
+    for measure in attrgetter("shortfall"), attrgetter("unasked"):
         least = min(map(measure, offered))
         enough = _AS_NEAR * least if least > 1 else 1
         offered = [each for each in offered if measure(each) <= enough]
     best = min(offered, key=lambda each: (each.cycles, each.loss))
     trained = best.network.finished(replace(recipe, arithmetic=best.trained.model.arithmetic))
-    profile, own = _profile(best.method, best.network, trained), affordable(recipe, attempts)
-    reached = any(each.reaches_its_aim for each in own if each.method is best.method)
+    profile = best.method.profile.of(best.network.model)
+    profile = profile.with_rounding(trained.path.rounding(trained.model))
+    own = (each for each in affordable(recipe, attempts) if each.method is best.method)
+    reached = any(each.reaches_its_aim for each in own)
     obstacles = [_obstacle(best, output, reached) for output in range(len(best.shares))]
     facts = {"tolerance": tolerance_scores(trained.path, profile, obstacles)}
     return replace(
@@ -86,7 +103,7 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
 
 
 def _ranged(method: Method) -> Method:
-    """The usual range reaches a little past the rows. It does not, where that costs the tolerance."""
+    """The range reaches a little past the rows, unless that costs the tolerance."""
     if (share := method.profile.share_in_range) < MOST_OF_IT:
         return method
     tight = method.tightened()
@@ -107,17 +124,8 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
                 except InputError:  # Fixed point can't represent it.
                     rounding = math.inf
                     continue
-                exact, profile = (
-                    method.profile.of(network.model),
-                    _profile(method, network, trained),
-                )
-                lost = float((profile.shares - exact.shares).max())
-                cycles, shares = worst_cycles(trained.model, core), profile.shares.max(axis=0)
-                excess = profile.shares[:, list(map(bool, method.path.tolerances))].clip(1).mean()
-                found.append(
-                    Attempt(trained, cycles, method, network, shares, excess, lost, reached)
-                )
-                rounding = max(rounding, lost)
+                found.append(Attempt.of(method, network, trained, core, reached))
+                rounding = max(rounding, found[-1].rounding)
             yield from found
             costs = [each.cycles for each in found if each.shares.max() <= 1]
             most_cycles = min([most_cycles, *costs])
@@ -125,10 +133,6 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
                 break
         if rounding < _MUCH_ROUNDING:
             return
-
-
-def _profile(method: Method, network: Trained, compiled: Trained) -> ErrorProfile:
-    return method.profile.of(network.model).with_rounding(method.path.rounding(compiled.model))
 
 
 def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
