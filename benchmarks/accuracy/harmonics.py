@@ -102,6 +102,11 @@ def _hum(rng: Rng, wander: float) -> _Log:
     return _none(360 * turns % 360, np.sin(2 * np.pi * cycles))
 
 
+def _burst(rng: Rng) -> _Log:
+    degrees = np.linspace(0, 360 * rng.uniform(6, 10), 2000) % 360
+    return _none(degrees, np.sin(np.radians(30 * degrees)) * (np.arange(len(degrees)) < 250))
+
+
 LOGS: dict[str, Callable[[Rng], _Log]] = {
     "motor, random angles": lambda rng: _motor(rng, _anywhere(rng)),
     "motor, 300 rows": lambda rng: _motor(rng, _anywhere(rng, 300)),
@@ -118,6 +123,7 @@ LOGS: dict[str, Callable[[Rng], _Log]] = {
     "drift in one sweep": lambda rng: _none(_turning(rng, 1), _drift(rng)),
     "drift in a third of a turn": lambda rng: _none(_turning(rng, 1 / 3), _drift(rng)),
     "drift over turns": lambda rng: _none(_turning(rng, 9), _drift(rng)),
+    "a burst in time": _burst,
     "a hum in time": lambda rng: _hum(rng, 0.01),
     "a hum, at a locked speed": lambda rng: _hum(rng, 0),
 }
@@ -141,8 +147,17 @@ def _simulated(log: _Log, rng: Rng) -> Iterator[float]:
 
 
 def simulated(names: list[str], seeds: range) -> None:
-    heading(f"Simulated logs, {len(seeds)} of each: the RMSE on new readings in range")
-    row("", "over noise", "at worst", "over stated", "at worst", "harmonics", "false", "seconds")
+    heading(
+        f"Simulated logs, {len(seeds)} of each: the RMSE on new readings in range",
+        "",
+        "over noise",
+        "at worst",
+        "over stated",
+        "at worst",
+        "harmonics",
+        "false",
+        "seconds",
+    )
     for name in names:
         rngs = map(np.random.default_rng, seeds)
         found = np.array([list(_simulated(LOGS[name](rng), rng)) for rng in rngs])
@@ -158,8 +173,16 @@ def _fourier_errors(table: Floats, held: Mask) -> Floats:
 
 
 def real() -> None:
-    heading("A real motor's current: the RMSE on rows that were held out")
-    row("", "rbfhil", "stated", "Fourier", "ratio", "harmonics", "centers")
+    heading(
+        "A real motor's current: the RMSE on rows that were held out",
+        "",
+        "rbfhil",
+        "stated",
+        "Fourier",
+        "ratio",
+        "harmonics",
+        "centers",
+    )
     holds: dict[str, Callable[[Floats], Mask]] = {
         "held-still.csv": lambda rows: rows // _ROWS_IN_A_STRETCH % 5 == 4,
         "rolling.csv": lambda rows: rows >= 0.7 * len(rows),

@@ -10,6 +10,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import evenly, on_a_grid
 from rbfhil.model import formula
 from rbfhil.model.covered import over_region
+from rbfhil.model.harmonics import highest_order
 from rbfhil.model.model import Model
 
 SAME_PLACE = 0.02
@@ -253,6 +254,8 @@ class Domain:
         """Raw inputs all over a box, with its faces and corners, closer where it is steep."""
         low, high = self.low if low is None else low, self.high if high is None else high
         box, steps = (np.zeros(len(low)), np.ones(len(low))), _GRID_STEPS.get(len(low))
+        if highest_order(self.model) > 1:  # A grid would beat against its ripple.
+            steps = None
         shares = on_a_grid(*box, steps) if steps else evenly(*box, _SCATTERED, _OVERSHOOT)
         for index, sweep in enumerate(self._sweeps):
             rises = np.abs(np.diff(sweep, axis=0, prepend=sweep[:1])).cumsum(axis=0)

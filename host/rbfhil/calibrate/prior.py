@@ -10,6 +10,7 @@ from rbfhil.calibrate.domain import Domain, steady
 from rbfhil.calibrate.strips import SimpleTerms
 from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
 from rbfhil.fitting.spread import evenly
+from rbfhil.model.harmonics import harmonic_waves
 from rbfhil.model.tolerance import Tolerance
 
 # Each size is drawn evenly in its logarithm, between the knots given. A wider prior passes fewer
@@ -102,6 +103,8 @@ class DriftPrior:
             "thirds": domain.harmonic(inputs, 3),
             "fourth sines": fourth_sines,
             "fourth cosines": fourth_cosines,
+            # Each unit has a ripple of its own, in any phase, which even points can all miss.
+            "the model's harmonics": harmonic_waves(domain.model, inputs, output),
             "beyond the range": beyond[:, [output]],
             "beside the log": self._simple.at(inputs, level[:, 0]) * self._simple.sizes,
         }
@@ -155,6 +158,7 @@ class DriftPrior:
             "shifts": usual * shifts,
             "bends": usual * bends,
             "open": max(_OPEN * tolerance, _OPEN_DRIFT * usual),
+            "the model's harmonics": 1.0,
             "thirds": tolerance * drawn(_OVERTONES),
             "fourth sines": tolerance * drawn(_OVERTONES),
             "fourth cosines": tolerance * drawn(_OVERTONES),

@@ -38,6 +38,16 @@ def harmonics_of(model: Model) -> list[ModelHarmonic]:
     ]
 
 
+def harmonic_waves(model: Model, inputs: Floats, output: int) -> Floats:
+    """For rows of raw inputs, each harmonic's sine and cosine at its amplitude in this output."""
+    waves = [inputs[:, :0]]
+    for each in harmonics_of(model):
+        column = model.column(each.input)
+        angles = 2 * np.pi * each.order * inputs[:, [column]] / (model.inputs[column].period or 1)
+        waves += [each.amplitudes[output] * wave(angles) for wave in (np.sin, np.cos)]
+    return np.hstack(waves)
+
+
 def highest_order(model: Model) -> int:
     """The cycles to a turn of its finest wave, and 0 if it has no periodic input."""
     return max(model.orders, default=0)

@@ -31,7 +31,7 @@ _ALIAS_FROM = 3  # Times the order. So four even rows to a cycle are enough, and
 _OVERTONES = 2, 3, 4  # Of a line. They are likelier than any alias of theirs.
 _STRETCHES, _LASTING = 10, 3.0  # Over so many parts of the log, a line has this t statistic.
 _ROWS_OF_A_MOVE = 50  # Over fewer, a slow sweep is lost in the jitter of its angle.
-_TURNS_FOR_A_HUM = 3  # In fewer, two neighboring orders together look like one tone in time.
+_REPEATED_TURNS = 3  # In fewer, two neighboring orders together look like one tone in time.
 _PLAINLY, _PADDING = 1.05, 8  # How much more a tone must explain, and how finely it is tuned.
 _WIDE_GAP = 1 / 16  # Of a turn. Such gaps blur each order into the next.
 
@@ -87,16 +87,26 @@ class Sampling:
     places: int
 
     @cached_property
-    def moves(self) -> list[Floats]:
-        """From row to row, in turns, along each angle."""
-        plain = (axis for axis in self.axes if axis.envelope is None)
-        return [np.gradient(np.unwrap(axis.turns, period=1)) for axis in plain]
+    def moves(self) -> Floats:
+        """(angles, rows): the mean step about each row, in turns."""
+        turns = np.unwrap([axis.turns for axis in self.axes if axis.envelope is None], period=1)
+        return np.asarray(uniform_filter1d(np.gradient(turns, axis=1), _ROWS_OF_A_MOVE))
+
+    @cached_property
+    def turns(self) -> int:
+        """How many the slowest angle travels."""
+        return int(np.abs(self.moves).sum(axis=1).min())
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the log can tell what follows the angle from what follows the time."""
+        return self.turns >= _REPEATED_TURNS
 
     @property
     def directions(self) -> Floats:
         """Of travel. Friction changes sides with it, which would pass for ripple wherever the rows
         of one direction outnumber the other's."""
-        return np.sign(uniform_filter1d(np.array(self.moves), _ROWS_OF_A_MOVE)).T
+        return np.sign(self.moves).T
 
 
 def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list[Line], Floats]:
@@ -115,21 +125,25 @@ def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list
     left, rest = target - terms @ solved, target - terms[:, :count] @ solved[:count]
     rest -= smooth @ solution(smooth, rest)
     unexplained, lines = max(weight @ rest**2, search.least_power), []
-    for index, (key, pair) in enumerate(zip(search.taken, waves, strict=True)):
-        amplitudes = solved[2 * index : 2 * index + 2]
-        wave = pair @ amplitudes
-        if key in search.aliases and _lasts(root * wave, root * left):
-            power = float(weight @ wave**2 / unexplained)
-            lines.append(Line(*key, search.aliases[key], amplitudes, power))
-    lines.sort(key=lambda line: line.power)
-    matters = np.cumsum([line.power for line in lines]) > 2 * NEGLIGIBLE
-    return [line for line, kept in zip(lines, matters, strict=True) if kept][::-1], left
+    amplitudes = solved[:count].reshape(-1, 2)
+    values = [root * (pair @ sizes) for pair, sizes in zip(waves, amplitudes, strict=True)]
+    # Over many turns, waves that are no lines may together mimic a burst. So they stay in view.
+    unaccounted = root * left + sum(values) * sampling.repeats
+    stretches = min(_STRETCHES, sampling.turns) if sampling.repeats else _STRETCHES
+    for index in np.argsort([-wave @ wave for wave in values]):
+        key, wave = search.taken[index], values[index]
+        without = unaccounted - wave * sampling.repeats
+        if key in search.aliases and _lasts(wave, without, stretches):
+            power, unaccounted = float(wave @ wave / unexplained), without
+            lines.append(Line(*key, search.aliases[key], amplitudes[index], power))
+    matters = np.cumsum([line.power for line in lines[::-1]]) > 2 * NEGLIGIBLE
+    return lines[: matters.sum()], left
 
 
-def _lasts(wave: Floats, left: Floats) -> bool:
-    """Whether the stretches of the log agree on it, as they don't on a knock or a beat."""
-    stretches = np.arange(len(wave)) * _STRETCHES // len(wave)
-    disagreement = np.linalg.norm(np.bincount(stretches, wave * left))
+def _lasts(wave: Floats, residuals: Floats, count: int) -> bool:
+    """Whether so many stretches of the log agree on it."""
+    stretches = np.arange(len(wave)) * count // len(wave)
+    disagreement = np.linalg.norm(np.bincount(stretches, wave * residuals))
     return bool(wave @ wave > _LASTING * disagreement)
 
 
@@ -177,8 +191,7 @@ class _Spectrum:
 class _Search:
     def __init__(self, sampling: Sampling, target: Floats, root: Floats) -> None:
         self._axes, self._root, self._places = sampling.axes, root, sampling.places
-        self._times, travel = sampling.times, min(np.abs(sampling.moves).sum(axis=1))
-        self._tells_time_from_angle = travel >= _TURNS_FOR_A_HUM
+        self._times, self._repeats = sampling.times, sampling.repeats
         self._spectra = [_Spectrum(axis, root) for axis in self._axes]
         self._basis, self._residuals = np.zeros((len(root), 0)), root * target
         self.passing = [sampling.directions]
@@ -246,7 +259,7 @@ class _Search:
 
     def _hum(self, stronger_than: float) -> Floats | None:
         """The terms of the strongest tone in time. At a steady speed, some order mimics any."""
-        if not self._tells_time_from_angle:
+        if not self._repeats:
             return None
         size = next_fast_len(_PADDING * (int(self._times[-1]) + 1), real=True)
         sums = np.abs(np.fft.rfft(np.bincount(self._times, self._root * self._residuals, size)))
