@@ -19,8 +19,8 @@ from rbfhil.data.table import count
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model.file import load_model, save_model
-from rbfhil.model.model import Model
 from rbfhil.model.harmonics import harmonics_of
+from rbfhil.model.model import Model
 from rbfhil.model.training import TrainingRecord
 from rbfhil.report import Inspection, family, write_model_report
 from rbfhil.report.training import notes_on, remarks, summary

@@ -185,7 +185,7 @@ class Model:
 
     @property
     def orders(self) -> list[int]:
-        """For each feature that is a plain wave of a periodic input, its cycles to a turn. Else 0."""
+        """Each feature's cycles to a turn, or 0 unless it is a plain wave of a periodic input."""
         periods = {item.name: item.period for item in self.inputs}
         return [
             round(period / (feature.stages[0].repeats_every() or period))

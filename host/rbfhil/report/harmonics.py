@@ -30,7 +30,8 @@ def in_words(model: Model) -> Iterator[str]:
         named = list(map(str, orders[:_MOST_NAMED]))
         listed = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
         more = f", and {len(orders) - len(named)} weaker ones" * (len(orders) > len(named))
-        yield f"It has {'harmonics' if orders[1:] else 'a harmonic'} of {name} at {listed} cycles a turn{more}."
+        what = "harmonics" if len(orders) > 1 else "a harmonic"
+        yield f"It has {what} of {name} at {listed} cycles a turn{more}."
         if model.arithmetic == "float32":
             yield (
                 f"So in float32 it refuses {name} beyond {(TOO_MANY_TURNS - 1) // max(orders):,} "

@@ -53,7 +53,7 @@ class Axis:
 
     def beyond(self, turns: Floats) -> Floats:
         """How far these angles lie into a wide gap, as a share of what the rows cover."""
-        apart = KDTree(self.turns[:, None] % 1 % 1, boxsize=1).query(turns[:, None] % 1 % 1)[0]
+        apart = KDTree(self.turns[:, None] % 1 % 1, boxsize=[1.0]).query(turns[:, None] % 1 % 1)[0]
         return np.asarray(np.clip((apart - _WIDE_GAP / 4) / self.covered, 0, 1))
 
     def waves(self, order: int) -> Floats:
@@ -98,11 +98,6 @@ class Sampling:
         return int(np.abs(self.moves).sum(axis=1).min())
 
     @property
-    def repeats(self) -> bool:
-        """Whether the log can tell what follows the angle from what follows the time."""
-        return self.turns >= _REPEATED_TURNS
-
-    @property
     def directions(self) -> Floats:
         """Of travel. Friction changes sides with it, which would pass for ripple wherever the rows
         of one direction outnumber the other's."""
@@ -113,8 +108,9 @@ def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list
     """Those that matter, the strongest first. Also what is left of the target."""
     root, smooth = np.sqrt(weight), sampling.smooth
     search = _Search(sampling, target, root)
-    while len(search.taken) + len(search.passing) <= _MOST_WAVES and search.take_a_wave():
-        pass
+    for _ in range(_MOST_WAVES):
+        if not search.take_a_wave():
+            break
 
     def solution(terms: Floats, values: Floats) -> Floats:
         return np.asarray(np.linalg.lstsq(terms * root[:, None], values * root, rcond=1e-9)[0])
@@ -125,19 +121,16 @@ def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list
     left, rest = target - terms @ solved, target - terms[:, :count] @ solved[:count]
     rest -= smooth @ solution(smooth, rest)
     unexplained, lines = max(weight @ rest**2, search.least_power), []
-    amplitudes = solved[:count].reshape(-1, 2)
-    values = [root * (pair @ sizes) for pair, sizes in zip(waves, amplitudes, strict=True)]
-    # Over many turns, waves that are no lines may together mimic a burst. So they stay in view.
-    unaccounted = root * left + sum(values) * sampling.repeats
-    stretches = min(_STRETCHES, sampling.turns) if sampling.repeats else _STRETCHES
-    for index in np.argsort([-wave @ wave for wave in values]):
-        key, wave = search.taken[index], values[index]
-        without = unaccounted - wave * sampling.repeats
-        if key in search.aliases and _lasts(wave, without, stretches):
-            power, unaccounted = float(wave @ wave / unexplained), without
-            lines.append(Line(*key, search.aliases[key], amplitudes[index], power))
-    matters = np.cumsum([line.power for line in lines[::-1]]) > 2 * NEGLIGIBLE
-    return lines[: matters.sum()], left
+    for key, pair, amplitudes in zip(
+        search.taken, waves, solved[:count].reshape(-1, 2), strict=True
+    ):
+        wave = root * (pair @ amplitudes)
+        if key in search.aliases and _lasts(wave, root * left, _STRETCHES):
+            power = float(wave @ wave / unexplained)
+            lines.append(Line(key[0], key[1], search.aliases[key], amplitudes, power))
+    lines.sort(key=lambda line: line.power)
+    matters = np.cumsum([line.power for line in lines]) > 2 * NEGLIGIBLE
+    return lines[::-1][: matters.sum()], left
 
 
 def _lasts(wave: Floats, residuals: Floats, count: int) -> bool:
@@ -159,6 +152,7 @@ class _Spectrum:
         self._size, self._skew = np.full(HIGHEST_ORDER + 1, self._whole), window[::2].copy()
         self.clutter = np.zeros(HIGHEST_ORDER + 1)
         """The power that stood at each order before it, or a wave of its clutter, was taken."""
+        self.barred = np.zeros(HIGHEST_ORDER + 1, bool)
         self._blur = 1 / axis.covered
 
     def allow_for(self, columns: Floats) -> None:
@@ -176,7 +170,7 @@ class _Spectrum:
     def open_gains(self, residuals: Floats) -> Floats:
         """Zero for the orders that the rows could not pin down."""
         is_new = self._size - np.abs(self._skew) > _LEAST_NEW * self._whole
-        return np.asarray(self.gains(residuals) * is_new)
+        return np.asarray(self.gains(residuals) * (is_new & ~self.barred))
 
     def neighbors(self, order: int) -> tuple[Indices, Indices]:
         """The near ones, as many on each side so that a slope cancels, and a wider choice."""
@@ -191,7 +185,7 @@ class _Spectrum:
 class _Search:
     def __init__(self, sampling: Sampling, target: Floats, root: Floats) -> None:
         self._axes, self._root, self._places = sampling.axes, root, sampling.places
-        self._times, self._repeats = sampling.times, sampling.repeats
+        self._times, self._turns = sampling.times, sampling.turns
         self._spectra = [_Spectrum(axis, root) for axis in self._axes]
         self._basis, self._residuals = np.zeros((len(root), 0)), root * target
         self.passing = [sampling.directions]
@@ -209,7 +203,7 @@ class _Search:
         axis = int(every.max(axis=1).argmax())
         spectrum, gains = self._spectra[axis], every[axis]
         power, fitted = float(self._residuals @ self._residuals), self._basis.shape[1] + 2
-        left, freedom = max(power - gains.max(), 0), np.count_nonzero(self._root) - fitted
+        left, freedom = max(power - gains.max(), 0), int(np.count_nonzero(self._root)) - fitted
         if min(freedom, self._places - fitted) < fitted:
             return False
         least = max(self._limit(freedom) * 2 * left / freedom, NEGLIGIBLE * self.least_power)
@@ -222,6 +216,9 @@ class _Search:
         # Readings at one place may share their error, which raises the whole spectrum.
         noise = max(left / freedom, float(np.median(gains)) * left / power)
         order, *aliases = self._alike(axis, gains, _TOLD_APART * noise)
+        if not self._recurs(self._axes[axis].waves(order)):
+            spectrum.barred[order] = True  # Enough such waves together could mimic any burst.
+            return True
         before = spectrum.gains(self._residuals)
         self._add(self._axes[axis].waves(order))
         self.taken.append((axis, order))
@@ -259,14 +256,22 @@ class _Search:
 
     def _hum(self, stronger_than: float) -> Floats | None:
         """The terms of the strongest tone in time. At a steady speed, some order mimics any."""
-        if not self._repeats:
+        if self._turns < _REPEATED_TURNS:
             return None
         size = next_fast_len(_PADDING * (int(self._times[-1]) + 1), real=True)
         sums = np.abs(np.fft.rfft(np.bincount(self._times, self._root * self._residuals, size)))
         tone = Axis(self._times / size).waves(int(sums.argmax()))
-        if np.sum((self._residuals @ self._new_part(tone)) ** 2) <= stronger_than:
+        if np.sum(
+            (self._residuals @ self._new_part(tone)) ** 2
+        ) <= stronger_than or not self._recurs(tone):
             return None
         return np.hstack([tone, tone * self._times[:, None] / size])  # It may be slightly off tune.
+
+    def _recurs(self, terms: Floats) -> bool:
+        """Whether what these would explain is there turn after turn, if the log has so many."""
+        part = self._new_part(terms)
+        wave, count = part @ (self._residuals @ part), min(self._turns, _STRETCHES)
+        return self._turns < _REPEATED_TURNS or _lasts(wave, self._residuals - wave, count)
 
     def _new_part(self, terms: Floats) -> Floats:
         """Orthonormal columns for what these add to the fit."""

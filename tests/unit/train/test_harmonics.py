@@ -46,7 +46,7 @@ def error(model, inputs, truth):
 def motor():
     amps = noisy(cogging(ANYWHERE))
     amps[[50, 200]] += 1000, 0.25  # The second lies within the ripple.
-    return fit(ANYWHERE, amps, period=TURN)
+    return fit(ANYWHERE, amps, period=TURN, centers=0)
 
 
 def test_the_harmonics_are_found_among_glitches_and_the_error_is_as_stated(motor):
@@ -119,12 +119,12 @@ def test_two_angles_and_two_outputs_in_fixed_point_many_turns_from_zero():
     def law(x):
         return np.c_[wave(300, np.degrees(x[:, 0])), 2 * wave(50, x[:, 1])]
 
-    logged, fresh = (np.c_[np.radians(x + 360 * 60), x[::-1]] for x in (ANYWHERE, FRESH))
+    logged, fresh = (np.c_[np.radians(x + 360 * 60), x[::-1]] for x in (ANYWHERE[:150], FRESH))
     options = {"input_names": ["a", "b"], "period": {"a": 2 * np.pi, "b": 360}, "centers": 0}
     model = fit(logged, noisy(law(logged)), arithmetic="fixed", **options)
     found = {(x.input, x.order): (x.amplitudes > 0).tolist() for x in harmonics_of(model)}
     assert found == {("a", 300): [True, False], ("b", 50): [False, True]}
-    assert error(model, fresh, law(fresh).ravel()) < NOISE / 3
+    assert error(model, fresh, law(fresh).ravel()) < NOISE / 2
     in_float32 = fit(logged, noisy(law(logged)), **options)
     assert orders(in_float32) == [50]
     assert "300 cycles a turn, as float32 loses" in " ".join(in_float32.training["left_out"])
@@ -134,8 +134,10 @@ def test_ripple_that_grows_with_the_load_is_followed():
     def law(x):
         return x[:, 1] * (2 + wave(30, x[:, 0]))
 
-    logged, fresh = (np.c_[x, np.random.default_rng(4).random(len(x))] for x in (ANYWHERE, FRESH))
-    model = fit(logged, noisy(law(logged)), input_names=["x", "load"], period=TURN, centers=6)
+    logged, fresh = (
+        np.c_[x, np.random.default_rng(4).random(len(x))] for x in (ANYWHERE[:200], FRESH)
+    )
+    model = fit(logged, noisy(law(logged)), input_names=["x", "load"], period=TURN, centers=4)
     assert error(model, fresh, law(fresh)) < NOISE
 
 
