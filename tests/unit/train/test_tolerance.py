@@ -14,7 +14,7 @@ def bowed(x):
     return 10 * x + 4 * np.sin(0.6 * x)
 
 
-def logged(law=bowed, rows=200, noise=0.01, x=None):
+def logged(law=bowed, rows=100, noise=0.01, x=None):
     rng = np.random.default_rng(1)
     x = np.linspace(0, 10, rows) if x is None else x
     return x, law(x) + noise * rng.normal(size=len(x))
@@ -38,7 +38,7 @@ def test_a_looser_tolerance_buys_a_cheaper_model_and_each_is_truly_met():
         assert score(model)["met"]
         assert true_errors(model).max() <= score(model)["share"] * tolerance <= tolerance
         assert model.training["max_error"][0] <= tolerance
-        cycles.append(worst_cycles(model, "m4f"))
+        cycles.append(worst_cycles(model, "m0plus"))
     assert cycles[0] > cycles[1] > cycles[2]
 
 
@@ -56,7 +56,7 @@ def test_rows_count_by_their_tolerance():
     model = fit(x, y, tolerance="2%rdg+0.01")
     assert score(model)["met"]
     assert (true_errors(model) <= 0.02 * bowed(GRID) + 0.01).all()
-    assert true_errors(fit(x, y))[0] > 0.01
+    assert true_errors(model).max() > 0.1  # It spends nothing where much is allowed.
 
 
 def test_noise_is_named_and_placed():

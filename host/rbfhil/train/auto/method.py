@@ -143,7 +143,9 @@ class Method:
                 facts["rmse_near_rows"] = figures(trained.stated.rmse)
                 facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
-        if self._rows.is_curve and self._recipe.may_use("end-slopes"):
+        # They serve only out of range, so the cheapest model within a tolerance does without.
+        is_cheapest = self.path.tolerances and not self.path.room
+        if self._rows.is_curve and self._recipe.may_use("end-slopes") and not is_cheapest:
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
             trained = replace(trained, model=network)
         return trained

@@ -12,7 +12,7 @@ from rbfhil.arrays import Floats
 from rbfhil.train.network.refine import refine
 from rbfhil.train.network.ridge import RidgeFit, StandardNetwork
 
-_ROUNDS, _STEPS = 8, 3
+_STEPS = (3,) * 8 + (0,) * 16  # Of moving the centers, in each round. Weights alone cost little.
 _LEAST_WEIGHT = 0.01  # Of its first. A point that drops out altogether soon becomes the worst.
 
 
@@ -24,9 +24,9 @@ def misses(network: StandardNetwork, inputs: Floats, targets: Floats, leeway: Fl
 def leveled(fit: RidgeFit, leeway: Floats) -> Iterator[RidgeFit]:
     """Fits of the same size, whose errors are ever more evenly a share of `leeway`."""
     dataset, emphasis = fit.dataset, np.ones(len(fit.dataset))
-    for _ in range(_ROUNDS):
+    for steps in _STEPS:
         emphasis *= misses(fit.net, dataset.inputs, dataset.targets, leeway) + 1e-30
         emphasis = np.maximum(emphasis / emphasis.mean(), _LEAST_WEIGHT)
         weighed = replace(dataset, sample_weight=dataset.sample_weight * emphasis)
-        fit = refine(RidgeFit.of(weighed, fit.geometry, fit.prior), _STEPS)[0]
+        fit = refine(RidgeFit.of(weighed, fit.geometry, fit.prior), steps)[0]
         yield fit
