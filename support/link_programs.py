@@ -65,7 +65,8 @@ class Program:
 
     def _build(self, sources):
         compiler = [*_COMPILER, *self._flags]
-        subprocess.run([*compiler, "-c", *sources], cwd=self._folder, check=True)
+        for source in sources:  # One at a time, or ccache could not share them.
+            subprocess.run([*compiler, "-c", source], cwd=self._folder, check=True)
         objects = sorted(self._folder.glob("*.o"))
         subprocess.run(
             [*compiler, *self._link_flags, *objects, "-o", self._folder / "program"], check=True

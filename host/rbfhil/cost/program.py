@@ -1,8 +1,10 @@
 """A program for one core: building it, and reading its code with each instruction's cycles."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -121,8 +123,9 @@ def build_program(
 def compile_objects(
     core: Core, sources: Sequence[Path], folder: Path, flags: Sequence[str]
 ) -> list[Path]:
-    """For sources that several programs share."""
-    _compile(core, sources, ["-c", *flags], folder)
+    """For sources that several programs share. They are compiled side by side."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda source: _compile(core, [source], ["-c", *flags], folder), sources))
     return [folder / f"{source.stem}.o" for source in sources]
 
 

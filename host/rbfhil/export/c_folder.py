@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -222,6 +223,11 @@ def model_sources(
 
 
 def render(template: str, /, **context: object) -> str:
+    return _templates().get_template(template).render(context)
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("rbfhil.export", "."),
         undefined=jinja2.StrictUndefined,
@@ -230,7 +236,7 @@ def render(template: str, /, **context: object) -> str:
     )
     templates.filters |= {"comment": _comment, "literal": _literal, "words": _word_lines}
     templates.filters["text"] = _text_lines
-    return templates.get_template(template).render(context)
+    return templates
 
 
 def with_identifiers(items: Sequence[Input | Output]) -> list[tuple[str, Input | Output]]:

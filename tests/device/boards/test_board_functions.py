@@ -71,7 +71,10 @@ def test_the_handler_runs_at_most_once_a_period_until_stopped(board):
 
 
 def gaps_between_calls(board, period, busy_milliseconds, calls):
-    board.every(period, busy_milliseconds)
+    # QEMU's time follows the computer's while the core sleeps. So a late wake-up can bring two
+    # ticks together, and the handler then reads the second. Awake, it only counts instructions.
+    calls_awake = 0 if board.emulator.board.name == "native" else calls
+    board.every(period, busy_milliseconds, calls_awake)
     deadline = time.monotonic() + 20
     while board.handler_calls() < calls:
         assert time.monotonic() < deadline

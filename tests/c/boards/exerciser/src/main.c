@@ -90,9 +90,11 @@ static void handler(void) {
     handler_calls++;
 }
 
-static uint32_t every(uint32_t period, uint32_t busy_milliseconds) {
+static uint32_t every(uint32_t period, uint32_t busy_milliseconds, uint32_t calls_awake) {
     handler_milliseconds = busy_milliseconds;
     board_every(period, period ? handler : NULL);
+    while (handler_calls < calls_awake) {
+    }
     return handler_calls;
 }
 
@@ -136,7 +138,7 @@ static uint32_t serve(enum command command, uint32_t a, uint32_t b, uint32_t c) 
     case ID_WORD:            return id_word(a);
     case IS_EMULATED:        return board_is_emulated();
     case MILLISECONDS:       return board_milliseconds();
-    case EVERY:              return every(a, b);
+    case EVERY:              return every(a, b, c);
     case HANDLER_CALLS:      return handler_calls;
     case TIME_OF_CALL:       return call_times[a];
     case CALLS_IN_SPIN:      return calls_in_spin(a);
