@@ -1,5 +1,7 @@
 """A plugin for `./run test`, which says how the workers share the tests."""
 
+import gc
+
 import pytest
 
 
@@ -11,3 +13,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem.removeprefix("test_")))
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking through every module and test again and again."""
+    gc.freeze()

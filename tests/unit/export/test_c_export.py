@@ -46,10 +46,7 @@ def sources(folder, pattern="*.c"):
 
 def build_and_run(folder, stdin=b"", flags=(), driver=DRIVER):
     (folder / "main.c").write_text(driver)
-    compiler = ["cc", "-std=c99", *WARNINGS, *flags]
-    for source in sources(folder):  # One at a time, or ccache could not share them.
-        run(*compiler, "-c", source, "-o", f"{source}.o", cwd=folder)
-    run(*compiler, *(f"{source}.o" for source in sources(folder)), "-o", "main", cwd=folder)
+    run("cc", "-std=c99", *WARNINGS, *flags, *sources(folder), "-o", "main", cwd=folder)
     return subprocess.run([folder / "main"], input=stdin, capture_output=True)
 
 

@@ -45,15 +45,16 @@ def test_a_pool_of_processes_can_be_given_either_function():
     assert pickle.loads(pickle.dumps((train, fit))) == (train, fit)
 
 
-def test_a_type_checker_knows_the_keywords(monkeypatch, pytestconfig):
+def test_a_type_checker_knows_the_keywords(tmp_path, monkeypatch, pytestconfig):
     program = """from rbfhil.api import fit, train
 train("log.csv", "y", centers=3, sheet="a", solver="rls").predict([1.0])
 fit([1.0], [2.0], centres=3)
 train("log.csv", solver="adam")
 """
-    monkeypatch.setenv("MYPYPATH", str(pytestconfig.rootpath / "host"))
+    monkeypatch.setenv("MYPYPATH", "host")
     monkeypatch.chdir(pytestconfig.rootpath)  # With the linter's settings, its cache serves.
-    report, _, _ = mypy.run(["-c", program])
+    (tmp_path / "program.py").write_text(program)
+    report, _, _ = mypy.run([str(tmp_path / "program.py")])
     errors = [line for line in report.splitlines() if ": error:" in line]
     assert len(errors) == 2, report
     assert 'Unexpected keyword argument "centres"' in errors[0]
