@@ -47,7 +47,10 @@ def _options_of(recipe: type[ClassicRecipe]) -> Callable[[Callable[..., Any]], C
 @click.command()
 @click.argument("logs", metavar="LOG...", type=FILE, nargs=-1, required=True)
 @click.option(
-    "--target", metavar="NAME", multiple=True, help="The column to predict, or several as A,B."
+    "--target",
+    metavar="NAME",
+    multiple=True,
+    help="The column to predict, or several as A,B. log(A) fits A by ratios.",
 )
 @click.option(
     "--inputs",

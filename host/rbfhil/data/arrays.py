@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Floats, Mask, finite_rows
+from rbfhil.data.names import under_logarithms
 from rbfhil.data.training import TrainingSet
 from rbfhil.data.windows import Timeline
 from rbfhil.errors import InputError
@@ -30,7 +31,10 @@ def array_set(
         output_names = output_names or like.target_names
     if lags == 1:
         inputs, input_names = _by_name(inputs, input_names)
-    targets, output_names = _by_name(targets, output_names)
+    own = [*(named_columns(targets) or [getattr(targets, "name", None)])]
+    own += like.target_names if like else []
+    bare, logarithmic = under_logarithms(output_names or (), lambda name, _: name in own)
+    targets, output_names = _by_name(targets, bare if logarithmic else output_names)
     x, classes = _columns(inputs, "inputs"), _classes(targets)
     y = _columns(np.reshape(targets, (-1, 1)) == classes if classes else targets, "targets")
     if len(x) != len(y):
@@ -58,6 +62,7 @@ def array_set(
         skipped=int((~used).sum()),
         groups=None if groups is None else group_numbers,
         group_names=tuple(group_names.tolist()),
+        logarithmic=logarithmic,
         groups_are_units=len(group_names) > 1,
         groups_given=len(group_names) > 1,
         timeline=None if lags > 1 or horizon else lambda: _timeline(x, groups, used),

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 UNIT = (
     r"(?:[pnuµμmckMh]?(?:[VA](?i:[ad]c)|(?:Pa|bar)[agd]"
@@ -19,6 +19,7 @@ _UNIT = re.compile(UNIT)
 _MEGA = re.compile(r"M(?i:Pa|W|Hz|N|J|Ω|ohm)")
 _BRACKETED = re.compile(r"(.*?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
 _PLAIN_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d【】\u3014\u3015{}<>", "()[]" + "()" * 4)
+_LOGARITHM = re.compile(r"\s*log\s*\(\s*(.*\S)\s*\)\s*", re.IGNORECASE)
 _AFTER_A_MARK = re.compile(rf"(.+?)(?:, ?| / | in |/(?=°))({UNIT})(?: \(.*\))?")
 
 
@@ -57,6 +58,16 @@ def meant(name: str, names: Sequence[str]) -> str | None:
     """The one of `names` that was meant, in any letter case and with or without its unit."""
     spellings = {folded(each): own for own in names for each in (split_unit(own)[0], own)}
     return spellings.get(folded(name)) or spellings.get(folded(split_unit(name)[0]))
+
+
+def under_logarithms(
+    names: Sequence[str], is_column: Callable[[str, str], bool]
+) -> tuple[list[str], tuple[int, ...]]:
+    """With `ppm` for `log(ppm)`, and which of them were so. `is_column` is given both, and says
+    whether the longer is a column's own name."""
+    calls = enumerate(map(_LOGARITHM.fullmatch, names))
+    inner = {index: call[1] for index, call in calls if call and not is_column(call[0], call[1])}
+    return [inner.get(index, name) for index, name in enumerate(names)], tuple(inner)
 
 
 def short_name(name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rbfhil.data.names import folded
+from rbfhil.data.names import folded, under_logarithms
 from rbfhil.data.table import Table
 from rbfhil.data.training import TrainingSet, training_set
 from rbfhil.model.model import Model
@@ -32,7 +32,12 @@ def selected_set(
     staged = any(chain.stages for chain in chains)
     names = [chain.input for chain in chains]
     raw = list({folded(name): name for name in names}.values()) if staged else names
-    targets = _listed(targets or (), columns)
+
+    def is_column(name: str, inner: str) -> bool:
+        loosely = (t.find_in_any_unit(name) and not t.find_in_any_unit(inner) for t in tables[:1])
+        return folded(name) in columns or any(loosely)
+
+    targets, logarithmic = under_logarithms(_listed(targets or (), columns), is_column)
     if like:
         targets = targets or like.target_names
         raw = raw or [item.name for item in like.channels]
@@ -44,7 +49,7 @@ def selected_set(
     )
     spelling = dict(zip(map(folded, raw), data.input_names, strict=False))
     chains = [Chain(spelling[folded(each.input)], each.stages) for each in chains if staged]
-    return replace(data, chains=tuple(chains))
+    return replace(data, chains=tuple(chains), logarithmic=logarithmic)
 
 
 def _listed(given: str | Sequence[str], columns: set[str]) -> list[str]:

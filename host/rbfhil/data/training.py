@@ -65,6 +65,8 @@ class TrainingSet:
     """Makes the rows that filters need, which few models have. None for windows."""
     chains: tuple[Chain, ...] = ()
     """The stages that were asked for, on inputs that are named as they are here."""
+    logarithmic: tuple[int, ...] = ()
+    """Which targets are to be fitted in their logarithm. `targets` has them as they were logged."""
     missing: tuple[float | str, ...] = ()
     """The values that were taken to stand for no reading."""
     groups_are_units: bool = False

@@ -17,6 +17,7 @@ from rbfhil.model.model import Input, Model
 from rbfhil.model.region import covers
 from rbfhil.model.stages import Chain, starts_among
 
+WILDEST_LOGARITHM = 50.0  # Of an error's ratio. A wilder one would overflow, once squared.
 _BLOCK_ROWS = 8192
 _SEARCHED_LEVELS = 2049  # Trades time for how nearly `unscale` undoes a stage.
 _SEARCHED_ROWS = 8192  # Trades time for how small a part of the box `region_inputs` can find.
@@ -147,6 +148,15 @@ def exponentials(model: Model, outputs: Floats) -> Floats:
     if not model.exponentiates:
         return outputs
     return np.where([item.logarithmic for item in model.outputs], np.exp(outputs), outputs)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def from_logarithms(model: Model, errors: Floats, targets: Floats) -> Floats:
+    """Errors in the outputs' units, from errors and targets as the network has them."""
+    if not model.exponentiates:
+        return errors
+    in_unit = np.exp(targets) * np.expm1(np.minimum(errors, WILDEST_LOGARITHM))
+    return np.where([item.logarithmic for item in model.outputs], in_unit, errors)
 
 
 def in_range(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> Mask:

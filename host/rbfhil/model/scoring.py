@@ -4,7 +4,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, figures, rms
 from rbfhil.model.model import Model
-from rbfhil.model.training import ClassScore, SetScore
+from rbfhil.model.training import ClassScore, HeldOut, SetScore, percents
 
 
 def set_score(
@@ -15,6 +15,11 @@ def set_score(
         return score
     score.rmse = figures(rms(errors, sample_weight))
     score.max_error = figures(np.abs(errors).max(axis=0))
+    if model.exponentiates:
+        shares = np.ma.masked_invalid(shares_of_reading(errors, targets))
+        rmse = np.ma.average(shares**2, axis=0, weights=sample_weight) ** 0.5
+        score.rmse_percent = percents(model, np.ma.filled(rmse, np.nan))
+        score.max_error_percent = percents(model, np.ma.filled(abs(shares).max(axis=0), np.nan))
     if model.classifies:
         truth, answers = targets.argmax(axis=1), (targets + errors).argmax(axis=1)
         confusion = np.zeros((len(model.outputs),) * 2)
@@ -27,6 +32,23 @@ def set_score(
         labels = [item.name for item in model.outputs]
         score.classes = list(map(ClassScore, labels, rows, found, confirmed))
     return score
+
+
+def judged_rmse(test: SetScore, record: HeldOut) -> list[tuple[float, float]]:
+    """For each output, a test's RMSE and the stated one. A logarithmic output's are in percent, as
+    in its unit they would only tell which log has the larger readings."""
+    pairs = list(zip(test.rmse, record.rmse, strict=False))
+    for index, (found, stated) in enumerate(
+        zip(test.rmse_percent, record.rmse_percent, strict=False)
+    ):
+        if stated is not None:
+            pairs[index] = found or 0, stated
+    return pairs
+
+
+def shares_of_reading(errors: Floats, targets: Floats) -> Floats:
+    """NaN for a target of zero or less."""
+    return errors / np.where(targets > 0, targets, np.nan)
 
 
 def _share(part: float, whole: float) -> float | None:

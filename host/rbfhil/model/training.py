@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from rbfhil.arrays import figures, rms
+from rbfhil.arrays import Floats, figures, rms
 from rbfhil.fitting import tables
 from rbfhil.model.family import Family
 from rbfhil.model.model import Core, Model
@@ -32,6 +32,10 @@ _WRITTEN_IF_SCORED = (
     "median_error",
     "rmse_near_rows",
     "max_error_near_rows",
+    "rmse_percent_near_rows",
+    "max_error_percent_near_rows",
+    "rmse_percent",
+    "max_error_percent",
 )
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",
@@ -69,6 +73,9 @@ class SetScore(msgspec.Struct, omit_defaults=True):
     rows: int
     rmse: list[float] = []
     max_error: list[float] = []
+    rmse_percent: list[float | None] = []
+    max_error_percent: list[float | None] = []
+    """Of reading, over the rows above zero. See `HeldOut`."""
     accuracy: float | None = None
     skipped: int = 0
     warming_up: int = 0
@@ -96,7 +103,7 @@ class ErrorBands(msgspec.Struct):
     along: list[Slice]
 
 
-class PricedModel(msgspec.Struct):
+class PricedModel(msgspec.Struct, omit_defaults=True):
     """The best model that this many cycles buy."""
 
     cycles: int
@@ -104,6 +111,7 @@ class PricedModel(msgspec.Struct):
     centers: int
     stages: str
     rmse: list[float]
+    rmse_percent: list[float | None] = []
 
 
 class FamilyFacts(msgspec.Struct):
@@ -144,6 +152,9 @@ class HeldOut(msgspec.Struct):
     holdout: str = ""
     rmse: list[float] = []
     max_error: list[float] = []
+    rmse_percent: list[float | None] = []
+    max_error_percent: list[float | None] = []
+    """Of reading, if any output is logarithmic. None for one that is not."""
     accuracy: float | None = None
     commonest: float | None = None
     """The accuracy of always answering the commonest class."""
@@ -170,6 +181,8 @@ class HeldOut(msgspec.Struct):
     """Whether the stated error is that of the whole box, for firmware that can't flag a hole."""
     rmse_near_rows: list[float] = []
     max_error_near_rows: list[float] = []
+    rmse_percent_near_rows: list[float | None] = []
+    max_error_percent_near_rows: list[float | None] = []
     """For readings like the log's, if the largest error is then much less."""
     left_out: list[str] = []
     inseparable: list[str] = []
@@ -235,6 +248,12 @@ class TrainingRecord(HeldOut):
         if test := self.test:
             found["test"] |= {"skipped": test.skipped, "out_of_range": test.out_of_range}
         return {key: value for key, value in found.items() if key not in unwritten}
+
+
+def percents(model: Model, shares: Floats) -> list[float | None]:
+    """For each output its share of the reading in percent, if it is logarithmic and has one."""
+    pairs = zip(model.outputs, figures(100 * shares), strict=True)
+    return [each if item.logarithmic and np.isfinite(each) else None for item, each in pairs]
 
 
 def fed_back(model: Model) -> dict[int, int]:

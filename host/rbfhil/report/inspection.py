@@ -1,7 +1,7 @@
 """Everything that can be said about a model, with or without data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,7 +73,8 @@ class Inspection:
         self.baselines = {}
         plain = not (model.classifies or model.keeps_state or model.wraps)
         if baselines and fit and plain and np.isfinite(fit.targets).all():
-            self.baselines = baselines(network, formula.features(model, fit.inputs), fit.targets)
+            ahead = replace(network, outputs=model.outputs) if model.exponentiates else network
+            self.baselines = baselines(ahead, formula.features(model, fit.inputs), fit.targets)
 
     @property
     def dead(self) -> list[int]:

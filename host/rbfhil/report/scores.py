@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rbfhil.data.table import count
 from rbfhil.model.model import Model
+from rbfhil.model.scoring import judged_rmse
 from rbfhil.model.training import CLEARLY_WORSE, ClassScore, FreeRun, HeldOut, SetScore, fed_back
 from rbfhil.report.page import Grid, figure
 
@@ -25,9 +26,20 @@ def errors_of(model: Model, score: HeldOut | SetScore | FreeRun) -> Iterator[str
         rival = f" (always answering the commonest class: {percent(score.commonest)})"
         yield overall + rival * bool(score.commonest)
         return
-    for item, rmse, largest in zip(model.outputs, score.rmse, score.max_error, strict=False):
+    errors = zip(model.outputs, score.rmse, score.max_error, strict=False)
+    for index, (item, rmse, largest) in enumerate(errors):
         unit = f" {item.unit}".rstrip()
-        yield f"{item.name}: RMSE {rmse:.3g}{unit}, largest error {largest:.3g}{unit}"
+        line = f"RMSE {rmse:.3g}{unit}, largest error {largest:.3g}{unit}"
+        if not isinstance(score, FreeRun) and (typical := of_reading(score.rmse_percent, index)):
+            worst = of_reading(score.max_error_percent, index)
+            line = f"RMSE {typical}, largest error {worst}. In its own unit: {line}"
+        yield f"{item.name}: {line}"
+
+
+def of_reading(percents: Sequence[float | None], index: int) -> str:
+    """Nothing for an output that is not logarithmic."""
+    value = percents[index] if index < len(percents) else None
+    return "" if value is None else f"{figure(value, digits=3)}% of reading"
 
 
 def class_grid(classes: Sequence[ClassScore], heading: str = "Class") -> Grid:
@@ -101,11 +113,11 @@ def remarks_on_test(model: Model, record: HeldOut, test: SetScore) -> Iterator[s
             yield f"{disagrees} {rows}, {right}. {advice}"
         yield from missed_classes(test.classes, "test row")
         return
-    for item, found, stated in zip(model.outputs, claimed.rmse, record.rmse, strict=False):
-        figures = (
-            f"{rows}, {item.name} has an RMSE of {figure(found, item.unit, 3)}, against the stated "
-            f"{figure(stated, item.unit, 3)}."
-        )
+    for index, (found, stated) in enumerate(judged_rmse(claimed, record)):
+        item = model.outputs[index]
+        own = of_reading(claimed.rmse_percent, index) or figure(found, item.unit, 3)
+        claim = of_reading(record.rmse_percent, index) or figure(stated, item.unit, 3)
+        figures = f"{rows}, {item.name} has an RMSE of {own}, against the stated {claim}."
         if item.name in test.worse_than_stated:
             yield f"{disagrees} {figures} {advice}"
         elif found > CLEARLY_WORSE * stated and not record.too_few_places:

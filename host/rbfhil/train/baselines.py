@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask, figures, rms
+from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import fed_back
 from rbfhil.train.dataset import RIDGE_PER_ROW
@@ -21,23 +22,33 @@ def baseline_rmse(model: Model, inputs: Floats, targets: Floats) -> dict[str, li
     The baselines are fitted to these samples, and scored on rows held out as training does.
     Fewer than two rows give no baselines.
     """
-    if len(inputs) < 2:
+    targets = formula.logarithms(model, targets)
+    if len(inputs) < 2 or not np.isfinite(targets).all():
         return {}
-    return held_out_baselines(Rows.of(model, inputs, targets))
+    return held_out_baselines(Rows.of(model.in_logarithms(), inputs, targets), model)
 
 
-def held_out_baselines(rows: Rows) -> dict[str, list[float]]:
-    """The mean, a linear model, the better of a quadratic and a cubic, and the last value."""
+def held_out_baselines(rows: Rows, model: Model | None = None) -> dict[str, list[float]]:
+    """The mean, a linear model, the better of a quadratic and a cubic, and the last value.
+
+    Given the `model` whose network has these rows, the errors are in its outputs' units.
+    """
+    model, spread = model or rows.blank, rows.target_scaler.spread
     dataset, scored = rows.dataset, rows.holdout.scored
     width, weight = dataset.width, dataset.sample_weight
 
     def polynomial(degree: int) -> Floats:
         errors = held_out_errors(
-            _powers(dataset.inputs, degree), dataset.targets, weight, rows.holdout.held
+            powers(dataset.inputs, degree), dataset.targets, weight, rows.holdout.held
         )
-        return rms(errors[scored], weight[scored]) * rows.target_scaler.spread
+        errors = formula.from_logarithms(model, errors * spread, rows.targets)
+        return rms(errors[scored], weight[scored])
 
     found = {"mean": polynomial(0), "linear": polynomial(1)}
+    if model.exponentiates:  # The mean of the logarithms is not the mean.
+        readings = formula.exponentials(model, rows.targets)
+        errors = held_out_errors(powers(dataset.inputs, 0), readings, weight, rows.holdout.held)
+        found["mean"] = rms(errors[scored], weight[scored])
     most_terms = min(_MOST_POLYNOMIAL_TERMS, len(dataset) * 2 // 3)
     if degrees := [degree for degree in (2, 3) if math.comb(width + degree, degree) <= most_terms]:
         found["polynomial"] = np.min([polynomial(degree) for degree in degrees], axis=0)
@@ -53,7 +64,7 @@ def _latest_columns(model: Model) -> list[int]:
     return columns if len(columns) == len(model.outputs) else []
 
 
-def _powers(inputs: Floats, degree: int) -> Floats:
+def powers(inputs: Floats, degree: int) -> Floats:
     factors = np.vstack([np.ones(len(inputs)), inputs.T])
     products = itertools.combinations_with_replacement(range(len(factors)), degree)
     return np.array([factors[list(product)].prod(axis=0) for product in products]).T

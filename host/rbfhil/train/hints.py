@@ -39,7 +39,8 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     lags = False
     # Where inputs move together, one tells the time, and so does any filter.
     if may_filter and not found["inseparable"] and len(data.inputs) <= _MOST_ROWS:
-        lags = suggests_a_lag(Screening(path), formula.evaluate(model, data.inputs) - data.targets)
+        outputs = formula.evaluate(model.in_logarithms(), data.inputs)
+        lags = suggests_a_lag(Screening(path), outputs - formula.logarithms(model, data.targets))
     return {key: value for key, value in {**found, "seems_to_lag": lags}.items() if value}
 
 

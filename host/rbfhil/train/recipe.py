@@ -69,6 +69,9 @@ class Recipe(ClassicRecipe):
         "How many. Default: chosen by validation, up to 32 for each output."
     )
     linear: bool | None = _option("Default: chosen by validation.")
+    logarithmic: bool | None = _option(
+        "Fit every target as log(TARGET), or none unasked. Default: where noise grows over decades."
+    )
     seed: int = _option("Another seed gives another, similar model.", 0)
     arithmetic: Arithmetic | None = None
     monotonic: str | Sequence[str] | Literal[False] = ()

@@ -13,7 +13,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.model.scoring import set_score
+from rbfhil.model.scoring import judged_rmse, set_score
 from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, HeldOut, SetScore
 from rbfhil.train import chance
 from rbfhil.train.dataset import LEAST_NOISE
@@ -29,7 +29,9 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
     weight, scored = rows.dataset.sample_weight, rows.holdout.scored
     for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
         own = scored & (rows.groups == group)  # Its rows within the range of the others.
-        record.groups.append(set_score(name, model, errors[own], rows.targets[own]))
+        in_unit = formula.from_logarithms(model, errors[own], rows.targets[own])
+        targets = formula.exponentials(model, rows.targets[own])
+        record.groups.append(set_score(name, model, in_unit, targets))
     if model.classifies:
         whole = set_score("", model, errors[scored], rows.targets[scored], weight[scored])
         record.accuracy, record.commonest = whole.accuracy, whole.commonest
@@ -58,7 +60,7 @@ def _no_better_than_the_mean(
 ) -> Iterator[str]:
     rows = trained.scored_rows
     weight = rows.dataset.sample_weight
-    targets = data.targets[rows.kept] if model.wraps else rows.targets
+    targets = formula.logarithms(model, data.targets[rows.kept]) if model.wraps else rows.targets
     for index, item in enumerate(model.outputs):
         target = targets[:, index]
         if item.period:
@@ -115,5 +117,6 @@ def _worse(
     if record.groups:
         share = len(np.unique(groups)) / len(record.groups)
     ratios = chance.largest_ratio(chance.degrees_of_freedom(trained.stated.errors, rows), share)
-    worse = np.array(test.rmse) > np.maximum(ratios, CLEARLY_WORSE) * record.rmse
+    found, stated = np.transpose(judged_rmse(test, record))
+    worse = found > np.maximum(ratios, CLEARLY_WORSE) * stated
     return [item.name for item, is_worse in zip(model.outputs, worse, strict=True) if is_worse]

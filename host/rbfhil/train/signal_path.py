@@ -165,6 +165,14 @@ class SignalPath:
         """The input's own values, for a feature whose stages have an inverse."""
         return self.chains[feature].invert(values) if self.chains else values
 
+    def in_units(self, errors: Floats, targets: Floats) -> Floats:
+        """Errors of the network at these of its targets, in the outputs' own units."""
+        return formula.from_logarithms(self._named, errors, targets)
+
+    @cached_property
+    def _named(self) -> Model:
+        return blank_model(self.inputs, self.outputs, self.data)
+
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error in `targets`, on some of the rows."""
         inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None

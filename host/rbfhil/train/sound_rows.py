@@ -11,6 +11,7 @@ from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.data import Timeline, TrainingSet
 from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import compile_model
+from rbfhil.model.model import Output
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.auto.far_values import false_far_values
 from rbfhil.train.auto.glitches import Glitches, glitches, spikes
@@ -147,7 +148,7 @@ class SiftedLog:
         notes, lines = self._notes.copy(), self.glitch_lines
         if len(self._off):
             outputs = zip(self._path.outputs, self._largest, strict=True)
-            sizes = [f"{n:.3g} {item.unit}".rstrip() + f" in {item.name}" for item, n in outputs]
+            sizes = [f"{_size(item, each)} in {item.name}" for item, each in outputs]
             notes.append(
                 f"Discounted {count(len(self._off), 'row')} off the curve of the others, by up to "
                 f"{' and '.join(sizes)} ({name_lines(self._off)}). The stated error is without "
@@ -188,6 +189,12 @@ class SiftedLog:
 
         rest = replace(without_rows(data, rows), timeline=timeline if data.timeline else None)
         self._path = self._path_of(rest)
+
+
+def _size(item: Output, error: float) -> str:
+    if item.logarithmic:
+        return f"a factor of {np.exp(error):.3g}"
+    return f"{error:.3g} {item.unit}".rstrip()
 
 
 def _readings(data: TrainingSet, rows: Mask) -> str:

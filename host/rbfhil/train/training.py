@@ -15,11 +15,13 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
+from rbfhil.train import decades
 from rbfhil.train.auto import filters
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
 from rbfhil.train.hints import hints
+from rbfhil.train.percent import in_units
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.scores import add_held_out_scores, score_on
@@ -41,11 +43,13 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         samples_to_score(named, test)  # A file that can't be scored is refused before the work.
     # One thread is the fastest at these sizes, and gives the same bits on any number of cores.
     with threadpool_limits(1):
-        trained = _fitted(data, recipe)
+        trained = _fitted(decades.with_logarithms(data, decades.by_default(data, recipe)), recipe)
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
         add_held_out_scores(record, model, trained, trained.path.data)
+        record = in_units(record, model, trained)
+        record.left_out = [*decades.notes_on_zeros(data, recipe, model), *record.left_out]
         if data.groups_given and not record.family:
             record.no_family = record.no_family or unsuited(data, recipe)
         if test is not None:
@@ -84,6 +88,8 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
     if like:
         pairs = zip(outputs, like.outputs, strict=True)
         outputs = [structs.replace(new, period_start=old.period_start) for new, old in pairs]
+    for index in data.logarithmic:
+        outputs[index] = structs.replace(outputs[index], logarithmic=True)
     return SignalPath.of(data, inputs, outputs, chains)
 
 

@@ -31,7 +31,8 @@ def without_unusable_rows(data: TrainingSet) -> tuple[TrainingSet, list[str]]:
         data = without_rows(data, early)
     for end in (np.min, np.max) if data.inputs.shape[1] == 1 else ():
         rail = end(data.inputs)
-        if _is_clipped(data.inputs[:, 0], data.targets[:, 0], rail):
+        target = np.log(data.targets[:, 0]) if 0 in data.logarithmic else data.targets[:, 0]
+        if _is_clipped(data.inputs[:, 0], target, rail):
             clipped = data.inputs[:, 0] == rail
             lost = data.targets[clipped, 0]
             notes.append(
@@ -96,6 +97,13 @@ def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
     # Its middle 80%, so that one wrong target doesn't pass for travel.
     low, high = np.quantile(target[at_rail], [0.1, 0.9], method="nearest")
     return bool(high - low > max(usual))
+
+
+def without_samples(data: TrainingSet, rows: Mask) -> TrainingSet:
+    """As if these rows had no target: filters still run over them."""
+    whole = data.timeline
+    timeline = whole and (lambda: replace(log := whole(), order=log.order[~rows]))
+    return replace(without_rows(data, rows), timeline=timeline)
 
 
 def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:

@@ -4,8 +4,6 @@ A filter starts as if its first sample had always been there. That is wrong in t
 change, until the filter has forgotten it.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask, rms
@@ -14,7 +12,7 @@ from rbfhil.data.table import count, name_lines
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
-from rbfhil.train.unusable import without_rows
+from rbfhil.train.unusable import without_samples
 
 # The log is cut into this many stretches, each with a restart for each filter. Slow filters get
 # fewer, to keep near this many samples.
@@ -31,7 +29,9 @@ _NEXT_ERROR = 0.05
 
 
 def samples_to_warm_up(model: Model, log: Timeline, rmse: Floats) -> int:
-    """After how many samples the log's worst restart is near enough to the unbroken run."""
+    """After how many samples the log's worst restart is near enough to the unbroken run.
+    `rmse` is in the logarithm, for such an output."""
+    model = model.in_logarithms()
     chains = [feature.chain for feature in model.features]
     settled = max(chain.settling_samples() for chain in chains)
     length = min(settled, _LONGEST_RUN * len(log.inputs))
@@ -65,13 +65,12 @@ def without_unsettled_starts(
         f"Left out {count(int(rows.sum()), 'row')} in which the filters were warming up, as the "
         f"log seems to start in the midst of a change ({name_lines(data.lines[rows])})."
     )
-    kept = replace(without_rows(data, rows), timeline=lambda: replace(log, order=log.order[~rows]))
-    return kept, [note]
+    return without_samples(data, rows), [note]
 
 
 def _unsettled_starts(model: Model, data: TrainingSet, log: Timeline) -> Mask:
-    outputs = formula.evaluate(model, log.inputs, log.starts)[log.order]
-    errors = formula.difference(model, outputs, data.targets)
+    outputs = formula.evaluate(model.in_logarithms(), log.inputs, log.starts)[log.order]
+    errors = formula.difference(model, outputs, formula.logarithms(model, data.targets))
     starts = rows_before(log.starts, len(log.starts))[log.order]
     ages = log.order - starts
     usual = rms(errors[ages >= np.median(ages)])

@@ -156,7 +156,8 @@ class Method:
         if rows.is_curve and max(len(network.inputs), len(network.outputs)) <= _MOST_PLOTTED:
             facts["uncertainty"] = self._bands(network)
         errors = (each.predict(rows.dataset.inputs) - rows.dataset.targets for each in growth)
-        epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
+        in_units = (self.path.in_units(e * rows.target_scaler.spread, rows.targets) for e in errors)
+        epochs = [float(rms(each.ravel())) for each in in_units]
         wrong = at_wrong_places(self.path, teacher.wrong, network)
         return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts, wrong)
 

@@ -8,6 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.model.stages import Chain, Logarithm
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
+from rbfhil.train.auto.growing_noise import WIDE_INPUT
 from rbfhil.train.dataset import FEW_ROWS, ROWS_PER_UNKNOWN, Dataset, Scaler, joint_loss
 from rbfhil.train.network.grow import PILOT_SIZES, pilots
 from rbfhil.train.network.projection import Projection
@@ -95,6 +96,12 @@ def _spanning_decades(path: SignalPath) -> list[int]:
         and path.sources.count(chain.input) == 1
         and path.features[:, index].min() > 0
         and (not path.room or path.room.inputs[index].min > 0)
-        and ratio_of_ends(column) >= _LOGARITHM_FROM
-        and np.median(column) < _SKEWED * column.max()
+        and _is_wide(column, any(item.logarithmic for item in path.outputs))
     ]
+
+
+def _is_wide(column: Floats, for_a_logarithm: bool) -> bool:
+    if for_a_logarithm:
+        return bool(column.max() >= WIDE_INPUT * column.min())
+    is_skewed = np.median(column) < _SKEWED * column.max()
+    return bool(is_skewed and ratio_of_ends(column) >= _LOGARITHM_FROM)

@@ -39,20 +39,24 @@ def fit_classic(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
     errors, folds = np.zeros_like(rows.targets), rows.holdout.held
     for done, held in enumerate(folds):
         progress("Scoring on held-out rows", done, len(folds) + 1)
-        model, _ = _Textbook(recipe, rows, rows.inputs[~held], rows.targets[~held]).fit()
+        model, _ = _Textbook(recipe, path, rows.inputs[~held], rows.targets[~held]).fit()
         errors[held] = formula.evaluate(model, rows.inputs[held]) - rows.targets[held]
     progress("Fitting all rows", len(folds), len(folds) + 1)
-    fitted = _Textbook(recipe, rows, path.features, path.targets).fit()
+    fitted = _Textbook(recipe, path, path.features, path.targets).fit()
     return Trained(path, *fitted, StatedError.of_held_out(errors, rows)).finished(recipe)
 
 
 @dataclass(frozen=True, eq=False)
 class _Textbook:
     recipe: Recipe
-    rows: Rows
-    """For their scales."""
+    path: SignalPath
     inputs: Floats
     targets: Floats
+
+    @property
+    def rows(self) -> Rows:
+        """For their scales."""
+        return self.path.rows
 
     def fit(self) -> _Fit:
         if self.recipe.goal:
@@ -125,7 +129,8 @@ class _Textbook:
         )
         terms, epochs = self._terms(model), []
         for coefficients in self._solve(terms):
-            epochs.append(float(rms((terms @ coefficients - self.targets).ravel())))
+            errors = self.path.in_units(terms @ coefficients - self.targets, self.targets)
+            epochs.append(float(rms(errors.ravel())))
         weights, linear, bias = np.split(coefficients.T, [count, -1], axis=1)
         linear_term = linear if self.recipe.linear else None
         return replace(model, weights=weights, linear=linear_term, bias=bias[:, 0]), epochs
@@ -165,6 +170,8 @@ class _Textbook:
         solution, errors = refine(
             RidgeFit.of(dataset, geometry, blank.prior), self.recipe.epochs or _EPOCHS
         )
-        return self.rows.model(solution.net), np.sqrt(
-            np.mean(errors * self.rows.target_scaler.spread**2, axis=1)
-        ).tolist()
+        # Only each step's mean square is kept, so all take the last one's ratio to the units.
+        last = solution.net.predict(dataset.inputs) - dataset.targets + 1e-30
+        in_units = self.path.in_units(last * self.rows.target_scaler.spread, targets)
+        squares = errors * (rms(in_units) / rms(last)) ** 2
+        return self.rows.model(solution.net), np.sqrt(squares.mean(axis=1)).tolist()

@@ -1,0 +1,104 @@
+"""Whether a target spans decades, with noise that grows with it.
+
+This is judged before any glitch is sought, so all of it is robust. Polynomials stand in for the
+network, as they take milliseconds.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from rbfhil.arrays import Floats, rms, unit_box
+from rbfhil.data import TrainingSet
+from rbfhil.data.blank import blank_model
+from rbfhil.model.model import Input, Output
+from rbfhil.train.baselines import held_out_errors, powers
+from rbfhil.train.dataset import RIDGE_PER_ROW
+from rbfhil.train.rows import Rows
+
+_DECADES = 60.0  # The ratio of a target's ends: two decades, less what random rows fall short.
+WIDE_INPUT = 2.0
+"""The ratio of an input's ends from which its logarithm is tried with a target's. The two make a
+power law straight, however small its exponent."""
+_FEWEST_ROWS, _MOST_ROWS = 7, 400  # Fewer show nothing of the noise, and more only cost time.
+_DEGREES, _MOST_TERMS = (1, 2, 3, 5, 8), 60  # Enough for an S-shaped response.
+_WILD = 0.05  # The share of the rows that may be glitches.
+_GROWTH = 0.5
+"""The power of the target that the noise must grow by. There it is as near to a constant share of
+the reading as to a constant."""
+_MOST_SCATTER = 0.2
+"""In the logarithm, whose fit gives a median. With more, that is over 2% below the mean."""
+
+
+def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
+    """Judged on the rows in which this target is above zero."""
+    drawn = np.flatnonzero(data.targets[:, output] > 0)
+    target = data.targets[drawn, output]
+    if len(drawn) < _FEWEST_ROWS or target.max() < _DECADES * target.min():
+        return False
+    drawn = np.sort(np.random.default_rng(0).permutation(drawn)[:_MOST_ROWS])
+    inputs, target = data.inputs[drawn], data.targets[drawn, output]
+    groups = np.zeros(len(drawn)) if data.groups is None else data.groups[drawn]
+    wide = (inputs.min(axis=0) > 0) & (inputs.max(axis=0) >= WIDE_INPUT * inputs.min(axis=0))
+    crowded = wide & (np.median(inputs, axis=0) < np.mean(np.quantile(inputs, [0.1, 0.9], 0), 0))
+    choices = dict.fromkeys(map(tuple, (crowded, wide, wide & False)))
+    views = [np.log(inputs, out=inputs.copy(), where=each) for each in choices]
+    named = [Input(f"x{axis}", 0, 1, 0, 1) for axis in range(inputs.shape[1])]
+    rows = Rows.of(blank_model(named, [Output("y")], data), views[0], np.log(target)[:, None])
+    views, target = [each[rows.kept] for each in views], target[rows.kept]
+    if rows.place_count < 4 or np.ptp(rows.targets) < np.log(_DECADES) / 2:
+        return False
+    plain, logged = (_best_fit(views, each, rows) for each in (target, np.log(target)))
+    # Box and Cox's likelihood: the Jacobian of a logarithm comes to the geometric mean.
+    in_unit = logged.error * np.exp(rows.targets[rows.holdout.scored].mean())
+    if logged.error > _MOST_SCATTER or in_unit >= plain.error:
+        return False
+    return _growth(rows, groups[rows.kept], plain, logged) > _GROWTH
+
+
+@dataclass(frozen=True, eq=False)
+class _Polynomial:
+    error: float
+    """The held-out RMSE, without the wildest rows."""
+    residuals: Floats
+
+    @classmethod
+    def fit(cls, terms: Floats, target: Floats, rows: Rows) -> "_Polynomial":
+        """By iteratively reweighted least squares, with Cauchy's weights."""
+        weight, ridge = np.ones(len(terms)), RIDGE_PER_ROW * np.eye(terms.shape[1])
+        for _ in range(3):
+            weighted = terms.T * weight
+            residuals = (
+                terms @ np.linalg.solve(weighted @ terms + ridge, weighted @ target) - target
+            )
+            weight = 1 / (1 + (residuals / (3 * _trimmed_rms(residuals) + 1e-30)) ** 2)
+        errors = held_out_errors(terms, target[:, None], weight, rows.holdout.held)
+        return cls(_trimmed_rms(errors[rows.holdout.scored, 0]), residuals)
+
+
+def _best_fit(views: list[Floats], target: Floats, rows: Rows) -> _Polynomial:
+    """Of any degree, in any of these views of the inputs."""
+    width, most = views[0].shape[1], min(_MOST_TERMS, rows.place_count * 2 // 3)
+    degrees = [each for each in _DEGREES if each == 1 or math.comb(width + each, each) <= most]
+    terms = (powers(4 * unit_box(view) - 2, degree) for view in views for degree in degrees)
+    return min((_Polynomial.fit(each, target, rows) for each in terms), key=lambda fit: fit.error)
+
+
+def _growth(rows: Rows, groups: Floats, plain: _Polynomial, logged: _Polynomial) -> float:
+    """The power of the target that its noise goes by, from the lowest third of the rows to the
+    highest. Neighbors share most of a fit's own error, so they differ by their noise. What is left
+    of that error can only add to it, so at each end the lesser figure is the truer."""
+    points = np.column_stack([unit_box(rows.inputs), 10 * rows.inputs.shape[1] * groups])
+    nearest = np.asarray(KDTree(points).query(points, 2)[1])
+    in_unit, in_ratio = (np.diff(each.residuals[nearest])[:, 0] for each in (plain, logged))
+    level = rows.targets[:, 0]
+    low, _, high = np.array_split(level.argsort(), 3)
+    noise = np.abs([in_unit, in_ratio * np.exp(level)]) + 1e-30
+    at_low, at_high = (np.median(np.log(noise[:, end]), axis=1).min() for end in (low, high))
+    return float((at_high - at_low) / (np.median(level[high]) - np.median(level[low]) + 1e-30))
+
+
+def _trimmed_rms(errors: Floats) -> float:
+    return float(rms(np.sort(np.abs(errors))[: math.ceil((1 - _WILD) * len(errors))]))
