@@ -30,14 +30,22 @@ class FixedPointCost:
     max_error: float
     """In the unit of the output that fares worst."""
     fraction_of_range: float
+    """For a logarithmic output, the share of the reading."""
     counts: tuple[str, ...]
     """The inputs that go in as they are."""
+    of_reading: bool = False
+    """Whether the output that fares worst is logarithmic."""
+
+    @property
+    def whole(self) -> str:
+        """What `fraction_of_range` is a share of."""
+        return "the reading" if self.of_reading else "the output's range"
 
     def __str__(self) -> str:
         text = (
             f"fixed point (inputs {_q(self.formats.input_bits)}; "
             f"outputs {_q(self.formats.output_bits)}) is within {self.max_error:.2g} of float64, "
-            f"{self.fraction_of_range * 100:.2g}% of the output's range"
+            f"{self.fraction_of_range * 100:.2g}% of {self.whole}"
         )
         if not self.counts:
             return text
@@ -58,9 +66,10 @@ def compile_model(model: Model, arithmetic: Arithmetic | None = None) -> Network
     network = _fixed_network(model)
     # Formats that a model already has stand, so whatever a device has learned can be read back.
     if model.fixed is None and (cost := _cost_of(network)).fraction_of_range > FIXED_LIMIT:
+        _check_decades(network)
         raise cannot_represent(
-            f"it would be off by {cost.max_error:.2g}, {cost.fraction_of_range:.2%} of the "
-            f"output's range, where {FIXED_LIMIT:.1%} is allowed. Its largest weight is "
+            f"it would be off by {cost.max_error:.2g}, {cost.fraction_of_range:.2%} of "
+            f"{cost.whole}, where {FIXED_LIMIT:.1%} is allowed. Its largest weight is "
             f"{np.abs(model.weights).max(initial=0):.3g}. Train it with --arithmetic fixed, "
             "or use float32"
         )
@@ -86,15 +95,38 @@ def _cost_of(network: FixedNetwork) -> FixedPointCost:
         network.decode_outputs(results.outputs),
         formula.evaluate(model, inputs, steady),
     )
-    errors = np.abs(formula.difference(model, outputs, exact)).max(axis=0)
     low, high = formula.output_range(model)
+    logarithmic = np.array([item.logarithmic for item in model.outputs])
+    # In corners that no data reached, an exponential may pass any format. It is flagged there.
+    outputs, exact = (np.where(logarithmic, np.minimum(y, high), y) for y in (outputs, exact))
+    apart = np.abs(formula.difference(model, outputs, exact))
+    errors = apart.max(axis=0)
     # An output that hardly varies is judged by its size.
     ranges = np.maximum(high - low, np.abs(high) * 1e-4)
     fractions = errors / np.where(ranges > 0, ranges, 1)
+    for index in np.flatnonzero(logarithmic):
+        shares = apart[:, index] / np.maximum(exact[:, index], low[index])
+        fractions[index] = max(shares.max(), _rounding_share(network.formats, index, low[index]))
     worst = fractions.argmax()
     channels = zip(model.channels, network.formats.input_bits, strict=True)
     counts = tuple(item.name for item, bits in channels if item.is_count and bits == 0)
-    return FixedPointCost(network.formats, float(errors[worst]), float(fractions[worst]), counts)
+    sizes = float(errors[worst]), float(fractions[worst])
+    return FixedPointCost(network.formats, *sizes, counts, bool(logarithmic[worst]))
+
+
+def _rounding_share(formats: FixedFormats, output: int, reading: float) -> float:
+    return float(2.0 ** -(formats.output_bits[output] + 1) / reading)
+
+
+def _check_decades(network: FixedNetwork) -> None:
+    model = network.model
+    for index, (low, high) in enumerate(zip(*formula.output_range(model), strict=True)):
+        item = model.outputs[index]
+        if item.logarithmic and _rounding_share(network.formats, index, low) > FIXED_LIMIT:
+            raise cannot_represent(
+                f"{item.name} runs from {low:.3g} to {high:.3g}, and 32 bits can't hold both ends "
+                f"to {FIXED_LIMIT:.1%} of the reading. Use float32, or a narrower range"
+            )
 
 
 def describe(model: Model) -> bytes:

@@ -109,9 +109,12 @@ def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:
         "projected feature": layout.inputs * projects,
         "direction": layout.directions,
         "direction's feature": layout.directions * layout.inputs,
-        "wrapping": int(model.wraps),
-        "output beside a periodic one": layout.outputs * model.wraps,
+        "wrapping": int(layout.has_output_rows),
+        "output beside a periodic one": layout.outputs * layout.has_output_rows,
         "periodic output": periodic,
+        "exponentials": int(model.exponentiates),
+        "output beside a logarithmic one": layout.outputs * model.exponentiates,
+        "logarithmic output": sum(item.logarithmic for item in model.outputs),
     }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from rbfhil.arrays import Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image, float_image
+from rbfhil.exact.exponential import network_bits
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import read_cells
 from rbfhil.model.model import Feature, FixedFormats, Input, Model, Output
@@ -66,6 +67,7 @@ def pack(model: Model, formats: FixedFormats | None) -> bytes:
             [msgspec.structs.astuple(item) for item in items]
             for items in (model.inputs, model.outputs, model.features)
         )
+        outputs = [fields[:-1] for fields in outputs]  # The image says which are logarithmic.
         projection = None if model.projection is None else model.projection.tolist()
         fields = (inputs, outputs, *shared, features, projection, model.sample_period)
         as_tuple = msgspec.structs.astuple
@@ -79,17 +81,18 @@ def unpack(image: Words, packed: bytes) -> Model:
     """Damage raises InputError or ValueError, or gives a model with another image."""
     layout, description = ImageLayout.read(image), _parse(packed)
     rows, center_words, _, parameters = layout.split(image)
-    blank = _without_centers(description, layout, rows)
-    if ImageLayout.of(blank, layout.stages) != replace(
-        layout, centers=0, linear=False, range_words=0
-    ):
+    blank = _without_centers(description, layout, rows, layout.logarithmic_outputs(image))
+    expected = replace(ImageLayout.of(blank, layout.stages), range_words=0)
+    if expected != replace(layout, centers=0, linear=False, range_words=0):
         raise InputError("its description belongs to another image")
     warm_up, slopes, maps = layout.split_range(image)
     if formats := description.fixed:
         axes = fixed_image.Axes.of_network(blank, formats.input_bits)
         space = fixed_image.Space.of(axes, blank.projection)
         fields = fixed_image.read_centers(image, layout, space, formats.steps)
-        fields |= fixed_image.read_parameters(parameters, layout, axes, formats)
+        fields |= fixed_image.read_parameters(
+            parameters, layout, axes, network_bits(blank, formats)
+        )
         if len(slopes):
             fields["end_slopes"] = fixed_image.read_end_slopes(slopes, blank, axes, formats)
     else:
@@ -123,7 +126,9 @@ def _parse(packed: bytes) -> _Version1 | _Version2:
     return description
 
 
-def _without_centers(description: _Version1 | _Version2, layout: ImageLayout, rows: Words) -> Model:
+def _without_centers(
+    description: _Version1 | _Version2, layout: ImageLayout, rows: Words, logarithmic: list[int]
+) -> Model:
     fields: dict[str, Any] = {}
     if isinstance(description, _Version1):
         fields["inputs"] = _inputs_of_version_1(description, layout, rows)
@@ -134,7 +139,10 @@ def _without_centers(description: _Version1 | _Version2, layout: ImageLayout, ro
         fields["projection"] = None if projection is None else np.array(projection)
         fields["sample_period"] = description.sample_period
     return Model(
-        outputs=tuple(Output(*output) for output in description.outputs),
+        outputs=tuple(
+            msgspec.structs.replace(Output(*output), logarithmic=index in logarithmic)
+            for index, output in enumerate(description.outputs)
+        ),
         centers=np.zeros((0, 1 if layout.temporal else layout.dimensions)),
         sigmas=np.zeros(0),
         weights=np.zeros((layout.outputs, 0)),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rbfhil.arrays import Floats, Words
+from rbfhil.exact.exponential import LOGARITHM_BITS, network_bits
 from rbfhil.exact.float_image import LOG2_E
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.signal_path import Stages, tolerant_inputs
@@ -160,8 +161,12 @@ def choose_formats(model: Model) -> FixedFormats:
     axes = Axes.of_network(model, input_bits)
     rows = _parameter_rows(model, ImageLayout.of(model), axes)
     periods = [abs(item.period_start) + (item.period or 0) for item in model.outputs]
-    largest = np.abs(np.column_stack([rows, *formula.output_range(model), periods])).max(axis=1)
-    output_bits = tuple(_bits(value, 28) if value else _BLANK_OUTPUT_BITS for value in largest)
+    lows, highs = formula.output_range(model)
+    largest = np.abs(np.column_stack([rows, lows, highs, periods])).max(axis=1)
+    output_bits = tuple(
+        _bits_for_decades(low, high) if item.logarithmic else _output_bits(size)
+        for item, low, high, size in zip(model.outputs, lows, highs, largest, strict=True)
+    )
     return FixedFormats(input_bits, output_bits, choose_steps(model, input_bits))
 
 
@@ -177,14 +182,20 @@ def choose_steps(model: Model, input_bits: tuple[int, ...]) -> float:
 
 
 def parameter_words(model: Model, layout: ImageLayout, axes: Axes, formats: FixedFormats) -> Words:
-    rows = np.ldexp(_parameter_rows(model, layout, axes), np.array(formats.output_bits)[:, None])
+    rows = np.ldexp(_parameter_rows(model, layout, axes), network_bits(model, formats)[:, None])
+    for item, row in zip(model.outputs, rows, strict=True):
+        if item.logarithmic and np.abs(row).max() > HIGHEST:
+            raise cannot_represent(
+                f"a weight of log({item.name}) passes {2 ** (31 - LOGARITHM_BITS)}. "
+                "Train it with --arithmetic fixed, or use float32"
+            )
     return to_words(rounded_to_fit(rows, "a weight").ravel())
 
 
 def read_parameters(
-    words: Words, layout: ImageLayout, axes: Axes, formats: FixedFormats
+    words: Words, layout: ImageLayout, axes: Axes, bits: Integers
 ) -> dict[str, Any]:
-    unit = np.ldexp(1.0, -np.array(formats.output_bits))[:, None]
+    unit = np.ldexp(1.0, -bits)[:, None]
     fields = layout.split_rows(to_integers(words).reshape(layout.outputs, -1) * unit)
     weights = shortest(fields["weights"], lambda values: np.rint(values / unit))
     linear, at_low = None, np.zeros(layout.outputs)
@@ -213,7 +224,7 @@ def read_end_slopes(words: Words, model: Model, axes: Axes, formats: FixedFormat
 def _counts_per_count(model: Model, axes: Axes, formats: FixedFormats) -> Floats:
     """(outputs, features): an output's counts for each of a feature's, at a slope of 1."""
     scales = np.array([item.scale for item in model.network_inputs])
-    unit: Floats = np.ldexp(scales, np.array(formats.output_bits)[:, None] - axes.bits)
+    unit: Floats = np.ldexp(scales, network_bits(model, formats)[:, None] - axes.bits)
     return unit
 
 
@@ -294,6 +305,15 @@ def _input_bits(lags: list[Input], logged: bool) -> int:
     largest = largest or 1
     wanted = [_bits(largest, 24), _bits(high - low or largest, 20)]
     return min(max(*wanted, _bits(low if logged else largest, 16)), _bits(largest, 30))
+
+
+def _output_bits(largest: float) -> int:
+    return _bits(largest, 28) if largest else _BLANK_OUTPUT_BITS
+
+
+def _bits_for_decades(low: float, high: float) -> int:
+    """Room for 8 times the highest reading, or for twice that if the lowest needs the bits."""
+    return max(min(max(_bits(high, 28), _bits(low, 16)), _bits(high, 30)), -200)
 
 
 def _bits(value: float, length: int) -> int:

@@ -7,9 +7,10 @@ import numpy as np
 from rbfhil.arrays import Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.exact import fixed_image
+from rbfhil.exact.exponential import network_bits
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import Levels
-from rbfhil.exact.network import Learner, Network, Results, ShortWayRound
+from rbfhil.exact.network import ErrorsOf, Learner, Network, Results, Status
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate
 from rbfhil.exact.rules.guard import guard_fixed
@@ -53,9 +54,8 @@ class FixedNetwork(Network):
         super().__init__(model, layout, stages, tables, slopes, parameters)
 
     def to_model(self) -> Model:
-        learned = fixed_image.read_parameters(
-            self.parameters, self.layout, self._axes, self.formats
-        )
+        bits = network_bits(self.model, self.formats)
+        learned = fixed_image.read_parameters(self.parameters, self.layout, self._axes, bits)
         return replace(self.model, **learned)
 
     def _predict(self, features: Words) -> Results:
@@ -71,7 +71,7 @@ class FixedNetwork(Network):
         return results
 
     def _learn(
-        self, learner: Learner, features: Words, targets: Words, wraps: ShortWayRound | None
+        self, learner: Learner, features: Words, targets: Words, errors_of: ErrorsOf | None
     ) -> Results:
         results, rows = self._blank_results(len(features)), self._rows()
         padded, saturation, saturated = self.layout.padded, Saturation(), 0
@@ -81,7 +81,7 @@ class FixedNetwork(Network):
             activations = np.ascontiguousarray(self._activations(self._places(x)))
             update = self._updater(learner, rows, activations, saturation)
             linear, outputs = self._linear_terms(rows, x).tolist(), []
-            ends = self._end_terms(x).tolist()
+            ends, results.status[batch] = self._end_terms(x).tolist(), self._outside(x)
             for i, p in enumerate(activations):
                 saturation.happened = False
                 y = [
@@ -91,14 +91,16 @@ class FixedNetwork(Network):
                 for terms in ends[i]:
                     y = [saturation.one(y[o] + terms[o]) for o, _ in each]
                 errors = [saturation.one(wanted[i][o] - y[o]) for o, _ in each]
-                if wraps:
-                    words = to_words(np.array([y, errors]))
-                    errors = to_integers(wraps(batch.start + i, *words)).tolist()
-                update(i, errors)
+                if errors_of:
+                    own = errors_of(batch.start + i, *to_words(np.array([y, errors])))
+                    errors = [] if own is None else to_integers(own).tolist()
+                if errors:
+                    update(i, errors)
+                else:
+                    results.status[batch.start + i] = Status.UPDATE_REFUSED
                 outputs.append(y)
                 saturated += saturation.happened
             results.outputs[batch] = to_words(np.array(outputs))
-            results.status[batch] = self._outside(x)
         self.parameters = to_words(rows.ravel())
         return Results(results.outputs, results.status, saturated)
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from rbfhil.arrays import Bytes, Words
 from rbfhil.exact import float_image
+from rbfhil.exact.exponential import power_of_fraction
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import Levels
-from rbfhil.exact.network import Learner, Network, Results, ShortWayRound, Status
+from rbfhil.exact.network import ErrorsOf, Learner, Network, Results, Status
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import FloatBatch, FloatUpdate
 from rbfhil.exact.rules.guard import guard_float32
@@ -17,19 +18,13 @@ from rbfhil.exact.signal_path import Stages
 from rbfhil.model.model import Model
 from rbfhil.words import Singles, lane_sum, single
 
-_EXP2 = (31744, 229579, 1316916, 5699624, 16446003, 23726569)
 _ZERO = np.float32(0)
 
 
 def exp2(t: Singles) -> Singles:
     """2**t for t <= 0, as a multiple of 2**-24."""
     exponent = (np.fmax(t, np.float32(-32)) * np.float32(2**26)).astype(np.int32)
-    fraction = (exponent & (2**26 - 1)) - 2**25
-    level = np.full(t.shape, _EXP2[0], np.int64)
-    for coefficient in _EXP2[1:]:
-        level *= fraction
-        level >>= 26
-        level += coefficient
+    level = power_of_fraction(exponent)
     return (level.astype(np.int32) >> -(exponent >> 26)).astype(np.float32) * np.float32(2**-24)
 
 
@@ -80,7 +75,7 @@ class FloatNetwork(Network):
 
     @np.errstate(all="ignore")
     def _learn(
-        self, learner: Learner, features: Words, targets: Words, wraps: ShortWayRound | None
+        self, learner: Learner, features: Words, targets: Words, errors_of: ErrorsOf | None
     ) -> Results:
         results = self._blank_results(len(features))
         outputs, wanted = results.outputs.view(np.float32), targets.view(np.float32)
@@ -105,10 +100,11 @@ class FloatNetwork(Network):
                     continue
                 outputs[sample] = y
                 errors = [wanted[sample, o] - y[o] for o, _ in each]
-                if wraps:
+                if errors_of:
                     plain = np.array(errors).view(np.uint32)
-                    errors = list(wraps(sample, results.outputs[sample], plain).view(np.float32))
-                if not update(i, errors):
+                    own = errors_of(sample, results.outputs[sample], plain)
+                    errors = [] if own is None else list(own.view(np.float32))
+                if not (errors and update(i, errors)):
                     results.status[sample] = Status.UPDATE_REFUSED
         return results
 

@@ -16,9 +16,10 @@ NEWEST_VERSION = 3
 
 _HEADER = struct.Struct("<3sBBBBBHBB")
 _MAGIC = b"RBF"
-_FIXED, _TEMPORAL, _LINEAR, _WRAPS, _PATH = 1, 2, 4, 8, 16
+_FIXED, _TEMPORAL, _LINEAR, _OUTPUT_ROWS, _PATH, _EXPONENTIALS = 1, 2, 4, 8, 16, 32
 _HEADER_WORDS = _HEADER.size // 4
-_INPUT_WORDS, _STAGE_WORDS, _CIRCLE_WORDS = 4, 5, 7
+_INPUT_WORDS, _STAGE_WORDS = 4, 5
+OUTPUT_ROW_WORDS = 7
 RANGE_HEAD_WORDS = 2
 
 
@@ -39,7 +40,9 @@ class ImageLayout:
     directions: int = 0
     """Of the projection; 0 if there is none."""
     stages: int = 0
-    wraps: bool = False
+    has_output_rows: bool = False
+    """Whether any output is periodic or logarithmic."""
+    exponentiates: bool = False
     range_words: int = 0
     """For the warm-up, the end slopes and the region; 0 before version 3."""
 
@@ -58,7 +61,8 @@ class ImageLayout:
             has_signal_path=model.has_signal_path,
             directions=0 if model.projection is None else len(model.projection),
             stages=stages,
-            wraps=model.wraps,
+            has_output_rows=model.wraps or model.exponentiates,
+            exponentiates=model.exponentiates,
             range_words=RANGE_HEAD_WORDS + slopes + maps if model.version > 2 else 0,
         )
 
@@ -81,9 +85,12 @@ class ImageLayout:
                 f"its image has version {version}, and this rbfhil reads up to {NEWEST_VERSION}"
             )
         arithmetic: Arithmetic = "fixed" if flags & _FIXED else "float32"
-        temporal, linear, wraps = (bool(flags & flag) for flag in (_TEMPORAL, _LINEAR, _WRAPS))
+        temporal, linear, rows, exponentiates = (
+            bool(flags & flag) for flag in (_TEMPORAL, _LINEAR, _OUTPUT_ROWS, _EXPONENTIALS)
+        )
         shape = (inputs, channels, centers, outputs, arithmetic, temporal, linear)
-        layout = cls(*shape, version == 2 or bool(flags & _PATH), directions, stages, wraps)
+        has_path = version == 2 or bool(flags & _PATH)
+        layout = cls(*shape, has_path, directions, stages, rows, exponentiates)
         if version > 2:  # Its range has the words that are left.
             left = max(len(image) - layout.image_words, RANGE_HEAD_WORDS)
             layout = replace(layout, range_words=left)
@@ -98,7 +105,8 @@ class ImageLayout:
     @property
     def header(self) -> Words:
         fixed = self.arithmetic == "fixed"
-        chosen = {_FIXED: fixed, _TEMPORAL: self.temporal, _LINEAR: self.linear, _WRAPS: self.wraps}
+        chosen = {_FIXED: fixed, _TEMPORAL: self.temporal, _LINEAR: self.linear}
+        chosen |= {_OUTPUT_ROWS: self.has_output_rows, _EXPONENTIALS: self.exponentiates}
         chosen[_PATH] = self.has_signal_path and self.version > 2
         flags = sum(flag for flag, is_set in chosen.items() if is_set)
         shape = (self.inputs, self.channels, self.outputs, flags, self.centers)
@@ -154,8 +162,8 @@ class ImageLayout:
     def image_words(self) -> int:
         tables = _INPUT_WORDS * self.inputs + self.center_words + self.projection_words
         if self.has_signal_path:
-            circles = self.outputs if self.wraps else 0
-            tables += 1 + self.inputs + _STAGE_WORDS * self.stages + _CIRCLE_WORDS * circles
+            rows = self.outputs if self.has_output_rows else 0
+            tables += 1 + self.inputs + _STAGE_WORDS * self.stages + OUTPUT_ROW_WORDS * rows
         return _HEADER_WORDS + tables + self.range_words + self.outputs * self.row_words
 
     def split(self, image: Words) -> tuple[Words, Words, Words, Words]:
@@ -169,6 +177,14 @@ class ImageLayout:
         _, rows, centers, projection, _ = np.split(image, np.cumsum(sizes))
         parameters = image[len(image) - self.outputs * self.row_words :]
         return rows.reshape(self.inputs, _INPUT_WORDS), centers, projection, parameters
+
+    def logarithmic_outputs(self, image: Words) -> list[int]:
+        """Those whose row has no period, and yet a last word."""
+        if not (self.exponentiates and self.has_output_rows and self.has_signal_path):
+            return []
+        end = len(image) - self.outputs * self.row_words - self.range_words
+        rows = image[end - OUTPUT_ROW_WORDS * self.outputs : end].reshape(self.outputs, -1)
+        return [index for index, row in enumerate(rows) if row[-1] and not row[-2]]
 
     def split_range(self, image: Words) -> tuple[int, Words, Words]:
         """The warm-up; the end slopes, if there are any; and the maps."""

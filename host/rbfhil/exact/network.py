@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Bytes, Floats, Mask, Words
 from rbfhil.errors import InputError
+from rbfhil.exact.exponential import Exponentials
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import CompiledMap, Levels
 from rbfhil.exact.rules import DESCRIPTORS
@@ -25,8 +26,9 @@ RULES: tuple[Rule, ...] = tuple(DESCRIPTORS)
 
 _SPOILED = 0xFFFFFFFF
 
-ShortWayRound = Callable[[int, Words, Words], Words]
-"""Gives a sample's errors from its index, the network's outputs and their plain errors."""
+ErrorsOf = Callable[[int, Words, Words], Words | None]
+"""Gives a sample's errors from its index, the network's outputs and their plain errors. None
+refuses the update."""
 
 
 class Status(IntEnum):
@@ -133,10 +135,13 @@ class Network(ABC):
         self.parameters = parameters
         self.history = np.zeros(0 if stages is None else stages.history_words, np.uint32)
         self._stages, self._wrapping = stages, Wrapping(model)
+        self._exponentials = Exponentials(model)
         formats = model.fixed
         self._input_bits = np.resize(formats.input_bits, len(model.inputs)) if formats else None
         self._output_bits = np.array(formats.output_bits) if formats else None
-        path = [] if stages is None else [stages.words, self._wrapping.words]
+        path = [] if stages is None else [stages.words]
+        if layout.has_output_rows:
+            path.append(self._exponentials.mark(self._wrapping.rows).ravel())
         levels = self._levels() if model.region else []
         self._maps = [CompiledMap(each, levels, fixed=bool(formats)) for each in model.region]
         head = np.array([len(self._maps) | (bool(len(end_slopes)) << 16), model.warm_up], np.uint32)
@@ -220,12 +225,16 @@ class Network(ABC):
         passage = self._pass(self._stages, inputs, starts)
         raw, wanted = inputs[passage.taken], targets[passage.taken]
 
-        def short_way_round(row: int, outputs: Words, errors: Words) -> Words:
-            wrapped = self._wrapping.wrap(raw[row : row + 1], outputs[None])[0]
-            return self._wrapping.errors(wrapped, wanted[row], errors)
+        def errors_of(row: int, outputs: Words, errors: Words) -> Words | None:
+            wrapped = self._wrapping.wrap(raw[row : row + 1], outputs[None])
+            given = self._exponentials.apply(wrapped)[0][0]
+            errors = self._wrapping.errors(given, wanted[row], errors)
+            return self._exponentials.errors(given, wanted[row], errors)
 
-        wraps = short_way_round if self.model.wraps else None
-        return self._finish(inputs, passage, self._learn(learner, passage.features, wanted, wraps))
+        plain = wanted.copy()
+        plain[:, self._exponentials.columns] = 0  # Or an unused error could count as saturated.
+        own = errors_of if self.layout.has_output_rows else None
+        return self._finish(inputs, passage, self._learn(learner, passage.features, plain, own))
 
     def trace(self, sample: Words) -> Words:
         """The scratch that predicting this sample next would leave: all `work_words` of it."""
@@ -260,7 +269,7 @@ class Network(ABC):
 
     @abstractmethod
     def _learn(
-        self, learner: Learner, features: Words, targets: Words, wraps: ShortWayRound | None
+        self, learner: Learner, features: Words, targets: Words, errors_of: ErrorsOf | None
     ) -> Results: ...
 
     @abstractmethod
@@ -284,12 +293,13 @@ class Network(ABC):
         return stages.run(inputs, as_starts(starts, len(inputs)), self.history)
 
     def _finish(self, inputs: Words, passage: Passage, inner: Results) -> Results:
-        outputs = self._wrapping.wrap(inputs[passage.taken], inner.outputs)
+        wrapped = self._wrapping.wrap(inputs[passage.taken], inner.outputs)
+        outputs, saturated = self._exponentials.apply(wrapped)
         outputs[inner.status == Status.BAD_SAMPLE] = 0
         results = self._blank_results(len(inputs))
         results.status[:] = Status.BAD_SAMPLE
         results.outputs[passage.taken] = outputs
-        flagged = passage.limited
+        flagged = passage.limited | saturated
         if self.model.warm_up:
             since = ages(int(self.history[-1]), passage.fresh, inner.status != Status.BAD_SAMPLE)
             flagged, self.history[-1] = flagged | (since[:-1] < self.model.warm_up), since[-1]

@@ -22,6 +22,7 @@ _OTHERS = (
     "guard",
     "soak",
     "bench",
+    "exp",
 )
 _FIRST_RULE, _FIRST_STAGE = 16, 22
 BITS = {
@@ -39,6 +40,7 @@ _BASES = {
     "nlms": {"lms"},
     "region": {"end-slopes"},
     "warm-up": {"projection", "region", "end-slopes"},
+    "exp": {"projection", "period", "end-slopes"},
     **{name: {"projection"} for name in ("period", *ROUTINES)},
 }
 _OF_VERSION_1: Parts = frozenset(
@@ -56,6 +58,7 @@ def parts_of(model: Model) -> Parts:
         "temporal": model.kernel == "temporal",
         "projection": model.has_signal_path,
         "period": model.wraps,
+        "exp": model.exponentiates,
         "end-slopes": model.end_slopes is not None,
         "region": model.region,
         "warm-up": model.warm_up,

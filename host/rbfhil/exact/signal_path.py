@@ -8,6 +8,7 @@ import numpy as np
 
 from rbfhil.arrays import Mask, Words, finite_rows
 from rbfhil.errors import InputError
+from rbfhil.exact.layout import OUTPUT_ROW_WORDS
 from rbfhil.model.model import Feature, Input, Model
 from rbfhil.model.stages import (
     ROUTINES,
@@ -209,11 +210,11 @@ class Wrapping:
         }
 
     @property
-    def words(self) -> Words:
-        rows = np.zeros((self._outputs if self._circles else 0, 7), np.uint32)
+    def rows(self) -> Words:
+        rows = np.zeros((self._outputs, OUTPUT_ROW_WORDS), np.uint32)
         for index, circle in self._circles.items():
             rows[index] = circle.row
-        return rows.ravel()
+        return rows
 
     def wrap(self, inputs: Words, outputs: Words) -> Words:
         """The outputs, for rows of raw inputs and of what the network gave."""
