@@ -1,5 +1,14 @@
 from benchmarks._harness import run_parts
-from benchmarks.accuracy import ablation, between, comparison, outputs, region, scaling, statements
+from benchmarks.accuracy import (
+    ablation,
+    between,
+    comparison,
+    decades,
+    outputs,
+    region,
+    scaling,
+    statements,
+)
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
@@ -15,6 +24,7 @@ PARTS = {
     "between": between.main,
     "region": region.main,
     "outputs": outputs.main,
+    "decades": decades.main,
     "ablation": ablation.main,
     "tasks": lambda: comparison.main(real_tasks()),
     "further": comparison.against_listed_peers,

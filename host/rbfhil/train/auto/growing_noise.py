@@ -25,9 +25,17 @@ power law straight, however small its exponent."""
 _FEWEST_ROWS, _MOST_ROWS = 7, 400  # Fewer show nothing of the noise, and more only cost time.
 _DEGREES, _MOST_TERMS = (1, 2, 3, 5, 8), 60  # Enough for an S-shaped response.
 _WILD = 0.05  # The share of the rows that may be glitches.
+_CROWDED = 0.25  # Of an input's range: half of its rows lie this near one end.
+_EXACT = 1e-3  # Of the least target. A plain fit that errs by less leaves nothing to gain.
+_GAIN = (
+    1.25  # In likelihood, for each row. An even sweep whose noise is a constant share gives 1.45.
+)
 _GROWTH = 0.5
 """The power of the target that the noise must grow by. There it is as near to a constant share of
 the reading as to a constant."""
+_CHANCE = (
+    3.5  # The standard error of the noise's rise, in its logarithm, times the root of the rows.
+)
 _MOST_SCATTER = 0.2
 """In the logarithm, whose fit gives a median. With more, that is over 2% below the mean."""
 
@@ -42,20 +50,32 @@ def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
     inputs, target = data.inputs[drawn], data.targets[drawn, output]
     groups = np.zeros(len(drawn)) if data.groups is None else data.groups[drawn]
     wide = (inputs.min(axis=0) > 0) & (inputs.max(axis=0) >= WIDE_INPUT * inputs.min(axis=0))
-    crowded = wide & (np.median(inputs, axis=0) < np.mean(np.quantile(inputs, [0.1, 0.9], 0), 0))
-    choices = dict.fromkeys(map(tuple, (crowded, wide, wide & False)))
-    views = [np.log(inputs, out=inputs.copy(), where=each) for each in choices]
+    views = [_spread_out(inputs), inputs, np.log(inputs, out=inputs.copy(), where=wide)]
     named = [Input(f"x{axis}", 0, 1, 0, 1) for axis in range(inputs.shape[1])]
     rows = Rows.of(blank_model(named, [Output("y")], data), views[0], np.log(target)[:, None])
-    views, target = [each[rows.kept] for each in views], target[rows.kept]
+    views = list({each.tobytes(): each[rows.kept] for each in views}.values())
+    target = target[rows.kept]
     if rows.place_count < 4 or np.ptp(rows.targets) < np.log(_DECADES) / 2:
         return False
-    plain, logged = (_best_fit(views, each, rows) for each in (target, np.log(target)))
+    if (plain := _best_fit(views, target, rows)).error < _EXACT * target.min():
+        return False
+    logged = _best_fit(views, np.log(target), rows)
     # Box and Cox's likelihood: the Jacobian of a logarithm comes to the geometric mean.
     in_unit = logged.error * np.exp(rows.targets[rows.holdout.scored].mean())
-    if logged.error > _MOST_SCATTER or in_unit >= plain.error:
+    if logged.error > _MOST_SCATTER or _GAIN * in_unit > plain.error:
         return False
     return _growth(rows, groups[rows.kept], plain, logged) > _GROWTH
+
+
+def _spread_out(inputs: Floats) -> Floats:
+    """Where an input crowds at one end, as above a dark current, the logarithm of its distance from
+    the point that puts its median in the middle. Narrow Gaussians do as much for a network."""
+    shares = unit_box(inputs)
+    shares = np.where(np.median(shares, axis=0) > 0.5, 1 - shares, shares)
+    median = np.median(shares, axis=0)
+    crowded = (median > 0) & (median < _CROWDED)
+    beyond = median**2 / (1 - 2 * median.clip(max=_CROWDED))
+    return np.log(shares + beyond, out=inputs.copy(), where=crowded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +107,8 @@ def _best_fit(views: list[Floats], target: Floats, rows: Rows) -> _Polynomial:
 
 
 def _growth(rows: Rows, groups: Floats, plain: _Polynomial, logged: _Polynomial) -> float:
-    """The power of the target that its noise goes by, from the lowest third of the rows to the
-    highest. Neighbors share most of a fit's own error, so they differ by their noise. What is left
+    """The power of the target that its noise at least goes by, from the lowest third of the rows to
+    the top. Neighbors share most of a fit's own error, so they differ by their noise. What is left
     of that error can only add to it, so at each end the lesser figure is the truer."""
     points = np.column_stack([unit_box(rows.inputs), 10 * rows.inputs.shape[1] * groups])
     nearest = np.asarray(KDTree(points).query(points, 2)[1])
@@ -97,7 +117,8 @@ def _growth(rows: Rows, groups: Floats, plain: _Polynomial, logged: _Polynomial)
     low, _, high = np.array_split(level.argsort(), 3)
     noise = np.abs([in_unit, in_ratio * np.exp(level)]) + 1e-30
     at_low, at_high = (np.median(np.log(noise[:, end]), axis=1).min() for end in (low, high))
-    return float((at_high - at_low) / (np.median(level[high]) - np.median(level[low]) + 1e-30))
+    rise = at_high - at_low - _CHANCE / np.sqrt(len(level))
+    return float(rise / (np.median(level[high]) - np.median(level[low]) + 1e-30))
 
 
 def _trimmed_rms(errors: Floats) -> float:
