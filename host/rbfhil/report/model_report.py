@@ -14,7 +14,7 @@ from rbfhil.report import family, plots, region, scores
 from rbfhil.report.inspection import Inspection, Probe
 from rbfhil.report.neurons import DEAD_BELOW, input_label
 from rbfhil.report.page import Block, Grid, Section, figure, write_page
-from rbfhil.report.residuals import Residuals, full_scale
+from rbfhil.report.residuals import OutputErrors, Residuals, full_scale
 from rbfhil.report.training import offer_grid, remarks
 
 _ERROR_HEADER = ("Output", "RMSE", "Largest error", "Of full scale")
@@ -54,6 +54,7 @@ def _model(model: Model) -> Iterator[Block]:
     yield f"{count(len(model.centers), f'{kernel} center')} and {linear}, in {model.arithmetic}."
     if model.features:
         yield f"The network sees {', '.join(item.name for item in model.network_inputs)}."
+    yield from scores.logarithmic_outputs(model)
     if model.sample_period:
         yield f"Its filters take a sample every {model.sample_period:g} s."
     if model.projection is not None:
@@ -102,6 +103,10 @@ def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[
     else:
         errors = enumerate(zip(record.rmse, record.max_error, strict=True))
         yield Grid(_ERROR_HEADER, [_error_cells(model, index, *pair) for index, pair in errors])
+        for index, item in enumerate(model.outputs):
+            if rmse := scores.of_reading(record.rmse_percent, index):
+                largest = scores.of_reading(record.max_error_percent, index)
+                yield f"{item.name} has an RMSE of {rmse}, and a largest error of {largest}."
         yield from _baselines(model, record.rmse, record.baselines)
     if record.groups:
         yield _score_grid(model, "Held-out group", record.groups)
@@ -142,9 +147,12 @@ def _score_grid(model: Model, heading: str, sets: Sequence[SetScore]) -> Grid:
     else:
         cells = [
             [
-                figure(error, item.unit, 3)
-                for item, *errors in zip(model.outputs, each.rmse, each.max_error, strict=False)
-                for error in errors
+                scores.judged(item, errors[index], percents, index)
+                for index, item in enumerate(model.outputs if each.rmse else ())
+                for errors, percents in (
+                    (each.rmse, each.rmse_percent),
+                    (each.max_error, each.max_error_percent),
+                )
             ]
             for each in sets
         ]
@@ -180,9 +188,17 @@ def _scores(fit: Residuals, baselines: Mapping[str, Sequence[float]]) -> Iterato
         for index, item in zip(fit.scored_outputs, errors, strict=True)
     ]
     yield Grid([*_ERROR_HEADER, "On line", "Mean error", "Rows scored"], rows)
+    for item in errors:
+        if item.rmse_percent is not None:
+            rmse, largest = _in_percent(item)
+            yield (
+                f"Where it is above zero, {item.name} has an RMSE of {rmse}, and a largest error "
+                f"of {largest}, on line {item.max_error_percent_line}."
+            )
     if fit.in_range.any() and not fit.in_range.all():
         for item in fit.of_rows(fit.in_range).by_output():
             rmse, largest = (figure(each, digits=3) for each in (item.rmse, item.max_error))
+            rmse, largest = (rmse, largest) if item.rmse_percent is None else _in_percent(item)
             within = f"On the {count(item.rows, 'row')} in range, {item.name}"
             yield f"{within} has an RMSE of {rmse}, and a largest error of {largest}."
     yield from _baselines(fit.model, [item.rmse for item in errors], baselines)
@@ -193,6 +209,11 @@ def _scores(fit: Residuals, baselines: Mapping[str, Sequence[float]]) -> Iterato
         )
     for index in fit.scored_outputs[: plots.MOST_OUTPUTS]:
         yield plots.fit_chart(fit.of_output(index), index)
+
+
+def _in_percent(errors: OutputErrors) -> list[str]:
+    both = errors.rmse_percent, errors.max_error_percent
+    return [scores.of_reading(both, index) for index in range(2)]
 
 
 def _error_cells(model: Model, index: int, rmse: float, largest: float) -> list[str]:
@@ -265,7 +286,8 @@ def _probe(model: Model, probe: Probe) -> Iterator[Block]:
         for number, (apart, level, weights) in enumerate(responses, 1)
     ]
     if rows:
-        yield Grid(["Neuron", "Distance (scaled)", "Activation", "Adds to the output"], rows)
+        adds = "Adds to the output" + ", or to its logarithm" * model.exponentiates
+        yield Grid(["Neuron", "Distance (scaled)", "Activation", adds], rows)
 
 
 def _point(values: Mapping[str, float]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rbfhil.model.training import ErrorBands, HeldOut
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
 from rbfhil.report.neurons import Neuron, input_label, sweep
 from rbfhil.report.residuals import Residuals
+from rbfhil.report.scores import in_percent
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -31,8 +32,9 @@ _DOTTED = " The curve is dotted where it is out of range."
 def fit_chart(fit: Residuals, index: int) -> Chart:
     """One output beside its targets, then its residuals."""
     model, output = fit.model, fit.model.outputs[index]
-    targets, outputs, errors = (each[:, index] for each in (fit.targets, fit.outputs, fit.errors))
-    worst = int(np.abs(errors).argmax())
+    targets, outputs = fit.targets[:, index], fit.outputs[:, index]
+    errors = fit.judged_errors[:, index]
+    worst = int(np.nan_to_num(np.abs(errors)).argmax())
     shown = np.union1d(spaced(len(fit.lines), MOST_POINTS), [worst])
     flagged = shown[~fit.in_range[shown]]
     trusted = shown[fit.in_range[shown]]
@@ -61,7 +63,11 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
 
     def parity(axes: Axes) -> None:
         marks(axes, targets, outputs)
-        axes.axline((targets[shown].mean(),) * 2, slope=1, color=DATA, linewidth=1)
+        if output.logarithmic:
+            _by_ratios(axes, "x")
+            axes.plot(*[[outputs.min(), outputs.max()]] * 2, color=DATA, linewidth=1)
+        else:
+            axes.axline((targets[shown].mean(),) * 2, slope=1, color=DATA, linewidth=1)
         axes.set(xlabel=f"measured {label(output)}", ylabel=f"predicted {label(output)}")
 
     if model.is_series or model.keeps_state:
@@ -73,17 +79,24 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
 
     def draw(panels: Sequence[Axes]) -> None:
         draw_fit(panels[0])
+        set_output_axis(panels[0], output)
         axes, x = panels[1], fit.inputs[:, 0] if draw_fit is curve else fit.lines
+        if by_reading := output.logarithmic and draw_fit is parity:
+            x = outputs
         marks(axes, x, errors)
         axes.scatter(x[worst], errors[worst], 70, "none", edgecolors=ALERT)
         axes.axhline(0, color=DATA, linewidth=1)
-        axes.set(xlabel="line of the file", ylabel=axis_label("predicted - measured", output.unit))
+        axes.set(xlabel="line of the file", ylabel=_error_label("predicted - measured", output))
+        if by_reading:
+            _by_ratios(axes, "x")
+            axes.set_xlabel(f"predicted {label(output)}")
         if draw_fit is curve:
             set_input_axis(axes, model, 0)
 
     thinned = f" {len(shown):,} rows are drawn." * (len(shown) < len(fit.lines))
     caption = f"{output.name}: {caption}, and the residuals with the largest ringed.{thinned}"
     caption += " Red crosses are rows out of range." * bool(len(flagged))
+    caption += " Targets of zero or less are not drawn." * bool(np.isnan(errors).any())
     return Chart(caption, draw, panels=2, row_inches=3.3)
 
 
@@ -135,6 +148,7 @@ def response_chart(model: Model, rows: Floats | None, outputs: Sequence[int]) ->
             set_input_axis(axes, model, column)
             if column:
                 axes.sharey(panels[0])
+        set_output_axis(panels[0], items[0])
         panels[0].set_ylabel("score" if model.classifies else label(items[0]))
         if model.classifies:
             panels[0].legend(curves, [axis_label(item.name, "") for item in items])
@@ -159,21 +173,25 @@ def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals
             x = np.interp(
                 np.linspace(0, len(part.at) - 1, _CURVE_POINTS), range(len(part.at)), part.at
             )
-            within = np.interp(x, part.at, part.within[index])
             points = np.tile(band.center, (len(x), 1))
             points[:, axis] = x
             curve, inside = formula.evaluate(model, points)[:, index], _in_range(model, points)
-            for axes, middle in (whole, curve), (close, 0 * curve):
-                edges = middle - within, middle + within
+            within = np.interp(x, part.at, part.within[index])
+            around = curve - within, curve + within
+            if output.logarithmic:
+                shares = np.interp(x, part.at, part.within[index] / np.interp(part.at, x, curve))
+                within, around = 100 * shares, (curve / (1 + shares), curve * (1 + shares))
+            for axes, middle, edges in (whole, curve, around), (close, 0 * x, (-within, within)):
                 axes.fill_between(x, *edges, inside.tolist(), color=MODEL, alpha=0.2, lw=0)
                 _curve(axes, x, middle, inside, MODEL)
                 set_input_axis(axes, model, axis)
             if measured:
                 shown = spaced(len(measured.lines), MOST_POINTS)
-                for axes, y in (whole, measured.targets), (close, -measured.errors):
+                for axes, y in (whole, measured.targets), (close, -measured.judged_errors):
                     scatter(axes, measured.inputs[shown, 0], y[shown, index], DATA, len(shown))
             whole.set_ylabel(label(output))
-            close.set_ylabel(axis_label("from the model", output.unit))
+            set_output_axis(whole, output)
+            close.set_ylabel(_error_label("from the model", output))
 
     others = " The other inputs are held at a central place." * (len(model.inputs) > 1)
     caption = (
@@ -188,13 +206,17 @@ def budget_chart(model: Model, record: HeldOut) -> Chart:
 
     def draw(panels: Sequence[Axes]) -> None:
         for index, axes in enumerate(panels):
-            errors = [offer.rmse[index] for offer in record.offers]
+            item, scores = model.outputs[index], (record, *record.offers)
+            own, *errors = (
+                in_percent(each.rmse_percent, index) or each.rmse[index] for each in scores
+            )
             axes.plot(cycles, errors, ".-", drawstyle="steps-post", color=MODEL)
-            axes.scatter(record.cycles or 0, record.rmse[index], 70, "none", edgecolors=ALERT)
+            axes.scatter(record.cycles or 0, own, 70, "none", edgecolors=ALERT)
             if record.budget:
                 axes.axvline(record.budget, color=DATA, linestyle=":")
             _logarithmic_if_wide(axes, errors)
-            axes.set(xlabel="estimated cycles", ylabel=f"RMSE of {label(model.outputs[index])}")
+            name = _error_label(item.name, item) if item.logarithmic else label(item)
+            axes.set(xlabel="estimated cycles", ylabel=f"RMSE of {name}")
 
     budget = " The dotted line is the budget." if record.budget else ""
     caption = f"The held-out error against cycles, with this model ringed.{budget}"
@@ -235,9 +257,25 @@ def label(item: Input | Output) -> str:
 def set_input_axis(axes: Axes, model: Model, column: int) -> None:
     axes.set_xlabel(label(model.inputs[column]))
     if formula.logged_inputs(model)[column]:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter("")
+        _by_ratios(axes, "x")
+
+
+def set_output_axis(axes: Axes, output: Output) -> None:
+    if output.logarithmic:
+        _by_ratios(axes, "y")
+
+
+def _by_ratios(axes: Axes, name: Literal["x", "y"]) -> None:
+    (axes.set_xscale if name == "x" else axes.set_yscale)("log", nonpositive="mask")
+    axis = axes.xaxis if name == "x" else axes.yaxis
+    axis.set_major_formatter("{x:g}")
+    # Less than a decade may hold no power of ten to label.
+    low, high = axis.get_data_interval()
+    axis.set_minor_formatter("{x:g}" if 0 < high < 5 * low else "")
+
+
+def _error_label(name: str, output: Output) -> str:
+    return f"{name} (% of reading)" if output.logarithmic else axis_label(name, output.unit)
 
 
 def _logarithmic_if_wide(axes: Axes, errors: Sequence[float]) -> bool:

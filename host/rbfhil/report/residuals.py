@@ -1,6 +1,6 @@
 """How a model's outputs compare with a file's targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from rbfhil.data import Samples
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
+from rbfhil.model.scoring import shares_of_reading
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class OutputErrors:
     rows: int
     percent_of_full_scale: float | None
     """The largest error. None if the output has no range."""
+    rmse_percent: float | None = None
+    max_error_percent: float | None = None
+    max_error_percent_line: int | None = None
+    """Of reading, for a logarithmic output, on the rows whose target is above zero."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,12 @@ class Residuals:
         return formula.difference(self.model, self.outputs, self.targets)
 
     @property
+    def judged_errors(self) -> Floats:
+        """A logarithmic output's are in percent of reading, and NaN for a target of zero."""
+        logged, errors = [item.logarithmic for item in self.model.outputs], self.errors
+        return np.where(logged, 100 * shares_of_reading(errors, self.targets), errors)
+
+    @property
     def scored_outputs(self) -> list[int]:
         return [int(index) for index in np.flatnonzero(np.isfinite(self.targets).any(axis=0))]
 
@@ -70,7 +81,7 @@ class Residuals:
 
     def _errors(self, index: int, span: float) -> OutputErrors:
         errors = self.errors[:, index]
-        return OutputErrors(
+        found = OutputErrors(
             self.model.outputs[index].name,
             rmse=float(np.sqrt(np.mean(errors**2))),
             mean_error=float(errors.mean()),
@@ -78,6 +89,15 @@ class Residuals:
             max_error_line=int(self.lines[np.abs(errors).argmax()]),
             rows=len(errors),
             percent_of_full_scale=float(100 * np.abs(errors).max() / span) if span else None,
+        )
+        sizes = np.abs(self.judged_errors[:, index])
+        if not self.model.outputs[index].logarithmic or np.isnan(sizes).all():
+            return found
+        return replace(
+            found,
+            rmse_percent=float(np.sqrt(np.nanmean(sizes**2))),
+            max_error_percent=float(np.nanmax(sizes)),
+            max_error_percent_line=int(self.lines[np.nanargmax(sizes)]),
         )
 
     def confusion(self) -> Indices:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rbfhil.data.table import count
-from rbfhil.model.model import Model
+from rbfhil.model.model import Model, Output
 from rbfhil.model.scoring import judged_rmse
 from rbfhil.model.training import CLEARLY_WORSE, ClassScore, FreeRun, HeldOut, SetScore, fed_back
 from rbfhil.report.page import Grid, figure
@@ -31,15 +31,24 @@ def errors_of(model: Model, score: HeldOut | SetScore | FreeRun) -> Iterator[str
         unit = f" {item.unit}".rstrip()
         line = f"RMSE {rmse:.3g}{unit}, largest error {largest:.3g}{unit}"
         if not isinstance(score, FreeRun) and (typical := of_reading(score.rmse_percent, index)):
-            worst = of_reading(score.max_error_percent, index)
+            worst = of_reading(score.max_error_percent, index).removesuffix(" of reading")
             line = f"RMSE {typical}, largest error {worst}. In its own unit: {line}"
         yield f"{item.name}: {line}"
 
 
+def in_percent(percents: Sequence[float | None], index: int) -> float | None:
+    """None for an output that is not logarithmic. A model with no such output has no list."""
+    return percents[index] if index < len(percents) else None
+
+
 def of_reading(percents: Sequence[float | None], index: int) -> str:
-    """Nothing for an output that is not logarithmic."""
-    value = percents[index] if index < len(percents) else None
+    value = in_percent(percents, index)
     return "" if value is None else f"{figure(value, digits=3)}% of reading"
+
+
+def judged(item: Output, error: float, percents: Sequence[float | None], index: int) -> str:
+    """An error in percent of reading if it has that figure, and else in its unit."""
+    return of_reading(percents, index) or figure(error, item.unit, 3)
 
 
 def class_grid(classes: Sequence[ClassScore], heading: str = "Class") -> Grid:
@@ -69,6 +78,15 @@ def missed_classes(classes: Sequence[ClassScore], rows: str = "row") -> Iterator
         if each.recall is not None and each.recall < _MOSTLY_MISSED:
             missed, every = round(each.rows * (1 - each.recall)), count(each.rows, rows)
             yield f"The model mostly misses {each.name}: {missed:,} of its {every}."
+
+
+def logarithmic_outputs(model: Model) -> Iterator[str]:
+    for item in model.outputs:
+        if item.logarithmic:
+            yield (
+                f"The network fits log({item.name}), so {item.name} is always above zero and errs "
+                "by a share of the reading."
+            )
 
 
 def feeding(model: Model) -> Iterator[str]:
@@ -115,8 +133,8 @@ def remarks_on_test(model: Model, record: HeldOut, test: SetScore) -> Iterator[s
         return
     for index, (found, stated) in enumerate(judged_rmse(claimed, record)):
         item = model.outputs[index]
-        own = of_reading(claimed.rmse_percent, index) or figure(found, item.unit, 3)
-        claim = of_reading(record.rmse_percent, index) or figure(stated, item.unit, 3)
+        own = judged(item, found, claimed.rmse_percent, index)
+        claim = judged(item, stated, record.rmse_percent, index)
         figures = f"{rows}, {item.name} has an RMSE of {own}, against the stated {claim}."
         if item.name in test.worse_than_stated:
             yield f"{disagrees} {figures} {advice}"

@@ -59,6 +59,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
         f"of {', '.join(item.name for item in seen)}{lags}"
         + (f", at {count(record.places, 'place')}." if repeats else ".")
     )
+    yield from scores.logarithmic_outputs(model)
     yield f"Held out for the score: {record.holdout}."
     for index, line in enumerate(scores.errors_of(model, record)):
         others = [f"{name} {rmse[index]:.3g}" for name, rmse in record.baselines.items()]
@@ -129,10 +130,11 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
 
 def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
     near = zip(model.outputs, record.rmse_near_rows, record.max_error_near_rows, strict=False)
-    for item, rmse, largest in near:
+    for index, (item, rmse, largest) in enumerate(near):
         yield (
             f"Those errors hold anywhere in range. For readings like the log's, {item.name} has an "
-            f"RMSE of {figure(rmse, item.unit, 3)}, and {figure(largest, item.unit, 3)} at most."
+            f"RMSE of {scores.judged(item, rmse, record.rmse_percent_near_rows, index)}, and "
+            f"{scores.judged(item, largest, record.max_error_percent_near_rows, index)} at most."
         )
     if record.coverage is None or (record.coverage == 1 and not record.measure_next):
         return
@@ -180,8 +182,10 @@ def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
     on_rows = record.rmse_near_rows or record.rmse
     for index, item in enumerate(model.outputs):
         if item.name in record.no_better_than_the_mean:
-            yield f"By its stated RMSE, the model is no better than the mean for {item.name}."
-        if record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]:
+            name = item.in_logarithms().name
+            yield f"By its stated RMSE, the model is no better than the mean for {name}."
+        uneven = record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]
+        if uneven and not item.logarithmic:  # In its unit, such an output's errors always are.
             yield (
                 f"Most rows err far less than the RMSE of {item.name}: half of the held-out ones "
                 f"are within {figure(record.median_error[index], item.unit, 2)}."
@@ -215,8 +219,8 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
         [
             f"{offer.cycles:,}",
             ", ".join(
-                figure(rmse, item.unit, 3)
-                for rmse, item in zip(offer.rmse, model.outputs, strict=True)
+                scores.judged(item, offer.rmse[index], offer.rmse_percent, index)
+                for index, item in enumerate(model.outputs)
             ),
             offer.arithmetic,
             str(offer.centers),

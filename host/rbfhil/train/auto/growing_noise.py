@@ -27,15 +27,13 @@ _DEGREES, _MOST_TERMS = (1, 2, 3, 5, 8), 60  # Enough for an S-shaped response.
 _WILD = 0.05  # The share of the rows that may be glitches.
 _CROWDED = 0.25  # Of an input's range: half of its rows lie this near one end.
 _EXACT = 1e-3  # Of the least target. A plain fit that errs by less leaves nothing to gain.
-_GAIN = (
-    1.25  # In likelihood, for each row. An even sweep whose noise is a constant share gives 1.45.
-)
-_GROWTH = 0.5
-"""The power of the target that the noise must grow by. There it is as near to a constant share of
-the reading as to a constant."""
-_CHANCE = (
-    3.5  # The standard error of the noise's rise, in its logarithm, times the root of the rows.
-)
+_GAIN = 1.25
+"""In likelihood for each row, where only a few rows reach over the decades. An even sweep whose
+noise is a constant share gives 1.45."""
+_GROWTH = 0.4
+"""The power of the target that the noise must grow by. From about there, the fit of a logarithm is
+nearer to the noise in its worst decade than the plain one is."""
+_CHANCE = 3.5  # Over the root of the rows: the standard error of the noise's logarithmic rise.
 _MOST_SCATTER = 0.2
 """In the logarithm, whose fit gives a median. With more, that is over 2% below the mean."""
 
@@ -45,6 +43,8 @@ def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
     drawn = np.flatnonzero(data.targets[:, output] > 0)
     target = data.targets[drawn, output]
     if len(drawn) < _FEWEST_ROWS or target.max() < _DECADES * target.min():
+        return False
+    if -data.targets[:, output].min() > target.max() / _DECADES:  # No zero with noise: a sign.
         return False
     drawn = np.sort(np.random.default_rng(0).permutation(drawn)[:_MOST_ROWS])
     inputs, target = data.inputs[drawn], data.targets[drawn, output]
@@ -62,7 +62,8 @@ def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
     logged = _best_fit(views, np.log(target), rows)
     # Box and Cox's likelihood: the Jacobian of a logarithm comes to the geometric mean.
     in_unit = logged.error * np.exp(rows.targets[rows.holdout.scored].mean())
-    if logged.error > _MOST_SCATTER or _GAIN * in_unit > plain.error:
+    gain = 1 if np.ptp(np.quantile(rows.targets, [0.1, 0.9])) > np.log(_DECADES) else _GAIN
+    if logged.error > _MOST_SCATTER or gain * in_unit > plain.error:
         return False
     return _growth(rows, groups[rows.kept], plain, logged) > _GROWTH
 
