@@ -187,13 +187,28 @@ class Network(ABC):
         passage = self._pass(self._stages, inputs, starts)
         return self._finish(inputs, passage, self._predict(passage.features))
 
-    def warming_up(self, history: Words | None, starts: Mask, results: Results) -> Mask:
-        """Which of the rows that gave `results`, from this history on, came within the warm-up."""
+    def warming_up(
+        self, history: Words | None, inputs: Words, starts: Mask, results: Results
+    ) -> Mask:
+        """Which of the rows that gave `results`, from this history on, follow a start too soon."""
         computed = results.status != Status.BAD_SAMPLE
-        if self._stages is None or not self.model.warm_up:
+        if self._stages is None or not (self.model.warm_up or self.model.needs_travel):
             return np.zeros(len(computed), bool)
-        since = ages(0 if history is None else self._stages.counted(history), starts, computed)
-        return np.asarray(computed & (since[:-1] < self.model.warm_up))
+        history = np.zeros_like(self.history) if history is None else history.copy()
+        early = ages(self._stages.counted(history), starts, computed)[:-1] < self.model.warm_up
+        if self.model.needs_travel:
+            passage = self._stages.run(inputs, starts, history)
+            early[passage.taken] |= passage.unknown
+        return np.asarray(computed & early)
+
+    def steady_in_range(self, inputs: Words) -> Mask:
+        """Whether each row is in range as a steady state, which a device takes for a restart."""
+        if self._stages is None:
+            return np.asarray(self._predict(inputs).status == Status.OK)
+        passage = self._stages.run(inputs, np.ones(len(inputs), bool), self.history.copy())
+        inside = passage.taken.copy()
+        inside[inside] = (self._predict(passage.features).status == Status.OK) & ~passage.limited
+        return inside
 
     def learner(self, learning: Learning) -> Learner:
         """Raises InputError for a rule or a setting that this arithmetic can't use."""
@@ -289,7 +304,7 @@ class Network(ABC):
         results = self._blank_results(len(inputs))
         results.status[:] = Status.BAD_SAMPLE
         results.outputs[passage.taken] = outputs
-        flagged = passage.limited
+        flagged = passage.limited | passage.unknown
         if self.model.warm_up:
             since = ages(int(self.history[-1]), passage.fresh, inner.status != Status.BAD_SAMPLE)
             flagged, self.history[-1] = flagged | (since[:-1] < self.model.warm_up), since[-1]

@@ -1,6 +1,6 @@
 """Predictions in the user's units, from the reference or from anything that computes like it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ class Prediction:
     refused: Mask
     """The sample or its update was not finite, and the model stayed as it was."""
     warming_up: Mask
-    """The rows within `warm_up` samples of a start, none of which is in range."""
+    """The rows too soon after a start, by `warm_up` or by a backlash's travel. None is in range."""
 
     @property
     def computed(self) -> Mask:
@@ -110,11 +110,11 @@ def decode_results(
     status, warming_up = np.full(len(rows.sent), Status.BAD_SAMPLE), np.zeros(len(rows.sent), bool)
     status[rows.sent] = results.status
     if not rows.steady:
-        warming_up[rows.sent] = network.warming_up(history, rows.starts, results)
-    elif network.model.warm_up:
+        warming_up[rows.sent] = network.warming_up(history, rows.inputs, rows.starts, results)
+    elif network.model.warm_up or network.model.needs_travel:
         # A device takes each row for a restart, and flags it for that alone.
-        settled = compile_model(replace(network.model, warm_up=0)).predict(rows.inputs, True).status
-        status[rows.sent] = np.where(results.status == Status.OUT_OF_RANGE, settled, results.status)
+        excused = (results.status == Status.OUT_OF_RANGE) & network.steady_in_range(rows.inputs)
+        status[rows.sent] = np.where(excused, Status.OK, results.status)
     outputs = np.empty((len(rows.sent), len(network.model.outputs)))
     outputs[rows.sent] = network.decode_outputs(results.outputs)
     outputs[status == Status.BAD_SAMPLE] = np.nan

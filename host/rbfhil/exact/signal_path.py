@@ -1,7 +1,7 @@
 """What lies around the network on a signal path: stages before it, and wrapping after."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ from rbfhil.model.model import Feature, Input, Model
 from rbfhil.model.stages import (
     ROUTINES,
     Chain,
+    Filter,
     Function,
     Setting,
     Stage,
@@ -40,13 +41,12 @@ class _Step:
     stage: Stage
     source: int
     setting: Setting
-    limits: Words
 
     @property
     def row(self) -> list[int]:
         routine = list(ROUTINES).index(self.stage.routine)
         head = routine | (self.source << 8) | (self.stage.history_words << 16)
-        return [head, self.setting.first, self.setting.second, *self.limits.tolist()]
+        return [head, self.setting.first, self.setting.second, *self.setting.limits]
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class Passage:
     signals: Words
     features: Words
     limited: Mask
+    unknown: Mask
+    """Where a stage does not yet know its result."""
     fresh: Mask
     """Where the history started."""
 
@@ -111,19 +113,22 @@ class Stages:
                 signals[index, taken] = step.stage.run(step.setting, x, starts[taken], history[:0])
         signals, limited = signals[:, taken], np.zeros(taken.sum(), bool)
         fresh, place = starts_among(starts, taken) if taken.any() else limited, 1
+        unknown = limited.copy()
         if len(history) and taken.any():
             fresh[0] |= history[0] != self._signature
             history[0] = self._signature
             for index, step in steps:
-                if size := step.stage.history_words:
-                    x = self._clamped(np.ascontiguousarray(signals[step.source]), step.limits)
+                if isinstance(step.stage, Filter):
+                    x = self._clamped(np.ascontiguousarray(signals[step.source]), step.setting)
+                    own = history[place:][: step.stage.history_words]
                     limited |= x != signals[step.source]
-                    signals[index] = step.stage.run(step.setting, x, fresh, history[place:][:size])
-                    place += size
+                    unknown |= ~step.stage.knows(step.setting, x, fresh, own)
+                    signals[index] = step.stage.run(step.setting, x, fresh, own)
+                    place += len(own)
         if len(history) and starts[np.flatnonzero(np.r_[True, taken])[-1] :].any():
             history[0] = 0  # A start at a refused sample waits for the next call.
         features = np.ascontiguousarray(signals[self._sources].T)
-        return Passage(taken, signals.T, features, limited, fresh)
+        return Passage(taken, signals.T, features, limited, unknown, fresh)
 
     def counted(self, history: Words) -> int:
         """The samples since the start, for a model that warms up."""
@@ -145,12 +150,13 @@ class Stages:
                 f"{bounds[end]:g}, which is {stage.refuses} "
                 f"in {'float32' if bits is None else f'the format Q{bits}'}"
             )
-        self._steps.append(_Step(stage, source, setting, encode(limits, bits)))
+        low, high = encode(limits, bits).tolist()
+        self._steps.append(_Step(stage, source, replace(setting, limits=(low, high))))
         self.signals.append(chain)
         self._bits.append(setting.bits)
 
-    def _clamped(self, x: Words, limits: Words) -> Words:
-        kind = np.int32 if self._fixed else np.float32
+    def _clamped(self, x: Words, setting: Setting) -> Words:
+        kind, limits = np.int32 if self._fixed else np.float32, np.array(setting.limits, np.uint32)
         values, (low, high) = x.view(kind), limits.view(kind)
         return np.where(values < low, limits[0], np.where(values > high, limits[1], x))
 

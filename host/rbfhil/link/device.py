@@ -265,7 +265,7 @@ class Device(Holdings):
         network = self._staged()
         rows = encode_rows(network, inputs, targets, starts)
         history = None
-        if network.model.warm_up:
+        if network.model.warm_up or network.model.needs_travel:
             history = self.read(Region.WORK, len(network.history), network.work_words)
         results = self.run(rows.inputs, rows.targets, progress, rows.starts)
         return decode_results(network, rows, results, history)

@@ -101,7 +101,7 @@ def from_document(document: ModelDocument) -> Model:
 
 
 def _version(model: Model) -> int:
-    return 3 if model.family else model.version
+    return 3 if model.family or model.needs_travel else model.version
 
 
 def load_model(path: PathLike) -> Model:

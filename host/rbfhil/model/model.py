@@ -201,6 +201,11 @@ class Model:
         return any(feature.chain.needs_sample_period for feature in self.features)
 
     @property
+    def needs_travel(self) -> bool:
+        """Whether a stage's result is unknown after a start, until its input has moved enough."""
+        return any(feature.chain.travel for feature in self.features)
+
+    @property
     def dimensions(self) -> int:
         """How many coordinates the Gaussians see."""
         return len(self.network_inputs if self.projection is None else self.projection)

@@ -55,7 +55,7 @@ class Trained:
     def finished(self, recipe: Recipe) -> "Trained":
         """With its warm-up too, which takes many runs over the log to find."""
         whole = self.compiled(recipe)
-        return whole._with_warm_up(recipe) if whole.model.keeps_state else whole
+        return whole._with_warm_up(recipe) if whole.model.needs_sample_period else whole
 
     def _with_warm_up(self, recipe: Recipe) -> "Trained":
         """Firmware that was built for an older model may be unable to count one."""

@@ -56,7 +56,7 @@ def without_unsettled_starts(
 ) -> tuple[TrainingSet, list[str]] | None:
     """If the log began in the midst of a change: the rows to fit again, and a note on the others.
     The filters still run over those."""
-    if not (model.keeps_state and data.timeline):
+    if not (model.needs_sample_period and data.timeline):
         return None
     log = data.timeline()
     if not (rows := _unsettled_starts(model, data, log)).any():

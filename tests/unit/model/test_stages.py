@@ -40,6 +40,6 @@ def test_a_kind_that_leaves_something_out_is_refused():
     class Hold(Filter, frozen=True, tag="hold"):
         routine, examples, least_history_words, history_words = "hold", (), 1, 1
 
-    missing = "apply, bounds, compile, looks_back, needs_sample_period, run, trend"
+    missing = "apply, bounds, compile, knows, looks_back, needs_sample_period, run, travel, trend"
     with pytest.raises(TypeError, match=f"Hold must declare {missing}$"):
         declared_name(Hold)

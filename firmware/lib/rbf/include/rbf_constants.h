@@ -32,7 +32,7 @@ typedef enum {
 #define RBF_EACH_RULE(X) X(lms) X(nlms) X(offset) X(rls)
 
 /* Each kind of stage, and the least history that it needs. */
-#define RBF_EACH_STAGE(X) X(log, 0) X(wave, 0) X(lowpass, 2) X(diff, 1) X(delay, 2)
+#define RBF_EACH_STAGE(X) X(log, 0) X(wave, 0) X(lowpass, 2) X(diff, 1) X(delay, 2) X(backlash, 3)
 
 /* What a unit may link, and the rows of its tables: see rbf_parts.h. */
 #define RBF_PART_FLOAT32 UINT32_C(0x00000001)
@@ -55,7 +55,8 @@ typedef enum {
 #define RBF_PART_LOWPASS UINT32_C(0x01000000)
 #define RBF_PART_DIFF UINT32_C(0x02000000)
 #define RBF_PART_DELAY UINT32_C(0x04000000)
-#define RBF_EVERY_PART UINT32_C(0x07CF07FF)
+#define RBF_PART_BACKLASH UINT32_C(0x08000000)
+#define RBF_EVERY_PART UINT32_C(0x0FCF07FF)
 #define RBF_LINKED_RULES_(parts, suffix) \
     RBF_IF_(parts, RBF_PART_LMS, &rbf_lms_rule##suffix), \
     RBF_IF_(parts, RBF_PART_NLMS, &rbf_nlms_rule##suffix), \
@@ -66,6 +67,7 @@ typedef enum {
     RBF_IF_(parts, RBF_PART_WAVE, rbf_wave_stage##suffix), \
     RBF_IF_(parts, RBF_PART_LOWPASS, rbf_lowpass_stage##suffix), \
     RBF_IF_(parts, RBF_PART_DIFF, rbf_diff_stage##suffix), \
-    RBF_IF_(parts, RBF_PART_DELAY, rbf_delay_stage##suffix)
+    RBF_IF_(parts, RBF_PART_DELAY, rbf_delay_stage##suffix), \
+    RBF_IF_(parts, RBF_PART_BACKLASH, rbf_backlash_stage##suffix)
 
 #endif

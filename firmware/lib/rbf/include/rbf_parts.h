@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 /* Replaces `*x`, which is finite, by the stage's result. With `start` the history holds nothing
- * yet. It gives false to refuse the sample, which only a stage without history may do. Any words at
- * all in the settings or the history must do no harm. */
+ * yet. A stage without history gives false to refuse the sample, and one with history while its
+ * result is not yet known. Any words at all in the settings or the history must do no harm. */
 typedef bool rbf_stage(const rbf_word *row, rbf_word *x, rbf_word *history, bool start);
 typedef rbf_status rbf_stepper(const rbf_model *model, rbf_word *history, const rbf_word *sample,
                                rbf_word *outputs, rbf_word *work);

@@ -55,7 +55,9 @@ INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, 
         if (limit(fixed, row, result)) {
             status = RBF_OUT_OF_RANGE;
         }
-        (void)kinds[STAGE_KIND(row)](row, result++, history, start);
+        if (RARELY(!kinds[STAGE_KIND(row)](row, result++, history, start))) {
+            status = RBF_OUT_OF_RANGE;
+        }
         history += STAGE_HISTORY_WORDS(row);
     } while ((row += STAGE_WORDS) != tables->circles);
     return status;

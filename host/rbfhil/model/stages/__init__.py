@@ -5,6 +5,7 @@ from rbfhil.model.stages.declaration import Filter, Function, Setting
 from rbfhil.model.stages.kinds import (
     KINDS,
     ROUTINES,
+    Backlash,
     Difference,
     Logarithm,
     LowPass,
@@ -17,6 +18,7 @@ from rbfhil.model.stages.kinds import (
 __all__ = [
     "KINDS",
     "ROUTINES",
+    "Backlash",
     "Chain",
     "Difference",
     "Filter",

@@ -61,6 +61,11 @@ class Chain:
     def needs_sample_period(self) -> bool:
         return any(stage.needs_sample_period for stage in self.stages)
 
+    @property
+    def travel(self) -> float:
+        """The span that its backlashes need after a start, past any stage ahead of them."""
+        return sum(stage.travel for stage in self.stages)
+
     def settling_samples(self) -> int:
         """How many samples its filters take to forget a step. 0 if it has none."""
         if not self.needs_sample_period:

@@ -40,6 +40,8 @@ class Setting:
     """Two words for its row of the image."""
     bits: int | None = None
     """The format of its results in fixed point. None in float32."""
+    limits: tuple[int, int] = (0, 0)
+    """The two words that a filter's samples are clamped to, which `compile` need not give."""
 
 
 class _Kind(msgspec.Struct, frozen=True, tag_field="stage", forbid_unknown_fields=True):
@@ -87,6 +89,7 @@ class Function(_Kind, frozen=True):
     least_history_words: ClassVar[int] = 0
     history_words: ClassVar[int] = 0
     looks_back: ClassVar[int] = 0
+    travel: ClassVar[float] = 0
 
     sees_ratios: ClassVar[bool]
     """Whether its input is best spread by ratios, and needs fine steps at its low end."""
@@ -133,6 +136,15 @@ class Filter(_Kind, frozen=True):
     @abstractmethod
     def looks_back(self) -> int:
         """How old the oldest sample is that it takes as it was. Until then it has none to take."""
+
+    @property
+    @abstractmethod
+    def travel(self) -> float:
+        """How far its input must span after a start, for its result to be known."""
+
+    @abstractmethod
+    def knows(self, setting: Setting, x: Words, starts: Mask, history: Words) -> Mask:
+        """What its C function gives for each sample that `run` is about to take."""
 
     def unit(self, unit: str) -> str:
         return unit

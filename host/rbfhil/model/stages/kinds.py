@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import ClassVar, get_args
+from typing import ClassVar, TypeVar, get_args
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from rbfhil.words import (
     HIGHEST,
     LOWEST,
     Integers,
+    encode,
     frequency_of,
     phase_of,
     saturate,
@@ -33,6 +34,8 @@ MAX_DELAY = 1000
 SHORTEST_TIME_CONSTANT, LONGEST_TIME_CONSTANT = 0.1, 1e6
 FUNCTION_BITS = 24
 """The bits after the point of a logarithm or a sine, in both arithmetics."""
+
+_Numbers = TypeVar("_Numbers", Floats, Integers)
 
 _TABLE_STEPS = np.arange(130) / 128
 _LOGARITHMS = np.rint(np.log1p(_TABLE_STEPS) * 2**30).astype(np.int64)
@@ -154,7 +157,17 @@ class Cosine(_Wave, frozen=True, tag="cos"):
     examples = ("cos({},3)",)
 
 
-class LowPass(Filter, frozen=True, tag="lowpass"):
+class _Timed(Filter, frozen=True):
+    """A filter that forgets as samples pass, so that a model's warm-up covers its start."""
+
+    needs_sample_period = True
+    travel = 0
+
+    def knows(self, setting: Setting, x: Words, starts: Mask, history: Words) -> Mask:
+        return np.ones(len(x), bool)
+
+
+class LowPass(_Timed, frozen=True, tag="lowpass"):
     """A first-order filter: after `samples`, it has covered 63% of a step.
 
     The device carries what each step loses to rounding into the next, so it has no dead band.
@@ -165,7 +178,6 @@ class LowPass(Filter, frozen=True, tag="lowpass"):
     routine = "lowpass"
     trend = "rising"
     examples = ("lowpass({},20)",)
-    needs_sample_period = True
     least_history_words = history_words = 2
     looks_back = 0
 
@@ -231,13 +243,12 @@ class LowPass(Filter, frozen=True, tag="lowpass"):
         return to_words(np.array(results))
 
 
-class Difference(Filter, frozen=True, tag="diff"):
+class Difference(_Timed, frozen=True, tag="diff"):
     """The change since the sample before."""
 
     routine = "diff"
     trend = "flat"
     examples = ("diff({})",)
-    needs_sample_period = True
     least_history_words = history_words = 1
     looks_back = 1
 
@@ -258,7 +269,7 @@ class Difference(Filter, frozen=True, tag="diff"):
         return to_words(saturate(to_integers(x) - to_integers(before)))
 
 
-class Delay(Filter, frozen=True, tag="delay"):
+class Delay(_Timed, frozen=True, tag="delay"):
     """The value from `samples` earlier."""
 
     samples: int
@@ -266,7 +277,6 @@ class Delay(Filter, frozen=True, tag="delay"):
     routine = "delay"
     trend = "rising"
     examples = ("delay({},2)", "delay({},40)")
-    needs_sample_period = True
     least_history_words = 2
 
     def __post_init__(self) -> None:
@@ -302,7 +312,65 @@ class Delay(Filter, frozen=True, tag="delay"):
         return delayed[: len(x)]
 
 
-Stage = Logarithm | Sine | Cosine | LowPass | Difference | Delay
+class Backlash(Filter, frozen=True, tag="backlash"):
+    """It stays where it is until its input is `width` away, and then follows at that distance.
+
+    It forgets by travel. So the device also keeps the least and the most that the result could be,
+    whatever came before the start, and the result is known once those meet.
+    """
+
+    width: float
+
+    routine = "backlash"
+    trend = "rising"
+    examples = ("backlash({},0.25)",)
+    needs_sample_period = False
+    least_history_words = history_words = 3
+    looks_back = 0
+
+    def __post_init__(self) -> None:
+        if not 1e-30 <= self.width <= 1e30:
+            raise InputError(f"a backlash has a width above zero, not {self.width:g}")
+
+    @property
+    def travel(self) -> float:
+        return 2 * self.width
+
+    def apply(self, values: Floats, starts: Mask) -> Floats:
+        widths = np.where(starts, 0, self.width)
+        return _dragged(values[:1], values - widths, values + widths)
+
+    def bounds(self, low: float, high: float) -> Range:
+        return low, high
+
+    def compile(self, bits: int | None, largest: float) -> Setting:
+        return Setting(int(encode(np.array([self.width]), bits)[0]), bits=bits)
+
+    def knows(self, setting: Setting, x: Words, starts: Mask, history: Words) -> Mask:
+        _, least, most = self._ranks(setting, x, starts, history)
+        return np.asarray(least == most)
+
+    def run(self, setting: Setting, x: Words, starts: Mask, history: Words) -> Words:
+        ranks = self._ranks(setting, x, starts, history)
+        history[:] = to_words(ranks[:, -1])
+        return to_words(_rank(to_words(ranks[0]), setting))
+
+    def _ranks(self, setting: Setting, x: Words, starts: Mask, history: Words) -> Integers:
+        """(3, samples): the history after each."""
+        if setting.bits is None:
+            width = np.uint32(setting.first).view(np.float32)
+            ends = [(x.view(np.float32) + side).view(np.uint32) for side in (-width, width)]
+            below, above = (_rank(end, setting) for end in ends)
+        else:
+            below, above = (saturate(to_integers(x) + side * setting.first) for side in (-1, 1))
+        at_start = np.array([_rank(x, setting), below, above])
+        lows, highs = np.where(starts, at_start, below), np.where(starts, at_start, above)
+        wild = np.isin(x, setting.limits)
+        lows[1:, wild] = highs[1:, wild] = [[LOWEST], [HIGHEST]]
+        return _dragged(to_integers(history)[:, None], lows, highs)
+
+
+Stage = Logarithm | Sine | Cosine | LowPass | Difference | Delay | Backlash
 """The order gives each routine its number in an image, so a new kind goes last."""
 
 KINDS: dict[str, type[Stage]] = {declared_name(kind): kind for kind in get_args(Stage)}
@@ -331,6 +399,26 @@ def _runs_between(starts: Mask) -> Iterator[slice]:
     edges = np.flatnonzero(np.r_[True, starts[1:], True])
     for index in np.flatnonzero(np.diff(edges) > 1):
         yield slice(edges[index], edges[index + 1])
+
+
+def _dragged(first: _Numbers, lows: _Numbers, highs: _Numbers) -> _Numbers:
+    """What becomes of `first` as it is clamped to each pair in turn, along the last axis.
+
+    Two clamps in a row are one clamp, so each pass doubles the stretch that a pair stands for.
+    `lows` and `highs` are used up.
+    """
+    step = 1
+    while step < lows.shape[-1] and (lows[..., step:] < highs[..., step:]).any():
+        low, high = lows[..., step:], highs[..., step:]
+        low[:], high[:] = (np.clip(ends[..., :-step], low, high) for ends in (lows, highs))
+        step *= 2
+    return np.clip(first, lows, highs)
+
+
+def _rank(x: Words, setting: Setting) -> Integers:
+    """Integers that order as the words do. A rank's rank is the word, but for a negative zero."""
+    values = to_integers(x)
+    return values if setting.bits is not None else np.where(values < 0, LOWEST - values, values)
 
 
 def _look_up(table: Integers, positions: Integers) -> Integers:
