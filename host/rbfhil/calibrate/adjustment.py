@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, lines, steady
 from rbfhil.calibrate.motion import moving_targets
 from rbfhil.calibrate.record import Adjustment
@@ -15,7 +16,7 @@ from rbfhil.errors import CheckFailedError
 from rbfhil.exact.fixed_image import choose_formats
 from rbfhil.fitting.monotonic import nearest_feasible
 from rbfhil.model import formula
-from rbfhil.model.model import MAX_CENTERS, Model
+from rbfhil.model.model import MAX_CENTERS, Model, Output
 
 HasRoom = Callable[[Model], bool]
 """Whether the device can hold a model."""
@@ -41,23 +42,27 @@ _END_STEP = 1e-4  # Of the range: over which the slope at an end is taken.
 
 def widened(domain: Domain, model: Model, inputs: Floats) -> Model:
     """`model`, with the domain's box stretched past these inputs, as far as it may be."""
-    slack = _SLACK * (domain.reach[1] - domain.high), _SLACK * (domain.low - domain.reach[0])
     least, most = inputs.min(axis=0), inputs.max(axis=0)
     if (least >= domain.low).all() and (most <= domain.high).all():
         return model
-    low = np.where(least < domain.low, least - slack[1], domain.low).clip(domain.reach[0])
-    high = np.where(most > domain.high, most + slack[0], domain.high).clip(max=domain.reach[1])
+    below, above = _with_slack(domain, inputs)
+    low = np.where(least < domain.low, below, domain.low).clip(domain.reach[0])
+    high = np.where(most > domain.high, above, domain.high).clip(max=domain.reach[1])
     return _with_fresh_steps(model.with_range(low, high), model)
 
 
 def narrowed(domain: Domain, model: Model, inputs: Floats, signal: int) -> Model:
     """A family's model has room for every unit's signal. One unit's should flag what is beyond its
     own, and need not be right there."""
-    (low, high), values = model.input_range, inputs[:, signal]
-    slack = _SLACK * np.array([domain.low - domain.reach[0], domain.reach[1] - domain.high])
-    low[signal] = max(low[signal], values.min() - slack[0, signal])
-    high[signal] = min(high[signal], values.max() + slack[1, signal])
+    (low, high), (below, above) = model.input_range, _with_slack(domain, inputs)
+    low[signal], high[signal] = max(low[signal], below[signal]), min(high[signal], above[signal])
     return _with_fresh_steps(model.with_range(low, high), model)
+
+
+def _with_slack(domain: Domain, inputs: Floats) -> Floats:
+    """A row a little below these inputs, and one a little above."""
+    reach, ends = ratios.input_logarithms(domain.model, [domain.reach, domain.model.input_range])
+    return domain.moved(np.array([inputs.min(axis=0), inputs.max(axis=0)]), _SLACK * (reach - ends))
 
 
 def with_end_slopes(domain: Domain, model: Model) -> Model:
@@ -90,14 +95,15 @@ def _slopes_at_ends(model: Model, features: Floats) -> Floats:
 def straight(
     model: Model, adjustment: Adjustment, inputs: Floats, references: Floats, spans: Floats
 ) -> Model:
-    """A zero, a span or both. Each output takes its own points, and the others only check it."""
+    """A zero, a span or both. Each output takes its own points, and the others only check it.
+    In a logarithm, a span is an offset, and a zero with a span are a gain and an exponent."""
     readings = steady(model, inputs)
     offsets, gains = np.zeros(len(spans)), np.ones(len(spans))
     for index, (output, span) in enumerate(zip(model.outputs, spans, strict=True)):
         if output.period and adjustment != "zero":
             raise CheckFailedError(f"{output.name} is an angle, which has a zero and no span")
         pairs = np.column_stack([readings[:, index], references[:, index]])
-        offsets[index], gains[index] = _line(adjustment, pairs, SAME_PLACE * span, output.name)
+        offsets[index], gains[index] = _line(adjustment, pairs, SAME_PLACE * span, output)
     return replace(
         model,
         weights=gains[:, None] * model.weights,
@@ -106,9 +112,11 @@ def straight(
     )
 
 
-def _line(adjustment: Adjustment, pairs: Floats, same: float, name: str) -> tuple[float, float]:
+def _line(
+    adjustment: Adjustment, pairs: Floats, same: float, output: Output
+) -> tuple[float, float]:
     """The offset and gain, from rows of a reading and its reference."""
-    true = pairs[:, 1]
+    true, name = pairs[:, 1], output.name
 
     def mean_at(row: np.intp) -> Floats:
         mean: Floats = pairs[np.abs(true - true[row]) <= same / 4].mean(axis=0)
@@ -116,6 +124,9 @@ def _line(adjustment: Adjustment, pairs: Floats, same: float, name: str) -> tupl
 
     if adjustment == "zero":
         reading, reference = mean_at(np.abs(true).argmin())
+        return reference - reading, 1.0
+    if adjustment == "span" and output.logarithmic:
+        reading, reference = mean_at(true.argmax())
         return reference - reading, 1.0
     if adjustment == "span":
         start, end = np.zeros(2), mean_at(np.abs(true).argmax())

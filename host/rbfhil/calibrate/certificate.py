@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rbfhil.calibrate import wording
+from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios, wording
 from rbfhil.calibrate.archive import History
 from rbfhil.calibrate.history import standing
 from rbfhil.calibrate.laboratory import Item, Laboratory, ReferenceStandard
@@ -236,11 +237,13 @@ class _OutputPart:
             self._errors[after] = np.array(self._findings.errors_as_left)[:, index]
 
     def points(self) -> Grid:
-        rows = []
+        rows, logged = [], ratios.logged_inputs(self._record.found).tolist()
         for row, point in enumerate(self._record.points[:_MOST_ROWS]):
             errors = [column[row] for column in self._errors.values()]
             cells = self._cells(row, point, errors, row not in self._findings.outside)
-            rows.append([str(row + 1), *map(_sensor_value, self.channels, point.inputs), *cells])
+            rows.append(
+                [str(row + 1), *map(_sensor_value, self.channels, point.inputs, logged), *cells]
+            )
         sensors = (axis_label(item.name, item.unit) for item in self.channels)
         return Grid(["Point", *sensors, *_OF_A_POINT, *_OF_AN_ERROR * len(self._errors)], rows)
 
@@ -294,23 +297,31 @@ class _OutputPart:
             return None
         output, result, errors = self._output, self._result, self._errors
         true, bars = self._record.references[:, self._index], self._expanded
+        spaced = np.geomspace if output.logarithmic else np.linspace
+        unit = "% of reading" if output.logarithmic else output.unit
+
+        def shown(values: Floats) -> Floats | float:
+            return 100 / values if output.logarithmic else 1.0
 
         def draw(panels: Sequence[Axes]) -> None:
             both = zip(panels, errors.items(), (result.as_found, result.as_left), strict=False)
             for axes, (title, values), performance in both:
                 band = np.reshape(performance.band if performance else [], (-1, 3))
                 ends = np.concatenate([true, band[:, 0]])
-                levels = np.linspace(ends.min(), ends.max(), 101)
-                allowed = result.tolerance.at(levels)
+                levels = spaced(ends.min(), ends.max(), 101)
+                allowed = result.tolerance.at(levels) * shown(levels)
+                band[:, 1:] *= shown(band[:, :1])
                 marker = "_" if not np.ptp(ends) else ""
                 for sign in (1, -1):
                     axes.plot(levels, sign * allowed, "--", marker=marker, ms=40, color=ALERT, lw=1)
                 axes.fill_between(*band.T, color=MODEL, alpha=0.18, linewidth=0)
                 axes.axhline(0, color=DATA, linewidth=0.8)
-                axes.errorbar(true, values, bars, fmt="o", ms=4, color=MODEL, lw=1, capsize=2)
+                dots = true, values * shown(true), bars * shown(true)
+                axes.errorbar(*dots, fmt="o", ms=4, color=MODEL, lw=1, capsize=2)
+                axes.set_xscale("log" if output.logarithmic else "linear")
                 axes.set_title(title)
                 axes.set_xlabel(axis_label(f"Reference {output.name}", output.unit))
-                axes.set_ylabel(axis_label("Error", output.unit))
+                axes.set_ylabel(axis_label("Error", unit))
 
         shade = " The shade is the fitted error with its uncertainty." * bool(self._findings.range)
         caption = f"The dashed lines are the tolerance, and each bar is a point's U.{shade}"
@@ -323,7 +334,10 @@ class _OutputPart:
         the third of the tolerance where next to none is known."""
         result, true, expanded = self._result, point.reference[self._index], self._expanded[row]
         allowed, usual = result.tolerance.at([true, result.budget.at]).tolist()
-        finest = min(max(result.budget.expanded or expanded, (usual or 1) / 10), usual or 1)
+        known = result.budget.expanded or expanded
+        if self._output.logarithmic:  # Each decade has its own.
+            usual, known = allowed, expanded
+        finest = min(max(known, (usual or 1) / 10), usual or 1)
         fixed = partial(_fixed, places=1 - np.floor(np.log10(finest)))
         cells = [fixed(true), fixed(allowed), wording.uncertainty(expanded)]
         for error in errors:
@@ -339,9 +353,9 @@ def _fixed(value: float, places: float, sign: str = "") -> str:
     return f"{round(value, decimals) + 0:{sign}.{decimals}f}"
 
 
-def _sensor_value(item: Input, value: float) -> str:
+def _sensor_value(item: Input, value: float, by_ratios: bool) -> str:
     """To a ten-thousandth of its range, so that a column has one number of decimals."""
-    if abs(value) >= 1e12 or item.max == item.min:
+    if abs(value) >= 1e12 or item.max == item.min or by_ratios:
         return figure(value, digits=6)
     return _fixed(value, np.ceil(4 - np.log10(item.max - item.min)))
 

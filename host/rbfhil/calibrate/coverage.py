@@ -37,16 +37,26 @@ class _Axis:
     """Of the range that the run speaks for, where that may lie beyond its points."""
 
     @property
+    def is_logarithmic(self) -> bool:
+        """Then `play` is in the logarithm."""
+        return isinstance(self.item, Output) and self.item.logarithmic
+
+    @property
     def claimed(self) -> "_Axis":
         return _Axis(self.item, np.append(self.values, self.ends), self.play, ())
 
     @property
     def extent(self) -> Interval:
         values = self.claimed.values
-        return Interval(self.item.name, self.item.unit, values.min(), values.max())
+        return Interval(
+            self.item.name, self.item.unit, values.min(), values.max(), self.is_logarithmic
+        )
 
     def within(self, low: Floats | float, high: Floats | float) -> Mask:
         """A row for each value, and a column for each pair of limits."""
+        if self.is_logarithmic:
+            values, play = self.values[:, None], np.exp(self.play)
+            return np.asarray((values * play >= low) & (values <= high * play))
         above = self.values[:, None] - low + self.play
         if self.item.period:
             above %= self.item.period
@@ -138,6 +148,9 @@ class Coverage:
                 values = np.where(np.abs(values - inside) > REACH * (high - low), inside, values)
             beyond = self.record.ends_beyond_points(output.name)
             span = max(np.ptp(np.append(values, beyond)), _LEAST_SPAN * (high - low))
+            if output.logarithmic:
+                reached = np.ptp(np.log(np.append(values, beyond)))
+                span = max(reached, _LEAST_SPAN * np.log(high / low))
             axes.append(_Axis(output, values, PLAY * span, beyond))
         low, high = model.input_range
         for index in np.flatnonzero(Domain(model).minor_channels).tolist():

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate import adjustment, objections
+from rbfhil.calibrate import adjustment, objections, ratios
 from rbfhil.calibrate.adjustment import HasRoom
-from rbfhil.calibrate.domain import steady
+from rbfhil.calibrate.domain import steady_readings
 from rbfhil.calibrate.measurement import Measurement
 from rbfhil.calibrate.objections import Objection
 from rbfhil.calibrate.record import Assessment, Check, Performance, Point, Terms
@@ -20,6 +20,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.fitting.places import nearest
 from rbfhil.model.covered import is_covered
 from rbfhil.model.model import Model
+from rbfhil.model.tolerance import allowed_at
 
 # A unit that passes as found is adjusted only if that takes its error below this share, since
 # noise alone makes any fit look a little better.
@@ -147,7 +148,8 @@ def _is_far_off(survey: Survey) -> bool:
     measurement, scope = survey.measurement, survey.measurement.scope
     if measurement.adjustment != "full" or not (scope and survey.probes) or scope.limited:
         return False
-    errors = survey.probes.errors(measurement.found) / measurement.domain.spans
+    errors = survey.probes.errors(measurement.found)
+    errors = errors / measurement.domain.spans_at(survey.probes.true_values)
     return bool(np.abs(errors).max() > _FAR_OFF)
 
 
@@ -166,9 +168,9 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     rest, targets = rest[outside], targets[outside]
     if scope.limited:
         targets = _shape_as_found(measurement, probes, rest)
-    targets = np.vstack([probes.true_values, targets])
-    scales = measurement.allowed(targets)
-    scales = np.maximum(scales, 0.02 * scales.max(axis=0))
+    targets = np.vstack([ratios.logarithms(start, probes.true_values), targets])
+    scales = allowed_at(measurement.fit_tolerances, targets)
+    scales = np.maximum(scales, 0.02 * scales.max(axis=0) * ~ratios.logged_outputs(start))
     scales[len(probes.inputs) :] *= _OUTSIDE_LENIENCE
     scales[len(probes.inputs) :][~is_covered(start, rest)] *= _HOLE_LENIENCE
     grid = np.vstack([probes.inputs, rest])
@@ -180,9 +182,10 @@ def _shape_as_found(measurement: Measurement, probes: Sites, inputs: Floats) -> 
     A change of gain goes on too, as far as it is large beside the tolerance and so is no noise."""
     domain = measurement.domain
     inner, outer = (domain.continued(rows)[0] for rows in (probes.inputs, inputs))
-    corrections, centered = probes.true_values - inner, inner - inner.mean(axis=0)
+    corrections = ratios.logarithms(domain.model, probes.true_values) - inner
+    centered, allowed = inner - inner.mean(axis=0), allowed_at(measurement.fit_tolerances, inner)
     gains = (centered * corrections).sum(axis=0) / (centered**2).sum(axis=0).clip(1e-300)
-    effects = gains * np.ptp(inner, axis=0) / measurement.allowed(inner).max(axis=0) / 2
+    effects = gains * np.ptp(inner, axis=0) / allowed.max(axis=0) / 2
     gains *= effects**4 / (1 + effects**4)
     gains[[bool(output.period) for output in domain.model.outputs]] = 0  # A turn stays a turn.
     edge = nearest(domain.positions(inputs), domain.positions(probes.inputs))
@@ -195,8 +198,8 @@ def _correction(survey: Survey, model: Model) -> float:
     has_room = survey.measurement.family_curve or domain.spare_signal is not None
     probes = survey.probes if has_room else None
     inputs = probes.inputs if probes else domain.covered  # The rest is other units' range.
-    change = steady(model, inputs) - steady(domain.model, inputs)
-    return float(np.max(np.abs(change) / domain.spans))
+    change = steady_readings(model, inputs) - steady_readings(domain.model, inputs)
+    return float(np.max(np.abs(change) / domain.spans_in_units))
 
 
 def _findings(

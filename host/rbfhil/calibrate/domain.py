@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate import ratios
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import evenly, on_a_grid
 from rbfhil.model import formula
 from rbfhil.model.covered import over_region
-from rbfhil.model.model import Model
+from rbfhil.model.model import Model, Output
 
 SAME_PLACE = 0.02
 """Points this near, as a share of every range, are repeats. More would hide real steps."""
@@ -31,24 +32,26 @@ _SCATTERED, _OVERSHOOT = 1024, 0.1  # For more inputs. Errors are often largest 
 
 
 class Domain:
-    """The inputs for which a model is meant, and its curve continued a little past them."""
+    """The inputs for which a model is meant, and its curve continued a little past them. Of a
+    logarithmic output it takes and gives the logarithm."""
 
     def __init__(self, model: Model, signal: int | None = None) -> None:
         """`signal` is the input that carries the one output, if that is known."""
         self.model, self._known_signal = model, signal
         self.low, self.high = model.input_range
         self.periodic = np.array([bool(item.period) for item in model.inputs])
-        middle, steps = (self.low + self.high) / 2, np.diag(self.high - self.low)
-        self._sweeps = [steady(model, middle + np.outer(_SWEEP - 0.5, step)) for step in steps]
+        start, end = self._ends = ratios.input_logarithms(model, model.input_range)
+        sweeps = ((start + end) / 2 + np.outer(_SWEEP - 0.5, step) for step in np.diag(end - start))
+        self._sweeps = [steady(model, ratios.input_exponentials(model, rows)) for rows in sweeps]
         """Along each input, while the others stay in the middle."""
-        self._effects = np.ptp(self._sweeps, axis=1)
-        """(inputs, outputs)."""
+        self.effects = np.ptp(self._sweeps, axis=1)
+        """How far each of those moves each output, (inputs, outputs)."""
         reached = steady(model, self.covered)
         if not model.region:
             reached = np.vstack([*self._sweeps, reached])
         self.least, self.most = reached.min(axis=0), reached.max(axis=0)
         """Each output's range: the one that the model states, as far as it reaches it."""
-        for index, output in enumerate(model.outputs):
+        for index, output in enumerate(map(Output.in_logarithms, model.outputs)):
             low, high = self.least[index], self.most[index]
             if output.min is not None and output.max is not None and not output.period:
                 margin = SAME_PLACE * (high - low)
@@ -72,11 +75,23 @@ class Domain:
         return spans
 
     @cached_property
+    def spans_in_units(self) -> Floats:
+        least, most = formula.exponentials(self.model, np.array([self.least, self.most]))
+        return np.where(
+            ratios.logged_outputs(self.model) & (most > least), most - least, self.spans
+        )
+
+    def spans_at(self, true_values: Floats) -> Floats:
+        """In the outputs' own units, as these values are: `spans`, of which a small share is a
+        small step from there."""
+        return self.spans * ratios.sizes(self.model, true_values)
+
+    @cached_property
     def directions(self) -> list[tuple[int, int, float]]:
         """An input, an output, and 1 if that only rises along it or -1 if it only falls. A small
         dependence, such as on the temperature, may well drift through zero, and is left out."""
         found = []
-        for index, output in np.argwhere(self._effects > _MAIN_EFFECT * self.spans).tolist():
+        for index, output in np.argwhere(self.effects > _MAIN_EFFECT * self.spans).tolist():
             sign = float(np.sign(self._sweeps[index][-1, output] - self._sweeps[index][0, output]))
             is_angle = self.model.outputs[output].period
             if sign and not is_angle and self.keeps_direction(self.model, index, output, sign):
@@ -95,7 +110,7 @@ class Domain:
         if self._known_signal is not None:
             return {0: self._known_signal}
         signals = {}
-        for output, column in enumerate(self._effects.T):
+        for output, column in enumerate(self.effects.T):
             chief = int(column.argmax())
             ends = abs(self._sweeps[chief][-1, output] - self._sweeps[chief][0, output])
             others = column.sum() - ends  # Counts the chief's own turning back too.
@@ -117,6 +132,14 @@ class Domain:
         ends = np.sort([steady(model, line[[0, -1]])[:, 0] for line in lines(model, signal)])
         spare = self.least[0] - ends[:, 0].max(), ends[:, 1].min() - self.most[0]
         return float(max(spare) / self.spans[0]) if min(spare) > 0 else 0.0  # Or it is just off.
+
+    @property
+    def room_in_units(self) -> float:
+        """The same, as a share of the output's range in its own unit."""
+        if not self.model.outputs[0].logarithmic:
+            return self.room
+        ends = np.exp(self.most[0] + np.array([0, self.room * self.spans[0]]))
+        return float(np.ptp(ends) / self.spans_in_units[0])
 
     @property
     def spare_signal(self) -> int | None:
@@ -143,7 +166,7 @@ class Domain:
     @property
     def minor_channels(self) -> Mask:
         """Those that can't be carrying what is measured, even where no signal stands out."""
-        effects = self._effects.reshape(self.model.lags, -1, len(self.spans)).sum(axis=0)
+        effects = self.effects.reshape(self.model.lags, -1, len(self.spans)).sum(axis=0)
         minor: Mask = (effects < _MOST_CROSS_SENSITIVITY * effects.max(axis=0)).all(axis=1)
         return minor
 
@@ -155,7 +178,7 @@ class Domain:
     def _sensing(self) -> Mask:
         """The signals, and the inputs with a main effect on an output that has none."""
         mixed = [index not in self.signals for index in range(len(self.spans))]
-        is_main = self._effects > _MAIN_EFFECT * self.spans
+        is_main = self.effects > _MAIN_EFFECT * self.spans
         sensing: Mask = self._are_signals | is_main[:, mixed].any(axis=1)
         return sensing
 
@@ -164,21 +187,26 @@ class Domain:
         """How far the inputs may be taken: a fifth of their range, or of an output's."""
         ends = np.array([np.abs(sweep[[1, -1]] - sweep[[0, -2]]) for sweep in self._sweeps])
         steepness = (ends / self.spans / _SWEEP[1]).max(axis=2).clip(1)
-        below, above = REACH * (self.high - self.low) / steepness.T
-        below = np.where(formula.logged_inputs(self.model), below.clip(max=self.low / 2), below)
-        return self.low - below * ~self.periodic, self.high + above * ~self.periodic
+        model, (start, end) = self.model, self._ends
+        below, above = REACH * (end - start) / steepness.T
+        may_vanish = formula.logged_inputs(model) & ~ratios.logged_inputs(model)
+        below = np.where(may_vanish, below.clip(max=self.low / 2), below)
+        wider = np.array([start - below * ~self.periodic, end + above * ~self.periodic])
+        low, high = ratios.input_exponentials(model, wider)
+        return low, high
 
     def fractions(self, inputs: Floats) -> Floats:
         """Raw inputs with 0 at each `min` and 1 at each `max`. An input with no range is 0."""
-        return (inputs - self.low) / np.where(self.high > self.low, self.high - self.low, np.inf)
+        (start, end), rows = self._ends, ratios.input_logarithms(self.model, inputs)
+        return np.asarray((rows - start) / np.where(end > start, end - start, np.inf))
 
     def positions(self, inputs: Floats) -> Floats:
         """`fractions`, with a signal's blended with its output's, so steep parts are long too."""
         where = self.fractions(inputs)
-        levels = (steady(self.model, inputs) - self.least) / self.spans
+        shares = (steady(self.model, inputs) - self.least) / self.spans
         for signal, output in {signal: output for output, signal in self.signals.items()}.items():
             rises = self._sweeps[signal][-1, output] > self._sweeps[signal][0, output]
-            level = levels[:, output] if rises else 1 - levels[:, output]
+            level = shares[:, output] if rises else 1 - shares[:, output]
             where[:, signal] = (where[:, signal] + level) / 2
         return self.on_circles(inputs, where)
 
@@ -217,7 +245,11 @@ class Domain:
         edge = np.clip(inputs, self.low, self.high)
         if (beyond := (near != edge).any(axis=1)).any():
             near, edge = near[beyond], edge[beyond]
-            rows = np.vstack([near, edge, 2 * edge - near, 3 * edge - 2 * near])
+            past, end = ratios.input_logarithms(self.model, [near, edge])
+            within = ratios.input_exponentials(
+                self.model, np.vstack([2 * end - past, 3 * end - 2 * past])
+            )
+            rows = np.vstack([near, edge, within])
             clamped, at_edge, back, far_back = np.split(steady(self.model, rows), 4)
             parabola = 3 * at_edge - 3 * back + far_back
             unclamped = steady(self.unclamped, near)
@@ -241,13 +273,25 @@ class Domain:
         def miss(rows: Floats) -> Floats:
             return np.asarray(((self.continued(rows)[0] - wanted) / self.spans)[:, outputs])
 
-        steps = np.diag(_NEWTON_STEP * (self.high - self.low))[free]
+        steps = self.steps(_NEWTON_STEP)[free]
         for _ in range(_NEWTON_STEPS):
             here = miss(inputs)
-            slopes = np.stack([miss(inputs + step) - here for step in steps], axis=2)
+            slopes = np.stack([miss(self.moved(inputs, step)) - here for step in steps], axis=2)
             amounts = np.linalg.pinv(np.nan_to_num(slopes)) @ here[..., None]
-            inputs = np.where(free, (inputs - amounts[..., 0] @ steps).clip(*self.reach), inputs)
+            nearer = self.moved(inputs, -amounts[..., 0] @ steps)
+            inputs = np.where(free, nearer.clip(*self.reach), inputs)
         return inputs, np.abs(miss(inputs)).max(axis=1) <= _SOLVED
+
+    def steps(self, share: float | Floats) -> Floats:
+        """For `moved`: a row for each input, with this share of its range."""
+        return np.diag(share * (self._ends[1] - self._ends[0]))
+
+    def moved(self, inputs: Floats, steps: Floats) -> Floats:
+        """An input that goes by ratios takes its steps in the logarithm."""
+        if not self.model.exponentiates:
+            return inputs + steps
+        logged = ratios.logged_inputs(self.model)
+        return np.where(logged, inputs * np.exp(steps.clip(-50, 50)), inputs + steps)
 
     def spread(self, low: Floats | None = None, high: Floats | None = None) -> Floats:
         """Raw inputs all over a box, with its faces and corners, closer where it is steep."""
@@ -258,23 +302,28 @@ class Domain:
             rises = np.abs(np.diff(sweep, axis=0, prepend=sweep[:1])).cumsum(axis=0)
             length = _SWEEP + (rises / np.where(rises[-1] > 0, rises[-1], 1)).mean(axis=1)
             shares[:, index] = np.interp(shares[:, index] * length[-1], length, _SWEEP)
-        return low * (1 - shares) + high * shares
+        return ratios.between(self.model, low, high, shares)
 
 
 def lines(model: Model, index: int) -> Floats:
     """(3, steps, inputs), along one input: through the range's middle, and on opposite edges."""
     low, high = model.input_range
     rows = np.repeat([[low], [(low + high) / 2], [high]], _FINE_STEPS, axis=1)
-    rows[:, :, index] = np.linspace(low[index], high[index], _FINE_STEPS)
+    rows[:, :, index] = ratios.levels(model, index, low[index], high[index], _FINE_STEPS)
     return rows
 
 
 def steady(model: Model, inputs: Floats) -> Floats:
     """The formula's outputs once any filter has come to rest. An angle is not wrapped, so that the
-    curve has no jump."""
+    curve has no jump, and a logarithmic output is left in its logarithm."""
     network = model.without_stages()
     outputs = formula.evaluate(network, formula.features(model, inputs, starts=True))
     return outputs + formula.followed(model, inputs) if model.wraps else outputs
+
+
+def steady_readings(model: Model, inputs: Floats) -> Floats:
+    """`steady`, with every output in its own unit."""
+    return formula.exponentials(model, steady(model, inputs))
 
 
 def indications(model: Model, inputs: Floats) -> Floats:

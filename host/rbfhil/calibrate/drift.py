@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, errors_of
 from rbfhil.calibrate.record import Record, names_in
 from rbfhil.fitting.places import nearest
@@ -49,5 +50,7 @@ def _changes_since(earlier: Record, record: Record, left: Model) -> Floats:
     """The errors of the model that was left then, less those that it had at the nearest point."""
     fractions = Domain(left).fractions
     before, after = (errors_of(left, run.inputs, run.references) for run in (earlier, record))
-    changes: Floats = after - before[nearest(fractions(record.inputs), fractions(earlier.inputs))]
+    rows = nearest(fractions(record.inputs), fractions(earlier.inputs))
+    today, then = (ratios.sizes(left, run.references) for run in (record, earlier))
+    changes: Floats = after - before[rows] * (today / then[rows])
     return changes

@@ -9,6 +9,7 @@ from rbfhil.calibrate.domain import SAME_PLACE
 from rbfhil.calibrate.fit import MEDIAN_SIZE, MOST_PLACES, Readings
 from rbfhil.calibrate.kinship import FamilyPrior, Kinship
 from rbfhil.calibrate.prior import never_zero
+from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.data.names import same_unit
 from rbfhil.fitting import tables
@@ -16,7 +17,7 @@ from rbfhil.fitting.places import place_means
 from rbfhil.fitting.spread import far_apart
 from rbfhil.model.contract import without_unit
 from rbfhil.model.family import Family
-from rbfhil.model.model import Model
+from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.tolerance import Tolerance
 
 SPARE = 0.5
@@ -27,6 +28,8 @@ deviation). Only such a point can show that a unit is unlike its family."""
 def signal_of(family: Family, model: Model) -> int | None:
     """Which of the model's inputs is the family's signal. None if it is another sensor's model."""
     if len(model.outputs) > 1 or model.keeps_state or model.is_series or model.wraps:
+        return None
+    if family.axes[0].logarithmic != model.exponentiates:
         return None
     inputs = [(item.name, item.unit) for item in model.inputs]
     output = model.outputs[0].name, model.outputs[0].unit
@@ -61,10 +64,10 @@ def ends_asked(asked: Scope, signal: int) -> tuple[Floats, Floats]:
 def beyond_family(family: Family, asked: Scope, signal: int, settings: Floats) -> str:
     """Why the family can't speak for this range or for these points, or nothing."""
     (low, high), (start, end) = family.ends, ends_asked(asked, signal)
-    names = [asked.domain.model.outputs[0].name, *(item.name for item in asked.domain.model.inputs)]
-    del names[1 + signal]
-    for index, name in enumerate(names):
-        span = high[index] - low[index]
+    items: list[Input | Output] = [asked.domain.model.outputs[0], *asked.domain.model.inputs]
+    del items[1 + signal]
+    for index, item in enumerate(items):
+        name, span = item.name, high[index] - low[index]
         slack = (SAME_PLACE if name in asked.asked_for else NEAR_AN_END) * span
         wanted = [each for each in (start[index], end[index]) if np.isfinite(each)]
         for what, values, margin in (
@@ -72,9 +75,10 @@ def beyond_family(family: Family, asked: Scope, signal: int, settings: Floats) -
             ("a point lies", settings[:, index], NEAR_AN_END * span),
         ):
             if len(out := values[(values < low[index] - margin) | (values > high[index] + margin)]):
+                first, last, farthest = in_units(item, low[index], high[index], out[0])
                 return (
-                    f"Its family covers {name} from {low[index]:.4g} to {high[index]:.4g}, "
-                    f"and {what} as far as {out[0]:.4g}."
+                    f"Its family covers {name} from {first:.4g} to {last:.4g}, "
+                    f"and {what} as far as {farthest:.4g}."
                 )
     return ""
 
@@ -98,7 +102,8 @@ class FamilyCurve:
         noises = np.sqrt(place_means(given.places, (given.noises * slopes) ** 2))
         self.kinship = Kinship(prior, settings[used], noises[used])
         # Repeats are never at quite one setting, so the typical curve moves each to their mean.
-        apart = given.inputs[:, signal] - family.signals(prior.typical, every)
+        own = family.tabled(given.inputs[:, signal])
+        apart = own - family.signals(prior.typical, every)
         signals = (place_means(given.places, apart) + family.signals(prior.typical, settings))[used]
         self._table, self.widening = self.kinship.table(signals), self.kinship.widening(signals)
         self.is_alike = bool(self.kinship.oddness(signals) <= 1) and self._keeps_direction()
@@ -106,7 +111,7 @@ class FamilyCurve:
         by_place[:, used] = self.kinship.residuals(signals), MEDIAN_SIZE * self.kinship.spreads
         self.residuals, self.usual_residuals = by_place[:, given.places] / slopes
         allowed = never_zero(tolerance, given.references, (low[0], high[0]))
-        errors = (given.inputs[:, signal] - family.signals(self._table, every)) / slopes / allowed
+        errors = (own - family.signals(self._table, every)) / slopes / allowed
         self.repeats = len(every) - len(settings)
         within = errors - place_means(given.places, errors)[given.places]
         self.repeatability = float(np.sqrt((within**2).sum() / max(self.repeats, 1)))
@@ -114,7 +119,8 @@ class FamilyCurve:
 
     def true_values(self, inputs: Floats) -> Floats:
         conditions = np.delete(inputs, self.signal, axis=1)
-        return self.family.true_values(self._table, inputs[:, self.signal], conditions)
+        signals = self.family.tabled(inputs[:, self.signal])
+        return self.family.true_values(self._table, signals, conditions)
 
     def uncertainties(self, inputs: Floats) -> Floats:
         settings = settings_of(inputs, self.true_values(inputs), self.signal)
@@ -138,8 +144,9 @@ class FamilyCurve:
         signals = self.family.signals(self._table, settings)
         # A little further, or the signal's own limits would cut a corner off the stated range.
         margin = SAME_PLACE / 4 * np.ptp(signals)
-        low = np.insert(start[1:], signal, max(signals.min() - margin, asked.low[signal]))
-        high = np.insert(end[1:], signal, min(signals.max() + margin, asked.high[signal]))
+        least, most = self.family.raw(np.array([signals.min() - margin, signals.max() + margin]))
+        low = np.insert(start[1:], signal, max(least, asked.low[signal]))
+        high = np.insert(end[1:], signal, min(most, asked.high[signal]))
         return replace(asked, low=low, high=high, least=start[:1], most=end[:1])
 
     def _keeps_direction(self) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prior import DriftPrior, Shapes
 from rbfhil.fitting.places import approaches, place_means
@@ -51,7 +52,7 @@ class FittedCurve:
         inputs, references, noises, places = readings
         self.kinked = kinked
         self._gains, self._offsets = _to_typical_unit(domain, readings)
-        self._reach = domain.reach
+        self._model, self._reach = domain.model, domain.reach
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
         every = self._shapes(inputs)
         directions = approaches(references, SAME_PLACE * domain.spans[output])
@@ -107,7 +108,8 @@ class FittedCurve:
         return float(_half_interval(self._noises[:, None], self._noise_shares)[0])
 
     def _shapes(self, inputs: Floats) -> Shapes:
-        moved = self._gains * inputs + self._offsets
+        moved = self._gains * ratios.input_logarithms(self._model, inputs) + self._offsets
+        moved = ratios.input_exponentials(self._model, moved)
         # An offset may take a signal where its logarithm has no value.
         return self._prior.shapes(np.where(self._offsets, moved.clip(*self._reach), moved))
 
@@ -162,15 +164,17 @@ class FittedCurve:
 
 def _to_typical_unit(domain: Domain, readings: Readings) -> tuple[Floats, Floats]:
     """A gain and an offset for each input, which take this unit's signal near to the typical
-    unit's. Units differ by far more than one drifts, and on a bent curve that is no small term."""
-    inputs, signal = readings.inputs, domain.spare_signal
+    unit's. Units differ by far more than one drifts, and on a bent curve that is no small term.
+    A signal that goes by ratios takes them in its logarithm."""
+    model, inputs, signal = domain.model, readings.inputs, domain.spare_signal
     gains, offsets = np.ones(inputs.shape[1]), np.zeros(inputs.shape[1])
     if signal is None or np.ptp(readings.references) < _WIDE_ENOUGH * domain.spans[0]:
         return gains, offsets
-    middle = np.where(domain.carriers, (domain.low + domain.high) / 2, inputs)
+    middle = np.where(domain.carriers, ratios.between(model, domain.low, domain.high, 0.5), inputs)
     typical, found = domain.inputs_for(middle, readings.references[:, None], domain.carriers)
     if found.all() and np.ptp(inputs[:, signal]):
-        gain, offset = np.polyfit(inputs[:, signal], typical[:, signal], 1)
+        own, usual = ratios.input_logarithms(model, [inputs, typical])[..., signal]
+        gain, offset = np.polyfit(own, usual, 1)
         gains[signal], offsets[signal] = (gain, offset) if gain > 0 else (1, 0)
     return gains, offsets
 

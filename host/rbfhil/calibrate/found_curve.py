@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.adjustment import straight
 from rbfhil.calibrate.domain import errors_of, steady
 from rbfhil.calibrate.measurement import Measurement
@@ -49,7 +50,7 @@ class RunFindings:
         return FoundCurve(
             self,
             probes.inputs[:, self._inputs],
-            self._reordered(self._measurement.true_values),
+            self._reordered(self._measurement.true_values_in_units),
             probes.expanded[:, self._outputs],
         )
 
@@ -58,24 +59,40 @@ class RunFindings:
 
     def moved(self, earlier: "FoundCurve") -> "FoundCurve":
         """An earlier curve as this run shows it to lie. It takes this run's adjustment, and then
-        what is left over at the nearest place that this run saw."""
+        what is left over at the nearest place that this run saw. If this run's model was
+        logarithmic, those are ratios."""
         measurement, sites = self._measurement, self._survey.probes or self._survey.points
         rows = slice(None) if self._survey.probes else measurement.judged
         seen, true = sites.inputs[rows][:, self._inputs], sites.true_values[rows][:, self._outputs]
-        change = self._change(earlier.true_values)
+        found = self.run.found
+
+        def logarithms(values: Floats) -> Floats:
+            return ratios.logarithms(found, self._own(values))[:, self._outputs]
+
+        def before(inputs: Floats) -> Floats:
+            return logarithms(earlier.true_values(inputs))
+
+        change = self._change(before)
         positions = self._reordered_inputs(measurement.domain.positions)
         where, probes = positions(seen), positions(earlier.inputs)
         near = np.abs(where - probes[nearest(where, probes)]).max(axis=1) <= NEAR_AN_END
-        over = formula.difference(self._model, true, earlier.true_values(seen) + change(seen))
+        over = formula.difference(self._model, logarithms(true), before(seen) + change(seen))
 
         def true_values(inputs: Floats) -> Floats:
             rest = over[near][nearest(positions(inputs), where[near])] if near.any() else 0
-            return earlier.true_values(inputs) + change(inputs) + rest
+            moved = self._own(before(inputs) + change(inputs) + rest)
+            return formula.exponentials(found, moved)[:, self._outputs]
 
         # A point or two can't show their own scatter, so it is taken to be that of the earlier run.
         usual = earlier.origin._survey.points.expanded.max(axis=0)[earlier.origin._outputs]
         own = sites.expanded[rows].max(axis=0)[self._outputs]
         shift = own if self._survey.probes else np.maximum(usual, own)
+        if (logged := ratios.logged_outputs(found)[self._outputs]).any():
+            own = sites.expanded[rows][:, self._outputs]
+            if not self._survey.probes:
+                own = np.maximum(own, earlier.expanded[nearest(where, probes)])
+            shares = (own / np.where(logged, true, 1))[nearest(probes, where)]
+            shift = np.where(logged, shares * np.abs(earlier.true_values(earlier.inputs)), shift)
         return replace(earlier, true_values=true_values, shift_uncertainty=shift)
 
     def _change(self, earlier: Curve) -> Curve:

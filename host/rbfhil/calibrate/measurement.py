@@ -8,17 +8,18 @@ from itertools import chain
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate import uncertainty, unit_region
+from rbfhil.calibrate import ratios, uncertainty, unit_region
 from rbfhil.calibrate.adjustment import straight
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.family_fit import FamilyCurve, beyond_family, settings_of, signal_of
 from rbfhil.calibrate.fit import FittedCurve, Readings
-from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
+from rbfhil.calibrate.ranges import asked_ranges, on_one_arc
 from rbfhil.calibrate.record import Adjustment, Point, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.setpoints import open_ends, open_middles
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.fitting.places import places_within
+from rbfhil.model import formula
 from rbfhil.model.family import Family
 from rbfhil.model.model import Model
 from rbfhil.model.tolerance import Tolerance, allowed_at, tolerances_for
@@ -40,8 +41,13 @@ def tolerances_of(model: Model, terms: Terms) -> tuple[Tolerance, ...]:
             raise InputError(f"{output.name} has no tolerance: add --tolerance {output.name}=X")
         if not tolerance.at(1.0):
             raise InputError(f"the tolerance of {output.name} must be above zero")
+        if output.logarithmic and terms.adjust == "zero":
+            raise InputError(
+                f"the model gives {output.name} by its logarithm, so it has no zero to adjust. "
+                "--adjust span corrects its gain, and --adjust full an offset too"
+            )
         tolerances.append(tolerance)
-    parse_ranges(model, terms.range)
+    asked_ranges(model, terms.range)
     for index, output in enumerate(model.outputs):
         sources = list(uncertainty.of_laboratory(terms.laboratory, model, index, np.zeros(1)))
         references = terms.laboratory.references if terms.laboratory else ()
@@ -51,7 +57,10 @@ def tolerances_of(model: Model, terms: Terms) -> tuple[Tolerance, ...]:
 
 
 class Measurement:
-    """The points, and what they allow: which adjustment, and a verdict over which range."""
+    """The points, and what they allow: which adjustment, and a verdict over which range.
+
+    As in its domain, `references`, `true_values` and the fits have a logarithmic output's logarithm.
+    """
 
     def __init__(
         self, found: Model, points: Sequence[Point], terms: Terms, steps: Sequence[float] = ()
@@ -61,9 +70,11 @@ class Measurement:
         signal = signal_of(terms.family, found) if terms.family else None
         self.domain = Domain(found, signal)
         self.tolerances = tolerances_of(found, terms)
+        self.fit_tolerances = tuple(map(ratios.relative_tolerance, found.outputs, self.tolerances))
         self.inputs = on_one_arc(found, terms, np.array([point.inputs for point in points]))
         references = np.array([point.reference for point in points])
-        self.references = self.domain.unwrapped(self.inputs, references)
+        self.references_in_units = self.domain.unwrapped(self.inputs, references)
+        self.references = ratios.logarithms(found, self.references_in_units)
         asked = Scope.asked(self.domain, terms)
         self.judged = np.ones(len(points), bool)
         self.fitted = self.judged
@@ -107,11 +118,17 @@ class Measurement:
         return unit_region.with_points(domain, moved, self.inputs[self.judged], bool(self.scope))
 
     def allowed(self, true_values: Floats) -> Floats:
+        """Both are in the outputs' own units."""
         return allowed_at(self.tolerances, true_values)
 
     def known(self, field: str, output: int) -> Floats:
         """One of the figures that a point has only if it was measured here."""
         return np.array([(getattr(each, field)[output:] or (0.0,))[0] for each in self.points])
+
+    def known_for_fit(self, field: str, output: int) -> Floats:
+        """The same, as a share of the reference if the output is logarithmic."""
+        sizes = ratios.sizes(self.found, self.references_in_units)
+        return self.known(field, output) / sizes[:, output]
 
     @cached_property
     def fits(self) -> Sequence[FittedCurve | FamilyCurve]:
@@ -122,20 +139,25 @@ class Measurement:
     def true_values(self, inputs: Floats) -> Floats:
         return np.column_stack([fit.true_values(inputs) for fit in self.fits])
 
+    def true_values_in_units(self, inputs: Floats) -> Floats:
+        return formula.exponentials(self.found, self.true_values(inputs))
+
     def _fit(self, output: int) -> FittedCurve:
         domain, rows = self.domain, self.fitted
         inputs = self.inputs[rows]
-        noises = self.known("noise", output)[rows]
+        noises, tolerance = self.known_for_fit("noise", output)[rows], self.fit_tolerances[output]
         given = Readings(inputs, self.references[rows, output], noises, self.places)
-        fit = FittedCurve(domain, output, self.tolerances[output], given, kinked=False)
+        fit = FittedCurve(domain, output, tolerance, given, kinked=False)
         is_beyond = (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any()
         if is_beyond and self.found.end_slopes is None:  # With them, the model has no kink.
-            kinked = FittedCurve(domain, output, self.tolerances[output], given, kinked=True)
+            kinked = FittedCurve(domain, output, tolerance, given, kinked=True)
             return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
         return fit
 
     def _lean_on(self, family: Family, signal: int | None, asked: Scope) -> str:
         """The family then stands for the places that no point saw. Gives the reason if it can't."""
+        if family.axes[0].logarithmic != self.found.exponentiates:
+            return "Its family and the unit's model differ in whether the output is logarithmic."
         if signal is None:
             return "Its family is of a sensor with other inputs or outputs than the unit's model."
         rows = self.fitted
@@ -144,8 +166,8 @@ class Measurement:
             return why
         if self.place_count < FEWEST_PLACES:
             return f"Even with its family, a range takes points in {FEWEST_PLACES} places."
-        given = Readings(inputs, references, self.known("noise", 0)[rows], self.places)
-        curve = FamilyCurve(family, signal, self.tolerances[0], given)
+        given = Readings(inputs, references, self.known_for_fit("noise", 0)[rows], self.places)
+        curve = FamilyCurve(family, signal, self.fit_tolerances[0], given)
         if not curve.is_alike:
             self.unlike_family = True
             return f"Its points are unlike those of the {len(family.ordinary)} units of its family."
@@ -156,8 +178,6 @@ class Measurement:
         if self.place_count >= FEWEST_PLACES:
             return "full"
         apart = np.ptp(self.references[self.fitted], axis=0) > SAME_PLACE * self.domain.spans
-        return (
-            "zero-span"
-            if self.place_count == 2 and apart.all() and not self.found.wraps
-            else "zero"
-        )
+        if self.place_count == 2 and apart.all() and not self.found.wraps:
+            return "zero-span"
+        return "span" if self.found.exponentiates else "zero"

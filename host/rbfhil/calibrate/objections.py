@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from rbfhil.calibrate import adjustment
+from rbfhil.calibrate import adjustment, ratios
 from rbfhil.calibrate.domain import SAME_PLACE
 from rbfhil.calibrate.family_fit import SPARE
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
@@ -45,7 +45,8 @@ def to_range(survey: Survey) -> Iterator[Objection]:
     if scope is None and measurement.needs_range:
         if gap is None or measurement.place_count < FEWEST_PLACES:
             words = f"A full adjustment needs points in {FEWEST_PLACES} places or more"
-            yield _to_gap(survey, words, "pass --adjust zero or zero-span", gap)
+            least = "span" if domain.model.exponentiates else "zero"
+            yield _to_gap(survey, words, f"pass --adjust {least} or zero-span", gap)
         else:
             yield _to_gap(survey, gap.words, gap.otherwise, gap)
     if scope is None:
@@ -67,7 +68,10 @@ def to_range(survey: Survey) -> Iterator[Objection]:
         gap = open_corner(scope, inputs, measurement.references[measurement.fitted])
         yield _to_gap(survey, gap.words, gap.otherwise, gap)
     for index, stated in enumerate(survey.range[: len(domain.spans)]):
-        short = max(stated.low - scope.least[index], scope.most[index] - stated.high)
+        low, high = stated.low, stated.high
+        if stated.logarithmic:
+            low, high = math.log(low), math.log(high)
+        short = max(low - scope.least[index], scope.most[index] - high)
         if (
             is_beyond or stated.name in scope.asked_for
         ) and np.inf > short > SAME_PLACE * domain.spans[index]:
@@ -109,7 +113,10 @@ def to_adjustment(
     yield from slips or to_errors(survey, model, performances)
     finding = inconclusive if slips else failed
     is_usual = measurement.terms.allow_large_correction or measurement.family_curve
-    if correction > (most := max(MOST_CORRECTION, measurement.domain.room)) and not is_usual:
+    if (
+        correction > (most := max(MOST_CORRECTION, measurement.domain.room_in_units))
+        and not is_usual
+    ):
         yield Objection(
             finding(
                 f"The correction is {percent(correction)} of the output's range, "
@@ -139,18 +146,21 @@ def _slips(survey: Survey) -> Iterator[Objection]:
     """For each output, the point that the others most plainly contradict, if any."""
     measurement = survey.measurement
     rows = np.flatnonzero(measurement.fitted)
-    allowed = survey.points.allowed[rows]
+    allowed, true = survey.points.allowed[rows], survey.points.true_values[rows]
     for index, (output, fit) in enumerate(
         zip(measurement.found.outputs, measurement.fits, strict=True)
     ):
         excess = outliers.excess(fit.residuals, fit.usual_residuals)
-        excess[np.abs(fit.residuals) <= allowed[:, index]] = 0
+        misses = np.abs(fit.residuals)
+        if output.logarithmic:
+            misses = true[:, index] * np.abs(np.expm1(-fit.residuals))
+        excess[misses <= allowed[:, index]] = 0
         if excess.max() > 1:
             worst = int(excess.argmax())
             wanted = _beside(survey, int(rows[worst]))
             words = (
                 f"By the other points, {output.name} would be off by "
-                f"{error(abs(fit.residuals[worst]), output.unit)} at "
+                f"{error(misses[worst], output.unit)} at "
                 f"{point_name(measurement.points, int(rows[worst]))}, and the tolerance is "
                 f"{error(allowed[worst, index], output.unit)}. If its reference value is wrong, "
                 f"take it back. If not, take a point beside it, at "
@@ -168,14 +178,14 @@ def _beside(survey: Survey, row: int) -> Setpoint:
     inputs, true = measurement.inputs[rows], measurement.references[rows]
     domain = measurement.domain
     periods = np.array([item.period or np.inf for item in domain.model.inputs])
-    step = inputs[1] - inputs[0]
+    step = np.diff(ratios.input_logarithms(domain.model, inputs), axis=0)[0]
     step -= np.where(domain.periodic, periods, 0) * np.rint(step / periods)
     middle = true[0] + formula.difference(domain.model, true[1], true[0]) / 2
-    place, unit = inputs[:1] + step / 2, measurement.on_this_unit
+    place, unit = domain.moved(inputs[:1], step / 2), measurement.on_this_unit
     if not is_covered(unit, place)[0]:
         place = into_region(unit, place, domain.reach, depth=0.5)
         middle = measurement.true_values(place)[0]
-    return setpoint(domain, middle, place[0])
+    return setpoint(domain, formula.exponentials(domain.model, middle), place[0])
 
 
 def _noise(survey: Survey, index: int) -> Objection:
@@ -246,7 +256,7 @@ def _excess(survey: Survey, model: Model, index: int, performance: Performance) 
     )
     wanted = None
     at_full_scale = tolerance.at(measurement.domain.spans[index])
-    if not tolerance.constant and worst.allowed < 0.05 * at_full_scale:
+    if not (tolerance.constant or output.logarithmic) and worst.allowed < 0.05 * at_full_scale:
         advice = (
             "A percentage of the reading allows nothing at zero: add a term, as in 0.1%rdg+0.02."
         )

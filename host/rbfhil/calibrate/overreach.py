@@ -7,8 +7,9 @@ it varies among them. A span at a twentieth of the range moves full scale twenty
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.coverage import PLAY
-from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.calibrate.domain import Domain, steady, steady_readings
 from rbfhil.calibrate.quantities import columns_of
 from rbfhil.calibrate.record import Record, names_in
 from rbfhil.calibrate.scope import NEAR_AN_END
@@ -28,7 +29,7 @@ def vouched_for(calibration: Record) -> tuple[Floats, Floats]:
         return inputs, true
     model = from_document(left)
     spread = Domain(model).covered
-    readings, inside = steady(model, spread), np.ones(len(spread), bool)
+    readings, inside = steady_readings(model, spread), np.ones(len(spread), bool)
     names = [item.name for item in model.outputs] + [item.name for item in model.channels]
     for name, column in zip(names, np.hstack([readings, spread]).T, strict=False):
         if ends := calibration.ends_beyond_points(name):
@@ -41,11 +42,24 @@ def overreach(run: Record, calibration: Record) -> Floats:
     true = vouched_for(calibration)[1]
     if not (run.committed and run.findings):
         return np.zeros_like(true)
+    if not run.found.exponentiates:
+        return _unaccounted(run, true, _changes(run, calibration), _uncertainties(run))
+    # A change of the exponent grows downwards in ratios, as one of the gain does upwards in units.
+    sizes = [ratios.sizes(run.found, rows) for rows in (run.references[run.judged], true)]
+    relative = _changes(run, calibration)
+    in_units = [changes * size for changes, size in zip(relative, sizes, strict=True)]
+    upwards = _unaccounted(run, true, in_units, _uncertainties(run))
+    downwards = _unaccounted(run, true, relative, _uncertainties(run) / sizes[0]) * sizes[1]
+    return np.where(np.abs(upwards) > np.abs(downwards), upwards, downwards)
+
+
+def _unaccounted(run: Record, true: Floats, changes: list[Floats], expanded: Floats) -> Floats:
+    assert run.findings
+    at_points, over_range = changes
     own = np.abs(run.references[run.judged])
     if run.findings.adjustment == "zero":  # Away from zero, the error may be one of gain.
         is_away = own.min(axis=0) > np.abs(true).min(axis=0) + PLAY * np.ptp(true, axis=0)
-        return _changes(run, calibration)[1] * is_away if is_away.any() else np.zeros_like(true)
-    at_points, over_range = _changes(run, calibration)
+        return np.where(is_away, over_range, 0.0)
     offset = at_points[own.argmin(axis=0), np.arange(own.shape[1])]
     if run.findings.adjustment == "span":
         offset = np.zeros_like(offset)
@@ -53,7 +67,7 @@ def overreach(run: Record, calibration: Record) -> Floats:
     measured = np.abs(at_points - offset).max(axis=0) / (1 - NEAR_AN_END)
     beyond = (np.abs(moved) - measured).clip(0)
     # The points' uncertainty is magnified as their errors are, but harms only as far as it moved.
-    carried = _uncertainties(run).max(axis=0) * beyond / np.where(measured > 0, measured, np.inf)
+    carried = expanded.max(axis=0) * beyond / np.where(measured > 0, measured, np.inf)
     return np.asarray(np.sign(moved) * np.minimum(beyond + carried, np.abs(moved)))
 
 
@@ -72,7 +86,8 @@ def margins(calibration: Record) -> Floats:
 
 
 def _changes(run: Record, calibration: Record) -> list[Floats]:
-    """Of the reading, at the true values of the run's points and of the calibration's."""
+    """Of the reading, at the true values of the run's points and of the calibration's. For a
+    logarithmic output, of its logarithm."""
     assert run.new_model
     found, left = run.found, from_document(run.new_model)
     earlier, vouched = vouched_for(calibration)
@@ -80,7 +95,7 @@ def _changes(run: Record, calibration: Record) -> list[Floats]:
         earlier = earlier[:, columns_of(calibration, found)[0]]
     # Beyond its range the model as found is clamped, and shows nothing.
     inputs = np.vstack([run.inputs[run.judged], earlier]).clip(*found.input_range)
-    true = np.vstack([run.references[run.judged], vouched])
+    true = ratios.logarithms(found, np.vstack([run.references[run.judged], vouched]))
     readings = steady(left, inputs)
     changes = formula.difference(found, readings, steady(found, inputs))
     # Since the sensor drifted, the same raw inputs have meant other true values.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Mask
 from rbfhil.calibrate.dates import possible_times
+from rbfhil.calibrate.domain import REACH
 from rbfhil.calibrate.record import Point, Record, now
 from rbfhil.calibrate.wording import moment
 from rbfhil.data import Column, Table, require_every_row, samples_for, sheet_with
@@ -17,6 +18,7 @@ from rbfhil.data.table import listed
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import as_rows, predict
 from rbfhil.link.unit import Stamp, is_calibration
+from rbfhil.model.formula import output_range
 from rbfhil.model.frames import in_model_order
 from rbfhil.model.model import Model
 
@@ -80,6 +82,8 @@ def check_points(model: Model, points: Sequence[Point]) -> None:
         for name, value in zip(names, values, strict=True):
             if not abs(value) < _LARGEST_VALUE:
                 raise InputError(f"{place} has no usable value for {name}")
+        if why := too_low(model, point.reference):
+            raise InputError(f"{place} has {why}")
         if not usable:
             raise InputError(f"the model has no output for {place}")
         if point.time and not is_recent(point.time):
@@ -87,6 +91,23 @@ def check_points(model: Model, points: Sequence[Point]) -> None:
                 f"{place} was measured on {point.time:%Y-%m-%d}, and only points of the last "
                 f"{OLDEST.days} days can say how the unit is today"
             )
+
+
+def too_low(model: Model, true_values: Sequence[float]) -> str:
+    """Such a value and what to do about it, if a logarithmic output has one at zero or nearly so.
+    Zero air is a common point, and would be many decades from the others."""
+    for index, (output, value) in enumerate(zip(model.outputs, true_values, strict=True)):
+        if not output.logarithmic:
+            continue
+        low, high = output.min, output.max
+        if low is None or high is None:
+            low, high = (float(end[index]) for end in output_range(model))
+        if value < low * min((low / high) ** REACH, 0.5):
+            return (
+                f"{output.name} {value:g}, but the model gives its logarithm, and reads nothing so "
+                f"far below {low:.3g}. Leave this point out, and take the lowest near {low:.3g}"
+            )
+    return ""
 
 
 def refuse_reuse(points: Sequence[Point], unique_id: str, records: Iterable[Record]) -> None:

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import REACH, Domain
 from rbfhil.calibrate.family_fit import signal_of
-from rbfhil.calibrate.ranges import parse_ranges
+from rbfhil.calibrate.points import too_low
+from rbfhil.calibrate.ranges import asked_ranges, in_units
 from rbfhil.calibrate.record import Point, Setpoint, Terms
 from rbfhil.data.names import folded, same_unit, split_unit
 from rbfhil.errors import InputError
@@ -49,7 +51,7 @@ def settings_of(model: Model) -> tuple[dict[str, str], list[str]]:
 
 class PrescribedPoints:
     """Those of the procedure that `terms` name, if they name one. In each array, the columns are
-    the model's outputs and then its channels."""
+    the model's outputs and then its channels. They are compared as a domain has them."""
 
     def __init__(self, model: Model, terms: Terms) -> None:
         signal = signal_of(terms.family, model) if terms.family else None
@@ -64,10 +66,11 @@ class PrescribedPoints:
                 raise InputError(f"the procedure's points give {name}, which this model lacks")
             column = [item.name for item in self._items].index(own)
             self._values[:, column] = [point[name] for point in points]
+        self._given, self._values = self._values, self._in_domain(self._values)
         self._periods = np.array([item.period or 0.0 for item in self._items])
         self._low = np.append(domain.least, domain.low)[:count]
         self._high = np.append(domain.most, domain.high)[:count]
-        asked = parse_ranges(model, terms.range)
+        asked = asked_ranges(model, terms.range)
         ends = zip(self._items, self._low, self._high, strict=True)
         spans = np.array([np.ptp(asked.get(item.name, (low, high))) for item, low, high in ends])
         spans = np.where(self._periods > 0, np.minimum(spans, self._periods), spans)
@@ -75,14 +78,18 @@ class PrescribedPoints:
         self._near = np.where(spans > 0, shares * spans, np.inf)
 
     def refuse_beyond_reach(self) -> None:
+        for number, values in enumerate(self._given[:, : self._outputs].tolist(), 1):
+            if why := too_low(self.domain.model, values):
+                raise InputError(f"point {number} has {why}")
         beyond = np.maximum(self._low - self._values, self._values - self._high)
         spans = self._high - self._low
         for row, column in np.argwhere(
             (beyond > REACH * spans) & (spans > 0) & (self._periods == 0)
         ):
+            low, high = in_units(self._items[column], self._low[column], self._high[column])
             raise InputError(
-                f"point {row + 1} has {self._items[column].name} = {self._values[row, column]:g}, "
-                f"far past the model's range, {self._low[column]:.4g} to {self._high[column]:.4g}"
+                f"point {row + 1} has {self._items[column].name} = {self._given[row, column]:g}, "
+                f"far past the model's range, {low:.4g} to {high:.4g}"
             )
 
     @cached_property
@@ -99,7 +106,7 @@ class PrescribedPoints:
         )
         free = domain.carriers & np.tile(np.isnan(given[0]), domain.model.lags)
         inputs = domain.inputs_for(inputs, outputs, free)[0]
-        pairs = zip(outputs.tolist(), inputs.tolist(), strict=True)
+        pairs = zip(self._given[:, : self._outputs].tolist(), inputs.tolist(), strict=True)
         return tuple(Setpoint(tuple(true), tuple(raw)) for true, raw in pairs)
 
     def unmet(self, points: Sequence[Point]) -> list[int]:
@@ -110,7 +117,7 @@ class PrescribedPoints:
             return list(range(count))
         from scipy.optimize import linear_sum_assignment  # Slow to load, and seldom needed.
 
-        is_near = self._apart(self._rows(points)).max(axis=2) <= 1
+        is_near = self._apart(self._in_domain(self._rows(points))).max(axis=2) <= 1
         worth = is_near * np.arange(2 * count, count, -1)[:, None]
         listed, measured = linear_sum_assignment(worth, maximize=True)
         return sorted(set(range(count)) - set(listed[is_near[listed, measured]].tolist()))
@@ -118,17 +125,21 @@ class PrescribedPoints:
     def miss(self, step: int, point: Point) -> str:
         """Why `unmet` would not count a measured point as this one, or "" if it would."""
         rows = self._rows([point])
-        apart = self._apart(rows)[step, 0]
+        apart = self._apart(self._in_domain(rows))[step, 0]
         if apart.max() <= 1:
             return ""
         column = np.flatnonzero(~np.isnan(self._values[step]))[apart.argmax()]
         return (
             f"{self._items[column].name} reads {rows[0, column]:.4g} at point {step + 1}, "
-            f"where {self._values[step, column]:g} was set"
+            f"where {self._given[step, column]:g} was set"
         )
 
     def _rows(self, points: Sequence[Point]) -> Floats:
         return np.array([each.reference + each.inputs for each in points])[:, : len(self._items)]
+
+    def _in_domain(self, rows: Floats) -> Floats:
+        outputs, channels = np.split(rows, [self._outputs], axis=1)
+        return np.hstack([ratios.logarithms(self.domain.model, outputs), channels])
 
     def _apart(self, rows: Floats) -> Floats:
         """(points, rows, the columns that are given), with 1 for the farthest that is near."""

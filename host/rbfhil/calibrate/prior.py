@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, steady
 from rbfhil.calibrate.strips import SimpleTerms
 from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
@@ -34,10 +35,14 @@ _MOST_INPUTS_TO_SHIFT = 8
 
 # As a share of how far the inputs may go past their range.
 _SLOPE_STEP = 0.1
+_LARGEST_ZERO = 5.0  # A logarithm. It keeps an absurd point from overflowing.
 
 
 def never_zero(tolerance: Tolerance, values: Floats, ends: tuple[float, float]) -> Floats:
-    """The tolerance at these values of a range. A percentage of the reading alone would vanish."""
+    """The tolerance at these values of a range. A percentage of the reading alone would vanish,
+    but not in the logarithm."""
+    if isinstance(tolerance, ratios.RelativeTolerance):
+        return tolerance.at(values)
     return tolerance.at(values).clip(0.02 * tolerance.at(ends).max())
 
 
@@ -89,14 +94,15 @@ class DriftPrior:
         others = where * (domain.conditions | domain.periodic)
         where, others = domain.on_circles(inputs, where), domain.on_circles(inputs, others)
         level *= not domain.model.outputs[output].period  # An angle has no gain.
+        zeros = self._zeros(inputs, found)
         fourth_sines, fourth_cosines = np.split(domain.harmonic(inputs, 4), 2, axis=1)
         terms = {
             "offset and gain": np.hstack([np.ones_like(level), level]),
             # A slope along each input, and what an offset or a gain in it does to the curve.
-            "shifts": np.hstack([where, moved]),
+            "shifts": np.hstack([where, moved, zeros]),
             # A gain that changes with the output, or with an input.
             "bends": np.hstack([2 * level**2, 2 * level * others, others**2]),
-            "open": self._open_shapes(inputs, level),
+            "open": np.hstack([self._open_shapes(inputs, level), self._open_zeros(inputs, zeros)]),
             # An angle's next two harmonics. Distorted sines and cosines give the fourth in one
             # phase alone, which eight even points can miss.
             "thirds": domain.harmonic(inputs, 3),
@@ -175,19 +181,40 @@ class DriftPrior:
         changes = _SECOND_ORDER * (along[:, :, None] * harmonics[:, None]).reshape(len(inputs), -1)
         return np.hstack([along, gains * along, *bends, harmonics, changes])
 
+    def _zeros(self, inputs: Floats, found: Floats) -> Floats:
+        """A logarithm sees an offset as a bend at one end. These are the bends from one in the
+        output, in a signal that goes by ratios, and in its inverse, as a leak across a resistance
+        is. Each is about 1 at that end of the points."""
+        domain, model = self._domain, self._domain.model
+        if not model.outputs[self._output].logarithmic:
+            return inputs[:, :0]
+        lowest, highest = self._ends
+        shapes = [lowest - found]
+        signal = domain.signals.get(self._output)
+        if signal is not None and ratios.logged_inputs(model)[signal]:
+            decades = np.log(domain.high[signal] / domain.low[signal])
+            power = decades / domain.effects[signal, self._output]
+            shapes += [power * (lowest - found), power * (found - highest)]
+        return np.exp(np.column_stack(shapes).clip(max=_LARGEST_ZERO))
+
+    def _open_zeros(self, inputs: Floats, zeros: Floats) -> Floats:
+        """Such an offset, and its slope along each condition."""
+        along = 2 * (self._domain.fractions(inputs) - 0.5).clip(-10, 10)[:, self._domain.conditions]
+        return np.hstack([zeros, *(zeros * each[:, None] for each in along.T)])
+
     def _slopes(self, inputs: Floats) -> Floats:
         """The output's change for a whole range of each input, at the slope that it has here."""
         domain = self._domain
         if inputs.shape[1] > _MOST_INPUTS_TO_SHIFT:
             return inputs[:, :0]
-        low, high = domain.reach
-        sizes = _SLOPE_STEP * np.minimum(domain.low - low, high - domain.high)
-        near = np.clip(inputs, low + sizes, high - sizes)
+        model = domain.model
+        low, high, start, end = ratios.input_logarithms(model, [*domain.reach, *model.input_range])
+        sizes = _SLOPE_STEP * np.minimum(start - low, high - end)
+        near = np.clip(ratios.input_logarithms(model, inputs), low + sizes, high - sizes)
         rows = np.vstack([near + step for step in (*np.diag(sizes), *np.diag(-sizes))])
+        rows = ratios.input_exponentials(model, rows)
         up, down = domain.continued(rows)[0][:, self._output].reshape(2, len(sizes), -1)
-        slopes: Floats = (
-            (up - down).T * (domain.high - domain.low) / np.where(sizes > 0, 2 * sizes, np.inf)
-        )
+        slopes: Floats = (up - down).T * (end - start) / np.where(sizes > 0, 2 * sizes, np.inf)
         return slopes
 
     def _stretch(self, coordinates: int) -> Floats:

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from rbfhil.arrays import Floats, spaced
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, steady
+from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
 from rbfhil.fitting.places import nearest
@@ -57,7 +59,10 @@ def _along_own_curve(
     starts = starts[spaced(len(starts), _MOST_LINES)]
     shares = np.linspace(0, 1, min(_OWN_PROBES // len(starts), _MOST_ON_A_LINE))
     lines = starts[:, None].repeat(len(shares), axis=1)
-    lines[..., signal] = probes[:, signal].min() + shares * np.ptp(probes[:, signal])
+    model = scope.domain.model
+    reached = ratios.input_logarithms(model, probes)[:, signal]
+    along = reached.min() + shares * np.ptp(reached)
+    lines[..., signal] = np.exp(along) if ratios.logged_inputs(model)[signal] else along
     for line in lines:
         true = truth(line)[:, 0].clip(scope.least[0], scope.most[0])
         length = shares + np.abs(np.diff(true, prepend=true[0])).cumsum() / scope.domain.spans[0]
@@ -67,16 +72,15 @@ def _along_own_curve(
 
 def grown(scope: Scope, margins: Floats) -> Scope:
     """Where an output's limit lies among the inputs is itself uncertain, and the model may
-    have a kink just past it. So the probes go further than what is stated."""
-    domain, signals = scope.domain, list(scope.led)
+    have a kink just past it. So the probes go further than what is stated, by a row of `margins`
+    below and one above."""
+    domain, signals, (below, above) = scope.domain, list(scope.led), margins
     shares = np.zeros(len(scope.low))
-    shares[signals] = (_STEEPEST * margins / domain.spans)[list(scope.led.values())]
-    play = shares.clip(max=SAME_PLACE) * (domain.high - domain.low)
-    low, high = scope.low - play, scope.high + play
+    shares[signals] = (_STEEPEST * margins.max(axis=0) / domain.spans)[list(scope.led.values())]
+    play = domain.steps(shares.clip(max=SAME_PLACE)).diagonal()
+    low, high = domain.moved(scope.low, -play), domain.moved(scope.high, play)
     low[signals], high[signals] = np.clip([low, high], *domain.reach)[:, signals]
-    return replace(
-        scope, low=low, high=high, least=scope.least - margins, most=scope.most + margins
-    )
+    return replace(scope, low=low, high=high, least=scope.least - below, most=scope.most + above)
 
 
 def stated_range(
@@ -89,21 +93,24 @@ def stated_range(
     for index, output in enumerate(model.outputs):
         limits = scope.least[index], scope.most[index]
         values = true_values[:, index]
-        margin = min(margins[index], np.ptp(values) / 2)
-        reached = values.min() + margin, values.max() - margin
+        below, above = margins[:, index].clip(max=np.ptp(values) / 2)
+        reached = values.min() + below, values.max() - above
         low, high = (
             limit if abs(limit - end) <= 2 * ON_A_LIMIT * domain.spans[index] else end
             for limit, end in zip(limits, reached, strict=True)
         )
         if output.period:
             low, high = _arc(output.period_start, output.period, values, reached)
-        intervals.append(Interval(output.name, output.unit, float(low), float(high)))
+        low, high = in_units(output, low, high)
+        intervals.append(Interval(output.name, output.unit, low, high, output.logarithmic))
     inner, wider = probes[scope.excess(true_values) < -ON_A_LIMIT], grown(scope, margins)
     for index, item in enumerate(model.channels):
         ends, probed = ((each.low[index], each.high[index]) for each in (scope, wider))
         cuts = len(model.inputs) > 1 and np.isin(inner[:, index], probed).any()
         if cuts or index not in scope.led:
-            intervals.append(Interval(item.name, item.unit, *map(float, ends)))
+            low, high = map(float, ends)
+            by_ratios = bool(ratios.logged_inputs(model)[index])
+            intervals.append(Interval(item.name, item.unit, low, high, by_ratios))
     return tuple(intervals)
 
 
@@ -119,12 +126,13 @@ def _blends(scope: Scope, truth: Truth, points: Floats) -> Floats:
         wanted *= scope.magnitude / np.linalg.norm(wanted, axis=1, keepdims=True).clip(1e-30)
     # The sensors are not linear, so Newton's method moves them to the blend of the true values.
     model, moved = scope.domain.model, np.flatnonzero(scope.domain.carriers)
-    steps = np.diag(ON_A_LIMIT * (scope.high - scope.low))[moved]
+    start, end = ratios.input_logarithms(model, [scope.low, scope.high])
+    steps, stepped = np.diag(ON_A_LIMIT * (end - start))[moved], scope.domain.moved
     for _ in range(_NEWTON_STEPS * bool(len(moved))):
         here = steady(model, inputs)
-        slopes = np.stack([steady(model, inputs + step) - here for step in steps], axis=2)
+        slopes = np.stack([steady(model, stepped(inputs, each)) - here for each in steps], axis=2)
         amounts = np.linalg.pinv(slopes) @ (wanted - truth(inputs))[..., None]
-        inputs = (inputs + amounts[..., 0] @ steps).clip(scope.low, scope.high)
+        inputs = stepped(inputs, amounts[..., 0] @ steps).clip(scope.low, scope.high)
     return np.asarray(inputs)
 
 

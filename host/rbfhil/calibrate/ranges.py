@@ -1,10 +1,12 @@
 """`--range`: the part of a model's range that a calibration is asked to cover."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import REACH, Domain
 from rbfhil.calibrate.record import Terms
 from rbfhil.data import parse_number
@@ -47,6 +49,26 @@ def parse_ranges(model: Model, texts: Sequence[str]) -> dict[str, tuple[float, f
     return ranges
 
 
+def asked_ranges(model: Model, texts: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """The same, as a domain has them: of a logarithmic output, the logarithms."""
+    ranges = parse_ranges(model, texts)
+    for name in (each.name for each in model.outputs if each.logarithmic and each.name in ranges):
+        low, high = ranges[name]
+        if low <= 0:
+            raise InputError(
+                f"--range {name}={low:g}:{high:g}: the model gives {name} by its logarithm, so "
+                "the range must begin above zero"
+            )
+        ranges[name] = math.log(low), math.log(high)
+    return ranges
+
+
+def in_units(item: Input | Output, *values: float) -> list[float]:
+    """Values as a domain has them, in the item's own unit."""
+    is_logged = isinstance(item, Output) and item.logarithmic
+    return [ratios.tidy(math.exp(min(each, 700))) if is_logged else float(each) for each in values]
+
+
 def refuse_beyond_reach(domain: Domain, asked: dict[str, tuple[float, float]]) -> None:
     items: list[Input | Output] = [*domain.model.outputs, *domain.model.channels]
     lows, highs = np.append(domain.least, domain.low), np.append(domain.most, domain.high)
@@ -54,6 +76,7 @@ def refuse_beyond_reach(domain: Domain, asked: dict[str, tuple[float, float]]) -
         start, end = asked.get(item.name, (low, high))
         is_arc = item.period and end - start <= item.period
         if not is_arc and max(low - start, end - high) > REACH * (high - low):
+            start, end, low, high = in_units(item, start, end, low, high)
             raise InputError(
                 f"--range {item.name}={start:g}:{end:g} goes far past the model's range, "
                 f"{low:.4g} to {high:.4g}. Train a model for the wider one"

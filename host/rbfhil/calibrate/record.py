@@ -87,7 +87,7 @@ class Terms(msgspec.Struct, frozen=True):
     allow_large_correction: bool = False
     allow_low_coverage: bool = False
     adjust: Adjustment | None = None
-    """By default `zero` for one place, `zero-span` for two, and else `full`."""
+    """By default `zero` for one place (`span` if logarithmic), `zero-span` for two, else `full`."""
     range: Sequence[str] = ()
     """Each is `[COLUMN=]LOW:HIGH`."""
     serial: str = ""
@@ -169,13 +169,15 @@ def inconclusive(reason: str) -> Check:
     return Check("inconclusive", (reason,))
 
 
-class Interval(msgspec.Struct, frozen=True):
+class Interval(msgspec.Struct, frozen=True, omit_defaults=True):
     """The part of an output's or an input's range for which a verdict holds."""
 
     name: str
     unit: str
     low: float
     high: float
+    logarithmic: bool = False
+    """Whether it goes by ratios, so that its low end matters as much as its high one."""
 
 
 class Component(msgspec.Struct, frozen=True, omit_defaults=True):

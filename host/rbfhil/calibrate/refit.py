@@ -18,7 +18,7 @@ from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.found_curve import FoundCurve, RunFindings
 from rbfhil.calibrate.laboratory import Influence, ReferenceStandard
 from rbfhil.calibrate.measurement import Measurement, tolerances_of
-from rbfhil.calibrate.points import check_points
+from rbfhil.calibrate.points import check_points, too_low
 from rbfhil.calibrate.quantities import columns_of
 from rbfhil.calibrate.ranges import parse_ranges
 from rbfhil.calibrate.record import (
@@ -26,6 +26,7 @@ from rbfhil.calibrate.record import (
     Assessment,
     Check,
     Conformity,
+    Interval,
     Point,
     Record,
     Terms,
@@ -110,10 +111,19 @@ def refit(
 ) -> Refit:
     """With no `steps` of the application's readings, those that the run allowed for."""
     inputs, outputs = columns_of(run, model)
-    points = tuple(_reordered(point, inputs, outputs) for point in run.points)
+    every = [_reordered(point, inputs, outputs) for point in run.points]
+    # The run's own curve still answers for the places of those that are left out.
+    rows = [row for row, point in enumerate(every) if not too_low(model, point.reference)]
+    points, judged = tuple(every[row] for row in rows), [every[r] for r in run.judged if r in rows]
+    if model.exponentiates and (adjustment == "zero" or not judged):
+        name = next(output.name for output in model.outputs if output.logarithmic)
+        raise InputError(
+            f"run {run.id} was of the zero, and the new model gives {name} by its logarithm, "
+            "which has none. Push it without the calibration, and calibrate the unit again"
+        )
     terms = replace(_terms(run, model, inputs, outputs), adjust=adjustment)
     check_points(model, [replace(point, time=None) for point in points])  # They may be of any age.
-    terms = _with_its_range(run, model, points, terms)
+    terms = _with_its_range(run, model, points, judged, terms)
     if not steps and run.results:
         steps = [uncertainty.reading_step(run.results[index].budget) for index in outputs]
     decision = decide(model, points, terms, has_room, steps)
@@ -210,8 +220,11 @@ def _terms(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> 
     names |= {
         old.inputs[at].name: new.name for new, at in zip(model.channels, inputs, strict=False)
     }
-    asked = parse_ranges(old, run.terms.range).items()
-    ranges = tuple(f"{names[name]}={low:.9g}:{high:.9g}" for name, (low, high) in asked)
+    asked = {names[name]: ends for name, ends in parse_ranges(old, run.terms.range).items()}
+    for output, lowest in zip(model.outputs, output_range(model)[0].tolist(), strict=True):
+        if output.logarithmic and (ends := asked.get(output.name)) and ends[0] <= 0:
+            asked[output.name] = lowest, ends[1]
+    ranges = tuple(f"{name}={low:.9g}:{high:.9g}" for name, (low, high) in asked.items())
     terms = replace(run.terms, range=ranges, rerate="")
     spans = (np.ptp(output_range(each), axis=0) for each in (old, model))
     if np.array_equal(*spans) and old.target_names == model.target_names:
@@ -247,14 +260,15 @@ def _plain(size: Tolerance) -> str:
     )
 
 
-def _with_its_range(run: Record, model: Model, points: Sequence[Point], terms: Terms) -> Terms:
+def _with_its_range(
+    run: Record, model: Model, points: Sequence[Point], judged: Sequence[Point], terms: Terms
+) -> Terms:
     """The points owe no more than they did. Where the new model goes further than they reach, the
     verdict is asked for between their ends: those of their settings, or else of their inputs."""
     assert run.findings
     if not Coverage(run).has_range:
         return terms
     signals, asked = Domain(model).signals, parse_ranges(model, terms.range)
-    judged = [points[row] for row in run.judged]
     inputs = dict(zip(model.channels, np.transpose([p.inputs for p in judged]), strict=False))
     outputs = dict(zip(model.outputs, np.transpose([p.reference for p in judged]), strict=True))
     led = {model.inputs[signal]: model.outputs[output] for output, signal in signals.items()}
@@ -284,12 +298,12 @@ def _range_lost(run: Record, findings: Assessment) -> str:
         return "the range between them"
     if run.findings.range and findings.along_points > run.findings.along_points:
         return "the corners of their range"
-    lengths = {without_unit(each.name, each.unit): each.high - each.low for each in findings.range}
-    return wording.intervals(
-        [
-            each
-            for each in run.findings.range
-            if lengths.get(without_unit(each.name, each.unit), np.inf)
-            < (1 - PLAY) * (each.high - each.low)
-        ]
-    )
+    stated = {without_unit(each.name, each.unit): each for each in findings.range}
+
+    def is_lost(then: Interval) -> bool:
+        today = stated.get(without_unit(then.name, then.unit), then)
+        ends = np.array([[today.low, today.high], [then.low, then.high]])
+        lengths = np.ptp(np.log(ends.clip(then.low)) if then.logarithmic else ends, axis=1)
+        return bool(lengths[0] < (1 - PLAY) * lengths[1])
+
+    return wording.intervals([*filter(is_lost, run.findings.range)])

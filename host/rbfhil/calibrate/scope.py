@@ -1,7 +1,7 @@
 """The range for which a verdict holds: what the points enclose of the one that was asked for.
 
 It is laid out in *settings*, which are what a technician applies: the true value in the place of
-each signal, and the other inputs as they are.
+each signal, and the other inputs as they are. Of a logarithmic output, it has the logarithm.
 """
 
 from dataclasses import dataclass, replace
@@ -11,11 +11,13 @@ from itertools import product
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
-from rbfhil.calibrate.ranges import parse_ranges, refuse_beyond_reach
+from rbfhil.calibrate.ranges import asked_ranges, refuse_beyond_reach
 from rbfhil.calibrate.record import Terms
 from rbfhil.errors import InputError
 from rbfhil.model.covered import is_covered, over_region
+from rbfhil.model.model import Input, Output
 
 NEAR_AN_END = 0.1
 """Points that stop further than this share from an end have not covered the range."""
@@ -52,7 +54,7 @@ class Scope:
     @classmethod
     def asked(cls, domain: Domain, terms: Terms) -> "Scope":
         """The model's whole range, but for `--range`."""
-        model, asked = domain.model, parse_ranges(domain.model, terms.range)
+        model, asked = domain.model, asked_ranges(domain.model, terms.range)
         refuse_beyond_reach(domain, asked)
         low, high = domain.low.copy(), domain.high.copy()
         least, most = np.full((2, len(model.outputs)), [[-np.inf], [np.inf]])
@@ -98,7 +100,7 @@ class Scope:
         """Whether the model's log covered each of these."""
         domain, signals = self.domain, list(self.led)
         inputs, true = settings.copy(), np.zeros((len(settings), len(domain.spans)))
-        inputs[:, signals] = (domain.low + domain.high)[signals] / 2
+        inputs[:, signals] = ratios.between(domain.model, domain.low, domain.high, 0.5)[signals]
         true[:, list(self.led.values())] = settings[:, signals]
         inputs, found = domain.inputs_for(inputs, true, np.isin(range(len(self.low)), signals))
         return found & is_covered(domain.model, inputs)
@@ -154,19 +156,24 @@ class Scope:
         return replace(self, low=low, high=high, least=least, most=most, hull=None if box else near)
 
     def holds(self, inputs: Floats, true_values: Floats, slack: float = ON_A_LIMIT) -> Mask:
-        margin = slack * (self.domain.high - self.domain.low)
-        boxed = ((self.low - margin <= inputs) & (inputs <= self.high + margin)) | self.turns
+        margin = self.domain.steps(slack).diagonal()
+        low, high = self.domain.moved(self.low, -margin), self.domain.moved(self.high, margin)
+        boxed = ((low <= inputs) & (inputs <= high)) | self.turns
         inside: Mask = boxed.all(axis=1) & (self.excess(true_values) <= slack)
         return inside
 
     @property
-    def names(self) -> list[str]:
-        """Of the settings."""
+    def items(self) -> list[Input | Output]:
+        """What each setting is."""
         model = self.domain.model
         return [
-            model.outputs[self.led[index]].name if index in self.led else item.name
+            model.outputs[self.led[index]] if index in self.led else item
             for index, item in enumerate(model.inputs)
         ]
+
+    @property
+    def names(self) -> list[str]:
+        return [item.name for item in self.items]
 
     @property
     def spans(self) -> Floats:

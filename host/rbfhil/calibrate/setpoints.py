@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
+from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Setpoint, Terms
 from rbfhil.calibrate.scope import LEVELS, NEAR_AN_END, Scope
 from rbfhil.fitting.process import squared_distances
@@ -55,10 +57,9 @@ def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]
                 middle = (first + arc / 2 - start) % item.period + start
                 yield from _unless_a_hole(scope, Gap(words, index, middle))
         elif not scope.terms.allow_low_coverage or name in scope.asked_for:
-            words = (
-                f"The points cover {name} from {values.min():.4g} to {values.max():.4g}, "
-                f"and its range is {start:.4g} to {end:.4g}"
-            )
+            ends_shown = in_units(scope.items[index], values.min(), values.max(), start, end)
+            words = "The points cover {} from {:.4g} to {:.4g}, and its range is {:.4g} to {:.4g}"
+            words = words.format(name, *ends_shown)
             seen = np.append(values, read[:, index])
             otherwise = _SHORTER if name in scope.asked_for else _SHORTER_OR_LOW
             if seen.min() > start + slacks[index]:
@@ -109,9 +110,10 @@ def _unless_a_hole(scope: Scope, gap: Gap) -> Iterator[Gap]:
 
 
 def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floats) -> Setpoint:
-    """Its ends are the true ends of the range, whatever a drifted sensor gives there."""
+    """Its ends are the true ends of the range, whatever a drifted sensor gives there. The
+    `references` are in the outputs' own units."""
     whole = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
-    return farthest_setpoint(whole, inputs, references)
+    return farthest_setpoint(whole, inputs, ratios.logarithms(domain.model, references))
 
 
 def farthest_setpoint(
@@ -141,11 +143,13 @@ def farthest_setpoint(
     place = np.where(np.isin(np.arange(len(settings)), list(scope.led)), domain.low, settings)
     for signal, output in scope.led.items():
         line = np.tile(place, (1000, 1))
-        line[:, signal] = np.linspace(scope.low[signal], scope.high[signal], len(line))
+        line[:, signal] = ratios.levels(
+            model, signal, scope.low[signal], scope.high[signal], len(line)
+        )
         place = line[np.abs(domain.continued(line)[0][:, output] - settings[signal]).argmin()]
     outputs = domain.continued(place[None])[0]
     outputs[0, list(scope.led.values())] = settings[list(scope.led)]
-    return setpoint(domain, outputs[0], place)
+    return setpoint(domain, formula.exponentials(model, outputs[0]), place)
 
 
 def setpoint(domain: Domain, outputs: Floats, inputs: Floats) -> Setpoint:

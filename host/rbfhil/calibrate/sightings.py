@@ -68,7 +68,13 @@ class Sightings:
         lacks = (short - self._record.allowed(ends)).max(axis=0) > 0
         return wording.intervals(
             [
-                Interval(output.name, output.unit, values.min(), values.max())
+                Interval(
+                    output.name,
+                    output.unit,
+                    values.min(),
+                    values.max(),
+                    output.logarithmic and values.min() > 0,
+                )
                 for output, values, is_short in zip(
                     self._found.outputs, right.T, lacks, strict=True
                 )

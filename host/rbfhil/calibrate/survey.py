@@ -6,17 +6,18 @@ at least its own expanded uncertainty, and fails only if it is outside by more t
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate import uncertainty
+from rbfhil.calibrate import ratios, uncertainty
 from rbfhil.calibrate.domain import errors_of
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.prior import never_zero
 from rbfhil.calibrate.probing import grown, probes_over, stated_range
 from rbfhil.calibrate.record import Conformity, Interval, Performance, Result
+from rbfhil.calibrate.scope import NEAR_AN_END
 from rbfhil.calibrate.uncertainty import Contribution
 from rbfhil.fitting.places import nearest
 from rbfhil.model.model import Model
@@ -39,7 +40,7 @@ def conformity(errors: Floats, uncertainties: Floats, tolerances: Floats) -> Con
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """Where a model is judged. Each array has a row for each."""
+    """Where a model is judged. Each array has a row for each, in the outputs' own units."""
 
     inputs: Floats
     true_values: Floats
@@ -60,18 +61,33 @@ class Survey:
 
     def __init__(self, measurement: Measurement) -> None:
         self.measurement, scope = measurement, measurement.scope
-        self.points = self._sites(measurement.inputs, measurement.references, self._at_points)
+        references = measurement.references_in_units
+        self.points = self._sites(measurement.inputs, references, self._at_points)
         self.probes: Sites | None = None
         """None if the verdict is for the points alone."""
         self.range: tuple[Interval, ...] = ()
-        margins = np.minimum(self.points.expanded, self.points.allowed).max(axis=0)
-        truth = measurement.true_values
+        margins, truth = self._margins(), measurement.true_values
         unit, points = measurement.on_this_unit, measurement.inputs
         if scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
             self.range = stated_range(scope, inputs, truth(inputs), margins)
             counts = [item.is_count for item in measurement.found.inputs]
             inputs = np.where(counts, np.rint(inputs), inputs)
-            self.probes = self._sites(inputs, truth(inputs), self._at_probes)
+            true = measurement.true_values_in_units(inputs)
+            self.probes = self._sites(inputs, true, self._at_probes)
+
+    def _margins(self) -> Floats:
+        """How uncertain the range's low ends are, and its high ends. Over decades they differ, so
+        there each goes by the points near it."""
+        measurement, points, found = self.measurement, self.points, self.measurement.found
+        doubts, logged = np.minimum(points.expanded, points.allowed), ratios.logged_outputs(found)
+        doubts = np.where(
+            logged, np.log1p(doubts / ratios.sizes(found, points.true_values)), doubts
+        )
+        true, margins = measurement.references, []
+        for end in true[measurement.fitted].min(axis=0), true[measurement.fitted].max(axis=0):
+            is_near = np.abs(true - end) <= NEAR_AN_END * measurement.domain.spans
+            margins.append((doubts * (is_near | ~logged)).max(axis=0))
+        return np.array(margins)
 
     def table(self, model: Model) -> Floats:
         """Errors, expanded uncertainties and tolerances, each (sites, outputs): first at the points
@@ -147,7 +163,7 @@ class Survey:
             as_left,
             uncertainty.budget(sites.contributions[output], worst, float(at)),
             fit.repeatability * usual if fit.repeats else None,
-            2 * float(fit.hysteresis(sites.inputs).max()) if shown else None,
+            self._hysteresis(output, sites) if shown else None,
             float(measurement.known("scatter", output).max()) if is_measured else None,
             float(max(each.expanded[:, output].max() for each in (sites, self.points))),
         )
@@ -158,17 +174,17 @@ class Survey:
         return true_values.clip(*np.transpose(ends)) if ends else true_values
 
     def _sites(
-        self, inputs: Floats, true: Floats, own: Callable[[int, Floats], Iterator[Contribution]]
+        self, inputs: Floats, true: Floats, own: Callable[..., Iterator[Contribution]]
     ) -> Sites:
         contributions = [
-            [*self._anywhere(output, inputs, values), *own(output, inputs)]
+            [*self._anywhere(output, inputs, values), *own(output, inputs, values)]
             for output, values in enumerate(true.T)
         ]
         return Sites(inputs, true, self.measurement.allowed(true), contributions)
 
-    def _at_points(self, output: int, inputs: Floats) -> Iterator[Contribution]:
+    def _at_points(self, output: int, inputs: Floats, true: Floats) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
-        sizes = measurement.tolerances[output].at(measurement.references[:, output])
+        sizes = measurement.tolerances[output].at(true)
         yield Contribution("Settling", "normal", measurement.known("unsettled", output))
         yield Contribution(
             "Noise in the mean reading", "normal", measurement.known("noise", output)
@@ -181,30 +197,39 @@ class Survey:
         if measurement.place_count >= FEWEST_PLACES:
             yield Contribution("Scatter about the fitted curve", "normal", fit.scatter * sizes)
 
-    def _at_probes(self, output: int, inputs: Floats) -> Iterator[Contribution]:
+    def _at_probes(self, output: int, inputs: Floats, true: Floats) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
         # A lag pulls every point of a rising run the same way, so it doesn't average out. Each
         # settles to a share of its own tolerance, and the fit weighs it by that.
         ends = measurement.domain.least[output], measurement.domain.most[output]
         at_points, here = (
-            never_zero(measurement.tolerances[output], values, ends)
+            never_zero(measurement.fit_tolerances[output], values, ends)
             for values in (measurement.references[:, output], fit.true_values(inputs))
         )
-        unsettled = np.sqrt(np.mean((measurement.known("unsettled", output) / at_points) ** 2))
-        yield Contribution("Settling", "normal", unsettled * here)
-        yield Contribution(FITTED_CURVE, "normal", fit.uncertainties(inputs))
+        left = measurement.known_for_fit("unsettled", output) / at_points
+        in_units = partial(ratios.in_units, measurement.found.outputs[output], true_values=true)
+        yield Contribution("Settling", "normal", in_units(np.sqrt(np.mean(left**2)) * here))
+        yield Contribution(FITTED_CURVE, "normal", in_units(fit.uncertainties(inputs)))
         if curve := measurement.family_curve:  # Some of it is the noise that is counted already.
-            counted = self._scatter(output, inputs, fit.true_values(inputs))
-            rest = np.sqrt((curve.scatters(inputs) ** 2 - counted**2).clip(0))
+            counted = self._scatter(output, inputs, true)
+            rest = np.sqrt((in_units(curve.scatters(inputs)) ** 2 - counted**2).clip(0))
             yield Contribution("Scatter of the family's units", "normal", rest)
         if fit.shows_hysteresis:
-            yield uncertainty.within("Hysteresis", fit.hysteresis(inputs))
+            yield uncertainty.within("Hysteresis", in_units(fit.hysteresis(inputs)))
+
+    def _hysteresis(self, output: int, sites: Sites) -> float:
+        item, fit = self.measurement.found.outputs[output], self.measurement.fits[output]
+        halves = ratios.in_units(item, fit.hysteresis(sites.inputs), sites.true_values[:, output])
+        return 2 * float(halves.max())
 
     def _anywhere(self, output: int, inputs: Floats, true: Floats) -> Iterator[Contribution]:
         measurement, found = self.measurement, self.measurement.found
         yield from uncertainty.of_laboratory(measurement.terms.laboratory, found, output, true)
-        digit = measurement.known("resolution", output).max()
-        yield uncertainty.within("Resolution of the reference", np.full(len(true), digit / 2))
+        digits = measurement.known("resolution", output)
+        digit = np.full(len(true), digits.max())
+        if found.outputs[output].logarithmic:  # Over decades, an instrument changes its range.
+            digit = self._from_points(digits, output, true)
+        yield uncertainty.within("Resolution of the reference", digit / 2)
         yield uncertainty.of_resolution(found, output, inputs)
         shown = np.full(len(true), measurement.steps[output])  # It may cut off, and not round.
         yield uncertainty.within(uncertainty.READING_STEP, shown)
@@ -217,11 +242,22 @@ class Survey:
         points did if that is more."""
         measurement = self.measurement
         own = measurement.known("scatter", output)
-        if len(measured := np.flatnonzero(own)):
+        if len(measured := np.flatnonzero(own)) and measurement.found.outputs[output].logarithmic:
+            own = self._from_points(own, output, true)
+        elif len(measured):
             positions = measurement.domain.positions
             own = own[measured[nearest(positions(inputs), positions(measurement.inputs[measured]))]]
         repeats = measurement.fits[output].repeatability * measurement.tolerances[output].at(true)
         return np.maximum(own if len(measured) else 0, repeats)
+
+    def _from_points(self, sizes: Floats, output: int, true: Floats) -> Floats:
+        """A size that some points have, at other values of a logarithmic output. It follows a
+        power law from each point to the next, be it constant or a share of the reading."""
+        if not len(rows := np.flatnonzero(sizes)):
+            return np.zeros(len(true))
+        at = self.measurement.references[:, output]
+        rows = rows[at[rows].argsort()]
+        return np.exp(np.interp(np.log(true), at[rows], np.log(sizes[rows])))
 
 
 def shares_of(errors: Floats, tolerances: Floats) -> Floats:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate.domain import Domain, indications, steady
+from rbfhil.calibrate import ratios
+from rbfhil.calibrate.domain import Domain, indications, steady_readings
 from rbfhil.calibrate.evidence import reading_columns
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.record import Point, Recheck, Record, now
@@ -96,7 +97,11 @@ class PointTaker:
 
     def steady_enough(self, outputs: Floats) -> Floats:
         """A percentage of the reading allows nothing at zero, and the wait would never end."""
-        return np.maximum(self.allowed(outputs), 0.02 * self.allowed(self.domain.spans))
+        domain = self.domain
+        lowest = self.allowed(formula.exponentials(domain.model, domain.least))
+        logged = ratios.logged_outputs(domain.model)
+        least = np.where(logged, lowest, 0.02 * self.allowed(domain.spans))
+        return np.maximum(self.allowed(outputs), least)
 
     def take(
         self,
@@ -114,7 +119,7 @@ class PointTaker:
         watch = _Watch(self._device, model, self._seconds, clock)
         settled = settle(
             watch.sense,
-            lambda sensors: steady(model, np.tile(sensors, model.lags)),
+            lambda sensors: steady_readings(model, np.tile(sensors, model.lags)),
             tolerance,
             instrument,
             seconds=self._seconds,
@@ -187,7 +192,7 @@ class _Watch:
             self._clock.sleep(self._seconds / _READINGS_FOR_NOISE)
             self.sense()
         sensors = np.tile(self._sensed[-_READINGS_FOR_NOISE:], self._model.lags)
-        scatter = steady(self._model, sensors).std(axis=0, ddof=1)
+        scatter = steady_readings(self._model, sensors).std(axis=0, ddof=1)
         of_mean = np.minimum(settled.unit.uncertainty, scatter)
         unit = replace(settled.unit, scatter=scatter, uncertainty=of_mean, count=len(sensors))
         return replace(settled, unit=unit)

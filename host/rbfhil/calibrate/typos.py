@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.record import Point, Record
 from rbfhil.fitting.outliers import excess, is_outlier
@@ -23,14 +24,14 @@ def doubts(domain: Domain, record: Record, point: Point, allowed: Floats) -> Ite
     predicted, distance = domain.continued(inputs)[0][0], 1.0
     if record.points:
         apart = np.linalg.norm(domain.positions(record.inputs) - domain.positions(inputs), axis=1)
-        errors = formula.difference(
-            domain.model, domain.continued(record.inputs)[0], record.references
-        )
+        references = ratios.logarithms(domain.model, record.references)
+        errors = formula.difference(domain.model, domain.continued(record.inputs)[0], references)
         predicted, distance = predicted - errors[np.argmin(apart)], min(float(apart.min()), 1.0)
+    predicted = formula.exponentials(domain.model, predicted)
     predicted = point.reference + formula.difference(
         domain.model, predicted, np.array(point.reference)
     )
-    usuals = _USUAL_TOLERANCES * allowed + _USUAL_DRIFT * distance * domain.spans
+    usuals = _USUAL_TOLERANCES * allowed + _USUAL_DRIFT * distance * domain.spans_at(predicted)
     rows = zip(domain.model.outputs, point.reference, predicted, usuals, strict=True)
     for output, value, near, usual in rows:
         if is_outlier(value - near, usual):

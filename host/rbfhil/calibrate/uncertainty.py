@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate.domain import steady
+from rbfhil.calibrate.domain import steady_readings
 from rbfhil.calibrate.laboratory import Laboratory
 from rbfhil.calibrate.record import Budget, Component
 from rbfhil.errors import InputError
@@ -82,7 +82,8 @@ def of_resolution(model: Model, output: int, inputs: Floats) -> Contribution:
     squares = np.zeros(len(inputs))
     for item, step in zip(model.inputs, np.eye(len(model.inputs)), strict=True):
         if item.is_count:
-            apart = steady(model, inputs + step / 2) - steady(model, inputs - step / 2)
+            up, down = (steady_readings(model, inputs + half) for half in (step / 2, -step / 2))
+            apart = up - down
             squares += apart[:, output] ** 2
     return within("Resolution of the unit", np.sqrt(squares) / 2)
 

@@ -189,8 +189,11 @@ def _ends(interval: Interval) -> str:
     """To a thousandth of the span or finer, rounded inwards so that no more is claimed."""
     low, high = interval.low, interval.high
     if high > low:
-        step = 10.0 ** math.floor(math.log10(high - low) - 3)
-        low, high = math.ceil(low / step - 0.01) * step, math.floor(high / step + 0.01) * step
+        sizes = (
+            min(end, high - low) if interval.logarithmic else high - low for end in (low, high)
+        )
+        fine, coarse = (10.0 ** math.floor(math.log10(size) - 3) for size in sizes)
+        low, high = math.ceil(low / fine - 0.01) * fine, math.floor(high / coarse + 0.01) * coarse
     return f"{figure(low, digits=8)} to {figure(high, interval.unit, digits=8)}"
 
 
@@ -234,7 +237,10 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
         yield f"Uncertainty{of}", _uncertainty(result, output.unit)
     if findings.correction is not None:
         change = f"by {percent(findings.correction)} of the range at most"
-        yield "Adjustment", f"{ADJUSTMENTS[findings.adjustment]}, {change}"
+        made = ADJUSTMENTS[findings.adjustment]
+        if findings.adjustment == "zero-span" and any(each.logarithmic for each in model.outputs):
+            made += " (of the logarithm: a gain and an exponent)"
+        yield "Adjustment", f"{made}, {change}"
     elif record.passed:
         why = "" if findings.adjustment == "none" else ", since it needs none"
         yield "Adjustment", f"none{why}" + ": as left is as found" * (not record.keeping)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, indications, steady
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, indications, steady_readings
+from rbfhil.calibrate.points import too_low
 from rbfhil.calibrate.record import Point, Recheck, Record, Setpoint
 from rbfhil.calibrate.taking import STILL_THERE, PointTaker, Taken
 from rbfhil.calibrate.typos import doubts
@@ -113,11 +114,11 @@ class Gauge(PointTaker):
         if settled.reference:
             applied, before = settled.reference.mean, np.array(earlier.reference)
         else:
-            applied, before = steady(model, np.vstack([taken.inputs, earlier.inputs]))
+            applied, before = steady_readings(model, np.vstack([taken.inputs, earlier.inputs]))
         has_new_value = settled.reference is not None or record.recheck == "all"
         near = STILL_THERE * self.steady_enough(np.array(earlier.reference))
         moved = np.abs(formula.difference(model, applied, before))
-        if (moved > (SAME_PLACE * self.domain.spans if has_new_value else near)).any():
+        if (moved > (SAME_PLACE * self.domain.spans_at(before) if has_new_value else near)).any():
             raise CheckFailedError("it is not what is applied now")
         if settled.reference or not has_new_value:
             true = tuple(applied.tolist()) if settled.reference else earlier.reference
@@ -130,7 +131,12 @@ class Gauge(PointTaker):
         while (reference := self._reference(taken.settled)) is not None:
             point = taken.point(reference)
             found = list(doubts(self.domain, record, point, self.allowed(np.array(reference))))
-            if not found or self._console.agree(" ".join([*found, "Keep it?"])):
+            if why := too_low(self.live, reference):
+                say(
+                    f"This point has {why}."
+                    + " To give it up, type skip." * (not taken.settled.reference)
+                )
+            elif not found or self._console.agree(" ".join([*found, "Keep it?"])):
                 return point
             if taken.settled.reference:
                 break

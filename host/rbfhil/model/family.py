@@ -2,7 +2,8 @@
 
 It describes the raw signal as a function of the *settings*: the true value, and then each
 condition. There an offset, a gain and a temperature coefficient simply add up. So it says nothing
-of any one model, and serves every model of that sensor.
+of any one model, and serves every model of that sensor. Over decades they multiply instead, and
+then the true value and the signal are taken in their logarithms.
 """
 
 import math
@@ -22,7 +23,7 @@ _MOST_ENTRIES = 2000
 _NEWTON_STEPS = 4
 
 Entries = tuple[float, ...]
-"""A table over the knots, in the signal's unit."""
+"""A table over the knots, in the signal's unit or in its logarithm."""
 
 
 class Axis(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,6 +32,8 @@ class Axis(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     name: str
     knots: tuple[float, ...]
     unit: str = ""
+    logarithmic: bool = False
+    """Whether the knots, and every setting along it, are logarithms. Only the output's may be."""
 
 
 class Member(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -58,6 +61,8 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     scatter: Entries
     """The standard deviation of a unit's points about its own curve."""
     signal_unit: str = ""
+    signal_logarithmic: bool = False
+    """Whether the tables have the signal's logarithm."""
 
     def __post_init__(self) -> None:
         size = math.prod(len(axis.knots) for axis in self.axes)
@@ -65,6 +70,8 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             raise InputError(f"a family has 1 to {1 + MOST_CONDITIONS} axes, and fewer knots")
         if any(len(knots) < 4 or not (np.diff(knots) > 0).all() for knots in self.knots):
             raise InputError("each of a family's axes has four or more knots, which rise")
+        if any(axis.logarithmic for axis in self.axes[1:]):
+            raise InputError("only a family's first axis may be logarithmic")
         every = self.typical, self.scatter, *self.ways, *self.unseen
         if any(len(table) != size for table in every) or not min(self.scatter) > 0:
             raise InputError(f"each of a family's tables has {size} entries, and a scatter above 0")
@@ -102,6 +109,14 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         """(members, entries): each one's table, less the typical unit's."""
         scores = np.reshape([each.scores for each in self.members], (len(self.members), -1))
         return np.asarray(scores @ np.reshape(self.ways, (len(self.ways), len(self.typical))))
+
+    def tabled(self, raw: Floats) -> Floats:
+        """Raw signals, as its tables and the methods below have them."""
+        return np.log(raw.clip(np.finfo(np.float32).tiny)) if self.signal_logarithmic else raw
+
+    def raw(self, signals: Floats) -> Floats:
+        """The inverse of `tabled`."""
+        return np.exp(signals) if self.signal_logarithmic else signals
 
     def signals(self, table: Floats | Entries, settings: Floats) -> Floats:
         """What a unit with this table gives at these rows of settings."""

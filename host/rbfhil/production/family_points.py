@@ -4,12 +4,14 @@ All but one are chosen to leave the least uncertainty, by Fedorov's exchange. Th
 where it would most often show a shape that the family doesn't have.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from rbfhil.arrays import Floats, spaced
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.family_fit import (
@@ -29,6 +31,7 @@ from rbfhil.errors import InputError
 from rbfhil.fitting import tables
 from rbfhil.fitting.process import squared_distances, squared_exponential
 from rbfhil.instruments.settling import LEFT_SHARE
+from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.production.offers import WANTED, Offer
 
@@ -63,7 +66,8 @@ def family_offers(model: Model, terms: Terms) -> Iterator[Offer]:
     asked = Scope.asked(Domain(model, signal), terms)
     if why := beyond_family(family, asked, signal, np.array(family.ends)):
         raise InputError(f"{why} State less with --range, or plan with --no-family")
-    prior = prior_for(family, tolerances_of(model, terms)[0])
+    tolerance = ratios.relative_tolerance(model.outputs[0], tolerances_of(model, terms)[0])
+    prior = prior_for(family, tolerance)
     design = _Design(prior, *np.clip(ends_asked(asked, signal), *family.ends))
     best, since = np.inf, 0
     for points in range(FEWEST_PLACES, 1 + min(_MOST_POINTS, len(design.candidates))):
@@ -92,14 +96,16 @@ def _offer_to(
 ) -> tuple[Offer, float]:
     """Also how far the adjusted model misses that member's curve, in tolerances."""
     family = prior.family
-    inputs = np.insert(settings[:, 1:], signal, family.signals(table, settings), axis=1)
+    inputs = np.insert(settings[:, 1:], signal, family.raw(family.signals(table, settings)), axis=1)
     inputs = inputs.clip(*Domain(model, signal).reach)  # A logarithm has no value below that.
     scatters = family.signals(family.scatter, settings) / np.abs(family.slopes(table, settings))
-    allowed = tolerances_of(model, terms)[0].at(settings[:, 0])
+    true = formula.exponentials(model, settings[:, 0])
+    scatters *= ratios.sizes(model, true)
+    allowed = tolerances_of(model, terms)[0].at(true)
     points = [
         Point(tuple(row), (value,), unsettled=(_UNSETTLED * limit,), scatter=(scatter,))
         for row, value, limit, scatter in zip(
-            inputs.tolist(), settings[:, 0].tolist(), allowed, scatters, strict=True
+            inputs.tolist(), true.tolist(), allowed, scatters, strict=True
         )
     ]
     decision = decide(model, points, terms)
@@ -117,7 +123,7 @@ def _offer_to(
 
     share, fewer = share_of(curve.kinship, of_family), Kinship(prior, settings[:-1])
     # The last point is only to spare if the others would do without it.
-    probed = settings_of(probes.inputs, probes.true_values, signal)
+    probed = settings_of(probes.inputs, ratios.logarithms(model, probes.true_values), signal)
     wider = fewer.uncertainties(probed) / curve.kinship.uncertainties(probed)
     has_spare = share < WANTED or share_of(fewer, of_family * wider) >= WANTED
     shares = shares_of(errors + 2 * np.hypot(of_family, others), limits)
@@ -154,8 +160,8 @@ class _Design:
             [_LEVELS, *[_CONDITION_LEVELS] * (len(low) - 1)] if low[1:].size else [_LEVELS_ALONE]
         )
         levels = [
-            _round_levels(np.array(knots).clip(start, end), count)
-            for knots, start, end, count in zip(family.knots, low, high, counts, strict=True)
+            _round_levels(np.array(axis.knots).clip(start, end), count, axis.logarithmic)
+            for axis, start, end, count in zip(family.axes, low, high, counts, strict=True)
         ]
         self.candidates = tables.grid(levels)
         sites = np.unique(tables.grid(family.knots).clip(low, high), axis=0)
@@ -235,13 +241,16 @@ def _bends(where: Floats) -> Floats:
     return np.asarray(_BEND_SIZE * bends / np.abs(bends).max(axis=1, keepdims=True).clip(1e-9))
 
 
-def _round_levels(knots: Floats, levels: int) -> list[float]:
+def _round_levels(knots: Floats, levels: int, logarithmic: bool) -> list[float]:
     """As evenly spaced as the knots are, so by decades if those go by decades."""
     knots = np.unique(knots)
     values = np.interp(np.linspace(0, len(knots) - 1, levels), np.arange(len(knots)), knots)
     rooms = _ROUNDING * (levels - 1) * np.gradient(values)
     rooms[[0, -1]] /= 2
-    return sorted({_roundest(*each) for each in zip(values.tolist(), rooms.tolist(), strict=True)})
+    if logarithmic:
+        values, rooms = np.exp(values), np.exp(values) * -np.expm1(-rooms)
+    found = sorted({_roundest(*each) for each in zip(values.tolist(), rooms.tolist(), strict=True)})
+    return [math.log(each) for each in found] if logarithmic else found
 
 
 def _roundest(value: float, room: float) -> float:

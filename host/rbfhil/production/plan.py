@@ -156,8 +156,7 @@ def _planned(model: Model, terms: Terms, slow: str | None, progress: Progress) -
         alone = _planned(model, replace(terms, family=None), slow, progress)
         if alone.choice:
             return dataclasses.replace(alone, assumed=f"{seen[-1].obstacle} {alone.assumed}")
-    rows = space.tidied(route.through(choice.settings)).tolist() if choice else []
-    points = tuple(dict(zip(space.names, row, strict=True)) for row in rows)
+    points = space.points(route.through(choice.settings)) if choice else ()
     reasons = () if choice else tuple(_reasons(seen, bool(terms.family)))
     return Plan(points, tuple(seen), choice, members, route.slow, assumed, reasons)
 

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prescribed import settings_of
+from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Terms
 from rbfhil.calibrate.scope import Scope
 from rbfhil.data.names import split_unit, words
@@ -37,7 +39,8 @@ def is_temperature(item: Input | Output) -> bool:
 
 
 class SettingSpace:
-    """A row of settings has the true value of each output, and then each condition."""
+    """A row of settings has the true value of each output, and then each condition. Of a
+    logarithmic output it has the logarithm."""
 
     def __init__(self, model: Model, terms: Terms) -> None:
         if model.classifies:
@@ -52,6 +55,7 @@ class SettingSpace:
         self.items: list[Input | Output] = [*model.outputs, *channels]
         self.names = [item.name for item in self.items]
         self.outputs = len(model.outputs)
+        self._logged = np.append(ratios.logged_outputs(model), np.zeros(len(channels), bool))
         self.periods = np.array([item.period or 0.0 for item in self.items])
         carriers, led = int(np.sum(~self.conditions)), list(self.scope.led.values())
         self.chosen = np.ones(len(self.items), bool)
@@ -114,7 +118,8 @@ class SettingSpace:
                 if family := self.model.family:  # Its model has room past what was measured.
                     knots = family.axes[index].knots
                     low, high = max(low, knots[0]), min(high, knots[-1])
-                low, high = _round_end(low, high - low), _round_end(high, low - high)
+                round_end = _round_ratio_end if self._logged[index] else _round_end
+                low, high = round_end(low, high - low), round_end(high, low - high)
             lows[index], highs[index] = low, high
         return lows, highs
 
@@ -149,12 +154,14 @@ class SettingSpace:
 
         free = np.tile(~self.conditions, lags) & ~domain.periodic
         steps = np.tile(np.eye(len(self.conditions)), lags)[~self.conditions]
-        steps *= _NEWTON_STEP * (domain.high - domain.low)
+        steps *= domain.steps(_NEWTON_STEP).diagonal()
         for _ in range(_NEWTON_STEPS):
             if np.abs(here := miss(inputs)).max() < _SOLVED**2:
                 break
-            slopes = np.stack([miss(inputs + step) - here for step in steps], axis=2)
-            inputs = inputs - (np.linalg.pinv(slopes) @ here[..., None])[..., 0] @ steps
+            slopes = np.stack([miss(domain.moved(inputs, step)) - here for step in steps], axis=2)
+            inputs = domain.moved(
+                inputs, -(np.linalg.pinv(slopes) @ here[..., None])[..., 0] @ steps
+            )
             inputs = np.where(free, inputs.clip(*domain.reach), inputs)
         return inputs, np.abs(miss(inputs)).max(axis=1) <= _SOLVED
 
@@ -163,6 +170,8 @@ class SettingSpace:
         low, high = self.ends
         sizes = np.array([_round_step(span / steps) for span in np.nan_to_num(self.spans)])
         levels = np.rint(settings / sizes) * sizes
+        for column in np.flatnonzero(self._logged):
+            levels[:, column] = [_round_ratio(each, sizes[column]) for each in settings[:, column]]
         for end, side in (low, 1), (high, -1):
             past = side * (np.where(np.abs(settings - end) < sizes / 2, end, levels) - end)
             levels = np.where((past < sizes / 2) & ~self.turns, end, levels)
@@ -173,7 +182,18 @@ class SettingSpace:
         true = formula.wrap(self.model, settings[:, : self.outputs])
         rows = np.hstack([true, settings[:, self.outputs :]])
         rows = np.where(self.turns & (rows >= self.ends[1]), rows - self.periods, rows)
-        return np.reshape([float(f"{value:.10g}") + 0.0 for value in rows.flat], rows.shape)
+        tidy = np.reshape([float(f"{value:.10g}") + 0.0 for value in rows.flat], rows.shape)
+        return np.where(self._logged, rows, tidy)
+
+    def points(self, settings: Floats) -> tuple[dict[str, float], ...]:
+        """As a procedure gives them."""
+        return tuple(
+            {
+                item.name: in_units(item, value)[0]
+                for item, value in zip(self.items, row, strict=True)
+            }
+            for row in self.tidied(settings).tolist()
+        )
 
 
 def _conditions(model: Model) -> Mask:
@@ -201,6 +221,19 @@ def _round_step(most: float) -> float:
     """The largest of 1, 2 and 5 times a power of ten that is no more than this."""
     power = 10.0 ** math.floor(math.log10(most) + 1e-9)
     return power * max(digit for digit in (1, 2, 5) if digit * power <= most * (1 + 1e-6))
+
+
+def _round_ratio(logarithm: float, size: float) -> float:
+    """That of a round number, among those whose logarithms are about `size` apart."""
+    value = math.exp(logarithm)
+    step = _round_step(value * min(2 * size, 1))
+    return math.log(ratios.tidy(round(value / step) * step))
+
+
+def _round_ratio_end(logarithm: float, inward: float) -> float:
+    """`_round_end`, in logarithms."""
+    end = math.exp(logarithm)
+    return math.log(_round_end(end, inward * end))
 
 
 def _round_end(end: float, inward: float) -> float:

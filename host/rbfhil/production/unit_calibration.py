@@ -200,6 +200,7 @@ class UnitCalibration:
         )
         spans = np.ptp([each.outputs for each in self._procedure.setpoints], axis=0)
         spans = np.where(spans > 0, spans, taker.domain.spans)
+        spans = np.where(ratios.logged_outputs(model), taker.domain.spans_at(applied), spans)
         periods = [output.period or 0.0 for output in model.outputs]
         true = seat.true_values(taken.settled, [o.name for o in model.outputs], spans, periods)
         limits = zip(model.outputs, taken.scatter, taker.steady_enough(applied), strict=True)

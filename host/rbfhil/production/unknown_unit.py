@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.prior import DriftPrior
@@ -57,7 +58,8 @@ class SimulatedUnits:
 
     def __init__(self, space: SettingSpace, terms: Terms) -> None:
         self._space, domain = space, space.domain
-        self._tolerances = tolerances_of(space.model, terms)
+        stated = tolerances_of(space.model, terms)
+        self._tolerances = [*map(ratios.relative_tolerance, space.model.outputs, stated)]
         ends = np.transpose(space.ends)
         self.priors = [
             DriftPrior(domain, output, tolerance, ends[output], kinked=False)
@@ -98,7 +100,10 @@ class SimulatedUnits:
         inputs = np.where([item.is_count for item in space.model.inputs], np.rint(inputs), inputs)
         read = formula.wrap(space.model, true + noises * rng.normal(size=true.shape))
         unsettled = _UNSETTLED * self._allowed(true)
-        rows = (map(tuple, each.tolist()) for each in (inputs, read, unsettled, noises))
+        read = formula.exponentials(space.model, read)
+        sizes = ratios.sizes(space.model, read)
+        columns = inputs, read, unsettled * sizes, noises * sizes
+        rows = (map(tuple, each.tolist()) for each in columns)
         return [
             Point(raw, value, unsettled=left, scatter=noise)
             for raw, value, left, noise in zip(*rows, strict=True)
@@ -127,7 +132,7 @@ class SimulatedUnits:
         assert family
         deviations = family.deviations[[not member.odd for member in family.members]]
         table = family.typical + deviations[unit % len(deviations)]
-        signals = family.signals(table, settings)
+        signals = family.raw(family.signals(table, settings))
         inputs = np.insert(settings[:, 1:], model.column(family.signal), signals, axis=1)
         inputs = inputs.clip(*self._space.domain.reach)  # A logarithm has no value below that.
         noises = family.signals(family.scatter, settings) / family.slopes(table, settings)

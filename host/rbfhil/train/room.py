@@ -70,7 +70,7 @@ class Room:
 
         def signal_at(value: float) -> Floats:
             settings = np.insert(conditions, 0, value, axis=1)
-            signals = self.family.signals(self.family.typical, settings)
+            signals = self.family.raw(self.family.signals(self.family.typical, settings))
             rows = np.insert(conditions, self.signal, signals, axis=1)
             return self._features(chains, rows)[:, self.signal]
 
@@ -93,6 +93,8 @@ def _signal_range(family: Family, logged: bool, least: float) -> tuple[float, fl
     noise = _DEVIATIONS * np.array(family.scatter)
     low, high = _interval(tables)
     low, high = (low - noise).min(), (high + noise).max()
+    if family.signal_logarithmic:
+        return float(np.exp(low)), float(np.exp(high))
     if tables.min() > 0:
         logarithms, levels = np.log(tables), tables.mean(axis=0)
         spreads = logarithms.std(axis=0)

@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
-from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.calibrate import ratios
+from rbfhil.calibrate.domain import Domain, steady_readings
 from rbfhil.fitting import tables
 from rbfhil.model import formula
 from rbfhil.model.contract import by_bare_name
@@ -70,8 +71,8 @@ def is_of_the_bridge(model: Model, settings: Floats) -> bool:
     if names != (BRIDGE_INPUTS, BRIDGE_SETTINGS[:1]) or settings.shape[1] != len(BRIDGE_SETTINGS):
         return False
     inputs = np.array([_bridge_inputs(_BRIDGE[:, 0].tolist(), *row) for row in settings.tolist()])
-    errors = steady(model, inputs)[:, 0] - settings[:, 0]
-    return bool(np.abs(errors).max() <= _OTHER_SENSOR * Domain(model).spans[0])
+    errors = steady_readings(model, inputs)[:, 0] - settings[:, 0]
+    return bool(np.abs(errors).max() <= _OTHER_SENSOR * Domain(model).spans_in_units[0])
 
 
 def from_family(model: Model, conditions: Mask) -> SensorMaker:
@@ -84,18 +85,24 @@ def from_family(model: Model, conditions: Mask) -> SensorMaker:
         family.typical + deviations.mean(axis=0),
         deviations - deviations.mean(axis=0),
     )
-    noise = np.where(conditions, _NOISE * _channel_spans(model), min(family.scatter))
+    scatter = np.array(family.scatter)
+    scatter *= family.raw(np.array(family.typical)) if family.signal_logarithmic else 1
+    noise = np.where(conditions, _NOISE * _channel_spans(model), scatter.min())
 
     @lru_cache(1)  # Every unit of a fixture asks for the same.
     def weights(*settings: float) -> Floats:
-        return np.asarray(tables.weights(family.knots, np.array([settings]))[0])
+        return np.asarray(
+            tables.weights(family.knots, _in_domain(model, np.array(settings))[None])[0]
+        )
 
     def make(random: np.random.Generator) -> SimulatedSensor:
         mix = random.normal(size=len(deviations)) / np.sqrt(len(deviations) - 1)
         table = mean + mix @ deviations
-        return SimulatedSensor(
-            lambda settings: _channels(conditions, weights(*settings) @ table, settings[1:]), noise
-        )
+
+        def exact(settings: Floats) -> Floats:
+            return _channels(conditions, family.raw(weights(*settings) @ table), settings[1:])
+
+        return SimulatedSensor(exact, noise)
 
     return make
 
@@ -107,6 +114,7 @@ def from_curve(model: Model, conditions: Mask) -> SensorMaker:
     spans, low = _channel_spans(model), domain.low[: len(model.channels)]
     middle = np.append(domain.least + domain.spans / 2, (low + spans / 2)[conditions])
     halves = np.append(domain.spans, spans[conditions]) / 2
+    by_ratios = ratios.logged_inputs(model)[: len(low)]
     is_straight = [not output.period for output in model.outputs]
     typical = lru_cache(1)(_Inverse(domain, conditions))
 
@@ -116,11 +124,12 @@ def from_curve(model: Model, conditions: Mask) -> SensorMaker:
         slopes = np.hstack([np.diag(gains * is_straight), drifts])
 
         def exact(settings: Floats) -> Floats:
+            settings = _in_domain(model, settings)
             signals, per_output = typical(*settings)
             errors = domain.spans * (offsets + slopes @ ((settings - middle) / halves))
             return _channels(conditions, signals + per_output @ errors, settings[count:])
 
-        return SimulatedSensor(exact, _NOISE * spans)
+        return SimulatedSensor(exact, _NOISE * np.where(by_ratios, low, spans))
 
     return make
 
@@ -132,6 +141,7 @@ class _Inverse:
         self._domain, self._conditions = domain, conditions
         self._starts = domain.covered[:, : len(conditions)][:, ~conditions]
         self._spans = _channel_spans(domain.model)[~conditions]
+        self._by_ratios = ratios.logged_inputs(domain.model)[: len(conditions)][~conditions]
 
     def __call__(self, *settings: float) -> tuple[Floats, Floats]:
         from scipy.optimize import least_squares  # Slow to load, and `--help` never needs it.
@@ -146,12 +156,20 @@ class _Inverse:
 
         start = self._starts[np.square(misses(self._starts)).sum(axis=1).argmin()]
 
+        spans = np.where(self._by_ratios, start / 10, self._spans)
+
         def miss(steps: Floats) -> Floats:
-            return np.asarray(misses((start + steps * self._spans)[None])[0])
+            return np.asarray(misses((start + steps * spans)[None])[0])
 
         fit = least_squares(miss, np.zeros(len(start)))
-        slopes = self._spans[:, None] * np.linalg.pinv(np.asarray(fit.jac, float)) / domain.spans
-        return start + fit.x * self._spans, slopes
+        slopes = spans[:, None] * np.linalg.pinv(np.asarray(fit.jac, float)) / domain.spans
+        return start + fit.x * spans, slopes
+
+
+def _in_domain(model: Model, settings: Floats) -> Floats:
+    """One row, with the logarithm of each logarithmic output."""
+    true, conditions = np.split(settings, [len(model.outputs)])
+    return np.append(ratios.logarithms(model, true), conditions)
 
 
 def _channels(conditions: Mask, signals: Floats, values: Floats) -> Floats:
