@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks._harness import heading, row, run_parts
 from benchmarks.accuracy.tasks import real_tasks
-from benchmarks.calibration import families, keeping, station, verdicts
+from benchmarks.calibration import decades, families, keeping, station, verdicts
 from benchmarks.calibration.sensors import Bridge, Thermistor, factory_model, grid, spoiled
 from rbfhil.api import Learning, fit, open_device, predict, verify
 from rbfhil.calibrate import Terms
@@ -102,6 +102,7 @@ if __name__ == "__main__":
             "settling": verdicts.settling,
             "keeping": keeping.main,
             "families": families.main,
+            "decades": decades.main,
             "station": station.main,
             "gains": gains,
             "slips": slips,

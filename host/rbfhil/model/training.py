@@ -132,16 +132,21 @@ class FamilyFacts(msgspec.Struct):
     """What to expect on readings of the typical unit."""
     between_levels: float = 0.0
     """The most that the log leaves open between its levels, if that is more than its scatter."""
+    reading: float | msgspec.UnsetType = msgspec.UNSET
+    """For a logarithmic output, its highest. The figures hold there, and shrink in proportion."""
 
     @classmethod
     def of(cls, family: Family) -> "FamilyFacts":
         slopes = np.abs(family.slopes(family.typical, tables.grid(family.knots))).clip(1e-30)
+        reading = figures(np.exp(family.ends[1][:1]))[0] if family.axes[0].logarithmic else None
+        slopes /= reading or 1
         ways = zip(family.ways[: family.clear_ways], family.spreads, strict=False)
         sizes = np.array([spread * rms(way / slopes) for way, spread in ways])
         odd = [each.name for each in family.members if each.odd]
         unseen = np.linalg.norm(np.reshape(family.unseen, (-1, len(slopes))), axis=0)
         gap = figures((2 * unseen / slopes * (unseen > family.scatter)).max(keepdims=True), 2)[0]
-        return cls(len(family.members), family.signal, figures(sizes, 3), odd, between_levels=gap)
+        facts = cls(len(family.members), family.signal, figures(sizes, 3), odd, between_levels=gap)
+        return msgspec.structs.replace(facts, reading=reading or msgspec.UNSET)
 
 
 class HeldOut(msgspec.Struct):

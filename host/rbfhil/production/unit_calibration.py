@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate import evidence, wording
+from rbfhil.calibrate import evidence, ratios, wording
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.procedure import Procedure

@@ -36,19 +36,24 @@ def in_words(model: Model, record: HeldOut | None) -> Iterator[str]:
     if not (facts := facts_of(model, record)):
         return
     output, ordinary = model.outputs[0], facts.units - len(facts.odd)
+    unit, scale = ("% of reading", 100 / facts.reading) if facts.reading else (output.unit, 1)
+
+    def size(error: float, digits: int, unit: str = unit) -> str:
+        return figure(scale * error, unit, digits).replace(" % of", "% of")
+
     if facts.typical_rmse is not None and facts.typical_max_error is not None:
         errors = facts.typical_rmse, facts.typical_max_error
-        rmse, largest = (figure(each, output.unit, 3) for each in errors)
+        rmse, largest = (size(each, 3) for each in errors)
         yield (
             f"The model is the typical unit's. On that unit, {output.name} has an RMSE of {rmse}, "
             f"and {largest} at most."
         )
     if facts.ways:
-        *first, last = (figure(each, digits=2) for each in facts.ways)
+        first, last = [size(each, 2, "") for each in facts.ways[:-1]], size(facts.ways[-1], 2)
         sizes = f"{', '.join(first)} and {last}" if first else last
         yield (
             f"The {ordinary} units differ in {count(len(facts.ways), 'clear way')}, by "
-            f"{f'{sizes} {output.unit}'.rstrip()} RMS in {output.name}."
+            f"{sizes} RMS in {output.name}."
         )
     else:
         yield f"The {ordinary} units differ by no more than their noise."
@@ -59,7 +64,7 @@ def in_words(model: Model, record: HeldOut | None) -> Iterator[str]:
     if facts.between_levels and not facts.lacks:
         yield (
             f"Between the levels that were measured, a unit's curve is uncertain by up to "
-            f"{figure(facts.between_levels, output.unit, 2)}. More levels would shorten a plan."
+            f"{size(facts.between_levels, 2)}. More levels would shorten a plan."
         )
     if facts.lacks:
         yield f"The model holds no family. {facts.lacks[0].upper()}{facts.lacks[1:].rstrip('.')}."
@@ -87,7 +92,7 @@ def _members_chart(family: Family) -> Chart:
         for axis, axes in enumerate(panels):
             settings = _sweep(family, axis)
             for member, deviation in zip(family.members, family.deviations, strict=True):
-                along, errors = settings[:, axis], _errors(family, deviation, settings)
+                along, errors = _along(family, axis, settings), _errors(family, deviation, settings)
                 (line,) = axes.plot(along, errors, color=DATA, linewidth=0.8)
                 if member.odd:
                     line.set(color=ALERT, linewidth=1.2, zorder=3)
@@ -95,7 +100,7 @@ def _members_chart(family: Family) -> Chart:
                     axes.annotate(member.name, end, color=ALERT, ha="right", va="bottom")
             axes.axhline(0, color=MODEL)
             _set_axis(axes, family.axes[axis])
-            axes.set_ylabel(axis_label("from the typical unit", output.unit))
+            axes.set_ylabel(axis_label("from the typical unit", _error_unit(output)))
 
     held = " The other settings are held at the middle of their ranges." * (len(family.axes) > 1)
     caption = f"Each unit's error in {output.name}, if it is not calibrated.{held}"
@@ -110,9 +115,9 @@ def _ways_chart(family: Family) -> Chart:
         for number, (axes, way, spread) in enumerate(zip(panels, ways, spreads, strict=False), 1):
             for label, color, settings in _at_conditions(family):
                 errors = _errors(family, spread * np.array(way), settings)
-                axes.plot(settings[:, 0], errors, color=color, label=label)
+                axes.plot(_along(family, 0, settings), errors, color=color, label=label)
             _set_axis(axes, output)
-            axes.set_ylabel(axis_label(f"way {number}", output.unit))
+            axes.set_ylabel(axis_label(f"way {number}", _error_unit(output)))
         if family.axes[1:]:
             title, lines = family.axes[1].name, panels[0].get_lines()
             panels[0].figure.legend(handles=lines, title=title, loc="outside upper center", ncols=3)
@@ -145,8 +150,18 @@ def _sweep(family: Family, axis: int) -> Floats:
 def _errors(family: Family, deviation: Floats, settings: Floats) -> Floats:
     """Of a unit that is read as if it were the typical one."""
     signals = family.signals(family.typical + deviation, settings)
-    return np.asarray(family.true_values(family.typical, signals, settings[:, 1:]) - settings[:, 0])
+    errors = family.true_values(family.typical, signals, settings[:, 1:]) - settings[:, 0]
+    return np.asarray(100 * np.expm1(errors) if family.axes[0].logarithmic else errors)
+
+
+def _error_unit(output: Axis) -> str:
+    return "% of reading" if output.logarithmic else output.unit
+
+
+def _along(family: Family, axis: int, settings: Floats) -> Floats:
+    return np.exp(settings[:, axis]) if family.axes[axis].logarithmic else settings[:, axis]
 
 
 def _set_axis(axes: Axes, axis: Axis) -> None:
     axes.set_xlabel(axis_label(axis.name, axis.unit))
+    axes.set_xscale("log" if axis.logarithmic else "linear")

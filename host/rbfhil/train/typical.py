@@ -73,13 +73,17 @@ class TypicalUnit:
         if len(path.chains) > len(path.inputs) or not all(c.has_inverse for c in path.chains):
             raise NoFamilyError("a model with stages other than a logarithm has none")
         signal = _signal(data, data.groups)
-        settings = np.column_stack([data.targets, np.delete(data.inputs, signal, axis=1)])
+        settings = np.column_stack([path.targets, np.delete(data.inputs, signal, axis=1)])
         named = [(item.name, item.unit) for item in path.inputs]
         axes = [(output.name, output.unit), *named[:signal], *named[signal + 1 :]]
         present, units = np.unique(data.groups, return_inverse=True)
         names = [data.group_names[each] for each in present]
+        signals = data.inputs[:, signal]
+        if by_ratios := output.logarithmic and _is_a_power_law(signals, settings[:, 0]):
+            signals = np.log(signals)
+        log = UnitRows(named[signal], axes, settings, signals, units, names)
         learned = learn_family(
-            UnitRows(named[signal], axes, settings, data.inputs[:, signal], units, names)
+            replace(log, logarithmic=output.logarithmic, signal_logarithmic=by_ratios)
         )
         kept = learned.kept
         logged = [bool(chain.stages) for chain in path.chains]
@@ -114,12 +118,13 @@ class TypicalUnit:
         errors = deviations / np.abs(family.slopes(family.typical, settings))
         if self.learned.lacks or largest_error < _MUCH_WORSE * errors.max():
             return None
-        signals = np.random.default_rng(0).normal(family.typical, deviations)
+        signals = family.raw(np.random.default_rng(0).normal(family.typical, deviations))
+        true = np.exp(settings[:, :1]) if family.axes[0].logarithmic else settings[:, :1]
         inputs = np.insert(settings[:, 1:], self.room.signal, signals, axis=1)
         return replace(
             data,
             inputs=np.vstack([data.inputs, inputs]),
-            targets=np.vstack([data.targets, settings[:, :1]]),
+            targets=np.vstack([data.targets, true]),
             lines=np.pad(data.lines, (0, len(signals))),
         )
 
@@ -134,7 +139,8 @@ class TypicalUnit:
         learned, model, typical = self.learned, trained.model, trained.stated
         used = learned.kept | ~self.ordinary
         data = without_rows(self.logged, ~used)
-        rows = Rows.of(named_model(data, None), data.inputs, data.targets, data.groups)
+        targets, network = formula.logarithms(model, data.targets), model.in_logarithms()
+        rows = Rows.of(named_model(data, None), data.inputs, targets, data.groups)
         assert rows.groups is not None
         ordinary, aligned = self.ordinary[used][rows.kept], learned.aligned[used][rows.kept]
         # Without a unit, the mean of the others lies this much further from it.
@@ -142,21 +148,22 @@ class TypicalUnit:
         shift = np.outer(apart, np.arange(len(model.inputs)) == self.room.signal)
         further = rows.inputs + shift / (len(learned.family.ordinary) - 1)
         in_range = predict(model, rows.inputs).in_range
-        errors = formula.evaluate(model, further.clip(*model.input_range)) - rows.targets
+        errors = formula.evaluate(network, further.clip(*model.input_range)) - rows.targets
         rows = replace(rows, holdout=by_unit(rows.groups, in_range))
         held_out = StatedError.of_held_out(errors, rows)
         # The rows show the noise, and not how far off the curve is between them.
-        on_rows = formula.evaluate(model, rows.inputs - shift) - rows.targets
+        on_rows = formula.evaluate(network, rows.inputs - shift) - rows.targets
         shown = rms(on_rows[ordinary], rows.dataset.sample_weight[ordinary])
         rmse = np.sqrt(held_out.rmse**2 + (typical.rmse**2 - shown**2).clip(0))
         unshown = (typical.largest - np.abs(on_rows[ordinary]).max(axis=0)).clip(0)
         stated = replace(held_out, rmse=rmse, largest=held_out.largest + unshown)
+        facts = FamilyFacts.of(learned.family)
         facts = structs.replace(
-            FamilyFacts.of(learned.family),
+            facts,
             left_out=list(learned.left_out),
             lacks=learned.lacks,
-            typical_rmse=figures(typical.rmse)[0],
-            typical_max_error=figures(typical.largest)[0],
+            typical_rmse=figures(typical.rmse * (facts.reading or 1))[0],
+            typical_max_error=figures(typical.largest * (facts.reading or 1))[0],
         )
         return replace(
             trained,
@@ -184,6 +191,14 @@ def _signal(data: TrainingSet, units: Indices) -> int:
     if spreads[1] < _WAS_SET * spreads[0]:  # The mean at each input is then the typical curve.
         raise NoFamilyError(f"the units were all set to the same {data.input_names[signal]}")
     return signal
+
+
+def _is_a_power_law(signals: Floats, logarithms: Floats) -> bool:
+    """Whether the signal's own logarithm follows the true value's more straightly than it does."""
+    if signals.min() <= 0:
+        return False
+    plain, logged = np.abs(np.corrcoef([logarithms, signals, np.log(signals)])[0, 1:])
+    return bool(logged > plain)
 
 
 def _within_formats(room: Room, like: Model, rows: Floats) -> Room:

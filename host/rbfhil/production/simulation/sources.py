@@ -43,18 +43,20 @@ class SimulatedSource(Controller):
     """It approaches each value as a first-order lag, and the units follow it with a second."""
 
     def __init__(
-        self, name: str, stated: Source | None, values: Sequence[float], clock: Clock, slow: bool
+        self, name: str, stated: Source | None, values: Sequence[float], clock: Clock, slow: bool, by_ratios: bool = False
     ) -> None:
-        """Of the procedure's own source it takes the limits and the times, and no port or text."""
+        """Of the procedure's own source it takes the limits and the times, and no port or text.
+        One that goes `by_ratios` is as fine at its lowest value as another is over its range."""
         lag, soak, within = _CHAMBER if slow else _CONTROLLER
         self.span = max(values) - min(values) or abs(values[0]) or 1.0
+        self.span = min(values) if by_ratios else self.span
         own = Source(sets=name, read="simulated", soak=soak)
         if stated:
             own = replace(own, soak=stated.soak, timeout=stated.timeout)
         low, high = (
             (stated.min, stated.max) if stated and stated.set else (min(values), max(values))
         )
-        within = (stated and stated.band(self.span)) or within * self.span
+        within = (stated and stated.band(max(values) - min(values) or self.span)) or within * self.span
         source = replace(own, set="{value}", safe=(), min=low, max=high, within=within)
         super().__init__(source)
         self.identity = f"Simulated {'chamber' if slow else 'controller'}"

@@ -37,6 +37,9 @@ class UnitRows:
     signals: Floats
     units: Indices
     names: list[str]
+    logarithmic: bool = False
+    """Whether the output's settings are logarithms."""
+    signal_logarithmic: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,7 @@ def learn_family(log: UnitRows) -> Learned:
     kept = np.isin(np.arange(len(log.units)), rows) & ~fit.is_spike
     left_out = [log.names[unit] for unit in layout.short]
     spikes = np.flatnonzero(fit.is_spike)
-    return Learned(family, fit.aligned(), kept, spikes, left_out, _lacks(family, layout))
+    return Learned(family, family.raw(fit.aligned()), kept, spikes, left_out, _lacks(family, layout))
 
 
 def _lacks(family: Family, layout: UnitLayout) -> str:
@@ -195,9 +195,10 @@ class _Backfit:
         return Family(
             signal=log.signal[0],
             signal_unit=log.signal[1],
+            signal_logarithmic=log.signal_logarithmic,
             axes=tuple(
-                Axis(name, tuple(knots), unit)
-                for (name, unit), knots in zip(log.axes, layout.knots, strict=True)
+                Axis(name, tuple(layout.knots[index]), unit, log.logarithmic and not index)
+                for index, (name, unit) in enumerate(log.axes)
             ),
             typical=entries(self.typical),
             ways=tuple(map(entries, shapes)),
