@@ -261,6 +261,14 @@ def decades(rng: Rng) -> Case:
     return rig.case(_even(rng, 8, 70))
 
 
+def gas_over_decades(rng: Rng) -> Case:
+    """A power law, whose noise is a share of the reading."""
+    power, noise = rng.uniform(0.4, 0.8), 10 ** rng.uniform(-3, -2)
+    values, probes = (1000 ** rng.random(count) for count in (150, _PROBES))
+    log, new = ((x**-power * rng.normal(1, noise, len(x)), x) for x in (values, probes))
+    return Case(log, (probes**-power, probes), new)
+
+
 def narrow_peak(rng: Rng) -> Case:
     at = rng.uniform(0.2, 0.8)
     inputs = _even(rng, 150, 250)
@@ -486,6 +494,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     narrow_dip_among_inputs,
     spiky_converter,
     setpoints_and_a_ramp_at_zero,
+    gas_over_decades,
 )
 
 

@@ -73,6 +73,7 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.rows.with_noise_in_the_target": (_unchanged, [log.setpoints_and_a_ramp_at_zero]),
     "train.auto.choice.input_levels": (lambda _: {}, [log.grid_of_five_inputs]),
     "train.auto.screening._LOGARITHM_FROM": (np.inf, [log.decades, log.setpoints_a_decade_apart]),
+    "train.decades.suits_a_logarithm": (_never, [log.gas_over_decades]),
     "train.auto.choice._may_project": (_never, [log.oblique_ridge]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
     "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),

@@ -1,8 +1,8 @@
 """Fitting a network to a log or to arrays.
 
-The log's raw columns are a `TrainingSet`, from which `sound_rows.py` drops the bad rows. Once the
-stages of a `SignalPath` have run they are `Rows`, each with its place and fold. Standardized and
-weighted for the solvers, they are a `Dataset`.
+The log's raw columns are a `TrainingSet`. `decades.py` says which targets are logarithmic, and
+`sound_rows.py` drops the bad rows. Once the stages of a `SignalPath` have run they are `Rows`, each
+with its place and fold. Standardized and weighted for the solvers, they are a `Dataset`.
 
 In `auto/`, `glitches.py` finds the wrong rows, and `choice.py` chooses the signal path. For each
 path, `method.py` makes a teacher, whose smoother knows its own uncertainty. `region.py` decides

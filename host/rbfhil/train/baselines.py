@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask, figures, rms
+from rbfhil.arrays import Floats, Mask, figures, finite_rows, rms
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import fed_back
@@ -23,9 +23,9 @@ def baseline_rmse(model: Model, inputs: Floats, targets: Floats) -> dict[str, li
     Fewer than two rows give no baselines.
     """
     targets = formula.logarithms(model, targets)
-    if len(inputs) < 2 or not np.isfinite(targets).all():
+    if (kept := finite_rows(targets)).sum() < 2:
         return {}
-    return held_out_baselines(Rows.of(model.in_logarithms(), inputs, targets), model)
+    return held_out_baselines(Rows.of(model.in_logarithms(), inputs[kept], targets[kept]), model)
 
 
 def held_out_baselines(rows: Rows, model: Model | None = None) -> dict[str, list[float]]:

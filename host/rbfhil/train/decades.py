@@ -10,11 +10,14 @@ from rbfhil.data import TrainingSet
 from rbfhil.data.names import meant
 from rbfhil.data.table import count, name_lines
 from rbfhil.errors import InputError
+from rbfhil.exact.compiler import FIXED_GOAL
 from rbfhil.exact.prediction import predict
 from rbfhil.model.model import Model
 from rbfhil.train.auto.growing_noise import suits_a_logarithm
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.unusable import without_samples
+
+_WIDEST_IN_FIXED_POINT = FIXED_GOAL * 2**30  # The ratio of an output's ends that its format holds.
 
 
 def required(data: TrainingSet, recipe: Recipe) -> list[int]:
@@ -32,7 +35,9 @@ def required(data: TrainingSet, recipe: Recipe) -> list[int]:
 
 def optional(data: TrainingSet, recipe: Recipe) -> list[int]:
     """The other outputs that the trainer may make logarithmic, with no row lost."""
-    return [index for index in _left_open(data, recipe) if data.targets[:, index].min() > 0]
+    least = data.targets.max(axis=0) / _WIDEST_IN_FIXED_POINT * recipe.is_fixed
+    fits = data.targets.min(axis=0) > least.clip(0)
+    return [index for index in _left_open(data, recipe) if fits[index]]
 
 
 def by_default(data: TrainingSet, recipe: Recipe) -> list[int]:

@@ -95,6 +95,10 @@ class SignalPath:
     def keeps_state(self) -> bool:
         return any(chain.keeps_state for chain in self.chains)
 
+    @property
+    def exponentiates(self) -> bool:
+        return any(item.logarithmic for item in self.outputs)
+
     def values_of(self, chains: Sequence[Chain]) -> Floats:
         """(rows, chains). Stages with state run over the whole log, rows without a target too."""
         if not any(chain.keeps_state for chain in chains):

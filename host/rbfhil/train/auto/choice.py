@@ -76,7 +76,8 @@ def _beats(new: Trained, old: Trained) -> bool:
     ratio = new.loss(new.stated.largest) / (old.loss(old.stated.largest) + 1e-30)
     if not 1 / 2 < ratio < 2:
         return ratio < 1
-    halves = len(old.model.centers) >= max(_MANY_CENTERS, 2 * len(new.model.centers))
+    many = 1 if old.path.exponentiates else _MANY_CENTERS  # It needs newer firmware anyway.
+    halves = len(old.model.centers) >= max(many, 2 * len(new.model.centers))
     rows = old.path.rows
     weight = rows.dataset.sample_weight * rows.holdout.scored
     after, before = (each.loss(rms(each.stated.errors, weight)) for each in (new, old))

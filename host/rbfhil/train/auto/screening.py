@@ -1,7 +1,8 @@
 """Quick held-out trials of logarithms and projections, ahead of the full search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _FOLDS = 3  # A trial only has to rank the choices.
 _LOGARITHM_FROM = 10.0  # The ratio of an input's ends. Below it, a few Gaussians do as well.
 _SKEWED = 0.35  # The median over the largest. An evenly spread input is only passing near zero.
 
+_OfSizes = Callable[[list[float]], float]
+
 
 class Screening:
     """Every trial has the same rows and folds, so that their errors compare."""
@@ -39,18 +42,18 @@ class Screening:
         scaler = Scaler.of(values, self.dataset.sample_weight)
         return replace(self.dataset, inputs=scaler.apply(values))
 
-    def error(self, chains: Sequence[Chain]) -> float:
+    def error(self, chains: Sequence[Chain], of_sizes: _OfSizes = min) -> float:
         """The held-out error of the best size of pilot on these features, for each output."""
         dataset = self.on(chains)
-        errors = [self._piloted(dataset.of_task(task)) for task in dataset.tasks]
+        errors = [of_sizes(self._piloted(dataset.of_task(task))) for task in dataset.tasks]
         return joint_loss(np.array(errors))
 
-    def _piloted(self, dataset: Dataset) -> float:
+    def _piloted(self, dataset: Dataset) -> list[float]:
         errors = np.zeros((len(PILOT_SIZES), *dataset.targets.shape))
         for held in self.held:
             nets = pilots(dataset.take(~held), self.holdout.blocked)
             errors[:, held] = [net.predict(dataset.inputs[held]) for net in nets]
-        return min(self.loss(each - dataset.targets) for each in errors)
+        return [self.loss(each - dataset.targets) for each in errors]
 
     def loss(self, errors: Floats, rows: Mask | bool = True) -> float:
         """The geometric mean of the outputs' RMSEs, so that each output's gain counts alike."""
@@ -60,11 +63,13 @@ class Screening:
     def with_logarithms(self) -> list[Chain]:
         """The path's chains, with a logarithm for each input that does clearly better so."""
         chains, wide = list(self.path.chains), _spanning_decades(self.path) * bool(self.held)
-        least = self.error(chains) if wide else 0
+        # With a logarithmic output it may straighten the curve, which the smaller pilots show.
+        of_sizes: _OfSizes = geometric_mean if self.path.exponentiates else min
+        least = self.error(chains, of_sizes) if wide else 0
         for feature in wide:
             trial = chains.copy()
             trial[feature] = Chain(chains[feature].input, (Logarithm(),))
-            if (error := self.error(trial)) < GAIN * least:
+            if (error := self.error(trial, of_sizes)) < GAIN * least:
                 chains, least = trial, error
         return chains
 
@@ -96,7 +101,7 @@ def _spanning_decades(path: SignalPath) -> list[int]:
         and path.sources.count(chain.input) == 1
         and path.features[:, index].min() > 0
         and (not path.room or path.room.inputs[index].min > 0)
-        and _is_wide(column, any(item.logarithmic for item in path.outputs))
+        and _is_wide(column, path.exponentiates)
     ]
 
 
