@@ -106,10 +106,14 @@ def _have_no_logarithm(data: TrainingSet, outputs: Sequence[int]) -> Mask:
 
 def _readings(model: Model, index: int, data: TrainingSet, rows: Mask) -> str:
     """What a device will show in zero air, say, and whether it will flag that."""
-    found = predict(model, data.inputs[rows], starts=np.ones(rows.sum(), bool))
-    if not len(values := found.outputs[found.computed, index]):
+    inputs, starts, own = data.inputs, None, np.flatnonzero(rows)
+    if model.keeps_state and data.timeline:
+        log = data.timeline()
+        inputs, starts, own = log.inputs, log.starts, log.order[rows]
+    found = predict(model, inputs, starts=starts)
+    if not len(values := found.outputs[own[found.computed[own]], index]):
         return " The model refuses their inputs."
     ends = " to ".join(dict.fromkeys(f"{each:.3g}" for each in (values.min(), values.max())))
     reading = f"{ends} {model.outputs[index].unit}".rstrip()
-    flagged = int((~found.in_range).sum())
+    flagged = int((~found.in_range[own]).sum())
     return f" There the model gives {reading}, and flags {flagged:,} of them as out of range."

@@ -100,6 +100,16 @@ def test_it_is_taken_only_where_noise_grows(layout, law, logarithmic):
     assert decades.by_default(data, Recipe()) == [0] * logarithmic
 
 
+def test_units_that_differ_in_gain_are_no_noise_that_grows():
+    rng, units = np.random.default_rng(0), np.arange(8).repeat(10)
+    true, gains = np.tile(np.geomspace(1, 1000, 10), 8), rng.normal(1, 0.03, 8)[units]
+    load_cells = 30 * gains * true + rng.normal(0, 0.5, 80)
+    gas_sensors = gains * true**-0.6 * rng.normal(1, 0.005, 80)
+    for signal, expected in (load_cells, []), (gas_sensors, [0]):
+        data = array_set(signal, true, None, None, 1, 0, units, None)
+        assert decades.by_default(data, Recipe()) == expected
+
+
 def test_it_is_not_taken_if_declined_or_beyond_fixed_point():
     data, wide = as_set(*gas().values()), as_set(*gas(ends=(1, 1e8)).values())
     assert not decades.by_default(data, Recipe(logarithmic=False))

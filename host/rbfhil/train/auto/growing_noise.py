@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, rms, unit_box
+from rbfhil.arrays import Floats, Indices, rms, spaced, unit_box
 from rbfhil.data import TrainingSet
 from rbfhil.data.blank import blank_model
+from rbfhil.data.groups import rows_by_group
 from rbfhil.model.model import Input, Output
 from rbfhil.train.baselines import held_out_errors, powers
 from rbfhil.train.dataset import RIDGE_PER_ROW
@@ -23,6 +24,7 @@ WIDE_INPUT = 2.0
 """The ratio of an input's ends from which its logarithm is tried with a target's. The two make a
 power law straight, however small its exponent."""
 _FEWEST_ROWS, _MOST_ROWS = 7, 400  # Fewer show nothing of the noise, and more only cost time.
+_UNITS_ASKED = 3  # The fewest that outvote an odd one.
 _DEGREES, _MOST_TERMS = (1, 2, 3, 5, 8), 60  # Enough for an S-shaped response.
 _WILD = 0.05  # The share of the rows that may be glitches.
 _CROWDED = 0.25  # Of an input's range: half of its rows lie this near one end.
@@ -40,15 +42,27 @@ _MOST_SCATTER = 0.2
 
 def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
     """Judged on the rows in which this target is above zero."""
-    drawn = np.flatnonzero(data.targets[:, output] > 0)
-    target = data.targets[drawn, output]
-    if len(drawn) < _FEWEST_ROWS or target.max() < _DECADES * target.min():
+    target = data.targets[:, output]
+    if -target.min() > target.max() / _DECADES:  # That is a sign, and no zero with noise.
         return False
-    if -data.targets[:, output].min() > target.max() / _DECADES:  # No zero with noise: a sign.
+    if not _spans_decades(target[positive := np.flatnonzero(target > 0)]):
         return False
+    parts = [positive]
+    if data.groups is not None and data.groups_are_units:
+        # Pooled, the units' different gains would pass for noise that grows.
+        units = (positive[rows] for rows in rows_by_group(data.groups[positive]))
+        parts = [rows for rows in units if _spans_decades(target[rows])] or parts
+    votes = [_is_likelier(data, output, parts[each]) for each in spaced(len(parts), _UNITS_ASKED)]
+    return 2 * sum(votes) > len(votes)
+
+
+def _spans_decades(target: Floats) -> bool:
+    return len(target) >= _FEWEST_ROWS and bool(target.max() >= _DECADES * target.min())
+
+
+def _is_likelier(data: TrainingSet, output: int, drawn: Indices) -> bool:
     drawn = np.sort(np.random.default_rng(0).permutation(drawn)[:_MOST_ROWS])
     inputs, target = data.inputs[drawn], data.targets[drawn, output]
-    groups = np.zeros(len(drawn)) if data.groups is None else data.groups[drawn]
     wide = (inputs.min(axis=0) > 0) & (inputs.max(axis=0) >= WIDE_INPUT * inputs.min(axis=0))
     views = [_spread_out(inputs), inputs, np.log(inputs, out=inputs.copy(), where=wide)]
     named = [Input(f"x{axis}", 0, 1, 0, 1) for axis in range(inputs.shape[1])]
@@ -65,7 +79,7 @@ def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
     gain = 1 if np.ptp(np.quantile(rows.targets, [0.1, 0.9])) > np.log(_DECADES) else _GAIN
     if logged.error > _MOST_SCATTER or gain * in_unit > plain.error:
         return False
-    return _growth(rows, groups[rows.kept], plain, logged) > _GROWTH
+    return _growth(rows, plain, logged) > _GROWTH
 
 
 def _spread_out(inputs: Floats) -> Floats:
@@ -107,11 +121,11 @@ def _best_fit(views: list[Floats], target: Floats, rows: Rows) -> _Polynomial:
     return min((_Polynomial.fit(each, target, rows) for each in terms), key=lambda fit: fit.error)
 
 
-def _growth(rows: Rows, groups: Floats, plain: _Polynomial, logged: _Polynomial) -> float:
+def _growth(rows: Rows, plain: _Polynomial, logged: _Polynomial) -> float:
     """The power of the target that its noise at least goes by, from the lowest third of the rows to
     the top. Neighbors share most of a fit's own error, so they differ by their noise. What is left
     of that error can only add to it, so at each end the lesser figure is the truer."""
-    points = np.column_stack([unit_box(rows.inputs), 10 * rows.inputs.shape[1] * groups])
+    points = unit_box(rows.inputs)
     nearest = np.asarray(KDTree(points).query(points, 2)[1])
     in_unit, in_ratio = (np.diff(each.residuals[nearest])[:, 0] for each in (plain, logged))
     level = rows.targets[:, 0]
