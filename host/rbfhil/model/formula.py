@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from rbfhil.arrays import Floats, Mask, finite_rows
 from rbfhil.errors import InputError
 from rbfhil.fitting.spread import at_random
-from rbfhil.model.model import Input, Model
+from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.region import covers
 from rbfhil.model.stages import Chain, starts_among
 
@@ -151,12 +151,12 @@ def exponentials(model: Model, outputs: Floats) -> Floats:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def from_logarithms(model: Model, errors: Floats, targets: Floats) -> Floats:
+def from_logarithms(outputs: Sequence[Output], errors: Floats, targets: Floats) -> Floats:
     """Errors in the outputs' units, from errors and targets as the network has them."""
-    if not model.exponentiates:
+    if not any(logged := [item.logarithmic for item in outputs]):
         return errors
     in_unit = np.exp(targets) * np.expm1(np.minimum(errors, WILDEST_LOGARITHM))
-    return np.where([item.logarithmic for item in model.outputs], in_unit, errors)
+    return np.where(logged, in_unit, errors)
 
 
 def in_range(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> Mask:

@@ -10,7 +10,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices, Mask, spaced
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.training import ErrorBands, HeldOut
+from rbfhil.model.training import ErrorBands, HeldOut, PricedModel
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
 from rbfhil.report.neurons import Neuron, input_label, sweep
 from rbfhil.report.residuals import Residuals
@@ -203,10 +203,11 @@ def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals
 
 def budget_chart(model: Model, record: HeldOut) -> Chart:
     cycles = [offer.cycles for offer in record.offers]
+    scores: list[HeldOut | PricedModel] = [record, *record.offers]
 
     def draw(panels: Sequence[Axes]) -> None:
         for index, axes in enumerate(panels):
-            item, scores = model.outputs[index], (record, *record.offers)
+            item = model.outputs[index]
             own, *errors = (
                 in_percent(each.rmse_percent, index) or each.rmse[index] for each in scores
             )

@@ -182,10 +182,8 @@ def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
     on_rows = record.rmse_near_rows or record.rmse
     for index, item in enumerate(model.outputs):
         if item.name in record.no_better_than_the_mean:
-            name = item.in_logarithms().name
-            yield f"By its stated RMSE, the model is no better than the mean for {name}."
-        uneven = record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]
-        if uneven and not item.logarithmic:  # In its unit, such an output's errors always are.
+            yield f"By its stated RMSE, the model is no better than the mean for {item.name}."
+        if record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]:
             yield (
                 f"Most rows err far less than the RMSE of {item.name}: half of the held-out ones "
                 f"are within {figure(record.median_error[index], item.unit, 2)}."

@@ -41,7 +41,7 @@ def held_out_baselines(rows: Rows, model: Model | None = None) -> dict[str, list
         errors = held_out_errors(
             powers(dataset.inputs, degree), dataset.targets, weight, rows.holdout.held
         )
-        errors = formula.from_logarithms(model, errors * spread, rows.targets)
+        errors = formula.from_logarithms(model.outputs, errors * spread, rows.targets)
         return rms(errors[scored], weight[scored])
 
     found = {"mean": polynomial(0), "linear": polynomial(1)}

@@ -7,7 +7,6 @@ from rbfhil.arrays import Floats, figures, rms
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import ErrorBands, PricedModel, Slice, TrainingRecord, percents
-from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.rows import Rows
 from rbfhil.train.trained import Trained
 
@@ -21,7 +20,6 @@ def in_units(record: TrainingRecord, model: Model, trained: Trained) -> Training
         return record
     rows, logged = trained.scored_rows, [item.logarithmic for item in model.outputs]
     readings, weight = formula.exponentials(model, rows.targets), rows.dataset.sample_weight
-    errors = formula.from_logarithms(model, trained.stated.errors, rows.targets)
     at_top = _error_at_the_top(trained.stated.errors, readings, rows)
 
     def rmse(logarithms: list[float]) -> list[float]:
@@ -38,10 +36,8 @@ def in_units(record: TrainingRecord, model: Model, trained: Trained) -> Training
     def in_percent(logarithms: list[float]) -> list[float | None]:
         return percents(model, _shares(logarithms)) if logarithms else []
 
-    seen = np.abs(errors[rows.holdout.scored])
     bands = record.uncertainty and _bands(model, convert(record.uncertainty, ErrorBands))
     offers = convert(record.offers, list[PricedModel])
-    ends = (rmse(list(each)) for each in zip(*record.rmse_interval, strict=True))
     return structs.replace(
         record,
         rmse=rmse(record.rmse),
@@ -52,9 +48,6 @@ def in_units(record: TrainingRecord, model: Model, trained: Trained) -> Training
         max_error_near_rows=largest(record.max_error_near_rows),
         rmse_percent_near_rows=in_percent(record.rmse_near_rows),
         max_error_percent_near_rows=in_percent(record.max_error_near_rows),
-        rmse_interval=[list(pair) for pair in zip(*ends, strict=True)],
-        median_error=record.median_error and figures(np.median(seen, axis=0)),
-        baselines=held_out_baselines(rows, model),
         uncertainty=bands,
         offers=[
             structs.replace(each, rmse=rmse(each.rmse), rmse_percent=in_percent(each.rmse))
@@ -84,6 +77,6 @@ def _bands(model: Model, bands: ErrorBands) -> ErrorBands:
         points = np.tile(bands.center, (len(part.at), 1))
         points[:, axis] = part.at
         curve = formula.evaluate(model.in_logarithms(), points)
-        within = formula.from_logarithms(model, np.transpose(part.within), curve)
+        within = formula.from_logarithms(model.outputs, np.transpose(part.within), curve)
         slices.append(Slice(part.at, [figures(each, 2) for each in within.T]))
     return ErrorBands(bands.center, slices)

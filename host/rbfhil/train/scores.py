@@ -27,11 +27,11 @@ _ROWS_OF_A_MEDIAN = 15  # That of fewer may be small by luck.
 def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: TrainingSet) -> None:
     rows, errors = trained.scored_rows, trained.stated.errors
     weight, scored = rows.dataset.sample_weight, rows.holdout.scored
+    in_unit = formula.from_logarithms(model.outputs, errors, rows.targets)
+    targets, rmse = formula.exponentials(model, rows.targets), np.array(record.rmse)
     for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
         own = scored & (rows.groups == group)  # Its rows within the range of the others.
-        in_unit = formula.from_logarithms(model, errors[own], rows.targets[own])
-        targets = formula.exponentials(model, rows.targets[own])
-        record.groups.append(set_score(name, model, in_unit, targets))
+        record.groups.append(set_score(name, model, in_unit[own], targets[own]))
     if model.classifies:
         whole = set_score("", model, errors[scored], rows.targets[scored], weight[scored])
         record.accuracy, record.commonest = whole.accuracy, whole.commonest
@@ -43,14 +43,14 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
     # A plane takes a place for each input and one more. A bend takes as many, and then one checks.
     record.too_few_places = record.places < 2 * rows.inputs.shape[1] + 3
     record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
-    median = np.median(np.abs(errors[scored]), axis=0)
+    median = np.median(np.abs(in_unit[scored]), axis=0)
     is_rounding = trained.stated.rmse < LEAST_NOISE * rows.target_scaler.spread
-    uneven = (median < FEW_ROWS_ERR * trained.stated.rmse) & ~is_rounding
+    uneven = (median < FEW_ROWS_ERR * rmse) & ~is_rounding
     if scored.sum() >= _ROWS_OF_A_MEDIAN and uneven.any():
         record.median_error = figures(median)
     if 0 < (groups := sum(each.rows > 0 for each in record.groups)) <= chance.FEW_GROUPS:
         freedom = chance.degrees_of_freedom(errors, rows)
-        ends = chance.rmse_interval(trained.stated.rmse, freedom, groups)
+        ends = chance.rmse_interval(rmse, freedom, groups)
         record.rmse_interval = [figures(each) for each in ends]
     record.free_running = free_run(model, data.inputs, data.targets, data.groups)
 
@@ -60,7 +60,7 @@ def _no_better_than_the_mean(
 ) -> Iterator[str]:
     rows = trained.scored_rows
     weight = rows.dataset.sample_weight
-    targets = formula.logarithms(model, data.targets[rows.kept]) if model.wraps else rows.targets
+    targets = data.targets[rows.kept] if model.wraps else formula.exponentials(model, rows.targets)
     for index, item in enumerate(model.outputs):
         target = targets[:, index]
         if item.period:

@@ -171,11 +171,7 @@ class SignalPath:
 
     def in_units(self, errors: Floats, targets: Floats) -> Floats:
         """Errors of the network at these of its targets, in the outputs' own units."""
-        return formula.from_logarithms(self._named, errors, targets)
-
-    @cached_property
-    def _named(self) -> Model:
-        return blank_model(self.inputs, self.outputs, self.data)
+        return formula.from_logarithms(self.outputs, errors, targets)
 
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error in `targets`, on some of the rows."""

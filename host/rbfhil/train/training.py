@@ -47,8 +47,8 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
-        add_held_out_scores(record, model, trained, trained.path.data)
         record = in_units(record, model, trained)
+        add_held_out_scores(record, model, trained, trained.path.data)
         record.left_out = [*decades.notes_on_zeros(data, recipe, model), *record.left_out]
         if data.groups_given and not record.family:
             record.no_family = record.no_family or unsuited(data, recipe)
@@ -120,7 +120,7 @@ def _scored(trained: Trained, data: TrainingSet) -> TrainingRecord:
         holdout=stated.holdout,
         rmse=figures(stated.rmse),
         max_error=figures(stated.largest),
-        baselines=held_out_baselines(trained.scored_rows),
+        baselines=held_out_baselines(trained.scored_rows, trained.model),
         epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), MOST_EPOCHS_KEPT)]),
         **trained.facts,
     )

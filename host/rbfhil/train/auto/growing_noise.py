@@ -90,7 +90,7 @@ def _spread_out(inputs: Floats) -> Floats:
     median = np.median(shares, axis=0)
     crowded = (median > 0) & (median < _CROWDED)
     beyond = median**2 / (1 - 2 * median.clip(max=_CROWDED))
-    return np.log(shares + beyond, out=inputs.copy(), where=crowded)
+    return np.asarray(np.log(shares + beyond, out=inputs.copy(), where=crowded))
 
 
 @dataclass(frozen=True, eq=False)
