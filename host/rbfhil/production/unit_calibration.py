@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate import evidence, wording
+from rbfhil.calibrate import evidence, ratios, wording
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.procedure import Procedure
@@ -201,6 +201,7 @@ class UnitCalibration:
         )
         spans = np.ptp([each.outputs for each in self._procedure.setpoints], axis=0)
         spans = np.where(spans > 0, spans, taker.domain.spans)
+        spans = np.where(ratios.logged_outputs(model), taker.domain.spans_at(applied), spans)
         periods = [output.period or 0.0 for output in model.outputs]
         true = seat.true_values(taken.settled, [o.name for o in model.outputs], spans, periods)
         limits = zip(model.outputs, taken.scatter, taker.steady_enough(applied), strict=True)
