@@ -15,9 +15,11 @@ from rbfhil.exact.prediction import predict
 from rbfhil.model.model import Model
 from rbfhil.train.auto.growing_noise import suits_a_logarithm
 from rbfhil.train.recipe import Recipe
+from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.unusable import without_samples
 
 _WIDEST_IN_FIXED_POINT = FIXED_GOAL * 2**30  # The ratio of an output's ends that its format holds.
+_WIDE_TOLERANCE = 10.0  # The ratio of its ends. Up to this, weighing the rows does as well.
 
 
 def required(data: TrainingSet, recipe: Recipe) -> list[int]:
@@ -44,6 +46,15 @@ def by_default(data: TrainingSet, recipe: Recipe) -> list[int]:
     """The required outputs, and those optional ones whose noise grows over decades."""
     suited = (index for index in optional(data, recipe) if suits_a_logarithm(data, index))
     return sorted([*required(data, recipe), *suited])
+
+
+def worth_both(data: TrainingSet, recipe: Recipe, path: SignalPath) -> list[int]:
+    """The optional outputs whose tolerance may be met either way: those that this path has as
+    logarithms, and those that are allowed far less at their low end."""
+    ends = np.array([path.targets.min(axis=0), path.targets.max(axis=0)])
+    low, high = path.allowed(ends)
+    wide = [item.logarithmic for item in path.outputs] | (high > _WIDE_TOLERANCE * low)
+    return [index for index in optional(data, recipe) if path.tolerances[index] and wide[index]]
 
 
 def with_logarithms(data: TrainingSet, outputs: Sequence[int]) -> TrainingSet:

@@ -1,5 +1,6 @@
 """From a training set to a model, with the record of how well it will do."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
 from rbfhil.train import decades
 from rbfhil.train.allowed import tolerances_to_train_for
 from rbfhil.train.auto import filters
+from rbfhil.train.auto.tolerance import serves_better
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
@@ -44,7 +46,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         samples_to_score(named, test)  # A file that can't be scored is refused before the work.
     # One thread is the fastest at these sizes, and gives the same bits on any number of cores.
     with threadpool_limits(1):
-        trained = _fitted(decades.with_logarithms(data, decades.by_default(data, recipe)), recipe)
+        trained = _fitted(data, recipe)
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
@@ -59,6 +61,21 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
 
 
 def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
+    """Under a tolerance, a target that spans decades is tried with its logarithm and without."""
+    logged = decades.by_default(data, recipe)
+    trained = _by_its_method(decades.with_logarithms(data, logged), recipe)
+    if not trained.path.tolerances or trained.path.room:
+        return trained
+    for output in decades.worth_both(data, recipe, trained.path):
+        others = sorted({*logged} ^ {output})
+        with suppress(InputError):  # It may not fit the budget, or fixed point.
+            other = _by_its_method(decades.with_logarithms(data, others), recipe)
+            if serves_better(other, trained, recipe):
+                trained, logged = other, others
+    return trained
+
+
+def _by_its_method(data: TrainingSet, recipe: Recipe) -> Trained:
     if not recipe.is_classic:
         return fit_sound_rows(data, recipe, lambda rows: _signal_path(rows, recipe))
     path = _signal_path(data, recipe)

@@ -131,3 +131,12 @@ def test_a_signal_that_drifts_meets_it_over_the_targets_range():
 def test_what_no_model_could_meet_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         fit(*logged(noise=0), **options)
+
+
+def test_a_table_over_decades_takes_its_logarithm_only_where_that_is_cheaper():
+    x = np.geomspace(1, 1000, 25)
+    power, line = (fit(x, y, tolerance="0.5%rdg") for y in (3 * x**-1.4, 3 * x))
+    assert [score(each)["met"] for each in (power, line)] == [True, True]
+    assert [each.outputs[0].logarithmic for each in (power, line)] == [True, False]
+    between = np.geomspace(1, 1000, 500)
+    assert predict(power, between[:, None]).outputs[:, 0] == pytest.approx(3 * between**-1.4, 5e-3)

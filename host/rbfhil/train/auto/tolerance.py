@@ -102,6 +102,20 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
     )
 
 
+def serves_better(new: Trained, old: Trained, recipe: Recipe) -> bool:
+    """Whether it comes nearer to the tolerance, or meets it in fewer cycles with as many rows."""
+    shares = [max(score.share for score in each.facts["tolerance"]) for each in (new, old)]
+    if max(shares) > 1:
+        return bool(_AS_NEAR * shares[0] < shares[1] or shares[0] <= 1)
+    cycles = [worst_cycles(each.model, _core(recipe)) for each in (new, old)]
+    return cycles[0] < cycles[1] and new.facts["glitches"] <= old.facts["glitches"]
+
+
+def _core(recipe: Recipe) -> Core:
+    """With none named, the kind that the arithmetic is for."""
+    return recipe.core or ("m0plus" if recipe.is_fixed else "m4f")
+
+
 def _ranged(method: Method) -> Method:
     """The range reaches a little past the rows, unless that costs the tolerance."""
     if (share := method.profile.share_in_range) < MOST_OF_IT:
@@ -113,7 +127,6 @@ def _ranged(method: Method) -> Method:
 def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[Attempt]:
     """Ever larger ones, until one meets the tolerance in the cheapest arithmetic."""
     sizes = SIZES if recipe.centers is None else sizes_up_to(recipe.centers)
-    core: Core = recipe.core or ("m0plus" if recipe.is_fixed else "m4f")
     for limits in LOOSE, TIGHTER[2]:
         rounding = 0.0
         for network, reached in method.toward_the_tolerance(sizes, limits):
@@ -124,7 +137,7 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
                 except InputError:  # Fixed point can't represent it.
                     rounding = math.inf
                     continue
-                found.append(Attempt.of(method, network, trained, core, reached))
+                found.append(Attempt.of(method, network, trained, _core(recipe), reached))
                 rounding = max(rounding, found[-1].rounding)
             yield from found
             costs = [each.cycles for each in found if each.shares.max() <= 1]
