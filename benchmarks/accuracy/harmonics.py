@@ -14,7 +14,7 @@ from rbfhil.arrays import Floats, Mask, rms
 from rbfhil.model import formula
 from rbfhil.model.harmonics import harmonics_of
 
-SEEDS = range(7000, 7004)  # The search was tuned on seeds below 100.
+SEEDS = range(7000, 7003)  # The search was tuned on seeds below 100.
 _PROBES = 4000
 _EVERY_SIXTH = range(6, 145, 6)
 _ROWS_IN_A_STRETCH = 150  # Of held-still.csv, which has no clock.

@@ -60,6 +60,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
         + (f", at {count(record.places, 'place')}." if repeats else ".")
     )
     yield from harmonics.in_words(model)
+    yield from scores.logarithmic_outputs(model)
     yield f"Held out for the score: {record.holdout}."
     for index, line in enumerate(scores.errors_of(model, record)):
         others = [f"{name} {rmse[index]:.3g}" for name, rmse in record.baselines.items()]
@@ -132,10 +133,11 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
 
 def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
     near = zip(model.outputs, record.rmse_near_rows, record.max_error_near_rows, strict=False)
-    for item, rmse, largest in near:
+    for index, (item, rmse, largest) in enumerate(near):
         yield (
             f"Those errors hold anywhere in range. For readings like the log's, {item.name} has an "
-            f"RMSE of {figure(rmse, item.unit, 3)}, and {figure(largest, item.unit, 3)} at most."
+            f"RMSE of {scores.judged(item, rmse, record.rmse_percent_near_rows, index)}, and "
+            f"{scores.judged(item, largest, record.max_error_percent_near_rows, index)} at most."
         )
     if record.coverage is None or (record.coverage == 1 and not record.measure_next):
         return
@@ -218,8 +220,8 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
         [
             f"{offer.cycles:,}",
             ", ".join(
-                figure(rmse, item.unit, 3)
-                for rmse, item in zip(offer.rmse, model.outputs, strict=True)
+                scores.judged(item, offer.rmse[index], offer.rmse_percent, index)
+                for index, item in enumerate(model.outputs)
             ),
             *([] if offer.share is None else [f"{offer.share:.0%}"]),
             offer.arithmetic,

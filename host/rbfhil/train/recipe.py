@@ -74,6 +74,9 @@ class Recipe(ClassicRecipe):
         "The most to take of a periodic input. Default: those that lower the error.",
         metavar="COUNT",
     )
+    logarithmic: bool | None = _option(
+        "Fit every target as log(TARGET), or none unasked. Default: where noise grows over decades."
+    )
     seed: int = _option("Another seed gives another, similar model.", 0)
     arithmetic: Arithmetic | None = None
     monotonic: str | Sequence[str] | Literal[False] = ()

@@ -29,7 +29,7 @@ _LEAST_NEW = 0.1  # Of a wave's power. If the others can mimic more, it is wild 
 _TOLD_APART = 14.0  # In variances of the noise: odds of 1,000 to 1 between two orders.
 _ALIAS_FROM = 3  # Times the order. So four even rows to a cycle are enough, and three are not.
 _OVERTONES = 2, 3, 4  # Of a line. They are likelier than any alias of theirs.
-_STRETCHES, _LASTING = 10, 3.0  # Over so many parts of the log, a line has this t statistic.
+_STRETCHES = 10  # Of the log. In shorter ones, a weak line would be lost in the noise.
 _ROWS_OF_A_MOVE = 50  # Over fewer, a slow sweep is lost in the jitter of its angle.
 _REPEATED_TURNS = 3  # In fewer, two neighboring orders together look like one tone in time.
 _PLAINLY, _PADDING = 1.05, 8  # How much more a tone must explain, and how finely it is tuned.
@@ -121,9 +121,8 @@ def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list
     left, rest = target - terms @ solved, target - terms[:, :count] @ solved[:count]
     rest -= smooth @ solution(smooth, rest)
     unexplained, lines = max(weight @ rest**2, search.least_power), []
-    for key, pair, amplitudes in zip(
-        search.taken, waves, solved[:count].reshape(-1, 2), strict=True
-    ):
+    for index, (key, pair) in enumerate(zip(search.taken, waves, strict=True)):
+        amplitudes = solved[2 * index : 2 * index + 2]
         wave = root * (pair @ amplitudes)
         if key in search.aliases and _lasts(wave, root * left, _STRETCHES):
             power = float(wave @ wave / unexplained)
@@ -134,10 +133,10 @@ def find_lines(sampling: Sampling, target: Floats, weight: Floats) -> tuple[list
 
 
 def _lasts(wave: Floats, residuals: Floats, count: int) -> bool:
-    """Whether so many stretches of the log agree on it."""
+    """Whether its amplitude is more than its spread among so many stretches of the log."""
     stretches = np.arange(len(wave)) * count // len(wave)
     disagreement = np.linalg.norm(np.bincount(stretches, wave * residuals))
-    return bool(wave @ wave > _LASTING * disagreement)
+    return bool(wave @ wave > np.sqrt(count) * disagreement)
 
 
 class _Spectrum:

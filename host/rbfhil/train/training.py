@@ -1,5 +1,6 @@
 """From a training set to a model, with the record of how well it will do."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +17,15 @@ from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
+from rbfhil.train import decades
 from rbfhil.train.allowed import tolerances_to_train_for
 from rbfhil.train.auto import filters
+from rbfhil.train.auto.tolerance import serves_better
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
 from rbfhil.train.hints import hints
+from rbfhil.train.percent import in_units
 from rbfhil.train.periods import with_periods
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.ripple import HarmonicLimits
@@ -48,7 +52,9 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
+        record = in_units(record, model, trained)
         add_held_out_scores(record, model, trained, trained.path.data)
+        record.left_out = [*decades.notes_on_zeros(data, recipe, model), *record.left_out]
         if data.groups_given and not record.family:
             record.no_family = record.no_family or unsuited(data, recipe)
         if test is not None:
@@ -57,6 +63,21 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
 
 
 def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
+    """Under a tolerance, a target that spans decades is tried with its logarithm and without."""
+    logged = decades.by_default(data, recipe)
+    trained = _by_its_method(decades.with_logarithms(data, logged), recipe)
+    if not trained.path.tolerances or trained.path.room:
+        return trained
+    for output in decades.worth_both(data, recipe, trained.path):
+        others = sorted({*logged} ^ {output})
+        with suppress(InputError):  # It may not fit the budget, or fixed point.
+            other = _by_its_method(decades.with_logarithms(data, others), recipe)
+            if serves_better(other, trained, recipe):
+                trained, logged = other, others
+    return trained
+
+
+def _by_its_method(data: TrainingSet, recipe: Recipe) -> Trained:
     if not recipe.is_classic:
         return fit_sound_rows(data, recipe, lambda rows: _signal_path(rows, recipe))
     path = _signal_path(data, recipe)
@@ -87,6 +108,8 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
     if like:
         pairs = zip(outputs, like.outputs, strict=True)
         outputs = [structs.replace(new, period_start=old.period_start) for new, old in pairs]
+    for index in data.logarithmic:
+        outputs[index] = structs.replace(outputs[index], logarithmic=True)
     tolerances = tolerances_to_train_for(named, outputs, recipe.tolerance)
     path = replace(SignalPath.of(data, inputs, outputs, chains), tolerances=tolerances)
     return replace(path, harmonics=HarmonicLimits.of(recipe, inputs, data))
@@ -120,7 +143,7 @@ def _scored(trained: Trained, data: TrainingSet) -> TrainingRecord:
         holdout=stated.holdout,
         rmse=figures(stated.rmse),
         max_error=figures(stated.largest),
-        baselines=held_out_baselines(trained.scored_rows),
+        baselines=held_out_baselines(trained.scored_rows, trained.model),
         epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), MOST_EPOCHS_KEPT)]),
         **trained.facts,
     )

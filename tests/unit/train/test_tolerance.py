@@ -14,7 +14,7 @@ def bowed(x):
     return 10 * x + 4 * np.sin(0.6 * x)
 
 
-def logged(law=bowed, rows=200, noise=0.01, x=None):
+def logged(law=bowed, rows=100, noise=0.01, x=None):
     rng = np.random.default_rng(1)
     x = np.linspace(0, 10, rows) if x is None else x
     return x, law(x) + noise * rng.normal(size=len(x))
@@ -38,7 +38,7 @@ def test_a_looser_tolerance_buys_a_cheaper_model_and_each_is_truly_met():
         assert score(model)["met"]
         assert true_errors(model).max() <= score(model)["share"] * tolerance <= tolerance
         assert model.training["max_error"][0] <= tolerance
-        cycles.append(worst_cycles(model, "m4f"))
+        cycles.append(worst_cycles(model, "m0plus"))
     assert cycles[0] > cycles[1] > cycles[2]
 
 
@@ -56,7 +56,7 @@ def test_rows_count_by_their_tolerance():
     model = fit(x, y, tolerance="2%rdg+0.01")
     assert score(model)["met"]
     assert (true_errors(model) <= 0.02 * bowed(GRID) + 0.01).all()
-    assert true_errors(fit(x, y))[0] > 0.01
+    assert true_errors(model).max() > 0.1  # It spends nothing where much is allowed.
 
 
 def test_noise_is_named_and_placed():
@@ -131,3 +131,12 @@ def test_a_signal_that_drifts_meets_it_over_the_targets_range():
 def test_what_no_model_could_meet_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         fit(*logged(noise=0), **options)
+
+
+def test_a_table_over_decades_takes_its_logarithm_only_where_that_is_cheaper():
+    x = np.geomspace(1, 1000, 25)
+    power, line = (fit(x, y, tolerance="0.5%rdg") for y in (3 * x**-1.4, 3 * x))
+    assert [score(each)["met"] for each in (power, line)] == [True, True]
+    assert [each.outputs[0].logarithmic for each in (power, line)] == [True, False]
+    between = np.geomspace(1, 1000, 500)
+    assert predict(power, between[:, None]).outputs[:, 0] == pytest.approx(3 * between**-1.4, 5e-3)

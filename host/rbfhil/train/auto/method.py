@@ -156,7 +156,9 @@ class Method:
                 facts["rmse_near_rows"] = figures(trained.stated.rmse)
                 facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
-        if self._rows.is_curve and self._recipe.may_use("end-slopes"):
+        # They serve only out of range, so the cheapest model within a tolerance does without.
+        is_cheapest = self.path.tolerances and not self.path.room
+        if self._rows.is_curve and self._recipe.may_use("end-slopes") and not is_cheapest:
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
             trained = replace(trained, model=network)
         return trained
@@ -206,7 +208,8 @@ class Method:
         if rows.is_curve and max(len(network.inputs), len(network.outputs)) <= _MOST_PLOTTED:
             facts["uncertainty"] = self._bands(network)
         errors = (each.predict(rows.dataset.inputs) - rows.dataset.targets for each in growth)
-        epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
+        in_units = (self.path.in_units(e * rows.target_scaler.spread, rows.targets) for e in errors)
+        epochs = [float(rms(each.ravel())) for each in in_units]
         wrong = at_wrong_places(self.path, teacher.wrong, network)
         return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts, wrong)
 
