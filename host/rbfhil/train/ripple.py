@@ -21,7 +21,7 @@ from rbfhil.train.baselines import held_out_errors
 from rbfhil.train.dataset import LEAST_NOISE, Scaler
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.spectrum import SMOOTH_ORDER, Axis, Line, Sampling, find_lines
+from rbfhil.train.spectrum import SMOOTH_ORDER, Line, Rotation, Sampling, find_lines
 
 _FEWEST_PLACES = 30  # Fewer could not show a wave that is too fine for the Gaussians.
 _PLACES_PER_DEGREE, _HIGHEST_DEGREE = 40, 6  # Of the polynomial that stands for another input.
@@ -78,7 +78,7 @@ class Harmonic:
         return self.order * turns < TOO_MANY_TURNS
 
     def waves(self, inputs: Floats) -> Floats:
-        return Axis(inputs[:, self.column] / self._period).waves(self.order)
+        return Rotation(inputs[:, self.column] / self._period).waves(self.order)
 
     @property
     def _period(self) -> float:
@@ -114,7 +114,7 @@ class Ripple:
         others = rows.input_scaler.apply(rows.inputs)[:, ~is_wave]
         columns = [n for n, item in enumerate(inputs) if item.name in limits.inputs]
         searched = list(itertools.product(columns, [None, *others.T]))
-        axes = [Axis(raw[:, n] / (inputs[n].period or 1), envelope) for n, envelope in searched]
+        axes = [Rotation(raw[:, n] / (inputs[n].period or 1), envelope) for n, envelope in searched]
         sampling = Sampling(axes, _smooth_terms(rows, is_wave), rows.kept, rows.place_count)
         fits = [_robust_lines(sampling, y, rows.dataset.sample_weight) for y in rows.targets.T]
 
@@ -180,7 +180,7 @@ class Ripple:
                 rows, asked = (np.arctan2(*x[:, pair].T) / (2 * np.pi) for x in (logged, points))
                 own = (sizes for each, sizes in self.amplitudes.items() if each.input == item)
                 power = np.square([*own]).sum(axis=(0, 1)) / 2
-                squares = squares + Axis(rows).beyond(asked)[:, None] ** 2 * power
+                squares = squares + Rotation(rows).beyond(asked)[:, None] ** 2 * power
         return squares**0.5
 
     def taken_from(self, rows: Rows, raw: Floats) -> Rows:

@@ -37,7 +37,7 @@ _WIDE_GAP = 1 / 16  # Of a turn. Such gaps blur each order into the next.
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class Rotation:
     """An angle to search along."""
 
     turns: Floats
@@ -79,7 +79,7 @@ class Line:
 class Sampling:
     """A log's rows, in the order of the file."""
 
-    axes: Sequence[Axis]
+    axes: Sequence[Rotation]
     smooth: Floats
     """(rows, terms): what stands for the rest of the model."""
     times: Indices
@@ -142,7 +142,7 @@ def _lasts(wave: Floats, residuals: Floats, count: int) -> bool:
 class _Spectrum:
     """For every order on one axis, what its wave would explain beside those already taken."""
 
-    def __init__(self, axis: Axis, root: Floats) -> None:
+    def __init__(self, axis: Rotation, root: Floats) -> None:
         self._cells = np.rint(axis.turns % 1 * _CELLS).astype(np.intp) % _CELLS
         self._scale = root if axis.envelope is None else root * axis.envelope
         window = self._sums(self._scale, 2 * HIGHEST_ORDER)
@@ -259,7 +259,7 @@ class _Search:
             return None
         size = next_fast_len(_PADDING * (int(self._times[-1]) + 1), real=True)
         sums = np.abs(np.fft.rfft(np.bincount(self._times, self._root * self._residuals, size)))
-        tone = Axis(self._times / size).waves(int(sums.argmax()))
+        tone = Rotation(self._times / size).waves(int(sums.argmax()))
         if np.sum(
             (self._residuals @ self._new_part(tone)) ** 2
         ) <= stronger_than or not self._recurs(tone):

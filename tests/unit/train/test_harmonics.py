@@ -13,7 +13,7 @@ from rbfhil.model import formula
 from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.training import HeldOut
 from rbfhil.report.training import summary
-from rbfhil.train.spectrum import Axis, Sampling, find_lines
+from rbfhil.train.spectrum import Rotation, Sampling, find_lines
 
 NOISE, TURN = 0.02, {"x": 360}
 FRESH = np.random.default_rng(1).uniform(0, 360, 2000)
@@ -91,7 +91,7 @@ LOGS = {
 
 @pytest.mark.parametrize(("degrees", "values", "expected"), LOGS.values(), ids=LOGS)
 def test_only_ripple_that_the_rows_pin_down_is_a_line(degrees, values, expected):
-    axis, rows = Axis(degrees / 360), len(degrees)
+    axis, rows = Rotation(degrees / 360), len(degrees)
     sampling = Sampling([axis], np.c_[np.ones(rows), axis.waves(1)], np.arange(rows), rows)
     assert [
         line.order for line in find_lines(sampling, noisy(values), np.ones(rows))[0]
