@@ -185,7 +185,8 @@ def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
     for index, item in enumerate(model.outputs):
         if item.name in record.no_better_than_the_mean:
             yield f"By its stated RMSE, the model is no better than the mean for {item.name}."
-        if record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]:
+        uneven = record.median_error and record.median_error[index] < FEW_ROWS_ERR * on_rows[index]
+        if uneven and not item.logarithmic:  # Its small readings do, as a matter of course.
             yield (
                 f"Most rows err far less than the RMSE of {item.name}: half of the held-out ones "
                 f"are within {figure(record.median_error[index], item.unit, 2)}."
