@@ -1,7 +1,8 @@
 """Verdicts on sensors that span three decades, whose gain, exponent and zero have drifted.
 
 The truth is each unit's own law, all over the stated range. A unit is good if the adjustment that
-its points give, passed or not, is within half the tolerance everywhere.
+its points give, passed or not, is within half the tolerance everywhere. The limit on a correction's
+size is waived, since a few units drift by more than a fifth.
 """
 
 from typing import NamedTuple

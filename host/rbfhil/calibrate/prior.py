@@ -184,23 +184,26 @@ class DriftPrior:
     def _zeros(self, inputs: Floats, found: Floats) -> Floats:
         """A logarithm sees an offset as a bend at one end. These are the bends from one in the
         output, in a signal that goes by ratios, and in its inverse, as a leak across a resistance
-        is. Each is about 1 at that end of the points."""
+        is. At that end of the points, each is the tolerance there over that in the middle."""
         domain, model = self._domain, self._domain.model
         if not model.outputs[self._output].logarithmic:
             return inputs[:, :0]
         lowest, highest = self._ends
-        shapes = [lowest - found]
+        low, middle, high = self.tolerances(np.array([lowest, (lowest + highest) / 2, highest]))
+        shapes, sizes = [lowest - found], np.array([low, low, high]) / middle
         signal = domain.signals.get(self._output)
         if signal is not None and ratios.logged_inputs(model)[signal]:
             decades = np.log(domain.high[signal] / domain.low[signal])
             power = decades / domain.effects[signal, self._output]
             shapes += [power * (lowest - found), power * (found - highest)]
-        return np.exp(np.column_stack(shapes).clip(max=_LARGEST_ZERO))
+        return np.asarray(
+            np.exp(np.column_stack(shapes).clip(max=_LARGEST_ZERO)) * sizes[: len(shapes)]
+        )
 
     def _open_zeros(self, inputs: Floats, zeros: Floats) -> Floats:
-        """Such an offset, and its slope along each condition."""
+        """Such an offset, and its slope and its bend along each condition, as a dark current's."""
         along = 2 * (self._domain.fractions(inputs) - 0.5).clip(-10, 10)[:, self._domain.conditions]
-        return np.hstack([zeros, *(zeros * each[:, None] for each in along.T)])
+        return np.hstack([zeros, *(zeros * each[:, None] for each in (*along.T, *along.T**2))])
 
     def _slopes(self, inputs: Floats) -> Floats:
         """The output's change for a whole range of each input, at the slope that it has here."""

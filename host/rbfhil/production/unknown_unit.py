@@ -24,7 +24,8 @@ from rbfhil.production.settings import SettingSpace
 
 # In tolerances. Each unit's are drawn between these, evenly in the logarithm.
 _DRIFTS, _NOISES = (2.0, 12.0), (0.02, 0.1)
-# As a share of the output's span: a loose tolerance does not make a sensor any worse than this.
+# As a share of the output's span, or of a logarithmic one's reading: a loose tolerance does not
+# make a sensor any worse than this.
 _MOST_DRIFT = 0.08
 # The prior's shapes that a unit has: of the first order, and of the second.
 _STRAIGHT, _BENT = ("offset and gain", "shifts"), ("bends", "open")
@@ -69,10 +70,11 @@ class SimulatedUnits:
         drifts, self._noises = (np.geomspace(*ends, _UNITS) for ends in (_DRIFTS, _NOISES))
         drifts, self._noises = rng.permutation(drifts), rng.permutation(self._noises)
         allowed = self._allowed(space.at(space.sample))
+        spans = np.where(ratios.logged_outputs(space.model), 1.0, domain.spans)
         self._amounts = []
         """For each output, (shapes, units)."""
         for output, (straight, bent) in enumerate(self._shapes(space.sample)):
-            sizes = (drifts * allowed[:, output].mean()).clip(0, _MOST_DRIFT * domain.spans[output])
+            sizes = (drifts * allowed[:, output].mean()).clip(0, _MOST_DRIFT * spans[output])
             bend = min(_MOST_BEND, _ALL_BENDS / max(bent.any(axis=0).sum(), 1))
             parts = []
             for shapes, share in (straight, 1.0), (bent, 0.0 if space.is_turned else bend):

@@ -98,10 +98,19 @@ def simulated_fixture(
     check_limits(document.sources, document.points)
     outputs, conditions, make_sensor = _product_of(procedure)
     stated = {source.sets: source for source in document.sources}
-    logged = [each.name for each in procedure.model.outputs if each.logarithmic] if procedure.model else []
+    logged = (
+        [each.name for each in procedure.model.outputs if each.logarithmic]
+        if procedure.model
+        else []
+    )
     sources = {
         name: SimulatedSource(
-            name, stated.get(name), [p[name] for p in document.points], clock, name not in outputs, name in logged
+            name,
+            stated.get(name),
+            [p[name] for p in document.points],
+            clock,
+            name not in outputs,
+            name in logged,
         )
         for name in document.points[0]
     }

@@ -43,7 +43,13 @@ class SimulatedSource(Controller):
     """It approaches each value as a first-order lag, and the units follow it with a second."""
 
     def __init__(
-        self, name: str, stated: Source | None, values: Sequence[float], clock: Clock, slow: bool, by_ratios: bool = False
+        self,
+        name: str,
+        stated: Source | None,
+        values: Sequence[float],
+        clock: Clock,
+        slow: bool,
+        by_ratios: bool = False,
     ) -> None:
         """Of the procedure's own source it takes the limits and the times, and no port or text.
         One that goes `by_ratios` is as fine at its lowest value as another is over its range."""
@@ -56,7 +62,9 @@ class SimulatedSource(Controller):
         low, high = (
             (stated.min, stated.max) if stated and stated.set else (min(values), max(values))
         )
-        within = (stated and stated.band(max(values) - min(values) or self.span)) or within * self.span
+        within = (
+            stated and stated.band(max(values) - min(values) or self.span)
+        ) or within * self.span
         source = replace(own, set="{value}", safe=(), min=low, max=high, within=within)
         super().__init__(source)
         self.identity = f"Simulated {'chamber' if slow else 'controller'}"

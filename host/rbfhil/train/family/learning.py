@@ -65,7 +65,9 @@ def learn_family(log: UnitRows) -> Learned:
     kept = np.isin(np.arange(len(log.units)), rows) & ~fit.is_spike
     left_out = [log.names[unit] for unit in layout.short]
     spikes = np.flatnonzero(fit.is_spike)
-    return Learned(family, family.raw(fit.aligned()), kept, spikes, left_out, _lacks(family, layout))
+    return Learned(
+        family, family.raw(fit.aligned()), kept, spikes, left_out, _lacks(family, layout)
+    )
 
 
 def _lacks(family: Family, layout: UnitLayout) -> str:
