@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import msgspec
 import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks._harness import heading, row
-from rbfhil.conformance.models import random_map, with_end_slopes
+from rbfhil.conformance.models import logarithmic, random_map, with_end_slopes
 from rbfhil.cost.calls import kernel_call
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
@@ -69,6 +70,11 @@ def _models() -> Iterator[Model]:
             raw, chain = Input("r", 0.0, 1.0, 1.0, 2.0), Chain.parse(text.format("r"))
             yield _shaped(1, centers, 1, linear).with_stages([raw], [chain])
     yield from _with_ranges()
+    for outputs, raised, periodic in (1, 1, 0), (3, 1, 0), (9, 1, 0), (9, 9, 0), (2, 1, 1):
+        model = _shaped(1, 0, outputs, linear=True)
+        circles = (Output(f"angle{index}", period=8.0) for index in range(periodic))
+        model = replace(model, outputs=(*model.outputs[: outputs - periodic], *circles))
+        yield reduce(logarithmic, range(raised), model)
 
 
 def _with_ranges() -> Iterator[Model]:

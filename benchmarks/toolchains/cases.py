@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rbfhil.arrays import Words
-from rbfhil.conformance.models import random_model, signal_paths
+from rbfhil.conformance.models import logarithmic, random_model, signal_paths
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
 from rbfhil.export import export
@@ -58,6 +58,7 @@ def _settings() -> Iterator[tuple[str, Model, Learning]]:
             ("guard", random_model(1, 5), guarded),
             ("stages", paths["chained"], Learning("offset")),
             ("periodic", paths["periodic"], Learning("nlms")),
+            ("logarithmic", logarithmic(plain), Learning("nlms")),
         ]:
             yield f"{name} {arithmetic}", replace(model, arithmetic=arithmetic), learning
     yield "rls", random_model(2, 6, 2, linear=True), Learning("rls", 0.99)

@@ -46,8 +46,8 @@ class _Options:
     rule: Rule | None
     rate: float | None
     leak: float
-    dead_zone: float
-    largest_correction: float | None
+    dead_zone: tuple[str, ...]
+    largest_correction: tuple[str, ...]
     soak: int | None
     seed: int
     tolerance: tuple[str, ...]
@@ -67,8 +67,8 @@ class _Options:
             self.rule,
             self.rate,
             leak=self.leak,
-            dead_zone=self.dead_zone,
-            largest_correction=self.largest_correction,
+            dead_zone=self.dead_zone or 0,
+            largest_correction=self.largest_correction or None,
         )
 
 
@@ -100,9 +100,18 @@ class _Options:
     metavar="SHARE",
     help="What each update gives back of all it has learned.",
 )
-@click.option("--dead-zone", default=0.0, metavar="X", help="Errors up to this size teach nothing.")
 @click.option(
-    "--largest-correction", type=float, metavar="X", help="How far learning may move an output."
+    "--dead-zone",
+    metavar="X",
+    multiple=True,
+    help="Errors up to this size teach nothing. Such as 2% for a logarithmic output. Give it once, "
+    "or once for each output.",
+)
+@click.option(
+    "--largest-correction",
+    metavar="X",
+    multiple=True,
+    help="How far learning may move an output, given likewise.",
 )
 @click.option("--soak", type=click.IntRange(1), metavar="N", help="Let the device draw N samples.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="For generated samples.")

@@ -111,6 +111,13 @@ def with_map(model: Model, *, oblique: bool = False) -> Model:
     return replace(model, region=(random_map(model, (0, 1), (32, 32), oblique=oblique),))
 
 
+def logarithmic(model: Model, output: int = 0) -> Model:
+    """With the exponential of one of its outputs."""
+    outputs = list(model.outputs)
+    outputs[output] = msgspec.structs.replace(outputs[output], logarithmic=True)
+    return replace(model, outputs=tuple(outputs))
+
+
 def ranges() -> dict[str, Model]:
     """A model for each thing that version 3 adds, and some with several."""
     pair, wide, paths = random_model(2, 5, linear=True), random_model(5, 6, 2), signal_paths()
@@ -129,6 +136,11 @@ def ranges() -> dict[str, Model]:
         "warm-up": replace(paths["lowpass"], warm_up=7),
         "periodic end slopes": with_end_slopes(replace(encoder, features=narrowed)),
         "chained range": with_end_slopes(with_map(replace(paths["chained"], warm_up=3))),
+        "logarithmic": logarithmic(paths["log"]),
+        "logarithmic and periodic": logarithmic(
+            with_end_slopes(replace(encoder, features=narrowed)), 2
+        ),
+        "logarithmic and warming up": logarithmic(replace(paths["chained"], warm_up=3), 1),
     }
 
 

@@ -1,11 +1,11 @@
-"""A region, end slopes and a warm-up keep the reference's bits."""
+"""A region, end slopes, a warm-up and a logarithmic output keep the reference's bits."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from rbfhil.conformance.models import ranges
+from rbfhil.conformance.models import logarithmic, random_model, ranges
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
 from rbfhil.link.device import Device
@@ -31,6 +31,22 @@ def test_it_matches_in_holes_past_the_ends_and_after_gaps_while_learning(
     )
     assert verdict.passed, verdict
     assert 0 < verdict.out_of_range < verdict.samples
+
+
+@both_arithmetics
+def test_an_exponential_matches_until_it_saturates_and_learns_no_target_without_a_logarithm(
+    rbf_device: Device, arithmetic: Arithmetic
+) -> None:
+    model = logarithmic(random_model(1, 3, 2, linear=True), 1)
+    model = replace(model, arithmetic=arithmetic)
+    (low,), (high,) = model.input_range
+    inputs = np.linspace(low - 200 * (high - low), high + 200 * (high - low), 400)
+    assert verify(model, rbf_device, np.r_[inputs / 15, inputs]).passed
+    targets = [[1, target] for target in (0, -1, -np.inf, 2, 1e-3, 1e30)]
+    guarded = Learning(leak=0.01, dead_zone=[0.01, "1%"], largest_correction=[1, "50%"])
+    for learning in Learning(), guarded:
+        verdict = verify(model, rbf_device, np.zeros(6), targets, learning=learning)
+        assert (verdict.mismatches, verdict.updates) == (0, 3)
 
 
 @both_arithmetics

@@ -139,9 +139,10 @@ def samples_for(network: Network) -> tuple[Words, Words]:
     model = network.model
     low, high = model.input_range
     inputs = np.vstack([formula.spread_inputs(model, SAMPLES), (low + high) / 2, low, high])
-    least, most = formula.output_range(model)
+    logged = model.in_logarithms()
+    least, most = formula.output_range(logged)
     drift = np.random.default_rng(1).normal(0.03, 0.02, (len(inputs), 1)) * (most - least)
-    targets = formula.evaluate(model, inputs) + drift
+    targets = formula.exponentials(model, formula.evaluate(logged, inputs) + drift)
     return network.encode_inputs(inputs), network.encode_targets(targets)
 
 

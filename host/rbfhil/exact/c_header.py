@@ -4,6 +4,7 @@ python -m rbfhil.exact.c_header > firmware/lib/rbf/include/rbf_constants.h
 """
 
 from rbfhil.exact import layout, parts
+from rbfhil.exact.exponential import LOGARITHM_BITS
 from rbfhil.exact.network import RULES, Status
 from rbfhil.exact.rules import guard, rls
 from rbfhil.model import model, region
@@ -30,6 +31,7 @@ def render() -> str:
         "MAX_CENTERS": f"{model.MAX_CENTERS}u",
         "MAX_STAGES": f"{model.MAX_STAGES}u",
         "MAX_MAPS": f"{region.MAX_MAPS}u",
+        "LOGARITHM_BITS": f"{LOGARITHM_BITS}",
         "RLS_VARIANCE": f"{rls.DEFAULT_VARIANCE}f",
         "RULE_COUNT": f"{len(RULES)}u",
     }

@@ -109,11 +109,9 @@ def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:
         "projected feature": layout.inputs * projects,
         "direction": layout.directions,
         "direction's feature": layout.directions * layout.inputs,
-        "wrapping": int(layout.has_output_rows),
-        "output beside a periodic one": layout.outputs * layout.has_output_rows,
+        "output rows": int(layout.has_output_rows),
+        "output's row": layout.outputs * layout.has_output_rows,
         "periodic output": periodic,
-        "exponentials": int(model.exponentiates),
-        "output beside a logarithmic one": layout.outputs * model.exponentiates,
         "logarithmic output": sum(item.logarithmic for item in model.outputs),
     }
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from rbfhil.arrays import Bytes, Floats, Mask, Words
 from rbfhil.errors import InputError
-from rbfhil.exact.exponential import Exponentials
+from rbfhil.exact.exponential import Exponentials, network_bits
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import CompiledMap, Levels
 from rbfhil.exact.rules import DESCRIPTORS
 from rbfhil.exact.rules.descriptor import Descriptor
-from rbfhil.exact.rules.guard import GUARDED, guard_words
+from rbfhil.exact.rules.guard import GUARDED, guard_words, number_in, size_for
 from rbfhil.exact.signal_path import Passage, Stages, Wrapping, ages
 from rbfhil.model.formula import as_starts
 from rbfhil.model.model import Model
@@ -25,6 +25,9 @@ Rule = str
 RULES: tuple[Rule, ...] = tuple(DESCRIPTORS)
 
 _SPOILED = 0xFFFFFFFF
+
+Sizes = float | str | Sequence[float | str]
+"""One for all outputs or one for each: in its unit, or such as "2%" if it is logarithmic."""
 
 ErrorsOf = Callable[[int, Words, Words], Words | None]
 """Gives a sample's errors from its index, the network's outputs and their plain errors. None
@@ -36,7 +39,7 @@ class Status(IntEnum):
 
     OK = 0
     OUT_OF_RANGE = 1
-    """Computed and learned, outside the inputs' box or the region, or while warming up."""
+    """Computed and learned, outside the inputs' box or the region, warming up, or saturated."""
     BAD_SAMPLE = 2
     """An input or the result is not finite, or a stage refused it. The outputs are zero."""
     UPDATE_REFUSED = 3
@@ -57,9 +60,9 @@ class Learning:
     """
     leak: float = 0
     """The share of all that has been learned which each update gives back, from 0 to 1."""
-    dead_zone: float | Sequence[float] = 0
-    """Errors up to this size teach nothing. One for all outputs or one for each, in their units."""
-    largest_correction: float | Sequence[float] | None = None
+    dead_zone: Sizes = 0
+    """Errors up to this size teach nothing."""
+    largest_correction: Sizes | None = None
     """How far learning may take each output from the model that it began with."""
 
     @property
@@ -70,7 +73,8 @@ class Learning:
 
     @property
     def is_guarded(self) -> bool:
-        return bool(self.leak or np.any(self.dead_zone) or self.largest_correction is not None)
+        has_zone = any(number_in(size) != 0 for size in np.ravel(np.array(self.dead_zone, object)))
+        return bool(self.leak or has_zone or self.largest_correction is not None)
 
     def checked_rate(self) -> float:
         """The rate or its default, if the rule can take it."""
@@ -333,14 +337,18 @@ class Network(ABC):
         leak = self._encode_rate(learning.leak, "leak") if learning.leak else 0
         return np.concatenate([np.array([leak], np.uint32), zones, bounds, self.parameters])
 
-    def _for_each_output(self, sizes: float | Sequence[float], what: str) -> Words:
-        values, outputs = np.array(sizes, float).ravel(), self.layout.outputs
-        if len(values) not in (1, outputs) or not np.all(values >= 0):
+    def _for_each_output(self, sizes: Sizes, what: str) -> Words:
+        model, given = self.model, np.ravel(np.array(sizes, object))
+        values = np.array([np.nan])
+        if len(given) in (1, len(model.outputs)):
+            pairs = zip(np.resize(given, len(model.outputs)), model.outputs, strict=True)
+            values = np.array([size_for(output, size, what) for size, output in pairs])
+        if not np.all(values >= 0):
             raise InputError(
-                f"the {what} is a number from zero up, or one for each of the {outputs} output(s)"
+                f"the {what} is a number from zero up, "
+                f"or one for each of the {len(model.outputs)} output(s)"
             )
-        words: Words = self.encode_targets(np.resize(np.abs(values), (1, outputs)))[0]
-        return words
+        return encode(np.abs(values), network_bits(model, model.fixed) if model.fixed else None)
 
     def _split_state(self, learner: Learner) -> tuple[Words, Words]:
         """Views of the rule's own state, and of the guard's."""

@@ -40,7 +40,7 @@ _BASES = {
     "nlms": {"lms"},
     "region": {"end-slopes"},
     "warm-up": {"projection", "region", "end-slopes"},
-    "exp": {"projection", "period", "end-slopes"},
+    "exp": {"projection", "end-slopes"},
     **{name: {"projection"} for name in ("period", *ROUTINES)},
 }
 _OF_VERSION_1: Parts = frozenset(

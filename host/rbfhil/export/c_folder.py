@@ -65,7 +65,7 @@ class Opening:
         """The calls of rbf.h link all of version 3, and the private ones just what a model has."""
         suffix = "_fixed" if model.arithmetic == "fixed" else ""
         function = f"rbf_open_path{suffix}" if model.has_signal_path else "rbf_open"
-        if model.warm_up:
+        if model.warm_up or model.exponentiates:
             return cls(function)
         part = "whole_range" if model.region else "end_slopes"
         return cls(f"{function}_with", f"&rbf_{part}{suffix}" if model.version > 2 else "NULL")

@@ -21,6 +21,7 @@ from rbfhil.model.stages import Filter
 # Old enough for every runtime in use, and new enough for every operator here.
 _OPSET, _IR_VERSION = 13, 7
 _FLOAT, _INT64, _BOOL = 1, 7, 9  # ONNX's numbers for these types.
+_FINITE_LOGARITHMS = -87.33, 88.37  # Between these, an exponential is a normal float32.
 
 
 class _Graph:
@@ -77,6 +78,7 @@ def _signal_path(model: Model) -> _Graph:
         columns.append(value)
     features = graph.apply("Concat", *columns, axis=1) if columns else "inputs"
     outputs = _network(graph, model.without_stages(), features)
+    outputs = _exponentiated(graph, model, outputs) if model.exponentiates else outputs
     graph.apply(
         "Identity", _wrapped(graph, model, outputs) if model.wraps else outputs, to="outputs"
     )
@@ -118,6 +120,13 @@ def _column(graph: _Graph, table: str, index: int) -> str:
     return graph.apply(
         "Gather", table, graph.constant(f"column_{index}", [index], np.int64), axis=1
     )
+
+
+def _exponentiated(graph: _Graph, model: Model, outputs: str) -> str:
+    """As on a device, a logarithmic output stays above zero and finite."""
+    logarithmic = graph.constant("logarithmic", [item.logarithmic for item in model.outputs], bool)
+    held = graph.apply("Clip", outputs, *map(graph.number, _FINITE_LOGARITHMS))
+    return graph.apply("Where", logarithmic, graph.apply("Exp", held), outputs)
 
 
 def _wrapped(graph: _Graph, model: Model, outputs: str) -> str:

@@ -177,6 +177,7 @@ class DeviceInfo:
         if self.image_version < 2:
             return replace(model, end_slopes=None).novelties or model.novelties
         parts = {"its region": model.region, "its warm-up": model.warm_up}
+        parts |= {f"log({item.name})": item.logarithmic for item in model.outputs}
         return ", ".join(name for name, part in parts.items() if part) or "its end slopes"
 
 

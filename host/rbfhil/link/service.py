@@ -45,6 +45,8 @@ OBSTACLES = {
     "bound": "an output is constant, so the service needs a `largest_correction`",
     "not_accepted": "the application refuses the updated model",
     "bank": "a bank of flash has no room for the anchor beside the model, so nothing can be saved",
+    "logarithms": "the service's `largest_error`, `largest_correction` or `dead_zone` is given "
+    "for other `logarithmic_outputs` than the model's, so it would be misread",
 }
 """What keeps a model from learning, in the order of `rbf_obstacle`."""
 
@@ -77,6 +79,10 @@ class ServiceLimits(NamedTuple):
     work_words: int
     bounds_blanks: int
     """Whether it has a bound for an output that is constant."""
+    has_sizes: int
+    """Whether it has a setting that means one thing for a logarithmic output, and another else."""
+    logarithmic_outputs: int
+    """A bit for each output whose settings are logarithms."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +119,10 @@ class Service:
         limits, words = self.limits, layout.image_words + description + anchor_words(layout)
         if limits and (found := _obstacle_in(limits, layout, len(network.history))):
             return found
+        outputs = enumerate(network.model.outputs)
+        logarithmic = sum(item.logarithmic << index for index, item in outputs)
+        if limits and limits.has_sizes and logarithmic != limits.logarithmic_outputs:
+            return "logarithms"
         if words > self.slot_words:
             return "slot"
         if limits and not limits.bounds_blanks and _has_constant_output(network):
@@ -138,4 +148,5 @@ def _obstacle_in(limits: ServiceLimits, layout: ImageLayout, history_words: int)
 
 def _has_constant_output(network: Network) -> bool:
     rows = network.decode(network.parameters).reshape(network.layout.outputs, -1)
-    return not np.delete(rows, network.layout.padded, axis=1).any(axis=1).all()
+    plain = rows[[not item.logarithmic for item in network.model.outputs]]
+    return not np.delete(plain, network.layout.padded, axis=1).any(axis=1).all()

@@ -23,6 +23,9 @@ class Score:
     scored: list[int]
     """The rows that have both a result and a target."""
     rows: int
+    rmse_percent: list[float | None]
+    largest_percent: list[float | None]
+    """These two are of the reading, for a logarithmic output with a target above zero."""
 
     @classmethod
     def of(cls, model: Model, outputs: Floats, targets: Floats) -> "Score":
@@ -31,12 +34,19 @@ class Score:
         errors = [column[rows] for column, rows in zip(distances.T, known.T, strict=True)]
         labelled = known.all(axis=1)
         correct = outputs[labelled].argmax(axis=1) == targets[labelled].argmax(axis=1)
+        percents = [
+            100 * distances[rows, index] / targets[rows, index]
+            for index, item in enumerate(model.outputs)
+            for rows in [known[:, index] & (targets[:, index] > 0) & item.logarithmic]
+        ]
         return cls(
             [_root_mean_square(each) if each.size else np.nan for each in errors],
             [float(each.max()) if each.size else np.nan for each in errors],
             float(correct.mean()) if model.classifies and correct.size else None,
             [each.size for each in errors],
             len(targets),
+            [_root_mean_square(each) if each.size else None for each in percents],
+            [float(each.max()) if each.size else None for each in percents],
         )
 
     def describe(self, model: Model) -> str:
@@ -50,8 +60,12 @@ class Score:
             if lost := max(before.scored[index] - self.scored[index], 0):
                 return f"it gives no result for {lost:,} of the rows that had one"
             old, new = before.rmse[index], self.rmse[index]
+            amount = _amount(new, output)
+            if output.logarithmic:  # It learns by ratios, and so is judged by them.
+                old, new = (score.rmse_percent[index] or 0 for score in (before, self))
+                amount = f"{new:.4g}% of reading"
             if new > old and f"{new:.4g}" != f"{old:.4g}":
-                return f"the RMSE of {output.name} grew from {old:.4g} to {_amount(new, output)}"
+                return f"the RMSE of {output.name} grew from {old:.4g} to {amount}"
         old, new = before.accuracy or 0, self.accuracy or 0
         if new < old and f"{new:.1%}" != f"{old:.1%}":
             return f"it classifies {new:.1%} rightly, down from {old:.1%}"
@@ -60,10 +74,11 @@ class Score:
     def _describe(self, index: int, output: Output) -> str:
         if not self.scored[index]:
             return f"{output.name}: not scored, as no row has both a result and a target"
-        return (
-            f"{output.name}: RMSE {self.rmse[index]:.4g}, "
-            f"largest {_amount(self.largest[index], output)} ({self._coverage(index)})"
-        )
+        sizes = f"RMSE {self.rmse[index]:.4g}, largest {_amount(self.largest[index], output)}"
+        if (percent := self.rmse_percent[index]) is not None:
+            largest = self.largest_percent[index]
+            sizes = f"RMSE {percent:.4g}% of reading, largest {largest:.4g}%, or {sizes}"
+        return f"{output.name}: {sizes} ({self._coverage(index)})"
 
     def _coverage(self, index: int) -> str:
         return f"{self.scored[index]:,} of {self.rows:,} rows scored"

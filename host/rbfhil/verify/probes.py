@@ -71,7 +71,7 @@ class Probes:
         ]
         if not any(parts):  # Each sensor went everywhere, but perhaps not together, or for long.
             parts = [
-                _part(item, seen, low, high)
+                _part(item, seen, low, high, item.logarithmic)
                 for item, seen, low, high in zip(
                     self._model.outputs, readings.T, *self._reach, strict=True
                 )

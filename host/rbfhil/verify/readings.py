@@ -215,18 +215,25 @@ class ReadingCheck:
         unseen = ~at_rest[rows_before(starts, len(starts))]
         if self._model.keeps_state and unseen.any():
             effect = self._effect_of_the_past(inputs[unseen], starts[unseen], outputs[unseen])
-            forgotten[unseen] = (effect <= _FORGOTTEN * self._spans).all(axis=1)
-            past[unseen] = effect + self._lasting_difference
+            forgotten[unseen] = (effect <= _FORGOTTEN * self._spans_at(outputs[unseen])).all(axis=1)
+            past[unseen] = effect + self._lasting_difference(outputs[unseen])
         return past, forgotten
 
     @cached_property
     def _spans(self) -> Floats:
-        low, high = formula.output_range(self._model)
+        low, high = formula.output_range(self._model.in_logarithms())
         return high - low
 
-    @property
-    def _lasting_difference(self) -> Floats:
-        return _LASTING_DIFFERENCE[self._model.arithmetic] * self._spans
+    def _spans_at(self, outputs: Floats) -> Floats:
+        """A logarithmic output's span is in its logarithm, so it scales with the reading."""
+        logarithmic = [item.logarithmic for item in self._model.outputs]
+        return self._spans * np.where(logarithmic, outputs, 1)
+
+    def _lasting_difference(self, outputs: Floats) -> Floats:
+        difference = _LASTING_DIFFERENCE[self._model.arithmetic] * self._spans_at(outputs)
+        if self._model.fixed and self._model.exponentiates:  # A low reading has few steps.
+            return np.maximum(difference, np.ldexp(1.0, np.negative(self._model.fixed.output_bits)))
+        return difference
 
     def _effect_of_the_past(self, inputs: Floats, starts: Mask, outputs: Floats) -> Floats:
         """How far the samples that came before each start could still move the outputs."""
@@ -273,7 +280,7 @@ class ReadingCheck:
         expected = _predict(self._warm, inputs, starts)
         allowance = self._allowance(inputs, starts, expected.outputs)
         if self._model.keeps_state and not sharp:
-            allowance += 2 * self._lasting_difference
+            allowance += 2 * self._lasting_difference(expected.outputs)
         rows = expected.computed & (expected.in_range | ~expected.in_range.any())
         misfit = self._misfit(fault, _Evidence(inputs, starts, expected.outputs, allowance, rows))
         # Twice, since a right reading may itself lie a whole allowance towards the wrong one.

@@ -69,6 +69,8 @@ def edge_inputs(model: Model) -> Floats:
 
 def drifted_targets(model: Model, inputs: Floats, seed: int = 0) -> Floats:
     """What the model's subject would read after drifting by a few percent, with noise."""
+    if model.exponentiates:
+        return formula.exponentials(model, drifted_targets(model.in_logarithms(), inputs, seed))
     low, high = formula.output_range(model)
     span = np.where(high > low, high - low, 1.0)
     noise = np.random.default_rng(seed + 1).normal(0, 0.005, (len(inputs), len(span)))

@@ -49,7 +49,9 @@ def test_nor_can_any_in_a_signal_path(fuzzer, name, arithmetic):
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
-@pytest.mark.parametrize("name", ["end slopes", "several maps", "chained range"])
+@pytest.mark.parametrize(
+    "name", ["end slopes", "several maps", "chained range", "logarithmic and periodic"]
+)
 def test_nor_can_any_in_a_range(fuzzer, name, arithmetic):
     image = compile_model(ranges()[name], arithmetic).image
     assert min(map(int, run(fuzzer, "10000", input=image.tobytes()).split())) > 1000

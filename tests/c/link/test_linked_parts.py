@@ -17,6 +17,7 @@ MARKS = {
     "float32": SOFT_FLOAT,
     "projection": "rbf_step_path",
     "period": "rbf_angle_fixed",
+    "exp": "rbf_exponential",
     "region": "rbf_covers_fixed",
     "warm-up": "rbf_step_warming_path",
     "guard": "rbf_guard_fixed",

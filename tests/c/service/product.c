@@ -24,6 +24,10 @@ void product_guard(uint32_t leak, const rbf_word *dead_zone, const rbf_word *lar
     model_export.output_spans = declared_spans;
 }
 
+void product_declare_logarithms(uint32_t outputs) {
+    config.logarithmic_outputs = outputs;
+}
+
 static uint32_t bank_bytes;
 
 /* Takes effect at the next boot. A 0 leaves the banks as they are. */

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rbfhil.conformance.models import random_model, ranges, signal_paths, staged_model
+from rbfhil.conformance.models import logarithmic, random_model, ranges, signal_paths, staged_model
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.exact.network import RULES, Learning
 from rbfhil.link.batches import to_bytes, to_words
@@ -24,6 +24,7 @@ MINUTE = 60_000
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 MODEL = random_model(2, 6, 2, linear=True)
+GAS = logarithmic(MODEL, 1)
 BLANK = replace(MODEL, weights=0 * MODEL.weights, bias=0 * MODEL.bias, linear=None)
 INPUTS = formula.spread_inputs(MODEL, 200)
 TARGETS = drifted_targets(MODEL, INPUTS)
@@ -58,9 +59,10 @@ class Product:
         self.learner = self.network.learner(Learning(rule, **guard))
         self._service = ctypes.byref(ctypes.c_uint32.in_dll(library, "service"))
         sizes = guard.get("dead_zone"), guard.get("largest_correction"), settings.pop("spans", None)
-        self._sizes = [size and self._words(size) for size in sizes]
+        self._sizes = [size and self._size_words(size) for size in sizes]
         leak = self.network.learner(Learning("lms", guard["leak"])).rate if "leak" in guard else 0
         library.product_guard(leak, *(getattr(words, "ctypes", None) for words in self._sizes))
+        library.product_declare_logarithms(settings.pop("logarithmic_outputs", 0))
         self.bank_words = settings.pop("bank_words", 0)
         limits = settings.pop("history_words", 16), settings.pop("shares_work", False)
         library.product_limit(ctypes.c_size_t(limits[0]), limits[1], self.bank_words)
@@ -70,6 +72,12 @@ class Product:
 
     def _words(self, values):
         return self.network.encode_targets(np.resize(values, (1, self.network.layout.outputs)))
+
+    def _size_words(self, sizes):
+        """A percentage is for a logarithmic output, and goes in as a learner has it."""
+        if "%" not in str(sizes):
+            return self._words(sizes)
+        return self.network.learner(Learning(dead_zone=sizes)).state[1:][: len(sizes)]
 
     def boot(self, largest_error=0, learn_out_of_range=False, save_ms=0, now=0):
         limit = self._words(float(largest_error))[0, 0]
@@ -263,6 +271,48 @@ def test_a_blank_model_is_bounded_by_its_declared_range_and_else_does_not_learn(
     product = Product(library, "nlms", arithmetic, BLANK, spans=2.0)
     stall(product, 50)
     assert product.correction(INPUTS[:1])[0] == pytest.approx([1, 1], abs=1e-3)
+
+
+@BOTH
+def test_a_logarithmic_output_keeps_the_references_bits_and_refuses_zero(library, arithmetic):
+    guard = {"dead_zone": [0.02, "2%"], "largest_correction": [0.08, "8%"]}
+    product = Product(library, "nlms", arithmetic, GAS, logarithmic_outputs=2, **guard)
+    assert [product.learn(targets=np.array([1, ppm])) for ppm in (0, -3)] == ["refused"] * 2
+    targets = drifted_targets(GAS, INPUTS)
+    for sample in zip(INPUTS, targets, strict=True):
+        product.learn(*sample)
+    product.expect(INPUTS, targets)
+    assert product.as_expected
+    assert {"learned", "in_dead_zone", "limited"} <= set(product.counts)
+    in_its_unit = product.correction(INPUTS[:1])[0]
+    assert product.own_correction(INPUTS[0]) == pytest.approx(in_its_unit, rel=5e-3)
+
+
+@BOTH
+@pytest.mark.parametrize(("size", "factor"), [(0, 2), (0.01, 1.01), (1, 2)])
+def test_by_default_it_moves_by_a_quarter_of_its_decades_and_at_most_twofold(
+    library, arithmetic, size, factor
+):
+    line = replace(random_model(1, 0), bias=np.zeros(1), linear=np.array([[2.0 * size]]))
+    product = Product(library, "offset", arithmetic, logarithmic(line), rate=1.0, spans=5.0)
+    middle = np.mean(line.input_range, axis=0)
+    for _ in range(3):
+        assert product.learn(middle, 7.0) == "learned"
+    assert 1 + product.correction(middle[None])[0, 0] == pytest.approx(factor, rel=1e-4)
+
+
+@pytest.mark.parametrize("size", ["largest_error", "dead_zone", "largest_correction", None])
+def test_a_size_in_the_outputs_unit_is_never_taken_for_a_logarithm_nor_the_reverse(library, size):
+    for declared, other in (0, GAS), (2, MODEL):
+        product = Product(library, logarithmic_outputs=declared, **({size: 5.0} if size else {}))
+        product.store(compile_model(GAS if declared else MODEL).image)
+        network = compile_model(other)
+        assert product.service.obstacle_to(network) == (size and "logarithms")
+        taken = library.product_could_learn(network.image.ctypes, len(network.image), 0)
+        assert taken == (size is None)
+        product.store(network.image)
+        assert product.learn(targets=np.ones(2)) == ("unsuited" if size else "learned")
+        assert product.service.last_obstacle == ("logarithms" if size else "none")
 
 
 def test_a_host_reads_back_a_model_that_has_learned(library):

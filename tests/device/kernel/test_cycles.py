@@ -49,7 +49,8 @@ PRICED = [
     replace(wide(6, 9), projection=np.eye(2, 6) + 0.1, centers=wide(2, 9).centers),
 ]
 RANGED = [
-    ranges()[name] for name in ("oblique map and end slopes", "several maps", "chained range")
+    ranges()[name]
+    for name in ("oblique map and end slopes", "several maps", "chained range", "logarithmic")
 ]
 
 

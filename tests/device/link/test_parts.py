@@ -45,7 +45,11 @@ def takes(device, model):
 
 @pytest.mark.parametrize(
     ("arithmetic", "more"),
-    [("fixed", ""), ("float32", "log,region,lowpass"), ("fixed", "float32,wave,period,temporal")],
+    [
+        ("fixed", ""),
+        ("float32", "log,region,lowpass,exp"),
+        ("fixed", "float32,wave,period,temporal"),
+    ],
 )
 def test_a_unit_runs_just_the_models_whose_parts_it_names(arithmetic, more):
     factory = compile_model(HEAT, arithmetic).model

@@ -12,8 +12,10 @@ from rbfhil.boards import emulate, project_root
 from rbfhil.calibrate import load_record
 from rbfhil.calibrate.archive import is_live
 from rbfhil.calibrate.simulation import FACTORY_MODEL
+from rbfhil.conformance.models import logarithmic, random_model, with_end_slopes
 from rbfhil.connect import open_device
 from rbfhil.deploy import same_bits
+from rbfhil.link.info import FirmwareTooOldError
 from rbfhil.link.unit import Stamp
 from rbfhil.model.file import load_model
 from rbfhil.protocol.messages import Origin, Region, Trouble
@@ -82,6 +84,15 @@ def test_it_serves_every_command_and_its_flash_outlasts_an_update(
         assert status.stamp == (None if release == FIRST else record.stamp_as_left)
         assert live_words(device) == left
         assert is_live(record.new_model, device.stored_model())
+
+
+@pytest.mark.parametrize("release", [FIRST, SECOND])
+def test_it_is_refused_a_logarithmic_output_by_name(firmware_of, release):
+    gas = logarithmic(random_model(1, 2))
+    with open_device(qemu="native", firmware=firmware_of(release)) as device:
+        for model in gas, with_end_slopes(gas):
+            with pytest.raises(FirmwareTooOldError, match=r"for log\(y0\)\."):
+                device.load(model)
 
 
 def test_the_first_release_s_record_goes_to_the_model_that_can_run_it(firmware_of, tmp_path):

@@ -61,7 +61,9 @@ def build_and_run(folder, stdin=b"", flags=(), driver=DRIVER):
         (signal_paths()["periodic"], "float32"),
         (replace(signal_paths()["chained"], sample_period=0.01), "fixed"),
         (ranges()["chained range"], "fixed"),
+        (ranges()["logarithmic and periodic"], "float32"),
         (ranges()["periodic end slopes"], "float32"),
+        (ranges()["logarithmic"], "fixed"),
     ],
 )
 def test_the_folder_gives_the_references_bits_and_a_record_to_pull(tmp_path, model, arithmetic):

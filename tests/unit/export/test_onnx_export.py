@@ -3,7 +3,14 @@ import onnx
 import onnxruntime
 import pytest
 
-from rbfhil.conformance.models import ranges, signal_paths, staged_model, with_end_slopes, with_map
+from rbfhil.conformance.models import (
+    logarithmic,
+    ranges,
+    signal_paths,
+    staged_model,
+    with_end_slopes,
+    with_map,
+)
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.export import export_onnx
@@ -57,6 +64,22 @@ def test_a_model_with_a_region_says_what_is_in_range(tmp_path, model):
     assert 200 < flags.sum() < 1800
     assert not flags[:3].any()
     assert np.array_equal(flags[3:], formula.in_range(model, inputs[3:].astype(float)))
+
+
+@pytest.mark.parametrize("name", ["logarithmic", "logarithmic and periodic"])
+def test_a_logarithmic_output_is_in_its_own_unit(tmp_path, name):
+    export_onnx(model := ranges()[name], path := tmp_path / "model.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    inputs = formula.spread_inputs(model, 500).astype(np.float32)
+    (outputs,) = onnxruntime.InferenceSession(path).run(None, {"inputs": inputs})
+    assert outputs[:, -1] == pytest.approx(predict(model, inputs).outputs[:, -1], rel=2e-4)
+
+
+def test_and_stays_finite_and_above_zero_however_far_out(tmp_path):
+    export_onnx(logarithmic(make_model(1, 2, linear=True)), path := tmp_path / "model.onnx")
+    inputs = np.float32([[-1e9], [1e9]])
+    (outputs,) = onnxruntime.InferenceSession(path).run(None, {"inputs": inputs})
+    assert 0 < outputs.min() < 1e-37 < 1e38 < outputs.max() < np.inf
 
 
 def test_a_stage_with_state_is_refused_by_name(tmp_path):

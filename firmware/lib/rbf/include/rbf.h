@@ -17,7 +17,8 @@
 /* The limits, rbf_rule, and rbf_status:
  *   RBF_OK
  *   RBF_OUT_OF_RANGE    Computed, with an input outside its min..max, at a place that the model's
- *                       region leaves out, or while its filters warm up.
+ *                       region leaves out, while its filters warm up, or with a logarithmic output
+ *                       that its format can't hold.
  *   RBF_BAD_SAMPLE      An input or the result is not finite, or a stage refused it. The outputs
  *                       are zero.
  *   RBF_UPDATE_REFUSED  Nothing was learned, and the model is unchanged.
@@ -97,7 +98,8 @@ struct rbf_model {
 /* Each checks every word of an image, which must outlive the model, in one pass over it. It gives
  * RBF_OK, or RBF_BAD_MODEL and a model that every other call refuses.
  *   rbf_open             A network alone, in either arithmetic.
- *   rbf_open_path        One with stages, a projection or periodic outputs, in float32.
+ *   rbf_open_path        One with stages, a projection, or periodic or logarithmic outputs, in
+ *                        float32.
  *   rbf_open_path_fixed  The same in fixed point.
  *   rbf_any_open         Any of these.
  * The model may also have a region, end slopes or a warm-up. */
@@ -146,7 +148,8 @@ void rbf_shift(const rbf_model *model, void *window, const void *sample);
 
 /* Each update follows a prediction that gave `outputs` and `work`, and needs a learnable model.
  * RBF_OK, or RBF_UPDATE_REFUSED with nothing changed, as it is after RBF_BAD_SAMPLE. RBF_BAD_MODEL
- * for a model of the other arithmetic, or with a periodic output: that takes rbf_any_update.
+ * for a model of the other arithmetic, or with a periodic or logarithmic output: that takes
+ * rbf_any_update.
  *   lms     Moves the weights and the bias. Costs K * N multiplications.
  *   nlms    The same, with a step that suits any model. Costs K more, and one division.
  *   offset  Moves the bias alone. Costs N multiplications. */
@@ -183,13 +186,16 @@ typedef struct {
 size_t rbf_state_words(const rbf_model *model, rbf_rule rule);
 
 /* The learner's update, with that call's contract and cost. A periodic output learns the short way
- * round. RBF_UPDATE_REFUSED if the rule does not exist in the model's arithmetic. */
+ * round. A logarithmic one takes its target in its own unit, and learns from log(target / output).
+ * RBF_UPDATE_REFUSED if that target is not above zero, or the model's arithmetic has no such rule.
+ */
 rbf_status rbf_any_update(rbf_model *model, const rbf_learner *learner, const rbf_word *outputs,
                           const rbf_word *targets, rbf_word *work);
 
 /* A guard keeps any rule near an anchor: see docs/reference/learning.md. It is an array of words in
  * the model's arithmetic: the leak, each output's dead zone, each output's bound, then the anchor,
- * which is a copy of the parameters. */
+ * which is a copy of the parameters. A logarithmic output's dead zone and bound are not in its
+ * unit: each is the natural logarithm of a ratio, with RBF_LOGARITHM_BITS in fixed point. */
 #define RBF_GUARD_WORDS(outputs, parameter_words) (1 + 2 * (outputs) + (parameter_words))
 
 #ifdef __cplusplus

@@ -21,6 +21,14 @@ typedef rbf_status rbf_forward(const rbf_model *model, const rbf_word *inputs, r
 typedef uint32_t rbf_phaser(const rbf_word *frequency, rbf_word x);
 /* `start` + `period` * `phase` / 2^32 */
 typedef rbf_word rbf_angler(rbf_word start, rbf_word period, int64_t phase);
+/* Whether the outputs' rows are sound, and ask for nothing that the model's path lacks. */
+typedef bool rbf_row_opener(const rbf_model *model);
+/* Turns what the network gave into the outputs, and gives a status. */
+typedef rbf_status rbf_finisher(const rbf_model *model, const rbf_word *rows,
+                                const rbf_word *sample, rbf_word *outputs);
+/* Replaces the errors of the periodic and the logarithmic outputs. False refuses the update. */
+typedef bool rbf_error_replacer(const rbf_model *model, const rbf_word *outputs,
+                                const rbf_word *targets, rbf_word *errors);
 
 /* A signal path in one arithmetic. */
 struct rbf_signal_path {
@@ -29,6 +37,10 @@ struct rbf_signal_path {
     rbf_stage *const *stages; /* NULL for a kind that is not linked */
     rbf_phaser *phase;        /* these two serve periodic outputs, or are NULL */
     rbf_angler *angle;
+    const struct rbf_exponentiation *exponential; /* serves logarithmic ones, or is NULL */
+    rbf_row_opener *open_rows;                    /* these three serve either, or are NULL */
+    rbf_finisher *finish;
+    rbf_error_replacer *replace_errors;
 };
 
 typedef struct rbf_rules rbf_rules;
@@ -40,7 +52,7 @@ typedef rbf_word rbf_subtractor(rbf_word a, rbf_word b);
 struct rbf_rules {
     const struct rbf_descriptor *descriptors[RBF_RULE_COUNT];
     const struct rbf_guarding *guard;
-    rbf_updater *update_by_errors; /* a guard or a periodic output needs these two */
+    rbf_updater *update_by_errors; /* a guard or an output's row needs these two */
     rbf_subtractor *subtract;
 };
 
@@ -81,6 +93,10 @@ rbf_forward rbf_network, rbf_network_fixed; /* the network alone, with any proje
 rbf_stepper rbf_step_path, rbf_step_warming_path;
 rbf_phaser rbf_phase, rbf_phase_fixed;
 rbf_angler rbf_angle, rbf_angle_fixed;
+extern const struct rbf_exponentiation rbf_exponential, rbf_exponential_fixed;
+rbf_row_opener rbf_open_output_rows;
+rbf_finisher rbf_finish_outputs;
+rbf_error_replacer rbf_replace_errors;
 rbf_path_opener rbf_open_linked_path;
 rbf_updater rbf_update_by_errors;
 rbf_subtractor rbf_subtract, rbf_subtract_fixed;
@@ -98,19 +114,24 @@ extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
 #endif
 
 #define RBF_IF_(parts, wanted, symbol) (((parts) & (wanted)) ? symbol : NULL)
+#define RBF_OUTPUT_ROWS_ (RBF_PART_PERIOD | RBF_PART_EXP)
 
 /* In each of these `parts` is one arithmetic's share, and `suffix` is _fixed or nothing. */
 #define RBF_RULES_(parts, suffix)                                                                  \
     {                                                                                              \
         {RBF_LINKED_RULES_(parts, suffix)}, RBF_IF_(parts, RBF_PART_GUARD, &rbf_guard##suffix),    \
-            RBF_IF_(parts, RBF_PART_GUARD | RBF_PART_PERIOD, rbf_update_by_errors),                \
-            RBF_IF_(parts, RBF_PART_GUARD | RBF_PART_PERIOD, rbf_subtract##suffix)                 \
+            RBF_IF_(parts, RBF_PART_GUARD | RBF_OUTPUT_ROWS_, rbf_update_by_errors),               \
+            RBF_IF_(parts, RBF_PART_GUARD | RBF_OUTPUT_ROWS_, rbf_subtract##suffix)                \
     }
 #define RBF_PATH_(parts, suffix, part, step, stages)                                               \
     {                                                                                              \
         RBF_IF_(parts, part, step), RBF_IF_(parts, part, rbf_network##suffix), stages,             \
             RBF_IF_(parts, RBF_PART_PERIOD, rbf_phase##suffix),                                    \
-            RBF_IF_(parts, RBF_PART_PERIOD, rbf_angle##suffix)                                     \
+            RBF_IF_(parts, RBF_PART_PERIOD, rbf_angle##suffix),                                    \
+            RBF_IF_(parts, RBF_PART_EXP, &rbf_exponential##suffix),                                \
+            RBF_IF_(parts, RBF_OUTPUT_ROWS_, rbf_open_output_rows),                                \
+            RBF_IF_(parts, RBF_OUTPUT_ROWS_, rbf_finish_outputs),                                  \
+            RBF_IF_(parts, RBF_OUTPUT_ROWS_, rbf_replace_errors)                                   \
     }
 #define RBF_DEFINE_KERNEL_(name, parts, suffix)                                                    \
     static rbf_stage *const name##_stages[] = {RBF_LINKED_STAGES_(parts, suffix)};                 \

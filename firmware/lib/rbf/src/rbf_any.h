@@ -17,16 +17,20 @@ bool rbf_rules_can_learn(const rbf_rules *rules, const rbf_learner *learner);
 size_t rbf_rules_state_words(const rbf_rules *rules, const rbf_model *model, rbf_rule rule);
 rbf_updater rbf_rules_update;
 
-/* What rbf_rules_update would call, or NULL if a guard or a periodic output comes between. */
+/* What rbf_rules_update would call, or NULL if a guard or an output's row comes between. */
 rbf_rule_update *rbf_rules_direct(const rbf_rules *rules, const rbf_model *model, rbf_rule rule);
 
 /* Writes every word of the rule's own state, as it is before any sample. */
 void rbf_rules_start(const rbf_rules *rules, const rbf_model *model, const rbf_learner *learner);
 
+/* A bit for each output that is logarithmic, from the lowest. */
+uint32_t rbf_logarithmic_outputs(const rbf_model *model);
+
 /* The rest need the guard to be linked. */
 
-/* Each output's target less its value, the short way round if it is periodic. N subtractions. */
-void rbf_rules_errors(const rbf_rules *rules, const rbf_model *model, const rbf_word *outputs,
+/* Each output's target less its value, the short way round if it is periodic, and in logarithms
+ * if it is logarithmic. False if a target has no logarithm. N subtractions. */
+bool rbf_rules_errors(const rbf_rules *rules, const rbf_model *model, const rbf_word *outputs,
                       const rbf_word *targets, rbf_word *errors);
 
 typedef enum {
@@ -42,8 +46,8 @@ rbf_status rbf_guarded_update(const rbf_rules *rules, rbf_model *model, const rb
                               const rbf_word *targets, rbf_word *work, rbf_guard_action *action);
 
 /* Estimates how far each output ranges, from the network's response at 32 points spread over its
- * inputs' range. For a periodic output, that is the range of its correction. Costs 32 predictions.
- */
+ * inputs' range. For a periodic output, that is the range of its correction, and for a logarithmic
+ * one of its logarithm. Costs 32 predictions. */
 void rbf_output_spans(const rbf_rules *rules, const rbf_model *model, rbf_word *spans,
                       rbf_word *work);
 

@@ -15,6 +15,26 @@
 #define EXP2_C1 16446003
 #define EXP2_C0 23726569
 
+INLINE int32_t horner_step(int32_t sum, int32_t fraction, int32_t coefficient) {
+#if defined(CORTEX_M) && defined(__ARM_FEATURE_DSP)
+    __asm__("smmla %0, %1, %2, %3" : "=r"(sum) : "r"(sum), "r"(fraction), "r"(coefficient));
+    return sum;
+#else
+    return coefficient + (int32_t)(long_product(sum, fraction) >> 32);
+#endif
+}
+
+/* 2^(24 + f), where f is the fraction of `t`. */
+INLINE int32_t power_of_fraction(uint32_t t) {
+    const int32_t fraction = (int32_t)((t << (32 - EXPONENT_BITS)) ^ 0x80000000u);
+    int32_t sum = horner_step(EXP2_C5, fraction, EXP2_C4);
+    sum = horner_step(sum, fraction, EXP2_C3);
+    sum = horner_step(sum, fraction, EXP2_C2);
+    sum = horner_step(sum, fraction, EXP2_C1);
+    return horner_step(sum, fraction, EXP2_C0);
+}
+
+#ifndef RBF_FIXED_ONLY
 /* -|t| with EXPONENT_BITS after the point, rounded towards zero and saturated, as VCVT does. */
 INLINE int32_t to_exponent(float t) {
 #ifdef HAS_VFP
@@ -30,15 +50,6 @@ INLINE int32_t to_exponent(float t) {
 #endif
 }
 
-INLINE int32_t horner_step(int32_t sum, int32_t fraction, int32_t coefficient) {
-#if defined(CORTEX_M) && defined(__ARM_FEATURE_DSP)
-    __asm__("smmla %0, %1, %2, %3" : "=r"(sum) : "r"(sum), "r"(fraction), "r"(coefficient));
-    return sum;
-#else
-    return coefficient + (int32_t)(long_product(sum, fraction) >> 32);
-#endif
-}
-
 /* The activation for what to_exponent gave. */
 INLINE float exp2_of(int32_t t) {
     const uint32_t halvings = (uint32_t)(-(t >> EXPONENT_BITS));
@@ -47,12 +58,7 @@ INLINE float exp2_of(int32_t t) {
         return 0;
     }
 #endif
-    const int32_t fraction = (int32_t)(((uint32_t)t << (32 - EXPONENT_BITS)) ^ 0x80000000u);
-    int32_t sum = horner_step(EXP2_C5, fraction, EXP2_C4);
-    sum = horner_step(sum, fraction, EXP2_C3);
-    sum = horner_step(sum, fraction, EXP2_C2);
-    sum = horner_step(sum, fraction, EXP2_C1);
-    sum = horner_step(sum, fraction, EXP2_C0);
+    const int32_t sum = power_of_fraction((uint32_t)t);
     rbf_word level;
 #ifdef HAS_VFP
     __asm__("lsr %0, %1, %2" : "=r"(level.bits) : "r"(sum), "r"(halvings)); /* by up to 32 */
@@ -65,5 +71,6 @@ INLINE float exp2_of(int32_t t) {
     return level.real;
 #endif
 }
+#endif
 
 #endif

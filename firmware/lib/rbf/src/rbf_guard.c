@@ -103,11 +103,11 @@ const struct rbf_guarding rbf_guard = {rbf_guarded_update, admit_float, hold_flo
 rbf_status rbf_guarded_update(const rbf_rules *rules, rbf_model *model, const rbf_learner *learner,
                               const rbf_word *guard, const rbf_word *outputs,
                               const rbf_word *targets, rbf_word *work, rbf_guard_action *action) {
-    if (!model->learnable || work->bits == SPOILED) {
+    rbf_word errors[RBF_MAX_OUTPUTS];
+    if (!model->learnable || work->bits == SPOILED ||
+        !rbf_rules_errors(rules, model, outputs, targets, errors)) {
         return RBF_UPDATE_REFUSED;
     }
-    rbf_word errors[RBF_MAX_OUTPUTS];
-    rbf_rules_errors(rules, model, outputs, targets, errors);
     bool ignored = true, limited = false;
     for (uint32_t o = 0; o < model->outputs; o++) {
         const share own = share_of(model, guard, o);

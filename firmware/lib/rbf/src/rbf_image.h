@@ -52,13 +52,14 @@ typedef char rbf_fields_lie_where_assembly_looks
 #define FLAG_FIXED 1u
 #define FLAG_TEMPORAL 2u
 #define FLAG_LINEAR 4u
-#define FLAG_WRAPS 8u
-#define FLAG_PATH 16u /* in version 3 */
+#define FLAG_OUTPUT_ROWS 8u
+#define FLAG_PATH 16u         /* in version 3 */
+#define FLAG_EXPONENTIALS 32u /* likewise */
 
 /* A model's `route` is its arithmetic, so that one comparison admits it to the inner loops, unless
  * it is one of these. */
 #define ROUTE_PATH 2u
-#define ROUTE_WRAPS 3u
+#define ROUTE_OUTPUT_ROWS 3u
 #define ROUTE_PAIR 4u /* see rbf_range_thumb1.h */
 
 /* A model's `tail` is how many outputs follow the first, unless it is one of these. */
@@ -159,7 +160,7 @@ INLINE uint32_t projection_words(const rbf_model *model) {
 
 /* Whether an update in this arithmetic may go on, for a model whose route is another. */
 INLINE rbf_status check_route(const rbf_model *model, uint32_t arithmetic, const rbf_word *work) {
-    if (model->route == ROUTE_WRAPS || model->arithmetic != arithmetic) {
+    if (model->route == ROUTE_OUTPUT_ROWS || model->arithmetic != arithmetic) {
         return RBF_BAD_MODEL;
     }
     return work->bits == SPOILED ? RBF_UPDATE_REFUSED : RBF_OK;

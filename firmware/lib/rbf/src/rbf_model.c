@@ -135,7 +135,8 @@ FOR_SIZE rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_
 FOR_SIZE bool rbf_open_network(rbf_model *model, const rbf_word *image, size_t words,
                                size_t path_words, const struct rbf_range *range) {
     if (image[0].bits != MAGIC_OF_VERSION(range ? 3 : 2) ||
-        read_header(model, image, FLAG_FIXED | FLAG_LINEAR | FLAG_WRAPS) !=
+        read_header(model, image,
+                    FLAG_FIXED | FLAG_LINEAR | FLAG_OUTPUT_ROWS | FLAG_EXPONENTIALS) !=
             (range ? FLAG_PATH : 0) ||
         !model->features || model->channels - 1u >= RBF_MAX_INPUTS ||
         direction_count(image) > model->features ||

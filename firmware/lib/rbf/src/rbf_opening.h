@@ -9,8 +9,8 @@
 extern "C" {
 #endif
 
-/* As the calls of rbf.h, but with no warm-up. They take version 3 if there is a `range`, and
- * otherwise an earlier one. */
+/* As the calls of rbf.h, but with no warm-up and no logarithmic output. They take version 3 if
+ * there is a `range`, and otherwise an earlier one. */
 rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_t words,
                          const struct rbf_range *range);
 rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,

@@ -49,24 +49,23 @@ rbf_word rbf_subtract(rbf_word a, rbf_word b) {
 }
 #endif
 
-void rbf_rules_errors(const rbf_rules *rules, const rbf_model *model, const rbf_word *outputs,
+bool rbf_rules_errors(const rbf_rules *rules, const rbf_model *model, const rbf_word *outputs,
                       const rbf_word *targets, rbf_word *errors) {
     for (uint32_t o = 0; o < model->outputs; o++) {
         errors[o] = rules->subtract(targets[o], outputs[o]);
     }
-    if (model->route == ROUTE_WRAPS) {
-        rbf_short_way_round(model, outputs, targets, errors);
-    }
+    return model->route != ROUTE_OUTPUT_ROWS ||
+           model->path->replace_errors(model, outputs, targets, errors);
 }
 
 rbf_status rbf_learn_errors(const rbf_rules *rules, const rbf_model *model,
                             const rbf_learner *learner, const rbf_word *errors, rbf_word *work) {
     static const rbf_word ZEROS[RBF_MAX_OUTPUTS];
     const rbf_descriptor *found = descriptor_of(rules, learner->rule);
-    /* Against outputs of zero the errors are targets, and nothing is left to wrap. */
+    /* Against outputs of zero the errors are targets, and nothing is left to wrap or raise. */
     rbf_model unwrapped;
     copy_start(&unwrapped, model, offsetof(rbf_model, tail)); /* No update reads further. */
-    unwrapped.route = model->route == ROUTE_WRAPS ? ROUTE_PATH : model->route;
+    unwrapped.route = model->route == ROUTE_OUTPUT_ROWS ? ROUTE_PATH : model->route;
     return found ? found->update(&unwrapped, learner, ZEROS, errors, work) : RBF_UPDATE_REFUSED;
 }
 
@@ -85,12 +84,13 @@ rbf_status rbf_update_by_errors(const rbf_rules *rules, rbf_model *model,
         return RBF_UPDATE_REFUSED;
     }
     rbf_word errors[RBF_MAX_OUTPUTS];
-    rbf_rules_errors(rules, model, outputs, targets, errors);
-    return rbf_learn_errors(rules, model, learner, errors, work);
+    return rbf_rules_errors(rules, model, outputs, targets, errors)
+               ? rbf_learn_errors(rules, model, learner, errors, work)
+               : RBF_UPDATE_REFUSED;
 }
 
 rbf_rule_update *rbf_rules_direct(const rbf_rules *rules, const rbf_model *model, rbf_rule rule) {
-    const bool is_direct = (size_t)rule < RBF_RULE_COUNT && model->route != ROUTE_WRAPS;
+    const bool is_direct = (size_t)rule < RBF_RULE_COUNT && model->route != ROUTE_OUTPUT_ROWS;
     return is_direct && rules->descriptors[rule] ? rules->descriptors[rule]->update : NULL;
 }
 

@@ -1,25 +1,7 @@
 /* Opens and runs an image that has a signal path. */
 #include "rbf_signal_path.h"
 
-#include "rbf_float.h"
 #include "rbf_range.h"
-
-/* The parts of the path, which follow the projection in the image. */
-typedef struct {
-    const rbf_word *signature; /* alike in images whose histories can be exchanged, and never 0 */
-    const rbf_word *sources;   /* the signal that each feature is */
-    const rbf_word *stages;
-    const rbf_word *circles;
-} path_tables;
-
-INLINE path_tables tables_of(const rbf_model *model) {
-    path_tables tables;
-    tables.signature = projection_table(model) + projection_words(model);
-    tables.sources = tables.signature + 1;
-    tables.stages = tables.sources + model->features;
-    tables.circles = tables.stages + STAGE_WORDS * stage_count(model->image);
-    return tables;
-}
 
 /* Gives whether the sample lay beyond the stage's limits. */
 INLINE bool limit(bool fixed, const rbf_word *row, rbf_word *x) {
@@ -38,13 +20,13 @@ INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, 
     rbf_stage *const *kinds = model->path->stages;
     const rbf_word *row = tables->stages;
     rbf_word *result = signals + model->inputs;
-    for (; row != tables->circles && !STAGE_HISTORY_WORDS(row); row += STAGE_WORDS, result++) {
+    for (; row != tables->output_rows && !STAGE_HISTORY_WORDS(row); row += STAGE_WORDS, result++) {
         *result = signals[STAGE_SOURCE(row)];
         if (RARELY(!kinds[STAGE_KIND(row)](row, result, NULL, false))) {
             return RBF_BAD_SAMPLE;
         }
     }
-    if (row == tables->circles) {
+    if (row == tables->output_rows) {
         return RBF_OK;
     }
     const bool start = history->bits != tables->signature->bits;
@@ -59,50 +41,9 @@ INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, 
             status = RBF_OUT_OF_RANGE;
         }
         history += STAGE_HISTORY_WORDS(row);
-    } while ((row += STAGE_WORDS) != tables->circles);
+    } while ((row += STAGE_WORDS) != tables->output_rows);
     return status;
 }
-
-/* Angles add as phases, which wrap by themselves. */
-NOINLINE void wrap(const rbf_model *model, const rbf_word *row, const rbf_word *sample,
-                   rbf_word *outputs) {
-    const struct rbf_signal_path *path = model->path;
-    for (uint32_t o = 0; o < model->outputs; o++, row += CIRCLE_WORDS) {
-        if (CIRCLE_PERIOD(row).bits) {
-            const uint32_t followed =
-                path->phase(CIRCLE_INPUT_FREQUENCY(row), sample[CIRCLE_INPUT(row)]);
-            const uint32_t phase = path->phase(CIRCLE_FREQUENCY(row), outputs[o]) -
-                                   path->phase(CIRCLE_FREQUENCY(row), CIRCLE_START(row)) +
-                                   (uint32_t)CIRCLE_TURNS(row) * followed;
-            outputs[o] = path->angle(CIRCLE_START(row), CIRCLE_PERIOD(row), phase);
-        }
-    }
-}
-
-void rbf_short_way_round(const rbf_model *model, const rbf_word *outputs, const rbf_word *targets,
-                         rbf_word *errors) {
-    const struct rbf_signal_path *path = model->path;
-    const rbf_word *row = tables_of(model).circles, zero = {0};
-    for (uint32_t o = 0; o < model->outputs; o++, row += CIRCLE_WORDS) {
-        if (CIRCLE_PERIOD(row).bits && all_finite(model, &targets[o], 1)) {
-            const uint32_t apart = path->phase(CIRCLE_FREQUENCY(row), targets[o]) -
-                                   path->phase(CIRCLE_FREQUENCY(row), outputs[o]);
-            errors[o] = path->angle(zero, CIRCLE_PERIOD(row), (int32_t)apart);
-        }
-    }
-}
-
-rbf_word rbf_angle_fixed(rbf_word start, rbf_word period, int64_t phase) {
-    start.bits += (uint32_t)((phase * (period.integer & INT32_MAX)) >> 32);
-    return start;
-}
-
-#ifndef RBF_FIXED_ONLY
-rbf_word rbf_angle(rbf_word start, rbf_word period, int64_t phase) {
-    start.real += product(product((float)(int32_t)(phase >> 8), 1.0f / 16777216), period.real);
-    return start;
-}
-#endif
 
 rbf_status rbf_step_path(const rbf_model *model, rbf_word *history, const rbf_word *sample,
                          rbf_word *outputs, rbf_word *work) {
@@ -127,10 +68,10 @@ rbf_status rbf_step_path(const rbf_model *model, rbf_word *history, const rbf_wo
         features[d] = signals[tables.sources[d].bits];
     }
     const rbf_status status = model->path->network(model, features, outputs, work);
-    if (model->route == ROUTE_WRAPS && status != RBF_BAD_SAMPLE) {
-        wrap(model, tables.circles, sample, outputs);
-        if (RARELY(!all_finite(model, outputs, model->outputs))) {
-            return rbf_refuse_sample(model, outputs, work);
+    if (model->route == ROUTE_OUTPUT_ROWS && status != RBF_BAD_SAMPLE) {
+        const rbf_status finished = model->path->finish(model, tables.output_rows, sample, outputs);
+        if (RARELY(finished != RBF_OK)) {
+            return finished == RBF_BAD_SAMPLE ? rbf_refuse_sample(model, outputs, work) : finished;
         }
     }
     return status == RBF_OK ? staged : status;
@@ -157,7 +98,7 @@ rbf_status rbf_step_warming_path(const rbf_model *model, rbf_word *history, cons
 static bool open_stages(rbf_model *model, const path_tables *tables) {
     static const uint8_t LEAST_HISTORY[] = {RBF_EACH_STAGE(LIST_LEAST_HISTORY)};
     uint32_t signals = model->inputs, history = 0;
-    for (const rbf_word *row = tables->stages; row != tables->circles; row += STAGE_WORDS) {
+    for (const rbf_word *row = tables->stages; row != tables->output_rows; row += STAGE_WORDS) {
         const uint32_t kind = STAGE_KIND(row), words = STAGE_HISTORY_WORDS(row);
         if (kind >= sizeof LEAST_HISTORY || !model->path->stages[kind] ||
             (uint32_t)STAGE_SOURCE(row) >= signals++ || words < LEAST_HISTORY[kind] ||
@@ -182,23 +123,20 @@ FOR_SIZE static bool open_path(rbf_model *model, const rbf_word *image, size_t w
         return false;
     }
     const uint32_t features = feature_count(image), outputs = output_count(image);
-    const uint32_t circles = flags_of(image) & FLAG_WRAPS ? outputs : 0;
+    const uint32_t rows = flags_of(image) & FLAG_OUTPUT_ROWS ? outputs : 0;
     const size_t path_words =
-        1 + features + STAGE_WORDS * stage_count(image) + CIRCLE_WORDS * circles;
+        1 + features + STAGE_WORDS * stage_count(image) + OUTPUT_ROW_WORDS * rows;
     if (!rbf_open_network(model, image, words, path_words, range) ||
         model->arithmetic != arithmetic) {
         return false;
     }
     model->path = path;
     model->work_words += features + model->inputs + stage_count(image);
-    model->route = circles ? ROUTE_WRAPS : ROUTE_PATH;
+    model->route = rows ? ROUTE_OUTPUT_ROWS : ROUTE_PATH;
     const path_tables tables = tables_of(model);
-    for (uint32_t o = 0; o < circles; o++) {
-        if (!path->phase || CIRCLE_INPUT(tables.circles + CIRCLE_WORDS * o) >= model->inputs) {
-            return false;
-        }
-    }
-    return open_stages(model, &tables);
+    return (rows ? path->open_rows && path->open_rows(model)
+                 : !(flags_of(image) & FLAG_EXPONENTIALS)) &&
+           open_stages(model, &tables);
 }
 
 static bool open_warm_up(rbf_model *model, const struct rbf_signal_path *warming) {
@@ -228,15 +166,19 @@ rbf_status rbf_open_linked_path(const rbf_kernel *kernel, rbf_model *model, cons
 
 /* Every part of a path. The arithmetic's own part would link a prediction that is not asked for. */
 #define PATH_PARTS (RBF_EVERY_PART & ~(RBF_PART_FLOAT32 | RBF_PART_FIXED))
+/* For an export that opens its model by rbf_opening.h, and so has no logarithmic output. */
+#define EXPORTED_PATH(kernel, suffix)                                                              \
+    RBF_PATH_(PATH_PARTS & ~RBF_PART_EXP, suffix, RBF_PART_PROJECTION, rbf_step_path,              \
+              kernel##_stages)
 
 #ifndef RBF_FIXED_ONLY
 RBF_DEFINE_KERNEL_(paths, PATH_PARTS, );
 
 rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,
                               const struct rbf_range *range) {
-    return open_path(model, image, words, RBF_FLOAT32, range, &paths_path)
-               ? RBF_OK
-               : rbf_refuse_model(model);
+    static const struct rbf_signal_path PATH = EXPORTED_PATH(paths, );
+    return open_path(model, image, words, RBF_FLOAT32, range, &PATH) ? RBF_OK
+                                                                     : rbf_refuse_model(model);
 }
 
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) {
@@ -248,9 +190,9 @@ RBF_DEFINE_KERNEL_(fixed_paths, PATH_PARTS, _fixed);
 
 rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, size_t words,
                                     const struct rbf_range *range) {
-    return open_path(model, image, words, RBF_FIXED, range, &fixed_paths_path)
-               ? RBF_OK
-               : rbf_refuse_model(model);
+    static const struct rbf_signal_path PATH = EXPORTED_PATH(fixed_paths, _fixed);
+    return open_path(model, image, words, RBF_FIXED, range, &PATH) ? RBF_OK
+                                                                   : rbf_refuse_model(model);
 }
 
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words) {

@@ -30,7 +30,7 @@ typedef enum {
     RBF_SERVICE_PAUSED, /* a host is testing or changing a model; one that only reads is not */
     RBF_SERVICE_OUT_OF_RANGE, /* it would have retrained the edge of the range */
     RBF_SERVICE_OUTLIER,
-    RBF_SERVICE_REFUSED,  /* an input, a reference or the update is not finite */
+    RBF_SERVICE_REFUSED,  /* an input, a reference, its logarithm or the update is not finite */
     RBF_SERVICE_UNSUITED, /* the service's `obstacle` says why */
     RBF_SERVICE_IN_DEAD_ZONE,
     RBF_SERVICE_NO_REFERENCE,
@@ -50,7 +50,8 @@ typedef enum {
     RBF_OBSTACLE_SLOT,         /* it has no room for RBF_SERVICE_WORDS beside the model */
     RBF_OBSTACLE_BOUND,        /* an output is constant, and there is no largest_correction */
     RBF_OBSTACLE_NOT_ACCEPTED, /* the port's `accepts` refuses the update */
-    RBF_OBSTACLE_BANK          /* as for the slot: the model learns, but every save fails */
+    RBF_OBSTACLE_BANK,         /* as for the slot: the model learns, but every save fails */
+    RBF_OBSTACLE_LOGARITHMS    /* the model's logarithmic outputs are not `logarithmic_outputs` */
 } rbf_obstacle;
 
 /* Rates, errors and samples are words of the live model's arithmetic. */
@@ -67,13 +68,20 @@ typedef struct {
     uint32_t host_timeout_ms; /* a host that is silent for this long is taken to have died */
 
     /* For each output, how far learning may take it from the model as it was pushed, calibrated or
-     * made. By default a quarter of the output's range, or half if the model starts blank. */
+     * made. By default a quarter of the output's range, or half if the model starts blank.
+     * For a logarithmic output it is a quarter of its decades, up to a factor of 2. */
     const rbf_word *largest_correction;
     const rbf_word *dead_zone; /* for each output: errors up to this size teach nothing */
     rbf_word leak; /* the share of what has been learned that each update gives back; a rate */
 
     rbf_word *history; /* for a model whose stages keep state; not the one that predictions use */
     size_t history_words;
+
+    /* For a logarithmic output, largest_error, largest_correction and dead_zone are each the
+     * natural logarithm of a ratio, so 0.01 is 1%, with RBF_LOGARITHM_BITS in fixed point. If you
+     * set any of them, set the bit `1ul << NAME_OUT_X` here for each such output. A model whose
+     * logarithmic outputs are others would misread them, and so it does not learn. */
+    uint32_t logarithmic_outputs;
 } rbf_service_config;
 
 typedef struct {
@@ -87,6 +95,7 @@ typedef struct {
     /* The rest is private to the library. A host judges a new model by the first of it. */
     struct {
         uint32_t rule, rate, state_words, history_words, work_words, bounds_blanks;
+        uint32_t has_sizes, logarithmic_outputs;
     } limits;
     const rbf_service_config *config;
     rbf_models *models;
@@ -128,10 +137,10 @@ void rbf_service_poll(rbf_service *service, uint32_t now_ms);
  * and the wear is the caller's to budget. True if flash then holds all that has been learned. */
 bool rbf_service_save(rbf_service *service, uint32_t now_ms);
 
-/* Gives each output of the live model less the anchor's, the short way round if it is periodic, as
- * if `inputs` had always been there. It costs two predictions, and touches no history. False, with
- * `corrections` left alone, if no model is live, the model refuses the inputs, or `work` is too
- * short, or is the unit's while a host uses that. */
+/* Gives each output of the live model less the anchor's, in its own unit and the short way round if
+ * it is periodic, as if `inputs` had always been there. It costs two predictions, and touches no
+ * history. False, with `corrections` left alone, if no model is live, the model refuses the inputs,
+ * or `work` is too short, or is the unit's while a host uses that. */
 bool rbf_service_correction(const rbf_service *service, const rbf_word *inputs,
                             rbf_word *corrections);
 

@@ -9,6 +9,8 @@
  * mark. No zlib stream ends with it, padded or not, and a host ignores what follows one. */
 #define ANCHOR_MARK UINT32_C(0xFFFF4E41)
 #define FLOAT_INFINITY UINT32_C(0x7F800000)
+#define FLOAT_LN_2 UINT32_C(0x3F317218)
+#define FIXED_LN_2 (UINT32_C(0xB17217F8) >> (32 - RBF_LOGARITHM_BITS))
 #define FLOAT_BINADE (UINT32_C(1) << 23)
 /* 1 in float32, and just below that in fixed point. */
 #define RATE_OF_ANY_RULE UINT32_C(0x3F800000)
@@ -74,6 +76,10 @@ static rbf_obstacle obstacle_to(const rbf_service *service, const rbf_slot *slot
         const rbf_learner usual = {config->learner.rule, {RATE_OF_ANY_RULE}, NULL};
         return rbf_rules_can_learn(rules, &usual) ? RBF_OBSTACLE_RATE : RBF_OBSTACLE_RULE;
     }
+    if (service->limits.has_sizes &&
+        rbf_logarithmic_outputs(model) != config->logarithmic_outputs) {
+        return RBF_OBSTACLE_LOGARITHMS;
+    }
     if (rbf_rules_state_words(rules, model, config->learner.rule) > config->state_words) {
         return RBF_OBSTACLE_STATE;
     }
@@ -137,11 +143,17 @@ static bool choose_bounds(const rbf_service *service, const rbf_slot *slot, rbf_
     const rbf_word *declared = service->models->exported->output_spans;
     const rbf_model anchored = anchored_model(slot);
     rbf_output_spans(rules_for(service, &anchored), &anchored, bounds, service->config->work);
+    const uint32_t twofold = anchored.arithmetic == RBF_FIXED ? FIXED_LN_2 : FLOAT_LN_2;
+    uint32_t logarithmic = rbf_logarithmic_outputs(&anchored);
     bool found = true;
-    for (size_t i = 0; i < anchored.outputs; i++) {
+    for (size_t i = 0; i < anchored.outputs; i++, logarithmic >>= 1) {
         const bool blank = bounds[i].bits == 0;
-        const rbf_word half = halved(&anchored, declared != NULL ? declared[i] : bounds[i]);
+        const bool is_declared = declared != NULL && !(logarithmic & 1u); /* in the output's unit */
+        const rbf_word half = halved(&anchored, is_declared ? declared[i] : bounds[i]);
         bounds[i] = blank ? half : halved(&anchored, half);
+        if (logarithmic & 1u && (bounds[i].bits == 0 || bounds[i].bits > twofold)) {
+            bounds[i].bits = twofold;
+        }
         found = found && bounds[i].bits != 0;
     }
     return found;
@@ -209,7 +221,9 @@ static bool is_outlier(const rbf_rules *rules, const rbf_model *model, const rbf
                        const rbf_word *references, rbf_word limit) {
     rbf_word errors[RBF_MAX_OUTPUTS];
     const bool fixed = model->arithmetic == RBF_FIXED;
-    rbf_rules_errors(rules, model, outputs, references, errors);
+    if (!rbf_rules_errors(rules, model, outputs, references, errors)) {
+        return false; /* The update refuses it. */
+    }
     for (size_t i = 0; limit.bits != 0 && i < model->outputs; i++) {
         const uint32_t bits = errors[i].bits;
         const uint32_t size = errors[i].integer >= 0 ? bits : fixed ? 0u - bits : bits & INT32_MAX;
@@ -333,6 +347,9 @@ void rbf_service_start_(rbf_service *service, const rbf_service_config *config, 
     service->limits.work_words = (uint32_t)work_words(service);
     service->limits.bounds_blanks =
         config->largest_correction != NULL || models->exported->output_spans != NULL;
+    service->limits.has_sizes = config->largest_error.bits != 0 ||
+                                config->largest_correction != NULL || config->dead_zone != NULL;
+    service->limits.logarithmic_outputs = config->logarithmic_outputs;
     models->service_counts = &service->saves;
     models->service_words = (offsetof(rbf_service, limits) + sizeof service->limits) / 4u;
     models->could_learn_staged = could_learn_staged;
@@ -397,7 +414,11 @@ bool rbf_service_correction(const rbf_service *service, const rbf_word *inputs,
         !predict_at_rest(&anchored, inputs, before, work)) {
         return false;
     }
-    rbf_rules_errors(rules_for(service, live), live, before, now, corrections);
+    const rbf_rules *rules = rules_for(service, live);
+    (void)rbf_rules_errors(rules, live, before, now, corrections);
+    for (uint32_t i = 0, left = rbf_logarithmic_outputs(live); left != 0; i++, left >>= 1) {
+        corrections[i] = left & 1u ? rules->subtract(now[i], before[i]) : corrections[i];
+    }
     return true;
 }
 

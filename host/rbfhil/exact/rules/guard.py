@@ -1,13 +1,16 @@
 """A dead zone, a bound and a leak around any rule. They measure from the anchor: the parameters
 that learning began with."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from rbfhil.arrays import Words
+from rbfhil.errors import InputError
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate, FloatBatch, FloatUpdate
+from rbfhil.model.model import Output
 from rbfhil.words import SMALLEST_WEIGHT, times_rate, to_integers
 
 GUARDED = 0x80
@@ -22,6 +25,32 @@ def guard_words(outputs: int, parameter_words: int) -> int:
 def anchor_words(layout: ImageLayout) -> int:
     """What learning in service appends to a record: a guard, a count of saves and a mark."""
     return guard_words(layout.outputs, layout.outputs * layout.row_words) + 2
+
+
+def number_in(size: float | str) -> float:
+    """Of a dead zone or a bound, which may be a percentage. NaN if it has none."""
+    try:
+        return float(size.removesuffix("%rdg").removesuffix("%") if isinstance(size, str) else size)
+    except ValueError:
+        return math.nan
+
+
+def size_for(output: Output, size: float | str, what: str) -> float:
+    """A dead zone or a bound as the network sees it.
+
+    A logarithmic output takes only a percentage, so that 5 ppm is never read as a factor of 148.
+    """
+    number, percent = number_in(size), "%" in str(size)
+    if not 0 < number < math.inf:
+        return number
+    if percent and not output.logarithmic:
+        raise InputError(f"{output.name} is not logarithmic: give its {what} as a plain number")
+    if output.logarithmic and not percent:
+        raise InputError(
+            f"{output.name} is logarithmic, so it learns by ratios: give its {what} "
+            "in percent of the reading, such as 2%"
+        )
+    return math.log1p(number / 100) if percent else number
 
 
 def _ends(outputs: int) -> Sequence[int]:
