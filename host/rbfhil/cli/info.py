@@ -190,7 +190,6 @@ def _promise(contract: Contract) -> str:
 
 
 def _outline(model: Model) -> str:
-    inputs, outputs = (
-        ", ".join(item.name for item in items) for items in (model.channels, model.outputs)
-    )
+    inputs = ", ".join(item.name for item in model.channels)
+    outputs = ", ".join(item.name + " (logarithmic)" * item.logarithmic for item in model.outputs)
     return f"{outputs} from {inputs}; {len(model.centers)} centers in {model.arithmetic}"

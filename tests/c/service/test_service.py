@@ -275,7 +275,7 @@ def test_a_blank_model_is_bounded_by_its_declared_range_and_else_does_not_learn(
 
 @BOTH
 def test_a_logarithmic_output_keeps_the_references_bits_and_refuses_zero(library, arithmetic):
-    guard = {"dead_zone": [0.02, "2%"], "largest_correction": [0.08, "8%"]}
+    guard = {"dead_zone": [0.02, "5%"], "largest_correction": [0.08, "10%"]}
     product = Product(library, "nlms", arithmetic, GAS, logarithmic_outputs=2, **guard)
     assert [product.learn(targets=np.array([1, ppm])) for ppm in (0, -3)] == ["refused"] * 2
     targets = drifted_targets(GAS, INPUTS)
