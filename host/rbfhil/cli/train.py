@@ -184,7 +184,7 @@ def _samples(data: TrainingSet, model: Model, notes: Sequence[str]) -> Samples:
     """The training rows. Filters need the whole log, with the rows that have no target."""
     if not (model.keeps_state and data.timeline):
         return Samples(data.inputs, data.targets, data.lines, tuple(notes))
-    log = data.timeline()
+    log = data.timeline().as_met(model.needs_sample_period)
     targets = np.full((len(log.inputs), len(model.outputs)), np.nan)
     lines = np.zeros(len(log.inputs), np.intp)
     targets[log.order], lines[log.order] = data.targets, data.lines

@@ -68,8 +68,9 @@ def _timeline(inputs: Floats, groups: ArrayLike | None, used: Mask) -> Timeline:
     """Each group's rows are a log of their own, and a row that lacks an input is a gap."""
     labels = np.zeros(len(inputs)) if groups is None else np.asarray(groups)
     order = np.argsort(labels, kind="stable")
-    breaks = (labels[order][1:] != labels[order][:-1]) | ~finite_rows(inputs[order])[:-1]
-    return Timeline(inputs[order], np.r_[True, breaks], np.argsort(order)[used], period=None)
+    firsts = np.r_[True, labels[order][1:] != labels[order][:-1]]
+    starts = firsts | np.r_[False, ~finite_rows(inputs[order])[:-1]]
+    return Timeline(inputs[order], starts, np.argsort(order)[used], None, firsts)
 
 
 def _by_name(

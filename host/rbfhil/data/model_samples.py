@@ -141,7 +141,8 @@ def _starts(model: Model, table: Table, inputs: Floats, used: Sequence[Column]) 
                 f"the rows of several units or runs alternate in {table.source}, and the model's "
                 "filters follow one at a time: choose one with --tag COLUMN=VALUE"
             )
-        starts[rows] = starts_of(table, rows, complete) | resumes
+        gaps = starts_of(table, rows, complete) if model.needs_sample_period else rows == rows[0]
+        starts[rows] = gaps | resumes
     period = sample_period(table, np.arange(len(table)), starts)
     wanted = model.sample_period
     if period and wanted and not is_same_period(period, wanted):

@@ -1,7 +1,7 @@
 """A time series as rows of past values or as a filter's input, never across a gap."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,23 +24,31 @@ class Timeline:
     """The place here of each of the training set's rows."""
     period: float | None
     """Seconds between rows, to three digits. None unless every file's clock says the same."""
+    firsts: Mask
+    """The first row of each file and group."""
+
+    def as_met(self, counts_samples: bool) -> "Timeline":
+        """To stages that count no samples a gap is nothing: the input went straight across it."""
+        return self if counts_samples else replace(self, starts=self.firsts, period=None)
 
 
 def timeline(logs: Sequence[tuple[Table, Indices]], channels: Floats, used: Mask) -> Timeline:
     """`logs` has each table with its rows' groups. The other two cover all tables end to end."""
-    ordered, starts, periods, offset = [], [], [], 0
+    ordered, starts, firsts, periods, offset = [], [], [], [], 0
     for table, groups in logs:
         complete = finite_rows(channels[offset : offset + len(table)])
         pieces = [oldest_first(table, piece) for piece in rows_by_group(groups)]
         rows = np.concatenate(pieces)
         starts.append(np.concatenate([starts_of(table, piece, complete) for piece in pieces]))
+        firsts += [np.arange(len(piece)) == 0 for piece in pieces]
         periods.append(sample_period(table, rows, starts[-1]) or 0)
         ordered.append(rows + offset)
         offset += len(table)
     order = np.concatenate(ordered)
     agree = min(periods) > 0 and is_same_period(max(periods), min(periods))
     period = float(f"{np.mean(periods):.3g}") if agree else None
-    return Timeline(channels[order], np.concatenate(starts), np.argsort(order)[used], period)
+    places = np.argsort(order)[used]
+    return Timeline(channels[order], np.concatenate(starts), places, period, np.concatenate(firsts))
 
 
 def starts_of(table: Table, rows: Indices, complete: Mask) -> Mask:

@@ -24,6 +24,9 @@ _WRITTEN_IF_ANY = (
     "two_levels",
     "holes_in_range",
     "seems_to_lag",
+    "seems_hysteretic",
+    "inner_loops",
+    "loop_may_be_a_lag",
     "seems_to_wrap",
     "no_family",
     "tolerance",
@@ -199,6 +202,10 @@ class HeldOut(msgspec.Struct):
     inseparable: list[str] = []
     two_levels: list[str] = []
     seems_to_lag: bool = False
+    seems_hysteretic: bool = False
+    inner_loops: list[float] = []
+    """The part of the RMSE that is for reversals unlike the log's, in a model with backlashes."""
+    loop_may_be_a_lag: bool = False
     seems_to_wrap: list[str] = []
     tolerance: list[ToleranceScore] = []
     core: Core | None = None

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from rbfhil.arrays import Floats, spaced, unit_box
+from rbfhil.arrays import Floats, figures, rms, spaced, unit_box
 from rbfhil.fitting.places import levels_of
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.train.auto.filters import suggests_a_lag
+from rbfhil.train.auto.hysteresis import seems_hysteretic
 from rbfhil.train.auto.screening import Screening
+from rbfhil.train.loops import LoopedPath
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 
@@ -24,7 +26,7 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     """Those that apply, as keys of the training record."""
     data, rows = path.data, path.rows
     if not rows.is_curve or recipe.is_classic:
-        return {}
+        return _of_loops(path)
     drawn = spaced(len(data.inputs), _MOST_ROWS)
     targets = zip(model.outputs, data.targets[drawn].T, strict=True)
     inputs = zip(path.sources, rows.inputs.T, strict=True)
@@ -36,11 +38,22 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
         "inseparable": list(compress(path.sources, map(any, rows.tied))),
     }
     may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
-    lags = False
+    lags, hysteretic = False, False
     # Where inputs move together, one tells the time, and so does any filter.
     if may_filter and not found["inseparable"] and len(data.inputs) <= _MOST_ROWS:
         lags = suggests_a_lag(Screening(path), formula.evaluate(model, data.inputs) - data.targets)
-    return {key: value for key, value in {**found, "seems_to_lag": lags}.items() if value}
+    if may_filter and not model.keeps_state and len(data.inputs) <= _MOST_ROWS:
+        hysteretic, also_lags = seems_hysteretic(path)
+        lags &= also_lags or not hysteretic
+    past = {"seems_to_lag": lags, "seems_hysteretic": hysteretic}
+    return {key: value for key, value in {**found, **past}.items() if value} | _of_loops(path)
+
+
+def _of_loops(path: SignalPath) -> dict[str, Any]:
+    if not isinstance(path, LoopedPath):
+        return {}
+    may_be_a_lag = any(loop.may_be_a_lag for loop in path.loops)
+    return {"inner_loops": figures(rms(path.unseen)), "loop_may_be_a_lag": may_be_a_lag}
 
 
 def _has_two_levels(column: Floats) -> bool:

@@ -101,7 +101,7 @@ class SignalPath:
         """(rows, chains). Stages with state run over the whole log, rows without a target too."""
         if not any(chain.keeps_state for chain in chains):
             return formula.run_stages(chains, self.inputs, self.data.inputs)
-        log = self.timeline
+        log = self.log.as_met(any(each.needs_sample_period for each in (*self.chains, *chains)))
         return formula.run_stages(chains, self.inputs, log.inputs, log.starts)[log.order]
 
     @cached_property
@@ -181,7 +181,7 @@ class SignalPath:
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error in `targets`, on some of the rows."""
         inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None
-        if self.keeps_state:
+        if model.keeps_state:
             log = self.timeline
             inputs, starts = log.inputs[:MANY_ROWS], log.starts[:MANY_ROWS]
         found = predict(model, inputs, starts=starts)
@@ -193,8 +193,13 @@ class SignalPath:
     def _has_stages(self) -> bool:
         return any(chain.stages for chain in self.chains)
 
-    @cached_property
+    @property
     def timeline(self) -> Timeline:
+        """The log as this path's stages meet it."""
+        return self.log.as_met(any(chain.needs_sample_period for chain in self.chains))
+
+    @cached_property
+    def log(self) -> Timeline:
         if self.data.timeline is None:
             raise InputError("stages with state take no --lags or --horizon")
         return self.data.timeline()

@@ -138,7 +138,7 @@ class SiftedLog:
 
     def drop_unsettled_starts(self, trained: Trained) -> bool:
         """Whether there were any."""
-        if settled := without_unsettled_starts(trained.model, self._path.data):
+        if settled := without_unsettled_starts(trained.model, trained.path):
             self._path, self._notes = self._path_of(settled[0]), self._notes + settled[1]
         return bool(settled)
 

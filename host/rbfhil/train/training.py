@@ -16,7 +16,6 @@ from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain
 from rbfhil.model.training import MOST_EPOCHS_KEPT, TrainingRecord
 from rbfhil.train.allowed import tolerances_to_train_for
-from rbfhil.train.auto import filters
 from rbfhil.train.baselines import held_out_baselines
 from rbfhil.train.classic.method import fit_classic
 from rbfhil.train.columns import kept_like
@@ -79,8 +78,6 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
             )
     if recipe.filters and named.is_series:
         raise InputError("--filters takes no --lags or --horizon")
-    if recipe.filters and len(data.inputs) < filters.FEWEST_ROWS:
-        raise InputError(f"--filters needs a log of {filters.FEWEST_ROWS} rows or more")
     inputs, outputs = with_periods(named.inputs, named.outputs, periods, data.inputs, data.targets)
     if like:
         pairs = zip(outputs, like.outputs, strict=True)

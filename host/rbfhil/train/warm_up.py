@@ -14,6 +14,8 @@ from rbfhil.data.table import count, name_lines
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
+from rbfhil.train.auto.hysteresis import rows_astray
+from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.unusable import without_rows
 
 # The log is cut into this many stretches, each with a restart for each filter. Slow filters get
@@ -52,18 +54,21 @@ def samples_to_warm_up(model: Model, log: Timeline, rmse: Floats) -> int:
 
 
 def without_unsettled_starts(
-    model: Model, data: TrainingSet
+    model: Model, path: SignalPath
 ) -> tuple[TrainingSet, list[str]] | None:
     """If the log began in the midst of a change: the rows to fit again, and a note on the others.
     The filters still run over those."""
-    if not (model.needs_sample_period and data.timeline):
+    if not model.keeps_state:
         return None
-    log = data.timeline()
-    if not (rows := _unsettled_starts(model, data, log)).any():
+    data, log, rows = path.data, path.log, rows_astray(path)
+    if model.needs_sample_period:
+        rows |= _unsettled_starts(model, data, log)
+    if not rows.any():
         return None
+    what = "a change" if model.needs_sample_period else "a hysteresis loop"
     note = (
         f"Left out {count(int(rows.sum()), 'row')} in which the filters were warming up, as the "
-        f"log seems to start in the midst of a change ({name_lines(data.lines[rows])})."
+        f"log seems to start in the midst of {what} ({name_lines(data.lines[rows])})."
     )
     kept = replace(without_rows(data, rows), timeline=lambda: replace(log, order=log.order[~rows]))
     return kept, [note]
@@ -90,7 +95,7 @@ def _worst_restarts(model: Model, log: Timeline, length: int) -> Indices:
     """In each stretch, the row at which each filter is furthest from rest. A log may have only one
     quick change, which restarts at random would miss."""
     moving, at_rest = (formula.features(model, log.inputs, each) for each in (log.starts, True))
-    filtered = [feature.chain.keeps_state for feature in model.features]
+    filtered = [feature.chain.needs_sample_period for feature in model.features]
     lags = np.nan_to_num(np.abs(moving - at_rest)[:, filtered], nan=-1)
     parts = np.clip(_SAMPLES // (length * sum(filtered)), _FEWEST_STRETCHES, _MOST_STRETCHES)
     stretches = np.array_split(np.arange(len(lags)), min(parts, len(lags)))

@@ -5,7 +5,8 @@ from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
-from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
+from rbfhil.train.auto.filters import FEWEST_ROWS
+from rbfhil.train.auto.hysteresis import with_given_loops, with_state
 from rbfhil.train.auto.method import Method
 from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.auto.tolerance import within_tolerance
@@ -19,6 +20,7 @@ _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being 
 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
+    path = with_given_loops(path)
     contest = _Contest(recipe, path, progress)
     if path.chains and recipe.may_use("projection"):
         chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
@@ -26,7 +28,7 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             contest.enter(logged)
         if recipe.filters:
             path = contest.method.path
-            filtered = path.with_chains(with_filters(Screening(path.in_time()), progress))
+            filtered = with_state(path, progress)
             if filtered is not path:
                 # Its rows may be held out in another way, so its screening is what decides.
                 contest.enter(filtered, has_won=True)

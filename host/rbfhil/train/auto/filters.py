@@ -1,6 +1,6 @@
 """Choosing the filters that help, by forward selection among quick trials."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,13 +19,16 @@ _TIME_CONSTANTS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _TUNINGS = (1.5, 1.2, 1.08)  # The factors by which a time constant is moved, in turn.
 
 
-def with_filters(trials: Screening, progress: Progress) -> list[Chain]:
-    """The path's chains, and after them the filters that help."""
+def with_filters(trials: Screening, progress: Progress, timeless: Sequence[Chain]) -> list[Chain]:
+    """The path's chains, and after them the filters that help. The `timeless` ones get none."""
     own, added = list(trials.path.chains), list[Chain]()
+    if not (pool := _pool(trials, timeless)):
+        return own
     least = trials.error(own)
     while len(added) < _MOST_FILTERS:
         progress("Trying filters", len(added), _MOST_FILTERS)
-        errors = {move: trials.error([*own, *added, *move]) for move in _moves(trials, added)}
+        moves = _moves(trials, pool, added)
+        errors = {move: trials.error([*own, *added, *move]) for move in moves}
         best = min(errors, key=errors.__getitem__, default=())
         if not best or errors[best] > GAIN * least:
             break
@@ -53,10 +56,10 @@ def suggests_a_lag(trials: Screening, residuals: Floats) -> bool:
     return any(each < GAIN**2 * unaided for each in aided)
 
 
-def _moves(trials: Screening, added: list[Chain]) -> Iterator[tuple[Chain, ...]]:
+def _moves(trials: Screening, pool: list[Chain], added: list[Chain]) -> Iterator[tuple[Chain, ...]]:
     """The filters that best explain what a pilot misses. At first, also one low-pass on every
     input: a law that links inputs also links their averages, which one alone would never show."""
-    chains, pool = [*trials.path.chains, *added], _pool(trials)
+    chains = [*trials.path.chains, *added]
     dataset = trials.on(chains)
     residuals = dataset.targets - pilots(dataset, in_time=True)[-1].predict(dataset.inputs)
     left = {
@@ -71,10 +74,10 @@ def _moves(trials: Screening, added: list[Chain]) -> Iterator[tuple[Chain, ...]]
             yield bank
 
 
-def _pool(trials: Screening) -> list[Chain]:
+def _pool(trials: Screening, timeless: Sequence[Chain] = ()) -> list[Chain]:
     stages: list[Difference | LowPass] = [Difference()]
     stages += [LowPass(float(each)) for each in _TIME_CONSTANTS if each <= _longest(trials)]
-    plain = [chain for chain in trials.path.chains if not chain.keeps_state]
+    plain = [chain for chain in trials.path.chains if not (chain.keeps_state or chain in timeless)]
     return [Chain(chain.input, (*chain.stages, stage)) for chain in plain for stage in stages]
 
 

@@ -1,0 +1,250 @@
+"""Finding a log's hysteresis, and telling it from a lag.
+
+Both open a loop between the way up and the way down. A lag's grows with the speed and closes in a
+dwell, so each is believed only for what the other can't explain. At one steady speed they may
+explain the same. Then a target that turns back just when its input does is taken for hysteresis.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product, takewhile
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Mask, figures, rms
+from rbfhil.errors import InputError
+from rbfhil.model.stages import Backlash, Chain, Logarithm
+from rbfhil.progress import Progress
+from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
+from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
+from rbfhil.train.auto.screening import GAIN, Screening
+from rbfhil.train.loops import Course, Loop, LoopedPath
+from rbfhil.train.signal_path import SignalPath
+
+_MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
+_FIRST_WIDTHS = 7  # From the narrowest to the widest, before tuning.
+_TUNINGS = (1.4, 1.4, 1.15, 1.15, 1.05, 1.05, 1.02)  # The factors by which a width is moved.
+_FIRST_GAIN = 0.75  # What hysteresis must leave of the error at most: it brings state with it.
+_LUCK = 10.0  # In visits. Among this many, chance alone may take an error down to 1 / e.
+_NEGLIGIBLE = 0.1  # Of the plain error: what a sum of a few filters may miss of either effect.
+_MOST_CANCELLED = 1.5  # The backlashes' heights, over their sum. Opposed ones only fit noise.
+_TURNS_ON = 1.3  # Of the curve's slope: slacks that undo more make the target run on, as a lag's.
+_ASTRAY = 2.5  # Times the error of the other rows.
+_LOGARITHM_FROM = (
+    3.0  # The ratio of an input's ends. Below it, a backlash is much the same on both.
+)
+_SIDES = (0, 1, -1)
+
+
+def with_state(path: SignalPath, progress: Progress) -> SignalPath:
+    """With the backlashes and the filters that help."""
+    progress("Trying backlashes", 0, 1)
+    timeless = [loop.base for loop in _loops_of(path)]
+    for index, chain in enumerate(path.chains if _may_loop(path) else ()):
+        if chain.has_inverse and chain not in timeless:
+            path, lags = _with_loop(path, index)
+            timeless += [] if lags else [path.chains[index]]
+    if len(path.data.inputs) < FEWEST_ROWS or _is_lost_at_gaps(path):
+        return path
+    filtered = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
+    if filtered is path or not _loops_of(path):
+        return filtered
+    # The filters that stood in for a lag have given way to the chosen ones.
+    return _refitted(filtered, [(loop.base, loop.widths) for loop in _loops_of(path)], tunes=True)
+
+
+def with_given_loops(path: SignalPath) -> SignalPath:
+    """Each backlash whose own input is a feature too goes into a loop."""
+    for chain in path.chains:
+        if chain.travel and chain.travel >= np.ptp(path.values_of([_without_backlash(chain)])):
+            raise InputError(
+                f"{chain} would never be known, as its input does not span twice its width"
+            )
+    given: dict[Chain, tuple[float, ...]] = {}
+    for chain in path.chains if _may_loop(path) else ():
+        base, last = Chain(chain.input, chain.stages[:-1]), chain.stages[-1:]
+        if last and isinstance(last[0], Backlash) and base in path.chains and not base.travel:
+            given[base] = (*given.get(base, ()), last[0].width)
+    if not given:
+        return path
+    looped = {Chain(b.input, (*b.stages, Backlash(w))) for b in given for w in given[b]}
+    rest = path.with_chains([chain for chain in path.chains if chain not in looped])
+    return _refitted(rest, given.items(), tunes=False)
+
+
+def seems_hysteretic(path: SignalPath) -> tuple[bool, bool]:
+    """Whether some input's direction explains much of the error, and if so, whether a lag does."""
+    for chain in path.chains if _may_loop(path) else ():
+        if chain.has_inverse and (found := _hysteresis(LoopTrials(path, chain), quick=True)):
+            return True, found.shape.lags
+    return False, False
+
+
+def rows_astray(path: SignalPath) -> Mask:
+    """Those after a start whose backlashes were not as the fit takes them to have been."""
+    astray = np.zeros(len(path.data.inputs), bool)
+    chains = [*path.chains, *(chain for loop in _loops_of(path) for chain in loop.chains)]
+    for chain in filter(lambda each: each.travel, chains):
+        base = _without_backlash(chain)
+        course = Course(path, base, path.timeline)
+        unknown, starts = course.unknown(chain.travel / 2), np.cumsum(course.starts)[course.rows]
+        trials = LoopTrials(path, base if base in path.chains else chain)
+        known, values = ~unknown[trials.rows], course.values[course.rows[trials.rows]]
+        if not known.any():
+            continue
+        errors = trials.fit(LoopShape(), known).errors
+        judged = ~known & (values[known].min() <= values) & (values <= values[known].max())
+        for start in np.unique(starts[trials.rows][judged]):
+            own = judged & (starts[trials.rows] == start)
+            if (rms(errors[own]) > _ASTRAY * rms(errors[known])).any():
+                astray |= unknown & (starts == start)
+    return astray
+
+
+def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
+    """The path, with any loop of this feature or of its logarithm, and whether it may lag too."""
+    chain, values, paths = path.chains[index], path.features[:, index], [path]
+    if not chain.stages and 0 < _LOGARITHM_FROM * values.min() < values.max():
+        logged = Chain(chain.input, (Logarithm(),))
+        paths += [path.with_chains([logged if each == chain else each for each in path.chains])]
+    best: tuple[LoopTrials, LoopFit] | None = None
+    for each in paths:
+        trials = LoopTrials(each, each.chains[index])
+        if (fit := _hysteresis(trials)) and (not best or fit.error < GAIN * best[1].error):
+            best = trials, fit
+    if not best:
+        return path, True
+    trials, fit = best
+    is_a_tie = not fit.shape.lags and _is_a_tie(trials, fit)
+    loops = [*_loops_of(path), trials.loop(fit, is_a_tie)]
+    return LoopedPath.around(trials.path, loops), fit.shape.lags
+
+
+def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
+    """The best backlashes, beside filters if it has a lag too. None if it has only that."""
+    if not trials.turns_back:
+        return None
+    plain, alone = trials.plain, _searched(trials, trials.plain, quick)
+    if len(trials.path.data.inputs) < FEWEST_ROWS:
+        return alone if _gains(trials, alone, plain, _FIRST_GAIN) else None
+    if quick and not _gains(trials, alone, plain, _FIRST_GAIN):
+        return None
+    lagging = trials.fit(LoopShape(lags=True))
+    both = _searched(trials, lagging, quick)
+    beside = trials.fit(replace(alone.shape, lags=True))
+    has_lag = _adds(trials, min(both, beside, key=lambda each: each.error), alone, GAIN)
+    if not has_lag and _gains(trials, alone, plain, _FIRST_GAIN) and _turns_at_once(alone):
+        return alone
+    if _adds(trials, both, lagging, _FIRST_GAIN):
+        return both if has_lag else alone
+    return None
+
+
+def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
+    """Forward selection of widths, from a fit that has none."""
+    grid = _rounded(np.geomspace(*trials.limits, _FIRST_WIDTHS))
+    while len(fit.shape.widths) < _MOST_WIDTHS:
+        widths = fit.shape.widths
+        shapes = (replace(fit.shape, widths=(*widths, new)) for new in grid if new not in widths)
+        wider = _best(trials, shapes, fit)
+        if wider.error > (1 + GAIN) / 2 * fit.error and not widths:
+            break
+        wider = _placed(trials, wider, quick)
+        wider = wider if quick else _placed(trials, _tuned(trials, wider))
+        if not _gains(trials, wider, fit, GAIN):
+            break
+        fit = wider
+    return fit
+
+
+def _placed(trials: LoopTrials, fit: LoopFit, quick: bool = False) -> LoopFit:
+    """With the side that the log starts from, and ahead of the curve or after it. The simplest
+    stays unless another is clearly better."""
+    may_be_ahead = trials.path.targets.shape[1] == 1 and not quick
+    choices = product(_SIDES, (False, True)[: 1 + may_be_ahead])
+    shapes = [replace(fit.shape, side=side, is_ahead=ahead) for side, ahead in choices]
+    fits = [trials.fit(shape) for shape in shapes]
+    return min(
+        fits, key=lambda each: each.error * 1.02 ** (each.shape.is_ahead + abs(each.shape.side))
+    )
+
+
+def _tuned(trials: LoopTrials, fit: LoopFit) -> LoopFit:
+    for factor in _TUNINGS:
+        for index in range(len(fit.shape.widths)):
+            widths = list(fit.shape.widths)
+            moved = np.clip([widths[index] * factor, widths[index] / factor], *trials.limits)
+            tried = (
+                (*widths[:index], new, *widths[index + 1 :])
+                for new in _rounded(moved)
+                if new not in widths
+            )
+            fit = _best(trials, (replace(fit.shape, widths=each) for each in tried), fit)
+    return fit
+
+
+def _best(trials: LoopTrials, shapes: Iterable[LoopShape], best: LoopFit) -> LoopFit:
+    for fit in map(trials.fit, shapes):
+        heights = fit.gains * np.array(fit.shape.widths)[:, None]
+        agree = np.abs(heights).sum() <= _MOST_CANCELLED * np.abs(heights.sum(axis=0)).sum()
+        best = fit if agree and fit.error < best.error else best
+    return best
+
+
+def _gains(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool:
+    """Whether it leaves at most this share of the error, and less than luck would."""
+    lasting = min(share, np.exp(-_LUCK / trials.visit_count))
+    return new.error < share * old.error and new.lasting_error < lasting * old.lasting_error
+
+
+def _adds(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool:
+    explained = old.error**2 - new.error**2
+    return new.error < share * old.error and explained > (_NEGLIGIBLE * trials.plain.error) ** 2
+
+
+def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
+    if len(trials.path.data.inputs) < FEWEST_ROWS:
+        return False
+    return not _adds(trials, fit, trials.fit(LoopShape(lags=True)), _FIRST_GAIN)
+
+
+def _turns_at_once(fit: LoopFit) -> bool:
+    slopes = fit.slopes.mean(axis=0)
+    return bool(fit.gains.sum(axis=0) @ slopes < _TURNS_ON * slopes @ slopes)
+
+
+def _refitted(
+    path: SignalPath, given: Iterable[tuple[Chain, tuple[float, ...]]], tunes: bool
+) -> SignalPath:
+    """Each loop in turn, to what the others leave."""
+    for base, widths in given:
+        others = [loop for loop in _loops_of(path) if loop.base != base]
+        trials = LoopTrials(LoopedPath.around(path, others), base)
+        fit = _placed(trials, trials.fit(LoopShape(widths)))
+        path = LoopedPath.around(
+            path, [*others, trials.loop(_tuned(trials, fit) if tunes else fit)]
+        )
+    return path
+
+
+def _is_lost_at_gaps(path: SignalPath) -> bool:
+    """A filter starts the whole history afresh at each pause, and a backlash must outlast them."""
+    courses = ((loop, Course(path, loop.base, path.log)) for loop in _loops_of(path))
+    return any(course.unknown(max(loop.widths)).mean() > 0.5 for loop, course in courses)
+
+
+def _may_loop(path: SignalPath) -> bool:
+    return not (path.data.classifies or path.room) and path.data.timeline is not None
+
+
+def _loops_of(path: SignalPath) -> tuple[Loop, ...]:
+    return path.loops if isinstance(path, LoopedPath) else ()
+
+
+def _without_backlash(chain: Chain) -> Chain:
+    """What goes into its first."""
+    return Chain(chain.input, tuple(takewhile(lambda stage: not stage.travel, chain.stages)))
+
+
+def _rounded(widths: Floats) -> list[float]:
+    return list(dict.fromkeys(figures(widths, 3)))

@@ -1,0 +1,214 @@
+"""Quick held-out trials of one feature's backlashes, by least squares beside a polynomial."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebder, chebval, chebvander
+
+from rbfhil.arrays import Floats, Indices, Mask, rms, spaced, unit_box
+from rbfhil.fitting.places import place_means
+from rbfhil.model.stages import Backlash, Chain, Difference, LowPass
+from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
+from rbfhil.train.loops import Course, Loop
+from rbfhil.train.network.ridge import NOISE_FLOOR
+from rbfhil.train.signal_path import SignalPath
+
+# Shares of the feature's span.
+_STILL = 0.01  # A smaller move may be noise.
+_VISIT = 0.025  # Rows are one visit until the feature has travelled this far.
+_NARROWEST = 0.0025
+_WIDEST = 0.25  # On the outer loop, any wider backlash looks just like a narrower one.
+
+_BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
+_LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels that have rows.
+_LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
+_STEPS = 3  # Of Gauss and Newton's method, for a loop ahead of the curve.
+_TIME_CONSTANTS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Any lag is nearly a sum of these.
+_PROBES, _PROBES_IN_A_LEG, _UNSEEN_WIDTHS = 600, 12, 8
+
+
+@dataclass(frozen=True)
+class LoopShape:
+    widths: tuple[float, ...] = ()
+    side: int = 0
+    is_ahead: bool = False
+    """Whether the slacks shift the feature, and not the targets."""
+    lags: bool = False
+    """Whether filters of the feature, and a drift, explain what they can."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoopFit:
+    """Targets are standardized, and the feature runs from -1 to 1."""
+
+    shape: LoopShape
+    gains: Floats
+    """(widths, outputs): what each slack adds to each target, on average."""
+    shifts: Floats
+    slopes: Floats
+    """(rows, outputs): the curve's."""
+    errors: Floats
+    """(rows, outputs), when held out."""
+    error: float
+    lasting_error: float
+    """Of the visits' means, which smoothing the noise does not lower."""
+
+
+class LoopTrials:
+    """Every trial has the same rows and folds. A dwell is held out whole, and counts about once."""
+
+    def __init__(self, path: SignalPath, base: Chain) -> None:
+        self.path, self.base = path, base
+        self.course = course = Course(path, base, path.timeline)
+        values = course.values[course.rows]
+        self._middle, self.span = (values.min() + values.max()) / 2, float(np.ptp(values)) or 1.0
+        steady = Backlash(_STILL * self.span / 2).apply(course.values, course.starts)
+        self._moves = np.where(course.starts, 0, np.diff(steady, prepend=steady[0])) / self.span
+        passed = np.cumsum(np.abs(self._moves)) // _VISIT + np.cumsum(course.starts)
+
+        in_order = course.rows.argsort()
+        visits = np.unique(passed[course.rows[in_order]], return_inverse=True)[1]
+        shares = np.cumsum(np.bincount(visits)[visits] ** -0.5)
+        drawn = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], 2 * FEW_ROWS)))
+        self.rows, self._visits = in_order[drawn], np.unique(visits[drawn], return_inverse=True)[1]
+        self.visit_count = int(self._visits[-1]) + 1
+        self._weight = np.bincount(self._visits)[self._visits] ** -0.5
+        self._x = (values[self.rows] - self._middle) * 2 / self.span
+        self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
+        self._scaler = Scaler.of(path.targets[self.rows], self._weight)
+        self._targets = self._scaler.apply(path.targets[self.rows])
+        self._slacks: dict[tuple[float, int], Floats] = {}
+
+    @property
+    def turns_back(self) -> bool:
+        """Whether the log passes the same places in both directions."""
+        slack = self._slack(_STILL * self.span, 0) / _STILL
+        up, down = (set(self._levels[way * slack > 1].tolist()) for way in (-1, 1))
+        return len(up & {n + step for n in down for step in (-1, 0, 1)}) >= _LEVELS_BOTH_WAYS
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """Of a width. Backlashes that every step takes up whole all look alike."""
+        sizes = np.abs(self._moves)
+        steps = sizes[sizes > 2 * _STILL]
+        least = steps.min() / 2 if steps.sum() > 0.9 * sizes.sum() else _NARROWEST
+        return min(least, _WIDEST) * self.span, _WIDEST * self.span
+
+    def fit(self, shape: LoopShape, fitted: Mask | bool = True) -> LoopFit:
+        """To the `fitted` ones among `rows`."""
+        slacks = np.array([self._slack(each, shape.side) for each in shape.widths])
+        slacks, shifts = slacks.reshape(-1, len(self._x)).T, np.zeros(len(shape.widths))
+        rest = np.hstack([self._others, self._lags]) if shape.lags else self._others
+        weight, x, count = self._weight * fitted, self._x, len(shifts)
+        slopes = self.plain.slopes if shape.is_ahead else np.ones((1, 1))
+        for step in range(_STEPS if shape.is_ahead else 1):
+            terms = np.hstack([slacks * slopes[:, :1], chebvander(x, self._degree), rest])
+            solved, errors = self._solved(terms, weight, step == (_STEPS - 1) * shape.is_ahead)
+            if shape.is_ahead:
+                shifts = shifts + solved[:count, 0]
+                x = (self._x + slacks @ shifts).clip(-2, 2)
+            slopes = chebval(x, chebder(solved[count:][: self._degree + 1])).T
+        gains = shifts[:, None] * slopes.mean(axis=0) if shape.is_ahead else solved[:count]
+        means = place_means(self._visits, errors)
+        losses = _loss(rms(errors, self._weight)), _loss(rms(means))
+        return LoopFit(shape, gains, shifts, slopes, errors, *losses)
+
+    @cached_property
+    def plain(self) -> LoopFit:
+        return self.fit(LoopShape())
+
+    def loop(self, fit: LoopFit, may_be_a_lag: bool = False) -> Loop:
+        shape, spread = fit.shape, self._scaler.spread
+        slopes = fit.gains * spread * 2 / self.span * (not shape.is_ahead)
+        unseen = self._unseen(fit) * spread
+        return Loop(self.base, shape.widths, shape.side, fit.shifts, slopes, unseen, may_be_a_lag)
+
+    def _unseen(self, fit: LoopFit) -> Floats:
+        """Backlashes of other widths may hide in the log's errors. This is how much more they would
+        show on a course that turns back anywhere, if they are no larger than the loop itself."""
+        rng, widths = (
+            np.random.default_rng(0),
+            np.geomspace(2 * _STILL, 2 * _WIDEST, _UNSEEN_WIDTHS),
+        )
+        turns = rng.uniform(-1, 1, _PROBES // _PROBES_IN_A_LEG)
+        x = np.interp(np.arange(_PROBES) / _PROBES_IN_A_LEG, np.arange(len(turns)), turns)
+        first = np.arange(_PROBES) == 0
+        probes = np.column_stack([(Backlash(each).apply(x, first) - x) / each for each in widths])
+        logged = [self._slack(each * self.span / 2, fit.shape.side) / each for each in widths]
+        others = self._others[spaced(len(self._x), _PROBES)]
+        others = np.resize(others, (_PROBES, others.shape[1]))
+        probes = np.hstack([probes, chebvander(x, self._degree), others])
+        terms = np.column_stack([*logged, chebvander(self._x, self._degree), self._others])
+        terms, errors = place_means(self._visits, terms), place_means(self._visits, fit.errors)
+        heights = np.abs(np.array(fit.shape.widths) * 2 / self.span @ fit.gains) + NOISE_FLOOR
+        found = []
+        for noise, height in zip(rms(errors), heights, strict=True):
+            ridges = np.full(terms.shape[1], RIDGE_PER_ROW * len(terms))
+            ridges[:_UNSEEN_WIDTHS] += _UNSEEN_WIDTHS * (noise / height) ** 2
+            covariance = noise**2 * np.linalg.inv(terms.T @ terms + np.diag(ridges))
+            anywhere, on_rows = (
+                ((each @ covariance) * each).sum(axis=1) for each in (probes, terms)
+            )
+            found.append(np.sqrt((anywhere - on_rows.mean()).clip(0)))
+        return np.column_stack(found)
+
+    def _solved(self, terms: Floats, weight: Floats, held_out: bool) -> tuple[Floats, Floats]:
+        """The coefficients, and each row's error: if so asked, when its block is held out."""
+        weighted = terms.T * weight
+        gram = weighted @ terms + RIDGE_PER_ROW * len(terms) * np.eye(terms.shape[1])
+        moments = weighted @ self._targets
+        solved = np.linalg.solve(gram, moments)
+        errors = terms @ solved - self._targets
+        for held in self._blocks if held_out else ():
+            own = weighted[:, held]
+            rest = np.linalg.solve(gram - own @ terms[held], moments - own @ self._targets[held])
+            errors[held] = terms[held] @ rest - self._targets[held]
+        return np.asarray(solved, np.float64), errors
+
+    def _slack(self, width: float, side: int) -> Floats:
+        if (width, side) not in self._slacks:
+            self._slacks[width, side] = self.course.slack(width, side)[self.rows] * 2 / self.span
+        return self._slacks[width, side]
+
+    @cached_property
+    def _blocks(self) -> Sequence[Indices]:
+        """The feature's ends are always fitted: holding them out would test extrapolation."""
+        blocks = np.where(self._levels % _LEVELS, self._visits * _BLOCKS // self.visit_count, -1)
+        return [np.flatnonzero(blocks == block) for block in np.unique(blocks[blocks >= 0])]
+
+    @cached_property
+    def _degree(self) -> int:
+        levels = 1 + np.sum(np.diff(np.sort(self._x)) > 2 / _LEVELS)
+        filled = len(np.unique(self._levels))
+        return int(np.clip((levels if 2 * levels > filled else filled) // 2, 2, _MOST_DEGREE))
+
+    @cached_property
+    def _others(self) -> Floats:
+        """The other features, and their products to as high a degree as the visits can bear."""
+        features = 2 * unit_box(self.path.features[self.rows]) - 1
+        own, terms = self.path.chains.index(self.base), list[Floats]()
+        for degree in 1, 2, 3:
+            every = itertools.combinations_with_replacement(range(features.shape[1]), degree)
+            more = [list(each) for each in every if set(each) != {own}]
+            if terms and len(terms) + len(more) > min(self.visit_count / ROWS_PER_UNKNOWN, 40):
+                break
+            terms += [features[:, each].prod(axis=1) for each in more]
+        return np.array(terms).reshape(-1, len(self._x)).T
+
+    @cached_property
+    def _lags(self) -> Floats:
+        course, rows = self.course, self.course.rows[self.rows]
+        longest = len(course.values) / _BLOCKS
+        values, starts = course.values, self.course.gaps
+        lags = [LowPass(n).apply(values, starts) - values for n in _TIME_CONSTANTS if n <= longest]
+        lags = np.array([*lags, Difference().apply(values, starts)]).T[rows] * 2 / self.span
+        slope = self.plain.slopes[:, :1]
+        return np.hstack([lags, lags * slope, unit_box(rows[:, None].astype(float))])
+
+
+def _loss(errors: Floats) -> float:
+    """The geometric mean, so that each output's gain counts alike."""
+    return float(np.exp(np.log(errors**2 + NOISE_FLOOR).mean() / 2))
