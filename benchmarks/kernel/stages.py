@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks._harness import heading, row
 from rbfhil import cost
-from rbfhil.conformance.models import signal_paths, staged_model
+from rbfhil.conformance.models import logarithmic, ranges, signal_paths, staged_model
 from rbfhil.connect import open_device
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.compiler import compile_model
@@ -49,6 +49,7 @@ def _comparisons() -> dict[str, tuple[Model, Model]]:
         "`diff`": (_bare("diff(volts)"), stageless),
         "`delay`, of any length": (_bare("delay(volts,8)"), stageless),
         "A periodic output": (follower, circle),
+        "A logarithmic output": (logarithmic(stageless), stageless),
         "Projecting 8x32 to 2 directions": (narrow, wide),
     }
 
@@ -68,13 +69,25 @@ def stage_costs() -> None:
         row(name, *cells)
 
 
-def stage_bits() -> None:
-    """The reference is slower than QEMU, so one run of it serves every core."""
+def _soaked() -> dict[str, Model]:
+    periods = (360 / harmonic for harmonic in range(1, 145, 6))
+    waves = ",".join(f"sin(angle,{period}),cos(angle,{period})" for period in periods)
+    raised = {name: model for name, model in ranges().items() if model.exponentiates}
+    return signal_paths() | raised | {"24 harmonics": staged_model(waves, 4)}
+
+
+def stage_bits(*names: str) -> None:
+    """The reference is slower than QEMU, so one run of it serves every core.
+
+    With `names`, only those models are run.
+    """
     title = f"Cores on which a bit differs in {SAMPLES:,} `nlms` updates, of {len(CORES)}"
     heading(title, "Model", *ARITHMETICS)
     with ExitStack() as stack:
         devices = [stack.enter_context(open_device(qemu=board)) for board in CORES.values()]
-        for name, model in signal_paths().items():
+        for name, model in _soaked().items():
+            if names and name not in names:
+                continue
             counts = [_differing(compile_model(model, each), devices) for each in ARITHMETICS]
             row(name, *counts)
             if any(counts):
