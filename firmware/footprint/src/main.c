@@ -1,18 +1,23 @@
 /* Links what an application needs to predict and learn by LMS. It is sized, and never run.
- * OPEN is the call that opens its model, and RANGE any last argument of that. Without OPEN, this
- * gives the size to subtract. */
+ * It opens its model as an export does: with the PARTS of a signal path, or else with a RANGE.
+ * With neither, this gives the size to subtract. */
 #include "../src/rbf_opening.h" /* beside the kernel's `include` */
 #include "board.h"
 
 int main(void) {
     board_init();
-#ifdef OPEN
+#if defined(PARTS) || defined(RANGE)
     static rbf_word words[1];
     rbf_model model;
 #ifdef RANGE
-    (void)OPEN(&model, words, 1, RANGE);
+    (void)rbf_open_with(&model, words, 1, RANGE);
 #else
-    (void)OPEN(&model, words, 1);
+#ifdef USE_FIXED
+    RBF_DEFINE_KERNEL_(kernel, PARTS, _fixed);
+#else
+    RBF_DEFINE_KERNEL_(kernel, PARTS, );
+#endif
+    (void)rbf_open_linked_path(&kernel, &model, words, 1);
 #endif
     rbf_make_learnable(&model, words);
 #ifdef USE_FIXED

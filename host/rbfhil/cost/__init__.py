@@ -13,7 +13,8 @@ from rbfhil.errors import CheckFailedError, DeviceError, InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, Core
 from rbfhil.exact.network import Learning, Network, Rule, Status
-from rbfhil.export.c_folder import Opening
+from rbfhil.exact.parts import BITS, parts_of
+from rbfhil.export.c_folder import range_to_open
 from rbfhil.link.batches import to_bytes
 from rbfhil.link.device import Device
 from rbfhil.model import formula
@@ -149,10 +150,11 @@ def samples_for(network: Network) -> tuple[Words, Words]:
 def kernel_flash_bytes(board: str, model: Model) -> int:
     """What opening a model, predicting and LMS add to a program, with any routines they pull in."""
     project = boards.project_root() / "firmware" / "footprint"
-    opening = Opening.of(model)
-    flags = [f"-DOPEN={opening.function}"]
-    flags += [f"-DRANGE={opening.range}"] if opening.is_private else []
-    used = boards.build(board, project=project, flags=[*flags, f"-DUSE_{model.arithmetic.upper()}"])
+    parts = sum(BITS[part] for part in parts_of(model) - {model.arithmetic})
+    opening = f"-DPARTS={parts}" if model.has_signal_path else f"-DRANGE={range_to_open(model)}"
+    used = boards.build(
+        board, project=project, flags=[opening, f"-DUSE_{model.arithmetic.upper()}"]
+    )
     return _flash_bytes(used) - _flash_bytes(boards.build(board, project=project))
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -18,7 +18,7 @@ from rbfhil.exact.compiler import compile_model, describe, description_words
 from rbfhil.exact.layout import RANGE_HEAD_WORDS
 from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
-from rbfhil.exact.parts import c_name, in_order, unit_parts
+from rbfhil.exact.parts import c_name, in_order, parts_of, unit_parts
 from rbfhil.exact.rules.guard import anchor_words
 from rbfhil.files import (
     EXPORT,
@@ -52,30 +52,16 @@ _DROP_INEXACT_FLOATS = """\
 """
 
 
-@dataclass(frozen=True)
-class Opening:
-    """The call that opens a model."""
+def parts_to_open(model: Model) -> list[str]:
+    """The macros for all that a signal path needs. Its arithmetic comes with the prediction."""
+    return [c_name(part) for part in in_order(parts_of(model) - {model.arithmetic})]
 
-    function: str
-    range: str | None = None
-    """What a private call of rbf_opening.h takes last."""
 
-    @classmethod
-    def of(cls, model: Model) -> "Opening":
-        """The calls of rbf.h link all of version 3, and the private ones just what a model has."""
-        suffix = "_fixed" if model.arithmetic == "fixed" else ""
-        function = f"rbf_open_path{suffix}" if model.has_signal_path else "rbf_open"
-        if model.warm_up or model.exponentiates:
-            return cls(function)
-        part = "whole_range" if model.region else "end_slopes"
-        return cls(f"{function}_with", f"&rbf_{part}{suffix}" if model.version > 2 else "NULL")
-
-    @property
-    def is_private(self) -> bool:
-        return self.range is not None
-
-    def call(self, *arguments: str) -> str:
-        return f"{self.function}({', '.join(filter(None, [*arguments, self.range]))})"
+def range_to_open(model: Model) -> str:
+    """What rbf_open_with takes last, for a model with no signal path."""
+    part = "whole_range" if model.region else "end_slopes"
+    suffix = "_fixed" if model.arithmetic == "fixed" else ""
+    return f"&rbf_{part}{suffix}" if model.version > 2 else "NULL"
 
 
 def export_c(
@@ -211,7 +197,8 @@ def model_sources(
         "contract": Contract.of(model),
         "room": room,
         "parts": [c_name(part) for part in in_order(unit_parts(model, with_parts))],
-        "opening": Opening.of(model),
+        "own_parts": parts_to_open(model),
+        "own_range": range_to_open(model),
         "alone": alone,
         "spans": network.encode_targets((high - low)[None])[0] if room else None,
         "checksum": _checksum(record),

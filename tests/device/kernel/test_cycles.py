@@ -168,6 +168,8 @@ def test_an_export_links_only_what_its_model_has():
     slopes, maps = "rbf_add_end_slopes_fixed", "rbf_covers_fixed"
     assert not linked(wide(2, 5)) & {slopes, maps}
     assert linked(with_end_slopes(wide(2, 5))) & {slopes, maps} == {slopes}
+    others = {"rbf_wave_stage_fixed", "rbf_exponential_fixed", "rbf_backlash_stage_fixed"}
+    assert not linked(staged("log(a)")) & others
 
 
 # CMSIS-DSP's estimated cycles at 4x32, and the gain over them that the kernel must keep.

@@ -1,5 +1,6 @@
 /* How an export opens its model. The calls of rbf.h open any image, so they link all that version 3
- * adds. These link just the `range` that they are given. */
+ * adds. This links just the `range` that it is given, and for a signal path rbf_open_linked_path
+ * links just what its kernel names. */
 #ifndef RBF_OPENING_H
 #define RBF_OPENING_H
 
@@ -9,14 +10,9 @@
 extern "C" {
 #endif
 
-/* As the calls of rbf.h, but with no warm-up and no logarithmic output. They take version 3 if
- * there is a `range`, and otherwise an earlier one. */
+/* As rbf_open. It takes version 3 if there is a `range`, and otherwise version 1. */
 rbf_status rbf_open_with(rbf_model *model, const rbf_word *image, size_t words,
                          const struct rbf_range *range);
-rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,
-                              const struct rbf_range *range);
-rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, size_t words,
-                                    const struct rbf_range *range);
 
 #ifdef __cplusplus
 }

@@ -166,20 +166,9 @@ rbf_status rbf_open_linked_path(const rbf_kernel *kernel, rbf_model *model, cons
 
 /* Every part of a path. The arithmetic's own part would link a prediction that is not asked for. */
 #define PATH_PARTS (RBF_EVERY_PART & ~(RBF_PART_FLOAT32 | RBF_PART_FIXED))
-/* For an export that opens its model by rbf_opening.h, and so has no logarithmic output. */
-#define EXPORTED_PATH(kernel, suffix)                                                              \
-    RBF_PATH_(PATH_PARTS & ~RBF_PART_EXP, suffix, RBF_PART_PROJECTION, rbf_step_path,              \
-              kernel##_stages)
 
 #ifndef RBF_FIXED_ONLY
 RBF_DEFINE_KERNEL_(paths, PATH_PARTS, );
-
-rbf_status rbf_open_path_with(rbf_model *model, const rbf_word *image, size_t words,
-                              const struct rbf_range *range) {
-    static const struct rbf_signal_path PATH = EXPORTED_PATH(paths, );
-    return open_path(model, image, words, RBF_FLOAT32, range, &PATH) ? RBF_OK
-                                                                     : rbf_refuse_model(model);
-}
 
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) {
     return open_in(&paths, RBF_FLOAT32, model, image, words);
@@ -187,13 +176,6 @@ rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words) 
 #endif
 
 RBF_DEFINE_KERNEL_(fixed_paths, PATH_PARTS, _fixed);
-
-rbf_status rbf_open_path_fixed_with(rbf_model *model, const rbf_word *image, size_t words,
-                                    const struct rbf_range *range) {
-    static const struct rbf_signal_path PATH = EXPORTED_PATH(fixed_paths, _fixed);
-    return open_path(model, image, words, RBF_FIXED, range, &PATH) ? RBF_OK
-                                                                   : rbf_refuse_model(model);
-}
 
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words) {
     return open_in(&fixed_paths, RBF_FIXED, model, image, words);
