@@ -8,6 +8,7 @@ from benchmarks.accuracy import (
     region,
     scaling,
     statements,
+    tolerance,
 )
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
@@ -23,6 +24,7 @@ def series() -> None:
 PARTS = {
     "between": between.main,
     "region": region.main,
+    "tolerance": tolerance.main,
     "outputs": outputs.main,
     "decades": decades.main,
     "ablation": ablation.main,
