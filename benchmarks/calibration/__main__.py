@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks._harness import heading, row, run_parts
 from benchmarks.accuracy.tasks import real_tasks
-from benchmarks.calibration import families, keeping, station, verdicts
+from benchmarks.calibration import families, hysteresis, keeping, station, verdicts
 from benchmarks.calibration.sensors import Bridge, Thermistor, factory_model, grid, spoiled
 from rbfhil.api import Learning, fit, open_device, predict, verify
 from rbfhil.calibrate import Terms
@@ -100,6 +100,7 @@ if __name__ == "__main__":
             "verdicts": verdicts.main,
             "harsher": verdicts.harsher,
             "settling": verdicts.settling,
+            "hysteresis": hysteresis.main,
             "keeping": keeping.main,
             "families": families.main,
             "station": station.main,

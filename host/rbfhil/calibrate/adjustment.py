@@ -8,9 +8,10 @@ import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, lines, steady
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady, steady_features, sweeps
 from rbfhil.calibrate.motion import moving_targets
 from rbfhil.calibrate.record import Adjustment
+from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.fixed_image import choose_formats
 from rbfhil.fitting.monotonic import nearest_feasible
@@ -88,10 +89,15 @@ def _slopes_at_ends(model: Model, features: Floats) -> Floats:
 
 
 def straight(
-    model: Model, adjustment: Adjustment, inputs: Floats, references: Floats, spans: Floats
+    model: Model,
+    adjustment: Adjustment,
+    inputs: Floats,
+    references: Floats,
+    spans: Floats,
+    travel: Travel | None = None,
 ) -> Model:
     """A zero, a span or both. Each output takes its own points, and the others only check it."""
-    readings = steady(model, inputs)
+    readings = steady(model, inputs, travel)
     offsets, gains = np.zeros(len(spans)), np.ones(len(spans))
     for index, (output, span) in enumerate(zip(model.outputs, spans, strict=True)):
         if output.period and adjustment != "zero":
@@ -131,16 +137,22 @@ def _line(adjustment: Adjustment, pairs: Floats, same: float, name: str) -> tupl
 
 
 def following(
-    domain: Domain, start: Model, inputs: Floats, targets: Floats, scales: Floats, has_room: HasRoom
+    domain: Domain,
+    start: Model,
+    inputs: Floats,
+    targets: Floats,
+    scales: Floats,
+    has_room: HasRoom,
+    travel: Travel | None = None,
 ) -> Model:
     """`start`, changed to give `targets`, with each residual counted in units of its `scales`.
     With filters, it also keeps its behavior in motion."""
-    features = formula.features(start, inputs, starts=True)
+    features = steady_features(start, inputs, travel)
     at_rest = features, targets - formula.followed(start, inputs), scales
     if domain.spare_signal is not None:
         start = _slid(start, domain.spare_signal, *at_rest)
     model = _fitted(domain, start, *at_rest, has_room)
-    if not start.keeps_state:
+    if not start.needs_sample_period:
         return model
     moving = moving_targets(domain, start, model, inputs, scales)
     features, targets, scales = map(np.vstack, zip(at_rest, moving, strict=True))
@@ -268,12 +280,10 @@ def _least_squares(
 def _slopes(domain: Domain, model: Model, output: int) -> Floats:
     """Of each column of the design, in the directions that this output must keep."""
     steps = [
-        sign
-        * len(line)
-        * np.diff(_design(model, formula.features(model, line, starts=True)), axis=0)
+        sign * len(line) * np.diff(_design(model, steady_features(model, line, travel)), axis=0)
         for index, own, sign in domain.directions
         if own == output
-        for line in lines(model, index)
+        for line, travel in sweeps(model, index)
     ]
     none = _design(model, np.empty((0, len(model.network_inputs))))
     slopes = np.vstack([none, *steps]) / domain.spans[output]

@@ -178,7 +178,12 @@ class _Page:
                 "the larger of that by the new fit, plus U, and the distance from the curve that "
                 "the calibration found, plus half of its U, combined with that of any later shift"
             )
-        if self._found.keeps_state:
+        if self._found.needs_travel:
+            texts["Backlash"] = (
+                "as the points left it, taken in their order. A preload has no verdict, since its "
+                "state is not known"
+            )
+        if self._found.needs_sample_period:
             texts["Filters"] = "at rest: the results hold for steady conditions"
         if record.application:
             texts["Application"] = record.application
@@ -240,7 +245,14 @@ class _OutputPart:
         for row, point in enumerate(self._record.points[:_MOST_ROWS]):
             errors = [column[row] for column in self._errors.values()]
             cells = self._cells(row, point, errors, row not in self._findings.outside)
-            rows.append([str(row + 1), *map(_sensor_value, self.channels, point.inputs), *cells])
+            ways = [wording.GOING[way] for way in self._findings.directions[row : row + 1]]
+            rows.append(
+                [
+                    ", ".join([str(row + 1), *ways]),
+                    *map(_sensor_value, self.channels, point.inputs),
+                    *cells,
+                ]
+            )
         sensors = (axis_label(item.name, item.unit) for item in self.channels)
         return Grid(["Point", *sensors, *_OF_A_POINT, *_OF_AN_ERROR * len(self._errors)], rows)
 

@@ -11,6 +11,7 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.domain import REACH, Domain, errors_of
 from rbfhil.calibrate.record import Interval, Record, names_in
+from rbfhil.calibrate.travel import Travel
 from rbfhil.model import formula
 from rbfhil.model.contract import without_unit
 from rbfhil.model.file import from_document
@@ -113,7 +114,8 @@ class Coverage:
         if left is None or not self._is_like(earlier):
             return np.zeros(len(rows), bool)
         true = earlier.record.references[rows]
-        today = errors_of(from_document(left), earlier.record.inputs[rows], true)
+        travel = Travel.of_run(earlier.record, model := from_document(left))
+        today = errors_of(model, earlier.record.inputs[rows], true, travel and travel[rows])
         then = np.array(earlier._findings.errors_as_found)[rows]
         least = np.minimum(np.abs(today), np.abs(then))
         return np.asarray((least > earlier.record.allowed(true)).any(axis=1))

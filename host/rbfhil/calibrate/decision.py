@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import adjustment, objections
 from rbfhil.calibrate.adjustment import HasRoom
-from rbfhil.calibrate.domain import steady
+from rbfhil.calibrate.domain import in_range, steady
 from rbfhil.calibrate.measurement import Measurement
 from rbfhil.calibrate.objections import Objection
 from rbfhil.calibrate.record import Assessment, Check, Performance, Point, Terms
 from rbfhil.calibrate.survey import Sites, Survey
+from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import CheckFailedError, InputError
-from rbfhil.exact.prediction import predict
 from rbfhil.fitting.places import nearest
 from rbfhil.model.covered import is_covered
 from rbfhil.model.model import Model
@@ -156,30 +156,38 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     domain, rows = measurement.domain, measurement.fitted
     inputs, start = measurement.inputs[rows], _widened(survey)
     if measurement.adjustment != "full":
-        references = measurement.references[rows]
-        return adjustment.straight(start, measurement.adjustment, inputs, references, domain.spans)
+        given = inputs, measurement.references[rows], domain.spans, measurement.fitted_travel
+        return adjustment.straight(start, measurement.adjustment, *given)
     assert scope
     assert probes
     rest = domain.spread(*start.input_range)
-    targets = measurement.true_values(rest)
+    travel = measurement.loop and Travel.joined([way(rest) for way in measurement.loop.ways()])
+    rest = travel.inputs if travel else rest
+    targets = measurement.true_values(rest, travel)
     outside = ~scope.holds(rest, targets) | scope.is_hull_alone | ~is_covered(start, rest)
-    rest, targets = rest[outside], targets[outside]
+    rest, targets, travel = rest[outside], targets[outside], travel and travel[outside]
     if scope.limited:
-        targets = _shape_as_found(measurement, probes, rest)
+        targets = _shape_as_found(measurement, probes, rest, travel)
     targets = np.vstack([probes.true_values, targets])
     scales = measurement.allowed(targets)
     scales = np.maximum(scales, 0.02 * scales.max(axis=0))
     scales[len(probes.inputs) :] *= _OUTSIDE_LENIENCE
     scales[len(probes.inputs) :][~is_covered(start, rest)] *= _HOLE_LENIENCE
     grid = np.vstack([probes.inputs, rest])
-    return adjustment.following(domain, start, grid, targets, scales, has_room)
+    travel = travel and probes.travel and Travel.joined([probes.travel, travel])
+    return adjustment.following(domain, start, grid, targets, scales, has_room, travel)
 
 
-def _shape_as_found(measurement: Measurement, probes: Sites, inputs: Floats) -> Floats:
+def _shape_as_found(
+    measurement: Measurement, probes: Sites, inputs: Floats, travel: Travel | None
+) -> Floats:
     """Outside a limited range, the curve as found, moved to meet the new one at the nearest edge.
     A change of gain goes on too, as far as it is large beside the tolerance and so is no noise."""
     domain = measurement.domain
-    inner, outer = (domain.continued(rows)[0] for rows in (probes.inputs, inputs))
+    inner, outer = (
+        domain.continued(probes.inputs, probes.travel)[0],
+        domain.continued(inputs, travel)[0],
+    )
     corrections, centered = probes.true_values - inner, inner - inner.mean(axis=0)
     gains = (centered * corrections).sum(axis=0) / (centered**2).sum(axis=0).clip(1e-300)
     effects = gains * np.ptp(inner, axis=0) / measurement.allowed(inner).max(axis=0) / 2
@@ -213,12 +221,13 @@ def _findings(
         model, as_left, correction = change
         bound, errors_as_left = survey.largest_bound(model), survey.points.errors(model)
     covered = np.ptp(domain.fractions(measurement.inputs).clip(0, 1), axis=0)
+    flagged = ~in_range(found, measurement.inputs, measurement.travel)
     return Assessment(
         as_found=largest,
         errors_as_found=errors.tolist(),
         coverage=np.where(domain.high > domain.low, covered, 1.0)[: len(found.channels)].tolist(),
         places=measurement.place_count,
-        out_of_range=int(np.sum(~predict(found, measurement.inputs, starts=True).in_range)),
+        out_of_range=int(flagged.sum() - np.sum(measurement.directions == 0)),
         as_left=bound,
         errors_as_left=None if errors_as_left is None else errors_as_left.tolist(),
         correction=correction,
@@ -233,4 +242,5 @@ def _findings(
         family_units=len(curve.family.ordinary) if (curve := measurement.family_curve) else 0,
         without_family=measurement.without_family,
         unlike_family=measurement.unlike_family,
+        directions=tuple(measurement.directions.tolist()),
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate.travel import Travel
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import evenly, on_a_grid
 from rbfhil.model import formula
@@ -84,7 +85,7 @@ class Domain:
         return found
 
     def keeps_direction(self, model: Model, index: int, output: int, sign: float) -> bool:
-        values = sign * np.array([steady(model, line)[:, output] for line in lines(model, index)])
+        values = sign * np.array([steady(model, *each)[:, output] for each in sweeps(model, index)])
         fallen = np.maximum.accumulate(values, axis=1) - values
         return bool(fallen.max() <= _FLOAT32_STEP * self.spans[output])
 
@@ -204,7 +205,7 @@ class Domain:
                 curve[:, index] += mean * output.period
         return curve + formula.difference(self.model, references, curve)
 
-    def continued(self, inputs: Floats) -> tuple[Floats, Floats]:
+    def continued(self, inputs: Floats, travel: Travel | None = None) -> tuple[Floats, Floats]:
         """The model's outputs without the kink that it has at the edge of its range, and how
         uncertain they are.
 
@@ -223,6 +224,8 @@ class Domain:
             unclamped = steady(self.unclamped, near)
             outputs[beyond] += (parabola + unclamped) / 2 - clamped
             uncertainty[beyond] = (parabola - unclamped) / 2
+        if travel:  # A backlash meets the edge of its range at other readings than its input.
+            outputs = steady(self.unclamped, inputs, travel)
         return outputs, uncertainty
 
     @cached_property
@@ -269,20 +272,51 @@ def lines(model: Model, index: int) -> Floats:
     return rows
 
 
-def steady(model: Model, inputs: Floats) -> Floats:
+def sweeps(model: Model, index: int) -> list[tuple[Floats, Travel | None]]:
+    """The `lines`. Along an input with a backlash, each is there twice: rising, and falling."""
+    name, rows = model.inputs[index].name, lines(model, index)
+    if not any(each.chain.travel for each in model.features if each.input == name):
+        return [(line, None) for line in rows]
+    return [
+        (line, Travel.through(line[np.full(len(line), far)], line[np.full(len(line), near)], line))
+        for line in rows
+        for far, near in ((-1, 0), (0, -1))
+    ]
+
+
+def steady_features(model: Model, inputs: Floats, travel: Travel | None = None) -> Floats:
+    """With no `travel` to these inputs, a backlash is in the middle of its loop."""
+    return travel.features(model) if travel else formula.features(model, inputs, starts=True)
+
+
+def steady(model: Model, inputs: Floats, travel: Travel | None = None) -> Floats:
     """The formula's outputs once any filter has come to rest. An angle is not wrapped, so that the
     curve has no jump."""
     network = model.without_stages()
-    outputs = formula.evaluate(network, formula.features(model, inputs, starts=True))
+    outputs = formula.evaluate(network, steady_features(model, inputs, travel))
     return outputs + formula.followed(model, inputs) if model.wraps else outputs
 
 
-def indications(model: Model, inputs: Floats) -> Floats:
+def indications(model: Model, inputs: Floats, travel: Travel | None = None) -> Floats:
     """What the device shows once any filter has come to rest, in its own arithmetic."""
-    return predict(model, inputs, starts=True).outputs
+    if travel and not model.needs_sample_period:
+        return predict(model, travel.path, starts=travel.starts).outputs[travel.rows]
+    at_rest = predict(model, inputs, starts=True).outputs
+    # No few samples leave a backlash on a branch and a filter at rest.
+    return at_rest + steady(model, inputs, travel) - steady(model, inputs) if travel else at_rest
 
 
-def errors_of(model: Model, inputs: Floats, true_values: Floats) -> Floats:
+def in_range(model: Model, inputs: Floats, travel: Travel | None = None) -> Mask:
+    """Whether the device flags none of those `indications`."""
+    if not (travel and model.needs_travel):
+        return predict(model, inputs, starts=True).in_range
+    inside = predict(model.without_stages(), travel.features(model), "float32").in_range
+    return inside & travel.is_known(model)
+
+
+def errors_of(
+    model: Model, inputs: Floats, true_values: Floats, travel: Travel | None = None
+) -> Floats:
     """An output that overflowed is as wrong as can be. NaN would pass every comparison."""
-    errors = formula.difference(model, indications(model, inputs), true_values)
+    errors = formula.difference(model, indications(model, inputs, travel), true_values)
     return np.nan_to_num(errors, nan=float(np.finfo(np.float32).max))

@@ -7,6 +7,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import Domain, errors_of
 from rbfhil.calibrate.record import Record, names_in
+from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import nearest
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Model
@@ -48,6 +49,12 @@ class Drift:
 def _changes_since(earlier: Record, record: Record, left: Model) -> Floats:
     """The errors of the model that was left then, less those that it had at the nearest point."""
     fractions = Domain(left).fractions
-    before, after = (errors_of(left, run.inputs, run.references) for run in (earlier, record))
-    changes: Floats = after - before[nearest(fractions(record.inputs), fractions(earlier.inputs))]
+    before, after = (
+        errors_of(left, run.inputs, run.references, Travel.of_run(run, left))
+        for run in (earlier, record)
+    )
+    then = earlier.inputs
+    if left.needs_travel:  # A preload's error is not known.
+        before, then = before[earlier.judged], then[earlier.judged]
+    changes: Floats = after - before[nearest(fractions(record.inputs), fractions(then))]
     return changes

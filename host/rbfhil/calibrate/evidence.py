@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace as replace_fields
 from functools import partial
+from itertools import compress, repeat
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,14 +12,15 @@ from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.decision import decide
-from rbfhil.calibrate.domain import SAME_PLACE, Domain
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, in_range
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.measurement import FEWEST_PLACES
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.record import Check, CheckName, Record, failed, inconclusive
 from rbfhil.calibrate.sightings import Sightings
+from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe
-from rbfhil.exact.prediction import predict
 from rbfhil.link.device import Device
 from rbfhil.link.service import StopsLearningError
 from rbfhil.model import formula
@@ -54,7 +56,7 @@ def assess(record: Record, device: Device) -> Record:
     found = record.found
     decision = decide(
         found,
-        record.points,
+        record.travelled,
         record.terms,
         lambda model: _has_room(device, model),
         _steps(device, found),
@@ -131,10 +133,13 @@ def check_application(
 
 
 def check_as_left(record: Record, device: Device) -> Record:
-    """From the points that were measured again."""
+    """From the points that were measured again. With a backlash, the first are a preload."""
+    travel = Travel.of(record.found, [each.point for each in record.rechecks])
     checks = [
         check
-        for each in record.rechecks
+        for each in compress(
+            record.rechecks, travel.is_known(record.found) if travel else repeat(1)
+        )
         for check in _within_tolerance(
             record,
             [each.index],
@@ -210,16 +215,20 @@ def _replay(
     """Set the application's sensors to the points', where a limit of its own may show."""
     by_size = np.argsort(record.references[:, 0])
     rows = np.sort(by_size[spaced(len(by_size), _MOST_REPLAYED)])
-    replay = verify_live(device, record.inputs[rows], at_rest=True, progress=progress)
+    travel, loop = Travel.of_run(record), Loop.of(Domain(record.found))
+    travel = travel and loop and travel[rows].shortened(loop.signal)
+    path = travel.path if travel else record.inputs[rows]
+    replay = verify_live(device, path, at_rest=True, progress=progress)
     if not replay.passed or replay.outputs is None or (model := live.model) is None:
         return record, PASSED, replay
-    errors = formula.difference(model, replay.outputs, record.references[rows])
-    inside = predict(model, record.inputs[rows], starts=True).in_range
+    outputs = replay.outputs[travel.rows] if travel else replay.outputs
+    errors = formula.difference(model, outputs, record.references[rows])
+    inside = in_range(model, record.inputs[rows], travel)
     check = Check.of_all(
         _within_tolerance(record, rows[inside].tolist(), errors[inside], _OWN_READING)
     )
-    if len(rows) == len(record.points) and np.isfinite(replay.outputs).all():
-        record = replace(record, replayed=replay.outputs.tolist())
+    if len(rows) == len(record.points) and np.isfinite(outputs).all():
+        record = replace(record, replayed=outputs.tolist())
     return record, check, live
 
 
@@ -251,7 +260,7 @@ def _farthest_from_the_last(record: Record) -> int:
     """Of the points that the model has in range, since an application may skip the others."""
     model = from_document(record.new_model) if record.new_model else record.found
     where = Domain(model).positions(record.inputs)
-    inside = predict(model, record.inputs, starts=True).in_range
+    inside = in_range(model, record.inputs, Travel.of_run(record))
     return int((np.abs(where - where[-1]).sum(axis=1) * inside).argmax())
 
 

@@ -112,11 +112,11 @@ class FamilyCurve:
         self.repeatability = float(np.sqrt((within**2).sum() / max(self.repeats, 1)))
         self.scatter = float(np.mean(family.signals(family.scatter, every) / slopes / allowed))
 
-    def true_values(self, inputs: Floats) -> Floats:
+    def true_values(self, inputs: Floats, _: object = None) -> Floats:
         conditions = np.delete(inputs, self.signal, axis=1)
         return self.family.true_values(self._table, inputs[:, self.signal], conditions)
 
-    def uncertainties(self, inputs: Floats) -> Floats:
+    def uncertainties(self, inputs: Floats, _: object = None) -> Floats:
         settings = settings_of(inputs, self.true_values(inputs), self.signal)
         slopes = np.abs(self.family.slopes(self._table, settings))
         return np.asarray(self.kinship.uncertainties(settings, self.widening) / slopes)

@@ -14,6 +14,7 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prior import DriftPrior, Shapes
+from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import approaches, place_means
 from rbfhil.fitting.process import Posterior, Regression
 from rbfhil.fitting.spread import far_apart
@@ -46,20 +47,28 @@ class FittedCurve:
     """With `kinked`, the sensor is taken to follow the model's clamping beyond its range."""
 
     def __init__(
-        self, domain: Domain, output: int, tolerance: Tolerance, readings: Readings, kinked: bool
+        self,
+        domain: Domain,
+        output: int,
+        tolerance: Tolerance,
+        readings: Readings,
+        kinked: bool,
+        travel: Travel | None = None,
     ) -> None:
         inputs, references, noises, places = readings
         self.kinked = kinked
         self._gains, self._offsets = _to_typical_unit(domain, readings)
         self._reach = domain.reach
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
-        every = self._shapes(inputs)
+        every = self._shapes(inputs, travel)
         directions = approaches(references, SAME_PLACE * domain.spans[output])
         # A loop seen from one side is just a bend. A vector may be turned any way between faces.
         inner = directions[every.loop[:, 0] > 0.3 * self._prior.tolerances(references)]
-        self.shows_hysteresis = {-1, 1} <= set(inner) and not domain.is_vector
+        self.shows_hysteresis = {-1, 1} <= set(inner) and not (domain.is_vector or travel)
         directions *= self.shows_hysteresis
-        self.groups = np.unique(3 * places + directions, return_inverse=True)[1]
+        keys, loop = [places, directions], self._prior.own_loop
+        keys += list(loop.states(travel).T) if loop and travel else []
+        self.groups = np.unique(np.transpose(keys), axis=0, return_inverse=True)[1].ravel()
         """Each point's group: its place, and the side from which that was approached."""
         drifts = references - every.as_found
         self.repeatability, self.repeats = _pooled_scatter(self.groups, drifts, every)
@@ -72,18 +81,18 @@ class FittedCurve:
         variances = np.maximum(noises / every.tolerances, self.repeatability) ** 2
         self._solve(means(drifts)[used], (means(variances) / np.bincount(self.groups))[used])
 
-    def true_values(self, inputs: Floats) -> Floats:
-        """The best estimate, midway between the two sides of any hysteresis."""
-        shapes = self._shapes(inputs)
+    def true_values(self, inputs: Floats, travel: Travel | None = None) -> Floats:
+        """The best estimate. With no `travel`, midway between the two sides of any hysteresis."""
+        shapes = self._shapes(inputs, travel)
         return shapes.as_found + self._drift(self._prior.covariances(shapes, self._at))
 
-    def uncertainties(self, inputs: Floats) -> Floats:
+    def uncertainties(self, inputs: Floats, travel: Travel | None = None) -> Floats:
         """Half the distance from the best estimate within which 95.45% of the posterior lies.
 
         That is the standard uncertainty of a normal distribution with the same interval. The
         posterior itself has longer tails than one.
         """
-        shapes = self._shapes(inputs)
+        shapes = self._shapes(inputs, travel)
         across = self._prior.covariances(shapes, self._at)
         own = self._sizes @ self._prior.variances(shapes)
         means, variances = self._kept.predict(np.tensordot(self._sizes, across, 1), own)
@@ -106,10 +115,10 @@ class FittedCurve:
         tolerances."""
         return float(_half_interval(self._noises[:, None], self._noise_shares)[0])
 
-    def _shapes(self, inputs: Floats) -> Shapes:
+    def _shapes(self, inputs: Floats, travel: Travel | None = None) -> Shapes:
         moved = self._gains * inputs + self._offsets
         # An offset may take a signal where its logarithm has no value.
-        return self._prior.shapes(np.where(self._offsets, moved.clip(*self._reach), moved))
+        return self._prior.shapes(np.where(self._offsets, moved.clip(*self._reach), moved), travel)
 
     def _drift(self, across: Floats) -> Floats:
         drift: Floats = np.einsum("kpn,kn->p", across, self._weights)

@@ -18,6 +18,7 @@ from rbfhil.calibrate.quantities import columns_of
 from rbfhil.calibrate.record import Record
 from rbfhil.calibrate.scope import NEAR_AN_END
 from rbfhil.calibrate.survey import Survey
+from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.fitting.places import nearest
 from rbfhil.model import formula
@@ -29,7 +30,7 @@ from rbfhil.model.model import Model
 # to the same points has all of its own U, and all of both refuses one better curve in eight.
 _GUARD = 0.5
 
-Curve = Callable[[Floats], Floats]
+Curve = Callable[[Floats, Travel | None], Floats]
 
 
 class RunFindings:
@@ -38,7 +39,7 @@ class RunFindings:
     def __init__(self, run: Record, model: Model) -> None:
         assert run.terms
         self.run, self._inputs, self._outputs = run, *columns_of(run, model)
-        self._measurement = Measurement(run.found, run.points, run.terms)
+        self._measurement = Measurement(run.found, run.travelled, run.terms)
         self._survey = Survey(self._measurement)
         self._model = model
 
@@ -51,6 +52,7 @@ class RunFindings:
             probes.inputs[:, self._inputs],
             self._reordered(self._measurement.true_values),
             probes.expanded[:, self._outputs],
+            probes.travel and probes.travel.with_columns(self._inputs),
         )
 
     def allowed(self, true_values: Floats) -> Floats:
@@ -60,17 +62,20 @@ class RunFindings:
         """An earlier curve as this run shows it to lie. It takes this run's adjustment, and then
         what is left over at the nearest place that this run saw."""
         measurement, sites = self._measurement, self._survey.probes or self._survey.points
-        rows = slice(None) if self._survey.probes else measurement.judged
+        rows = np.ones(len(sites.inputs), bool) if self._survey.probes else measurement.judged
         seen, true = sites.inputs[rows][:, self._inputs], sites.true_values[rows][:, self._outputs]
+        way = sites.travel and sites.travel[rows].with_columns(self._inputs)
         change = self._change(earlier.true_values)
         positions = self._reordered_inputs(measurement.domain.positions)
         where, probes = positions(seen), positions(earlier.inputs)
         near = np.abs(where - probes[nearest(where, probes)]).max(axis=1) <= NEAR_AN_END
-        over = formula.difference(self._model, true, earlier.true_values(seen) + change(seen))
+        over = formula.difference(
+            self._model, true, earlier.true_values(seen, way) + change(seen, way)
+        )
 
-        def true_values(inputs: Floats) -> Floats:
+        def true_values(inputs: Floats, travel: Travel | None) -> Floats:
             rest = over[near][nearest(positions(inputs), where[near])] if near.any() else 0
-            return earlier.true_values(inputs) + change(inputs) + rest
+            return earlier.true_values(inputs, travel) + change(inputs, travel) + rest
 
         # A point or two can't show their own scatter, so it is taken to be that of the earlier run.
         usual = earlier.origin._survey.points.expanded.max(axis=0)[earlier.origin._outputs]
@@ -84,27 +89,37 @@ class RunFindings:
         found = run.found
         left = from_document(run.new_model) if run.committed and run.new_model else found
         if left is not found and measurement.adjustment != "full":
-            inputs = measurement.inputs[measurement.fitted]
-            curve = self._own(earlier(inputs[:, self._inputs]))
+            inputs, way = measurement.inputs[measurement.fitted], measurement.fitted_travel
+            curve = self._own(
+                earlier(inputs[:, self._inputs], way and way.with_columns(self._inputs))
+            )
             drift = formula.difference(found, measurement.references[measurement.fitted], curve)
-            targets, spans = steady(found, inputs) + drift, measurement.domain.spans
+            targets, spans = steady(found, inputs, way) + drift, measurement.domain.spans
             with suppress(CheckFailedError, InputError):
-                left = straight(found, measurement.adjustment, inputs, targets, spans)
+                left = straight(found, measurement.adjustment, inputs, targets, spans, way)
         ends = found.input_range  # Beyond them the model as found is clamped, and shows nothing.
 
-        def change(inputs: Floats) -> Floats:
-            return steady(left, inputs.clip(*ends)) - steady(found, inputs.clip(*ends))
+        def change(inputs: Floats, travel: Travel | None) -> Floats:
+            way = travel and replace(travel, path=travel.path.clip(*ends))
+            return steady(left, inputs.clip(*ends), way) - steady(found, inputs.clip(*ends), way)
 
         return self._reordered(change)
 
     def _own(self, outputs: Floats) -> Floats:
         return outputs[:, np.argsort(self._outputs)]
 
-    def _reordered_inputs(self, function: Curve) -> Curve:
+    def _reordered_inputs(self, function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
         return lambda inputs: function(inputs[:, np.argsort(self._inputs)])
 
     def _reordered(self, function: Curve) -> Curve:
-        return lambda inputs: self._reordered_inputs(function)(inputs)[:, self._outputs]
+        order = np.argsort(self._inputs)
+
+        def reordered(inputs: Floats, travel: Travel | None) -> Floats:
+            return function(inputs[:, order], travel and travel.with_columns(order))[
+                :, self._outputs
+            ]
+
+        return reordered
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +129,15 @@ class FoundCurve:
     """All over the range that its run vouches for."""
     true_values: Curve
     expanded: Floats
+    travel: Travel | None
     shift_uncertainty: Floats | float = 0.0
     """Expanded, if a later run has moved it. No new fit covers that, so all of it counts."""
 
     def compared(self, model: Model) -> Floats:
         """True values, errors, guard bands and tolerances, each (inputs, outputs). Where the model
         is out of its region, nothing is claimed of it."""
-        true, inside = self.true_values(self.inputs), is_covered(model, self.inputs)[:, None]
+        true = self.true_values(self.inputs, self.travel)
+        inside = is_covered(model, self.inputs)[:, None]
         guards = np.hypot(_GUARD * self.expanded, self.shift_uncertainty)
-        errors = errors_of(model, self.inputs, true)
+        errors = errors_of(model, self.inputs, true, self.travel)
         return np.array([true, errors * inside, guards * inside, self.origin.allowed(true)])

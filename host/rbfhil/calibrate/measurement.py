@@ -7,16 +7,18 @@ from itertools import chain
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate import uncertainty, unit_region
 from rbfhil.calibrate.adjustment import straight
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.family_fit import FamilyCurve, beyond_family, settings_of, signal_of
 from rbfhil.calibrate.fit import FittedCurve, Readings
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.ranges import on_one_arc, parse_ranges
 from rbfhil.calibrate.record import Adjustment, Point, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
-from rbfhil.calibrate.setpoints import open_ends, open_middles
+from rbfhil.calibrate.setpoints import open_branches, open_ends, open_middles
+from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.fitting.places import places_within
 from rbfhil.model.family import Family
@@ -72,11 +74,20 @@ class Measurement:
             self.fitted = asked.holds(self.inputs, self.references, NEAR_AN_END)
         if not self.judged.any():
             raise InputError(f"no point lies within --range {', '.join(terms.range)}")
+        self.loop, self.travel = Loop.of(self.domain), Travel.of(found, points)
+        self.directions = np.zeros(0, np.intp)
+        """Each point's, for a model with a backlash."""
+        if self.loop and self.travel:
+            self._leave_out_preloads(self.loop.directions(self.travel))
         self.places = places_within(self.domain.positions(self.inputs[self.fitted]), SAME_PLACE)
         self.place_count = int(self.places.max()) + 1
         self.adjustment = terms.adjust or self._usual_adjustment()
         fitted = self.inputs[self.fitted], self.references[self.fitted]
-        self.gap = next(chain(open_ends(asked, *fitted), open_middles(asked, fitted[1])), None)
+        gaps = chain(open_ends(asked, *fitted), open_middles(asked, fitted[1]))
+        if self.loop:
+            ways = self.directions[self.fitted]
+            gaps = chain(gaps, open_branches(asked, self.loop, fitted[1], ways))
+        self.gap = next(gaps, None)
         enough = self.place_count >= FEWEST_PLACES and not self.gap
         self.scope = asked.enclosed(*fitted) if enough else None
         """None if the verdict is for the points alone."""
@@ -92,6 +103,10 @@ class Measurement:
         asked = bool(self.terms.range) and self.place_count >= FEWEST_PLACES
         return asked or self.adjustment == "full"
 
+    @property
+    def fitted_travel(self) -> Travel | None:
+        return self.travel and self.travel[self.fitted]
+
     @cached_property
     def on_this_unit(self) -> Model:
         """The model as found, with the region that an adjustment would leave it."""
@@ -101,7 +116,9 @@ class Measurement:
         inputs, true = self.inputs[self.fitted], self.references[self.fitted]
         if self.adjustment != "full":  # One point says nothing of a gain, but a span does.
             with suppress(CheckFailedError, InputError):
-                adjusted = straight(found, self.adjustment, inputs, true, domain.spans)
+                adjusted = straight(
+                    found, self.adjustment, inputs, true, domain.spans, self.fitted_travel
+                )
                 inputs, true = domain.covered, steady(adjusted, domain.covered)
         moved = unit_region.moved(domain, inputs, true)
         return unit_region.with_points(domain, moved, self.inputs[self.judged], bool(self.scope))
@@ -119,18 +136,28 @@ class Measurement:
             return [self.family_curve]
         return [self._fit(output) for output in range(len(self.tolerances))]
 
-    def true_values(self, inputs: Floats) -> Floats:
-        return np.column_stack([fit.true_values(inputs) for fit in self.fits])
+    def true_values(self, inputs: Floats, travel: Travel | None = None) -> Floats:
+        return np.column_stack([fit.true_values(inputs, travel) for fit in self.fits])
+
+    def _leave_out_preloads(self, directions: Indices) -> None:
+        self.directions, known = directions, directions != 0
+        self.judged, self.fitted = self.judged & known, self.fitted & known
+        if not self.judged.any():
+            raise InputError(
+                "the model has a backlash, and no point lies far enough from those before it for "
+                "its state to be known. Begin with a preload: a point at full scale, then at zero"
+            )
 
     def _fit(self, output: int) -> FittedCurve:
         domain, rows = self.domain, self.fitted
         inputs = self.inputs[rows]
         noises = self.known("noise", output)[rows]
         given = Readings(inputs, self.references[rows, output], noises, self.places)
-        fit = FittedCurve(domain, output, self.tolerances[output], given, kinked=False)
+        tolerance, travel = self.tolerances[output], self.fitted_travel
+        fit = FittedCurve(domain, output, tolerance, given, kinked=False, travel=travel)
         is_beyond = (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any()
         if is_beyond and self.found.end_slopes is None:  # With them, the model has no kink.
-            kinked = FittedCurve(domain, output, self.tolerances[output], given, kinked=True)
+            kinked = FittedCurve(domain, output, tolerance, given, kinked=True, travel=travel)
             return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
         return fit
 

@@ -56,7 +56,7 @@ def _departures(model: Model, inputs: Floats, draws: Floats) -> Floats:
     no steady change of the inputs can."""
     at_rest = formula.features(model, inputs, starts=True)
     spans = np.ptp(model.without_stages().input_range, axis=0)
-    draws = draws * [feature.chain.keeps_state for feature in model.features]
+    draws = draws * [feature.chain.needs_sample_period for feature in model.features]
     steps = np.diag(_SLOPE_STEP * np.ptp(model.input_range, axis=0))
     beside = [formula.features(model, inputs + step, starts=True) - at_rest for step in steps]
     slopes = np.stack(beside, axis=2) / np.where(spans > 0, spans, np.inf)[:, None]

@@ -1,7 +1,9 @@
 """What stands between some points and a pass, and which further point would settle it."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +17,23 @@ from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, fa
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.setpoints import (
     Gap,
+    coming,
     farthest_setpoint,
     open_conditions,
     open_corner,
     setpoint,
 )
-from rbfhil.calibrate.survey import FITTED_CURVE, Survey, shares_of
-from rbfhil.calibrate.wording import error, percent, point_name, readings, setting, with_uncertainty
+from rbfhil.calibrate.survey import FITTED_CURVE, Sites, Survey, shares_of
+from rbfhil.calibrate.wording import (
+    GOING,
+    error,
+    percent,
+    point_name,
+    readings,
+    setting,
+    with_uncertainty,
+)
+from rbfhil.data.table import count
 from rbfhil.fitting import outliers
 from rbfhil.fitting.places import nearest
 from rbfhil.model import formula
@@ -84,6 +96,10 @@ def _to_gap(survey: Survey, words: str, otherwise: str, gap: Gap | None) -> Obje
     taken = measurement.inputs, measurement.references
     scope = measurement.scope or Scope.asked(measurement.domain, measurement.terms)
     wanted = farthest_setpoint(scope, *taken, gap)
+    if measurement.loop and gap and gap.direction:
+        wanted = coming(scope, measurement.loop, wanted, gap.direction)
+    elif preloads := int(np.sum(measurement.directions == 0)):
+        words += f", not counting {count(preloads, 'point')} of preload for the model's backlash"
     where = setting(measurement.domain, wanted)
     if measurement.terms.procedure and otherwise:  # No option may contradict it.
         otherwise = "plan the procedure again, for the model that the unit has"
@@ -229,10 +245,27 @@ def _worst(survey: Survey, model: Model, index: int, is_out: bool) -> _Worst:
     where = setpoint(measurement.domain, survey.as_stated(sites.true_values[at]), sites.inputs[at])
     sensors = readings(model.channels, where.inputs, 4)
     place = f"{readings(model.outputs, where.outputs, 4)} ({sensors})"
+    if measurement.loop and sites.travel:
+        direction = int(measurement.loop.directions(sites.travel)[at])
+        place += f", {GOING[direction]}" * bool(direction)
+        where = replace(where, after=_turns_before(survey, sites, at))
     if is_a_point := sites is survey.points:
         place = point_name(measurement.points, at)
     sizes = {each.name: float(each.uncertainties[at]) for each in sites.contributions[index]}
     return _Worst(place, where, errors[row], expanded[row], allowed[row], sizes, is_a_point)
+
+
+def _turns_before(survey: Survey, sites: Sites, at: int) -> tuple[Setpoint, ...]:
+    """The points to take so as to come to a site as it was come to."""
+    assert sites.travel
+    measurement, row = survey.measurement, int(sites.travel.rows[at])
+    first = np.flatnonzero(sites.travel.starts[: row + 1])[-1]
+    rows = np.arange(max(first + 1, row - 2), row)
+    if not len(rows):
+        return ()
+    turns = dataclasses.replace(sites.travel, rows=rows)
+    true = map(survey.as_stated, measurement.true_values(turns.inputs, turns))
+    return tuple(map(partial(setpoint, measurement.domain), true, turns.inputs))
 
 
 def _excess(survey: Survey, model: Model, index: int, performance: Performance) -> Objection:

@@ -7,7 +7,9 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.strips import SimpleTerms
+from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
 from rbfhil.fitting.spread import evenly
 from rbfhil.model.tolerance import Tolerance
@@ -21,6 +23,8 @@ _BENDS = (0.001, 0.02, 0.1, 0.7)
 _RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
 _OVERTONES = (0.002, 0.03, 0.3, 1.0, 3.0)
 _HYSTERESES = (0.002, 0.03, 0.2, 1.5)
+# In units of a model's own loop, if it has a backlash:
+_LOOP_HEIGHT, _LOOP_SHAPES = 0.5, (0.02, 0.1, 0.4)
 # The size of a shape that only points can rule out, in tolerances or, if more, in units of the
 # drift. It is large enough that none passes unseen. A bend in the gain has this share of it.
 _OPEN, _OPEN_DRIFT, _SECOND_ORDER = 1.5, 0.3, 0.5
@@ -68,18 +72,19 @@ class DriftPrior:
         self._domain, self._output, self._tolerance = domain, output, tolerance
         self._ends, self._kinked = ends, kinked
         self._simple = SimpleTerms(domain, output)
+        self.own_loop = Loop.of(domain)
 
     def tolerances(self, values: Floats) -> Floats:
         ends = self._domain.least[self._output], self._domain.most[self._output]
         return never_zero(self._tolerance, values, ends)
 
-    def shapes(self, inputs: Floats) -> Shapes:
+    def shapes(self, inputs: Floats, travel: Travel | None = None) -> Shapes:
         domain, output = self._domain, self._output
         if self._kinked:
-            found = steady(domain.model, inputs)
+            found = steady(domain.model, inputs, travel)
             beyond = np.zeros_like(found)
         else:
-            found, beyond = domain.continued(inputs)
+            found, beyond = domain.continued(inputs, travel)
         found, span = found[:, output], domain.spans[output]
         # An absurd point must not overflow the squares of these.
         level = ((found - domain.least[output]) / span - 0.5).clip(-10, 10)[:, None]
@@ -107,8 +112,10 @@ class DriftPrior:
         }
         lowest, highest = self._ends
         tolerances = self.tolerances(found.clip(lowest - span, highest + span))
-        travel = ((found - lowest) / ((highest - lowest) or span)).clip(0, 1)
-        loop = np.column_stack([4 * travel * (1 - travel) * tolerances, tolerances / 4])
+        along = ((found - lowest) / ((highest - lowest) or span)).clip(0, 1)
+        loop = np.column_stack([4 * along * (1 - along) * tolerances, tolerances / 4])
+        if self.own_loop:
+            terms |= self._loop_terms(inputs, travel, np.hstack([level, others]), tolerances)
         return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, terms)
 
     def unseen(self, points: Shapes, shapes: Shapes) -> Floats:
@@ -149,7 +156,9 @@ class DriftPrior:
             return np.exp(logs)
 
         ripples, is_sharp = drawn(_RIPPLES), next(shares) < 0.5
-        shifts, bends, hystereses = drawn(_SHIFTS), drawn(_BENDS), drawn(_HYSTERESES)
+        has_loop = "shape of the loop" in shapes.terms
+        shifts, bends = drawn(_SHIFTS), drawn(_BENDS)
+        hystereses = drawn(_LOOP_SHAPES if has_loop else _HYSTERESES)
         sizes = {
             "offset and gain": 3 * max(largest[0], tolerance),
             "shifts": usual * shifts,
@@ -160,9 +169,24 @@ class DriftPrior:
             "fourth cosines": tolerance * drawn(_OVERTONES),
             "beyond the range": 1.0,
             "beside the log": 1.0,
+            "height of the loop": _LOOP_HEIGHT,
+            "shape of the loop": hystereses,
         }
         columns = *(sizes[name] for name in shapes.terms), ripples * ~is_sharp, ripples * is_sharp
         return np.column_stack(np.broadcast_arrays(*columns)) ** 2, hystereses**2
+
+    def _loop_terms(
+        self, inputs: Floats, travel: Travel | None, where: Floats, tolerances: Floats
+    ) -> dict[str, Floats]:
+        """The unit's loop may be higher or lower than the model's, more so in one part of the
+        range, and may open sooner or later after a turn. None of that moves its middle."""
+        assert self.own_loop
+        model = self._domain.unclamped
+        own = (steady(model, inputs, travel) - steady(model, inputs))[:, [self._output]]
+        half = np.maximum(self.own_loop.heights[self._output] / 2, tolerances)[:, None]
+        shapes = half * self.own_loop.shapes(travel or Travel.through(inputs)) * bool(travel)
+        changes = 2 * own * where, 4 * own * where[:, :1] ** 2
+        return {"height of the loop": own, "shape of the loop": np.hstack([shapes, *changes])}
 
     def _open_shapes(self, inputs: Floats, level: Floats) -> Floats:
         """What no other shape says anything about, so that only points can: the zero and the gain

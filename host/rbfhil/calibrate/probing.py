@@ -7,8 +7,10 @@ import numpy as np
 
 from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate.domain import SAME_PLACE, steady
+from rbfhil.calibrate.loop import Loop, Way
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
+from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import nearest
 from rbfhil.model.covered import is_covered, over_region
 from rbfhil.model.model import Model
@@ -47,6 +49,25 @@ def probes_over(scope: Scope, model: Model, truth: Truth, points: Floats) -> Flo
     # The spread is over the readings of every unit, and few of them may be this one's.
     own = _along_own_curve(scope, truth, probes, spread, signal)
     return np.vstack([probes, own[scope.excess(truth(own)) <= 0]])
+
+
+def probes_round(
+    loop: Loop,
+    scope: Scope,
+    model: Model,
+    truth: Callable[[Floats, Travel], Floats],
+    points: Travel,
+) -> Travel:
+    """`probes_over` both branches of a loop, and across it, where the sensor turns back midway."""
+
+    def branch(way: Way) -> Travel:
+        return way(probes_over(scope, model, lambda rows: truth(rows, way(rows)), points.inputs))
+
+    branches = [branch(way) for way in loop.ways(points)]
+    across = Travel.joined([loop.turned_back(each, points) for each in branches])
+    if len(across.rows):
+        across = across[scope.excess(truth(across.inputs, across)) <= 0]
+    return Travel.joined([*branches, across])
 
 
 def _along_own_curve(

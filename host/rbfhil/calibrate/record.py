@@ -128,6 +128,10 @@ class Point(msgspec.Struct, frozen=True, omit_defaults=True):
     """The mean of the application's own readings, if it offers them."""
     step: int | None = None
     """Which of the procedure's points a station had applied, from 0."""
+    via: tuple[tuple[float, ...], ...] = ()
+    """For a model with a backlash: raw inputs at which the sensors turned, since the last point."""
+    follows_gap: bool = False
+    """For the same: whether nobody saw where they went before that, as when a run is resumed."""
 
 
 class Dropped(msgspec.Struct, frozen=True):
@@ -137,12 +141,14 @@ class Dropped(msgspec.Struct, frozen=True):
     time: Moment
 
 
-class Setpoint(msgspec.Struct, frozen=True):
+class Setpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     """What to apply for a point."""
 
     outputs: tuple[float, ...]
     inputs: tuple[float, ...]
     """What the sensors would give there. A signal's is only a rough figure."""
+    after: tuple["Setpoint", ...] = ()
+    """For a model with a backlash: points to take first, so that it is come to the right way."""
 
 
 class Check(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -278,6 +284,9 @@ class Assessment(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether that was since its points are unlike those of the family's units."""
     procedure_lacks: tuple[int, ...] = ()
     """The points of its procedure, from 0, near which none was measured."""
+    directions: tuple[int, ...] = ()
+    """For a model with a backlash, each point's: 1 going up, -1 going down, and 0 for a preload,
+    whose state is not known. A preload is `outside` too."""
 
 
 class Recheck(msgspec.Struct, frozen=True):
@@ -445,6 +454,20 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def references(self) -> Floats:
         return np.array([point.reference for point in self.points])
+
+    @property
+    def travelled(self) -> tuple[Point, ...]:
+        """The points, each by way of those that were taken back just before it."""
+        points = list(self.points)
+        undone = [(each.point.time or each.time, each.point) for each in self.dropped]
+        for time, gone in sorted(undone, key=lambda each: each[0], reverse=True):
+            later = (row for row, point in enumerate(points) if point.time and point.time > time)
+            if (row := next(later, None)) is not None and not points[row].follows_gap:
+                via = (*gone.via, gone.inputs, *points[row].via)
+                points[row] = msgspec.structs.replace(
+                    points[row], via=via, follows_gap=gone.follows_gap
+                )
+        return tuple(points)
 
     @property
     def measured(self) -> datetime:

@@ -110,7 +110,7 @@ def refit(
 ) -> Refit:
     """With no `steps` of the application's readings, those that the run allowed for."""
     inputs, outputs = columns_of(run, model)
-    points = tuple(_reordered(point, inputs, outputs) for point in run.points)
+    points = tuple(_reordered(point, inputs, outputs) for point in run.travelled)
     terms = replace(_terms(run, model, inputs, outputs), adjust=adjustment)
     check_points(model, [replace(point, time=None) for point in points])  # They may be of any age.
     terms = _with_its_range(run, model, points, terms)
@@ -199,7 +199,8 @@ def _reordered(point: Point, inputs: list[int], outputs: list[int]) -> Point:
         if (values := getattr(point, name))
     }
     own = tuple(point.inputs[index] for index in inputs)
-    return replace(point, inputs=own, shown=(), **by_output)
+    via = tuple(tuple(row[index] for index in inputs) for row in point.via)
+    return replace(point, inputs=own, via=via, shown=(), **by_output)
 
 
 def _terms(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> Terms:

@@ -1,15 +1,18 @@
 """Where the points leave a gap, and where to take the next one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
-from rbfhil.calibrate.record import Setpoint, Terms
+from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.record import Point, Setpoint, Terms
 from rbfhil.calibrate.scope import LEVELS, NEAR_AN_END, Scope
+from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.process import squared_distances
 from rbfhil.model import formula
 
@@ -22,6 +25,8 @@ _NEW_LEVEL = 1.0
 # Points count to this fraction of a range, so that noise does not choose between equal suggestions.
 _FINENESS = 64
 _CANDIDATES = 2048
+# As shares of the range from where each branch begins. It bends most soon after the turn.
+_ALONG_A_BRANCH = 0.1, 0.3, 0.55, 0.8, 1.0
 _SHORTER = "state a shorter range with --range"
 _SHORTER_OR_LOW = f"{_SHORTER}, or pass --allow-low-coverage"
 
@@ -33,6 +38,8 @@ class Gap(NamedTuple):
     column: int
     value: float
     otherwise: str = _SHORTER_OR_LOW
+    direction: int = 0
+    """1 if it must be taken going up, and -1 if going down."""
 
 
 def open_ends(scope: Scope, inputs: Floats, references: Floats) -> Iterator[Gap]:
@@ -78,6 +85,20 @@ def open_middles(scope: Scope, references: Floats) -> Iterator[Gap]:
             yield from _unless_a_hole(scope, Gap(words, signal, middle, otherwise))
 
 
+def open_branches(scope: Scope, loop: Loop, references: Floats, ways: Indices) -> Iterator[Gap]:
+    """The directions with no point between the ends, where the two branches of a loop meet."""
+    values = references[:, loop.output]
+    middle = (values.min() + values.max()) / 2
+    between = np.abs(values - middle) < (0.5 - NEAR_AN_END) * np.ptp(values)
+    for direction, word in (1, "up"), (-1, "down"):
+        if direction not in ways[between]:
+            words = (
+                f"The model has a backlash, and no point between the ends was taken going {word}"
+            )
+            value = middle if loop.signal in scope.led else np.mean(scope.ends, axis=0)[loop.signal]
+            yield Gap(words, loop.signal, value, "", direction)
+
+
 def open_conditions(scope: Scope, inputs: Floats) -> Iterator[Gap]:
     """The conditions with a wide gap. A chamber's wobble at each end would show the fit a
     slope there, from which it would take the bend between them for known."""
@@ -112,6 +133,47 @@ def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floa
     """Its ends are the true ends of the range, whatever a drifted sensor gives there."""
     whole = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
     return farthest_setpoint(whole, inputs, references)
+
+
+def next_on_loop(domain: Domain, terms: Terms, points: Sequence[Point]) -> Setpoint | None:
+    """For a model with a backlash: a preload, then up, then down, as OIML R 60 tests a load cell.
+    None once those points are taken."""
+    if not (loop := Loop.of(domain)):
+        return None
+    scope = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
+    inputs = np.reshape([point.inputs for point in points], (-1, len(domain.low)))
+    references = np.reshape([point.reference for point in points], (-1, len(domain.spans)))
+    start, end = _bottom_and_top(scope, loop)
+    shares = (scope.settings(inputs, references)[:, loop.signal] - start) / (end - start)
+    ways = loop.directions(travel) if (travel := Travel.of(domain.model, points)) else shares
+
+    def missing(way: int) -> list[float]:
+        levels = (share if way > 0 else 1 - share for share in _ALONG_A_BRANCH)
+        return [at for at in levels if not (np.abs(shares - at)[ways == way] < NEAR_AN_END).any()]
+
+    if not (missing(1) or missing(-1)):
+        return None
+    level = float(not points or shares[-1] < 0.5)
+    if points and (way := int(ways[-1])):
+        if abs(shares[-1] - (way > 0)) < NEAR_AN_END:  # It turns here.
+            way = -way
+        level = next((at for at in missing(way) if way * (at - shares[-1]) > 0), float(way > 0))
+    gap = Gap("", loop.signal, start + level * (end - start))
+    return farthest_setpoint(scope, inputs, references, gap)
+
+
+def coming(scope: Scope, loop: Loop, wanted: Setpoint, direction: int) -> Setpoint:
+    """`wanted`, after a point at the end from which it is come to in this direction."""
+    gap = Gap("", loop.signal, _bottom_and_top(scope, loop)[direction < 0])
+    end = farthest_setpoint(scope, np.array([wanted.inputs]), np.array([wanted.outputs]), gap)
+    inputs = np.where(np.arange(len(end.inputs)) == loop.signal, end.inputs, wanted.inputs)
+    return replace(wanted, after=(Setpoint(end.outputs, tuple(inputs.tolist())),))
+
+
+def _bottom_and_top(scope: Scope, loop: Loop) -> tuple[float, float]:
+    """The signal's settings at the lowest and the highest true value."""
+    start, end = (float(side[loop.signal]) for side in scope.ends)
+    return (start, end) if loop.signal in scope.led or loop.sign > 0 else (end, start)
 
 
 def farthest_setpoint(

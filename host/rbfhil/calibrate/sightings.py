@@ -6,15 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from rbfhil.calibrate import wording
-from rbfhil.calibrate.domain import indications
-from rbfhil.calibrate.record import Check, Interval, Record, failed
-from rbfhil.exact.prediction import predict
+from rbfhil.calibrate.domain import Domain, in_range, indications
+from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.record import Check, Interval, Record, failed, inconclusive
+from rbfhil.calibrate.travel import Travel
 from rbfhil.model import formula
 
 # A mean reading may be this share of the tolerance from the model's, as a filter is not waited out.
 _PLAY = 0.3
 # And this many of the point's standard uncertainties: the two means are of different samples.
 _NOISE = 6.0
+_UNSEEN_TURN = (
+    "The model has a backlash, so what was applied may have overshot that point, or turned between "
+    "two. Measure again, going straight from each point to the next."
+)
 
 
 class Sightings:
@@ -29,8 +34,9 @@ class Sightings:
         self.rows = np.array(rows, int)
         """The points that have one."""
         self.shown = np.reshape([point.shown for point in points], shape)
-        self._given = indications(self._found, record.inputs)[rows]
-        self._in_range = predict(self._found, record.inputs, starts=True).in_range[rows]
+        travel = Travel.of_run(record)
+        self._given = indications(self._found, record.inputs, travel)[rows]
+        self._in_range = in_range(self._found, record.inputs, travel)[rows]
         noise = np.reshape([np.hypot(point.noise, point.unsettled) for point in points], shape)
         self._play = steps + _PLAY * record.allowed(record.references[rows]) + _NOISE * noise
         apart = formula.difference(self._found, self.shown, self._given)
@@ -50,7 +56,12 @@ class Sightings:
                 wording.readings([output], [x[row, index]]) for x in (self.shown, self._given)
             )
             where = wording.point_name(self._record.points, int(self.rows[row]))
-            yield failed(f"At {where} the application showed {shown}, and its model gave {given}.")
+            words = f"At {where} the application showed {shown}, and its model gave {given}."
+            loop, apart = Loop.of(Domain(self._found)), np.abs(self.shown - self._given)
+            if loop and (apart <= loop.heights + self._play)[self._in_range].all():
+                yield inconclusive(f"{words} {_UNSEEN_TURN}")
+            else:
+                yield failed(words)
 
     def in_doubt(self) -> list[int]:
         """The points at which it differed, but was free to: they were out of the model's range."""

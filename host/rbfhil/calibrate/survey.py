@@ -6,7 +6,7 @@ at least its own expanded uncertainty, and fails only if it is outside by more t
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from rbfhil.calibrate import uncertainty
 from rbfhil.calibrate.domain import errors_of
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.prior import never_zero
-from rbfhil.calibrate.probing import grown, probes_over, stated_range
+from rbfhil.calibrate.probing import grown, probes_over, probes_round, stated_range
 from rbfhil.calibrate.record import Conformity, Interval, Performance, Result
+from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.uncertainty import Contribution
 from rbfhil.fitting.places import nearest
 from rbfhil.model.model import Model
@@ -46,13 +47,15 @@ class Sites:
     allowed: Floats
     contributions: list[list[Contribution]]
     """To each output's uncertainty."""
+    travel: Travel | None = None
+    """For a model with a backlash, how each is come to."""
 
     @cached_property
     def expanded(self) -> Floats:
         return np.column_stack([*map(uncertainty.expanded, self.contributions)])
 
     def errors(self, model: Model) -> Floats:
-        return errors_of(model, self.inputs, self.true_values)
+        return errors_of(model, self.inputs, self.true_values, self.travel)
 
 
 class Survey:
@@ -60,14 +63,23 @@ class Survey:
 
     def __init__(self, measurement: Measurement) -> None:
         self.measurement, scope = measurement, measurement.scope
-        self.points = self._sites(measurement.inputs, measurement.references, self._at_points)
+        self.points = self._sites(
+            measurement.inputs, measurement.references, self._at_points, measurement.travel
+        )
         self.probes: Sites | None = None
         """None if the verdict is for the points alone."""
         self.range: tuple[Interval, ...] = ()
         margins = np.minimum(self.points.expanded, self.points.allowed).max(axis=0)
         truth = measurement.true_values
         unit, points = measurement.on_this_unit, measurement.inputs
-        if scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
+        if scope and measurement.loop and measurement.travel:
+            wider = grown(scope, margins)
+            ways = probes_round(measurement.loop, wider, unit, truth, measurement.travel)
+            if len(inputs := ways.inputs):
+                true = truth(inputs, ways)
+                self.range = stated_range(scope, inputs, true, margins)
+                self.probes = self._sites(inputs, true, partial(self._at_probes, travel=ways), ways)
+        elif scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
             self.range = stated_range(scope, inputs, truth(inputs), margins)
             counts = [item.is_count for item in measurement.found.inputs]
             inputs = np.where(counts, np.rint(inputs), inputs)
@@ -140,17 +152,30 @@ class Survey:
         at = self.as_stated(sites.true_values[worst])[output]
         usual = float(self.points.allowed[measurement.fitted, output].mean())
         is_measured = any(point.scatter for point in measurement.points)
-        shown = self.probes and fit.shows_hysteresis
         return Result(
             tolerance,
             as_found,
             as_left,
             uncertainty.budget(sites.contributions[output], worst, float(at)),
             fit.repeatability * usual if fit.repeats else None,
-            2 * float(fit.hysteresis(sites.inputs).max()) if shown else None,
+            self._hysteresis(output),
             float(measurement.known("scatter", output).max()) if is_measured else None,
             float(max(each.expanded[:, output].max() for each in (sites, self.points))),
         )
+
+    def _hysteresis(self, output: int) -> float | None:
+        """With a backlash, what the model as found leaves of it."""
+        measurement, fit = self.measurement, self.measurement.fits[output]
+        if not self.probes:
+            return None
+        inputs = self.probes.inputs
+        if not measurement.loop:
+            return 2 * float(fit.hysteresis(inputs).max()) if fit.shows_hysteresis else None
+        up, down = (
+            errors_of(measurement.found, inputs, measurement.true_values(inputs, travel), travel)
+            for travel in (way(inputs) for way in measurement.loop.ways(measurement.travel))
+        )
+        return float(np.abs(up - down)[:, output].max())
 
     def as_stated(self, true_values: Floats) -> Floats:
         """One row, within the stated range. The probes go a little further."""
@@ -158,13 +183,17 @@ class Survey:
         return true_values.clip(*np.transpose(ends)) if ends else true_values
 
     def _sites(
-        self, inputs: Floats, true: Floats, own: Callable[[int, Floats], Iterator[Contribution]]
+        self,
+        inputs: Floats,
+        true: Floats,
+        own: Callable[[int, Floats], Iterator[Contribution]],
+        travel: Travel | None = None,
     ) -> Sites:
         contributions = [
             [*self._anywhere(output, inputs, values), *own(output, inputs)]
             for output, values in enumerate(true.T)
         ]
-        return Sites(inputs, true, self.measurement.allowed(true), contributions)
+        return Sites(inputs, true, self.measurement.allowed(true), contributions, travel)
 
     def _at_points(self, output: int, inputs: Floats) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
@@ -181,7 +210,9 @@ class Survey:
         if measurement.place_count >= FEWEST_PLACES:
             yield Contribution("Scatter about the fitted curve", "normal", fit.scatter * sizes)
 
-    def _at_probes(self, output: int, inputs: Floats) -> Iterator[Contribution]:
+    def _at_probes(
+        self, output: int, inputs: Floats, travel: Travel | None = None
+    ) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
         # A lag pulls every point of a rising run the same way, so it doesn't average out. Each
         # settles to a share of its own tolerance, and the fit weighs it by that.
@@ -192,7 +223,7 @@ class Survey:
         )
         unsettled = np.sqrt(np.mean((measurement.known("unsettled", output) / at_points) ** 2))
         yield Contribution("Settling", "normal", unsettled * here)
-        yield Contribution(FITTED_CURVE, "normal", fit.uncertainties(inputs))
+        yield Contribution(FITTED_CURVE, "normal", fit.uncertainties(inputs, travel))
         if curve := measurement.family_curve:  # Some of it is the noise that is counted already.
             counted = self._scatter(output, inputs, fit.true_values(inputs))
             rest = np.sqrt((curve.scatters(inputs) ** 2 - counted**2).clip(0))

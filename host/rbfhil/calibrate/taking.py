@@ -1,6 +1,6 @@
 """Taking a point from a unit: its settled sensors, its own reading, and the reference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import Domain, indications, steady
 from rbfhil.calibrate.evidence import reading_columns
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.record import Point, Recheck, Record, now
+from rbfhil.calibrate.travel import Travel, turning_points
 from rbfhil.errors import InputError
 from rbfhil.instruments import Instrument
 from rbfhil.instruments.clock import Clock
@@ -31,6 +33,8 @@ _FILTERED_SAMPLES = 8192
 _NOISE_THAT_MATTERS = 0.2
 _READINGS_FOR_NOISE = 40
 _PATIENCE_SECONDS = 20.0
+# Sensors have turned if they were this many standard deviations of their noise from where they end.
+_A_TURN = 5.0
 
 
 def check_sensors(device: Device, model: Model) -> None:
@@ -51,6 +55,8 @@ class Taken:
     settled: Settled
     scatter: Floats
     shown: Floats | None
+    via: tuple[tuple[float, ...], ...] = ()
+    follows_gap: bool = False
 
     @property
     def inputs(self) -> Floats:
@@ -69,11 +75,18 @@ class Taken:
             resolution=tuple(settled.reference.resolution.tolist()) if settled.reference else (),
             scatter=tuple(self.scatter.tolist()),
             shown=() if self.shown is None else tuple(self.shown.tolist()),
+            via=self.via,
+            follows_gap=self.follows_gap,
         )
 
-    def recheck(self, index: int, point: Point) -> Recheck:
+    def indication(self, points: Sequence[Point]) -> Floats:
+        """The model's, where the last of `points` is this one."""
+        travel = Travel.of(self.model, points)
+        return indications(self.model, self.inputs, travel and travel[np.array([-1])])[0]
+
+    def recheck(self, index: int, point: Point, earlier: Sequence[Point] = ()) -> Recheck:
         model, true = self.model, np.array(point.reference)
-        reading = indications(model, self.inputs)[0] if self.shown is None else self.shown
+        reading = self.indication([*earlier, point]) if self.shown is None else self.shown
         reading = true + formula.difference(model, reading, true)
         return Recheck(index, point, tuple(reading.tolist()), self.shown is not None)
 
@@ -90,6 +103,15 @@ class PointTaker:
         # An application whose sensors can be set is seen at the points later, with no waiting.
         signals, locked = device.signals, device.info.locked
         self._needs_readings = record.new_model or locked or not (signals and signals.settable)
+        self._loop = Loop.of(self.domain)
+        self._sensed: list[Floats] = []
+        """Since the last point that was kept, with any tries that came to nothing."""
+        self.has_lost_track = True
+        """Whether the sensors may have been anywhere since then."""
+
+    def note_kept(self) -> None:
+        """The point that was taken last is on record, with the way to it."""
+        self._sensed, self.has_lost_track = [], False
 
     def allowed(self, true_values: Floats) -> Floats:
         return allowed_at(self._tolerances, true_values)
@@ -112,8 +134,13 @@ class PointTaker:
 
         model = self.live
         watch = _Watch(self._device, model, self._seconds, clock)
+
+        def sense() -> Floats:
+            self._sensed.append(watch.sense())
+            return self._sensed[-1]
+
         settled = settle(
-            watch.sense,
+            sense,
             lambda sensors: steady(model, np.tile(sensors, model.lags)),
             tolerance,
             instrument,
@@ -126,7 +153,13 @@ class PointTaker:
         if self._needs_readings:
             at_rest = indications(model, np.tile(settled.inputs, (1, model.lags)))[0]
             watch.finish(at_rest, STILL_THERE * tolerance(at_rest), show)
-        return Taken(model, settled, watch.scatter(settled), watch.shown)
+        taken = Taken(model, settled, watch.scatter(settled), watch.shown)
+        if not self._loop:
+            return taken
+        rows, signal = np.array([*self._sensed, settled.inputs]), self._loop.signal
+        noise = rows[-1 - max(settled.unit.count, 2) :, signal].std()
+        via = tuple(map(tuple, turning_points(rows, signal, _A_TURN * noise).tolist()))
+        return replace(taken, via=via, follows_gap=self.has_lost_track)
 
 
 class _Watch:

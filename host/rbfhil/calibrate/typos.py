@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.domain import Domain
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.record import Point, Record
 from rbfhil.fitting.outliers import excess, is_outlier
 from rbfhil.model import formula
@@ -31,6 +32,8 @@ def doubts(domain: Domain, record: Record, point: Point, allowed: Floats) -> Ite
         domain.model, predicted, np.array(point.reference)
     )
     usuals = _USUAL_TOLERANCES * allowed + _USUAL_DRIFT * distance * domain.spans
+    if loop := Loop.of(domain):  # The nearest point may lie on the other branch.
+        usuals = np.hypot(usuals, loop.heights / 2)
     rows = zip(domain.model.outputs, point.reference, predicted, usuals, strict=True)
     for output, value, near, usual in rows:
         if is_outlier(value - near, usual):

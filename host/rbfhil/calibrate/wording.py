@@ -39,6 +39,8 @@ _VERDICTS: dict[Verdict, str] = {
 }
 _NOT_KEPT = "NOT KEPT: the new model did not pass, which says nothing against the unit"
 CONFORMITIES: dict[Conformity, str] = {"pass": "PASS", "marginal": "MARGINAL", "fail": "FAIL"}
+GOING = {1: "going up", -1: "going down", 0: "preload"}
+"""By a point's direction."""
 ADJUSTMENTS: dict[Adjustment, str] = {
     "none": "none",
     "zero": "zero",
@@ -91,7 +93,9 @@ def setting(domain: Domain, setpoint: Setpoint) -> str:
     ]
     free = [index for index in range(len(model.channels)) if index not in follow]
     others = readings([model.channels[i] for i in free], [setpoint.inputs[i] for i in free], 4)
-    return readings(model.outputs, setpoint.outputs, 4) + f" at {others}" * bool(others)
+    words = readings(model.outputs, setpoint.outputs, 4) + f" at {others}" * bool(others)
+    first = " and then at ".join(readings(model.outputs, e.outputs, 4) for e in setpoint.after)
+    return words + f", straight after a point at {first}" * bool(first)
 
 
 def point_name(points: Sequence[Point], index: int) -> str:
@@ -104,7 +108,8 @@ def verdict(record: Record) -> str:
     if record.passed and record.findings and record.findings.results:
         part = record.application_part
         seen = f". The application's own reading was seen only at {part}" * bool(part)
-        at_rest = ", for steady readings" * record.found.keeps_state
+        at_rest = ", going up and down" * bool(record.findings.directions and record.findings.range)
+        at_rest += ", for steady readings" * record.found.needs_sample_period
         return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{at_rest}{seen}"
     return _NOT_KEPT if record.keeping else _VERDICTS[record.verdict]
 
@@ -147,7 +152,12 @@ def extent(record: Record, findings: Assessment) -> str:
         )
     judged = record.references[record.judged]
     outputs = record.found.outputs
-    places = dict.fromkeys(readings(outputs, true, 4) for true in judged)
+    ways = [
+        f", {GOING[findings.directions[r]]}" if findings.directions else "" for r in record.judged
+    ]
+    places = dict.fromkeys(
+        readings(outputs, true, 4) + way for true, way in zip(judged, ways, strict=True)
+    )
     named = f" ({'; '.join(places)})" if len(places) <= 4 else ""
     return f"at the {'point' if len(judged) == 1 else 'points'} measured only{named}"
 
@@ -242,7 +252,9 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
         yield "Range", stated_range(findings)
     if record.terms and record.terms.range:
         yield "Asked for", ", ".join(record.terms.range)
-    yield "Points", f"{len(record.points)} in {count(findings.places, 'place')}"
+    ways = ", ".join(f"{findings.directions.count(way)} {word}" for way, word in GOING.items())
+    places = count(findings.places, "place") + f": {ways}" * bool(findings.directions)
+    yield "Points", f"{len(record.points)} in {places}"
     yield from basis(record)
     if findings.range and (unseen := _unseen(findings.results)):
         yield "Not seen", f"{' and '.join(unseen)}, which the verdict therefore leaves out"

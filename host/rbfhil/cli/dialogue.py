@@ -8,13 +8,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.procedure import Procedure
-from rbfhil.calibrate.record import Point, Record, Setpoint, Terms, now
+from rbfhil.calibrate.record import Record, Setpoint, Terms, now
 from rbfhil.calibrate.run import Run
-from rbfhil.calibrate.setpoints import next_setpoint
+from rbfhil.calibrate.setpoints import next_on_loop, next_setpoint
+from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.visit import FRESH, Visit, has_recent_points
-from rbfhil.calibrate.wording import moment, readings, result_lines, setting, signed
+from rbfhil.calibrate.wording import GOING, moment, readings, result_lines, setting, signed
 from rbfhil.cli.console import Console, say
 from rbfhil.cli.measuring import Gauge, Rig
 from rbfhil.data.table import count
@@ -28,6 +30,10 @@ _ADVICE = {
     "zero-span": "A low and a high point are enough; any others check them.",
 }
 _USUALLY_ENOUGH = 8
+_IN_ORDER = (
+    "The model has a backlash, so the order counts. Go straight from each point to the next with "
+    "no overshoot, and take a point wherever you turn back. The first is only a preload."
+)
 
 
 def open_run(
@@ -70,6 +76,8 @@ class Dialogue:
             points = count(len(self._procedure.document.points), "point")
             advice = f"{self._procedure.mark.name} has {points}."
         say(f"{advice} Each is saved at once.", _COMMANDS)
+        if self._model.needs_travel:
+            say(_IN_ORDER)
         self._list()
         wanted = None
         while True:
@@ -91,6 +99,7 @@ class Dialogue:
     def _take_points(self, wanted: Setpoint | None) -> None:
         """`wanted` is suggested until a point has been taken."""
         may_do = False
+        queue = [*wanted.after, replace(wanted, after=())] if wanted else []
         while True:
             record = self._run.record
             inputs = record.inputs.reshape(-1, len(self._model.inputs))
@@ -98,13 +107,17 @@ class Dialogue:
             taken = len(inputs)
             step = next(iter(self._prescribed.unmet(record.points)), None)
             if step is None:
-                best = wanted or next_setpoint(self._domain, self._terms, inputs, references)
-                is_enough = may_do or taken >= _USUALLY_ENOUGH or self._procedure is not None
+                looped = next_on_loop(self._domain, self._terms, record.travelled)
+                best = next(iter(queue), looped) or next_setpoint(
+                    self._domain, self._terms, inputs, references
+                )
+                is_usual = taken >= _USUALLY_ENOUGH and not looped
+                is_enough = may_do or is_usual or self._procedure is not None
                 ending = ["All of the procedure's points are taken."] * bool(self._procedure)
                 next_words = f"Best next: {setting(self._domain, best)}."
                 say("", *ending, next_words + " Or type done." * is_enough)
             else:
-                best, wanted = self._prescribed.setpoints[step], None
+                best, queue = self._prescribed.setpoints[step], []
                 say("", *self._instructions(step))
             answer = self._console.ask(f"Point {taken + 1}>").lower()
             if answer == "quit":
@@ -115,8 +128,8 @@ class Dialogue:
                 if not self._try_point(best):
                     continue
                 self._note_taken(step)
-                if wanted:
-                    wanted, may_do = None, True
+                if queue:
+                    queue, may_do = queue[1:], len(queue) == 1
             elif answer == "list":
                 self._list()
             elif undo := re.fullmatch(r"undo\s*(\d{0,6})", answer):
@@ -155,10 +168,12 @@ class Dialogue:
         try:
             if point := self._gauge.measure(self._run.record, suggested):
                 self._run.add(point)
-                say(self._describe(len(self._run.record.points), point))
+                self._gauge.note_kept()
+                say(self._describe(len(self._run.record.points)))
                 return True
             say("The point was not taken.")
         except ConnectionLostError:
+            self._gauge.has_lost_track = True
             say("The unit was reset while it measured. Take this point again.")
         except (CheckFailedError, InputError) as error:
             say(f"The point was not taken: {error.args[0]}.")
@@ -172,16 +187,23 @@ class Dialogue:
             say("There is no such point.")
 
     def _list(self) -> None:
-        for number, point in enumerate(self._run.record.points, 1):
-            say(self._describe(number, point))
+        for number in range(1, len(self._run.record.points) + 1):
+            say(self._describe(number))
 
-    def _describe(self, number: int, point: Point) -> str:
-        errors = errors_of(self._model, np.array([point.inputs]), np.array([point.reference]))[0]
+    def _describe(self, number: int) -> str:
+        point, going = self._run.record.points[number - 1], ""
+        if travel := Travel.of_run(self._run.record):
+            travel = travel[np.array([number - 1])]
+            if not (direction := int(Loop(self._domain).directions(travel)[0])):
+                return f"  {number}: {readings(self._model.outputs, point.reference)}, a preload."
+            going = f" {GOING[direction]}"
+        inputs, true = np.array([point.inputs]), np.array([point.reference])
+        errors = errors_of(self._model, inputs, true, travel)[0]
         within = (np.abs(errors) <= self._gauge.allowed(np.array(point.reference))).all()
         word = "within" if within else "over"
         outside = np.abs(self._domain.fractions(np.array([point.inputs])) - 0.5).max() - 0.5
         beyond = " An input is outside the model's range." if outside > SAME_PLACE else ""
         return (
-            f"  {number}: {readings(self._model.outputs, point.reference)}, "
+            f"  {number}: {readings(self._model.outputs, point.reference)}{going}, "
             f"error {', '.join(map(signed, errors))}, {word} tolerance.{beyond}"
         )

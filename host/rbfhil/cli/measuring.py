@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
-from rbfhil.calibrate.domain import SAME_PLACE, Domain, indications, steady
+from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.record import Point, Recheck, Record, Setpoint
 from rbfhil.calibrate.taking import STILL_THERE, PointTaker, Taken
 from rbfhil.calibrate.typos import doubts
@@ -40,7 +41,10 @@ class Rig:
         else:
             where = setting(domain, Setpoint(point.reference, point.inputs))
             self.console.ask(f"To check the application, apply {where}. Then press Enter>")
-            say("If it then waits for the sensors to move, change what is applied.")
+            how = (
+                "go over the whole range" if record.found.needs_travel else "change what is applied"
+            )
+            say(f"If it then waits for the sensors to move, {how}.")
 
     def measure_as_left(self, record: Record) -> Iterator[Recheck]:
         return Gauge(self, record).measure_as_left(record)
@@ -52,6 +56,7 @@ class Gauge(PointTaker):
     def __init__(self, rig: Rig, record: Record) -> None:
         super().__init__(rig.device, record, rig.seconds, rig.lag)
         self._rig, self._console = rig, rig.console
+        self._again: list[Point] = []
 
     def measure(self, record: Record, suggested: Setpoint) -> Point | None:
         """None if the technician gives it up."""
@@ -59,7 +64,8 @@ class Gauge(PointTaker):
         gauge = bench.apply(suggested.outputs[0], suggested.inputs[1]) if bench else None
         say(f"Waiting for the sensors{' and the reference' * bool(instrument)} to settle...")
         taken = self._take(instrument)
-        outputs = indications(model, taken.inputs)[0]
+        so_far = (*record.points, taken.point((0.0,) * len(model.outputs)))
+        outputs = taken.indication(replace(record, points=so_far, findings=None).travelled)
         sensors = readings(model.channels, taken.settled.inputs)
         say(f"The unit reads {readings(model.outputs, outputs)} ({sensors}).")
         if gauge is not None:
@@ -71,6 +77,10 @@ class Gauge(PointTaker):
         one, which is most likely still applied."""
         rig, done = self._rig, {recheck.index for recheck in record.rechecks}
         everywhere = record.recheck == "all" or (rig.bench and not rig.instrument)
+        if self.live.needs_travel:  # A new model knows nothing of how the sensors came there.
+            if not everywhere:
+                return
+            done = set()
         say("", "Measuring the unit as left.")
         for index in range(0 if everywhere else len(record.points) - 1, len(record.points)):
             # Someone may have taken the last point away while the run was interrupted.
@@ -124,7 +134,11 @@ class Gauge(PointTaker):
             point: Point | None = taken.point(true)
         else:
             point = self._believed_point(record, taken)
-        return taken.recheck(index, point) if point else None
+        if point is None:
+            return None
+        self.note_kept()
+        self._again.append(point)
+        return taken.recheck(index, point, self._again[:-1])
 
     def _believed_point(self, record: Record, taken: Taken) -> Point | None:
         while (reference := self._reference(taken.settled)) is not None:

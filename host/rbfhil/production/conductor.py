@@ -80,6 +80,10 @@ class Seat(Clock, Instrument):
         assert self._conductor.step is not None
         return self._conductor.step
 
+    def came_straight_to(self, step: int) -> bool:
+        """Whether the bench came to this point from the one before, by way of no other."""
+        return self._conductor.last_step == step - 1
+
     @contextmanager
     def listening(self) -> Iterator[Heard]:
         since, readings = self.now(), deque[Reading]()
@@ -148,6 +152,8 @@ class Conductor:
         self.gauge, self.clock = sources.instrument, clock
         self.step: int | None = None
         """The point that is applied, and has soaked."""
+        self.last_step: int | None = None
+        """The one that was applied before it."""
         self.halted = self.has_moved = False
         self.requests: SimpleQueue[tuple[Seat, _Until | _Wanted | BaseException | None]]
         self.requests = SimpleQueue()
@@ -260,7 +266,7 @@ class Conductor:
     def _move_to(self, step: int) -> None:
         """A source that stays as it is has soaked already, unless it has strayed."""
         point, before = self._points[step], {} if self.step is None else self._points[self.step]
-        self.step, self.has_moved = None, True
+        self.last_step, self.step, self.has_moved = self.step, None, True
         where = ", ".join(f"{name} {value:g}" for name, value in point.items())
         title = f"Point {step + 1} of {len(self._points)}: {where}"
         self._tell(News("Bench", title))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate.loop import Loop
 from rbfhil.calibrate.prescribed import name_among
 from rbfhil.data.table import listed
 from rbfhil.errors import InputError
@@ -28,10 +29,24 @@ class Route:
     def through(self, settings: Floats) -> Floats:
         """These points, in order."""
         rows = np.array(self._swept(settings, 0, [False] * len(self._columns)))
+        if loop := Loop.of(self._space.domain):
+            return self._in_loops(rows, loop.output)
         if self.slow is None and self._space.chosen.sum() == 1:
             # Up and then down, since a run that only rises can't see hysteresis.
             return np.vstack([rows[:-1:2], rows[-1:], rows[1:-1:2][::-1]])
         return rows
+
+    def _in_loops(self, rows: Floats, column: int) -> Floats:
+        """For a backlash: a preload, and then up and down at each level of the other settings."""
+        bottom, top = rows[rows[:, column].argmin()], rows[rows[:, column].argmax()]
+        outputs, route = self._space.outputs, []
+        for conditions in dict.fromkeys(map(tuple, rows[:, outputs:].tolist())):
+            own = rows[(rows[:, outputs:] == conditions).all(axis=1)]
+            levels = np.vstack([bottom, top, own])
+            levels = levels[np.unique(levels[:, column], return_index=True)[1]]
+            levels[:, outputs:] = conditions
+            route += [*([] if route else levels[[-1, 0]]), *levels[1:], *levels[-2::-1]]
+        return np.array(route)
 
     def _swept(self, rows: Floats, depth: int, falls: list[bool]) -> list[Floats]:
         """`falls` says which way each setting's next sweep goes."""

@@ -107,8 +107,9 @@ class UnitCalibration:
         self._seat.apply(record.points[index].step)
 
     def measure_as_left(self, record: Record) -> Iterator[Recheck]:
-        """At whichever point is applied, which is the last unless a check has needed another."""
-        if not record.rechecks:
+        """At whichever point is applied, which is the last unless a check has needed another.
+        A new model's backlash knows nothing of how the bench came there."""
+        if not (record.rechecks or record.found.needs_travel):
             steps = [each.step for each in record.points]
             if (step := self._seat.apply(None)) not in steps:
                 step = self._seat.apply(steps[-1])
@@ -160,7 +161,8 @@ class UnitCalibration:
         visit, identity = self._visit, self._seat.identity
         if (earlier := visit.unfinished()) and earlier.verdict == "unfinished":
             points = f"the {count(len(earlier.points), 'point')} of run {earlier.id}"
-            if not (objection := self._objection_to(earlier)):
+            broken = "a backlash needs its points in one unbroken series" * visit.found.needs_travel
+            if not (objection := self._objection_to(earlier) or broken):
                 self._slot.say(f"Going on from {points}, begun {wording.moment(earlier.started)}")
                 return visit.measure_on(earlier, self._terms, identity, recheck="last")
             self._slot.say(f"Leaving out {points}: {objection}. It is measured anew")
@@ -179,9 +181,11 @@ class UnitCalibration:
                 run.drop(index)
         for step in sorted(set(range(steps)) - {point.step for point in run.record.points}):
             self._seat.apply(step)
+            taker.has_lost_track |= not self._seat.came_straight_to(step)
             _, point = self._take(run.record, taker, step, f"Point {step + 1}")
             self._refuse_stuck(run, taker.domain, point)
             run.add(point)
+            taker.note_kept()
             self._slot.say(f"{len(run.record.points)} of {count(steps, 'point')} saved")
 
     def _taker(self, record: Record) -> PointTaker:

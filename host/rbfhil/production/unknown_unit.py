@@ -8,10 +8,12 @@ import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate.decision import decide
+from rbfhil.calibrate.domain import steady
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.prior import DriftPrior
 from rbfhil.calibrate.record import Assessment, Check, Point, Terms
 from rbfhil.calibrate.survey import FITTED_CURVE
+from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.wording import percent
 from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model import formula
@@ -30,6 +32,8 @@ _STRAIGHT, _BENT = ("offset and gain", "shifts"), ("bends", "open")
 # As a share of a unit's drift: the most that its bends are, and that times their number. Sensors
 # with many ways to bend have little of each, or no model would have room for them.
 _MOST_BEND, _ALL_BENDS = 0.3, 1.2
+# As a share of a backlash's loop: the most by which a unit's is higher or lower.
+_OTHER_LOOP = 0.3
 # In tolerances: the unit and the reference may each be taken with all that settling allows left.
 _UNSETTLED = math.hypot(LEFT_SHARE / 2, LEFT_SHARE / 2)
 
@@ -83,10 +87,12 @@ class SimulatedUnits:
         if family := self._space.model.family:
             return f"the family's {len(family.ordinary)} ordinary units, each judged on its own"
         bends = "no" if self._space.is_turned else "lesser"
+        loop = f"a loop within {_OTHER_LOOP:.0%} of the model's"
         return (
             f"units that are off by {_DRIFTS[0]:g} to {_DRIFTS[1]:g} tolerances in their offsets, "
             f"gains and slopes along each input, with {bends} bends, noise of up to "
-            f"{_NOISES[1]:.0%} of the tolerance and no hysteresis"
+            f"{_NOISES[1]:.0%} of the tolerance and "
+            + (loop if self._space.model.needs_travel else "no hysteresis")
         )
 
     def points(self, unit: int, settings: Floats) -> list[Point]:
@@ -110,9 +116,8 @@ class SimulatedUnits:
 
         def drift(inputs: Floats) -> Floats:
             pairs = zip(self._shapes(inputs), self._amounts, strict=True)
-            return np.column_stack(
-                [np.hstack(shapes) @ amounts[:, unit] for shapes, amounts in pairs]
-            )
+            moved = [np.hstack(shapes) @ amounts[:, unit] for shapes, amounts in pairs]
+            return np.column_stack(moved) + self._hysteresis(unit, inputs)
 
         inputs = space.inputs_for(settings)[0]
         for _ in range(2):
@@ -120,6 +125,15 @@ class SimulatedUnits:
             inputs = space.inputs_for(felt, inputs)[0]
         true = space.domain.continued(inputs)[0] + drift(inputs)
         return inputs, true, self._noises[unit] * self._allowed(true)
+
+    def _hysteresis(self, unit: int, inputs: Floats) -> Floats | float:
+        """How far from the middle of its loop the unit is, at these inputs in turn."""
+        if not self._space.model.needs_travel:
+            return 0.0
+        model, rows = self._space.domain.unclamped, np.arange(len(inputs))
+        height = 1 + _OTHER_LOOP * np.random.default_rng([2, unit]).uniform(-1, 1)
+        loop = steady(model, inputs, Travel(inputs, rows == 0, rows)) - steady(model, inputs)
+        return height * loop
 
     def _of_member(self, unit: int, settings: Floats) -> tuple[Floats, Floats, Floats]:
         model = self._space.model
@@ -150,8 +164,8 @@ def unknown_offers(
     count, was_enough = min(layouts.fewest - 1, layouts.most), False
     most_units = _UNITS
     while count <= min(max(_MOST_POINTS, 2 * layouts.fewest), layouts.most):
-        settings = layouts.best(count)
-        trials = _trials(space, terms, units, route.through(settings), most_units)
+        settings = route.through(layouts.best(count))
+        trials = _trials(space, terms, units, settings, most_units)
         share = float(np.mean([trial.check.finding == "passed" for trial in trials]))
         bounds.append(float(np.median([trial.bound for trial in trials])))
         obstacle, is_lasting = _obstacle(trials)

@@ -45,6 +45,7 @@ def unsuited(data: TrainingSet, recipe: Recipe) -> str:
         "a classic method pools the units": recipe.is_classic,
         "a classifier has none": data.classifies,
         "a time series has none": data.horizon or any(data.input_lags),
+        "a model with a backlash has none": any(each and each.travel for each in data.chains),
         "a model with filters has none": stateful or recipe.filters,
         "a model with several outputs has none": data.targets.shape[1] > 1,
         f"a model with over {1 + MOST_CONDITIONS} inputs has none": (

@@ -3,6 +3,7 @@
 A reading of a model with filters can be judged only once the host knows what they hold. It knows
 at once if the unit restarts them for it. Otherwise it waits until they have forgotten the rest.
 A restart also begins any warm-up, which is waited out if the application withholds its reading.
+A backlash forgets by travel alone, so the host takes it over its range and follows it from there.
 """
 
 import math
@@ -92,7 +93,7 @@ class Exercise:
                 self._watch()
             return
         try:
-            if self._settling:
+            if self._settling and not self._model.needs_travel:
                 self._hold(self.probes.middle, 1, at_rest=True)
                 self._restartable = application.latest.at_rest
                 if may_be_unused and self.has_no_reading():
@@ -114,7 +115,8 @@ class Exercise:
         seen = self._application.seen_samples()
         if not np.isnan(seen.readings).all():
             return False
-        starts = seen.gaps | seen.at_rest if self._model.warm_up else True
+        flags_a_start = self._model.warm_up or self._model.needs_travel
+        starts = seen.gaps | seen.at_rest if flags_a_start else True
         return bool(predict(self._model, seen.inputs, starts=starts).in_range.any())
 
     def judge(self) -> Findings:
@@ -137,8 +139,9 @@ class Exercise:
         if self._application.dropped:
             return f"{_DROPPED.capitalize()}. {_DEEPER}"
         if self._application.why_not_settable:
+            how = "from end to end of" if self._model.needs_travel else "within"
             return (
-                "Move the sensors within the range while it watches (`verify --live --seconds S` "
+                f"Move the sensors {how} the range while it watches (`verify --live --seconds S` "
                 "gives more time), or let a test set them, with RBF_SETTABLE on an open unit"
             )
         return "Check the model's range, and that RBF_SNAPSHOTS shows each signal in fine steps"
@@ -176,20 +179,25 @@ class Exercise:
     def _replay(self, rows: Floats) -> None:
         self.outputs = np.full((len(rows), len(self._model.outputs)), np.nan)
         for row in np.flatnonzero(finite_rows(rows)).tolist():
-            self.outputs[row] = self._rest_at(rows[row])
+            if self._model.needs_travel:
+                self._hold(rows[row], self._settling + 1, at_rest=False)
+                self.outputs[row] = self._application.latest.readings
+            else:
+                self.outputs[row] = self._rest_at(rows[row])
             self._progress("Running the application", row + 1, len(rows))
 
     def _drive(self) -> None:
         self._next_judged = time.monotonic() + _JUDGE_EVERY_SECONDS
         points = [*self.probes.extremes, *self.probes.across]
+        rests_slowly = self._must_wait or self._withholds or self._model.needs_travel
         for done, values in enumerate(points):
             # Waiting at every probe would take hours, and a limit shows at the extremes.
-            if (self._must_wait or self._withholds) and done >= len(self.probes.extremes):
+            if rests_slowly and done >= len(self.probes.extremes):
                 self._step_to(values, 1)
             else:
                 self._rest_at(values)
             self._progress("Running the application", done + 1, len(points))
-        if self._settling:
+        if self._model.keeps_state:
             self._test_filters()
         for _ in range(_TRIES):
             if (telling := self.judge().telling) is None:
@@ -209,11 +217,12 @@ class Exercise:
             if self._application.own_restarts:
                 self._swing(self._settling, self._seconds)
         else:
-            self._swing(self._settling, self._swing_seconds)
+            self._swing(self._settling or _SNAPSHOTS, self._swing_seconds)
 
     def _swing(self, samples: int, seconds: float) -> None:
         """Step to and fro for both so many samples and so long, not counting what was lost."""
-        pair, each = self.probes.swing(), math.ceil(_STEP_SHARE * min(self._settling, samples))
+        pair = self.probes.swing()
+        each = math.ceil(_STEP_SHARE * min(self._settling or samples, samples))
         if self._restartable:
             self._rest_at(pair[1])
         done, elapsed, failures = 0, 0.0, 0
@@ -237,6 +246,8 @@ class Exercise:
         """The steady reading for these sensor values."""
         application = self._application
         self._stop_if_failed()
+        if self._model.needs_travel:
+            return self._travel_to(values)
         if not self._settling:
             sensors, readings = application.set(values)
             self._require_taken(values, sensors)
@@ -250,10 +261,23 @@ class Exercise:
             self._hold(values, self._model.warm_up + 1, at_rest=False)
         return application.latest.readings
 
+    def _travel_to(self, values: Floats) -> Floats:
+        """By way of a preload, which is made again if the host missed a sample of it."""
+        application = self._application
+        for _ in range(_TRIES):
+            first, *others = *self.probes.preload(values), values
+            self._hold(first, self._settling + 1, at_rest=False)
+            self._known_from = len(application) - application.held
+            for row in others:
+                self._hold(row, self._settling + 1, at_rest=False)
+            if len(application) - application.unbroken <= self._known_from:
+                return application.latest.readings
+        raise CannotCheckError(f"{_DROPPED}. {_DEEPER}")
+
     def _step_to(self, values: Floats, samples: int) -> bool:
         """Whether the host could follow the filters through the step. If not, they rest there."""
         application = self._application
-        if self._settling:
+        if self._model.keeps_state:
             self._hold(values, samples, at_rest=False)
             if len(application) - application.unbroken <= self._known_from:
                 return True

@@ -38,9 +38,9 @@ def verify_live(
     for the sensors to move. Where the application allows it, the sensors are instead set to each
     row of `inputs`, and to values over the model's range, and stepped for `seconds` to show any
     restart of the filters. A model with filters takes `inputs` only `at_rest`, each row as a steady
-    state. `tolerance` and `max_rmse` bound the readings' errors against `targets`. `name` selects
-    one of the unit's models, and `previous` is one that was live before, which the readings must
-    not follow.
+    state, and a backlash goes from each to the next. `tolerance` and `max_rmse` bound the readings'
+    errors against `targets`. `name` selects one of the unit's models, and `previous` is one that
+    was live before, which the readings must not follow.
     """
     if name is not None:
         device.select(name)
@@ -86,6 +86,8 @@ def _refuse_rows_unless_settable(application: Application, model: Model, at_rest
     why = application.why_not_settable
     if not why and (model.lags > 1 or (model.keeps_state and not at_rest)):
         why = "this one keeps a history of its sensors by its own clock"
+        if model.needs_travel:
+            why = "this one's backlash would not start where the data's did"
     if why:
         raise InputError(f"data can't be run through the application: {why}. Leave the data out")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats
@@ -10,7 +11,7 @@ from rbfhil.fitting.places import nearest
 from rbfhil.model import formula
 from rbfhil.model.contract import without_unit
 from rbfhil.model.covered import is_covered, over_region
-from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.model import Feature, Input, Model, Output
 from rbfhil.verify.samples import steady_in_range
 
 # More probes would catch a rarer fault, and make every push slower.
@@ -27,7 +28,7 @@ class Probes:
     """Rows of sensor values at which the model, with its filters at rest, is within its range."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model = replace(model, warm_up=0)
+        self._model = model = _free_to_travel(replace(model, warm_up=0))
         if not len(spread := steady_in_range(model, _CANDIDATES)):
             spread = formula.spread_inputs(model, _CANDIDATES)[:, : len(model.channels)]
         self._spread = spread
@@ -52,6 +53,16 @@ class Probes:
             np.vstack([np.random.default_rng(0).permuted(levels, axis=0), low, high])
         )
         """A Latin hypercube, in which each sensor goes over its range in an order of its own."""
+
+    def preload(self, values: Floats) -> Floats:
+        """Rows that leave every backlash in a known state for a step to `values`: the nearer end of
+        its input, and then the farther."""
+        model = self._model
+        moves = [
+            any(f.chain.travel for f in model.features if f.input == i.name) for i in model.inputs
+        ]
+        ends = np.array([self._spread.min(axis=0), self._spread.max(axis=0)])
+        return np.where(moves, np.where(values > self.middle, ends[::-1], ends), values)
 
     def swing(self) -> Floats:
         """Two rows to step between, as far apart as keeps the filters within their ranges."""
@@ -90,6 +101,19 @@ class Probes:
 
     def _steady(self, rows: Floats) -> Floats:
         return np.tile(rows, self._model.lags)
+
+
+def _free_to_travel(model: Model) -> Model:
+    """A backlash stops short of its input's ends, so no start there is in range, though any step to
+    them is. This gives it all of its input's range."""
+
+    def widened(feature: Feature) -> Feature:
+        item = model.inputs[model.column(feature.input)]
+        low, high = feature.chain.bounds(item.min, item.max)[-1]
+        return msgspec.structs.replace(feature, min=low, max=high)
+
+    features = (widened(each) if each.chain.travel else each for each in model.features)
+    return replace(model, features=tuple(features))
 
 
 def _part(

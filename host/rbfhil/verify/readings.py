@@ -36,6 +36,7 @@ _FEWEST_FOR_PACE = 5  # Fewer snapshots would find a wrong pace sooner, and not 
 
 _OUTSIDE = "the sensors are outside the model's range, where a reading may be held"
 _WARMING_UP = "the model was still warming up, when a reading may be held"
+_UNMOVED = "the model's backlash still depends on where the sensors were before the host saw them"
 _UNSETTLED = "the model's filters still depend on samples that the host did not see"
 
 
@@ -121,6 +122,8 @@ class ReadingCheck:
         # With no row in range nothing could fail, so a difference there can't be passed over.
         if not compared.any() or (not (known & in_range).any() and (known & ~right).any()):
             why = _UNSETTLED if in_range.any() else _WARMING_UP if withheld else _OUTSIDE
+            if self._model.needs_travel and expected.warming_up.all():
+                why = _UNMOVED
             return Findings(compared, wrong, None, why, withheld=withheld)
 
         evidence = _Evidence(inputs, starts, readings, allowance, compared)
@@ -196,7 +199,8 @@ class ReadingCheck:
 
     def _restarts_after_pauses(self, inputs: Floats, readings: Floats, late: Mask) -> Mask:
         """The late rows that read as if the filters had started afresh. With a warm-up, that may
-        be any reading, or none."""
+        be any reading, or none. A backlash flags its start too, and with no sample period any row
+        may be late, so there only a blank or a held reading is taken for one besides."""
         if self._model.warm_up:
             return late
         found = np.zeros_like(late)
@@ -205,6 +209,9 @@ class ReadingCheck:
             steady = self._outputs(rows, afresh)
             allowance = self._allowance(rows, afresh, steady)
             found[late] = (self._distance(readings[late], steady) <= allowance).all(axis=1)
+        if self._model.needs_travel:
+            is_held = np.isnan(readings) | (readings == np.roll(readings, 1, axis=0))
+            found |= late & is_held.all(axis=1)
         return found
 
     def _unseen_past(
