@@ -161,7 +161,8 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     assert scope
     assert probes
     rest = domain.spread(*start.input_range)
-    travel = measurement.loop and Travel.joined([way(rest) for way in measurement.loop.ways()])
+    loop = measurement.loop
+    travel = Travel.joined([way(rest) for way in loop.ways()]) if loop else None
     rest = travel.inputs if travel else rest
     targets = measurement.true_values(rest, travel)
     outside = ~scope.holds(rest, targets) | scope.is_hull_alone | ~is_covered(start, rest)

@@ -216,7 +216,7 @@ def _replay(
     by_size = np.argsort(record.references[:, 0])
     rows = np.sort(by_size[spaced(len(by_size), _MOST_REPLAYED)])
     travel, loop = Travel.of_run(record), Loop.of(Domain(record.found))
-    travel = travel and loop and travel[rows].shortened(loop.signal)
+    travel = travel[rows].shortened(loop.signal) if travel and loop else None
     path = travel.path if travel else record.inputs[rows]
     replay = verify_live(device, path, at_rest=True, progress=progress)
     if not replay.passed or replay.outputs is None or (model := live.model) is None:

@@ -55,7 +55,7 @@ class Loop:
         """1 where the true value was going up, -1 where it was going down, and 0 where the model's
         state is not known."""
         rises = np.where(travel.lags(self.signal, self._widths[:1])[:, 0] > 0, 1, -1)
-        return self.sign * rises * travel.is_known(self._domain.model)
+        return np.where(travel.is_known(self._domain.model), self.sign * rises, 0)
 
     def states(self, travel: Travel) -> Indices:
         """(rows, ...), equal for readings that were come to in much the same way."""

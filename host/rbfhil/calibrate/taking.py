@@ -82,7 +82,7 @@ class Taken:
     def indication(self, points: Sequence[Point]) -> Floats:
         """The model's, where the last of `points` is this one."""
         travel = Travel.of(self.model, points)
-        return indications(self.model, self.inputs, travel and travel[np.array([-1])])[0]
+        return indications(self.model, self.inputs, travel and travel[np.array([-1])]).ravel()
 
     def recheck(self, index: int, point: Point, earlier: Sequence[Point] = ()) -> Recheck:
         model, true = self.model, np.array(point.reference)

@@ -108,7 +108,8 @@ def verdict(record: Record) -> str:
     if record.passed and record.findings and record.findings.results:
         part = record.application_part
         seen = f". The application's own reading was seen only at {part}" * bool(part)
-        at_rest = ", going up and down" * bool(record.findings.directions and record.findings.range)
+        is_looped = bool(record.findings.directions and record.findings.range)
+        at_rest = ", going up and down from end to end" * is_looped
         at_rest += ", for steady readings" * record.found.needs_sample_period
         return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{at_rest}{seen}"
     return _NOT_KEPT if record.keeping else _VERDICTS[record.verdict]

@@ -39,7 +39,7 @@ class Route:
     def _in_loops(self, rows: Floats, column: int) -> Floats:
         """For a backlash: a preload, and then up and down at each level of the other settings."""
         bottom, top = rows[rows[:, column].argmin()], rows[rows[:, column].argmax()]
-        outputs, route = self._space.outputs, []
+        outputs, route = self._space.outputs, list[Floats]()
         for conditions in dict.fromkeys(map(tuple, rows[:, outputs:].tolist())):
             own = rows[(rows[:, outputs:] == conditions).all(axis=1)]
             levels = np.vstack([bottom, top, own])

@@ -117,7 +117,7 @@ class SimulatedUnits:
         def drift(inputs: Floats) -> Floats:
             pairs = zip(self._shapes(inputs), self._amounts, strict=True)
             moved = [np.hstack(shapes) @ amounts[:, unit] for shapes, amounts in pairs]
-            return np.column_stack(moved) + self._hysteresis(unit, inputs)
+            return np.asarray(np.column_stack(moved) + self._hysteresis(unit, inputs))
 
         inputs = space.inputs_for(settings)[0]
         for _ in range(2):
