@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 
 from rbfhil.arrays import Floats
+from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, errors_of
 from rbfhil.calibrate.record import Record, names_in
 from rbfhil.calibrate.travel import Travel
@@ -53,8 +54,8 @@ def _changes_since(earlier: Record, record: Record, left: Model) -> Floats:
         errors_of(left, run.inputs, run.references, Travel.of_run(run, left))
         for run in (earlier, record)
     )
-    then = earlier.inputs
-    if left.needs_travel:  # A preload's error is not known.
-        before, then = before[earlier.judged], then[earlier.judged]
-    changes: Floats = after - before[nearest(fractions(record.inputs), fractions(then))]
+    known = earlier.judged if left.needs_travel else np.arange(len(before))  # Not a preload.
+    rows = known[nearest(fractions(record.inputs), fractions(earlier.inputs[known]))]
+    today, then = (ratios.sizes(left, run.references) for run in (record, earlier))
+    changes: Floats = after - before[rows] * (today / then[rows])
     return changes

@@ -36,6 +36,10 @@ class Loop:
         """The one whose true value goes up or down."""
         self._ends = domain.low[self.signal], domain.high[self.signal]
         self._widths = _WIDTHS * np.ptp(self._ends)
+        if model.exponentiates:
+            raise InputError(
+                f"the model's {chains[0]} can't be calibrated together with a logarithmic output"
+            )
         self._line = np.tile((domain.low + domain.high) / 2, (_STEPS, 1))
         self._line[:, self.signal] = np.linspace(*self._ends, _STEPS)
         self.sign = int(np.sign(np.diff(steady(model, self._line[[0, -1]])[:, self.output]))[0])
