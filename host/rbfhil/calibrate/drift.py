@@ -8,6 +8,7 @@ from rbfhil.arrays import Floats
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, errors_of
 from rbfhil.calibrate.record import Record, names_in
+from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import nearest
 from rbfhil.model.file import from_document
 from rbfhil.model.model import Model
@@ -49,8 +50,12 @@ class Drift:
 def _changes_since(earlier: Record, record: Record, left: Model) -> Floats:
     """The errors of the model that was left then, less those that it had at the nearest point."""
     fractions = Domain(left).fractions
-    before, after = (errors_of(left, run.inputs, run.references) for run in (earlier, record))
-    rows = nearest(fractions(record.inputs), fractions(earlier.inputs))
+    before, after = (
+        errors_of(left, run.inputs, run.references, Travel.of_run(run, left))
+        for run in (earlier, record)
+    )
+    known = earlier.judged if left.needs_travel else np.arange(len(before))  # Not a preload.
+    rows = known[nearest(fractions(record.inputs), fractions(earlier.inputs[known]))]
     today, then = (ratios.sizes(left, run.references) for run in (record, earlier))
     changes: Floats = after - before[rows] * (today / then[rows])
     return changes
