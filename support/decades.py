@@ -13,6 +13,8 @@ import numpy as np
 from rbfhil.calibrate.record import Point
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
+from rbfhil.model.model import Feature, Input, Model, Output
+from rbfhil.model.stages import Logarithm
 from rbfhil.train import fit
 
 
@@ -100,7 +102,7 @@ class WideSensor:
         if len(units) > 1:
             options["groups"] = np.repeat(np.arange(len(units)), len(parts[0][1]))
         names = {"input_names": [self.names[0], *self.names[2:]], "output_names": [self.names[1]]}
-        return fit(inputs, true, **names, **({"logarithmic": True} | options))
+        return fit(inputs, true, **names, logarithmic=True, **options)
 
     def family_model(self, members, rng, **options):
         units = [self.unit(*rng.normal(size=3)) for _ in range(members)]
@@ -114,10 +116,25 @@ PHOTODIODE = WideSensor(
 VACUUM_GAUGE = WideSensor("Vacuum gauge", vacuum_gauge, ("volts", "mbar"), ((1e-3, 1),), 4, 0)
 
 
+def power_law(name, scale, exponent):
+    """A model by hand of `name` = scale * ppm ** exponent, from 1 to 1000 ppm."""
+    low, high = sorted((scale, scale * 1000.0**exponent))
+    start, end = np.log([low, high]).tolist()
+    return Model(
+        (Input(name, 0, 1, low, high, whole=False),),
+        (Output("ppm", "ppm", 1, 1000, logarithmic=True),),
+        centers=np.zeros((0, 1)),
+        sigmas=np.zeros(0),
+        weights=np.zeros((1, 0)),
+        bias=np.log([1000]) / 2,
+        linear=np.log([[1000]]) / 2 * np.sign(exponent),
+        features=(Feature(name, (start + end) / 2, 2 / (end - start), start, end, (Logarithm(),)),),
+    )
+
+
 @cache
-def factory_model(sensor, arithmetic="float32", logarithmic=True):
+def factory_model(sensor, arithmetic="float32"):
     """Of a unit that has not drifted."""
-    options = {"arithmetic": arithmetic, "logarithmic": logarithmic}
     levels = (60,) if len(sensor.ends) == 1 else (25, 7)
-    model = sensor.trained([sensor.unit()], levels, np.random.default_rng(0), **options)
+    model = sensor.trained([sensor.unit()], levels, np.random.default_rng(0), arithmetic=arithmetic)
     return compile_model(model).model

@@ -15,6 +15,7 @@ from rbfhil.calibrate import ratios
 from rbfhil.calibrate.adjustment import straight
 from rbfhil.calibrate.domain import errors_of, steady
 from rbfhil.calibrate.measurement import Measurement
+from rbfhil.calibrate.points import least_true_values
 from rbfhil.calibrate.quantities import columns_of
 from rbfhil.calibrate.record import Record
 from rbfhil.calibrate.scope import NEAR_AN_END
@@ -152,9 +153,10 @@ class FoundCurve:
 
     def compared(self, model: Model) -> Floats:
         """True values, errors, guard bands and tolerances, each (inputs, outputs). Where the model
-        is out of its region, nothing is claimed of it."""
+        is out of its region, or far below a logarithmic output's range, nothing is claimed of it."""
         true = self.true_values(self.inputs, self.travel)
         inside = is_covered(model, self.inputs)[:, None]
+        inside = inside & ~(true < least_true_values(model)).any(axis=1, keepdims=True)
         guards = np.hypot(_GUARD * self.expanded, self.shift_uncertainty)
         errors = errors_of(model, self.inputs, true, self.travel)
         return np.array([true, errors * inside, guards * inside, self.origin.allowed(true)])

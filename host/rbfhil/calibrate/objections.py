@@ -274,7 +274,7 @@ def _turns_before(survey: Survey, sites: Sites, at: int) -> tuple[Setpoint, ...]
     if not len(rows):
         return ()
     turns = dataclasses.replace(sites.travel, rows=rows)
-    true = map(survey.as_stated, measurement.true_values(turns.inputs, turns))
+    true = map(survey.as_stated, measurement.true_values_in_units(turns.inputs, turns))
     return tuple(map(partial(setpoint, measurement.domain), true, turns.inputs))
 
 

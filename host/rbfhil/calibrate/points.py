@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbfhil.arrays import Mask
+from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.dates import possible_times
 from rbfhil.calibrate.domain import REACH
 from rbfhil.calibrate.record import Point, Record, now
@@ -93,21 +93,34 @@ def check_points(model: Model, points: Sequence[Point]) -> None:
             )
 
 
+def least_true_values(model: Model) -> Floats:
+    """For each output, the lowest that a calibration can speak for. Only a logarithmic one has a
+    limit: zero air is a common point, and would lie many decades below the others."""
+    least = np.full(len(model.outputs), -np.inf)
+    for index, output in enumerate(model.outputs):
+        if output.logarithmic:
+            low, high = _ends(model, index)
+            least[index] = low * min((low / high) ** REACH, 0.5)
+    return least
+
+
 def too_low(model: Model, true_values: Sequence[float]) -> str:
-    """Such a value and what to do about it, if a logarithmic output has one at zero or nearly so.
-    Zero air is a common point, and would be many decades from the others."""
-    for index, (output, value) in enumerate(zip(model.outputs, true_values, strict=True)):
-        if not output.logarithmic:
-            continue
-        low, high = output.min, output.max
-        if low is None or high is None:
-            low, high = (float(end[index]) for end in output_range(model))
-        if value < low * min((low / high) ** REACH, 0.5):
-            return (
-                f"{output.name} {value:g}, but the model gives its logarithm, and reads nothing so "
-                f"far below {low:.3g}. Leave this point out, and take the lowest near {low:.3g}"
-            )
+    """A value that is below those, and what to do about it. Or else nothing."""
+    for index in np.flatnonzero(np.array(true_values) < least_true_values(model)).tolist():
+        low = _ends(model, index)[0]
+        return (
+            f"{model.outputs[index].name} {true_values[index]:g}, but the model gives its "
+            f"logarithm, and reads nothing so far below {low:.3g}. Leave this point out, and take "
+            f"the lowest near {low:.3g}"
+        )
     return ""
+
+
+def _ends(model: Model, index: int) -> tuple[float, float]:
+    low, high = model.outputs[index].min, model.outputs[index].max
+    if low is None or high is None:  # Finding them is too slow to do for every point of any model.
+        low, high = (float(end[index]) for end in output_range(model))
+    return low, high
 
 
 def refuse_reuse(points: Sequence[Point], unique_id: str, records: Iterable[Record]) -> None:

@@ -145,6 +145,7 @@ def next_on_loop(domain: Domain, terms: Terms, points: Sequence[Point]) -> Setpo
     scope = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
     inputs = np.reshape([point.inputs for point in points], (-1, len(domain.low)))
     references = np.reshape([point.reference for point in points], (-1, len(domain.spans)))
+    references = ratios.logarithms(domain.model, references)
     start, end = _bottom_and_top(scope, loop)
     shares = (scope.settings(inputs, references)[:, loop.signal] - start) / (end - start)
     ways = loop.directions(travel) if (travel := Travel.of(domain.model, points)) else shares
