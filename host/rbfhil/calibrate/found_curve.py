@@ -153,7 +153,7 @@ class FoundCurve:
 
     def compared(self, model: Model) -> Floats:
         """True values, errors, guard bands and tolerances, each (inputs, outputs). Where the model
-        is out of its region, or far below a logarithmic output's range, nothing is claimed of it."""
+        is out of its region, or far below a logarithmic range, nothing is claimed of it."""
         true = self.true_values(self.inputs, self.travel)
         inside = is_covered(model, self.inputs)[:, None]
         inside = inside & ~(true < least_true_values(model)).any(axis=1, keepdims=True)

@@ -1,6 +1,5 @@
 """A logarithmic output on a running unit, by the commands that a user would give."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +17,7 @@ def drifted(ppm):
     return 1e5 * (1.1 * (ppm + 0.2)) ** -0.6
 
 
-def test_points_from_a_file_are_fitted_and_kept(site, tmp_path):
+def test_points_from_a_file_are_fitted_and_kept(site, tmp_path, request):
     site.store(replace(MODEL, arithmetic="fixed"))
     options = "--points", str(tmp_path / "points.csv"), "--tolerance", GAS.tolerance, "--yes"
     ppm = np.array([0, 1, 3, 10, 30, 100, 300, 1000])
@@ -34,9 +33,10 @@ def test_points_from_a_file_are_fitted_and_kept(site, tmp_path):
     (certificate,) = tmp_path.glob("records/*/*.html")
     assert "over ppm 1 to 1000 ppm" in certificate.read_text()
 
+    request.getfixturevalue("no_charts")
     save_model(replace(MODEL, bias=MODEL.bias - 0.03, arithmetic="fixed"), tmp_path / "new.json")
-    kept = site.run("push", str(tmp_path / "new.json"), "--keep-calibration", "--json")
-    assert json.loads(kept.stdout), kept.output
+    kept = site.run("push", str(tmp_path / "new.json"), "--keep-calibration")
+    assert kept.exit_code == 0, kept.output
     assert site.records()[-1].verdict == "kept"
     assert GAS.largest_error(site.live(), drifted) < 0.3
 

@@ -91,7 +91,7 @@ def test_points_are_suggested_by_ratios():
 def test_one_point_corrects_the_gain_and_two_the_exponent_too():
     for drifted, levels in (unit(1.1), [300]), (unit(1.1, 0.98), [2, 500]):
         decision = decide(MODEL, points(drifted, levels), TERMS)
-        assert not (decision.reasons or decision.findings.range)
+        assert (decision.reasons, decision.findings.range) == ((), ())
         assert GAS.largest_error(decision.new_model, drifted) < 0.01
     with pytest.raises(InputError, match="no zero to adjust"):
         decide(MODEL, points(unit()), Terms(GAS.tolerance, adjust="zero"))
