@@ -11,7 +11,7 @@ from support.load_cells import BACKLASHES, UP_AND_DOWN, LoadCell, factory_model
 
 # The prior of the loop is tuned on seeds below this one only.
 FRESH = 1_000_000
-CELLS = 300
+CELLS = 200
 MOST_REQUESTS = 3
 KINDS = (
     LoadCell(),

@@ -104,7 +104,7 @@ class PointTaker:
         # An application whose sensors can be set is seen at the points later, with no waiting.
         signals, locked = device.signals, device.info.locked
         self._needs_readings = record.new_model or locked or not (signals and signals.settable)
-        self._loop = Loop.of(self.domain)
+        self.loop = Loop.of(self.domain)
         self._sensed: list[Floats] = []
         """Since the last point that was kept, with any tries that came to nothing."""
         self.has_lost_track = True
@@ -159,9 +159,9 @@ class PointTaker:
             at_rest = indications(model, np.tile(settled.inputs, (1, model.lags)))[0]
             watch.finish(at_rest, STILL_THERE * tolerance(at_rest), show)
         taken = Taken(model, settled, watch.scatter(settled), watch.shown)
-        if not self._loop:
+        if not self.loop:
             return taken
-        rows, signal = np.array([*self._sensed, settled.inputs]), self._loop.signal
+        rows, signal = np.array([*self._sensed, settled.inputs]), self.loop.signal
         noise = rows[-1 - max(settled.unit.count, 2) :, signal].std()
         via = tuple(map(tuple, turning_points(rows, signal, _A_TURN * noise).tolist()))
         return replace(taken, via=via, follows_gap=self.has_lost_track)

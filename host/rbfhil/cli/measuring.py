@@ -128,6 +128,7 @@ class Gauge(PointTaker):
         has_new_value = settled.reference is not None or record.recheck == "all"
         near = STILL_THERE * self.steady_enough(np.array(earlier.reference))
         moved = np.abs(formula.difference(model, applied, before))
+        moved -= self.loop.heights if self.loop else 0  # It may be on the other branch.
         if (moved > (SAME_PLACE * self.domain.spans_at(before) if has_new_value else near)).any():
             raise CheckFailedError("it is not what is applied now")
         if settled.reference or not has_new_value:

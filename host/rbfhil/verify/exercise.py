@@ -93,11 +93,13 @@ class Exercise:
                 self._watch()
             return
         try:
-            if self._settling and not self._model.needs_travel:
+            if self._model.needs_travel:
+                self._travel_to(self.probes.middle)
+            elif self._settling:
                 self._hold(self.probes.middle, 1, at_rest=True)
                 self._restartable = application.latest.at_rest
-                if may_be_unused and self.has_no_reading():
-                    return
+            if self._model.keeps_state and may_be_unused and self.has_no_reading():
+                return
             self._set_sensors(rows)
             if self._restartable and (found := self.judge()).withheld and not found.failure:
                 self._withholds = True
