@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ from rbfhil.calibrate.history import standing
 from rbfhil.calibrate.laboratory import Item, Laboratory, ReferenceStandard
 from rbfhil.calibrate.record import Point, Record
 from rbfhil.calibrate.survey import conformity
+from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.validity import rerating
 from rbfhil.data.table import count
 from rbfhil.files import PathLike, write_atomically
@@ -253,10 +255,13 @@ class _OutputPart:
         return Grid(["Point", *sensors, *_OF_A_POINT, *_OF_AN_ERROR * len(self._errors)], rows)
 
     def rechecks(self) -> Grid:
-        rows = []
-        for each in self._record.rechecks:
+        rows, found, again = [], self._record.found, self._record.rechecks
+        travel = Travel.of(found, [each.point for each in again])
+        for each, known in zip(
+            again, travel.is_known(found) if travel else repeat(True), strict=False
+        ):
             error = each.reading[self._index] - each.point.reference[self._index]
-            rows.append([str(each.index + 1), *self._cells(each.index, each.point, [error])])
+            rows.append([str(each.index + 1), *self._cells(each.index, each.point, [error], known)])
         return Grid(["Point", *_OF_A_POINT, *_OF_AN_ERROR], rows)
 
     def budget(self) -> Grid:

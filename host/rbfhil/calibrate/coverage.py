@@ -100,6 +100,9 @@ class Coverage:
         if earlier.has_range and self._findings.along_points > earlier._findings.along_points:
             yield "inputs that changed apart from each other"
         near = [earlier._axes[k].within(*[self._axes[k].values] * 2) for k in shared]
+        if earlier._findings.directions and self._findings.directions:
+            ways = (np.take(run._findings.directions, run.record.judged) for run in (earlier, self))
+            near.append(np.equal.outer(*ways))
         repeated = np.all(near, axis=0).any(axis=1) if shared else np.zeros(1, bool)
         if not (self.has_range or repeated.all()):
             yield "points in other places"

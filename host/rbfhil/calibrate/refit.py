@@ -111,7 +111,8 @@ def refit(
 ) -> Refit:
     """With no `steps` of the application's readings, those that the run allowed for."""
     inputs, outputs = columns_of(run, model)
-    every = [_reordered(point, inputs, outputs) for point in run.travelled]
+    taken = run.travelled if model.needs_travel else run.points
+    every = [_reordered(point, inputs, outputs) for point in taken]
     # The run's own curve still answers for the places of those that are left out.
     rows = [row for row, point in enumerate(every) if not too_low(model, point.reference)]
     points, judged = tuple(every[row] for row in rows), [every[r] for r in run.judged if r in rows]

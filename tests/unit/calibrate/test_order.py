@@ -9,6 +9,7 @@ from msgspec import structs
 
 from rbfhil.calibrate import Terms, wording
 from rbfhil.calibrate.adjustment import turns_back
+from rbfhil.calibrate.coverage import Coverage
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain, indications, steady
 from rbfhil.calibrate.drift import Drift
@@ -87,6 +88,14 @@ def test_a_run_that_only_rises_asks_for_the_way_down():
 def test_a_check_that_only_rises_vouches_for_no_range():
     decision = run(LoadCell().points(RISING), adjust="none")
     assert (decision.reasons, decision.findings.range) == ((), ())
+
+
+def test_a_check_on_the_way_up_does_not_stand_for_one_on_the_way_down(recorded):
+    up, down = (
+        Coverage(recorded(MODEL, LoadCell().points(loads), TOLERANCE, adjust="none"))
+        for loads in ([0, 50], [100, 50])
+    )
+    assert (up.shortfall(up), up.shortfall(down)) == ("", "points in other places")
 
 
 def test_a_tare_needs_a_preload():
