@@ -1,5 +1,15 @@
 from benchmarks._harness import run_parts
-from benchmarks.accuracy import ablation, between, comparison, outputs, region, scaling, statements
+from benchmarks.accuracy import (
+    ablation,
+    between,
+    comparison,
+    decades,
+    outputs,
+    region,
+    scaling,
+    statements,
+    tolerance,
+)
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
 from examples.time_series import mackey_glass
 
@@ -14,7 +24,9 @@ def series() -> None:
 PARTS = {
     "between": between.main,
     "region": region.main,
+    "tolerance": tolerance.main,
     "outputs": outputs.main,
+    "decades": decades.main,
     "ablation": ablation.main,
     "tasks": lambda: comparison.main(real_tasks()),
     "further": comparison.against_listed_peers,

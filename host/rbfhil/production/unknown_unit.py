@@ -16,17 +16,17 @@ from rbfhil.calibrate.record import Assessment, Check, Point, Terms
 from rbfhil.calibrate.survey import FITTED_CURVE
 from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.wording import percent
-from rbfhil.instruments.settling import LEFT_SHARE
 from rbfhil.model import formula
 from rbfhil.model.tolerance import allowed_at
 from rbfhil.production.layout import Layouts
-from rbfhil.production.offers import SAFE, WANTED, Offer
+from rbfhil.production.offers import SAFE, UNSETTLED, WANTED, Offer
 from rbfhil.production.order import Route
 from rbfhil.production.settings import SettingSpace
 
 # In tolerances. Each unit's are drawn between these, evenly in the logarithm.
 _DRIFTS, _NOISES = (2.0, 12.0), (0.02, 0.1)
-# As a share of the output's span: a loose tolerance does not make a sensor any worse than this.
+# As a share of the output's span, or of a logarithmic one's reading: a loose tolerance does not
+# make a sensor any worse than this.
 _MOST_DRIFT = 0.08
 # The prior's shapes that a unit has: of the first order, and of the second.
 _STRAIGHT, _BENT = ("offset and gain", "shifts"), ("bends", "open")
@@ -35,8 +35,6 @@ _STRAIGHT, _BENT = ("offset and gain", "shifts"), ("bends", "open")
 _MOST_BEND, _ALL_BENDS = 0.3, 1.2
 # As a share of a backlash's loop: the most by which a unit's is higher or lower.
 _OTHER_LOOP = 0.3
-# In tolerances: the unit and the reference may each be taken with all that settling allows left.
-_UNSETTLED = math.hypot(LEFT_SHARE / 2, LEFT_SHARE / 2)
 
 # These trade time for precision. No more are judged once it is plain how the points fare.
 _UNITS, _BATCH = 72, 12
@@ -73,10 +71,11 @@ class SimulatedUnits:
         drifts, self._noises = (np.geomspace(*ends, _UNITS) for ends in (_DRIFTS, _NOISES))
         drifts, self._noises = rng.permutation(drifts), rng.permutation(self._noises)
         allowed = self._allowed(space.at(space.sample))
+        spans = np.where(ratios.logged_outputs(space.model), 1.0, domain.spans)
         self._amounts = []
         """For each output, (shapes, units)."""
         for output, (straight, bent) in enumerate(self._shapes(space.sample)):
-            sizes = (drifts * allowed[:, output].mean()).clip(0, _MOST_DRIFT * domain.spans[output])
+            sizes = (drifts * allowed[:, output].mean()).clip(0, _MOST_DRIFT * spans[output])
             bend = min(_MOST_BEND, _ALL_BENDS / max(bent.any(axis=0).sum(), 1))
             parts = []
             for shapes, share in (straight, 1.0), (bent, 0.0 if space.is_turned else bend):
@@ -105,7 +104,7 @@ class SimulatedUnits:
             inputs, true, noises = self._of_drifted(unit, settings)
         inputs = np.where([item.is_count for item in space.model.inputs], np.rint(inputs), inputs)
         read = formula.wrap(space.model, true + noises * rng.normal(size=true.shape))
-        unsettled = _UNSETTLED * self._allowed(true)
+        unsettled = UNSETTLED * self._allowed(true)
         read = formula.exponentials(space.model, read)
         sizes = ratios.sizes(space.model, read)
         columns = inputs, read, unsettled * sizes, noises * sizes
@@ -162,10 +161,10 @@ class SimulatedUnits:
 
 
 def unknown_offers(
-    space: SettingSpace, terms: Terms, units: SimulatedUnits, route: Route
+    space: SettingSpace, terms: Terms, units: SimulatedUnits, layouts: Layouts, route: Route
 ) -> Iterator[Offer]:
     """From the fewest points that could do, for as long as more help."""
-    layouts, bounds = Layouts(space, units.priors), []
+    bounds: list[float] = []
     count, was_enough = min(layouts.fewest - 1, layouts.most), False
     most_units = _UNITS
     while count <= min(max(_MOST_POINTS, 2 * layouts.fewest), layouts.most):

@@ -16,6 +16,7 @@ from rbfhil.fitting.spread import between_rows
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import Chain, circle
+from rbfhil.train.allowed import Tolerances, allowed, in_proportion
 from rbfhil.train.auto.outliers import Events, events_among, with_stray_readings
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.network.projection import Projection
@@ -40,6 +41,7 @@ class SignalPath:
     projection: Projection | None = None
     room: Room | None = None
     """If the rows are those of a typical unit: the wider range that other units need."""
+    tolerances: Tolerances = ()
 
     @classmethod
     def of(
@@ -95,11 +97,15 @@ class SignalPath:
     def keeps_state(self) -> bool:
         return any(chain.keeps_state for chain in self.chains)
 
+    @property
+    def exponentiates(self) -> bool:
+        return any(item.logarithmic for item in self.outputs)
+
     def values_of(self, chains: Sequence[Chain]) -> Floats:
         """(rows, chains). Stages with state run over the whole log, rows without a target too."""
         if not any(chain.keeps_state for chain in chains):
             return formula.run_stages(chains, self.inputs, self.data.inputs)
-        log = self.timeline
+        log = self.log.as_met(any(each.needs_sample_period for each in (*self.chains, *chains)))
         return formula.run_stages(chains, self.inputs, log.inputs, log.starts)[log.order]
 
     @cached_property
@@ -113,6 +119,16 @@ class SignalPath:
         targets = unwrapped(self.inputs, self.outputs, self.data.inputs, self.data.targets)
         logged = [item.logarithmic for item in self.outputs]
         return np.log(targets, out=targets.copy(), where=logged) if any(logged) else targets
+
+    def allowed(self, targets: Floats) -> Floats:
+        """The errors that the tolerances allow, for rows of `targets`."""
+        return allowed(self.outputs, self.tolerances, targets)
+
+    @property
+    def luck(self) -> float:
+        """Akaike's allowance for a projection, which was learned from the held-out rows too."""
+        unknowns = self.projection.unknowns if self.projection else 0
+        return float(np.sqrt(1 + 2 * unknowns / self.rows.place_count))
 
     @cached_property
     def outliers(self) -> Events:
@@ -140,6 +156,7 @@ class SignalPath:
         rows = Rows.of(
             named, self.features, self.targets, self.data.groups, self.keeps_state or self.ordered
         )
+        rows = replace(rows, tolerances=in_proportion(self.allowed(rows.targets)))
         on_axes = domain is None and not any(item.period for item in self.outputs)
         return replace(rows, domain=domain, is_curve=rows.is_curve and on_axes)
 
@@ -176,7 +193,7 @@ class SignalPath:
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error in `targets`, on some of the rows."""
         inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None
-        if self.keeps_state:
+        if model.keeps_state:
             log = self.timeline
             inputs, starts = log.inputs[:MANY_ROWS], log.starts[:MANY_ROWS]
         found = predict(model, inputs, starts=starts)
@@ -188,8 +205,13 @@ class SignalPath:
     def _has_stages(self) -> bool:
         return any(chain.stages for chain in self.chains)
 
-    @cached_property
+    @property
     def timeline(self) -> Timeline:
+        """The log as this path's stages meet it."""
+        return self.log.as_met(any(chain.needs_sample_period for chain in self.chains))
+
+    @cached_property
+    def log(self) -> Timeline:
         if self.data.timeline is None:
             raise InputError("stages with state take no --lags or --horizon")
         return self.data.timeline()
