@@ -111,7 +111,8 @@ def refit(
 ) -> Refit:
     """With no `steps` of the application's readings, those that the run allowed for."""
     inputs, outputs = columns_of(run, model)
-    every = [_reordered(point, inputs, outputs) for point in run.points]
+    taken = run.travelled if model.needs_travel else run.points
+    every = [_reordered(point, inputs, outputs) for point in taken]
     # The run's own curve still answers for the places of those that are left out.
     rows = [row for row, point in enumerate(every) if not too_low(model, point.reference)]
     points, judged = tuple(every[row] for row in rows), [every[r] for r in run.judged if r in rows]
@@ -209,7 +210,8 @@ def _reordered(point: Point, inputs: list[int], outputs: list[int]) -> Point:
         if (values := getattr(point, name))
     }
     own = tuple(point.inputs[index] for index in inputs)
-    return replace(point, inputs=own, shown=(), **by_output)
+    via = tuple(tuple(row[index] for index in inputs) for row in point.via)
+    return replace(point, inputs=own, via=via, shown=(), **by_output)
 
 
 def _terms(run: Record, model: Model, inputs: list[int], outputs: list[int]) -> Terms:

@@ -36,6 +36,7 @@ _FEWEST_FOR_PACE = 5  # Fewer snapshots would find a wrong pace sooner, and not 
 
 _OUTSIDE = "the sensors are outside the model's range, where a reading may be held"
 _WARMING_UP = "the model was still warming up, when a reading may be held"
+_UNMOVED = "the model's backlash still depends on where the sensors were before the host saw them"
 _UNSETTLED = "the model's filters still depend on samples that the host did not see"
 
 
@@ -121,6 +122,8 @@ class ReadingCheck:
         # With no row in range nothing could fail, so a difference there can't be passed over.
         if not compared.any() or (not (known & in_range).any() and (known & ~right).any()):
             why = _UNSETTLED if in_range.any() else _WARMING_UP if withheld else _OUTSIDE
+            if self._model.needs_travel and expected.warming_up.all():
+                why = _UNMOVED
             return Findings(compared, wrong, None, why, withheld=withheld)
 
         evidence = _Evidence(inputs, starts, readings, allowance, compared)
@@ -196,7 +199,8 @@ class ReadingCheck:
 
     def _restarts_after_pauses(self, inputs: Floats, readings: Floats, late: Mask) -> Mask:
         """The late rows that read as if the filters had started afresh. With a warm-up, that may
-        be any reading, or none."""
+        be any reading, or none. A backlash flags its start too, and with no sample period any row
+        may be late, so there only a blank or a held reading is taken for one besides."""
         if self._model.warm_up:
             return late
         found = np.zeros_like(late)
@@ -205,6 +209,9 @@ class ReadingCheck:
             steady = self._outputs(rows, afresh)
             allowance = self._allowance(rows, afresh, steady)
             found[late] = (self._distance(readings[late], steady) <= allowance).all(axis=1)
+        if self._model.needs_travel:
+            is_held = np.isnan(readings) | (readings == np.roll(readings, 1, axis=0))
+            found |= late & is_held.all(axis=1)
         return found
 
     def _unseen_past(
@@ -215,18 +222,25 @@ class ReadingCheck:
         unseen = ~at_rest[rows_before(starts, len(starts))]
         if self._model.keeps_state and unseen.any():
             effect = self._effect_of_the_past(inputs[unseen], starts[unseen], outputs[unseen])
-            forgotten[unseen] = (effect <= _FORGOTTEN * self._spans).all(axis=1)
-            past[unseen] = effect + self._lasting_difference
+            forgotten[unseen] = (effect <= _FORGOTTEN * self._spans_at(outputs[unseen])).all(axis=1)
+            past[unseen] = effect + self._lasting_difference(outputs[unseen])
         return past, forgotten
 
     @cached_property
     def _spans(self) -> Floats:
-        low, high = formula.output_range(self._model)
+        low, high = formula.output_range(self._model.in_logarithms())
         return high - low
 
-    @property
-    def _lasting_difference(self) -> Floats:
-        return _LASTING_DIFFERENCE[self._model.arithmetic] * self._spans
+    def _spans_at(self, outputs: Floats) -> Floats:
+        """A logarithmic output's span is in its logarithm, so it scales with the reading."""
+        logarithmic = [item.logarithmic for item in self._model.outputs]
+        return self._spans * np.where(logarithmic, outputs, 1)
+
+    def _lasting_difference(self, outputs: Floats) -> Floats:
+        difference = _LASTING_DIFFERENCE[self._model.arithmetic] * self._spans_at(outputs)
+        if self._model.fixed and self._model.exponentiates:  # A low reading has few steps.
+            return np.maximum(difference, np.ldexp(1.0, np.negative(self._model.fixed.output_bits)))
+        return difference
 
     def _effect_of_the_past(self, inputs: Floats, starts: Mask, outputs: Floats) -> Floats:
         """How far the samples that came before each start could still move the outputs."""
@@ -273,7 +287,7 @@ class ReadingCheck:
         expected = _predict(self._warm, inputs, starts)
         allowance = self._allowance(inputs, starts, expected.outputs)
         if self._model.keeps_state and not sharp:
-            allowance += 2 * self._lasting_difference
+            allowance += 2 * self._lasting_difference(expected.outputs)
         rows = expected.computed & (expected.in_range | ~expected.in_range.any())
         misfit = self._misfit(fault, _Evidence(inputs, starts, expected.outputs, allowance, rows))
         # Twice, since a right reading may itself lie a whole allowance towards the wrong one.
