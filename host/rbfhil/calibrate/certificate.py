@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ from rbfhil.calibrate.history import standing
 from rbfhil.calibrate.laboratory import Item, Laboratory, ReferenceStandard
 from rbfhil.calibrate.record import Point, Record
 from rbfhil.calibrate.survey import conformity
+from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.validity import rerating
 from rbfhil.data.table import count
 from rbfhil.files import PathLike, write_atomically
@@ -179,7 +181,12 @@ class _Page:
                 "the larger of that by the new fit, plus U, and the distance from the curve that "
                 "the calibration found, plus half of its U, combined with that of any later shift"
             )
-        if self._found.keeps_state:
+        if self._found.needs_travel:
+            texts["Backlash"] = (
+                "as the points left it, taken in their order. A preload has no verdict, since its "
+                "state is not known"
+            )
+        if self._found.needs_sample_period:
             texts["Filters"] = "at rest: the results hold for steady conditions"
         if record.application:
             texts["Application"] = record.application
@@ -241,17 +248,20 @@ class _OutputPart:
         for row, point in enumerate(self._record.points[:_MOST_ROWS]):
             errors = [column[row] for column in self._errors.values()]
             cells = self._cells(row, point, errors, row not in self._findings.outside)
-            rows.append(
-                [str(row + 1), *map(_sensor_value, self.channels, point.inputs, logged), *cells]
-            )
+            ways = [wording.GOING[way] for way in self._findings.directions[row : row + 1]]
+            name = ", ".join([str(row + 1), *ways])
+            rows.append([name, *map(_sensor_value, self.channels, point.inputs, logged), *cells])
         sensors = (axis_label(item.name, item.unit) for item in self.channels)
         return Grid(["Point", *sensors, *_OF_A_POINT, *_OF_AN_ERROR * len(self._errors)], rows)
 
     def rechecks(self) -> Grid:
-        rows = []
-        for each in self._record.rechecks:
+        rows, found, again = [], self._record.found, self._record.rechecks
+        travel = Travel.of(found, [each.point for each in again])
+        for each, known in zip(
+            again, travel.is_known(found) if travel else repeat(True), strict=False
+        ):
             error = each.reading[self._index] - each.point.reference[self._index]
-            rows.append([str(each.index + 1), *self._cells(each.index, each.point, [error])])
+            rows.append([str(each.index + 1), *self._cells(each.index, each.point, [error], known)])
         return Grid(["Point", *_OF_A_POINT, *_OF_AN_ERROR], rows)
 
     def budget(self) -> Grid:

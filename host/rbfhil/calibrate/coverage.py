@@ -11,6 +11,7 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.domain import REACH, Domain, errors_of
 from rbfhil.calibrate.record import Interval, Record, names_in
+from rbfhil.calibrate.travel import Travel
 from rbfhil.model import formula
 from rbfhil.model.contract import without_unit
 from rbfhil.model.file import from_document
@@ -99,6 +100,9 @@ class Coverage:
         if earlier.has_range and self._findings.along_points > earlier._findings.along_points:
             yield "inputs that changed apart from each other"
         near = [earlier._axes[k].within(*[self._axes[k].values] * 2) for k in shared]
+        if earlier._findings.directions and self._findings.directions:
+            ways = (np.take(run._findings.directions, run.record.judged) for run in (earlier, self))
+            near.append(np.equal.outer(*ways))
         repeated = np.all(near, axis=0).any(axis=1) if shared else np.zeros(1, bool)
         if not (self.has_range or repeated.all()):
             yield "points in other places"
@@ -123,7 +127,8 @@ class Coverage:
         if left is None or not self._is_like(earlier):
             return np.zeros(len(rows), bool)
         true = earlier.record.references[rows]
-        today = errors_of(from_document(left), earlier.record.inputs[rows], true)
+        travel = Travel.of_run(earlier.record, model := from_document(left))
+        today = errors_of(model, earlier.record.inputs[rows], true, travel and travel[rows])
         then = np.array(earlier._findings.errors_as_found)[rows]
         least = np.minimum(np.abs(today), np.abs(then))
         return np.asarray((least > earlier.record.allowed(true)).any(axis=1))

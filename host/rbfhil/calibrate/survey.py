@@ -15,9 +15,10 @@ from rbfhil.calibrate import ratios, uncertainty
 from rbfhil.calibrate.domain import errors_of
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.prior import never_zero
-from rbfhil.calibrate.probing import grown, probes_over, stated_range
+from rbfhil.calibrate.probing import grown, probes_over, probes_round, stated_range
 from rbfhil.calibrate.record import Conformity, Interval, Performance, Result
 from rbfhil.calibrate.scope import NEAR_AN_END
+from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.uncertainty import Contribution
 from rbfhil.fitting.places import nearest
 from rbfhil.model.model import Model
@@ -47,13 +48,15 @@ class Sites:
     allowed: Floats
     contributions: list[list[Contribution]]
     """To each output's uncertainty."""
+    travel: Travel | None = None
+    """For a model with a backlash, how each is come to."""
 
     @cached_property
     def expanded(self) -> Floats:
         return np.column_stack([*map(uncertainty.expanded, self.contributions)])
 
     def errors(self, model: Model) -> Floats:
-        return errors_of(model, self.inputs, self.true_values)
+        return errors_of(model, self.inputs, self.true_values, self.travel)
 
 
 class Survey:
@@ -62,13 +65,22 @@ class Survey:
     def __init__(self, measurement: Measurement) -> None:
         self.measurement, scope = measurement, measurement.scope
         references = measurement.references_in_units
-        self.points = self._sites(measurement.inputs, references, self._at_points)
+        self.points = self._sites(
+            measurement.inputs, references, self._at_points, measurement.travel
+        )
         self.probes: Sites | None = None
         """None if the verdict is for the points alone."""
         self.range: tuple[Interval, ...] = ()
         margins, truth = self._margins(), measurement.true_values
         unit, points = measurement.on_this_unit, measurement.inputs
-        if scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
+        if scope and measurement.loop and measurement.travel:
+            wider = grown(scope, margins)
+            ways = probes_round(measurement.loop, wider, unit, truth, measurement.travel)
+            if len(inputs := ways.inputs):
+                self.range = stated_range(scope, inputs, truth(inputs, ways), margins)
+                true = measurement.true_values_in_units(inputs, ways)
+                self.probes = self._sites(inputs, true, partial(self._at_probes, travel=ways), ways)
+        elif scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
             self.range = stated_range(scope, inputs, truth(inputs), margins)
             counts = [item.is_count for item in measurement.found.inputs]
             inputs = np.where(counts, np.rint(inputs), inputs)
@@ -163,10 +175,22 @@ class Survey:
             as_left,
             uncertainty.budget(sites.contributions[output], worst, float(at)),
             fit.repeatability * usual if fit.repeats else None,
-            self._hysteresis(output, sites) if shown else None,
+            self._hysteresis(output, sites) if shown else self._left_of_the_loop(output),
             float(measurement.known("scatter", output).max()) if is_measured else None,
             float(max(each.expanded[:, output].max() for each in (sites, self.points))),
         )
+
+    def _left_of_the_loop(self, output: int) -> float | None:
+        """The hysteresis that a model with a backlash leaves in its readings, as found."""
+        measurement, true_values = self.measurement, self.measurement.true_values_in_units
+        if not (self.probes and measurement.loop):
+            return None
+        inputs = self.probes.inputs
+        up, down = (
+            errors_of(measurement.found, inputs, true_values(inputs, travel), travel)
+            for travel in (way(inputs) for way in measurement.loop.ways(measurement.travel))
+        )
+        return float(np.abs(up - down)[:, output].max())
 
     def as_stated(self, true_values: Floats) -> Floats:
         """One row, within the stated range. The probes go a little further."""
@@ -174,13 +198,17 @@ class Survey:
         return true_values.clip(*np.transpose(ends)) if ends else true_values
 
     def _sites(
-        self, inputs: Floats, true: Floats, own: Callable[..., Iterator[Contribution]]
+        self,
+        inputs: Floats,
+        true: Floats,
+        own: Callable[..., Iterator[Contribution]],
+        travel: Travel | None = None,
     ) -> Sites:
         contributions = [
             [*self._anywhere(output, inputs, values), *own(output, inputs, values)]
             for output, values in enumerate(true.T)
         ]
-        return Sites(inputs, true, self.measurement.allowed(true), contributions)
+        return Sites(inputs, true, self.measurement.allowed(true), contributions, travel)
 
     def _at_points(self, output: int, inputs: Floats, true: Floats) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
@@ -197,7 +225,9 @@ class Survey:
         if measurement.place_count >= FEWEST_PLACES:
             yield Contribution("Scatter about the fitted curve", "normal", fit.scatter * sizes)
 
-    def _at_probes(self, output: int, inputs: Floats, true: Floats) -> Iterator[Contribution]:
+    def _at_probes(
+        self, output: int, inputs: Floats, true: Floats, travel: Travel | None = None
+    ) -> Iterator[Contribution]:
         measurement, fit = self.measurement, self.measurement.fits[output]
         # A lag pulls every point of a rising run the same way, so it doesn't average out. Each
         # settles to a share of its own tolerance, and the fit weighs it by that.
@@ -209,7 +239,7 @@ class Survey:
         left = measurement.known_for_fit("unsettled", output) / at_points
         in_units = partial(ratios.in_units, measurement.found.outputs[output], true_values=true)
         yield Contribution("Settling", "normal", in_units(np.sqrt(np.mean(left**2)) * here))
-        yield Contribution(FITTED_CURVE, "normal", in_units(fit.uncertainties(inputs)))
+        yield Contribution(FITTED_CURVE, "normal", in_units(fit.uncertainties(inputs, travel)))
         if curve := measurement.family_curve:  # Some of it is the noise that is counted already.
             counted = self._scatter(output, inputs, true)
             rest = np.sqrt((in_units(curve.scatters(inputs)) ** 2 - counted**2).clip(0))
