@@ -53,7 +53,8 @@ class Rotation:
 
     def beyond(self, turns: Floats) -> Floats:
         """How far these angles lie into a wide gap, as a share of what the rows cover."""
-        apart = KDTree(self.turns[:, None] % 1 % 1, boxsize=[1.0]).query(turns[:, None] % 1 % 1)[0]
+        around = (self.turns % 1 + np.array([[-1], [0], [1]])).reshape(-1, 1)
+        apart = KDTree(around).query(turns[:, None] % 1)[0]
         return np.asarray(np.clip((apart - _WIDE_GAP / 4) / self.covered, 0, 1))
 
     def waves(self, order: int) -> Floats:
