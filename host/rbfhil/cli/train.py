@@ -53,8 +53,8 @@ def _options_of(recipe: type[ClassicRecipe]) -> Callable[[Callable[..., Any]], C
     "--inputs",
     metavar="A,B",
     multiple=True,
-    help="Default: the other numeric columns. Each may have stages, such as log(A) or "
-    "lowpass(A,SAMPLES).",
+    help="Default: the other numeric columns. Each may have stages, such as log(A), "
+    "lowpass(A,SAMPLES) or backlash(A,WIDTH).",
 )
 @click.option(
     "-o", "--output", metavar="MODEL", type=FILE, required=True, help="The file to write."

@@ -143,6 +143,7 @@ def signal_paths() -> dict[str, Model]:
         "lowpass": staged_model("lowpass(volts,20),lowpass(counts,3000)"),
         "diff": staged_model("diff(volts),diff(counts)"),
         "delay": staged_model("volts,delay(volts,1),delay(volts,5)"),
+        "backlash": staged_model("volts,backlash(volts,0.25),backlash(log(ohms),1.5)"),
         "projection": staged_model("volts,counts,ohms", 9, directions=2),
         "periodic": _encoder(),
         "chained": staged_model(

@@ -83,7 +83,7 @@ def unit_parts(model: Model, more: Iterable[str] = ()) -> Parts:
     asked.add("nlms")
     if model.lags == 1 and model.kernel == "gaussian":
         asked.add("region" if len(model.features or model.inputs) > 1 else "end-slopes")
-    if model.keeps_state:
+    if model.needs_sample_period:
         asked.add("warm-up")
     return with_bases(asked | parts_of(model))
 

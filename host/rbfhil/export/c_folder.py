@@ -32,6 +32,7 @@ from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Input, Model, Output
 from rbfhil.model.region import MAX_CELLS
+from rbfhil.model.travel import travels
 from rbfhil.protocol.packets import pad_to_words
 
 BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file. */\n"
@@ -154,7 +155,7 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
             largest, has_signal_path=True, stages=max(largest.stages, len(model.inputs))
         )
     range_words, axes_words = _room_for_range(network)
-    count_words = int(model.keeps_state and not model.warm_up)  # For a later model's warm-up.
+    count_words = int(model.needs_sample_period and not model.warm_up)  # For a later warm-up.
     # Learning in service keeps a copy of the parameters that it started from. Few units learn, so
     # they pay for that only at the model's own size.
     learning = len(network.image) + anchor_words(network.layout)
@@ -204,6 +205,7 @@ def model_sources(
         "NAME": name.upper(),
         "model": model,
         "network": network,
+        "travels": list(travels(model)),
         "inputs": with_identifiers(model.channels),
         "outputs": with_identifiers(model.outputs),
         "record": record,

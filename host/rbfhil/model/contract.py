@@ -51,11 +51,13 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     horizon: int = 0
     """How many steps after the newest input the outputs lie."""
     keeps_state: bool = False
-    """Whether stages remember samples, so that the application must step at a steady rate."""
+    """Whether stages remember samples, so that the application must keep their history."""
     sample_period: float | None = None
     """The seconds between those steps, if the log had a clock."""
     wrapping: tuple[tuple[str, float, float], ...] = ()
     """The name of each periodic output, where its period starts, and the period."""
+    any_rate: bool = False
+    """Whether none of the stages that remember counts samples, as a backlash does not."""
 
     @classmethod
     def of(cls, model: Model) -> "Contract":
@@ -78,7 +80,9 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         )
         steps = (model.lags, model.horizon, model.keeps_state)
         period = model.sample_period and float(model.sample_period)
-        return cls(tuple(inputs), tuple(outputs), model.arithmetic, *steps, period, tuple(wrapping))
+        signals = tuple(inputs), tuple(outputs)
+        any_rate = model.keeps_state and not model.needs_sample_period
+        return cls(*signals, model.arithmetic, *steps, period, tuple(wrapping), any_rate)
 
     @classmethod
     def decode(cls, data: bytes) -> "Contract":
@@ -122,6 +126,8 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     def _pace(self) -> str:
         if not self.keeps_state:
             return "each sample by itself"
+        if self.any_rate:
+            return "its samples in order, at any rate"
         period = (
             "at a steady rate" if self.sample_period is None else f"every {self.sample_period} s"
         )

@@ -26,6 +26,7 @@ _WRITTEN_IF_ANY = (
     "seems_to_lag",
     "seems_hysteretic",
     "inner_loops",
+    "too_short_for_lags",
     "loop_may_be_a_lag",
     "seems_to_wrap",
     "no_family",
@@ -206,6 +207,8 @@ class HeldOut(msgspec.Struct):
     inner_loops: list[float] = []
     """The part of the RMSE that is for reversals unlike the log's, in a model with backlashes."""
     loop_may_be_a_lag: bool = False
+    too_short_for_lags: bool = False
+    """Whether `--filters auto` could try only backlashes."""
     seems_to_wrap: list[str] = []
     tolerance: list[ToleranceScore] = []
     core: Core | None = None

@@ -10,6 +10,7 @@ from rbfhil.exact.cycles import CORES
 from rbfhil.files import PathLike
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import HeldOut, SetScore
+from rbfhil.model.travel import travels
 from rbfhil.report import family, plots, region, scores, tolerance
 from rbfhil.report.inspection import Inspection, Probe
 from rbfhil.report.neurons import DEAD_BELOW, input_label
@@ -75,6 +76,7 @@ def _model(model: Model) -> Iterator[Block]:
         yield "Past the ends of its range it carries on along its end slopes, flagged."
     if model.warm_up:
         yield f"After a start it warms up for {count(model.warm_up, 'sample')}, which are flagged."
+    yield from travels(model)
     rows = [[item.name, figure(item.min), figure(item.max), item.unit] for item in model.channels]
     yield Grid(["Input", "Min", "Max", "Unit" * any(row[-1] for row in rows)], rows)
 

@@ -12,6 +12,7 @@ from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import FEW_ROWS_ERR, MOST_INPUTS_SET, HeldOut, SetScore, TrainingRecord
+from rbfhil.model.travel import travels
 from rbfhil.report import family, scores, tolerance
 from rbfhil.report.page import Grid, Section, as_lines, figure
 
@@ -43,6 +44,7 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
             else f"{first}. Don't trust its readings until then: they are not flagged, since "
             "firmware for the model that it is like may be unable to."
         )
+    yield from travels(model)
     if model.arithmetic == "fixed":
         yield f"The model in {fixed_point_cost(model)}."
 
@@ -120,13 +122,29 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
             "--period for it, and for any input that does."
         )
     if record.seems_to_lag:
-        yield (
-            "The errors follow the inputs' past, as a lag's do. Try --filters auto, with a --test "
-            "log at another speed: hysteresis looks the same, and no filter mends it."
-        )
+        yield "The errors follow the inputs' past, as a lag's do. Try --filters auto."
+    yield from _on_hysteresis(model, record)
     for name, trends in record.monotonic.items():
         ways = " and ".join(f"only {way} with {item}" for item, way in trends.items())
         yield f"Kept monotonic: {name} {ways}."
+
+
+def _on_hysteresis(model: Model, record: HeldOut) -> Iterator[str]:
+    if record.seems_hysteretic:
+        yield "The errors depend on the direction of travel, as in hysteresis. Try --filters auto."
+    if record.too_short_for_lags:
+        yield "The log is too short to choose a low-pass from, so only backlashes were tried."
+    if record.loop_may_be_a_lag:
+        yield (
+            "At this log's one speed, a slow creep would look just like its hysteresis. To be "
+            "sure, --test a log at another speed."
+        )
+    for item, part, rmse in zip(model.outputs, record.inner_loops, record.rmse, strict=False):
+        if 2 * part**2 > rmse**2:
+            yield (
+                f"Most of the stated error of {item.name} is for reversals that the log does not "
+                "show. To lower it, log inner loops too, with small steps after each turn."
+            )
 
 
 def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:

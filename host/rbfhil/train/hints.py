@@ -1,15 +1,17 @@
 """What a log can't tell, and what its errors say of options that were not given."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from rbfhil.arrays import Floats, figures, rms, spaced, unit_box
+from rbfhil.data import Timeline
 from rbfhil.fitting.places import levels_of
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.train.auto.filters import suggests_a_lag
+from rbfhil.train.auto.filters import FEWEST_ROWS, suggests_a_lag
 from rbfhil.train.auto.hysteresis import seems_hysteretic
 from rbfhil.train.auto.screening import Screening
 from rbfhil.train.loops import LoopedPath
@@ -26,7 +28,7 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     """Those that apply, as keys of the training record."""
     data, rows = path.data, path.rows
     if not rows.is_curve or recipe.is_classic:
-        return _of_loops(path)
+        return _of_state(path, recipe)
     drawn = spaced(len(data.inputs), _MOST_ROWS)
     targets = zip(model.outputs, data.targets[drawn].T, strict=True)
     inputs = zip(path.sources, rows.inputs.T, strict=True)
@@ -37,23 +39,35 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
         "two_levels": [name for name, column in inputs if _has_two_levels(column)],
         "inseparable": list(compress(path.sources, map(any, rows.tied))),
     }
-    may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
-    lags, hysteretic = False, False
-    # Where inputs move together, one tells the time, and so does any filter.
-    if may_filter and not found["inseparable"] and len(data.inputs) <= _MOST_ROWS:
-        lags = suggests_a_lag(Screening(path), formula.evaluate(model, data.inputs) - data.targets)
-    if may_filter and not model.keeps_state and len(data.inputs) <= _MOST_ROWS:
-        hysteretic, also_lags = seems_hysteretic(path)
-        lags &= also_lags or not hysteretic
-    past = {"seems_to_lag": lags, "seems_hysteretic": hysteretic}
-    return {key: value for key, value in {**found, **past}.items() if value} | _of_loops(path)
+    may_filter = not (recipe.filters or recipe.like or found["seems_to_wrap"] or model.is_series)
+    lags = hysteretic = False
+    if may_filter and len(data.inputs) <= _MOST_ROWS:
+        residuals = formula.evaluate(model, data.inputs) - data.targets
+        # Where inputs move together, one tells the time, and so does any filter.
+        if data.timeline and not found["inseparable"]:
+            lags = suggests_a_lag(Screening(path), residuals)
+        if not model.keeps_state:
+            hysteretic, also_lags = seems_hysteretic(_in_order(path), residuals)
+            lags &= also_lags or not hysteretic
+    past = {"seems_to_lag": lags, "seems_hysteretic": hysteretic, **_of_state(path, recipe)}
+    return {key: value for key, value in {**found, **past}.items() if value}
 
 
-def _of_loops(path: SignalPath) -> dict[str, Any]:
+def _in_order(path: SignalPath) -> SignalPath:
+    """Rows that were left out as unsettled end a log for filters, but not for a backlash."""
+    if path.data.timeline:
+        return path
+    rows = np.arange(len(path.data.inputs))
+    log = Timeline(path.data.inputs, rows == 0, rows, None, rows == 0)
+    return replace(path, data=replace(path.data, timeline=lambda: log))
+
+
+def _of_state(path: SignalPath, recipe: Recipe) -> dict[str, Any]:
+    found = {"too_short_for_lags": bool(recipe.filters) and len(path.data.inputs) < FEWEST_ROWS}
     if not isinstance(path, LoopedPath):
-        return {}
+        return found
     may_be_a_lag = any(loop.may_be_a_lag for loop in path.loops)
-    return {"inner_loops": figures(rms(path.unseen)), "loop_may_be_a_lag": may_be_a_lag}
+    return found | {"inner_loops": figures(rms(path.unseen)), "loop_may_be_a_lag": may_be_a_lag}
 
 
 def _has_two_levels(column: Floats) -> bool:

@@ -60,7 +60,7 @@ class Recipe(ClassicRecipe):
     """A field here is a keyword of `train` and of `fit`, and with a help text an option."""
 
     filters: Literal["auto"] | None = _option(
-        "Add the filters that help. The firmware must then sample at the log's rate."
+        "Add the filters that help against a lag, and the backlashes against hysteresis."
     )
     core: Core | None = _option("Weigh the error against cycles on this core.")
     budget: int | None = _option(

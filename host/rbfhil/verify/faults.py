@@ -49,6 +49,7 @@ def usual_faults(network: Network, previous: Model | None) -> Iterator[Fault]:
     yield Fault("the reading does not follow the sensors", network, on_outputs=_frozen)
     if model.keeps_state:
         yield Fault("the filters start again at each sample", network, restarts=True)
+    if model.needs_sample_period:
         yield Fault("the model is stepped twice for each sample", network, steps_per_sample=2)
 
 

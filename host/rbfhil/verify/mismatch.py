@@ -92,7 +92,8 @@ class Replay:
                 noun = _NOUNS.get(stage, "result")
                 if mismatch := self._first(sample, stage, noun, inside[stage], words):
                     return mismatch
-        stage = "range" if self.network.model.region or self.network.model.warm_up else "scaling"
+        model = self.network.model
+        stage = "range" if model.region or model.warm_up or model.needs_travel else "scaling"
         return _in_status(sample, stage, found, expected) or self._first(
             sample, "sum", "output", found.outputs[0], expected.outputs[0]
         )

@@ -75,7 +75,7 @@ def verify(
         if inputs is not None:
             outputs = comparison.run(inputs, targets if learning else None, starts)
         elif not soak:
-            if model.region or model.warm_up:
+            if model.region or model.warm_up or model.needs_travel:
                 comparison.run(inputs_in_range(model, _SAMPLES_IN_RANGE), None)
             comparison.run(edge_inputs(model), None)
             comparison.run(rows, drifted_targets(model, rows, seed) if learning else None)
@@ -109,7 +109,7 @@ def verify(
     )
     if outputs is None or targets is None:
         return verdict
-    if model.warm_up:  # The model claims nothing for these rows.
+    if model.warm_up or model.needs_travel:  # The model claims nothing for these rows.
         early = predict(model, rows, starts=given_starts).warming_up
         verdict = replace(verdict, warming_up=int(early.sum()))
         targets = np.where(early[:, None], np.nan, targets)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 
 import msgspec
 import numpy as np
@@ -65,6 +66,11 @@ class Chain:
     def travel(self) -> float:
         """The span that its backlashes need after a start, past any stage ahead of them."""
         return sum(stage.travel for stage in self.stages)
+
+    @property
+    def before_backlash(self) -> "Chain":
+        """What goes into its first."""
+        return Chain(self.input, tuple(takewhile(lambda stage: not stage.travel, self.stages)))
 
     def settling_samples(self) -> int:
         """How many samples its filters take to forget a step. 0 if it has none."""

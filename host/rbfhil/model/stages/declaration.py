@@ -5,11 +5,13 @@ Nothing that differs between kinds has a default, so that none can be left to on
 To add a kind:
 
 1. In `kinds.py`, subclass `Function`, or `Filter` if it has state, and put it last in `Stage`.
-   Importing fails until all is declared.
+   Importing fails until all is declared. A file that holds it must not pass for one that an
+   earlier release can read: see `_version` in `model/file.py`.
 2. Write its two C functions in `firmware/lib/rbf/src/rbf_stage_ROUTINE.c`, as `rbf_parts.h` and
    `rbf_signal_path.h` describe.
 3. In docs/reference, specify it in arithmetic.md, and list it in signal-path.md and formats.md.
 4. Generate its number, and its price in cycles, which `train` needs. The tests find it unaided.
+   `--inputs` then takes it. For `train` to choose it unasked, see `train/auto/choice.py`.
 
        python -m rbfhil.exact.c_header > firmware/lib/rbf/include/rbf_constants.h
        ./run bench budget prices

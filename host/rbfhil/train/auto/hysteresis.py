@@ -7,7 +7,7 @@ explain the same. Then a target that turns back just when its input does is take
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product, takewhile
+from itertools import product
 
 import numpy as np
 
@@ -29,11 +29,13 @@ _LUCK = 10.0  # In visits. Among this many, chance alone may take an error down 
 _NEGLIGIBLE = 0.1  # Of the plain error: what a sum of a few filters may miss of either effect.
 _MOST_CANCELLED = 1.5  # The backlashes' heights, over their sum. Opposed ones only fit noise.
 _TURNS_ON = 1.3  # Of the curve's slope: slacks that undo more make the target run on, as a lag's.
+_DWELL = 1.5  # In rows. A log with two readings at each setpoint can show a lag.
 _ASTRAY = 2.5  # Times the error of the other rows.
 _LOGARITHM_FROM = (
     3.0  # The ratio of an input's ends. Below it, a backlash is much the same on both.
 )
 _SIDES = (0, 1, -1)
+_GLANCES, _LEAST_CORRELATION = (0.01, 0.1), 0.35  # Any loop is much like one of these widths.
 
 
 def with_state(path: SignalPath, progress: Progress) -> SignalPath:
@@ -44,19 +46,17 @@ def with_state(path: SignalPath, progress: Progress) -> SignalPath:
         if chain.has_inverse and chain not in timeless:
             path, lags = _with_loop(path, index)
             timeless += [] if lags else [path.chains[index]]
-    if len(path.data.inputs) < FEWEST_ROWS or _is_lost_at_gaps(path):
-        return path
-    filtered = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
-    if filtered is path or not _loops_of(path):
-        return filtered
-    # The filters that stood in for a lag have given way to the chosen ones.
-    return _refitted(filtered, [(loop.base, loop.widths) for loop in _loops_of(path)], tunes=True)
+    stale = [loop for loop in _loops_of(path) if loop.base not in timeless]
+    if len(path.data.inputs) >= FEWEST_ROWS and not _is_lost_at_gaps(path):
+        path = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
+    # The filters that stood in for a lag give way to the chosen ones.
+    return _refitted(path, [(loop.base, loop.widths) for loop in stale], tunes=True)
 
 
 def with_given_loops(path: SignalPath) -> SignalPath:
     """Each backlash whose own input is a feature too goes into a loop."""
     for chain in path.chains:
-        if chain.travel and chain.travel >= np.ptp(path.values_of([_without_backlash(chain)])):
+        if chain.travel and chain.travel >= np.ptp(path.values_of([chain.before_backlash])):
             raise InputError(
                 f"{chain} would never be known, as its input does not span twice its width"
             )
@@ -72,12 +72,25 @@ def with_given_loops(path: SignalPath) -> SignalPath:
     return _refitted(rest, given.items(), tunes=False)
 
 
-def seems_hysteretic(path: SignalPath) -> tuple[bool, bool]:
-    """Whether some input's direction explains much of the error, and if so, whether a lag does."""
+def seems_hysteretic(path: SignalPath, residuals: Floats) -> tuple[bool, bool]:
+    """Whether some input's direction explains much of these residuals (rows, outputs) of the log,
+    and if so, whether a lag does too."""
     for chain in path.chains if _may_loop(path) else ():
-        if chain.has_inverse and (found := _hysteresis(LoopTrials(path, chain), quick=True)):
-            return True, found.shape.lags
+        may = chain.has_inverse and _follow_a_slack(path, chain, residuals)
+        if may and (found := _hysteresis(LoopTrials(path, chain), quick=True)):
+            return True, found.shape.lags > 0
     return False, False
+
+
+@np.errstate(all="ignore")
+def _follow_a_slack(path: SignalPath, chain: Chain, residuals: Floats) -> bool:
+    """A first look, which spares most logs the trials."""
+    course = Course(path, chain, path.timeline)
+    if not (span := float(np.ptp(course.values))):
+        return False
+    slacks = [course.slack(share * span) for share in _GLANCES]
+    correlations = np.corrcoef([*slacks, *residuals.T])[: len(slacks), len(slacks) :]
+    return bool((np.abs(correlations) > _LEAST_CORRELATION).any())
 
 
 def rows_astray(path: SignalPath) -> Mask:
@@ -85,7 +98,7 @@ def rows_astray(path: SignalPath) -> Mask:
     astray = np.zeros(len(path.data.inputs), bool)
     chains = [*path.chains, *(chain for loop in _loops_of(path) for chain in loop.chains)]
     for chain in filter(lambda each: each.travel, chains):
-        base = _without_backlash(chain)
+        base = chain.before_backlash
         course = Course(path, base, path.timeline)
         unknown, starts = course.unknown(chain.travel / 2), np.cumsum(course.starts)[course.rows]
         trials = LoopTrials(path, base if base in path.chains else chain)
@@ -117,7 +130,7 @@ def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
     trials, fit = best
     is_a_tie = not fit.shape.lags and _is_a_tie(trials, fit)
     loops = [*_loops_of(path), trials.loop(fit, is_a_tie)]
-    return LoopedPath.around(trials.path, loops), fit.shape.lags
+    return LoopedPath.around(trials.path, loops), fit.shape.lags > 0
 
 
 def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
@@ -125,19 +138,22 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     if not trials.turns_back:
         return None
     plain, alone = trials.plain, _searched(trials, trials.plain, quick)
-    if len(trials.path.data.inputs) < FEWEST_ROWS:
-        return alone if _gains(trials, alone, plain, _FIRST_GAIN) else None
-    if quick and not _gains(trials, alone, plain, _FIRST_GAIN):
-        return None
-    lagging = trials.fit(LoopShape(lags=True))
+    lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     both = _searched(trials, lagging, quick)
-    beside = trials.fit(replace(alone.shape, lags=True))
-    has_lag = _adds(trials, min(both, beside, key=lambda each: each.error), alone, GAIN)
-    if not has_lag and _gains(trials, alone, plain, _FIRST_GAIN) and _turns_at_once(alone):
-        return alone
-    if _adds(trials, both, lagging, _FIRST_GAIN):
-        return both if has_lag else alone
-    return None
+    is_needed = _adds(trials, both, lagging, _FIRST_GAIN) and _gains(trials, both, lagging, GAIN)
+    has_lag = _adds(trials, trials.fit(replace(alone.shape, lags=lagging.shape.lags)), alone, GAIN)
+    if trials.dwell > _DWELL:
+        # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
+        # those that settle in a dwell can't.
+        has_lag = min(both.scatter, lagging.scatter) < _FIRST_GAIN * alone.scatter
+        settling = trials.fit(LoopShape(lags=trials.dwell / 2))
+        settled = _searched(trials, settling, quick) if has_lag and not is_needed else settling
+        is_as_good = GAIN * settled.error < lagging.error and _turns_at_once(settled)
+        if is_as_good and _adds(trials, settled, settling, _FIRST_GAIN, _NEGLIGIBLE / 3):
+            is_needed, both = True, settled
+    if _gains(trials, alone, plain, _FIRST_GAIN) and not has_lag:
+        return alone if is_needed or _turns_at_once(alone) else None
+    return both if is_needed and trials.visit_count > 2 * _LUCK else None
 
 
 def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
@@ -197,15 +213,18 @@ def _gains(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool
     return new.error < share * old.error and new.lasting_error < lasting * old.lasting_error
 
 
-def _adds(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool:
+def _adds(
+    trials: LoopTrials, new: LoopFit, old: LoopFit, share: float, least: float = _NEGLIGIBLE
+) -> bool:
+    """Whether it leaves at most this share of the error, and explains the `least` of the plain."""
     explained = old.error**2 - new.error**2
-    return new.error < share * old.error and explained > (_NEGLIGIBLE * trials.plain.error) ** 2
+    share = min(share, np.exp(-_LUCK / len(trials.rows)))
+    return new.error < share * old.error and explained > (least * trials.plain.error) ** 2
 
 
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
-    if len(trials.path.data.inputs) < FEWEST_ROWS:
-        return False
-    return not _adds(trials, fit, trials.fit(LoopShape(lags=True)), _FIRST_GAIN)
+    lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
+    return trials.dwell <= _DWELL and not _adds(trials, fit, lagging, _FIRST_GAIN)
 
 
 def _turns_at_once(fit: LoopFit) -> bool:
@@ -239,11 +258,6 @@ def _may_loop(path: SignalPath) -> bool:
 
 def _loops_of(path: SignalPath) -> tuple[Loop, ...]:
     return path.loops if isinstance(path, LoopedPath) else ()
-
-
-def _without_backlash(chain: Chain) -> Chain:
-    """What goes into its first."""
-    return Chain(chain.input, tuple(takewhile(lambda stage: not stage.travel, chain.stages)))
 
 
 def _rounded(widths: Floats) -> list[float]:

@@ -22,11 +22,12 @@ _VISIT = 0.025  # Rows are one visit until the feature has travelled this far.
 _NARROWEST = 0.0025
 _WIDEST = 0.25  # On the outer loop, any wider backlash looks just like a narrower one.
 
+_HELD = 0.2  # Of a target's mean step. With noise alone, few steps are as small.
 _BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
 _LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels that have rows.
 _LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
 _STEPS = 3  # Of Gauss and Newton's method, for a loop ahead of the curve.
-_TIME_CONSTANTS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Any lag is nearly a sum of these.
+_LAGS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Time constants. Any lag is nearly a sum of these.
 _PROBES, _PROBES_IN_A_LEG, _UNSEEN_WIDTHS = 600, 12, 8
 
 
@@ -36,8 +37,8 @@ class LoopShape:
     side: int = 0
     is_ahead: bool = False
     """Whether the slacks shift the feature, and not the targets."""
-    lags: bool = False
-    """Whether filters of the feature, and a drift, explain what they can."""
+    lags: float = 0
+    """Up to this time constant, filters of the feature explain what they can."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,8 @@ class LoopFit:
     error: float
     lasting_error: float
     """Of the visits' means, which smoothing the noise does not lower."""
+    scatter: float
+    """Of the rows about the mean of their dwell."""
 
 
 class LoopTrials:
@@ -80,6 +83,12 @@ class LoopTrials:
         self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
         self._scaler = Scaler.of(path.targets[self.rows], self._weight)
         self._targets = self._scaler.apply(path.targets[self.rows])
+        steps = np.abs(np.diff(path.targets[in_order], axis=0))
+        dwells = np.cumsum(np.r_[0, (steps > _HELD * steps.mean(axis=0)).any(axis=1)])
+        self.dwell = float(len(dwells) / (dwells[-1] + 1))
+        """How many rows there are for each in which the targets move: about 1 on a ramp."""
+        self._dwells = np.unique(dwells[drawn], return_inverse=True)[1]
+        self._beside: dict[float, Floats] = {}
         self._slacks: dict[tuple[float, int], Floats] = {}
 
     @property
@@ -88,6 +97,10 @@ class LoopTrials:
         slack = self._slack(_STILL * self.span, 0) / _STILL
         up, down = (set(self._levels[way * slack > 1].tolist()) for way in (-1, 1))
         return len(up & {n + step for n in down for step in (-1, 0, 1)}) >= _LEVELS_BOTH_WAYS
+
+    @property
+    def slowest_lag(self) -> float:
+        return max(len(self.course.values) / _BLOCKS, _LAGS[1])
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -101,7 +114,7 @@ class LoopTrials:
         """To the `fitted` ones among `rows`."""
         slacks = np.array([self._slack(each, shape.side) for each in shape.widths])
         slacks, shifts = slacks.reshape(-1, len(self._x)).T, np.zeros(len(shape.widths))
-        rest = np.hstack([self._others, self._lags]) if shape.lags else self._others
+        rest = self._with_lags(shape.lags) if shape.lags else self._others
         weight, x, count = self._weight * fitted, self._x, len(shifts)
         slopes = self.plain.slopes if shape.is_ahead else np.ones((1, 1))
         for step in range(_STEPS if shape.is_ahead else 1):
@@ -113,7 +126,8 @@ class LoopTrials:
             slopes = chebval(x, chebder(solved[count:][: self._degree + 1])).T
         gains = shifts[:, None] * slopes.mean(axis=0) if shape.is_ahead else solved[:count]
         means = place_means(self._visits, errors)
-        losses = _loss(rms(errors, self._weight)), _loss(rms(means))
+        scatter = errors - place_means(self._dwells, errors)[self._dwells]
+        losses = map(_loss, (rms(errors, self._weight), rms(means), rms(scatter)))
         return LoopFit(shape, gains, shifts, slopes, errors, *losses)
 
     @cached_property
@@ -198,15 +212,17 @@ class LoopTrials:
             terms += [features[:, each].prod(axis=1) for each in more]
         return np.array(terms).reshape(-1, len(self._x)).T
 
-    @cached_property
-    def _lags(self) -> Floats:
-        course, rows = self.course, self.course.rows[self.rows]
-        longest = len(course.values) / _BLOCKS
-        values, starts = course.values, self.course.gaps
-        lags = [LowPass(n).apply(values, starts) - values for n in _TIME_CONSTANTS if n <= longest]
-        lags = np.array([*lags, Difference().apply(values, starts)]).T[rows] * 2 / self.span
-        slope = self.plain.slopes[:, :1]
-        return np.hstack([lags, lags * slope, unit_box(rows[:, None].astype(float))])
+    def _with_lags(self, slowest: float) -> Floats:
+        """The other terms, then filters of the feature, and a drift."""
+        if slowest not in self._beside:
+            values, starts, rows = self.course.values, self.course.gaps, self.course.rows[self.rows]
+            found = [LowPass(n).apply(values, starts) - values for n in _LAGS if n <= slowest]
+            lags = np.array([*found, Difference().apply(values, starts)]).T[rows] * 2 / self.span
+            # A lag may lie ahead of the curve too. Few visits can tell that only of the difference.
+            are_many = self.visit_count > 2 * ROWS_PER_UNKNOWN * lags.shape[1]
+            lags = np.hstack([lags, lags[:, 0 if are_many else -1 :] * self.plain.slopes[:, :1]])
+            self._beside[slowest] = np.column_stack([self._others, lags, rows / len(values)])
+        return self._beside[slowest]
 
 
 def _loss(errors: Floats) -> float:
