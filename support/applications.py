@@ -182,9 +182,9 @@ def build_twins(*names):
         return build("native", project=project)
 
 
-def build_lone_unit(model, **options):
-    """Firmware for `native` with this model alone, exported with `options`, and no snapshots."""
+def build_lone_unit(model, board="native", **options):
+    """Firmware with this model alone, exported with `options`, and no snapshots."""
     with tempfile.TemporaryDirectory() as folder:
         project = Path(shutil.copytree(SOURCE.with_name("lone"), Path(folder) / "lone"))
         export(model, project / "src", unit=True, **options)
-        return build("native", project=project)
+        return build(board, project=project)

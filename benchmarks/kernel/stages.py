@@ -1,7 +1,7 @@
 """What each stage costs, and whether its bits hold over a long run."""
 
 import zlib
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 
 import msgspec
@@ -19,6 +19,7 @@ from rbfhil.link.device import Device
 from rbfhil.model.model import Feature, Model, Output
 from rbfhil.protocol.messages import Digest, Mode, Soak
 from rbfhil.verify.soak import Generator
+from support.applications import build_lone_unit
 from support.benchmark_models import ARITHMETICS, CORES
 
 SAMPLES = 100_000
@@ -48,6 +49,7 @@ def _comparisons() -> dict[str, tuple[Model, Model]]:
         "`lowpass`": (_bare("lowpass(volts,100)"), stageless),
         "`diff`": (_bare("diff(volts)"), stageless),
         "`delay`, of any length": (_bare("delay(volts,8)"), stageless),
+        "`backlash`": (_bare("backlash(volts,0.1)"), stageless),
         "A periodic output": (follower, circle),
         "A logarithmic output": (logarithmic(stageless), stageless),
         "Projecting 8x32 to 2 directions": (narrow, wide),
@@ -73,7 +75,7 @@ def _soaked() -> dict[str, Model]:
     periods = (360 / harmonic for harmonic in range(1, 145, 6))
     waves = ",".join(f"sin(angle,{period}),cos(angle,{period})" for period in periods)
     raised = {name: model for name, model in ranges().items() if model.exponentiates}
-    return signal_paths() | raised | {"24 harmonics": staged_model(waves, 4)}
+    return signal_paths() | raised | {"24 harmonics": staged_model(waves, 0)}
 
 
 def stage_bits(*names: str) -> None:
@@ -83,15 +85,23 @@ def stage_bits(*names: str) -> None:
     """
     title = f"Cores on which a bit differs in {SAMPLES:,} `nlms` updates, of {len(CORES)}"
     heading(title, "Model", *ARITHMETICS)
-    with ExitStack() as stack:
-        devices = [stack.enter_context(open_device(qemu=board)) for board in CORES.values()]
-        for name, model in _soaked().items():
-            if names and name not in names:
-                continue
+    for name, model in _soaked().items():
+        if names and name not in names:
+            continue
+        with ExitStack() as stack:
+            devices = [stack.enter_context(_device_for(model, board)) for board in CORES.values()]
             counts = [_differing(compile_model(model, each), devices) for each in ARITHMETICS]
-            row(name, *counts)
-            if any(counts):
-                raise CheckFailedError(f"{name} differs: `rbfhil verify --soak` shows where")
+        row(name, *counts)
+        if any(counts):
+            raise CheckFailedError(f"{name} differs: `rbfhil verify --soak` shows where")
+
+
+def _device_for(model: Model, board: str) -> AbstractContextManager[Device]:
+    """The reference firmware, or where that has too little scratch, a unit built for the model."""
+    with open_device(qemu=board) as device:
+        fits = compile_model(model).work_words <= device.info.work_words
+    own = None if fits else build_lone_unit(model, board, room=0, with_parts=["fixed", "soak"])
+    return open_device(qemu=board, firmware=own)
 
 
 def _differing(network: Network, devices: list[Device]) -> int:

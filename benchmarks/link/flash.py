@@ -10,6 +10,8 @@ UNITS = {
     "That installs updates": (HEAT, ("INSTALL",), {}),
     "That learns in service": (HEAT, ("SERVICE",), {}),
     "With a logarithm": (LOGGED_HEAT, (), {}),
+    "With a logarithmic output": (HEAT, (), {"with_parts": ["exp"]}),
+    "With a backlash": (HEAT, (), {"with_parts": ["backlash"]}),
     "`--with all`": (HEAT, (), {"with_parts": ["all"]}),
     "As exported, at `-O2`": (HEAT, (), {"flags": ("-O2",)}),
     "As exported, at `-O0`": (HEAT, (), {"flags": ("-O0",)}),

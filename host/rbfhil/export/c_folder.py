@@ -168,7 +168,7 @@ def _room_for_range(network: Network) -> tuple[int, int]:
     maps = max(min(math.comb(layout.inputs, 2), _SPARE_MAPS) - len(model.region), 0)
     image = maps * map_words(2, MAX_CELLS) + (0 if layout.range_words else RANGE_HEAD_WORDS)
     image += 2 * layout.inputs * layout.outputs if model.end_slopes is None else 0
-    ranges = _RANGE_WORDS * layout.inputs if maps and not model.region else 0
+    ranges = _RANGE_WORDS * layout.channels if maps and not model.region else 0
     return image, maps * _AXES_WORDS + ranges
 
 

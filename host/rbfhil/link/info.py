@@ -147,11 +147,13 @@ class DeviceInfo:
             if words > room:
                 description_bytes = 4 * (record_words - len(network.image))
                 most = self.most_centers(inputs, len(model.outputs), description_bytes)
+                fewer = f"That is about {most} Gaussian centers at this shape: train with fewer"
+                if most >= centers and model.features:
+                    fewer = f"Its {len(model.features)} features take the room: train with fewer"
                 raise TooBigError(
                     f"the model ({centers} centers by {inputs} inputs) is too big for "
                     f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. "
-                    f"That is about {most} Gaussian centers at this shape: train with fewer, or "
-                    "give the firmware more room, as `rbfhil export --unit --room` does"
+                    f"{fewer}, or give the firmware more room, as `rbfhil export --unit --room` does"
                 )
         if learner is not None and not self.holds(learner):
             raise TooBigError(
