@@ -104,7 +104,7 @@ def _cost_of(network: FixedNetwork) -> FixedPointCost:
     # An output that hardly varies is judged by its size.
     ranges = np.maximum(high - low, np.abs(high) * 1e-4)
     fractions = errors / np.where(ranges > 0, ranges, 1)
-    for index in np.flatnonzero(logarithmic):
+    for index in np.flatnonzero(logarithmic).tolist():
         shares = apart[:, index] / np.maximum(exact[:, index], low[index])
         fractions[index] = max(shares.max(), _rounding_share(network.formats, index, low[index]))
     worst = fractions.argmax()

@@ -138,10 +138,11 @@ def _without_centers(
         fields["features"] = tuple(Feature(*item) for item in description.features)
         fields["projection"] = None if projection is None else np.array(projection)
         fields["sample_period"] = description.sample_period
+    outputs: list[tuple[Any, ...]] = list(description.outputs)
     return Model(
         outputs=tuple(
             msgspec.structs.replace(Output(*output), logarithmic=index in logarithmic)
-            for index, output in enumerate(description.outputs)
+            for index, output in enumerate(outputs)
         ),
         centers=np.zeros((0, 1 if layout.temporal else layout.dimensions)),
         sigmas=np.zeros(0),

@@ -1,6 +1,9 @@
 """Logarithmic outputs: the exponential after the network, and the errors that they learn from."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from rbfhil.arrays import Mask, Words
 from rbfhil.model.model import FixedFormats, Model
@@ -17,7 +20,7 @@ _FARTHEST = np.float32(128)  # Beyond any float32's logarithm.
 _LEAST_NORMAL, _LARGEST_FINITE = 0x00800000, 0x7F7FFFFF
 
 
-def power_of_fraction(exponents: Integers) -> Integers:
+def power_of_fraction(exponents: NDArray[np.signedinteger[Any]]) -> Integers:
     """2**(24 + f), where f is the fraction of each exponent, which has 26 bits after the point."""
     fraction = (exponents & (2**26 - 1)) - 2**25
     level = np.full(exponents.shape, _EXP2[0], np.int64)

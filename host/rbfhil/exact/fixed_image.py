@@ -195,7 +195,7 @@ def parameter_words(model: Model, layout: ImageLayout, axes: Axes, formats: Fixe
 def read_parameters(
     words: Words, layout: ImageLayout, axes: Axes, bits: Integers
 ) -> dict[str, Any]:
-    unit = np.ldexp(1.0, -bits)[:, None]
+    unit: Floats = np.ldexp(1.0, -bits)[:, None]
     fields = layout.split_rows(to_integers(words).reshape(layout.outputs, -1) * unit)
     weights = shortest(fields["weights"], lambda values: np.rint(values / unit))
     linear, at_low = None, np.zeros(layout.outputs)

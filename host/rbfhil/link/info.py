@@ -153,7 +153,8 @@ class DeviceInfo:
                 raise TooBigError(
                     f"the model ({centers} centers by {inputs} inputs) is too big for "
                     f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. "
-                    f"{fewer}, or give the firmware more room, as `rbfhil export --unit --room` does"
+                    f"{fewer}, or give the firmware more room, "
+                    "as `rbfhil export --unit --room` does"
                 )
         if learner is not None and not self.holds(learner):
             raise TooBigError(
