@@ -1,13 +1,11 @@
 """What a log can't tell, and what its errors say of options that were not given."""
 
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from rbfhil.arrays import Floats, figures, rms, spaced, unit_box
-from rbfhil.data import Timeline
 from rbfhil.fitting.places import levels_of
 from rbfhil.model import formula
 from rbfhil.model.model import Model
@@ -39,27 +37,18 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
         "two_levels": [name for name, column in inputs if _has_two_levels(column)],
         "inseparable": list(compress(path.sources, map(any, rows.tied))),
     }
-    may_filter = not (recipe.filters or recipe.like or found["seems_to_wrap"] or model.is_series)
+    may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
     lags = hysteretic = False
     if may_filter and len(data.inputs) <= _MOST_ROWS:
         residuals = formula.evaluate(model, data.inputs) - data.targets
         # Where inputs move together, one tells the time, and so does any filter.
-        if data.timeline and not found["inseparable"]:
+        if not found["inseparable"]:
             lags = suggests_a_lag(Screening(path), residuals)
         if not model.keeps_state:
-            hysteretic, also_lags = seems_hysteretic(_in_order(path), residuals)
+            hysteretic, also_lags = seems_hysteretic(path, residuals)
             lags &= also_lags or not hysteretic
     past = {"seems_to_lag": lags, "seems_hysteretic": hysteretic, **_of_state(path, recipe)}
     return {key: value for key, value in {**found, **past}.items() if value}
-
-
-def _in_order(path: SignalPath) -> SignalPath:
-    """Rows that were left out as unsettled end a log for filters, but not for a backlash."""
-    if path.data.timeline:
-        return path
-    rows = np.arange(len(path.data.inputs))
-    log = Timeline(path.data.inputs, rows == 0, rows, None, rows == 0)
-    return replace(path, data=replace(path.data, timeline=lambda: log))
 
 
 def _of_state(path: SignalPath, recipe: Recipe) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import compile_model
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.auto.far_values import false_far_values
+from rbfhil.train.auto.filters import FEWEST_ROWS
 from rbfhil.train.auto.glitches import Glitches, glitches, spikes
 from rbfhil.train.auto.outliers import beyond
 from rbfhil.train.family.learning import NoFamilyError
@@ -44,8 +45,9 @@ def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Traine
 
 def is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
     """Whether the model is to give what the sensor reads once it has settled."""
-    has_state = any(each and each.keeps_state for each in (*data.chains, recipe.like))
-    in_time = has_state or recipe.filters or data.horizon or any(data.input_lags)
+    lags = any(each and each.needs_sample_period for each in (*data.chains, recipe.like))
+    may_lag = recipe.filters and len(data.inputs) >= FEWEST_ROWS
+    in_time = lags or may_lag or data.horizon or any(data.input_lags)
     return not (in_time or data.classifies)
 
 

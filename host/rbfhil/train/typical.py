@@ -104,7 +104,9 @@ class TypicalUnit:
         fitted = self.ordinary & ~self.beyond
         # Taking an offset away may take a wild reading below zero, where it has no logarithm.
         impossible = (self.learned.aligned <= 0) & (self.room.inputs[self.room.signal].min > 0)
-        return replace(without_rows(data, ~fitted | impossible), skipped=data.skipped)
+        return replace(
+            without_rows(data, ~fitted | impossible), skipped=data.skipped, timeline=None
+        )
 
     def filled(self, data: TrainingSet, largest_error: float) -> TrainingSet | None:
         """`data` and a row at each of the family's knots, with as much noise as is open there. None
@@ -133,7 +135,7 @@ class TypicalUnit:
         """With the family, and with the error of a new unit for the stated one."""
         learned, model, typical = self.learned, trained.model, trained.stated
         used = learned.kept | ~self.ordinary
-        data = without_rows(self.logged, ~used)
+        data = replace(without_rows(self.logged, ~used), timeline=None)
         rows = Rows.of(named_model(data, None), data.inputs, data.targets, data.groups)
         assert rows.groups is not None
         ordinary, aligned = self.ordinary[used][rows.kept], learned.aligned[used][rows.kept]

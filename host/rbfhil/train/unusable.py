@@ -99,7 +99,8 @@ def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
 
 
 def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
-    """What is left is no longer a log without gaps, so it has no timeline."""
+    """Stages with state still run over them."""
+    whole = data.timeline
     return replace(
         data,
         inputs=data.inputs[~rows],
@@ -107,5 +108,5 @@ def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
         lines=data.lines[~rows],
         groups=None if data.groups is None else data.groups[~rows],
         skipped=data.skipped + int(rows.sum()),
-        timeline=None,
+        timeline=whole and (lambda: replace(log := whole(), order=log.order[~rows])),
     )

@@ -4,8 +4,6 @@ A filter starts as if its first sample had always been there. That is wrong in t
 change, until the filter has forgotten it.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask, rms
@@ -70,8 +68,7 @@ def without_unsettled_starts(
         f"Left out {count(int(rows.sum()), 'row')} in which the filters were warming up, as the "
         f"log seems to start in the midst of {what} ({name_lines(data.lines[rows])})."
     )
-    kept = replace(without_rows(data, rows), timeline=lambda: replace(log, order=log.order[~rows]))
-    return kept, [note]
+    return without_rows(data, rows), [note]
 
 
 def _unsettled_starts(model: Model, data: TrainingSet, log: Timeline) -> Mask:

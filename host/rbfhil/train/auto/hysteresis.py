@@ -26,9 +26,11 @@ _FIRST_WIDTHS = 7  # From the narrowest to the widest, before tuning.
 _TUNINGS = (1.4, 1.4, 1.15, 1.15, 1.05, 1.05, 1.02)  # The factors by which a width is moved.
 _FIRST_GAIN = 0.75  # What hysteresis must leave of the error at most: it brings state with it.
 _LUCK = 10.0  # In visits. Among this many, chance alone may take an error down to 1 / e.
-_NEGLIGIBLE = 0.1  # Of the plain error: what a sum of a few filters may miss of either effect.
+_MISSED_BY_BACKLASHES, _MISSED_BY_FILTERS = 0.1, 0.03
+"""Of the plain error: what a few backlashes may miss of a loop, and a few filters of a lag."""
 _MOST_CANCELLED = 1.5  # The backlashes' heights, over their sum. Opposed ones only fit noise.
-_TURNS_ON = 1.3  # Of the curve's slope: slacks that undo more make the target run on, as a lag's.
+_SLOPES_AT_A_TURN = -0.3, 4.0
+"""Over the curve's. A lagging target runs on past the input's turn, and a leading one leaps."""
 _DWELL = 1.5  # In rows. A log with two readings at each setpoint can show a lag.
 _ASTRAY = 2.5  # Times the error of the other rows.
 _LOGARITHM_FROM = (
@@ -123,8 +125,9 @@ def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
     best: tuple[LoopTrials, LoopFit] | None = None
     for each in paths:
         trials = LoopTrials(each, each.chains[index])
-        if (fit := _hysteresis(trials)) and (not best or fit.error < GAIN * best[1].error):
-            best = trials, fit
+        if not (fit := _hysteresis(trials)):
+            break
+        best = (trials, fit) if not best or fit.error < GAIN * best[1].error else best
     if not best:
         return path, True
     trials, fit = best
@@ -140,8 +143,8 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     plain, alone = trials.plain, _searched(trials, trials.plain, quick)
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     both = _searched(trials, lagging, quick)
-    is_needed = _adds(trials, both, lagging, _FIRST_GAIN) and _gains(trials, both, lagging, GAIN)
-    has_lag = _adds(trials, trials.fit(replace(alone.shape, lags=lagging.shape.lags)), alone, GAIN)
+    is_needed = _adds_a_loop(trials, both, lagging)
+    has_lag = _adds_a_lag(trials, trials.fit(replace(alone.shape, lags=lagging.shape.lags)), alone)
     if trials.dwell > _DWELL:
         # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
         # those that settle in a dwell can't.
@@ -149,7 +152,7 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
         settling = trials.fit(LoopShape(lags=trials.dwell / 2))
         settled = _searched(trials, settling, quick) if has_lag and not is_needed else settling
         is_as_good = GAIN * settled.error < lagging.error and _turns_at_once(settled)
-        if is_as_good and _adds(trials, settled, settling, _FIRST_GAIN, _NEGLIGIBLE / 3):
+        if is_as_good and _adds_a_loop(trials, settled, settling):
             is_needed, both = True, settled
     if _gains(trials, alone, plain, _FIRST_GAIN) and not has_lag:
         return alone if is_needed or _turns_at_once(alone) else None
@@ -213,23 +216,30 @@ def _gains(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool
     return new.error < share * old.error and new.lasting_error < lasting * old.lasting_error
 
 
-def _adds(
-    trials: LoopTrials, new: LoopFit, old: LoopFit, share: float, least: float = _NEGLIGIBLE
-) -> bool:
+def _adds(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float, least: float) -> bool:
     """Whether it leaves at most this share of the error, and explains the `least` of the plain."""
-    explained = old.error**2 - new.error**2
-    share = min(share, np.exp(-_LUCK / len(trials.rows)))
+    explained, share = old.error**2 - new.error**2, min(share, np.exp(-_LUCK / len(trials.rows)))
     return new.error < share * old.error and explained > (least * trials.plain.error) ** 2
+
+
+def _adds_a_loop(trials: LoopTrials, new: LoopFit, lagging: LoopFit) -> bool:
+    adds = _adds(trials, new, lagging, _FIRST_GAIN, _MISSED_BY_FILTERS)
+    return adds and _gains(trials, new, lagging, GAIN)
+
+
+def _adds_a_lag(trials: LoopTrials, new: LoopFit, looping: LoopFit) -> bool:
+    return _adds(trials, new, looping, GAIN, _MISSED_BY_BACKLASHES)
 
 
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
-    return trials.dwell <= _DWELL and not _adds(trials, fit, lagging, _FIRST_GAIN)
+    return trials.dwell <= _DWELL and not _adds_a_loop(trials, fit, lagging)
 
 
 def _turns_at_once(fit: LoopFit) -> bool:
     slopes = fit.slopes.mean(axis=0)
-    return bool(fit.gains.sum(axis=0) @ slopes < _TURNS_ON * slopes @ slopes)
+    least, most = np.array(_SLOPES_AT_A_TURN) * (slopes @ slopes)
+    return bool(least < (slopes - fit.gains.sum(axis=0)) @ slopes < most)
 
 
 def _refitted(

@@ -49,6 +49,8 @@ class LoopFit:
     gains: Floats
     """(widths, outputs): what each slack adds to each target, on average."""
     shifts: Floats
+    curve: Floats
+    """(terms, outputs): a series of Chebyshev's polynomials."""
     slopes: Floats
     """(rows, outputs): the curve's."""
     errors: Floats
@@ -123,12 +125,13 @@ class LoopTrials:
             if shape.is_ahead:
                 shifts = shifts + solved[:count, 0]
                 x = (self._x + slacks @ shifts).clip(-2, 2)
-            slopes = chebval(x, chebder(solved[count:][: self._degree + 1])).T
+            curve = solved[count:][: self._degree + 1]
+            slopes = chebval(x, chebder(curve)).T
         gains = shifts[:, None] * slopes.mean(axis=0) if shape.is_ahead else solved[:count]
         means = place_means(self._visits, errors)
         scatter = errors - place_means(self._dwells, errors)[self._dwells]
         losses = map(_loss, (rms(errors, self._weight), rms(means), rms(scatter)))
-        return LoopFit(shape, gains, shifts, slopes, errors, *losses)
+        return LoopFit(shape, gains, shifts, curve, slopes, errors, *losses)
 
     @cached_property
     def plain(self) -> LoopFit:
@@ -213,15 +216,21 @@ class LoopTrials:
         return np.array(terms).reshape(-1, len(self._x)).T
 
     def _with_lags(self, slowest: float) -> Floats:
-        """The other terms, then filters of the feature, and a drift."""
+        """The other terms, a drift, and filters both of the feature and of the curve's result."""
         if slowest not in self._beside:
-            values, starts, rows = self.course.values, self.course.gaps, self.course.rows[self.rows]
-            found = [LowPass(n).apply(values, starts) - values for n in _LAGS if n <= slowest]
-            lags = np.array([*found, Difference().apply(values, starts)]).T[rows] * 2 / self.span
-            # A lag may lie ahead of the curve too. Few visits can tell that only of the difference.
-            are_many = self.visit_count > 2 * ROWS_PER_UNKNOWN * lags.shape[1]
-            lags = np.hstack([lags, lags[:, 0 if are_many else -1 :] * self.plain.slopes[:, :1]])
-            self._beside[slowest] = np.column_stack([self._others, lags, rows / len(values)])
+            starts, rows = self.course.gaps, self.course.rows[self.rows]
+            x = ((self.course.values - self._middle) * 2 / self.span).clip(-1, 1)
+            filters = [LowPass(samples) for samples in _LAGS if samples <= slowest]
+            are_many = self.visit_count > 2 * ROWS_PER_UNKNOWN * (len(filters) + 1)
+            curve = self.plain.curve
+            for _ in range(_STEPS):  # A large lag bends the plain curve.
+                signals = [chebval(x, curve[:, 0]), x]
+                lags = [Difference().apply(each, starts)[rows] for each in signals]
+                for signal, stage in itertools.product(signals[: 1 + are_many], filters):
+                    lags.append((stage.apply(signal, starts) - signal)[rows])
+                self._beside[slowest] = np.column_stack([self._others, rows / len(x), *lags])
+                terms = np.hstack([chebvander(self._x, self._degree), self._beside[slowest]])
+                curve = self._solved(terms, self._weight, held_out=False)[0][: len(curve)]
         return self._beside[slowest]
 
 

@@ -1,0 +1,112 @@
+"""Hysteresis is found, told from a lag, and right on courses that the log did not take."""
+
+import numpy as np
+import pytest
+
+from rbfhil.api import InputError, train
+from rbfhil.model.contract import Contract
+from support.hysteresis import LoadCell, bouc_wen, lag, play, setpoints, wandering
+
+DAHL = LoadCell((bouc_wen(1.5, 10),))
+TYPED = "counts,backlash(counts,200),backlash(counts,600)"
+
+
+def logged(cell, loads, seed=0):
+    return cell.log(loads, np.random.default_rng(seed))
+
+
+def course(seed, speed=5, **options):
+    return wandering(np.random.default_rng(seed), speed, **options)
+
+
+def stages(model):
+    return {stage.name for feature in model.features for stage in feature.stages}
+
+
+def error_on(model, log):
+    """Nearly every row must be in range, once its state is known."""
+    found = model.predict(log["counts"])
+    assert found.in_range[~found.warming_up].mean() > 0.97
+    return np.sqrt(np.mean((found.outputs[:, 0] - log["kg"])[found.in_range] ** 2))
+
+
+@pytest.mark.parametrize("steady", [False, True])
+def test_a_smooth_loop_is_named_and_on_request_removed_at_any_speed(steady):
+    log = logged(DAHL, course(0, steady=steady, legs=10))
+    plain, model = train(log, "kg", centers=2), train(log, "kg", filters="auto", centers=3)
+    assert plain.training["seems_hysteretic"]
+    assert "seems_to_lag" not in plain.training
+    assert (stages(model), model.warm_up, model.sample_period) == ({"backlash"}, 0, None)
+    assert model.training.get("loop_may_be_a_lag", False) == steady
+    for new in logged(DAHL, course(1, 1)), logged(DAHL, course(2, 25)):
+        assert error_on(model, new) < error_on(plain, new) / 6
+
+
+@pytest.mark.parametrize(
+    "loads", [course(0, 3, steady=True, legs=6), setpoints(6, 3)], ids=["one speed", "setpoints"]
+)
+def test_a_lag_is_not_taken_for_hysteresis(loads):
+    log = logged(LoadCell((lag(3),)), loads)
+    assert "seems_hysteretic" not in train(log, "kg", centers=2).training
+    assert "backlash" not in stages(train(log, "kg", filters="auto", centers=2))
+
+
+def test_a_sensor_with_both_gets_both():
+    log = logged(LoadCell((*DAHL.effects, lag(2))), course(0, 3, legs=10))
+    model = train(log, "kg", filters="auto", centers=2)
+    assert "backlash" in stages(model)
+    assert model.needs_sample_period
+
+
+@pytest.mark.parametrize("loads", [setpoints(6, 1), setpoints(11, 4)])
+def test_noise_alone_gets_nothing(loads):
+    model = train(logged(LoadCell(()), loads), "kg", filters="auto")
+    assert not model.keeps_state
+    assert model.training["too_short_for_lags"]
+
+
+@pytest.mark.parametrize("options", [{"filters": "auto"}, {"inputs": TYPED, "arithmetic": "fixed"}])
+@pytest.mark.parametrize("before", [[], [0, 100]], ids=["virgin", "exercised"])
+def test_setpoints_up_and_down_all_count_whatever_the_pauses(options, before):
+    whole = logged(DAHL, np.r_[before, setpoints(11, 3)])
+    log = {name: column[len(before) :] for name, column in whole.items()}
+    log["seconds"] = np.arange(63) + 100.0 * (np.arange(63) // 3)
+    model, new = train(log, "kg", test=log, **options), logged(DAHL, course(1))
+    assert (model.training["rows"], model.sample_period) == (63, None)
+    assert 0 < model.training["test"]["warming_up"] <= 18
+    assert error_on(model, new) < model.training["rmse"][0] < 0.35
+
+
+def test_rows_that_begin_within_a_loop_are_left_out():
+    counts = 30 * np.r_[100, 0, 70, 40, np.linspace(40, 0, 30), course(0, legs=8)]
+    kg = (1.2 * counts - 0.2 * play(600)(counts)) / 30 + np.random.default_rng(0).normal(
+        0, 0.01, len(counts)
+    )
+    model = train({"counts": counts[4:], "kg": kg[4:]}, "kg", inputs="counts,backlash(counts,600)")
+    assert "in the midst of a hysteresis loop" in model.training["left_out"][0]
+    assert error_on(model, {"counts": counts, "kg": kg}) < 0.015
+
+
+def test_play_behind_a_strong_bend_is_undone_ahead_of_the_curve():
+    def log(seed):
+        counts = 500 + 30 * course(seed, legs=8)
+        return {"counts": counts, "kg": (play(90)(counts) / 400) ** 2}
+
+    model = train(log(0), "kg", filters="auto", monotonic=["counts"])
+    assert model.training["monotonic"] == {"kg": {"counts": "rises"}}
+    assert error_on(model, log(1)) < 0.05
+
+
+def test_like_keeps_the_backlashes_and_a_contract_without_a_rate():
+    model = train(logged(DAHL, setpoints(11, 2)), "kg", inputs=TYPED)
+    again = train(logged(DAHL, setpoints(9, 3), 1), like=model)
+    assert [each.chain for each in again.features] == [each.chain for each in model.features]
+    assert Contract.of(again) == Contract.of(model)
+    timed = train(logged(DAHL, setpoints(11, 2)), "kg", inputs="counts,diff(counts)")
+    (difference,) = Contract.of(timed).differences_from(Contract.of(model))
+    assert difference.endswith("not its samples in order, at any rate")
+
+
+def test_a_backlash_wider_than_the_log_is_refused():
+    with pytest.raises(InputError, match="would never be known"):
+        train(logged(DAHL, setpoints(6, 1)), "kg", inputs="counts,backlash(counts,2000)")
