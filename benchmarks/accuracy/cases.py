@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from benchmarks.accuracy import designs
 from benchmarks.accuracy.sensors import SENSORS, Log, Sensor
 from rbfhil.arrays import Floats
+from support import hysteresis
 
 _PROBES = 600
 _CELSIUS = (-10.0, 60.0)
@@ -322,6 +323,15 @@ def oblique_ridge(rng: Rng) -> Case:
     return _of_law(lambda x: np.tanh((x - 0.5) @ direction * 2), rng.random((400, 6)), 0.03, rng)
 
 
+def hysteresis_loop(rng: Rng) -> Case:
+    """Setpoints up and down, on a load cell that was taken to its full load beforehand."""
+    cell = hysteresis.LAWS["Dahl"](rng)
+    courses = np.r_[0, 100, hysteresis.setpoints(21, 2)], hysteresis.wandering(rng, 3)
+    logs = cell.log(courses[0], rng), replace(cell, noise=0).log(courses[1], rng)
+    log, truth, new = ((each["counts"], each["kg"]) for each in (*logs, cell.log(courses[1], rng)))
+    return Case((log[0][2:], log[1][2:]), truth, new, {"filters": "auto"}, states_more=True)
+
+
 def lagging_law(rng: Rng) -> Case:
     """The product of two inputs, each felt with the same lag."""
     gain = 1 / rng.uniform(5, 25)
@@ -486,6 +496,7 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     narrow_dip_among_inputs,
     spiky_converter,
     setpoints_and_a_ramp_at_zero,
+    hysteresis_loop,
 )
 
 

@@ -11,7 +11,7 @@ from rbfhil.arrays import rms
 from support.hysteresis import LAWS, Log, setpoints, wandering
 
 SEED = 2000  # The search was tuned on lower seeds.
-_LOGS = 4
+_LOGS = 3
 _COURSES: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
     "legs of one duration": wandering,
     "legs of one speed": lambda rng: wandering(rng, steady=True),

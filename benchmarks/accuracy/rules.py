@@ -74,6 +74,9 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.choice.input_levels": (lambda _: {}, [log.grid_of_five_inputs]),
     "train.auto.screening._LOGARITHM_FROM": (np.inf, [log.decades, log.setpoints_a_decade_apart]),
     "train.auto.choice._may_project": (_never, [log.oblique_ridge]),
+    "train.auto.hysteresis._MOST_WIDTHS": (1, [log.hysteresis_loop]),
+    "train.auto.hysteresis._TUNINGS": ((), [log.hysteresis_loop]),
+    "train.auto.hysteresis._SIDES": ((0,), [log.hysteresis_loop]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
     "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),
 }

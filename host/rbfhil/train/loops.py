@@ -73,12 +73,6 @@ class LoopedPath(SignalPath):
 
     loops: tuple[Loop, ...] = ()
 
-    @classmethod
-    def around(cls, path: SignalPath, loops: Sequence[Loop]) -> "LoopedPath":
-        """The path with these loops, in place of any that it has."""
-        fields = {name: getattr(path, name) for name in SignalPath.__dataclass_fields__}
-        return cls(**fields, loops=tuple(loops))
-
     def with_chains(self, chains: Sequence[Chain]) -> SignalPath:
         """No choice of features takes away one that has a loop."""
         is_whole = all(loop.base in chains for loop in self.loops)
@@ -145,6 +139,12 @@ class LoopedPath(SignalPath):
             np.column_stack([course.slack(width, loop.side) for width in loop.widths])
             for loop, course in courses
         ]
+
+
+def with_loops(path: SignalPath, loops: Sequence[Loop]) -> SignalPath:
+    """In place of any that it has."""
+    fields = {name: getattr(path, name) for name in SignalPath.__dataclass_fields__}
+    return LoopedPath(**fields, loops=tuple(loops)) if loops else SignalPath(**fields)
 
 
 def _on_mixes(network: Model, mixing: Floats, inputs: tuple[Input, ...], slopes: Floats) -> Model:

@@ -11,6 +11,7 @@ from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.region import TrustedRange
 from rbfhil.train.columns import in_arithmetic
 from rbfhil.train.dataset import joint_loss
+from rbfhil.train.loops import LoopedPath, with_loops
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
@@ -38,6 +39,12 @@ class Trained:
     def scored_rows(self) -> Rows:
         """Those that the stated error has an error for."""
         return self.unit_rows or self.path.feature_rows
+
+    @property
+    def rows_for_baselines(self) -> Rows:
+        """A simpler model would have no backlashes to take its hysteresis out."""
+        is_looped = isinstance(self.path, LoopedPath)
+        return with_loops(self.path, ()).feature_rows if is_looped else self.scored_rows
 
     @property
     def whole(self) -> Model:

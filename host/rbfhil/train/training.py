@@ -113,7 +113,7 @@ def _scored(trained: Trained, data: TrainingSet) -> TrainingRecord:
         holdout=stated.holdout,
         rmse=figures(stated.rmse),
         max_error=figures(stated.largest),
-        baselines=held_out_baselines(trained.scored_rows),
+        baselines=held_out_baselines(trained.rows_for_baselines),
         epochs=figures(np.array(trained.epochs)[spaced(len(trained.epochs), MOST_EPOCHS_KEPT)]),
         **trained.facts,
     )

@@ -196,7 +196,8 @@ rbf_status rbf_unit_step(const rbf_unit *unit, const rbf_export *model, const vo
                          void *outputs, rbf_word *work);
 
 /* After a gap in the samples: the next step starts as if its sample had always been there. Call it
- * from the context that steps. */
+ * from the context that steps. A backlash needs none if its input stayed still: to carry it over a
+ * reset, copy the array NAME_history back after rbf_unit_init. */
 void rbf_unit_restart(const rbf_unit *unit, const rbf_export *model);
 
 /* The numbers never change, so a product may report them to its server. */

@@ -18,7 +18,7 @@ from rbfhil.progress import Progress
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
-from rbfhil.train.loops import Course, Loop, LoopedPath
+from rbfhil.train.loops import Course, Loop, LoopedPath, with_loops
 from rbfhil.train.signal_path import SignalPath
 
 _MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
@@ -51,8 +51,13 @@ def with_state(path: SignalPath, progress: Progress) -> SignalPath:
     stale = [loop for loop in _loops_of(path) if loop.base not in timeless]
     if len(path.data.inputs) >= FEWEST_ROWS and not _is_lost_at_gaps(path):
         path = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
-    # The filters that stood in for a lag give way to the chosen ones.
-    return _refitted(path, [(loop.base, loop.widths) for loop in stale], tunes=True)
+    for loop in stale:  # The filters that stood in for a lag give way to the chosen ones.
+        trials, fit = _refitted(path, loop.base, loop.widths)
+        fit = _tuned(trials, fit)
+        is_filtered = any(c.needs_sample_period for c in path.chains if c.input == loop.base.input)
+        # With no filter beside them, backlashes may only be standing in for one.
+        path = _looped(trials, fit) if is_filtered or _turns_at_once(fit) else trials.path
+    return path
 
 
 def with_given_loops(path: SignalPath) -> SignalPath:
@@ -67,11 +72,11 @@ def with_given_loops(path: SignalPath) -> SignalPath:
         base, last = Chain(chain.input, chain.stages[:-1]), chain.stages[-1:]
         if last and isinstance(last[0], Backlash) and base in path.chains and not base.travel:
             given[base] = (*given.get(base, ()), last[0].width)
-    if not given:
-        return path
     looped = {Chain(b.input, (*b.stages, Backlash(w))) for b in given for w in given[b]}
-    rest = path.with_chains([chain for chain in path.chains if chain not in looped])
-    return _refitted(rest, given.items(), tunes=False)
+    path = path.with_chains([chain for chain in path.chains if chain not in looped])
+    for base, widths in given.items():
+        path = _looped(*_refitted(path, base, widths))
+    return path
 
 
 def seems_hysteretic(path: SignalPath, residuals: Floats) -> tuple[bool, bool]:
@@ -132,8 +137,7 @@ def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
         return path, True
     trials, fit = best
     is_a_tie = not fit.shape.lags and _is_a_tie(trials, fit)
-    loops = [*_loops_of(path), trials.loop(fit, is_a_tie)]
-    return LoopedPath.around(trials.path, loops), fit.shape.lags > 0
+    return _looped(trials, fit, is_a_tie), fit.shape.lags > 0
 
 
 def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
@@ -148,7 +152,8 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     if trials.dwell > _DWELL:
         # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
         # those that settle in a dwell can't.
-        has_lag = min(both.scatter, lagging.scatter) < _FIRST_GAIN * alone.scatter
+        least = _FIRST_GAIN * alone.scatter * (alone.scatter > _MISSED_BY_BACKLASHES * plain.error)
+        has_lag = min(both.scatter, lagging.scatter) < least
         settling = trials.fit(LoopShape(lags=trials.dwell / 2))
         settled = _searched(trials, settling, quick) if has_lag and not is_needed else settling
         is_as_good = GAIN * settled.error < lagging.error and _turns_at_once(settled)
@@ -179,8 +184,7 @@ def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
 def _placed(trials: LoopTrials, fit: LoopFit, quick: bool = False) -> LoopFit:
     """With the side that the log starts from, and ahead of the curve or after it. The simplest
     stays unless another is clearly better."""
-    may_be_ahead = trials.path.targets.shape[1] == 1 and not quick
-    choices = product(_SIDES, (False, True)[: 1 + may_be_ahead])
+    choices = product(_SIDES, (False, True)[: 2 - quick])
     shapes = [replace(fit.shape, side=side, is_ahead=ahead) for side, ahead in choices]
     fits = [trials.fit(shape) for shape in shapes]
     return min(
@@ -243,17 +247,16 @@ def _turns_at_once(fit: LoopFit) -> bool:
 
 
 def _refitted(
-    path: SignalPath, given: Iterable[tuple[Chain, tuple[float, ...]]], tunes: bool
-) -> SignalPath:
-    """Each loop in turn, to what the others leave."""
-    for base, widths in given:
-        others = [loop for loop in _loops_of(path) if loop.base != base]
-        trials = LoopTrials(LoopedPath.around(path, others), base)
-        fit = _placed(trials, trials.fit(LoopShape(widths)))
-        path = LoopedPath.around(
-            path, [*others, trials.loop(_tuned(trials, fit) if tunes else fit)]
-        )
-    return path
+    path: SignalPath, base: Chain, widths: tuple[float, ...]
+) -> tuple[LoopTrials, LoopFit]:
+    """These backlashes, on what the other features' loops leave."""
+    others = [loop for loop in _loops_of(path) if loop.base != base]
+    trials = LoopTrials(with_loops(path, others), base)
+    return trials, _placed(trials, trials.fit(LoopShape(widths)))
+
+
+def _looped(trials: LoopTrials, fit: LoopFit, may_be_a_lag: bool = False) -> SignalPath:
+    return with_loops(trials.path, [*_loops_of(trials.path), trials.loop(fit, may_be_a_lag)])
 
 
 def _is_lost_at_gaps(path: SignalPath) -> bool:

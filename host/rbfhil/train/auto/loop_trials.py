@@ -127,6 +127,8 @@ class LoopTrials:
                 x = (self._x + slacks @ shifts).clip(-2, 2)
             curve = solved[count:][: self._degree + 1]
             slopes = chebval(x, chebder(curve)).T
+        if shape.is_ahead and slopes.shape[1] > 1:  # The others must do with the first's shifts.
+            errors = self._solved(np.hstack([chebvander(x, self._degree), rest]), weight, True)[1]
         gains = shifts[:, None] * slopes.mean(axis=0) if shape.is_ahead else solved[:count]
         means = place_means(self._visits, errors)
         scatter = errors - place_means(self._dwells, errors)[self._dwells]
@@ -162,7 +164,10 @@ class LoopTrials:
         terms, errors = place_means(self._visits, terms), place_means(self._visits, fit.errors)
         heights = np.abs(np.array(fit.shape.widths) * 2 / self.span @ fit.gains) + NOISE_FLOOR
         found = []
-        for noise, height in zip(rms(errors), heights, strict=True):
+        # Errors that carry on from visit to visit say less than their number does.
+        alike = (errors[1:] * errors[:-1]).mean(axis=0) / (rms(errors) ** 2 + NOISE_FLOOR)
+        noises = rms(errors) * np.sqrt((1 + alike.clip(0)) / (1 - alike.clip(0, 0.95)))
+        for noise, height in zip(noises, heights, strict=True):
             ridges = np.full(terms.shape[1], RIDGE_PER_ROW * len(terms))
             ridges[:_UNSEEN_WIDTHS] += _UNSEEN_WIDTHS * (noise / height) ** 2
             covariance = noise**2 * np.linalg.inv(terms.T @ terms + np.diag(ridges))
