@@ -32,7 +32,7 @@ from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Input, Model, Output
 from rbfhil.model.region import MAX_CELLS
-from rbfhil.model.travel import travels
+from rbfhil.model.travel import spans_needed
 from rbfhil.protocol.packets import pad_to_words
 
 BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file. */\n"
@@ -205,7 +205,7 @@ def model_sources(
         "NAME": name.upper(),
         "model": model,
         "network": network,
-        "travels": list(travels(model)),
+        "spans": list(spans_needed(model)),
         "inputs": with_identifiers(model.channels),
         "outputs": with_identifiers(model.outputs),
         "record": record,

@@ -80,9 +80,9 @@ class Contract(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         )
         steps = (model.lags, model.horizon, model.keeps_state)
         period = model.sample_period and float(model.sample_period)
-        signals = tuple(inputs), tuple(outputs)
         any_rate = model.keeps_state and not model.needs_sample_period
-        return cls(*signals, model.arithmetic, *steps, period, tuple(wrapping), any_rate)
+        last = period, tuple(wrapping), any_rate
+        return cls(tuple(inputs), tuple(outputs), model.arithmetic, *steps, *last)
 
     @classmethod
     def decode(cls, data: bytes) -> "Contract":

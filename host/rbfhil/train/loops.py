@@ -60,7 +60,7 @@ class Course:
         firsts = np.flatnonzero(self.starts)
         values = np.insert(self.values, firsts, self.values[firsts] + side * width)
         added = np.insert(np.zeros(len(self.values), bool), firsts, True)
-        return np.asarray(Backlash(width).apply(values, added)[~added] - self.values)[self.rows]
+        return np.asarray((Backlash(width).apply(values, added)[~added] - self.values)[self.rows])
 
     def unknown(self, width: float) -> Mask:
         """The rows at which the slack depends on what came before the start."""

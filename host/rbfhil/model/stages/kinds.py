@@ -367,7 +367,8 @@ class Backlash(Filter, frozen=True, tag="backlash"):
         lows, highs = np.where(starts, at_start, below), np.where(starts, at_start, above)
         wild = np.isin(x, setting.limits)
         lows[1:, wild] = highs[1:, wild] = [[LOWEST], [HIGHEST]]
-        return _dragged(to_integers(history)[:, None], lows, highs)
+        first: Integers = to_integers(history)[:, None]
+        return np.asarray(_dragged(first, np.asarray(lows, np.int64), np.asarray(highs, np.int64)))
 
 
 Stage = Logarithm | Sine | Cosine | LowPass | Difference | Delay | Backlash

@@ -25,6 +25,7 @@ _MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
 _FIRST_WIDTHS = 7  # From the narrowest to the widest, before tuning.
 _TUNINGS = (1.4, 1.4, 1.15, 1.15, 1.05, 1.05, 1.02)  # The factors by which a width is moved.
 _FIRST_GAIN = 0.75  # What hysteresis must leave of the error at most: it brings state with it.
+_CLEAR = 0.35  # A loop that leaves less needs no second opinion, which takes a further search.
 _LUCK = 10.0  # In visits. Among this many, chance alone may take an error down to 1 / e.
 _MISSED_BY_BACKLASHES, _MISSED_BY_FILTERS = 0.1, 0.03
 """Of the plain error: what a few backlashes may miss of a loop, and a few filters of a lag."""
@@ -40,18 +41,34 @@ _SIDES = (0, 1, -1)
 _GLANCES, _LEAST_CORRELATION = (0.01, 0.1), 0.35  # Any loop is much like one of these widths.
 
 
-def with_state(path: SignalPath, progress: Progress) -> SignalPath:
+def with_state(plain: SignalPath, progress: Progress) -> SignalPath:
     """With the backlashes and the filters that help."""
     progress("Trying backlashes", 0, 1)
-    timeless = [loop.base for loop in _loops_of(path)]
-    for index, chain in enumerate(path.chains if _may_loop(path) else ()):
-        if chain.has_inverse and chain not in timeless:
-            path, lags = _with_loop(path, index)
-            timeless += [] if lags else [path.chains[index]]
-    stale = [loop for loop in _loops_of(path) if loop.base not in timeless]
+    path, lagging, is_clear = plain, list[Chain](), True
+    given = [loop.base for loop in _loops_of(plain)]
+    for index, chain in enumerate(plain.chains if _may_loop(plain) else ()):
+        if chain.has_inverse and chain not in given and (found := _of_feature(path, index)):
+            trials, fit = found
+            path = _looped(trials, fit, _is_a_tie(trials, fit))
+            lagging += [trials.base] if fit.shape.lags else []
+            is_clear &= fit.error < _CLEAR * trials.plain.error and not lagging
+    looped = _with_filters(path, lagging, progress)
+    if is_clear or len(plain.data.inputs) < FEWEST_ROWS:
+        return looped
+    # Among several inputs, or beside a lag, a slack may only stand in for what a network can learn.
+    filtered = _with_filters(plain, [], progress)
+    errors = [Screening(each.in_time()).error(each.chains) for each in (looped, filtered)]
+    return looped if errors[0] < _FIRST_GAIN * errors[1] else filtered
+
+
+def _with_filters(path: SignalPath, lagging: list[Chain], progress: Progress) -> SignalPath:
+    """Of the features that have a loop, only the `lagging` ones may get a filter."""
+    loops = _loops_of(path)
     if len(path.data.inputs) >= FEWEST_ROWS and not _is_lost_at_gaps(path):
+        timeless = [loop.base for loop in loops if loop.base not in lagging]
         path = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
-    for loop in stale:  # The filters that stood in for a lag give way to the chosen ones.
+    # The filters that stood in for a lag give way to the chosen ones.
+    for loop in (each for each in loops if each.base in lagging):
         trials, fit = _refitted(path, loop.base, loop.widths)
         fit = _tuned(trials, fit)
         is_filtered = any(c.needs_sample_period for c in path.chains if c.input == loop.base.input)
@@ -96,7 +113,7 @@ def _follow_a_slack(path: SignalPath, chain: Chain, residuals: Floats) -> bool:
     if not (span := float(np.ptp(course.values))):
         return False
     slacks = [course.slack(share * span) for share in _GLANCES]
-    correlations = np.corrcoef([*slacks, *residuals.T])[: len(slacks), len(slacks) :]
+    correlations = np.asarray(np.corrcoef([*slacks, *residuals.T]))[: len(slacks), len(slacks) :]
     return bool((np.abs(correlations) > _LEAST_CORRELATION).any())
 
 
@@ -121,8 +138,8 @@ def rows_astray(path: SignalPath) -> Mask:
     return astray
 
 
-def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
-    """The path, with any loop of this feature or of its logarithm, and whether it may lag too."""
+def _of_feature(path: SignalPath, index: int) -> tuple[LoopTrials, LoopFit] | None:
+    """Any loop that it has, on its logarithm if that is clearly better."""
     chain, values, paths = path.chains[index], path.features[:, index], [path]
     if not chain.stages and 0 < _LOGARITHM_FROM * values.min() < values.max():
         logged = Chain(chain.input, (Logarithm(),))
@@ -133,11 +150,7 @@ def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
         if not (fit := _hysteresis(trials)):
             break
         best = (trials, fit) if not best or fit.error < GAIN * best[1].error else best
-    if not best:
-        return path, True
-    trials, fit = best
-    is_a_tie = not fit.shape.lags and _is_a_tie(trials, fit)
-    return _looped(trials, fit, is_a_tie), fit.shape.lags > 0
+    return best
 
 
 def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
@@ -161,7 +174,8 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
             is_needed, both = True, settled
     if _gains(trials, alone, plain, _FIRST_GAIN) and not has_lag:
         return alone if is_needed or _turns_at_once(alone) else None
-    return both if is_needed and trials.visit_count > 2 * _LUCK else None
+    is_needed &= trials.visit_count > 2 * _LUCK and _gains(trials, both, plain, _FIRST_GAIN)
+    return both if is_needed else None
 
 
 def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
@@ -237,7 +251,7 @@ def _adds_a_lag(trials: LoopTrials, new: LoopFit, looping: LoopFit) -> bool:
 
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
-    return trials.dwell <= _DWELL and not _adds_a_loop(trials, fit, lagging)
+    return trials.dwell <= _DWELL and not fit.shape.lags and not _adds_a_loop(trials, fit, lagging)
 
 
 def _turns_at_once(fit: LoopFit) -> bool:

@@ -80,7 +80,7 @@ class LoopTrials:
         drawn = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], 2 * FEW_ROWS)))
         self.rows, self._visits = in_order[drawn], np.unique(visits[drawn], return_inverse=True)[1]
         self.visit_count = int(self._visits[-1]) + 1
-        self._weight = np.bincount(self._visits)[self._visits] ** -0.5
+        self._weight: Floats = np.bincount(self._visits)[self._visits] ** -0.5
         self._x = (values[self.rows] - self._middle) * 2 / self.span
         self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
         self._scaler = Scaler.of(path.targets[self.rows], self._weight)
