@@ -205,7 +205,7 @@ def model_sources(
         "NAME": name.upper(),
         "model": model,
         "network": network,
-        "spans": list(spans_needed(model)),
+        "travels": list(spans_needed(model)),
         "inputs": with_identifiers(model.channels),
         "outputs": with_identifiers(model.outputs),
         "record": record,

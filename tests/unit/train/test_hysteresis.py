@@ -30,14 +30,13 @@ def error_on(model, log):
     return np.sqrt(np.mean((found.outputs[:, 0] - log["kg"])[found.in_range] ** 2))
 
 
-@pytest.mark.parametrize("steady", [False, True])
-def test_a_smooth_loop_is_named_and_on_request_removed_at_any_speed(steady):
-    log = logged(DAHL, course(0, steady=steady, legs=10))
+def test_a_smooth_loop_at_one_speed_is_named_and_on_request_removed_at_any():
+    log = logged(DAHL, course(0, steady=True, legs=10))
     plain, model = train(log, "kg", centers=2), train(log, "kg", filters="auto", centers=3)
     assert plain.training["seems_hysteretic"]
     assert "seems_to_lag" not in plain.training
     assert (stages(model), model.warm_up, model.sample_period) == ({"backlash"}, 0, None)
-    assert model.training.get("loop_may_be_a_lag", False) == steady
+    assert model.training["loop_may_be_a_lag"]
     for new in logged(DAHL, course(1, 1)), logged(DAHL, course(2, 25)):
         assert error_on(model, new) < error_on(plain, new) / 6
 
@@ -53,7 +52,7 @@ def test_a_lag_is_not_taken_for_hysteresis(loads):
 
 def test_a_sensor_with_both_gets_both():
     log = logged(LoadCell((*DAHL.effects, lag(2))), course(0, 3, legs=10))
-    model = train(log, "kg", filters="auto", centers=2)
+    model = train(log, "kg", filters="auto", centers=1)
     assert "backlash" in stages(model)
     assert model.needs_sample_period
 

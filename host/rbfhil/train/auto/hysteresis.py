@@ -52,21 +52,25 @@ def with_state(plain: SignalPath, progress: Progress) -> SignalPath:
             path = _looped(trials, fit, _is_a_tie(trials, fit))
             lagging += [trials.base] if fit.shape.lags else []
             is_clear &= fit.error < _CLEAR * trials.plain.error and not lagging
-    looped = _with_filters(path, lagging, progress)
+    looped = _with_filters(path, lagging, given, progress)
     if is_clear or len(plain.data.inputs) < FEWEST_ROWS:
         return looped
     # Among several inputs, or beside a lag, a slack may only stand in for what a network can learn.
-    filtered = _with_filters(plain, [], progress)
+    filtered = _with_filters(plain, [], given, progress)
     errors = [Screening(each.in_time()).error(each.chains) for each in (looped, filtered)]
     return looped if errors[0] < _FIRST_GAIN * errors[1] else filtered
 
 
-def _with_filters(path: SignalPath, lagging: list[Chain], progress: Progress) -> SignalPath:
-    """Of the features that have a loop, only the `lagging` ones may get a filter."""
+def _with_filters(
+    path: SignalPath, lagging: list[Chain], given: list[Chain], progress: Progress
+) -> SignalPath:
+    """Of the features that have a loop, only the `lagging` and the `given` may get a filter."""
     loops = _loops_of(path)
     if len(path.data.inputs) >= FEWEST_ROWS and not _is_lost_at_gaps(path):
-        timeless = [loop.base for loop in loops if loop.base not in lagging]
+        timeless = [loop.base for loop in loops if loop.base not in lagging + given]
         path = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
+    for loop in (each for each in loops if each.base in given):
+        path = _looped(*_refitted(path, loop.base, loop.widths))
     # The filters that stood in for a lag give way to the chosen ones.
     for loop in (each for each in loops if each.base in lagging):
         trials, fit = _refitted(path, loop.base, loop.widths)
