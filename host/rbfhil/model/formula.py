@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from rbfhil.arrays import Floats, Mask, finite_rows
 from rbfhil.errors import InputError
 from rbfhil.fitting.spread import at_random
-from rbfhil.model.model import Input, Model
+from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.region import covers
 from rbfhil.model.stages import Chain, starts_among
 
+WILDEST_LOGARITHM = 50.0  # Of an error's ratio. A wilder one would overflow, once squared.
 _BLOCK_ROWS = 8192
 _SEARCHED_LEVELS = 2049  # Trades time for how nearly `unscale` undoes a stage.
 _SEARCHED_ROWS = 8192  # Trades time for how small a part of the box `region_inputs` can find.
@@ -147,6 +148,15 @@ def exponentials(model: Model, outputs: Floats) -> Floats:
     if not model.exponentiates:
         return outputs
     return np.where([item.logarithmic for item in model.outputs], np.exp(outputs), outputs)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def from_logarithms(outputs: Sequence[Output], errors: Floats, targets: Floats) -> Floats:
+    """Errors in the outputs' units, from errors and targets as the network has them."""
+    if not any(logged := [item.logarithmic for item in outputs]):
+        return errors
+    in_unit = np.exp(targets) * np.expm1(np.minimum(errors, WILDEST_LOGARITHM))
+    return np.where(logged, in_unit, errors)
 
 
 def in_range(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> Mask:

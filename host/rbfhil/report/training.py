@@ -61,6 +61,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
         f"of {', '.join(item.name for item in seen)}{lags}"
         + (f", at {count(record.places, 'place')}." if repeats else ".")
     )
+    yield from scores.logarithmic_outputs(model)
     yield f"Held out for the score: {record.holdout}."
     for index, line in enumerate(scores.errors_of(model, record)):
         others = [f"{name} {rmse[index]:.3g}" for name, rmse in record.baselines.items()]
@@ -88,7 +89,7 @@ def summary(model: Model, record: HeldOut) -> Iterator[str]:
     yield from remarks(model, record)
     yield from _costs(model, record)
     if record.tolerance:
-        yield from as_lines([Section("", list(tolerance.blocks(model, record, charts=False)))])
+        yield from as_lines([Section("Tolerance:", list(tolerance.blocks(model, record)))])
 
 
 def _class_lines(score: HeldOut | SetScore) -> list[str]:
@@ -149,10 +150,11 @@ def _on_hysteresis(model: Model, record: HeldOut) -> Iterator[str]:
 
 def _on_coverage(model: Model, record: HeldOut) -> Iterator[str]:
     near = zip(model.outputs, record.rmse_near_rows, record.max_error_near_rows, strict=False)
-    for item, rmse, largest in near:
+    for index, (item, rmse, largest) in enumerate(near):
         yield (
             f"Those errors hold anywhere in range. For readings like the log's, {item.name} has an "
-            f"RMSE of {figure(rmse, item.unit, 3)}, and {figure(largest, item.unit, 3)} at most."
+            f"RMSE of {scores.judged(item, rmse, record.rmse_percent_near_rows, index)}, and "
+            f"{scores.judged(item, largest, record.max_error_percent_near_rows, index)} at most."
         )
     if record.coverage is None or (record.coverage == 1 and not record.measure_next):
         return
@@ -235,9 +237,10 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
         [
             f"{offer.cycles:,}",
             ", ".join(
-                figure(rmse, item.unit, 3)
-                for rmse, item in zip(offer.rmse, model.outputs, strict=True)
+                scores.judged(item, offer.rmse[index], offer.rmse_percent, index)
+                for index, item in enumerate(model.outputs)
             ),
+            *([] if offer.share is None else [f"{offer.share:.0%}"]),
             offer.arithmetic,
             str(offer.centers),
             offer.stages,
@@ -247,4 +250,5 @@ def offer_grid(model: Model, record: HeldOut) -> Grid:
     ]
     stages = "With" if any(offer.stages for offer in record.offers) else ""
     error = "RMSE, typical unit" if record.family else "Stated RMSE"
-    return Grid(["Cycles", error, "Arithmetic", "Centers", stages, ""], rows)
+    share = ["Of the tolerance"] * any(offer.share is not None for offer in record.offers)
+    return Grid(["Cycles", error, *share, "Arithmetic", "Centers", stages, ""], rows)

@@ -40,7 +40,8 @@ def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
     lags = hysteretic = False
     if may_filter and len(data.inputs) <= _MOST_ROWS:
-        residuals = formula.evaluate(model, data.inputs) - data.targets
+        outputs = formula.evaluate(model.in_logarithms(), data.inputs)
+        residuals = outputs - formula.logarithms(model, data.targets)
         # Where inputs move together, one tells the time, and so does any filter.
         if not found["inseparable"]:
             lags = suggests_a_lag(Screening(path), residuals)

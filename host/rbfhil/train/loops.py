@@ -107,8 +107,10 @@ class LoopedPath(SignalPath):
 
     def model(self, network: Model) -> Model:
         inputs = {item.name: self._with_margins(item, network) for item in self.inputs}
-        chains = [*self.chains, *(chain for loop in self.loops for chain in loop.chains)]
-        features, own = list(network.inputs), len(self.chains)
+        whole = super().model(network)
+        network, chains = whole.without_stages(), [feature.chain for feature in whole.features]
+        chains = [*(chains or self.chains), *(each for loop in self.loops for each in loop.chains)]
+        features, own = list(network.inputs), len(network.inputs)
         mixing, slopes = np.eye(own, len(chains)), np.zeros((len(self.outputs), len(chains)))
         for loop in self.loops:
             # A backlash has its feature's scaling, and its whole range: it may stop anywhere.

@@ -13,7 +13,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
 from rbfhil.model.model import Model
-from rbfhil.model.scoring import set_score
+from rbfhil.model.scoring import judged_rmse, set_score
 from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, HeldOut, SetScore
 from rbfhil.train import chance
 from rbfhil.train.dataset import LEAST_NOISE
@@ -27,9 +27,11 @@ _ROWS_OF_A_MEDIAN = 15  # That of fewer may be small by luck.
 def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: TrainingSet) -> None:
     rows, errors = trained.scored_rows, trained.stated.errors
     weight, scored = rows.dataset.sample_weight, rows.holdout.scored
+    in_unit = formula.from_logarithms(model.outputs, errors, rows.targets)
+    targets, rmse = formula.exponentials(model, rows.targets), np.array(record.rmse)
     for group, name in enumerate(data.group_names if rows.holdout.grouped else ()):
         own = scored & (rows.groups == group)  # Its rows within the range of the others.
-        record.groups.append(set_score(name, model, errors[own], rows.targets[own]))
+        record.groups.append(set_score(name, model, in_unit[own], targets[own]))
     if model.classifies:
         whole = set_score("", model, errors[scored], rows.targets[scored], weight[scored])
         record.accuracy, record.commonest = whole.accuracy, whole.commonest
@@ -40,14 +42,14 @@ def add_held_out_scores(record: HeldOut, model: Model, trained: Trained, data: T
         return
     record.too_few_places = trained.path.feature_rows.too_few_places
     record.no_better_than_the_mean = list(_no_better_than_the_mean(record, model, trained, data))
-    median = np.median(np.abs(errors[scored]), axis=0)
+    median = np.median(np.abs(in_unit[scored]), axis=0)
     is_rounding = trained.stated.rmse < LEAST_NOISE * rows.target_scaler.spread
-    uneven = (median < FEW_ROWS_ERR * trained.stated.rmse) & ~is_rounding
+    uneven = (median < FEW_ROWS_ERR * rmse) & ~is_rounding
     if scored.sum() >= _ROWS_OF_A_MEDIAN and uneven.any():
         record.median_error = figures(median)
     if 0 < (groups := sum(each.rows > 0 for each in record.groups)) <= chance.FEW_GROUPS:
         freedom = chance.degrees_of_freedom(errors, rows)
-        ends = chance.rmse_interval(trained.stated.rmse, freedom, groups)
+        ends = chance.rmse_interval(rmse, freedom, groups)
         record.rmse_interval = [figures(each) for each in ends]
     record.free_running = free_run(model, data.inputs, data.targets, data.groups)
 
@@ -57,7 +59,7 @@ def _no_better_than_the_mean(
 ) -> Iterator[str]:
     rows = trained.scored_rows
     weight = rows.dataset.sample_weight
-    targets = data.targets[rows.kept] if model.wraps else rows.targets
+    targets = data.targets[rows.kept] if model.wraps else formula.exponentials(model, rows.targets)
     for index, item in enumerate(model.outputs):
         target = targets[:, index]
         if item.period:
@@ -114,5 +116,6 @@ def _worse(
     if record.groups:
         share = len(np.unique(groups)) / len(record.groups)
     ratios = chance.largest_ratio(chance.degrees_of_freedom(trained.stated.errors, rows), share)
-    worse = np.array(test.rmse) > np.maximum(ratios, CLEARLY_WORSE) * record.rmse
+    found, stated = np.transpose(judged_rmse(test, record))
+    worse = found > np.maximum(ratios, CLEARLY_WORSE) * stated
     return [item.name for item, is_worse in zip(model.outputs, worse, strict=True) if is_worse]

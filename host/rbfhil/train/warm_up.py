@@ -31,7 +31,9 @@ _NEXT_ERROR = 0.05
 
 
 def samples_to_warm_up(model: Model, log: Timeline, rmse: Floats) -> int:
-    """After how many samples the log's worst restart is near enough to the unbroken run."""
+    """After how many samples the log's worst restart is near enough to the unbroken run.
+    `rmse` is in the logarithm, for such an output."""
+    model = model.in_logarithms()
     chains = [feature.chain for feature in model.features]
     settled = max(chain.settling_samples() for chain in chains)
     length = min(settled, _LONGEST_RUN * len(log.inputs))
@@ -72,8 +74,8 @@ def without_unsettled_starts(
 
 
 def _unsettled_starts(model: Model, data: TrainingSet, log: Timeline) -> Mask:
-    outputs = formula.evaluate(model, log.inputs, log.starts)[log.order]
-    errors = formula.difference(model, outputs, data.targets)
+    outputs = formula.evaluate(model.in_logarithms(), log.inputs, log.starts)[log.order]
+    errors = formula.difference(model, outputs, formula.logarithms(model, data.targets))
     starts = rows_before(log.starts, len(log.starts))[log.order]
     ages = log.order - starts
     usual = rms(errors[ages >= np.median(ages)])

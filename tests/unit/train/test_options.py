@@ -51,9 +51,10 @@ train("log.csv", "y", centers=3, sheet="a", solver="rls").predict([1.0])
 fit([1.0], [2.0], centres=3)
 train("log.csv", solver="adam")
 """
-    monkeypatch.setenv("MYPYPATH", str(pytestconfig.rootpath / "host"))
-    monkeypatch.chdir(tmp_path)
-    report, _, _ = mypy.run(["-c", program, "--follow-imports=silent"])
+    monkeypatch.setenv("MYPYPATH", "host")
+    monkeypatch.chdir(pytestconfig.rootpath)  # With the linter's settings, its cache serves.
+    (tmp_path / "program.py").write_text(program)
+    report, _, _ = mypy.run([str(tmp_path / "program.py")])
     errors = [line for line in report.splitlines() if ": error:" in line]
     assert len(errors) == 2, report
     assert 'Unexpected keyword argument "centres"' in errors[0]

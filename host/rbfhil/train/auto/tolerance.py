@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
+
+import numpy as np
 
 from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
@@ -13,7 +16,7 @@ from rbfhil.model.training import Obstacle
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import SIZES, Entrant, affordable, arithmetics_of, budget_facts
 from rbfhil.train.auto.method import Method
-from rbfhil.train.error_profile import ErrorProfile
+from rbfhil.train.error_profile import MOST_OF_IT
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.recipe import Recipe
@@ -22,7 +25,9 @@ from rbfhil.train.trained import Trained
 
 _AS_NEAR = 1.03  # Of the least share. A model that comes no nearer is not worth its cycles.
 _MUCH_ROUNDING = 0.05  # Of the tolerance. Smaller weights may then do better.
-_MOSTLY = 0.9  # The noise is to blame if it makes up this much of the teacher's error.
+_ROWS_TO_SHOW_NOISE = 20  # Among fewer, it can't be told from a bend between them.
+_SLIGHT = 0.3  # Of the tolerance. Where a point takes less, nobody minds how much less.
+_FAR_MORE = 3.0  # Where the teacher errs by this much more than the rows scatter, rows are lacking.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +37,39 @@ class Attempt(Entrant):
     """Before it was compiled."""
     shares: Floats
     """For each output, of its tolerance at the worst point."""
+    usual_share: float
+    """The geometric mean over all points."""
     rounding: float
     """The most of that which its arithmetic takes."""
     reaches_its_aim: bool
     """Whether it is as near to the teacher as it was meant to be."""
 
+    @classmethod
+    def of(
+        cls, method: Method, network: Trained, compiled: Trained, core: Core, reached: bool
+    ) -> "Attempt":
+        exact, rounding = method.profile.of(network.model), method.path.rounding(compiled.model)
+        shares = exact.with_rounding(rounding).shares
+        asked = shares[:, list(map(bool, method.path.tolerances))]
+        usual, lost = np.exp(np.log(asked.clip(_SLIGHT)).mean()), (shares - exact.shares).max()
+        cycles = worst_cycles(compiled.model, core)
+        return cls(compiled, cycles, method, network, shares.max(axis=0), usual, lost, reached)
+
     @cached_property
     def loss(self) -> float:
         return float(self.shares[list(map(bool, self.trained.path.tolerances))].max())
+
+    @property
+    def unasked(self) -> float:
+        """Over 1 if an output that has no tolerance is worse than it need be."""
+        return float(
+            self.shares[[not each for each in self.trained.path.tolerances]].max(initial=0)
+        )
+
+    @property
+    def shortfall(self) -> float:
+        """1 if it is met. One hopeless corner is no reason to let the rest of the range go."""
+        return 1 if self.loss <= 1 else math.sqrt(self.loss * self.usual_share / _SLIGHT)
 
     def facts(self) -> dict[str, object]:
         return super().facts() | {"share": math.ceil(100 * self.loss) / 100}
@@ -51,30 +81,52 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
     for done, method in enumerate(reversed(methods)):
         progress("Trying each size", done, len(methods))
         costs = [each.cycles for each in attempts if each.shares.max() <= 1]
-        attempts += _attempts(recipe, method, min([*costs, recipe.budget or math.inf]))
+        attempts += _attempts(recipe, _ranged(method), min([*costs, recipe.budget or math.inf]))
     offered = affordable(recipe, attempts)
-    for measure in lambda each: each.loss, lambda each: each.shares.max():
+    for measure in attrgetter("shortfall"), attrgetter("unasked"):
         least = min(map(measure, offered))
-        offered = [
-            each for each in offered if measure(each) <= (_AS_NEAR * least if least > 1 else 1)
-        ]
+        enough = _AS_NEAR * least if least > 1 else 1
+        offered = [each for each in offered if measure(each) <= enough]
     best = min(offered, key=lambda each: (each.cycles, each.loss))
     trained = best.network.finished(replace(recipe, arithmetic=best.trained.model.arithmetic))
-    profile, own = _profile(best.method, best.network, trained), affordable(recipe, attempts)
-    reached = any(each.reaches_its_aim for each in own if each.method is best.method)
+    profile = best.method.profile.of(best.network.model)
+    profile = profile.with_rounding(trained.path.rounding(trained.model))
+    own = (each for each in affordable(recipe, attempts) if each.method is best.method)
+    reached = any(each.reaches_its_aim for each in own)
     obstacles = [_obstacle(best, output, reached) for output in range(len(best.shares))]
     facts = {"tolerance": tolerance_scores(trained.path, profile, obstacles)}
     return replace(
         trained,
-        stated=replace(trained.stated, largest=profile.errors.max(axis=0)),
+        stated=replace(trained.stated, largest=profile.largest),
         facts=trained.facts | facts | (budget_facts(recipe, attempts, best) if recipe.core else {}),
     )
+
+
+def serves_better(new: Trained, old: Trained, recipe: Recipe) -> bool:
+    """Whether it comes nearer to the tolerance, or meets it in fewer cycles with as many rows."""
+    shares = [max(score.share for score in each.facts["tolerance"]) for each in (new, old)]
+    if max(shares) > 1:
+        return bool(_AS_NEAR * shares[0] < shares[1] or shares[0] <= 1)
+    cycles = [worst_cycles(each.model, _core(recipe)) for each in (new, old)]
+    return cycles[0] < cycles[1] and new.facts["glitches"] <= old.facts["glitches"]
+
+
+def _core(recipe: Recipe) -> Core:
+    """With none named, the kind that the arithmetic is for."""
+    return recipe.core or ("m0plus" if recipe.is_fixed else "m4f")
+
+
+def _ranged(method: Method) -> Method:
+    """The range reaches a little past the rows, unless that costs the tolerance."""
+    if (share := method.profile.share_in_range) < MOST_OF_IT:
+        return method
+    tight = method.tightened()
+    return tight if _AS_NEAR * tight.profile.share_in_range < share else method
 
 
 def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[Attempt]:
     """Ever larger ones, until one meets the tolerance in the cheapest arithmetic."""
     sizes = SIZES if recipe.centers is None else sizes_up_to(recipe.centers)
-    core: Core = recipe.core or ("m0plus" if recipe.is_fixed else "m4f")
     for limits in LOOSE, TIGHTER[2]:
         rounding = 0.0
         for network, reached in method.toward_the_tolerance(sizes, limits):
@@ -85,14 +137,8 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
                 except InputError:  # Fixed point can't represent it.
                     rounding = math.inf
                     continue
-                exact, profile = (
-                    method.profile.of(network.model),
-                    _profile(method, network, trained),
-                )
-                lost = float((profile.shares - exact.shares).max())
-                cycles, shares = worst_cycles(trained.model, core), profile.shares.max(axis=0)
-                found.append(Attempt(trained, cycles, method, network, shares, lost, reached))
-                rounding = max(rounding, lost)
+                found.append(Attempt.of(method, network, trained, _core(recipe), reached))
+                rounding = max(rounding, found[-1].rounding)
             yield from found
             costs = [each.cycles for each in found if each.shares.max() <= 1]
             most_cycles = min([most_cycles, *costs])
@@ -100,10 +146,6 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
                 break
         if rounding < _MUCH_ROUNDING:
             return
-
-
-def _profile(method: Method, network: Trained, compiled: Trained) -> ErrorProfile:
-    return method.profile.of(network.model).with_rounding(method.path.rounding(compiled.model))
 
 
 def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
@@ -117,6 +159,7 @@ def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
         return None
     if share <= 1 and (not reached or attempt.rounding > _MUCH_ROUNDING):
         return "size"
-    if of_noise > 1 or of_noise > _MOSTLY * share:
+    is_shown = len(attempt.method.path.rows.dataset) >= _ROWS_TO_SHOW_NOISE
+    if is_shown and of_noise > max(MOST_OF_IT, share / _FAR_MORE):
         return "size" if teacher.has_shape_left[output] else "noise"
     return "coverage"
