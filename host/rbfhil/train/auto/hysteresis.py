@@ -255,7 +255,8 @@ def _adds_a_lag(trials: LoopTrials, new: LoopFit, looping: LoopFit) -> bool:
 
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
-    return trials.dwell <= _DWELL and not fit.shape.lags and not _adds_a_loop(trials, fit, lagging)
+    is_better = _adds(trials, fit, lagging, _FIRST_GAIN, _MISSED_BY_BACKLASHES)
+    return trials.dwell <= _DWELL and not (fit.shape.lags or is_better)
 
 
 def _turns_at_once(fit: LoopFit) -> bool:
