@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from benchmarks.accuracy import designs
 from benchmarks.accuracy.sensors import SENSORS, Log, Sensor
 from rbfhil.arrays import Floats
+from support import hysteresis
 
 _PROBES = 600
 _CELSIUS = (-10.0, 60.0)
@@ -261,6 +262,14 @@ def decades(rng: Rng) -> Case:
     return rig.case(_even(rng, 8, 70))
 
 
+def gas_over_decades(rng: Rng) -> Case:
+    """A power law, whose noise is a share of the reading."""
+    power, noise = rng.uniform(0.4, 0.8), 10 ** rng.uniform(-3, -2)
+    values, probes = (1000 ** rng.random(count) for count in (150, _PROBES))
+    log, new = ((x**-power * rng.normal(1, noise, len(x)), x) for x in (values, probes))
+    return Case(log, (probes**-power, probes), new)
+
+
 def narrow_peak(rng: Rng) -> Case:
     at = rng.uniform(0.2, 0.8)
     inputs = _even(rng, 150, 250)
@@ -320,6 +329,15 @@ def skewed_inputs(rng: Rng) -> Case:
 def oblique_ridge(rng: Rng) -> Case:
     direction = rng.uniform(1, 2, 6) * rng.choice([-1, 1], 6)
     return _of_law(lambda x: np.tanh((x - 0.5) @ direction * 2), rng.random((400, 6)), 0.03, rng)
+
+
+def hysteresis_loop(rng: Rng) -> Case:
+    """Setpoints up and down, on a load cell that was taken to its full load beforehand."""
+    cell = hysteresis.LAWS["Dahl"](rng)
+    courses = np.r_[0, 100, hysteresis.setpoints(21, 2)], hysteresis.wandering(rng, 3)
+    logs = cell.log(courses[0], rng), replace(cell, noise=0).log(courses[1], rng)
+    log, truth, new = ((each["counts"], each["kg"]) for each in (*logs, cell.log(courses[1], rng)))
+    return Case((log[0][2:], log[1][2:]), truth, new, {"filters": "auto"}, states_more=True)
 
 
 def lagging_law(rng: Rng) -> Case:
@@ -486,6 +504,8 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     narrow_dip_among_inputs,
     spiky_converter,
     setpoints_and_a_ramp_at_zero,
+    gas_over_decades,
+    hysteresis_loop,
 )
 
 

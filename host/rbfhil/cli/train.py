@@ -47,7 +47,10 @@ def _options_of(recipe: type[ClassicRecipe]) -> Callable[[Callable[..., Any]], C
 @click.command()
 @click.argument("logs", metavar="LOG...", type=FILE, nargs=-1, required=True)
 @click.option(
-    "--target", metavar="NAME", multiple=True, help="The column to predict, or several as A,B."
+    "--target",
+    metavar="NAME",
+    multiple=True,
+    help="The column to predict, or several as A,B. log(A) fits A by ratios.",
 )
 @click.option(
     "--inputs",
@@ -157,8 +160,8 @@ def command(
     written = [f"Wrote {path}" for path in (output, report_path) if path]
     emit(as_json, facts, [*notes, *summary(model, record), *written])
     if missed := [each for each in record.tolerance if not each.met]:
-        reasons = "; ".join(f"{each.output}, for its {each.reason}" for each in missed)
-        raise CheckFailedError(f"no model meets the tolerance ({reasons}). {output} is the nearest")
+        names = " and ".join(each.output for each in missed)
+        raise CheckFailedError(f"no model meets the tolerance for {names}: {output} is the nearest")
     if recipe.goal and (reached := record.epochs[-1]) > recipe.goal:
         raise CheckFailedError(
             f"the training RMSE is {reached:.3g} with {count(len(model.centers), 'center')}, "

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -32,7 +33,7 @@ from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Input, Model, Output
 from rbfhil.model.region import MAX_CELLS
-from rbfhil.model.travel import travels
+from rbfhil.model.travel import spans_needed
 from rbfhil.protocol.packets import pad_to_words
 
 BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file. */\n"
@@ -191,7 +192,7 @@ def model_sources(
         "NAME": name.upper(),
         "model": model,
         "network": network,
-        "travels": list(travels(model)),
+        "travels": list(spans_needed(model)),
         "inputs": with_identifiers(model.channels),
         "outputs": with_identifiers(model.outputs),
         "record": record,
@@ -211,6 +212,11 @@ def model_sources(
 
 
 def render(template: str, /, **context: object) -> str:
+    return _templates().get_template(template).render(context)
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("rbfhil.export", "."),
         undefined=jinja2.StrictUndefined,
@@ -219,7 +225,7 @@ def render(template: str, /, **context: object) -> str:
     )
     templates.filters |= {"comment": _comment, "literal": _literal, "words": _word_lines}
     templates.filters["text"] = _text_lines
-    return templates.get_template(template).render(context)
+    return templates
 
 
 def with_identifiers(items: Sequence[Input | Output]) -> list[tuple[str, Input | Output]]:

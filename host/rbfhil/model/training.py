@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 import numpy as np
 
-from rbfhil.arrays import figures, rms
+from rbfhil.arrays import Floats, figures, rms
 from rbfhil.fitting import tables
 from rbfhil.model.family import Family
 from rbfhil.model.model import Core, Model
@@ -38,6 +38,10 @@ _WRITTEN_IF_SCORED = (
     "median_error",
     "rmse_near_rows",
     "max_error_near_rows",
+    "rmse_percent_near_rows",
+    "max_error_percent_near_rows",
+    "rmse_percent",
+    "max_error_percent",
 )
 _WRITTEN_WITH = {
     "glitch_lines": "glitches",
@@ -75,6 +79,9 @@ class SetScore(msgspec.Struct, omit_defaults=True):
     rows: int
     rmse: list[float] = []
     max_error: list[float] = []
+    rmse_percent: list[float | None] = []
+    max_error_percent: list[float | None] = []
+    """Of reading, over the rows above zero. See `HeldOut`."""
     accuracy: float | None = None
     skipped: int = 0
     warming_up: int = 0
@@ -110,6 +117,7 @@ class PricedModel(msgspec.Struct, omit_defaults=True):
     centers: int
     stages: str
     rmse: list[float]
+    rmse_percent: list[float | None] = []
     share: float | None = None
     """Of the tolerance, if there is one."""
 
@@ -132,6 +140,8 @@ class ToleranceScore(msgspec.Struct, omit_defaults=True):
     regions: list[RegionShare]
     """Of the output's range."""
     reason: Obstacle | None = None
+    worse_beyond: bool = False
+    """Whether corners of the inputs' range give values past the regions, with no such claim."""
 
 
 class FamilyFacts(msgspec.Struct):
@@ -152,16 +162,21 @@ class FamilyFacts(msgspec.Struct):
     """What to expect on readings of the typical unit."""
     between_levels: float = 0.0
     """The most that the log leaves open between its levels, if that is more than its scatter."""
+    reading: float | msgspec.UnsetType = msgspec.UNSET
+    """For a logarithmic output, its highest. The figures hold there, and shrink in proportion."""
 
     @classmethod
     def of(cls, family: Family) -> "FamilyFacts":
         slopes = np.abs(family.slopes(family.typical, tables.grid(family.knots))).clip(1e-30)
+        reading = figures(np.exp(family.ends[1][:1]))[0] if family.axes[0].logarithmic else None
+        slopes /= reading or 1
         ways = zip(family.ways[: family.clear_ways], family.spreads, strict=False)
         sizes = np.array([spread * rms(way / slopes) for way, spread in ways])
         odd = [each.name for each in family.members if each.odd]
         unseen = np.linalg.norm(np.reshape(family.unseen, (-1, len(slopes))), axis=0)
         gap = figures((2 * unseen / slopes * (unseen > family.scatter)).max(keepdims=True), 2)[0]
-        return cls(len(family.members), family.signal, figures(sizes, 3), odd, between_levels=gap)
+        facts = cls(len(family.members), family.signal, figures(sizes, 3), odd, between_levels=gap)
+        return msgspec.structs.replace(facts, reading=reading or msgspec.UNSET)
 
 
 class HeldOut(msgspec.Struct):
@@ -172,6 +187,9 @@ class HeldOut(msgspec.Struct):
     holdout: str = ""
     rmse: list[float] = []
     max_error: list[float] = []
+    rmse_percent: list[float | None] = []
+    max_error_percent: list[float | None] = []
+    """Of reading, if any output is logarithmic. None for one that is not."""
     accuracy: float | None = None
     commonest: float | None = None
     """The accuracy of always answering the commonest class."""
@@ -198,6 +216,8 @@ class HeldOut(msgspec.Struct):
     """Whether the stated error is that of the whole box, for firmware that can't flag a hole."""
     rmse_near_rows: list[float] = []
     max_error_near_rows: list[float] = []
+    rmse_percent_near_rows: list[float | None] = []
+    max_error_percent_near_rows: list[float | None] = []
     """For readings like the log's, if the largest error is then much less."""
     left_out: list[str] = []
     inseparable: list[str] = []
@@ -272,6 +292,12 @@ class TrainingRecord(HeldOut):
         if test := self.test:
             found["test"] |= {"skipped": test.skipped, "out_of_range": test.out_of_range}
         return {key: value for key, value in found.items() if key not in unwritten}
+
+
+def percents(model: Model, shares: Floats) -> list[float | None]:
+    """For each output its share of the reading in percent, if it is logarithmic and has one."""
+    pairs = zip(model.outputs, figures(100 * shares), strict=True)
+    return [each if item.logarithmic and np.isfinite(each) else None for item, each in pairs]
 
 
 def fed_back(model: Model) -> dict[int, int]:

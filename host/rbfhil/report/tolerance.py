@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def blocks(model: Model, record: HeldOut, charts: bool = True) -> Iterator[Block]:
+def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
     for score in record.tolerance:
         output = _output(model, score)
         verdict = "Meets" if score.met else "Does not meet"
+        where = ", in the part of the box that the log covers" * bool(model.region)
         yield (
-            f"{verdict} the tolerance of {score.tolerance} for {output.name}: the largest error "
-            f"in range, noise included, takes {score.share:.0%} of it."
+            f"{verdict} the tolerance of {score.tolerance} for {output.name}{where}: the largest "
+            f"error to expect, noise included, takes {score.share:.0%} of it."
         )
         rows = [
             [
@@ -30,8 +31,12 @@ def blocks(model: Model, record: HeldOut, charts: bool = True) -> Iterator[Block
             for each in score.regions
         ]
         yield Grid([output.name, "Of the tolerance", ""], rows)
-        if charts:
-            yield _chart(output, score)
+        yield _chart(output, score)
+        if score.worse_beyond:
+            yield (
+                f"That is for the values of {output.name} that the log has. Corners of the inputs' "
+                "range lie past those, and there the error may reach the largest that is stated."
+            )
         if not score.met:
             yield why_not(model, record, score)
 

@@ -97,6 +97,10 @@ class SignalPath:
     def keeps_state(self) -> bool:
         return any(chain.keeps_state for chain in self.chains)
 
+    @property
+    def exponentiates(self) -> bool:
+        return any(item.logarithmic for item in self.outputs)
+
     def values_of(self, chains: Sequence[Chain]) -> Floats:
         """(rows, chains). Stages with state run over the whole log, rows without a target too."""
         if not any(chain.keeps_state for chain in chains):
@@ -177,6 +181,10 @@ class SignalPath:
     def raw(self, feature: int, values: Floats) -> Floats:
         """The input's own values, for a feature whose stages have an inverse."""
         return self.chains[feature].invert(values) if self.chains else values
+
+    def in_units(self, errors: Floats, targets: Floats) -> Floats:
+        """Errors of the network at these of its targets, in the outputs' own units."""
+        return formula.from_logarithms(self.outputs, errors, targets)
 
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error in `targets`, on some of the rows."""

@@ -11,13 +11,16 @@ from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.data import Timeline, TrainingSet
 from rbfhil.data.table import count, name_lines
 from rbfhil.exact.compiler import compile_model
+from rbfhil.model.model import Output
 from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.auto.far_values import false_far_values
+from rbfhil.train.auto.filters import FEWEST_ROWS
 from rbfhil.train.auto.glitches import Glitches, glitches, spikes
 from rbfhil.train.auto.outliers import beyond
 from rbfhil.train.family.learning import NoFamilyError
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.tolerance_score import judged_on_new_units
 from rbfhil.train.trained import Trained
 from rbfhil.train.typical import TypicalUnit, unsuited
 from rbfhil.train.unusable import without_rows, without_unusable_rows
@@ -44,8 +47,9 @@ def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Traine
 
 def is_steady_curve(data: TrainingSet, recipe: Recipe) -> bool:
     """Whether the model is to give what the sensor reads once it has settled."""
-    has_state = any(each and each.keeps_state for each in (*data.chains, recipe.like))
-    in_time = has_state or recipe.filters or data.horizon or any(data.input_lags)
+    lags = any(each and each.needs_sample_period for each in (*data.chains, recipe.like))
+    may_lag = recipe.filters and len(data.inputs) >= FEWEST_ROWS
+    in_time = lags or may_lag or data.horizon or any(data.input_lags)
     return not (in_time or data.classifies)
 
 
@@ -86,7 +90,7 @@ class SiftedLog:
             again = fit_default(recipe, self._path_of(filled), recipe.progress)
             kept = {key: trained.facts[key] for key in self.facts(trained)}
             trained = replace(again, path=trained.path, facts=again.facts | kept)
-        return self.typical.scored(trained)
+        return judged_on_new_units(self.typical.scored(trained))
 
     def _drop_far_values(self) -> None:
         path, data = self._path, self._path.data
@@ -147,7 +151,7 @@ class SiftedLog:
         notes, lines = self._notes.copy(), self.glitch_lines
         if len(self._off):
             outputs = zip(self._path.outputs, self._largest, strict=True)
-            sizes = [f"{n:.3g} {item.unit}".rstrip() + f" in {item.name}" for item, n in outputs]
+            sizes = [f"{_size(item, each)} in {item.name}" for item, each in outputs]
             notes.append(
                 f"Discounted {count(len(self._off), 'row')} off the curve of the others, by up to "
                 f"{' and '.join(sizes)} ({name_lines(self._off)}). The stated error is without "
@@ -188,6 +192,12 @@ class SiftedLog:
 
         rest = replace(without_rows(data, rows), timeline=timeline if data.timeline else None)
         self._path = self._path_of(rest)
+
+
+def _size(item: Output, error: float) -> str:
+    if item.logarithmic:
+        return f"a factor of {np.exp(error):.3g}"
+    return f"{error:.3g} {item.unit}".rstrip()
 
 
 def _readings(data: TrainingSet, rows: Mask) -> str:

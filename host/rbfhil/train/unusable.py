@@ -31,7 +31,8 @@ def without_unusable_rows(data: TrainingSet) -> tuple[TrainingSet, list[str]]:
         data = without_rows(data, early)
     for end in (np.min, np.max) if data.inputs.shape[1] == 1 else ():
         rail = end(data.inputs)
-        if _is_clipped(data.inputs[:, 0], data.targets[:, 0], rail):
+        target = np.log(data.targets[:, 0]) if 0 in data.logarithmic else data.targets[:, 0]
+        if _is_clipped(data.inputs[:, 0], target, rail):
             clipped = data.inputs[:, 0] == rail
             lost = data.targets[clipped, 0]
             notes.append(
@@ -99,7 +100,8 @@ def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
 
 
 def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
-    """What is left is no longer a log without gaps, so it has no timeline."""
+    """As if these rows had no target: stages with state still run over them."""
+    whole = data.timeline
     return replace(
         data,
         inputs=data.inputs[~rows],
@@ -107,5 +109,5 @@ def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
         lines=data.lines[~rows],
         groups=None if data.groups is None else data.groups[~rows],
         skipped=data.skipped + int(rows.sum()),
-        timeline=None,
+        timeline=whole and (lambda: replace(log := whole(), order=log.order[~rows])),
     )

@@ -45,7 +45,20 @@ class Method:
         most = MOST_CHOSEN_CENTERS if recipe.centers is None else recipe.centers
         spiked, room = spikes(path)[rows.kept], min(most, len(rows.dataset))
         self.teacher = Teacher(rows, spiked, recipe.linear, room, rng, progress)
-        self._layout = LogLayout(path, self.teacher.trusted)
+        self._lay_out(tight=False)
+
+    def tightened(self) -> "Method":
+        """With the same teacher, and in range only where the rows are."""
+        other = Method.__new__(Method)
+        other.path, other._recipe, other._rows = self.path, self._recipe, self._rows
+        other._rng, other.teacher = self._rng, self.teacher
+        other._lay_out(tight=True)
+        other._first_growth()  # It settles which slopes are held.
+        return other
+
+    def _lay_out(self, tight: bool) -> None:
+        path, recipe, rng = self.path, self._recipe, self._rng
+        self._layout = LogLayout(path, self.teacher.trusted, tight)
         self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
         self._rmse = self._uncertainty.stated().rmse
         self._free = Distillation.of(self.teacher, self._uncertainty, recipe, rng)
@@ -130,7 +143,9 @@ class Method:
                 facts["rmse_near_rows"] = figures(trained.stated.rmse)
                 facts["max_error_near_rows"] = figures(trained.stated.largest)
             trained = replace(trained, region=region, stated=stated, facts=facts)
-        if self._rows.is_curve and self._recipe.may_use("end-slopes"):
+        # They serve only out of range, so the cheapest model within a tolerance does without.
+        is_cheapest = self.path.tolerances and not self.path.room
+        if self._rows.is_curve and self._recipe.may_use("end-slopes") and not is_cheapest:
             network = with_end_slopes(trained.model, self._rows.inputs, trained.stated.largest)
             trained = replace(trained, model=network)
         return trained
@@ -180,7 +195,8 @@ class Method:
         if rows.is_curve and max(len(network.inputs), len(network.outputs)) <= _MOST_PLOTTED:
             facts["uncertainty"] = self._bands(network)
         errors = (each.predict(rows.dataset.inputs) - rows.dataset.targets for each in growth)
-        epochs = [float(rms((each * rows.target_scaler.spread).ravel())) for each in errors]
+        in_units = (self.path.in_units(e * rows.target_scaler.spread, rows.targets) for e in errors)
+        epochs = [float(rms(each.ravel())) for each in in_units]
         wrong = at_wrong_places(self.path, teacher.wrong, network)
         return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts, wrong)
 
