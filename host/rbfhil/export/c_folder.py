@@ -33,6 +33,7 @@ from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Input, Model, Output
 from rbfhil.model.region import MAX_CELLS
+from rbfhil.model.travel import spans_needed
 from rbfhil.protocol.packets import pad_to_words
 
 BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file. */\n"
@@ -141,7 +142,7 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
             largest, has_signal_path=True, stages=max(largest.stages, len(model.inputs))
         )
     range_words, axes_words = _room_for_range(network)
-    count_words = int(model.keeps_state and not model.warm_up)  # For a later model's warm-up.
+    count_words = int(model.needs_sample_period and not model.warm_up)  # For a later warm-up.
     # Learning in service keeps a copy of the parameters that it started from. Few units learn, so
     # they pay for that only at the model's own size.
     learning = len(network.image) + anchor_words(network.layout)
@@ -168,7 +169,7 @@ def _room_for_range(network: Network) -> tuple[int, int]:
     maps = max(min(math.comb(layout.inputs, 2), _SPARE_MAPS) - len(model.region), 0)
     image = maps * map_words(2, MAX_CELLS) + (0 if layout.range_words else RANGE_HEAD_WORDS)
     image += 2 * layout.inputs * layout.outputs if model.end_slopes is None else 0
-    ranges = _RANGE_WORDS * layout.inputs if maps and not model.region else 0
+    ranges = _RANGE_WORDS * layout.channels if maps and not model.region else 0
     return image, maps * _AXES_WORDS + ranges
 
 
@@ -191,6 +192,7 @@ def model_sources(
         "NAME": name.upper(),
         "model": model,
         "network": network,
+        "travels": list(spans_needed(model)),
         "inputs": with_identifiers(model.channels),
         "outputs": with_identifiers(model.outputs),
         "record": record,

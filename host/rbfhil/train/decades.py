@@ -16,7 +16,7 @@ from rbfhil.model.model import Model
 from rbfhil.train.auto.growing_noise import suits_a_logarithm
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
-from rbfhil.train.unusable import without_samples
+from rbfhil.train.unusable import without_rows
 
 _WIDEST_IN_FIXED_POINT = FIXED_GOAL * 2**30  # The ratio of an output's ends that its format holds.
 _WIDE_TOLERANCE = 10.0  # The ratio of its ends. Up to this, weighing the rows does as well.
@@ -65,7 +65,7 @@ def with_logarithms(data: TrainingSet, outputs: Sequence[int]) -> TrainingSet:
     if not (~lost).any() or not np.ptp(data.inputs[~lost], axis=0).any():
         names = " and ".join(data.output_names[index] for index in outputs)
         raise InputError(f"a logarithm needs rows at two places or more with {names} above zero")
-    return without_samples(data, lost)
+    return without_rows(data, lost)
 
 
 def notes_on_zeros(data: TrainingSet, recipe: Recipe, model: Model) -> Iterator[str]:

@@ -60,7 +60,7 @@ class Course:
         firsts = np.flatnonzero(self.starts)
         values = np.insert(self.values, firsts, self.values[firsts] + side * width)
         added = np.insert(np.zeros(len(self.values), bool), firsts, True)
-        return np.asarray(Backlash(width).apply(values, added)[~added] - self.values)[self.rows]
+        return np.asarray((Backlash(width).apply(values, added)[~added] - self.values)[self.rows])
 
     def unknown(self, width: float) -> Mask:
         """The rows at which the slack depends on what came before the start."""
@@ -72,12 +72,6 @@ class LoopedPath(SignalPath):
     """Its `chains`, `features` and `targets` are the network's, and so are without the loops."""
 
     loops: tuple[Loop, ...] = ()
-
-    @classmethod
-    def around(cls, path: SignalPath, loops: Sequence[Loop]) -> "LoopedPath":
-        """The path with these loops, in place of any that it has."""
-        fields = {name: getattr(path, name) for name in SignalPath.__dataclass_fields__}
-        return cls(**fields, loops=tuple(loops))
 
     def with_chains(self, chains: Sequence[Chain]) -> SignalPath:
         """No choice of features takes away one that has a loop."""
@@ -113,8 +107,10 @@ class LoopedPath(SignalPath):
 
     def model(self, network: Model) -> Model:
         inputs = {item.name: self._with_margins(item, network) for item in self.inputs}
-        chains = [*self.chains, *(chain for loop in self.loops for chain in loop.chains)]
-        features, own = list(network.inputs), len(self.chains)
+        whole = super().model(network)
+        network, chains = whole.without_stages(), [feature.chain for feature in whole.features]
+        chains = [*(chains or self.chains), *(each for loop in self.loops for each in loop.chains)]
+        features, own = list(network.inputs), len(network.inputs)
         mixing, slopes = np.eye(own, len(chains)), np.zeros((len(self.outputs), len(chains)))
         for loop in self.loops:
             # A backlash has its feature's scaling, and its whole range: it may stop anywhere.
@@ -145,6 +141,12 @@ class LoopedPath(SignalPath):
             np.column_stack([course.slack(width, loop.side) for width in loop.widths])
             for loop, course in courses
         ]
+
+
+def with_loops(path: SignalPath, loops: Sequence[Loop]) -> SignalPath:
+    """In place of any that it has."""
+    fields = {name: getattr(path, name) for name in SignalPath.__dataclass_fields__}
+    return LoopedPath(**fields, loops=tuple(loops)) if loops else SignalPath(**fields)
 
 
 def _on_mixes(network: Model, mixing: Floats, inputs: tuple[Input, ...], slopes: Floats) -> Model:

@@ -99,15 +99,9 @@ def _is_clipped(column: Floats, target: Floats, rail: float) -> bool:
     return bool(high - low > max(usual))
 
 
-def without_samples(data: TrainingSet, rows: Mask) -> TrainingSet:
-    """As if these rows had no target: filters still run over them."""
-    whole = data.timeline
-    timeline = whole and (lambda: replace(log := whole(), order=log.order[~rows]))
-    return replace(without_rows(data, rows), timeline=timeline)
-
-
 def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
-    """What is left is no longer a log without gaps, so it has no timeline."""
+    """As if these rows had no target: stages with state still run over them."""
+    whole = data.timeline
     return replace(
         data,
         inputs=data.inputs[~rows],
@@ -115,5 +109,5 @@ def without_rows(data: TrainingSet, rows: Mask) -> TrainingSet:
         lines=data.lines[~rows],
         groups=None if data.groups is None else data.groups[~rows],
         skipped=data.skipped + int(rows.sum()),
-        timeline=None,
+        timeline=whole and (lambda: replace(log := whole(), order=log.order[~rows])),
     )

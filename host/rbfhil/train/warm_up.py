@@ -70,7 +70,7 @@ def without_unsettled_starts(
         f"Left out {count(int(rows.sum()), 'row')} in which the filters were warming up, as the "
         f"log seems to start in the midst of {what} ({name_lines(data.lines[rows])})."
     )
-    return without_samples(data, rows), [note]
+    return without_rows(data, rows), [note]
 
 
 def _unsettled_starts(model: Model, data: TrainingSet, log: Timeline) -> Mask:

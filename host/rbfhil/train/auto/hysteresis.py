@@ -7,7 +7,7 @@ explain the same. Then a target that turns back just when its input does is take
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product, takewhile
+from itertools import product
 
 import numpy as np
 
@@ -18,45 +18,73 @@ from rbfhil.progress import Progress
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
-from rbfhil.train.loops import Course, Loop, LoopedPath
+from rbfhil.train.loops import Course, Loop, LoopedPath, with_loops
 from rbfhil.train.signal_path import SignalPath
 
 _MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
 _FIRST_WIDTHS = 7  # From the narrowest to the widest, before tuning.
 _TUNINGS = (1.4, 1.4, 1.15, 1.15, 1.05, 1.05, 1.02)  # The factors by which a width is moved.
 _FIRST_GAIN = 0.75  # What hysteresis must leave of the error at most: it brings state with it.
+_CLEAR = 0.35  # A loop that leaves less needs no second opinion, which takes a further search.
 _LUCK = 10.0  # In visits. Among this many, chance alone may take an error down to 1 / e.
-_NEGLIGIBLE = 0.1  # Of the plain error: what a sum of a few filters may miss of either effect.
+_MISSED_BY_BACKLASHES, _MISSED_BY_FILTERS = 0.1, 0.03
+"""Of the plain error: what a few backlashes may miss of a loop, and a few filters of a lag."""
 _MOST_CANCELLED = 1.5  # The backlashes' heights, over their sum. Opposed ones only fit noise.
-_TURNS_ON = 1.3  # Of the curve's slope: slacks that undo more make the target run on, as a lag's.
+_SLOPES_AT_A_TURN = -0.3, 4.0
+"""Over the curve's. A lagging target runs on past the input's turn, and a leading one leaps."""
+_DWELL = 1.5  # In rows. A log with two readings at each setpoint can show a lag.
 _ASTRAY = 2.5  # Times the error of the other rows.
 _LOGARITHM_FROM = (
     3.0  # The ratio of an input's ends. Below it, a backlash is much the same on both.
 )
 _SIDES = (0, 1, -1)
+_GLANCES, _LEAST_CORRELATION = (0.01, 0.1), 0.35  # Any loop is much like one of these widths.
 
 
-def with_state(path: SignalPath, progress: Progress) -> SignalPath:
+def with_state(plain: SignalPath, progress: Progress) -> SignalPath:
     """With the backlashes and the filters that help."""
     progress("Trying backlashes", 0, 1)
-    timeless = [loop.base for loop in _loops_of(path)]
-    for index, chain in enumerate(path.chains if _may_loop(path) else ()):
-        if chain.has_inverse and chain not in timeless:
-            path, lags = _with_loop(path, index)
-            timeless += [] if lags else [path.chains[index]]
-    if len(path.data.inputs) < FEWEST_ROWS or _is_lost_at_gaps(path):
-        return path
-    filtered = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
-    if filtered is path or not _loops_of(path):
-        return filtered
-    # The filters that stood in for a lag have given way to the chosen ones.
-    return _refitted(filtered, [(loop.base, loop.widths) for loop in _loops_of(path)], tunes=True)
+    path, lagging, is_clear = plain, list[Chain](), True
+    given = [loop.base for loop in _loops_of(plain)]
+    for index, chain in enumerate(plain.chains if _may_loop(plain) else ()):
+        if chain.has_inverse and chain not in given and (found := _of_feature(path, index)):
+            trials, fit = found
+            path = _looped(trials, fit, _is_a_tie(trials, fit))
+            lagging += [trials.base] if fit.shape.lags else []
+            is_clear &= fit.error < _CLEAR * trials.plain.error and not lagging
+    looped = _with_filters(path, lagging, given, progress)
+    if is_clear or len(plain.data.inputs) < FEWEST_ROWS:
+        return looped
+    # Among several inputs, or beside a lag, a slack may only stand in for what a network can learn.
+    filtered = _with_filters(plain, [], given, progress)
+    errors = [Screening(each.in_time()).error(each.chains) for each in (looped, filtered)]
+    return looped if errors[0] < _FIRST_GAIN * errors[1] else filtered
+
+
+def _with_filters(
+    path: SignalPath, lagging: list[Chain], given: list[Chain], progress: Progress
+) -> SignalPath:
+    """Of the features that have a loop, only the `lagging` and the `given` may get a filter."""
+    loops = _loops_of(path)
+    if len(path.data.inputs) >= FEWEST_ROWS and not _is_lost_at_gaps(path):
+        timeless = [loop.base for loop in loops if loop.base not in lagging + given]
+        path = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
+    for loop in (each for each in loops if each.base in given):
+        path = _looped(*_refitted(path, loop.base, loop.widths))
+    # The filters that stood in for a lag give way to the chosen ones.
+    for loop in (each for each in loops if each.base in lagging):
+        trials, fit = _refitted(path, loop.base, loop.widths)
+        fit = _tuned(trials, fit)
+        is_filtered = any(c.needs_sample_period for c in path.chains if c.input == loop.base.input)
+        # With no filter beside them, backlashes may only be standing in for one.
+        path = _looped(trials, fit) if is_filtered or _turns_at_once(fit) else trials.path
+    return path
 
 
 def with_given_loops(path: SignalPath) -> SignalPath:
     """Each backlash whose own input is a feature too goes into a loop."""
     for chain in path.chains:
-        if chain.travel and chain.travel >= np.ptp(path.values_of([_without_backlash(chain)])):
+        if chain.travel and chain.travel >= np.ptp(path.values_of([chain.before_backlash])):
             raise InputError(
                 f"{chain} would never be known, as its input does not span twice its width"
             )
@@ -65,19 +93,32 @@ def with_given_loops(path: SignalPath) -> SignalPath:
         base, last = Chain(chain.input, chain.stages[:-1]), chain.stages[-1:]
         if last and isinstance(last[0], Backlash) and base in path.chains and not base.travel:
             given[base] = (*given.get(base, ()), last[0].width)
-    if not given:
-        return path
     looped = {Chain(b.input, (*b.stages, Backlash(w))) for b in given for w in given[b]}
-    rest = path.with_chains([chain for chain in path.chains if chain not in looped])
-    return _refitted(rest, given.items(), tunes=False)
+    path = path.with_chains([chain for chain in path.chains if chain not in looped])
+    for base, widths in given.items():
+        path = _looped(*_refitted(path, base, widths))
+    return path
 
 
-def seems_hysteretic(path: SignalPath) -> tuple[bool, bool]:
-    """Whether some input's direction explains much of the error, and if so, whether a lag does."""
+def seems_hysteretic(path: SignalPath, residuals: Floats) -> tuple[bool, bool]:
+    """Whether some input's direction explains much of these residuals (rows, outputs) of the log,
+    and if so, whether a lag does too."""
     for chain in path.chains if _may_loop(path) else ():
-        if chain.has_inverse and (found := _hysteresis(LoopTrials(path, chain), quick=True)):
-            return True, found.shape.lags
+        may = chain.has_inverse and _follow_a_slack(path, chain, residuals)
+        if may and (found := _hysteresis(LoopTrials(path, chain), quick=True)):
+            return True, found.shape.lags > 0
     return False, False
+
+
+@np.errstate(all="ignore")
+def _follow_a_slack(path: SignalPath, chain: Chain, residuals: Floats) -> bool:
+    """A first look, which spares most logs the trials."""
+    course = Course(path, chain, path.timeline)
+    if not (span := float(np.ptp(course.values))):
+        return False
+    slacks = [course.slack(share * span) for share in _GLANCES]
+    correlations = np.asarray(np.corrcoef([*slacks, *residuals.T]))[: len(slacks), len(slacks) :]
+    return bool((np.abs(correlations) > _LEAST_CORRELATION).any())
 
 
 def rows_astray(path: SignalPath) -> Mask:
@@ -85,7 +126,7 @@ def rows_astray(path: SignalPath) -> Mask:
     astray = np.zeros(len(path.data.inputs), bool)
     chains = [*path.chains, *(chain for loop in _loops_of(path) for chain in loop.chains)]
     for chain in filter(lambda each: each.travel, chains):
-        base = _without_backlash(chain)
+        base = chain.before_backlash
         course = Course(path, base, path.timeline)
         unknown, starts = course.unknown(chain.travel / 2), np.cumsum(course.starts)[course.rows]
         trials = LoopTrials(path, base if base in path.chains else chain)
@@ -101,8 +142,8 @@ def rows_astray(path: SignalPath) -> Mask:
     return astray
 
 
-def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
-    """The path, with any loop of this feature or of its logarithm, and whether it may lag too."""
+def _of_feature(path: SignalPath, index: int) -> tuple[LoopTrials, LoopFit] | None:
+    """Any loop that it has, on its logarithm if that is clearly better."""
     chain, values, paths = path.chains[index], path.features[:, index], [path]
     if not chain.stages and 0 < _LOGARITHM_FROM * values.min() < values.max():
         logged = Chain(chain.input, (Logarithm(),))
@@ -110,14 +151,10 @@ def _with_loop(path: SignalPath, index: int) -> tuple[SignalPath, bool]:
     best: tuple[LoopTrials, LoopFit] | None = None
     for each in paths:
         trials = LoopTrials(each, each.chains[index])
-        if (fit := _hysteresis(trials)) and (not best or fit.error < GAIN * best[1].error):
-            best = trials, fit
-    if not best:
-        return path, True
-    trials, fit = best
-    is_a_tie = not fit.shape.lags and _is_a_tie(trials, fit)
-    loops = [*_loops_of(path), trials.loop(fit, is_a_tie)]
-    return LoopedPath.around(trials.path, loops), fit.shape.lags
+        if not (fit := _hysteresis(trials)):
+            break
+        best = (trials, fit) if not best or fit.error < GAIN * best[1].error else best
+    return best
 
 
 def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
@@ -125,19 +162,24 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     if not trials.turns_back:
         return None
     plain, alone = trials.plain, _searched(trials, trials.plain, quick)
-    if len(trials.path.data.inputs) < FEWEST_ROWS:
-        return alone if _gains(trials, alone, plain, _FIRST_GAIN) else None
-    if quick and not _gains(trials, alone, plain, _FIRST_GAIN):
-        return None
-    lagging = trials.fit(LoopShape(lags=True))
+    lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     both = _searched(trials, lagging, quick)
-    beside = trials.fit(replace(alone.shape, lags=True))
-    has_lag = _adds(trials, min(both, beside, key=lambda each: each.error), alone, GAIN)
-    if not has_lag and _gains(trials, alone, plain, _FIRST_GAIN) and _turns_at_once(alone):
-        return alone
-    if _adds(trials, both, lagging, _FIRST_GAIN):
-        return both if has_lag else alone
-    return None
+    is_needed = _adds_a_loop(trials, both, lagging)
+    has_lag = _adds_a_lag(trials, trials.fit(replace(alone.shape, lags=lagging.shape.lags)), alone)
+    if trials.dwell > _DWELL:
+        # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
+        # those that settle in a dwell can't.
+        least = _FIRST_GAIN * alone.scatter * (alone.scatter > _MISSED_BY_BACKLASHES * plain.error)
+        has_lag = min(both.scatter, lagging.scatter) < least
+        settling = trials.fit(LoopShape(lags=trials.dwell / 2))
+        settled = _searched(trials, settling, quick) if has_lag and not is_needed else settling
+        is_as_good = GAIN * settled.error < lagging.error and _turns_at_once(settled)
+        if is_as_good and _adds_a_loop(trials, settled, settling):
+            is_needed, both = True, settled
+    if _gains(trials, alone, plain, _FIRST_GAIN) and not has_lag:
+        return alone if is_needed or _turns_at_once(alone) else None
+    is_needed &= trials.visit_count > 2 * _LUCK and _gains(trials, both, plain, _FIRST_GAIN)
+    return both if is_needed else None
 
 
 def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
@@ -160,8 +202,7 @@ def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
 def _placed(trials: LoopTrials, fit: LoopFit, quick: bool = False) -> LoopFit:
     """With the side that the log starts from, and ahead of the curve or after it. The simplest
     stays unless another is clearly better."""
-    may_be_ahead = trials.path.targets.shape[1] == 1 and not quick
-    choices = product(_SIDES, (False, True)[: 1 + may_be_ahead])
+    choices = product(_SIDES, (False, True)[: 2 - quick])
     shapes = [replace(fit.shape, side=side, is_ahead=ahead) for side, ahead in choices]
     fits = [trials.fit(shape) for shape in shapes]
     return min(
@@ -197,34 +238,44 @@ def _gains(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool
     return new.error < share * old.error and new.lasting_error < lasting * old.lasting_error
 
 
-def _adds(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float) -> bool:
-    explained = old.error**2 - new.error**2
-    return new.error < share * old.error and explained > (_NEGLIGIBLE * trials.plain.error) ** 2
+def _adds(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float, least: float) -> bool:
+    """Whether it leaves at most this share of the error, and explains the `least` of the plain."""
+    explained, share = old.error**2 - new.error**2, min(share, np.exp(-_LUCK / len(trials.rows)))
+    return new.error < share * old.error and explained > (least * trials.plain.error) ** 2
+
+
+def _adds_a_loop(trials: LoopTrials, new: LoopFit, lagging: LoopFit) -> bool:
+    adds = _adds(trials, new, lagging, _FIRST_GAIN, _MISSED_BY_FILTERS)
+    return adds and _gains(trials, new, lagging, GAIN)
+
+
+def _adds_a_lag(trials: LoopTrials, new: LoopFit, looping: LoopFit) -> bool:
+    return _adds(trials, new, looping, GAIN, _MISSED_BY_BACKLASHES)
 
 
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
-    if len(trials.path.data.inputs) < FEWEST_ROWS:
-        return False
-    return not _adds(trials, fit, trials.fit(LoopShape(lags=True)), _FIRST_GAIN)
+    lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
+    is_better = _adds(trials, fit, lagging, _FIRST_GAIN, _MISSED_BY_BACKLASHES)
+    return trials.dwell <= _DWELL and not (fit.shape.lags or is_better)
 
 
 def _turns_at_once(fit: LoopFit) -> bool:
     slopes = fit.slopes.mean(axis=0)
-    return bool(fit.gains.sum(axis=0) @ slopes < _TURNS_ON * slopes @ slopes)
+    least, most = np.array(_SLOPES_AT_A_TURN) * (slopes @ slopes)
+    return bool(least < (slopes - fit.gains.sum(axis=0)) @ slopes < most)
 
 
 def _refitted(
-    path: SignalPath, given: Iterable[tuple[Chain, tuple[float, ...]]], tunes: bool
-) -> SignalPath:
-    """Each loop in turn, to what the others leave."""
-    for base, widths in given:
-        others = [loop for loop in _loops_of(path) if loop.base != base]
-        trials = LoopTrials(LoopedPath.around(path, others), base)
-        fit = _placed(trials, trials.fit(LoopShape(widths)))
-        path = LoopedPath.around(
-            path, [*others, trials.loop(_tuned(trials, fit) if tunes else fit)]
-        )
-    return path
+    path: SignalPath, base: Chain, widths: tuple[float, ...]
+) -> tuple[LoopTrials, LoopFit]:
+    """These backlashes, on what the other features' loops leave."""
+    others = [loop for loop in _loops_of(path) if loop.base != base]
+    trials = LoopTrials(with_loops(path, others), base)
+    return trials, _placed(trials, trials.fit(LoopShape(widths)))
+
+
+def _looped(trials: LoopTrials, fit: LoopFit, may_be_a_lag: bool = False) -> SignalPath:
+    return with_loops(trials.path, [*_loops_of(trials.path), trials.loop(fit, may_be_a_lag)])
 
 
 def _is_lost_at_gaps(path: SignalPath) -> bool:
@@ -239,11 +290,6 @@ def _may_loop(path: SignalPath) -> bool:
 
 def _loops_of(path: SignalPath) -> tuple[Loop, ...]:
     return path.loops if isinstance(path, LoopedPath) else ()
-
-
-def _without_backlash(chain: Chain) -> Chain:
-    """What goes into its first."""
-    return Chain(chain.input, tuple(takewhile(lambda stage: not stage.travel, chain.stages)))
 
 
 def _rounded(widths: Floats) -> list[float]:

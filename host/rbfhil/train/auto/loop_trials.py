@@ -22,11 +22,12 @@ _VISIT = 0.025  # Rows are one visit until the feature has travelled this far.
 _NARROWEST = 0.0025
 _WIDEST = 0.25  # On the outer loop, any wider backlash looks just like a narrower one.
 
+_HELD = 0.2  # Of a target's mean step. With noise alone, few steps are as small.
 _BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
 _LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels that have rows.
 _LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
 _STEPS = 3  # Of Gauss and Newton's method, for a loop ahead of the curve.
-_TIME_CONSTANTS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Any lag is nearly a sum of these.
+_LAGS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Time constants. Any lag is nearly a sum of these.
 _PROBES, _PROBES_IN_A_LEG, _UNSEEN_WIDTHS = 600, 12, 8
 
 
@@ -36,8 +37,8 @@ class LoopShape:
     side: int = 0
     is_ahead: bool = False
     """Whether the slacks shift the feature, and not the targets."""
-    lags: bool = False
-    """Whether filters of the feature, and a drift, explain what they can."""
+    lags: float = 0
+    """Up to this time constant, filters of the feature explain what they can."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,8 @@ class LoopFit:
     gains: Floats
     """(widths, outputs): what each slack adds to each target, on average."""
     shifts: Floats
+    curve: Floats
+    """(terms, outputs): a series of Chebyshev's polynomials."""
     slopes: Floats
     """(rows, outputs): the curve's."""
     errors: Floats
@@ -55,6 +58,8 @@ class LoopFit:
     error: float
     lasting_error: float
     """Of the visits' means, which smoothing the noise does not lower."""
+    scatter: float
+    """Of the rows about the mean of their dwell."""
 
 
 class LoopTrials:
@@ -75,11 +80,17 @@ class LoopTrials:
         drawn = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], 2 * FEW_ROWS)))
         self.rows, self._visits = in_order[drawn], np.unique(visits[drawn], return_inverse=True)[1]
         self.visit_count = int(self._visits[-1]) + 1
-        self._weight = np.bincount(self._visits)[self._visits] ** -0.5
+        self._weight: Floats = np.bincount(self._visits)[self._visits] ** -0.5
         self._x = (values[self.rows] - self._middle) * 2 / self.span
         self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
         self._scaler = Scaler.of(path.targets[self.rows], self._weight)
         self._targets = self._scaler.apply(path.targets[self.rows])
+        steps = np.abs(np.diff(path.targets[in_order], axis=0))
+        dwells = np.cumsum(np.r_[0, (steps > _HELD * steps.mean(axis=0)).any(axis=1)])
+        self.dwell = float(len(dwells) / (dwells[-1] + 1))
+        """How many rows there are for each in which the targets move: about 1 on a ramp."""
+        self._dwells = np.unique(dwells[drawn], return_inverse=True)[1]
+        self._beside: dict[float, Floats] = {}
         self._slacks: dict[tuple[float, int], Floats] = {}
 
     @property
@@ -88,6 +99,10 @@ class LoopTrials:
         slack = self._slack(_STILL * self.span, 0) / _STILL
         up, down = (set(self._levels[way * slack > 1].tolist()) for way in (-1, 1))
         return len(up & {n + step for n in down for step in (-1, 0, 1)}) >= _LEVELS_BOTH_WAYS
+
+    @property
+    def slowest_lag(self) -> float:
+        return max(len(self.course.values) / _BLOCKS, _LAGS[1])
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -101,7 +116,7 @@ class LoopTrials:
         """To the `fitted` ones among `rows`."""
         slacks = np.array([self._slack(each, shape.side) for each in shape.widths])
         slacks, shifts = slacks.reshape(-1, len(self._x)).T, np.zeros(len(shape.widths))
-        rest = np.hstack([self._others, self._lags]) if shape.lags else self._others
+        rest = self._with_lags(shape.lags) if shape.lags else self._others
         weight, x, count = self._weight * fitted, self._x, len(shifts)
         slopes = self.plain.slopes if shape.is_ahead else np.ones((1, 1))
         for step in range(_STEPS if shape.is_ahead else 1):
@@ -110,11 +125,15 @@ class LoopTrials:
             if shape.is_ahead:
                 shifts = shifts + solved[:count, 0]
                 x = (self._x + slacks @ shifts).clip(-2, 2)
-            slopes = chebval(x, chebder(solved[count:][: self._degree + 1])).T
+            curve = solved[count:][: self._degree + 1]
+            slopes = chebval(x, chebder(curve)).T
+        if shape.is_ahead and slopes.shape[1] > 1:  # The others must do with the first's shifts.
+            errors = self._solved(np.hstack([chebvander(x, self._degree), rest]), weight, True)[1]
         gains = shifts[:, None] * slopes.mean(axis=0) if shape.is_ahead else solved[:count]
         means = place_means(self._visits, errors)
-        losses = _loss(rms(errors, self._weight)), _loss(rms(means))
-        return LoopFit(shape, gains, shifts, slopes, errors, *losses)
+        scatter = errors - place_means(self._dwells, errors)[self._dwells]
+        losses = map(_loss, (rms(errors, self._weight), rms(means), rms(scatter)))
+        return LoopFit(shape, gains, shifts, curve, slopes, errors, *losses)
 
     @cached_property
     def plain(self) -> LoopFit:
@@ -145,7 +164,10 @@ class LoopTrials:
         terms, errors = place_means(self._visits, terms), place_means(self._visits, fit.errors)
         heights = np.abs(np.array(fit.shape.widths) * 2 / self.span @ fit.gains) + NOISE_FLOOR
         found = []
-        for noise, height in zip(rms(errors), heights, strict=True):
+        # Errors that carry on from visit to visit say less than their number does.
+        alike = (errors[1:] * errors[:-1]).mean(axis=0) / (rms(errors) ** 2 + NOISE_FLOOR)
+        noises = rms(errors) * np.sqrt((1 + alike.clip(0)) / (1 - alike.clip(0, 0.95)))
+        for noise, height in zip(noises, heights, strict=True):
             ridges = np.full(terms.shape[1], RIDGE_PER_ROW * len(terms))
             ridges[:_UNSEEN_WIDTHS] += _UNSEEN_WIDTHS * (noise / height) ** 2
             covariance = noise**2 * np.linalg.inv(terms.T @ terms + np.diag(ridges))
@@ -198,15 +220,23 @@ class LoopTrials:
             terms += [features[:, each].prod(axis=1) for each in more]
         return np.array(terms).reshape(-1, len(self._x)).T
 
-    @cached_property
-    def _lags(self) -> Floats:
-        course, rows = self.course, self.course.rows[self.rows]
-        longest = len(course.values) / _BLOCKS
-        values, starts = course.values, self.course.gaps
-        lags = [LowPass(n).apply(values, starts) - values for n in _TIME_CONSTANTS if n <= longest]
-        lags = np.array([*lags, Difference().apply(values, starts)]).T[rows] * 2 / self.span
-        slope = self.plain.slopes[:, :1]
-        return np.hstack([lags, lags * slope, unit_box(rows[:, None].astype(float))])
+    def _with_lags(self, slowest: float) -> Floats:
+        """The other terms, a drift, and filters both of the feature and of the curve's result."""
+        if slowest not in self._beside:
+            starts, rows = self.course.gaps, self.course.rows[self.rows]
+            x = ((self.course.values - self._middle) * 2 / self.span).clip(-1, 1)
+            filters = [LowPass(samples) for samples in _LAGS if samples <= slowest]
+            are_many = self.visit_count > 2 * ROWS_PER_UNKNOWN * (len(filters) + 1)
+            curve = self.plain.curve
+            for _ in range(_STEPS):  # A large lag bends the plain curve.
+                signals = [chebval(x, curve[:, 0]), x]
+                lags = [Difference().apply(each, starts)[rows] for each in signals]
+                for signal, stage in itertools.product(signals[: 1 + are_many], filters):
+                    lags.append((stage.apply(signal, starts) - signal)[rows])
+                self._beside[slowest] = np.column_stack([self._others, rows / len(x), *lags])
+                terms = np.hstack([chebvander(self._x, self._degree), self._beside[slowest]])
+                curve = self._solved(terms, self._weight, held_out=False)[0][: len(curve)]
+        return self._beside[slowest]
 
 
 def _loss(errors: Floats) -> float:
