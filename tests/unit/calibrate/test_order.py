@@ -151,7 +151,7 @@ def test_the_turns_that_are_remembered_leave_the_same_state():
 
 
 def test_a_reading_that_turns_back_on_a_branch_alone_is_noticed():
-    turning = replace(MODEL, linear=MODEL.linear + [[-80, 80, 0, 0]])
+    turning = replace(MODEL, linear=np.add(MODEL.linear, [-80, 80, 0, 0]))
     line = np.linspace(1000, 2800, 50)[:, None]
     assert (np.diff(steady(turning, line)[:, 0]) > 0).all()
     assert turns_back(Domain(MODEL), turning) == "counts"
