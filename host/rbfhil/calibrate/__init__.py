@@ -6,7 +6,7 @@ begins and resumes runs, and `cli/dialogue.py` adds the technician.
 
 `prescribed` holds a run to its `procedure`. `family_fit` and `kinship` stand in for `fit` where a
 verdict leans on a family, which `train/family/` learns. `keeping` fits recorded points to a new
-model, for a push or for `updates`.
+model, for a push or for `updates`. `ratios` says what is in the logarithm for such an output.
 """
 
 from rbfhil.calibrate.laboratory import Laboratory, load_laboratory
