@@ -13,7 +13,7 @@ from rbfhil.calibrate import wording
 from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, in_range
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.measurement import FEWEST_PLACES
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.record import Check, CheckName, Record, failed, inconclusive
@@ -215,7 +215,7 @@ def _replay(
     """Set the application's sensors to the points', where a limit of its own may show."""
     by_size = np.argsort(record.references[:, 0])
     rows = np.sort(by_size[spaced(len(by_size), _MOST_REPLAYED)])
-    travel, loop = Travel.of_run(record), Loop.of(Domain(record.found))
+    travel, loop = Travel.of_run(record), HysteresisLoop.of(Domain(record.found))
     travel = travel[rows].shortened(loop.signal) if travel and loop else None
     path = travel.path if travel else record.inputs[rows]
     replay = verify_live(device, path, at_rest=True, progress=progress)

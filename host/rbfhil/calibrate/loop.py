@@ -20,7 +20,7 @@ Way = Callable[[Floats], Travel]
 """How the sensor comes to each of some rows of raw inputs."""
 
 
-class Loop:
+class HysteresisLoop:
     def __init__(self, domain: Domain) -> None:
         model = domain.model
         chains = [feature.chain for feature in model.features if feature.chain.travel]
@@ -45,7 +45,7 @@ class Loop:
         self.sign = int(np.sign(np.diff(steady(model, self._line[[0, -1]])[:, self.output]))[0])
 
     @classmethod
-    def of(cls, domain: Domain) -> "Loop | None":
+    def of(cls, domain: Domain) -> "HysteresisLoop | None":
         return cls(domain) if domain.model.needs_travel else None
 
     @cached_property

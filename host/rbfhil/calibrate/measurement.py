@@ -13,7 +13,7 @@ from rbfhil.calibrate.adjustment import straight
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
 from rbfhil.calibrate.family_fit import FamilyCurve, beyond_family, settings_of, signal_of
 from rbfhil.calibrate.fit import FittedCurve, Readings
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.ranges import asked_ranges, on_one_arc
 from rbfhil.calibrate.record import Adjustment, Point, Terms
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
@@ -85,7 +85,7 @@ class Measurement:
             self.fitted = asked.holds(self.inputs, self.references, NEAR_AN_END)
         if not self.judged.any():
             raise InputError(f"no point lies within --range {', '.join(terms.range)}")
-        self.loop, self.travel = Loop.of(self.domain), Travel.of(found, points)
+        self.loop, self.travel = HysteresisLoop.of(self.domain), Travel.of(found, points)
         self.directions = np.zeros(0, np.intp)
         """Each point's, for a model with a backlash."""
         if self.loop and self.travel:

@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, steady
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.strips import SimpleTerms
 from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
@@ -77,7 +77,7 @@ class DriftPrior:
         self._domain, self._output, self._tolerance = domain, output, tolerance
         self._ends, self._kinked = ends, kinked
         self._simple = SimpleTerms(domain, output)
-        self.own_loop = Loop.of(domain)
+        self.own_loop = HysteresisLoop.of(domain)
 
     def tolerances(self, values: Floats) -> Floats:
         ends = self._domain.least[self._output], self._domain.most[self._output]

@@ -8,7 +8,7 @@ import numpy as np
 from rbfhil.arrays import Floats, spaced
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, steady
-from rbfhil.calibrate.loop import Loop, Way
+from rbfhil.calibrate.loop import HysteresisLoop, Way
 from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
@@ -54,7 +54,7 @@ def probes_over(scope: Scope, model: Model, truth: Truth, points: Floats) -> Flo
 
 
 def probes_round(
-    loop: Loop,
+    loop: HysteresisLoop,
     scope: Scope,
     model: Model,
     truth: Callable[[Floats, Travel], Floats],

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Point, Setpoint, Terms
 from rbfhil.calibrate.scope import LEVELS, NEAR_AN_END, Scope
@@ -86,7 +86,9 @@ def open_middles(scope: Scope, references: Floats) -> Iterator[Gap]:
             yield from _unless_a_hole(scope, Gap(words, signal, middle, otherwise))
 
 
-def open_branches(scope: Scope, loop: Loop, references: Floats, ways: Indices) -> Iterator[Gap]:
+def open_branches(
+    scope: Scope, loop: HysteresisLoop, references: Floats, ways: Indices
+) -> Iterator[Gap]:
     """The directions with no point between the ends, where the two branches of a loop meet."""
     values = references[:, loop.output]
     middle = (values.min() + values.max()) / 2
@@ -140,7 +142,7 @@ def next_setpoint(domain: Domain, terms: Terms, inputs: Floats, references: Floa
 def next_on_loop(domain: Domain, terms: Terms, points: Sequence[Point]) -> Setpoint | None:
     """For a model with a backlash: a preload, then up, then down, as OIML R 60 tests a load cell.
     None once those points are taken."""
-    if not (loop := Loop.of(domain)):
+    if not (loop := HysteresisLoop.of(domain)):
         return None
     scope = Scope.asked(domain, Terms(terms.tolerance, range=terms.range))
     inputs = np.reshape([point.inputs for point in points], (-1, len(domain.low)))
@@ -165,7 +167,7 @@ def next_on_loop(domain: Domain, terms: Terms, points: Sequence[Point]) -> Setpo
     return farthest_setpoint(scope, inputs, references, gap)
 
 
-def coming(scope: Scope, loop: Loop, wanted: Setpoint, direction: int) -> Setpoint:
+def coming(scope: Scope, loop: HysteresisLoop, wanted: Setpoint, direction: int) -> Setpoint:
     """`wanted`, after a point at the end from which it is come to in this direction."""
     gap = Gap("", loop.signal, _bottom_and_top(scope, loop)[direction < 0])
     end = farthest_setpoint(scope, np.array([wanted.inputs]), np.array([wanted.outputs]), gap)
@@ -173,7 +175,7 @@ def coming(scope: Scope, loop: Loop, wanted: Setpoint, direction: int) -> Setpoi
     return replace(wanted, after=(Setpoint(end.outputs, tuple(inputs.tolist())),))
 
 
-def _bottom_and_top(scope: Scope, loop: Loop) -> tuple[float, float]:
+def _bottom_and_top(scope: Scope, loop: HysteresisLoop) -> tuple[float, float]:
     """The signal's settings at the lowest and the highest true value."""
     start, end = (float(side[loop.signal]) for side in scope.ends)
     return (start, end) if loop.signal in scope.led or loop.sign > 0 else (end, start)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rbfhil.calibrate import wording
 from rbfhil.calibrate.domain import Domain, in_range, indications
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.record import Check, Interval, Record, failed, inconclusive
 from rbfhil.calibrate.travel import Travel
 from rbfhil.model import formula
@@ -57,7 +57,7 @@ class Sightings:
             )
             where = wording.point_name(self._record.points, int(self.rows[row]))
             words = f"At {where} the application showed {shown}, and its model gave {given}."
-            loop, apart = Loop.of(Domain(self._found)), np.abs(self.shown - self._given)
+            loop, apart = HysteresisLoop.of(Domain(self._found)), np.abs(self.shown - self._given)
             if loop and (apart <= loop.heights + self._play)[self._in_range].all():
                 yield inconclusive(f"{words} {_UNSEEN_TURN}")
             else:

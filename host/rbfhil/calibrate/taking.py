@@ -9,7 +9,7 @@ from rbfhil.arrays import Floats
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, indications, steady_readings
 from rbfhil.calibrate.evidence import reading_columns
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.record import Point, Recheck, Record, now
 from rbfhil.calibrate.travel import Travel, turning_points
@@ -104,7 +104,7 @@ class PointTaker:
         # An application whose sensors can be set is seen at the points later, with no waiting.
         signals, locked = device.signals, device.info.locked
         self._needs_readings = record.new_model or locked or not (signals and signals.settable)
-        self.loop = Loop.of(self.domain)
+        self.loop = HysteresisLoop.of(self.domain)
         self._sensed: list[Floats] = []
         """Since the last point that was kept, with any tries that came to nothing."""
         self.has_lost_track = True

@@ -7,7 +7,7 @@ import numpy as np
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.record import Point, Record
 from rbfhil.fitting.outliers import excess, is_outlier
 from rbfhil.model import formula
@@ -33,7 +33,7 @@ def doubts(domain: Domain, record: Record, point: Point, allowed: Floats) -> Ite
         domain.model, predicted, np.array(point.reference)
     )
     usuals = _USUAL_TOLERANCES * allowed + _USUAL_DRIFT * distance * domain.spans_at(predicted)
-    if loop := Loop.of(domain):  # The nearest point may lie on the other branch.
+    if loop := HysteresisLoop.of(domain):  # The nearest point may lie on the other branch.
         usuals = np.hypot(usuals, loop.heights / 2)
     rows = zip(domain.model.outputs, point.reference, predicted, usuals, strict=True)
     for output, value, near, usual in rows:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from rbfhil.calibrate.archive import Archive, History, is_live
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.index import records_with
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.measurement import tolerances_of
 from rbfhil.calibrate.open_push import close_push
 from rbfhil.calibrate.points import (
@@ -263,7 +263,7 @@ def model_to_calibrate(device: Device) -> Model:
     if found.classifies:
         raise InputError("the unit's model is a classifier, which has no reading to calibrate")
     if found.needs_travel:
-        Loop(Domain(found))  # It refuses a backlash that no points could vouch for.
+        HysteresisLoop(Domain(found))  # It refuses a backlash that no points could vouch for.
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rbfhil.calibrate.domain import SAME_PLACE, errors_of
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.prescribed import PrescribedPoints
 from rbfhil.calibrate.procedure import Procedure
 from rbfhil.calibrate.record import Record, Setpoint, Terms, now
@@ -194,7 +194,7 @@ class Dialogue:
         point, going = self._run.record.points[number - 1], ""
         if travel := Travel.of_run(self._run.record):
             travel = travel[np.array([number - 1])]
-            if not (direction := int(Loop(self._domain).directions(travel)[0])):
+            if not (direction := int(HysteresisLoop(self._domain).directions(travel)[0])):
                 return f"  {number}: {readings(self._model.outputs, point.reference)}, a preload."
             going = f" {GOING[direction]}"
         inputs, true = np.array([point.inputs]), np.array([point.reference])

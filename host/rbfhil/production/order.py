@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbfhil.arrays import Floats
-from rbfhil.calibrate.loop import Loop
+from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.prescribed import name_among
 from rbfhil.data.table import listed
 from rbfhil.errors import InputError
@@ -29,7 +29,7 @@ class Route:
     def through(self, settings: Floats) -> Floats:
         """These points, in order."""
         rows = np.array(self._swept(settings, 0, [False] * len(self._columns)))
-        if loop := Loop.of(self._space.domain):
+        if loop := HysteresisLoop.of(self._space.domain):
             return self._in_loops(rows, loop.output)
         if self.slow is None and self._space.chosen.sum() == 1:
             # Up and then down, since a run that only rises can't see hysteresis.
