@@ -10,7 +10,7 @@ from rbfhil.calibrate.decision import decide
 from support.load_cells import BACKLASHES, UP_AND_DOWN, LoadCell, factory_model
 
 # The prior of the loop is tuned on seeds below this one only.
-FRESH = 1_000_000
+FRESH = 2_000_000
 CELLS = 200
 MOST_REQUESTS = 3
 KINDS = (

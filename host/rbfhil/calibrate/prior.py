@@ -25,7 +25,7 @@ _RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
 _OVERTONES = (0.002, 0.03, 0.3, 1.0, 3.0)
 _HYSTERESES = (0.002, 0.03, 0.2, 1.5)
 # In units of a model's own loop, if it has a backlash:
-_LOOP_HEIGHT, _LOOP_SHAPES = 0.5, (0.02, 0.1, 0.4)
+_LOOP_HEIGHT, _LOOP_SHAPES = 0.5, (0.04, 0.15, 0.5)
 # The size of a shape that only points can rule out, in tolerances or, if more, in units of the
 # drift. It is large enough that none passes unseen. A bend in the gain has this share of it.
 _OPEN, _OPEN_DRIFT, _SECOND_ORDER = 1.5, 0.3, 0.5

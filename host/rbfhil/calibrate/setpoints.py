@@ -29,6 +29,8 @@ _FINENESS = 64
 _CANDIDATES = 2048
 # As shares of the range from where each branch begins. It bends most soon after the turn.
 _ALONG_A_BRANCH = 0.1, 0.3, 0.55, 0.8, 1.0
+# As a share of the points' span. It allows thirds. Over more, a branch may bend unseen.
+_WIDEST_ON_A_BRANCH = 0.36
 _SHORTER = "state a shorter range with --range"
 _SHORTER_OR_LOW = f"{_SHORTER}, or pass --allow-low-coverage"
 
@@ -89,17 +91,20 @@ def open_middles(scope: Scope, references: Floats) -> Iterator[Gap]:
 def open_branches(
     scope: Scope, loop: HysteresisLoop, references: Floats, ways: Indices
 ) -> Iterator[Gap]:
-    """The directions with no point between the ends, where the two branches of a loop meet."""
+    """The stretches of a loop with no point. Its two branches meet at the outermost points."""
     values = references[:, loop.output]
-    middle = (values.min() + values.max()) / 2
-    between = np.abs(values - middle) < (0.5 - NEAR_AN_END) * np.ptp(values)
     for direction, word in (1, "up"), (-1, "down"):
-        if direction not in ways[between]:
+        levels = np.sort([values.min(), *values[ways == direction], values.max()])
+        below, above = levels[np.diff(levels).argmax() :][:2]
+        if above - below > _WIDEST_ON_A_BRANCH * np.ptp(values):
+            name, middle = scope.domain.model.outputs[loop.output].name, (below + above) / 2
             words = (
-                f"The model has a backlash, and no point between the ends was taken going {word}"
+                f"The model has a backlash, and but for its preload no point was taken going "
+                f"{word} between {name} {below:.4g} and {above:.4g}"
             )
-            value = middle if loop.signal in scope.led else np.mean(scope.ends, axis=0)[loop.signal]
-            yield Gap(words, loop.signal, value, "", direction)
+            settings = np.interp(middle, levels[[0, -1]], _bottom_and_top(scope, loop))
+            value = middle if loop.signal in scope.led else settings
+            yield Gap(words, loop.signal, float(value), "", direction)
 
 
 def open_conditions(scope: Scope, inputs: Floats) -> Iterator[Gap]:

@@ -85,6 +85,11 @@ def test_a_run_that_only_rises_asks_for_the_way_down():
     assert (wanted.outputs, wanted.after[0].outputs) == ((50,), (100,))
 
 
+def test_a_branch_that_begins_as_the_preload_is_asked_for_again():
+    wanted = run(WIDER.points([*range(0, 100, 20), *range(100, -1, -20)])).findings.wanted
+    assert (wanted.outputs, wanted.after[0].outputs) == ((20,), (0,))
+
+
 def test_a_check_that_only_rises_vouches_for_no_range():
     decision = run(LoadCell().points(RISING), adjust="none")
     assert (decision.reasons, decision.findings.range) == ((), ())
