@@ -79,12 +79,12 @@ def summary(label, trials):
     )
 
 
-def main(first=FRESH, cells=CELLS):
+def main():
     passes = "Passed", "Truly out on a branch", "Worst pass", "Out after a turn midway"
-    heading(f"{cells} load cells a row", "", *passes, "Good", "Good, inconclusive", "Good, failed")
-    seeds = range(first, first + cells)
+    heading(f"{CELLS} load cells a row", "", *passes, "Good", "Good, inconclusive", "Good, failed")
+    seeds = range(FRESH, FRESH + CELLS)
     for label, run in RUNS.items():
         summary(f"backlashes: {label}", [trial(seed, run) for seed in seeds])
+        asked = [trial(seed, run, requests=MOST_REQUESTS) for seed in seeds]
+        summary(f"the same, with up to {MOST_REQUESTS} requests met", asked)
         summary(f"plain: {label}", [trial(seed, run, BACKLASHES[:1]) for seed in seeds])
-    asked = [trial(seed, lambda _: UP_AND_DOWN, requests=MOST_REQUESTS) for seed in seeds]
-    summary(f"backlashes: as the dialogue asks, and up to {MOST_REQUESTS} requests more", asked)
