@@ -14,7 +14,7 @@ from rbfhil.model.model import Model
 from rbfhil.model.stages import rows_before
 from rbfhil.train.auto.hysteresis import rows_astray
 from rbfhil.train.signal_path import SignalPath
-from rbfhil.train.unusable import without_samples
+from rbfhil.train.unusable import without_rows
 
 # The log is cut into this many stretches, each with a restart for each filter. Slow filters get
 # fewer, to keep near this many samples.
