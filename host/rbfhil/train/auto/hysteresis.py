@@ -165,7 +165,9 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     both = _searched(trials, lagging, quick)
     is_needed = _adds_a_loop(trials, both, lagging)
-    has_lag = _adds_a_lag(trials, trials.fit(replace(alone.shape, lags=lagging.shape.lags)), alone)
+    # At one speed, filters alone follow a smooth loop more closely than a few backlashes do.
+    beside = trials.fit(replace(alone.shape, lags=lagging.shape.lags))
+    has_lag = _adds(trials, beside, alone, GAIN, _MISSED_BY_BACKLASHES * (1 if is_needed else 2))
     if trials.dwell > _DWELL:
         # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
         # those that settle in a dwell can't.
@@ -247,10 +249,6 @@ def _adds(trials: LoopTrials, new: LoopFit, old: LoopFit, share: float, least: f
 def _adds_a_loop(trials: LoopTrials, new: LoopFit, lagging: LoopFit) -> bool:
     adds = _adds(trials, new, lagging, _FIRST_GAIN, _MISSED_BY_FILTERS)
     return adds and _gains(trials, new, lagging, GAIN)
-
-
-def _adds_a_lag(trials: LoopTrials, new: LoopFit, looping: LoopFit) -> bool:
-    return _adds(trials, new, looping, GAIN, _MISSED_BY_BACKLASHES)
 
 
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:

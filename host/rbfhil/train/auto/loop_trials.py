@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.chebyshev import chebder, chebval, chebvander
 
-from rbfhil.arrays import Floats, Indices, Mask, rms, spaced, unit_box
+from rbfhil.arrays import Floats, Indices, Mask, rms, unit_box
 from rbfhil.fitting.places import place_means
 from rbfhil.model.stages import Backlash, Chain, Difference, LowPass
 from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
@@ -157,11 +157,11 @@ class LoopTrials:
         first = np.arange(_PROBES) == 0
         probes = np.column_stack([(Backlash(each).apply(x, first) - x) / each for each in widths])
         logged = [self._slack(each * self.span / 2, fit.shape.side) / each for each in widths]
-        others = self._others[spaced(len(self._x), _PROBES)]
-        others = np.resize(others, (_PROBES, others.shape[1]))
-        probes = np.hstack([probes, chebvander(x, self._degree), others])
         terms = np.column_stack([*logged, chebvander(self._x, self._degree), self._others])
         terms, errors = place_means(self._visits, terms), place_means(self._visits, fit.errors)
+        # The other terms are those of the nearest visit, since some may be tied to this feature.
+        nearest = np.abs(x[:, None] - place_means(self._visits, self._x)).argmin(axis=1)
+        probes = np.hstack([probes, terms[nearest, _UNSEEN_WIDTHS:]])
         heights = np.abs(np.array(fit.shape.widths) * 2 / self.span @ fit.gains) + NOISE_FLOOR
         found = []
         # Errors that carry on from visit to visit say less than their number does.
