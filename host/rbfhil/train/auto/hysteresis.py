@@ -165,9 +165,10 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     both = _searched(trials, lagging, quick)
     is_needed = _adds_a_loop(trials, both, lagging)
-    # At one speed, filters alone follow a smooth loop more closely than a few backlashes do.
+    # At one speed, slow filters take up whatever a few backlashes miss of a smooth loop.
+    missed = _MISSED_BY_BACKLASHES * (2 if trials.has_one_speed or not is_needed else 1)
     beside = trials.fit(replace(alone.shape, lags=lagging.shape.lags))
-    has_lag = _adds(trials, beside, alone, GAIN, _MISSED_BY_BACKLASHES * (1 if is_needed else 2))
+    has_lag = _adds(trials, beside, alone, GAIN, missed)
     if trials.dwell > _DWELL:
         # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
         # those that settle in a dwell can't.

@@ -23,6 +23,7 @@ _NARROWEST = 0.0025
 _WIDEST = 0.25  # On the outer loop, any wider backlash looks just like a narrower one.
 
 _HELD = 0.2  # Of a target's mean step. With noise alone, few steps are as small.
+_ONE_SPEED = 1.4  # Of the quicker stretches of a log, over the slower ones.
 _BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
 _LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels that have rows.
 _LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
@@ -80,7 +81,7 @@ class LoopTrials:
         drawn = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], 2 * FEW_ROWS)))
         self.rows, self._visits = in_order[drawn], np.unique(visits[drawn], return_inverse=True)[1]
         self.visit_count = int(self._visits[-1]) + 1
-        self._weight: Floats = np.bincount(self._visits)[self._visits] ** -0.5
+        self._weight: Floats = np.asarray(np.bincount(self._visits)[self._visits] ** -0.5, float)
         self._x = (values[self.rows] - self._middle) * 2 / self.span
         self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
         self._scaler = Scaler.of(path.targets[self.rows], self._weight)
@@ -99,6 +100,12 @@ class LoopTrials:
         slack = self._slack(_STILL * self.span, 0) / _STILL
         up, down = (set(self._levels[way * slack > 1].tolist()) for way in (-1, 1))
         return len(up & {n + step for n in down for step in (-1, 0, 1)}) >= _LEVELS_BOTH_WAYS
+
+    @property
+    def has_one_speed(self) -> bool:
+        stretches = np.array_split(np.abs(self._moves), min(_BLOCKS * 2, len(self._moves)))
+        slow, fast = np.quantile([each.mean() for each in stretches], [0.2, 0.8])
+        return bool(fast < _ONE_SPEED * slow)
 
     @property
     def slowest_lag(self) -> float:
