@@ -33,6 +33,8 @@ class Loop:
     """(widths,): what each slack adds to the feature, for a loop that lies ahead of the curve."""
     slopes: Floats
     """(widths, outputs): what it adds to the targets, for one that comes after."""
+    height: Floats
+    """(outputs,): between the way up and the way down."""
     unseen: Floats
     """(points, outputs): how far off it may be on inner loops, beyond what the log shows."""
     may_be_a_lag: bool = False

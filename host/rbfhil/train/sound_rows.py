@@ -16,6 +16,7 @@ from rbfhil.train.auto.choice import fit_default
 from rbfhil.train.auto.far_values import false_far_values
 from rbfhil.train.auto.filters import FEWEST_ROWS
 from rbfhil.train.auto.glitches import Glitches, glitches, spikes
+from rbfhil.train.auto.hysteresis import beyond_the_loops
 from rbfhil.train.auto.outliers import beyond
 from rbfhil.train.family.learning import NoFamilyError
 from rbfhil.train.recipe import Recipe
@@ -39,7 +40,7 @@ def fit_sound_rows(data: TrainingSet, recipe: Recipe, path_of: PathOf) -> Traine
     if log.drop_unsettled_starts(trained):
         trained = log.fitted(recipe)
     found = glitches(trained.path) if log.has_filters else trained.glitches
-    if found and log.drop(found):
+    if found and log.drop(beyond_the_loops(found, trained.path)):
         trained = log.fitted(recipe)
     trained = replace(trained, facts=trained.facts | log.facts(trained))
     return log.of_typical_unit(trained, recipe)

@@ -86,6 +86,13 @@ def test_rows_that_begin_within_a_loop_are_left_out():
     assert error_on(model, {"counts": counts, "kg": kg}) < 0.015
 
 
+def test_an_inner_loop_that_the_backlashes_miss_is_no_glitch():
+    log = logged(DAHL, course(0, 3, legs=10))
+    log["kg"][100:104] += 1.5  # Half the loop's height.
+    log["kg"][150] += 30
+    assert train(log, "kg", inputs=TYPED, centers=2).training["glitch_lines"] == [151]
+
+
 def test_play_behind_a_strong_bend_is_undone_ahead_of_the_curve():
     def log(seed):
         counts = 500 + 30 * course(seed, legs=8)

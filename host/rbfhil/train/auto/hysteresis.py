@@ -16,6 +16,7 @@ from rbfhil.errors import InputError
 from rbfhil.model.stages import Backlash, Chain, Logarithm
 from rbfhil.progress import Progress
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
+from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.loops import Course, Loop, LoopedPath, with_loops
@@ -121,6 +122,14 @@ def _follow_a_slack(path: SignalPath, chain: Chain, residuals: Floats) -> bool:
     return bool((np.abs(correlations) > _LEAST_CORRELATION).any())
 
 
+def beyond_the_loops(found: Glitches, path: SignalPath) -> Glitches:
+    """A row within the loop's height may be on an inner loop that the backlashes miss."""
+    if not _loops_of(path):
+        return found
+    height = sum(loop.height for loop in _loops_of(path))
+    return replace(found, rows=found.rows & (np.abs(path.outliers.residuals) > height).any(axis=1))
+
+
 def rows_astray(path: SignalPath) -> Mask:
     """Those after a start whose backlashes were not as the fit takes them to have been."""
     astray = np.zeros(len(path.data.inputs), bool)
@@ -151,7 +160,8 @@ def _of_feature(path: SignalPath, index: int) -> tuple[LoopTrials, LoopFit] | No
     best: tuple[LoopTrials, LoopFit] | None = None
     for each in paths:
         trials = LoopTrials(each, each.chains[index])
-        if not (fit := _hysteresis(trials)):
+        fit = _hysteresis(trials)
+        if not fit or (best and fit.shape.lags > best[1].shape.lags):  # It would win by filters.
             break
         best = (trials, fit) if not best or fit.error < GAIN * best[1].error else best
     return best

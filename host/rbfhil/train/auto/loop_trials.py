@@ -150,7 +150,9 @@ class LoopTrials:
         shape, spread = fit.shape, self._scaler.spread
         slopes = fit.gains * spread * 2 / self.span * (not shape.is_ahead)
         unseen = self._unseen(fit) * spread
-        return Loop(self.base, shape.widths, shape.side, fit.shifts, slopes, unseen, may_be_a_lag)
+        height = 4 * np.abs(np.array(shape.widths) @ fit.gains) * spread / self.span
+        gains = fit.shifts, slopes
+        return Loop(self.base, shape.widths, shape.side, *gains, height, unseen, may_be_a_lag)
 
     def _unseen(self, fit: LoopFit) -> Floats:
         """Backlashes of other widths may hide in the log's errors. This is how much more they would
