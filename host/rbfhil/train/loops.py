@@ -46,7 +46,7 @@ class Loop:
         return [Chain(base.input, (*base.stages, Backlash(width))) for width in self.widths]
 
 
-class Course:
+class FeatureCourse:
     """One feature through a whole log."""
 
     def __init__(self, path: SignalPath, base: Chain, log: Timeline) -> None:
@@ -138,7 +138,7 @@ class LoopedPath(SignalPath):
     @cached_property
     def _slacks(self) -> list[Floats]:
         """(rows, widths) for each loop."""
-        courses = ((loop, Course(self, loop.base, self.timeline)) for loop in self.loops)
+        courses = ((loop, FeatureCourse(self, loop.base, self.timeline)) for loop in self.loops)
         return [
             np.column_stack([course.slack(width, loop.side) for width in loop.widths])
             for loop, course in courses

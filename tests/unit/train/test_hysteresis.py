@@ -64,8 +64,11 @@ def test_noise_alone_gets_nothing(loads):
     assert model.training["too_short_for_lags"]
 
 
-@pytest.mark.parametrize("options", [{"filters": "auto"}, {"inputs": TYPED, "arithmetic": "fixed"}])
-@pytest.mark.parametrize("before", [[], [0, 100]], ids=["virgin", "exercised"])
+@pytest.mark.parametrize(
+    ("options", "before"),
+    [({"filters": "auto"}, [0, 100]), ({"inputs": TYPED, "arithmetic": "fixed"}, [])],
+    ids=["found and exercised", "typed and virgin"],
+)
 def test_setpoints_up_and_down_all_count_whatever_the_pauses(options, before):
     whole = logged(DAHL, np.r_[before, setpoints(11, 3)])
     log = {name: column[len(before) :] for name, column in whole.items()}

@@ -19,7 +19,7 @@ from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
 from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
-from rbfhil.train.loops import Course, Loop, LoopedPath, with_loops
+from rbfhil.train.loops import FeatureCourse, Loop, LoopedPath, with_loops
 from rbfhil.train.signal_path import SignalPath
 
 _MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
@@ -114,7 +114,7 @@ def seems_hysteretic(path: SignalPath, residuals: Floats) -> tuple[bool, bool]:
 @np.errstate(all="ignore")
 def _follow_a_slack(path: SignalPath, chain: Chain, residuals: Floats) -> bool:
     """A first look, which spares most logs the trials."""
-    course = Course(path, chain, path.timeline)
+    course = FeatureCourse(path, chain, path.timeline)
     if not (span := float(np.ptp(course.values))):
         return False
     slacks = [course.slack(share * span) for share in _GLANCES]
@@ -136,7 +136,7 @@ def rows_astray(path: SignalPath) -> Mask:
     chains = [*path.chains, *(chain for loop in _loops_of(path) for chain in loop.chains)]
     for chain in filter(lambda each: each.travel, chains):
         base = chain.before_backlash
-        course = Course(path, base, path.timeline)
+        course = FeatureCourse(path, base, path.timeline)
         unknown, starts = course.unknown(chain.travel / 2), np.cumsum(course.starts)[course.rows]
         trials = LoopTrials(path, base if base in path.chains else chain)
         known, values = ~unknown[trials.rows], course.values[course.rows[trials.rows]]
@@ -289,7 +289,7 @@ def _looped(trials: LoopTrials, fit: LoopFit, may_be_a_lag: bool = False) -> Sig
 
 def _is_lost_at_gaps(path: SignalPath) -> bool:
     """A filter starts the whole history afresh at each pause, and a backlash must outlast them."""
-    courses = ((loop, Course(path, loop.base, path.log)) for loop in _loops_of(path))
+    courses = ((loop, FeatureCourse(path, loop.base, path.log)) for loop in _loops_of(path))
     return any(course.unknown(max(loop.widths)).mean() > 0.5 for loop, course in courses)
 
 

@@ -12,7 +12,7 @@ from rbfhil.arrays import Floats, Indices, Mask, rms, unit_box
 from rbfhil.fitting.places import place_means
 from rbfhil.model.stages import Backlash, Chain, Difference, LowPass
 from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
-from rbfhil.train.loops import Course, Loop
+from rbfhil.train.loops import FeatureCourse, Loop
 from rbfhil.train.network.ridge import NOISE_FLOOR
 from rbfhil.train.signal_path import SignalPath
 
@@ -68,7 +68,7 @@ class LoopTrials:
 
     def __init__(self, path: SignalPath, base: Chain) -> None:
         self.path, self.base = path, base
-        self.course = course = Course(path, base, path.timeline)
+        self.course = course = FeatureCourse(path, base, path.timeline)
         values = course.values[course.rows]
         self._middle, self.span = (values.min() + values.max()) / 2, float(np.ptp(values)) or 1.0
         steady = Backlash(_STILL * self.span / 2).apply(course.values, course.starts)
