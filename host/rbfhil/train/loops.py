@@ -33,6 +33,8 @@ class Loop:
     """(widths,): what each slack adds to the feature, for a loop that lies ahead of the curve."""
     slopes: Floats
     """(widths, outputs): what it adds to the targets, for one that comes after."""
+    height: Floats
+    """(outputs,): between the way up and the way down."""
     unseen: Floats
     """(points, outputs): how far off it may be on inner loops, beyond what the log shows."""
     may_be_a_lag: bool = False
@@ -44,7 +46,7 @@ class Loop:
         return [Chain(base.input, (*base.stages, Backlash(width))) for width in self.widths]
 
 
-class Course:
+class FeatureCourse:
     """One feature through a whole log."""
 
     def __init__(self, path: SignalPath, base: Chain, log: Timeline) -> None:
@@ -136,7 +138,7 @@ class LoopedPath(SignalPath):
     @cached_property
     def _slacks(self) -> list[Floats]:
         """(rows, widths) for each loop."""
-        courses = ((loop, Course(self, loop.base, self.timeline)) for loop in self.loops)
+        courses = ((loop, FeatureCourse(self, loop.base, self.timeline)) for loop in self.loops)
         return [
             np.column_stack([course.slack(width, loop.side) for width in loop.widths])
             for loop, course in courses

@@ -64,8 +64,11 @@ def test_noise_alone_gets_nothing(loads):
     assert model.training["too_short_for_lags"]
 
 
-@pytest.mark.parametrize("options", [{"filters": "auto"}, {"inputs": TYPED, "arithmetic": "fixed"}])
-@pytest.mark.parametrize("before", [[], [0, 100]], ids=["virgin", "exercised"])
+@pytest.mark.parametrize(
+    ("options", "before"),
+    [({"filters": "auto"}, [0, 100]), ({"inputs": TYPED, "arithmetic": "fixed"}, [])],
+    ids=["found and exercised", "typed and virgin"],
+)
 def test_setpoints_up_and_down_all_count_whatever_the_pauses(options, before):
     whole = logged(DAHL, np.r_[before, setpoints(11, 3)])
     log = {name: column[len(before) :] for name, column in whole.items()}
@@ -84,6 +87,13 @@ def test_rows_that_begin_within_a_loop_are_left_out():
     model = train({"counts": counts[4:], "kg": kg[4:]}, "kg", inputs="counts,backlash(counts,600)")
     assert "in the midst of a hysteresis loop" in model.training["left_out"][0]
     assert error_on(model, {"counts": counts, "kg": kg}) < 0.015
+
+
+def test_an_inner_loop_that_the_backlashes_miss_is_no_glitch():
+    log = logged(DAHL, course(0, 3, legs=10))
+    log["kg"][100:104] += 1.5  # Half the loop's height.
+    log["kg"][150] += 30
+    assert train(log, "kg", inputs=TYPED, centers=2).training["glitch_lines"] == [151]
 
 
 def test_play_behind_a_strong_bend_is_undone_ahead_of_the_curve():

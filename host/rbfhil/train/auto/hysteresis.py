@@ -16,9 +16,10 @@ from rbfhil.errors import InputError
 from rbfhil.model.stages import Backlash, Chain, Logarithm
 from rbfhil.progress import Progress
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
+from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
-from rbfhil.train.loops import Course, Loop, LoopedPath, with_loops
+from rbfhil.train.loops import FeatureCourse, Loop, LoopedPath, with_loops
 from rbfhil.train.signal_path import SignalPath
 
 _MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
@@ -113,12 +114,20 @@ def seems_hysteretic(path: SignalPath, residuals: Floats) -> tuple[bool, bool]:
 @np.errstate(all="ignore")
 def _follow_a_slack(path: SignalPath, chain: Chain, residuals: Floats) -> bool:
     """A first look, which spares most logs the trials."""
-    course = Course(path, chain, path.timeline)
+    course = FeatureCourse(path, chain, path.timeline)
     if not (span := float(np.ptp(course.values))):
         return False
     slacks = [course.slack(share * span) for share in _GLANCES]
     correlations = np.asarray(np.corrcoef([*slacks, *residuals.T]))[: len(slacks), len(slacks) :]
     return bool((np.abs(correlations) > _LEAST_CORRELATION).any())
+
+
+def beyond_the_loops(found: Glitches, path: SignalPath) -> Glitches:
+    """A row within the loop's height may be on an inner loop that the backlashes miss."""
+    if not _loops_of(path):
+        return found
+    height = sum(loop.height for loop in _loops_of(path))
+    return replace(found, rows=found.rows & (np.abs(path.outliers.residuals) > height).any(axis=1))
 
 
 def rows_astray(path: SignalPath) -> Mask:
@@ -127,7 +136,7 @@ def rows_astray(path: SignalPath) -> Mask:
     chains = [*path.chains, *(chain for loop in _loops_of(path) for chain in loop.chains)]
     for chain in filter(lambda each: each.travel, chains):
         base = chain.before_backlash
-        course = Course(path, base, path.timeline)
+        course = FeatureCourse(path, base, path.timeline)
         unknown, starts = course.unknown(chain.travel / 2), np.cumsum(course.starts)[course.rows]
         trials = LoopTrials(path, base if base in path.chains else chain)
         known, values = ~unknown[trials.rows], course.values[course.rows[trials.rows]]
@@ -151,7 +160,8 @@ def _of_feature(path: SignalPath, index: int) -> tuple[LoopTrials, LoopFit] | No
     best: tuple[LoopTrials, LoopFit] | None = None
     for each in paths:
         trials = LoopTrials(each, each.chains[index])
-        if not (fit := _hysteresis(trials)):
+        fit = _hysteresis(trials)
+        if not fit or (best and fit.shape.lags > best[1].shape.lags):  # It would win by filters.
             break
         best = (trials, fit) if not best or fit.error < GAIN * best[1].error else best
     return best
@@ -165,7 +175,10 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     both = _searched(trials, lagging, quick)
     is_needed = _adds_a_loop(trials, both, lagging)
-    has_lag = _adds_a_lag(trials, trials.fit(replace(alone.shape, lags=lagging.shape.lags)), alone)
+    # At one speed, slow filters take up whatever a few backlashes miss of a smooth loop.
+    missed = _MISSED_BY_BACKLASHES * (2 if trials.has_one_speed or not is_needed else 1)
+    beside = trials.fit(replace(alone.shape, lags=lagging.shape.lags))
+    has_lag = _adds(trials, beside, alone, GAIN, missed)
     if trials.dwell > _DWELL:
         # A lag moves the errors within a dwell. Slow filters can mimic a loop at steady steps, and
         # those that settle in a dwell can't.
@@ -249,10 +262,6 @@ def _adds_a_loop(trials: LoopTrials, new: LoopFit, lagging: LoopFit) -> bool:
     return adds and _gains(trials, new, lagging, GAIN)
 
 
-def _adds_a_lag(trials: LoopTrials, new: LoopFit, looping: LoopFit) -> bool:
-    return _adds(trials, new, looping, GAIN, _MISSED_BY_BACKLASHES)
-
-
 def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
     lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
     is_better = _adds(trials, fit, lagging, _FIRST_GAIN, _MISSED_BY_BACKLASHES)
@@ -280,7 +289,7 @@ def _looped(trials: LoopTrials, fit: LoopFit, may_be_a_lag: bool = False) -> Sig
 
 def _is_lost_at_gaps(path: SignalPath) -> bool:
     """A filter starts the whole history afresh at each pause, and a backlash must outlast them."""
-    courses = ((loop, Course(path, loop.base, path.log)) for loop in _loops_of(path))
+    courses = ((loop, FeatureCourse(path, loop.base, path.log)) for loop in _loops_of(path))
     return any(course.unknown(max(loop.widths)).mean() > 0.5 for loop, course in courses)
 
 

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.chebyshev import chebder, chebval, chebvander
 
-from rbfhil.arrays import Floats, Indices, Mask, rms, spaced, unit_box
+from rbfhil.arrays import Floats, Indices, Mask, rms, unit_box
 from rbfhil.fitting.places import place_means
 from rbfhil.model.stages import Backlash, Chain, Difference, LowPass
 from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
-from rbfhil.train.loops import Course, Loop
+from rbfhil.train.loops import FeatureCourse, Loop
 from rbfhil.train.network.ridge import NOISE_FLOOR
 from rbfhil.train.signal_path import SignalPath
 
@@ -23,6 +23,7 @@ _NARROWEST = 0.0025
 _WIDEST = 0.25  # On the outer loop, any wider backlash looks just like a narrower one.
 
 _HELD = 0.2  # Of a target's mean step. With noise alone, few steps are as small.
+_ONE_SPEED = 1.4  # Of the quicker stretches of a log, over the slower ones.
 _BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
 _LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels that have rows.
 _LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
@@ -67,7 +68,7 @@ class LoopTrials:
 
     def __init__(self, path: SignalPath, base: Chain) -> None:
         self.path, self.base = path, base
-        self.course = course = Course(path, base, path.timeline)
+        self.course = course = FeatureCourse(path, base, path.timeline)
         values = course.values[course.rows]
         self._middle, self.span = (values.min() + values.max()) / 2, float(np.ptp(values)) or 1.0
         steady = Backlash(_STILL * self.span / 2).apply(course.values, course.starts)
@@ -80,7 +81,7 @@ class LoopTrials:
         drawn = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], 2 * FEW_ROWS)))
         self.rows, self._visits = in_order[drawn], np.unique(visits[drawn], return_inverse=True)[1]
         self.visit_count = int(self._visits[-1]) + 1
-        self._weight: Floats = np.bincount(self._visits)[self._visits] ** -0.5
+        self._weight: Floats = np.asarray(np.bincount(self._visits)[self._visits] ** -0.5, float)
         self._x = (values[self.rows] - self._middle) * 2 / self.span
         self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
         self._scaler = Scaler.of(path.targets[self.rows], self._weight)
@@ -99,6 +100,12 @@ class LoopTrials:
         slack = self._slack(_STILL * self.span, 0) / _STILL
         up, down = (set(self._levels[way * slack > 1].tolist()) for way in (-1, 1))
         return len(up & {n + step for n in down for step in (-1, 0, 1)}) >= _LEVELS_BOTH_WAYS
+
+    @property
+    def has_one_speed(self) -> bool:
+        stretches = np.array_split(np.abs(self._moves), min(_BLOCKS * 2, len(self._moves)))
+        slow, fast = np.quantile([each.mean() for each in stretches], [0.2, 0.8])
+        return bool(fast < _ONE_SPEED * slow)
 
     @property
     def slowest_lag(self) -> float:
@@ -143,7 +150,9 @@ class LoopTrials:
         shape, spread = fit.shape, self._scaler.spread
         slopes = fit.gains * spread * 2 / self.span * (not shape.is_ahead)
         unseen = self._unseen(fit) * spread
-        return Loop(self.base, shape.widths, shape.side, fit.shifts, slopes, unseen, may_be_a_lag)
+        height = 4 * np.abs(np.array(shape.widths) @ fit.gains) * spread / self.span
+        gains = fit.shifts, slopes
+        return Loop(self.base, shape.widths, shape.side, *gains, height, unseen, may_be_a_lag)
 
     def _unseen(self, fit: LoopFit) -> Floats:
         """Backlashes of other widths may hide in the log's errors. This is how much more they would
@@ -157,11 +166,11 @@ class LoopTrials:
         first = np.arange(_PROBES) == 0
         probes = np.column_stack([(Backlash(each).apply(x, first) - x) / each for each in widths])
         logged = [self._slack(each * self.span / 2, fit.shape.side) / each for each in widths]
-        others = self._others[spaced(len(self._x), _PROBES)]
-        others = np.resize(others, (_PROBES, others.shape[1]))
-        probes = np.hstack([probes, chebvander(x, self._degree), others])
         terms = np.column_stack([*logged, chebvander(self._x, self._degree), self._others])
         terms, errors = place_means(self._visits, terms), place_means(self._visits, fit.errors)
+        # The other terms are those of the nearest visit, since some may be tied to this feature.
+        nearest = np.abs(x[:, None] - place_means(self._visits, self._x)).argmin(axis=1)
+        probes = np.hstack([probes, terms[nearest, _UNSEEN_WIDTHS:]])
         heights = np.abs(np.array(fit.shape.widths) * 2 / self.span @ fit.gains) + NOISE_FLOOR
         found = []
         # Errors that carry on from visit to visit say less than their number does.
