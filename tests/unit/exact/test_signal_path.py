@@ -189,7 +189,9 @@ def test_it_comes_back_whole_from_a_file_and_from_a_device(name, arithmetic, tmp
     loaded = load_model(tmp_path / "model.json")
     assert compile_model(loaded).image.tolist() == network.image.tolist()
     assert (loaded.inputs, loaded.outputs) == (network.model.inputs, network.model.outputs)
-    assert json.loads((tmp_path / "model.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == (
+        3 if name == "backlash" else 2
+    )
 
 
 @pytest.mark.parametrize(
