@@ -57,7 +57,10 @@ def _of_state(path: SignalPath, recipe: Recipe) -> dict[str, Any]:
     if not isinstance(path, LoopedPath):
         return found
     may_be_a_lag = any(loop.may_be_a_lag for loop in path.loops)
-    return found | {"inner_loops": figures(rms(path.unseen)), "loop_may_be_a_lag": may_be_a_lag}
+    return found | {
+        "inner_loops": figures(rms(path.inner_loops)),
+        "loop_may_be_a_lag": may_be_a_lag,
+    }
 
 
 def _has_two_levels(column: Floats) -> bool:

@@ -97,14 +97,8 @@ class LoopedPath(SignalPath):
         unknowns = sum(2 * len(loop.widths) for loop in self.loops)
         return super().luck * float(np.sqrt(1 + 2 * unknowns / self.rows.place_count))
 
-    def rounding(self, model: Model) -> Floats:
-        """With what inner loops may add, which no row shows either."""
-        rounding = super().rounding(model)
-        size = max(len(rounding), len(self.unseen)), rounding.shape[1]
-        return np.hypot(np.resize(rounding, size), np.resize(self.unseen, size))
-
     @property
-    def unseen(self) -> Floats:
+    def inner_loops(self) -> Floats:
         return np.asarray(np.linalg.norm([loop.unseen for loop in self.loops], axis=0))
 
     def model(self, network: Model) -> Model:

@@ -140,6 +140,11 @@ class SignalPath:
         unknowns = len(self.ripple) + (self.projection.unknowns if self.projection else 0)
         return float(np.sqrt(1 + 2 * unknowns / self.rows.place_count))
 
+    @property
+    def inner_loops(self) -> Floats:
+        """(points, outputs): what hysteresis may add to the error, at turns that the log lacks."""
+        return np.zeros((1, len(self.outputs)))
+
     @cached_property
     def outliers(self) -> Events:
         columns = self.features, self.smooth_targets
