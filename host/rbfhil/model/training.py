@@ -12,7 +12,17 @@ from rbfhil.model.family import Family
 from rbfhil.model.model import Core, Model
 
 _Record = TypeVar("_Record", bound="HeldOut")
-Obstacle = Literal["noise", "coverage", "size"]
+Reason = Literal["noise", "coverage", "size"]
+Obstacle = Literal[Reason, "drift", "units", "rounding", "test"]
+REASONS: dict[Obstacle, Reason] = {
+    "noise": "noise",
+    "drift": "noise",
+    "units": "noise",
+    "coverage": "coverage",
+    "test": "coverage",
+    "size": "size",
+    "rounding": "size",
+}
 
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.
 MOST_INPUTS_SET = 5  # Nobody sets more at will, so a log of more is nearly all holes.
@@ -139,7 +149,11 @@ class ToleranceScore(msgspec.Struct, omit_defaults=True):
     """The raw inputs."""
     regions: list[RegionShare]
     """Of the output's range."""
-    reason: Obstacle | None = None
+    reason: Reason | None = None
+    obstacle: Obstacle | None = None
+    """The reason, more closely."""
+    test_share: float | None = None
+    """That of a test file's worst row in range."""
     worse_beyond: bool = False
     """Whether corners of the inputs' range give values past the regions, with no such claim."""
 

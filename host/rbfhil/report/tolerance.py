@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rbfhil.data.table import count
 from rbfhil.model.model import Model, Output
-from rbfhil.model.training import HeldOut, ToleranceScore
+from rbfhil.model.training import HeldOut, Obstacle, ToleranceScore
 from rbfhil.report.chart import ALERT, MODEL, Chart, axis_label
 from rbfhil.report.page import Block, Grid, figure
 
@@ -22,6 +22,8 @@ def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
             f"{verdict} the tolerance of {score.tolerance} for {output.name}{where}: the largest "
             f"error to expect, noise included, takes {score.share:.0%} of it."
         )
+        if score.test_share is not None:
+            yield f"The test file's worst row in range takes {score.test_share:.0%}."
         rows = [
             [
                 f"{figure(each.low, digits=4)} to {figure(each.high, output.unit, 4)}",
@@ -38,32 +40,27 @@ def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
                 "range lie past those, and there the error may reach the largest that is stated."
             )
         if not score.met:
-            yield why_not(model, record, score)
+            yield _why_not(model, record, score)
 
 
-def why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
+def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
     values = zip(model.channels, score.worst_at, strict=False)
     near = ", ".join(f"{item.name} = {figure(value, item.unit, 4)}" for item, value in values)
-    if record.family:
-        return (
-            "The reason is that units differ until each is calibrated. "
-            "`rbfhil plan` says how many points that takes."
-        )
-    if score.reason == "coverage":
-        few = "too few places to vouch for" if record.too_few_places else "too little to pin down"
-        return f"The reason is coverage: the log has {few} the curve. Measure more near {near}."
-    if score.reason == "noise":
-        return (
-            f"The reason is noise: readings scatter too much for any curve, most of all near "
-            f"{near}. Average more samples for each reading, add an input that explains the "
-            "scatter, or widen the tolerance."
-        )
-    advice = "Raise --budget" if record.budget else "Allow more with --centers"
-    advice += ", or use float32, which rounds less" * (model.arithmetic == "fixed")
-    return (
-        f"The reason is size: the log shows more of the curve than a model of "
-        f"{count(len(model.centers), 'center')} follows. {advice}."
-    )
+    few = "too few places to vouch for" if record.too_few_places else "too little to pin down"
+    words: dict[Obstacle | None, str] = {
+        "noise": f"readings scatter too much for any curve, most of all near {near}. Average more "
+        "samples for each reading, or use finer counts, or widen the tolerance.",
+        "drift": "the errors last for many rows, as drift, a lag or hysteresis does, so averaging "
+        "won't help. Log what drives them as an input, or try --filters auto.",
+        "units": "units differ until each is calibrated. `rbfhil plan` says how many points that "
+        "takes.",
+        "coverage": f"the log has {few} the curve. Measure at more places around {near}.",
+        "test": "the test file has conditions that the log lacks. Train on both.",
+        "size": f"the log shows more of the curve than {count(len(model.centers), 'center')} can "
+        f"follow. Raise {'--budget' if record.budget else '--centers'}.",
+        "rounding": f"{model.arithmetic} rounds too coarsely. Use float32, or narrow the range.",
+    }
+    return f"The reason is {score.reason}: {words.get(score.obstacle, 'unknown.')}"
 
 
 def _output(model: Model, score: ToleranceScore) -> Output:

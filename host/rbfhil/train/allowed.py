@@ -30,6 +30,8 @@ def tolerances_to_train_for(
     for output, tolerance in zip(outputs, tolerances, strict=True):
         if tolerance and tolerance.percent_of_reading and output.period:
             raise InputError(f"{output.name} wraps around, so its --tolerance takes no %rdg")
+        if tolerance and not tolerance.at(1):
+            raise InputError(f"the --tolerance of {output.name} must be above zero")
         nearest_zero = np.clip(0, output.min, output.max)
         if tolerance and not tolerance.at(nearest_zero):
             raise InputError(

@@ -51,6 +51,21 @@ def rmse_interval(rmse: Floats, freedom: Floats, groups: int) -> Floats:
     return np.asarray(rmse[:, None] * np.sqrt(1 + share[:, None] * (factors - 1)))
 
 
+def for_few_groups(errors: Floats, rows: Rows) -> Floats:
+    """For each output: how many times these held-out errors those of new groups may well be."""
+    ones = np.ones(errors.shape[1])
+    if rows.groups is None or not rows.holdout.grouped:
+        return ones
+    if (groups := len(np.unique(rows.groups[rows.holdout.scored]))) > FEW_GROUPS:
+        return ones
+    # Groups that agree to within their noise are given the benefit of the doubt.
+    scored = rows.holdout.scored
+    own = place_means(np.unique(rows.groups[scored], return_inverse=True)[1], errors[scored])
+    between = (np.mean(own**2, axis=0) / (np.mean(errors[scored] ** 2, axis=0) + 1e-30)).clip(max=1)
+    factor = max(groups - 1, 1) / chdtri(max(groups - 1, 1), CONFIDENCE)
+    return np.asarray(np.sqrt(1 + between * (factor - 1)))
+
+
 def largest_ratio(freedom: Floats, share: float) -> Floats:
     """How many times the stated RMSE chance may give, on `share` as much data of the same kind."""
     return np.asarray(np.sqrt(fdtri(np.maximum(share * freedom, 1), freedom, 1 - FALSE_ALARMS)))

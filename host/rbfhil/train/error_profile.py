@@ -15,6 +15,8 @@ from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.train.auto.teacher import Teacher
+from rbfhil.train.chance import for_few_groups
+from rbfhil.train.holdout import persists
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import COVERAGE_FACTOR, Uncertainty
 
@@ -24,6 +26,7 @@ _AS_IT_IS = 1.25  # Of the teacher's largest error: what an output with no toler
 _LEAST_LEEWAY = 0.08
 """Of the tolerance, or of the teacher's error where that is more. Less would spend centers on the
 teacher's own wiggles."""
+_SPAN_OF_A_CONVERTER = 100  # Whole numbers that span less were more likely typed.
 _ALIKE = 0.5  # The correlation of neighbors' errors, from which they are shape and not noise.
 
 
@@ -137,11 +140,16 @@ class TeacherProfile:
         curve, variances = self._uncertainty.of_curve(points)
         weights = self._path.allowed(self._within_the_rows(curve))
         noise = self._near(points, self._residuals, weights, self._teacher.trusted)
+        noise = np.maximum(noise, self._of_a_step(points) ** 2 / 12)
         total = noise + variances + self._noise_in_the_curve(points)
         if self._uncertainty.held_out_is_as_new:
             used = self._teacher.trusted & self._scored
-            total = np.maximum(total, self._near(points, self._teacher.errors, weights, used))
-        bounds = COVERAGE_FACTOR * np.sqrt(total) + np.abs(self._of_ripple).max(axis=0)
+            held_out = self._teacher.errors * for_few_groups(self._teacher.errors, self._rows)
+            total = np.maximum(total, self._near(points, held_out, weights, used))
+        of_loops = self._path.inner_loops.max(axis=0) / self._rows.target_scaler.spread
+        bounds = np.hypot(COVERAGE_FACTOR * np.sqrt(total), of_loops) + np.abs(self._of_ripple).max(
+            axis=0
+        )
         return curve, COVERAGE_FACTOR * np.sqrt(noise), bounds
 
     def _near(self, points: Floats, errors: Floats, allowed: Floats, used: Mask) -> Floats:
@@ -154,6 +162,29 @@ class TeacherProfile:
         count = min(int(np.clip(used.sum() // 10, *_NEIGHBORS)), used.sum())
         nearest = KDTree(rows.dataset.inputs[used]).query(points, range(1, count + 1))[1]
         return np.asarray(((errors[used] / of_rows) ** 2)[nearest].mean(axis=1) * here**2)
+
+    def _of_a_step(self, points: Floats) -> Floats | float:
+        """What one count is worth, in a log of setpoints. Any other shows that as scatter."""
+        path, scaler = self._path, self._rows.input_scaler
+        is_held = 2 * len(np.unique(path.data.targets, axis=0)) <= len(path.data.targets)
+        is_on_axes = path.chains and not path.projection and path.feature_rows.domain is None
+        if not (is_held and is_on_axes):
+            return 0.0
+        signal = self._rows.signal
+        readings = path.raw(signal, path.features[:, signal])
+        if np.ptp(readings) < _SPAN_OF_A_CONVERTER or np.ptp(readings - readings.round()) > 1e-6:
+            return 0.0
+        features = scaler.undo(points)
+        raw = path.raw(signal, features[:, signal]) + 1
+        features[:, signal] = path.chains[signal].apply(raw, raw > 0, raw.min(), raw.max())
+        return self._teacher.predict(scaler.apply(features))[0] - self._teacher.predict(points)[0]
+
+    @property
+    def drifts(self) -> Mask:
+        """For each output, whether its errors carry on from row to row, as noise does not."""
+        rows = self._rows
+        in_time = rows.holdout.blocked or rows.holdout.grouped
+        return np.array([in_time and persists(each[:, None]) for each in self._teacher.errors.T])
 
     def _noise_in_the_curve(self, points: Floats) -> Floats:
         """A curve through few places follows their noise, which their residuals then don't show."""

@@ -163,7 +163,7 @@ class Recipe(ClassicRecipe):
             raise InputError("harmonics are part of the default method's linear term")
         if self.budget and not self.core:
             raise InputError("a budget needs the core whose cycles it counts: give --core")
-        if self.core and self.centers is not None:
+        if self.core and self.centers is not None and self.tolerance is None:
             raise InputError("give centers or core, not both: the core's budget chooses the size")
         if self.like and (self.filters or self.period):
             raise InputError("--like keeps the other model's filters and periods")

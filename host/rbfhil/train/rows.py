@@ -98,6 +98,11 @@ class Rows:
         return int(self.places.max()) + 1
 
     @property
+    def signal(self) -> int:
+        """The input that goes most closely with a target."""
+        return int(np.abs(self.dataset.targets.T @ self.dataset.inputs).max(axis=0).argmax())
+
+    @property
     def too_few_places(self) -> bool:
         """A plane takes a place for each input and one more. A bend takes as many. One checks."""
         return self.place_count < 2 * self.dataset.width + 3

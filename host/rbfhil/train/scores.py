@@ -18,6 +18,7 @@ from rbfhil.model.training import CLEARLY_WORSE, FEW_ROWS_ERR, HeldOut, SetScore
 from rbfhil.train import chance
 from rbfhil.train.dataset import LEAST_NOISE
 from rbfhil.train.free_running import free_run
+from rbfhil.train.tolerance_score import tested
 from rbfhil.train.trained import Trained
 
 _GAIN_OVER_THE_MEAN = 0.95  # A model that removes less than 5% of the error has learned nothing.
@@ -96,6 +97,9 @@ def score_on(test: Table, model: Model, trained: Trained, record: HeldOut) -> Se
     groups = identified_groups(test, list(filter(None, map(test.find_in_any_unit, names))))
     if inside.any():
         claimed = score.within_range or score
+        record.tolerance = [
+            *tested(record.tolerance, trained.path, errors[inside], targets[inside])
+        ]
         score.worse_than_stated = _worse(claimed, groups[scored][inside], model, trained, record)
     score.free_running = free_run(model, samples.inputs, samples.targets, groups)
     return score

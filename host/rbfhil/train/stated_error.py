@@ -66,8 +66,9 @@ class StatedError:
         """From the error of its network alone, in exact arithmetic."""
         luck, rounding = path.luck, path.rounding(model)
         own = self._with_ripple(path) if path.ripple else self
-        rmse = np.hypot(luck * own.rmse, rms(rounding))
-        largest = np.hypot(luck * own.largest, np.abs(rounding).max(axis=0))
+        further = rounding, path.inner_loops
+        rmse = np.hypot(luck * own.rmse, np.hypot(*map(rms, further)))
+        largest = np.hypot(luck * own.largest, np.hypot(*(abs(x).max(axis=0) for x in further)))
         return replace(self, rmse=rmse, largest=largest, errors=luck * own.errors)
 
     def _with_ripple(self, path: SignalPath) -> "StatedError":

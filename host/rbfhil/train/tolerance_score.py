@@ -1,16 +1,20 @@
 """An error profile as the record states it: the share of the tolerance, by region of the range."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices, figures, spaced
+from rbfhil.arrays import Floats, Indices, figures, rms, spaced
 from rbfhil.model import formula
-from rbfhil.model.training import Obstacle, RegionShare, ToleranceScore
+from rbfhil.model.training import REASONS, Obstacle, RegionShare, ToleranceScore
+from rbfhil.train.chance import for_few_groups
 from rbfhil.train.dataset import MANY_ROWS
 from rbfhil.train.error_profile import ErrorProfile
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.stated_error import COVERAGE_FACTOR
 from rbfhil.train.trained import Trained
 
 _REGIONS = 5
@@ -36,7 +40,7 @@ def tolerance_scores(
         by_ratios = relative and low > 0 and high > _BY_RATIOS * low
         edges = (np.geomspace if by_ratios else np.linspace)(low, high, _REGIONS + 1)
         found, worst = np.digitize(values, edges[1:-1]), int(shares.argmax())
-        ends = figures(edges, 4)
+        ends, obstacle = figures(edges, 4), obstacles[index]
         regions = [
             RegionShare(ends[region], ends[region + 1], _rounded_up(within.max()))
             for region in np.unique(found)
@@ -46,11 +50,12 @@ def tolerance_scores(
             ToleranceScore(
                 output=output.name,
                 tolerance=str(tolerance),
-                met=obstacles[index] is None,
+                met=obstacle is None,
                 share=_rounded_up(shares[worst]),
                 worst_at=figures(_raw_inputs(path, profile.features[[worst]]), 6),
                 regions=regions,
-                reason=obstacles[index],
+                reason=obstacle and REASONS[obstacle],
+                obstacle=obstacle,
                 worse_beyond=bool(profile.in_corners[index] > 0),
             )
         )
@@ -64,12 +69,29 @@ def judged_on_new_units(trained: Trained) -> Trained:
         return trained
     scored = rows.holdout.scored
     errors, targets = np.abs(stated.errors[scored]), rows.targets[scored]
-    errors += stated.largest - errors.max(axis=0)
+    allowed = path.allowed(targets)
+    # A few units don't show the tail of the many to come, so each is taken to be as far out.
+    usual = COVERAGE_FACTOR * for_few_groups(stated.errors, rows) * rms(errors / allowed) * allowed
+    errors = np.maximum(errors + stated.largest - errors.max(axis=0), usual)
     features = formula.features(trained.model, rows.inputs[scored])
-    profile = ErrorProfile(features, targets, errors, path.allowed(targets), 0 * stated.largest)
-    obstacles: list[Obstacle | None] = [None if profile.shares.max() <= 1 else "noise"]
+    profile = ErrorProfile(features, targets, errors, allowed, 0 * stated.largest)
+    obstacles: list[Obstacle | None] = [None if profile.shares.max() <= 1 else "units"]
     scores = tolerance_scores(path, profile, obstacles)
     return replace(trained, facts=trained.facts | {"tolerance": scores})
+
+
+def tested(
+    scores: list[ToleranceScore], path: SignalPath, errors: Floats, targets: Floats
+) -> Iterator[ToleranceScore]:
+    """With the errors of a test file's rows in range, which may belie a tolerance that was met."""
+    asked = [(index, each) for index, each in enumerate(path.tolerances) if each]
+    for score, (index, tolerance) in zip(scores, asked, strict=True):
+        allowed = tolerance.at(targets[:, index]).clip(1e-30)
+        share = _rounded_up(np.max(np.abs(errors[:, index]) / allowed))
+        found = structs.replace(score, test_share=share)
+        if score.met and share > 1:
+            found = structs.replace(found, met=False, reason=REASONS["test"], obstacle="test")
+        yield found
 
 
 def _rounded_up(share: float) -> float:

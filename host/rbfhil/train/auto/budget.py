@@ -17,7 +17,7 @@ from rbfhil.train.recipe import Recipe
 from rbfhil.train.trained import Trained
 
 SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
-_BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles would buy.
+BEYOND_THE_BUDGET = 2.0  # How far the search goes on, to show what more cycles would buy.
 
 _Offer = TypeVar("_Offer", bound="Entrant")
 
@@ -109,7 +109,7 @@ def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Entrant]:
                 *costs.values(), recipe.budget or costs["fixed"]
             ):
                 all_suited &= suits_fixed_point(whole, recipe)
-            if recipe.budget and min(costs.values()) > _BEYOND_THE_BUDGET * recipe.budget:
+            if recipe.budget and min(costs.values()) > BEYOND_THE_BUDGET * recipe.budget:
                 break
         if all_suited:
             return

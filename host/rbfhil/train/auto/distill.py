@@ -21,7 +21,7 @@ from rbfhil.train.dataset import FEW_ROWS, MANY_ROWS, Dataset, joint_loss
 from rbfhil.train.error_profile import TeacherProfile
 from rbfhil.train.holdout import persists
 from rbfhil.train.network.geometry import RoundingLimits
-from rbfhil.train.network.grow import STEPS, grown, sizes_up_to
+from rbfhil.train.network.grow import STEPS, grown, pruned, sizes_up_to
 from rbfhil.train.network.minimax import leveled, misses
 from rbfhil.train.network.ridge import NOISE_FLOOR, RidgeFit, StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
@@ -167,16 +167,28 @@ class Distillation:
         def miss(network: StandardNetwork) -> float:
             return float(misses(network, inputs, curve, leeway).max())
 
-        for fit in aimed._growing(sizes, limits, rng):
-            if centers is not None and len(fit.geometry) < centers:
-                if miss(fit.net) > _WELL_WITHIN:
-                    continue
-                fit = _padded(fit, centers, rng)
+        def finished(fit: RidgeFit) -> StandardNetwork:
             fits = [fit, *(leveled(fit, leeway) if miss(fit.net) < _WITHIN_REACH else ())]
             best = min(fits, key=lambda each: miss(each.net))
-            network = min(map(aimed._held, {fit: 0, best: 0}), key=miss)
-            yield network, miss(network) <= 1
-            if miss(network) <= _WELL_WITHIN or centers is not None:
+            return min(map(aimed._held, {fit: 0, best: 0}), key=miss)
+
+        was_reached = False
+        for fit in aimed._growing(sizes, limits, rng):
+            if centers is not None:
+                if len(fit.geometry) == centers or miss(fit.net) <= _WELL_WITHIN:
+                    network = finished(_padded(fit, centers, rng))
+                    yield network, miss(network) <= 1
+                    return
+                continue
+            networks = [finished(fit)]
+            # Growth often stalls at one size, and the next then has a center to spare.
+            smaller = fit
+            while not was_reached and len(smaller.geometry) > 1 and miss(networks[0]) <= 1:
+                networks.insert(0, finished(smaller := pruned(smaller)))
+            for network in networks:
+                was_reached |= miss(network) <= 1
+                yield network, miss(network) <= 1
+            if miss(networks[-1]) <= _WELL_WITHIN:
                 return
 
     def mismatch(self, network: StandardNetwork) -> Floats:

@@ -12,20 +12,31 @@ from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.exact.cycles import worst_cycles
 from rbfhil.model.model import Core
+from rbfhil.model.stages import Chain, Logarithm
 from rbfhil.model.training import Obstacle
 from rbfhil.progress import Progress
-from rbfhil.train.auto.budget import SIZES, Entrant, affordable, arithmetics_of, budget_facts
+from rbfhil.train.auto.budget import (
+    BEYOND_THE_BUDGET,
+    SIZES,
+    Entrant,
+    affordable,
+    arithmetics_of,
+    budget_facts,
+)
+from rbfhil.train.auto.domain import ratio_of_ends
 from rbfhil.train.auto.method import Method
 from rbfhil.train.error_profile import MOST_OF_IT
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.recipe import Recipe
+from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.tolerance_score import tolerance_scores
 from rbfhil.train.trained import Trained
 
 _AS_NEAR = 1.03  # Of the least share. A model that comes no nearer is not worth its cycles.
 _MUCH_ROUNDING = 0.05  # Of the tolerance. Smaller weights may then do better.
 _ROWS_TO_SHOW_NOISE = 20  # Among fewer, it can't be told from a bend between them.
+_LOGARITHM_FROM = 10.0  # The ratio of its ends. Less may be a temperature that stayed above zero.
 _SLIGHT = 0.3  # Of the tolerance. Where a point takes less, nobody minds how much less.
 _FAR_MORE = 3.0  # Where the teacher errs by this much more than the rows scatter, rows are lacking.
 
@@ -77,11 +88,12 @@ class Attempt(Entrant):
 
 def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progress) -> Trained:
     attempts: list[Attempt] = []
+    furthest = BEYOND_THE_BUDGET * (recipe.budget or math.inf)
     # The last paths to enter the contest are the likeliest, and their cost ends the others early.
     for done, method in enumerate(reversed(methods)):
         progress("Trying each size", done, len(methods))
         costs = [each.cycles for each in attempts if each.shares.max() <= 1]
-        attempts += _attempts(recipe, _ranged(method), min([*costs, recipe.budget or math.inf]))
+        attempts += _attempts(recipe, _ranged(method), min([*costs, furthest]))
     offered = affordable(recipe, attempts)
     for measure in attrgetter("shortfall"), attrgetter("unasked"):
         least = min(map(measure, offered))
@@ -100,6 +112,17 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
         stated=replace(trained.stated, largest=profile.largest),
         facts=trained.facts | facts | (budget_facts(recipe, attempts, best) if recipe.core else {}),
     )
+
+
+def with_signal_logged(path: SignalPath) -> SignalPath | None:
+    """With the logarithm of the input that says most of the targets, if that spans enough."""
+    if not path.chains or path.projection:
+        return None
+    signal, chains = path.rows.signal, list(path.chains)
+    if chains[signal].stages or ratio_of_ends(path.features[:, signal]) < _LOGARITHM_FROM:
+        return None
+    chains[signal] = Chain(chains[signal].input, (Logarithm(),))
+    return path.with_chains(chains) if chains[signal] not in path.chains else None
 
 
 def serves_better(new: Trained, old: Trained, recipe: Recipe) -> bool:
@@ -157,8 +180,12 @@ def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
         return "coverage"
     if attempt.shares[output] <= 1:
         return None
-    if share <= 1 and (not reached or attempt.rounding > _MUCH_ROUNDING):
+    if share <= 1 and attempt.shares[output] - attempt.rounding <= 1 - _MUCH_ROUNDING:
+        return "rounding"
+    if share <= 1 and not reached:
         return "size"
+    if teacher.drifts[output] and not teacher.has_shape_left[output]:
+        return "drift"
     is_shown = len(attempt.method.path.rows.dataset) >= _ROWS_TO_SHOW_NOISE
     if is_shown and of_noise > max(MOST_OF_IT, share / _FAR_MORE):
         return "size" if teacher.has_shape_left[output] else "noise"
