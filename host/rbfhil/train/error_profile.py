@@ -147,9 +147,8 @@ class TeacherProfile:
             held_out = self._teacher.errors * for_few_groups(self._teacher.errors, self._rows)
             total = np.maximum(total, self._near(points, held_out, weights, used))
         of_loops = self._path.inner_loops.max(axis=0) / self._rows.target_scaler.spread
-        bounds = np.hypot(COVERAGE_FACTOR * np.sqrt(total), of_loops) + np.abs(self._of_ripple).max(
-            axis=0
-        )
+        of_ripple = np.abs(self._of_ripple).max(axis=0)
+        bounds = np.hypot(COVERAGE_FACTOR * np.sqrt(total), of_loops) + of_ripple
         return curve, COVERAGE_FACTOR * np.sqrt(noise), bounds
 
     def _near(self, points: Floats, errors: Floats, allowed: Floats, used: Mask) -> Floats:

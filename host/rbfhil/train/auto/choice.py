@@ -50,9 +50,9 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
     # A typical unit is calibrated before it is judged, which takes all of its centers.
     if path.tolerances and not path.room:
         # A logarithm that hardly lowers the error may still make the curve surer, or cheaper.
-        logged = with_signal_logged(contest.method.path) if recipe.may_use("log") else None
-        if logged and all(logged.chains != each.path.chains for each in contest.methods):
-            contest.enter(logged)
+        other = with_signal_logged(contest.method.path) if recipe.may_use("log") else None
+        if other and all(other.chains != each.path.chains for each in contest.methods):
+            contest.enter(other)
         return within_tolerance(recipe, contest.methods, progress)
     if recipe.core:
         return within_budget(recipe, contest.methods, progress)
