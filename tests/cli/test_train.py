@@ -177,3 +177,14 @@ def test_the_nearest_model_is_written_where_none_meets_the_tolerance(train, tmp_
     (score,) = json.loads(result.stdout)["tolerance"]
     assert (result.exit_code, score["met"], score["reason"]) == (1, False, "noise")
     assert load_model(tmp_path / "model.json").training["tolerance"] == [score]
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, 0), (1, 1)])
+def test_a_test_file_has_to_meet_the_tolerance_too(cli, tmp_path, shift, status):
+    for name, first, offset in ("log", 0, 0), ("later", 1, shift):
+        rows = [f"{x},{x * x / 200 + offset * (x > 80)}" for x in range(first, 99, 2)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["counts,bar", *rows]))
+    options = "--target", "bar", "--tolerance", 0.5, "--test", tmp_path / "later.csv"
+    result = cli("train", tmp_path / "log.csv", *options, "-o", tmp_path / "model.json")
+    assert result.exit_code == status
+    assert ("the test file has conditions" in " ".join(result.stdout.split())) == bool(shift)

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Mask, rms
+from rbfhil.arrays import Floats, Mask
 from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
+from rbfhil.model.training import Obstacle
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.chance import for_few_groups
 from rbfhil.train.holdout import persists
@@ -124,16 +125,19 @@ class TeacherProfile:
             in_corners=beyond.max(axis=0, initial=0) * scaler.spread,
         )
 
-    @property
-    def has_shape_left(self) -> Mask:
-        """For each output, whether the teacher errs alike at neighboring places of other folds, so
-        that it is too small for the curve. Noise and drift don't."""
-        rows, errors = self._rows, self._residuals / self._of_rows
+    def cause_of_scatter(self, output: int) -> Obstacle:
+        """A teacher that is too small for the curve errs alike at neighboring places of other
+        folds. Drift carries on from row to row. Noise does neither."""
+        rows, errors = self._rows, (self._residuals / self._of_rows)[:, output]
+        if np.abs(errors).max() < self.noise_share[output] / COVERAGE_FACTOR:
+            return "noise"  # Setpoints hide it, as they do a converter's step.
         beside = np.zeros_like(errors)
         for held in rows.holdout.held:
             others = KDTree(rows.dataset.inputs[~held])
             beside[held] = errors[~held][others.query(rows.dataset.inputs[held])[1]]
-        return np.asarray((errors * beside).mean(axis=0) > _ALIKE * rms(errors) ** 2)
+        if errors @ beside > _ALIKE * errors @ errors:
+            return "size"
+        return "drift" if persists(errors) else "noise"
 
     def _bounds_at(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         """The curve, a reading's largest error by its noise alone, and with the curve's."""
@@ -177,13 +181,6 @@ class TeacherProfile:
         raw = path.raw(signal, features[:, signal]) + 1
         features[:, signal] = path.chains[signal].apply(raw, raw > 0, raw.min(), raw.max())
         return self._teacher.predict(scaler.apply(features))[0] - self._teacher.predict(points)[0]
-
-    @property
-    def drifts(self) -> Mask:
-        """For each output, whether its errors carry on from row to row, as noise does not."""
-        rows = self._rows
-        in_time = rows.holdout.blocked or rows.holdout.grouped
-        return np.array([in_time and persists(each[:, None]) for each in self._teacher.errors.T])
 
     def _noise_in_the_curve(self, points: Floats) -> Floats:
         """A curve through few places follows their noise, which their residuals then don't show."""

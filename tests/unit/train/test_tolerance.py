@@ -68,6 +68,31 @@ def test_noise_is_named_and_placed():
     assert found["worst_at"][0] > 8
 
 
+def test_drift_is_told_from_noise():
+    rng = np.random.default_rng(0)
+    x, y = logged(x=rng.uniform(0, 10, 200))
+    found = score(fit(x, y + 0.03 * rng.normal(size=200).cumsum(), tolerance=0.1))
+    assert (found["reason"], found["obstacle"]) == ("noise", "drift")
+
+
+def test_a_converters_step_counts_though_setpoints_hide_it():
+    held = np.repeat(np.linspace(0, 100, 21), 10)  # Each falls on a whole count, of 0.25.
+    tight, loose = (score(fit(4 * held, held, tolerance=each)) for each in (0.1, 0.2))
+    assert (tight["obstacle"], loose["met"]) == ("noise", True)
+    assert 0.2 * loose["share"] >= 0.125
+
+
+def test_a_thermistors_table_meets_it_by_the_logarithm_of_its_ohms():
+    def ohms(celsius):
+        coldness = 1 / (celsius + 273.15) - 1 / 298.15
+        return 1e4 * np.exp(3950 * coldness - 6e4 * coldness**2)
+
+    listed, between = np.arange(-40.0, 121, 10), np.linspace(-40, 120, 999)
+    model = fit(ohms(listed), listed, tolerance=0.1)
+    assert score(model)["met"]
+    assert predict(model, ohms(between)[:, None]).outputs[:, 0] == pytest.approx(between, abs=0.1)
+
+
 def test_a_gap_is_named_and_placed():
     x = np.r_[np.linspace(0, 2, 40), np.linspace(8, 10, 40)]
     found = score(fit(*logged(x=x), tolerance=0.06))
@@ -97,6 +122,11 @@ def test_fixed_point_meets_it_with_its_rounding():
     assert true_errors(model).max() < 0.02
 
 
+def test_rounding_is_named():
+    found = score(fit(*logged(noise=0), tolerance=0.0005, arithmetic="fixed"))
+    assert (found["reason"], found["obstacle"]) == ("size", "rounding")
+
+
 def test_an_output_with_no_tolerance_keeps_its_accuracy():
     x, y = logged()
     model = fit(x, np.c_[y, y], output_names=["loose", "free"], tolerance={"loose": 5})
@@ -122,7 +152,7 @@ def test_a_signal_that_drifts_meets_it_over_the_targets_range():
     ("options", "words"),
     [
         ({"tolerance": "1%rdg"}, "allows no error at all where y is 0"),
-        ({"tolerance": 0}, "allows no error at all"),
+        ({"tolerance": 0}, "must be above zero"),
         ({"tolerance": "other=1"}, "the model's outputs are: y"),
         ({"tolerance": 1, "solver": "lms"}, "classic method takes no"),
         ({"tolerance": "1%rdg+1", "period": {"y": 360}}, "takes no %rdg"),

@@ -184,9 +184,7 @@ def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
         return "rounding"
     if share <= 1 and not reached:
         return "size"
-    if teacher.drifts[output] and not teacher.has_shape_left[output]:
-        return "drift"
     is_shown = len(attempt.method.path.rows.dataset) >= _ROWS_TO_SHOW_NOISE
     if is_shown and of_noise > max(MOST_OF_IT, share / _FAR_MORE):
-        return "size" if teacher.has_shape_left[output] else "noise"
+        return teacher.cause_of_scatter(output)
     return "coverage"
