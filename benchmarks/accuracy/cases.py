@@ -453,6 +453,31 @@ def spiky_converter(rng: Rng) -> Case:
     return Case(log, (100 + 15 * new[1], new[1]), new)
 
 
+def sweep_for_a_tolerance(rng: Rng) -> Case:
+    rig = _Rig(rng)
+    tolerance = rig.span * rig.noise * rng.uniform(8, 30)
+    return replace(rig.case(np.linspace(0, 1, 120)), options={"tolerance": tolerance})
+
+
+def table_for_a_tolerance(rng: Rng) -> Case:
+    """A thermistor in a divider, from its data sheet in steps of 10 °C."""
+    beta = rng.uniform(3000, 4500)
+
+    def read(celsius: Floats) -> Readings:
+        coldness = 1 / (celsius + 273.15) - 1 / 298.15
+        return np.round(4095 / (1 + np.exp(-beta * coldness)), 1), celsius
+
+    between = read(rng.uniform(-40, 120, _PROBES))
+    return Case(read(np.arange(-40.0, 121, 10)), between, between, {"tolerance": 0.1})
+
+
+def setpoints_on_whole_counts(rng: Rng) -> Case:
+    gain = rng.integers(2, 8)
+    held, values = np.repeat(np.linspace(0, 100, 21), 10), rng.uniform(0, 100, _PROBES)
+    between = np.rint(gain * values), values
+    return Case((gain * held, held), between, between, {"tolerance": 1 / gain})
+
+
 CASES: tuple[Callable[[Rng], Case], ...] = (
     grid_by_temperature,
     grid_by_setpoint,
@@ -506,6 +531,9 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     setpoints_and_a_ramp_at_zero,
     gas_over_decades,
     hysteresis_loop,
+    sweep_for_a_tolerance,
+    table_for_a_tolerance,
+    setpoints_on_whole_counts,
 )
 
 

@@ -1,12 +1,14 @@
 """The trainer's rules, and how to switch each one off from outside. The product has no switches."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from benchmarks.accuracy import cases as log
 from rbfhil.train.auto.shapes import Shape
+from rbfhil.train.network.ridge import RidgeFit
 
 
 def _no_rows(rows: Any, *_: Any) -> Any:
@@ -19,6 +21,13 @@ def _unchanged(first: Any, *_: Any) -> Any:
 
 def _never(*_: Any) -> bool:
     return False
+
+
+def _without_centers(fit: RidgeFit) -> RidgeFit:
+    none = replace(
+        fit.geometry, centers=fit.geometry.centers[:0], log_sigmas=fit.geometry.log_sigmas[:0]
+    )
+    return RidgeFit.of(fit.dataset, none, fit.prior)
 
 
 _LEVELS = [log.sweeps_at_three_temperatures, log.small_grid, log.grid_by_temperature]
@@ -78,6 +87,10 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.hysteresis._MOST_WIDTHS": (1, [log.hysteresis_loop]),
     "train.auto.hysteresis._TUNINGS": ((), [log.hysteresis_loop]),
     "train.auto.hysteresis._SIDES": ((0,), [log.hysteresis_loop]),
+    "train.auto.tolerance._LOGARITHM_FROM": (np.inf, [log.table_for_a_tolerance]),
+    "train.auto.distill.leveled": (lambda *_: (), [log.sweep_for_a_tolerance]),
+    "train.auto.distill.pruned": (_without_centers, [log.sweep_for_a_tolerance]),
+    "train.error_profile._SPAN_OF_A_CONVERTER": (np.inf, [log.setpoints_on_whole_counts]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
     "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),
 }

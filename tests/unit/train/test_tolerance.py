@@ -82,15 +82,15 @@ def test_a_converters_step_counts_though_setpoints_hide_it():
     assert 0.2 * loose["share"] >= 0.125
 
 
-def test_a_thermistors_table_meets_it_by_the_logarithm_of_its_ohms():
-    def ohms(celsius):
+def test_a_table_of_a_thermistor_in_a_divider_meets_it():
+    def counts(celsius):
         coldness = 1 / (celsius + 273.15) - 1 / 298.15
-        return 1e4 * np.exp(3950 * coldness - 6e4 * coldness**2)
+        return 4095 / (1 + np.exp(6e4 * coldness**2 - 3950 * coldness))
 
     listed, between = np.arange(-40.0, 121, 10), np.linspace(-40, 120, 999)
-    model = fit(ohms(listed), listed, tolerance=0.1)
+    model = fit(counts(listed).round(1), listed, tolerance=0.1)
     assert score(model)["met"]
-    assert predict(model, ohms(between)[:, None]).outputs[:, 0] == pytest.approx(between, abs=0.1)
+    assert predict(model, counts(between)[:, None]).outputs[:, 0] == pytest.approx(between, abs=0.1)
 
 
 def test_a_gap_is_named_and_placed():

@@ -19,7 +19,6 @@ _LOG_WIDTHS = np.log([0.04, 0.15, 0.4, 1.0, 2.0])  # From a sharp edge to a bend
 _SIZES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
 """Steps of about 40%, since validation can't tell closer sizes apart."""
 STEPS = 15  # Of refinement at each size. Growth continues it, so no size needs to converge.
-_PRUNINGS = 3  # Each costs as much as two sizes of growth.
 PILOT_SIZES, PILOT_STEPS = (0, 2, 4, 8), 4  # Enough to follow a curve roughly, and quick.
 
 
@@ -47,16 +46,14 @@ def grown(
 
 
 def pruned(solution: RidgeFit) -> RidgeFit:
-    """With one center fewer: the best, once refined, of those that lose least at first."""
+    """Without the center that it can best spare, and refined again."""
     geometry, fits = solution.geometry, []
     for kept in ~np.eye(len(geometry), dtype=bool):
         rest = replace(
             geometry, centers=geometry.centers[kept], log_sigmas=geometry.log_sigmas[kept]
         )
         fits.append(RidgeFit.of(solution.dataset, rest, solution.prior))
-    fits.sort(key=lambda each: each.cost)
-    refined = (refine(each, 2 * STEPS)[0] for each in fits[:_PRUNINGS])
-    return min(refined, key=lambda each: (each.squared_error / solution.prior.unit).sum())
+    return refine(min(fits, key=lambda each: each.cost), 2 * STEPS)[0]
 
 
 def pilots(dataset: Dataset, in_time: bool) -> list[StandardNetwork]:
