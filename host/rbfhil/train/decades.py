@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Mask
+from rbfhil.arrays import Floats, Mask
 from rbfhil.data import TrainingSet
 from rbfhil.data.names import meant
 from rbfhil.data.table import count, name_lines
@@ -13,13 +13,16 @@ from rbfhil.errors import InputError
 from rbfhil.exact.compiler import FIXED_GOAL
 from rbfhil.exact.prediction import predict
 from rbfhil.model.model import Model
-from rbfhil.train.auto.growing_noise import suits_a_logarithm
+from rbfhil.train.auto.growing_noise import spans_decades, suits_a_logarithm
+from rbfhil.train.near_zero import near_zero
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.unusable import without_rows
 
 _WIDEST_IN_FIXED_POINT = FIXED_GOAL * 2**30  # The ratio of an output's ends that its format holds.
 _WIDE_TOLERANCE = 10.0  # The ratio of its ends. Up to this, weighing the rows does as well.
+_READS_ZERO = 0.005  # Of the top of the range: about as far off as a plain fit is at zero.
+_ODD_ZEROS, _DROPOUTS = 0.1, 0.01  # Of the rows at zero, and of all rows: these may be glitches.
 
 
 def required(data: TrainingSet, recipe: Recipe) -> list[int]:
@@ -35,17 +38,27 @@ def required(data: TrainingSet, recipe: Recipe) -> list[int]:
     return sorted({*asked, *(index for index in kept if not _obstacle(data, recipe, index))})
 
 
-def optional(data: TrainingSet, recipe: Recipe) -> list[int]:
-    """The other outputs that the trainer may make logarithmic, with no row lost."""
-    least = data.targets.max(axis=0) / _WIDEST_IN_FIXED_POINT * recipe.is_fixed
-    fits = data.targets.min(axis=0) > least.clip(0)
-    return [index for index in _left_open(data, recipe) if fits[index]]
-
-
 def by_default(data: TrainingSet, recipe: Recipe) -> list[int]:
-    """The required outputs, and those optional ones whose noise grows over decades."""
-    suited = (index for index in optional(data, recipe) if suits_a_logarithm(data, index))
-    return sorted([*required(data, recipe), *suited])
+    """The required outputs, and those others whose noise grows over decades."""
+    suited = (index for index in _left_open(data, recipe) if suits_a_logarithm(data, index))
+    optional = (index for index in suited if _is_optional(data, recipe, index))
+    return sorted([*required(data, recipe), *optional])
+
+
+def misreads_zero(data: TrainingSet, recipe: Recipe, model: Model) -> bool:
+    """Whether a logarithm that nobody asked for fails the rows that it left out. They are in the
+    log because the device will meet them, so it must read next to nothing there."""
+    for index in _left_open(data, recipe):
+        if not (model.outputs[index].logarithmic and (zeros := near_zero(data, index)).any()):
+            continue
+        values, in_range = _readings(model, index, data, zeros)
+        others = data.targets[~zeros, index]
+        allowed = min(2 * others.min(), _READS_ZERO * others.max())
+        wrong = ~(values - data.targets[zeros, index].clip(0) <= allowed)
+        are_dropouts = in_range[wrong].all() and wrong.sum() <= _DROPOUTS * len(zeros)
+        if wrong.mean() > _ODD_ZEROS and not are_dropouts:
+            return True
+    return False
 
 
 def worth_both(data: TrainingSet, recipe: Recipe, path: SignalPath) -> list[int]:
@@ -54,13 +67,22 @@ def worth_both(data: TrainingSet, recipe: Recipe, path: SignalPath) -> list[int]
     ends = np.array([path.targets.min(axis=0), path.targets.max(axis=0)])
     low, high = path.allowed(ends)
     wide = [item.logarithmic for item in path.outputs] | (high > _WIDE_TOLERANCE * low)
-    return [index for index in optional(data, recipe) if path.tolerances[index] and wide[index]]
+    judged = (index for index in _left_open(data, recipe) if path.tolerances[index] and wide[index])
+    return [index for index in judged if _is_optional(data, recipe, index)]
+
+
+def rows_lost(data: TrainingSet, outputs: Sequence[int]) -> Mask:
+    """If these outputs are logarithmic."""
+    lost = np.zeros(len(data.targets), bool)
+    for index in outputs:
+        lost |= near_zero(data, index)
+    return lost
 
 
 def with_logarithms(data: TrainingSet, outputs: Sequence[int]) -> TrainingSet:
     """With just these outputs logarithmic, and without the rows in which one has no logarithm."""
     data = replace(data, logarithmic=tuple(outputs))
-    if not (lost := _have_no_logarithm(data, outputs)).any():
+    if not (lost := rows_lost(data, outputs)).any():
         return data
     if not (~lost).any() or not np.ptp(data.inputs[~lost], axis=0).any():
         names = " and ".join(data.output_names[index] for index in outputs)
@@ -69,23 +91,41 @@ def with_logarithms(data: TrainingSet, outputs: Sequence[int]) -> TrainingSet:
 
 
 def notes_on_zeros(data: TrainingSet, recipe: Recipe, model: Model) -> Iterator[str]:
-    """On the targets at or below zero among all the log's rows: that they were left out, or that
+    """On the targets at or near zero among all the log's rows: that they were left out, or that
     they stood in the way of a logarithm."""
     for index, item in enumerate(model.outputs):
-        if not (zeros := _have_no_logarithm(data, [index])).any():
+        is_open = not item.logarithmic and index in _left_open(data, recipe)
+        if not (item.logarithmic or (is_open and spans_decades(data, index))):
             continue
-        rows = f"{count(int(zeros.sum()), 'row')} in which {item.name} is zero or less"
+        if not (zeros := near_zero(data, index)).any():
+            continue
+        rows = f"{count(int(zeros.sum()), 'row')} in which {item.name} is "
+        most = data.targets[zeros, index].max()
+        rows += (
+            f"{most:.3g} or less, too near zero to know in percent" if most > 0 else "zero or less"
+        )
         rows += f" ({name_lines(data.lines[zeros])})"
         if item.logarithmic:
             yield (
-                f"Left out {rows}: a logarithmic output never gets there, and the stated error is "
-                f"without them.{_readings(model, index, data, zeros)}"
+                f"Left out {rows}: a logarithmic output never gets to zero, and the stated error "
+                f"is without them. {_said_of(model, index, data, zeros)}"
+                + " --no-logarithmic keeps them."
+                * (index in _left_open(data, recipe))
             )
-        elif index in _left_open(data, recipe) and suits_a_logarithm(data, index):
+        elif suits_a_logarithm(data, index):
             yield (
                 f"{item.name} spans decades and its noise grows with it, so its low end would do "
                 f"better with --target 'log({item.name})'. That would leave out the {rows}."
             )
+
+
+def _is_optional(data: TrainingSet, recipe: Recipe, index: int) -> bool:
+    """Whether its format would hold this output, and no other output would lose a row by it."""
+    zeros = near_zero(data, index)
+    if zeros.all() or (zeros.any() and len(data.output_names) > 1):
+        return False
+    kept = data.targets[~zeros, index]
+    return not recipe.is_fixed or bool(kept.max() < _WIDEST_IN_FIXED_POINT * kept.min())
 
 
 def _left_open(data: TrainingSet, recipe: Recipe) -> list[int]:
@@ -111,20 +151,23 @@ def _obstacle(data: TrainingSet, recipe: Recipe, index: int) -> str:
     return next((reason for reason, applies in reasons.items() if applies), "")
 
 
-def _have_no_logarithm(data: TrainingSet, outputs: Sequence[int]) -> Mask:
-    return np.asarray((data.targets[:, list(outputs)] <= 0).any(axis=1))
-
-
-def _readings(model: Model, index: int, data: TrainingSet, rows: Mask) -> str:
-    """What a device will show in zero air, say, and whether it will flag that."""
+def _readings(model: Model, index: int, data: TrainingSet, rows: Mask) -> tuple[Floats, Mask]:
+    """What a device gives for these rows, or NaN if it refuses, and whether they are in range."""
     inputs, starts, own = data.inputs, None, np.flatnonzero(rows)
     if model.keeps_state and data.timeline:
         log = data.timeline()
         inputs, starts, own = log.inputs, log.starts, log.order[rows]
     found = predict(model, inputs, starts=starts)
-    if not len(values := found.outputs[own[found.computed[own]], index]):
-        return " The model refuses their inputs."
-    ends = " to ".join(dict.fromkeys(f"{each:.3g}" for each in (values.min(), values.max())))
-    reading = f"{ends} {model.outputs[index].unit}".rstrip()
-    flagged = int((~found.in_range[own]).sum())
-    return f" There the model gives {reading}, and flags {flagged:,} of them as out of range."
+    computed = found.computed[own]
+    return np.where(computed, found.outputs[own, index], np.nan), found.in_range[own] & computed
+
+
+def _said_of(model: Model, index: int, data: TrainingSet, rows: Mask) -> str:
+    """What a device will show in zero air, say, and whether it will flag that."""
+    values, in_range = _readings(model, index, data, rows)
+    if np.isnan(values).all():
+        return "The model refuses their inputs."
+    ends = dict.fromkeys(f"{each:.3g}" for each in (np.nanmin(values), np.nanmax(values)))
+    reading = f"{' to '.join(ends)} {model.outputs[index].unit}".rstrip()
+    flagged = int((~in_range).sum())
+    return f"There the model gives {reading}, and flags {flagged:,} of them as out of range."

@@ -65,15 +65,28 @@ def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
     """Under a tolerance, a target that spans decades is tried with its logarithm and without."""
     logged = decades.by_default(data, recipe)
     trained = _by_its_method(decades.with_logarithms(data, logged), recipe)
+    if decades.misreads_zero(data, recipe, trained.model):
+        return _by_its_method(decades.with_logarithms(data, decades.required(data, recipe)), recipe)
     if not trained.path.tolerances or trained.path.room:
         return trained
     for output in decades.worth_both(data, recipe, trained.path):
         others = sorted({*logged} ^ {output})
         with suppress(InputError):  # It may not fit the budget, or fixed point.
             other = _by_its_method(decades.with_logarithms(data, others), recipe)
-            if serves_better(other, trained, recipe):
+            if _is_preferred(other, trained, data, recipe):
                 trained, logged = other, others
     return trained
+
+
+def _is_preferred(new: Trained, old: Trained, data: TrainingSet, recipe: Recipe) -> bool:
+    """A tolerance that is met at zero too counts for more than any cycles."""
+    if decades.misreads_zero(data, recipe, new.model):
+        return False
+    if all(score.share <= 1 for each in (new, old) for score in each.facts["tolerance"]):
+        lost = [decades.rows_lost(data, each.path.data.logarithmic).sum() for each in (new, old)]
+        if lost[0] != lost[1]:
+            return bool(lost[0] < lost[1])
+    return serves_better(new, old, recipe)
 
 
 def _by_its_method(data: TrainingSet, recipe: Recipe) -> Trained:

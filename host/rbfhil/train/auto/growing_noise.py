@@ -17,6 +17,7 @@ from rbfhil.data.groups import rows_by_group
 from rbfhil.model.model import Input, Output
 from rbfhil.train.baselines import held_out_errors, powers
 from rbfhil.train.dataset import RIDGE_PER_ROW
+from rbfhil.train.near_zero import near_zero
 from rbfhil.train.rows import Rows
 
 _DECADES = 60.0  # The ratio of a target's ends: two decades, less what random rows fall short.
@@ -40,23 +41,30 @@ _MOST_SCATTER = 0.2
 """In the logarithm, whose fit gives a median. With more, that is over 2% below the mean."""
 
 
-def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
-    """Judged on the rows in which this target is above zero."""
+def spans_decades(data: TrainingSet, output: int) -> bool:
+    """Whether this target's values above zero do, and it has no other sign."""
     target = data.targets[:, output]
-    if -target.min() > target.max() / _DECADES:  # That is a sign, and no zero with noise.
+    has_a_sign = -target.min() > target.max() / _DECADES  # As against a zero with noise.
+    return not has_a_sign and _are_wide(target[target > 0])
+
+
+def suits_a_logarithm(data: TrainingSet, output: int) -> bool:
+    """Judged on the rows in which this target is clearly above zero."""
+    if not spans_decades(data, output):
         return False
-    if not _spans_decades(target[positive := np.flatnonzero(target > 0)]):
+    target, positive = data.targets[:, output], np.flatnonzero(~near_zero(data, output))
+    if not _are_wide(target[positive]):
         return False
     parts = [positive]
     if data.groups is not None and data.groups_are_units:
         # Pooled, the units' different gains would pass for noise that grows.
         units = (positive[rows] for rows in rows_by_group(data.groups[positive]))
-        parts = [rows for rows in units if _spans_decades(target[rows])] or parts
+        parts = [rows for rows in units if _are_wide(target[rows])] or parts
     votes = [_is_likelier(data, output, parts[each]) for each in spaced(len(parts), _UNITS_ASKED)]
     return 2 * sum(votes) > len(votes)
 
 
-def _spans_decades(target: Floats) -> bool:
+def _are_wide(target: Floats) -> bool:
     return len(target) >= _FEWEST_ROWS and bool(target.max() >= _DECADES * target.min())
 
 
