@@ -4,9 +4,11 @@ import numpy as np
 from msgspec import convert, structs
 
 from rbfhil.arrays import Floats, figures, rms
+from rbfhil.data import TrainingSet
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import ErrorBands, PricedModel, Slice, TrainingRecord, percents
+from rbfhil.train.near_zero import rounding_noise
 from rbfhil.train.rows import Rows
 from rbfhil.train.trained import Trained
 
@@ -14,12 +16,16 @@ _TRUSTED_ROWS = 5
 """A few top rows decide an error in the unit. So it is as if this many more had the usual ratio."""
 
 
-def in_units(record: TrainingRecord, model: Model, trained: Trained) -> TrainingRecord:
-    """From a record whose figures are those of the network, in the logarithm."""
+def in_units(
+    record: TrainingRecord, model: Model, trained: Trained, data: TrainingSet
+) -> TrainingRecord:
+    """From a record whose figures are those of the network, in the logarithm. `data` has all the
+    rows of the log."""
     if not model.exponentiates:
         return record
     rows, logged = trained.scored_rows, [item.logarithmic for item in model.outputs]
     readings, weight = formula.exponentials(model, rows.targets), rows.dataset.sample_weight
+    record = _with_last_digits(record, model, trained, data)
     at_top = _error_at_the_top(trained.stated.errors, readings, rows)
 
     def rmse(logarithms: list[float]) -> list[float]:
@@ -54,6 +60,52 @@ def in_units(record: TrainingRecord, model: Model, trained: Trained) -> Training
             for each in offers
         ],
     )
+
+
+def _with_last_digits(
+    record: TrainingRecord, model: Model, trained: Trained, data: TrainingSet
+) -> TrainingRecord:
+    """At an end of the range, one digit may be a large share of the reading. The next readings will
+    have a converter's rounding, though a few setpoints don't show it. And a fit may follow the
+    reference's rounding, so that no residual shows it either."""
+    rows, logged = trained.path.feature_rows, [item.logarithmic for item in model.outputs]
+    weight = rows.dataset.sample_weight
+    of_counts = _half_a_count(model, trained.path.data.inputs[rows.kept]) * logged
+    noise = [rounding_noise(data, index) if own else 0 for index, own in enumerate(logged)]
+    of_reference = np.sqrt(3) * np.array(noise) * np.exp(-rows.targets * logged)
+
+    def rmse(stated: list[float]) -> list[float]:
+        least, further = (rms(each, weight) / np.sqrt(3) for each in (of_counts, of_reference))
+        return stated and figures(np.hypot(np.maximum(stated, least), further))
+
+    def largest(stated: list[float]) -> list[float]:
+        return stated and figures(np.vstack([stated, of_counts, of_reference]).max(axis=0))
+
+    return structs.replace(
+        record,
+        rmse=rmse(record.rmse),
+        max_error=largest(record.max_error),
+        rmse_near_rows=rmse(record.rmse_near_rows),
+        max_error_near_rows=largest(record.max_error_near_rows),
+        offers=[
+            structs.replace(each, rmse=rmse(each.rmse))
+            for each in convert(record.offers, list[PricedModel])
+        ],
+    )
+
+
+def _half_a_count(model: Model, inputs: Floats) -> Floats:
+    """(rows, outputs): how far that moves the network, in each input that is a converter's."""
+    squares, network = np.zeros((len(inputs), len(model.outputs))), model.in_logarithms()
+    for axis, item in enumerate(model.inputs):
+        if item.whole and not (item.period or model.keeps_state):
+            step = np.arange(len(model.inputs)) == axis
+            ends = [inputs + half * step for half in (-0.5, 0.5)]
+            for each in ends:
+                each[:, axis] = each[:, axis].clip(item.min, item.max)
+            below, above = (formula.evaluate(network, each) for each in ends)
+            squares += ((above - below) / (ends[1] - ends[0])[:, [axis]].clip(0.5) / 2) ** 2
+    return np.sqrt(squares)
 
 
 def _shares(logarithms: list[float]) -> Floats:

@@ -63,6 +63,10 @@ def _no_better_than_the_mean(
     targets = data.targets[rows.kept] if model.wraps else formula.exponentials(model, rows.targets)
     for index, item in enumerate(model.outputs):
         target = targets[:, index]
+        if item.logarithmic:  # Its claim is a ratio. In the unit, the top few rows would decide.
+            if trained.stated.rmse[index] > _GAIN_OVER_THE_MEAN * np.log(target).std() > 0:
+                yield item.name
+            continue
         if item.period:
             turns = np.exp(2j * np.pi * target / item.period)
             apart = np.angle(turns * np.conj(weight @ turns)) * item.period / (2 * np.pi)

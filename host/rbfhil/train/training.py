@@ -51,7 +51,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
-        record = in_units(record, model, trained)
+        record = in_units(record, model, trained, data)
         add_held_out_scores(record, model, trained, trained.path.data)
         record.left_out = [*decades.notes_on_zeros(data, recipe, model), *record.left_out]
         if data.groups_given and not record.family:
@@ -107,6 +107,7 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         periods = {item.name: item.period for item in signals if item.period}
         if not chains:
             chains = _chains_like(like, recipe)
+            _refuse_unfit_stages(chains, named)
         elif not recipe.may_use("projection"):
             raise InputError(
                 "--like can add no stages to a model that has none. If the unit was exported "
@@ -141,6 +142,20 @@ def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:
             f"export the firmware's model again `--with {','.join(missing)}`"
         )
     return list(dict.fromkeys(chains))
+
+
+def _refuse_unfit_stages(chains: list[Chain], named: Model) -> None:
+    """Those of the model to be like, which these rows may be beyond: a logarithm, at zero."""
+    for chain in chains:
+        item = named.inputs[named.column(chain.input)]
+        try:
+            chain.bounds(item.min, item.max)
+        except InputError as error:
+            others = dict.fromkeys(item.name if each == chain else str(each) for each in chains)
+            raise InputError(
+                f"{error}. It comes from the model for --like. To do without it, add "
+                f"--inputs '{','.join(others)}'"
+            ) from error
 
 
 def _scored(trained: Trained, data: TrainingSet) -> TrainingRecord:

@@ -7,7 +7,7 @@ from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
 from rbfhil.train.auto.filters import FEWEST_ROWS
 from rbfhil.train.auto.hysteresis import with_given_loops, with_state
 from rbfhil.train.auto.method import Method
-from rbfhil.train.auto.screening import GAIN, Screening
+from rbfhil.train.auto.screening import GAIN, Screening, as_a_power_law
 from rbfhil.train.auto.tolerance import with_signal_logged, within_tolerance
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
@@ -16,6 +16,7 @@ from rbfhil.train.stated_error import StatedError
 from rbfhil.train.trained import Trained
 
 _MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
+_LOSS_BY_CHANCE = 0.05  # Two fits of a logarithm that both reach the noise differ by up to this.
 _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being cheap.
 
 
@@ -26,6 +27,9 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
         contest.enter(path)
         path = contest.method.path
     if path.chains and recipe.may_use("projection"):
+        if recipe.may_use("log") and (logged := as_a_power_law(path)) is not path:
+            contest.enter(logged)
+            path = contest.method.path
         chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
         if (logged := path.with_chains(chains)) is not path:
             contest.enter(logged)
@@ -95,13 +99,14 @@ def _beats(new: Trained, old: Trained) -> bool:
     ratio = new.loss(new.stated.largest) / (old.loss(old.stated.largest) + 1e-30)
     if not 1 / 2 < ratio < 2:
         return ratio < 1
-    many = 1 if old.path.exponentiates else _MANY_CENTERS  # It needs newer firmware anyway.
+    # A logarithmic output needs newer firmware anyway.
+    many, loss = (1, _LOSS_BY_CHANCE) if old.path.exponentiates else (_MANY_CENTERS, NEGLIGIBLE)
     halves = len(old.model.centers) >= max(many, 2 * len(new.model.centers))
     after, before = (
         each.loss(StatedError.of_held_out(each.stated.errors, each.path.rows).rmse)
         for each in (new, old)
     )
-    return after < (1 + NEGLIGIBLE if halves else GAIN) * before
+    return after < (1 + loss if halves else GAIN) * before
 
 
 def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:

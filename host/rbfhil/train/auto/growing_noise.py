@@ -15,6 +15,7 @@ from rbfhil.data import TrainingSet
 from rbfhil.data.blank import blank_model
 from rbfhil.data.groups import rows_by_group
 from rbfhil.model.model import Input, Output
+from rbfhil.train.auto.poles import straightening_poles, warped
 from rbfhil.train.baselines import held_out_errors, powers
 from rbfhil.train.dataset import RIDGE_PER_ROW
 from rbfhil.train.near_zero import near_zero
@@ -25,6 +26,7 @@ WIDE_INPUT = 2.0
 """The ratio of an input's ends from which its logarithm is tried with a target's. The two make a
 power law straight, however small its exponent."""
 _FEWEST_ROWS, _MOST_ROWS = 7, 400  # Fewer show nothing of the noise, and more only cost time.
+_SHORT_TABLE = 20  # In rows.
 _UNITS_ASKED = 3  # The fewest that outvote an odd one.
 _DEGREES, _MOST_TERMS = (1, 2, 3, 5, 8), 60  # Enough for an S-shaped response.
 _WILD = 0.05  # The share of the rows that may be glitches.
@@ -73,6 +75,9 @@ def _is_likelier(data: TrainingSet, output: int, drawn: Indices) -> bool:
     inputs, target = data.inputs[drawn], data.targets[drawn, output]
     wide = (inputs.min(axis=0) > 0) & (inputs.max(axis=0) >= WIDE_INPUT * inputs.min(axis=0))
     views = [_spread_out(inputs), inputs, np.log(inputs, out=inputs.copy(), where=wide)]
+    shares = unit_box(inputs)
+    if inputs.shape[1] == 1 and (poles := straightening_poles(shares[:, 0], np.log(target))):
+        views.append(warped(shares, *poles))
     named = [Input(f"x{axis}", 0, 1, 0, 1) for axis in range(inputs.shape[1])]
     rows = Rows.of(blank_model(named, [Output("y")], data), views[0], np.log(target)[:, None])
     views = list({each.tobytes(): each[rows.kept] for each in views}.values())
@@ -87,6 +92,9 @@ def _is_likelier(data: TrainingSet, output: int, drawn: Indices) -> bool:
     gain = 1 if np.ptp(np.quantile(rows.targets, [0.1, 0.9])) > np.log(_DECADES) else _GAIN
     if logged.error > _MOST_SCATTER or gain * in_unit > plain.error:
         return False
+    # A short table can't show how its noise grows, but may show that a plain fit loses its low end.
+    if len(target) <= _SHORT_TABLE and plain.error > max(target.min(), _GAIN * in_unit):
+        return True
     return _growth(rows, plain, logged) > _GROWTH
 
 

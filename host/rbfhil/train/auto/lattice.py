@@ -17,6 +17,7 @@ from rbfhil.fitting.places import levels_of, place_means
 from rbfhil.fitting.process import matern_3_2, matern_5_2, squared_exponential
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, ratio_of_ends
 from rbfhil.train.auto.places import Places
+from rbfhil.train.auto.poles import FINE_POLES, straightening_poles
 from rbfhil.train.auto.process import RATIOS, STRAIGHT, Hyperparameters, Process, Trend
 from rbfhil.train.auto.views import separate_inputs
 
@@ -27,6 +28,9 @@ _TRENDS = [Trend(*t) for t in [(0, 0), (1e2, 0), (1e4, 0), (1e4, 1e-2), (1e6, 1e
 _STARTS = [(_LENGTHS[n], _TRENDS[0]) for n in (4, 7, 11)] + [(_LENGTHS[8], _TRENDS[4])]
 """A ripple, one bend, a gentle bow, and a parabola."""
 _POLES = (np.inf, 0.5, 0.15, 0.05, 0.015, 0.004)  # From none to a knee in the last percent.
+_BOTH_STEEP = (
+    0.05  # With two poles as near as this, or one nearer than those, finer ones are tried.
+)
 _LOGARITHM_FROM = 2.0  # Over a smaller ratio of its ends, a logarithm is nearly a line.
 # The priors, as what each costs in log evidence. They keep a few places from earning a warp by
 # luck. A logarithm costs least, since many sensors have one by nature.
@@ -71,6 +75,7 @@ class Lattice:
         # Across a sweep there is only jitter, from which a freer curve would learn a false slope.
         self._groups = separate_inputs(places.inputs)
         self._curved, self._log_poles = [False] * width, [np.inf] * width
+        self._steep_ends: tuple[float, ...] | None = None
         self._dimensions = [
             each for n in range(width) for each in self._of_input(n, input_zeros[n])
         ]
@@ -136,6 +141,9 @@ class Lattice:
             yield _Dimension("lengths", _LENGTHS, axis)
         if count > 3:
             below = above = list(_POLES[: None if len(self._curved) <= MOST_INPUTS_FILLED else 1])
+            poles = straightening_poles(column, values) if len(self._curved) == 1 else None
+            if poles and (max(poles) < _BOTH_STEEP or min(poles) < _POLES[-1]):
+                self._steep_ends, below, above = poles, FINE_POLES, FINE_POLES
             if zero < 0 and ratio_of_ends(column - zero) > _LOGARITHM_FROM:
                 self._log_poles[axis], below = -zero, [-zero, *above]
             yield _Dimension("poles_below", below, axis)
@@ -143,10 +151,13 @@ class Lattice:
 
     def _starts(self) -> Iterator[Hyperparameters]:
         no_poles, no_levels = (np.inf,) * len(self._curved), ((),) * len(self._curved)
-        choices = _KERNELS, self._log_origins, _STARTS, (no_poles, tuple(self._log_poles))
+        warps = [(no_poles, no_poles), (tuple(self._log_poles), no_poles)]
+        if self._steep_ends:  # No climb would get there, as either pole alone is no gain.
+            warps.append((self._steep_ends[:1], self._steep_ends[1:]))
+        choices = _KERNELS, self._log_origins, _STARTS, warps
         for kernel, origin, (length, trend), poles in itertools.product(*choices):
             lengths = tuple(length if curved else STRAIGHT for curved in self._curved)
-            of_inputs = lengths, poles, no_poles, no_levels, self._groups
+            of_inputs = lengths, *poles, no_levels, self._groups
             yield Hyperparameters(kernel, trend, origin, False, *of_inputs)
 
     def _climb(self, setting: Hyperparameters) -> None:

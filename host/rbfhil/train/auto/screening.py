@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import geometric_mean
 
 import numpy as np
 
@@ -64,12 +63,13 @@ class Screening:
     def with_logarithms(self) -> list[Chain]:
         """The path's chains, with a logarithm for each input that does clearly better so."""
         chains, wide = list(self.path.chains), _spanning_decades(self.path) * bool(self.held)
-        # With a logarithmic output it may straighten the curve, which the smaller pilots show.
-        of_sizes: _OfSizes = geometric_mean if self.path.exponentiates else min
+        of_sizes: _OfSizes = min
+        if self.path.exponentiates:  # The signal's has had its turn. Another may make a plane.
+            wide = [feature for feature in wide if feature != self.path.rows.signal]
+            of_sizes = _of_plane_and_best
         least = self.error(chains, of_sizes) if wide else 0
         for feature in wide:
-            trial = chains.copy()
-            trial[feature] = Chain(chains[feature].input, (Logarithm(),))
+            trial = _with_logarithm(chains, feature)
             if (error := self.error(trial, of_sizes)) < GAIN * least:
                 chains, least = trial, error
         return chains
@@ -91,6 +91,23 @@ class Screening:
                 useful.append(Projection.learn(self.path.rows.dataset, nets[-1], count))
                 limit = GAIN * error
         return useful
+
+
+def as_a_power_law(path: SignalPath) -> SignalPath:
+    """With a logarithmic output, the signal's logarithm too, if it may have one. That is so often
+    right that it needs no screening."""
+    if not (path.exponentiates and path.rows.signal in _spanning_decades(path)):
+        return path
+    return path.with_chains(_with_logarithm(path.chains, path.rows.signal))
+
+
+def _with_logarithm(chains: Sequence[Chain], feature: int) -> list[Chain]:
+    logged = Chain(chains[feature].input, (Logarithm(),))
+    return [*chains[:feature], logged, *chains[feature + 1 :]]
+
+
+def _of_plane_and_best(errors: list[float]) -> float:
+    return float(np.sqrt(errors[0] * min(errors)))
 
 
 def _spanning_decades(path: SignalPath) -> list[int]:
