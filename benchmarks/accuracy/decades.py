@@ -14,7 +14,7 @@ from rbfhil.data import array_set
 from rbfhil.train.auto.growing_noise import suits_a_logarithm
 
 SEED = 2400  # The rule was designed on other laws, and on lower seeds.
-_LOGS, _ROWS, _NEW_ROWS = 3, 600, 2000
+_LOGS, _HARD_DRAWS, _ROWS, _NEW_ROWS = 3, 6, 600, 2000
 
 Rng = np.random.Generator
 
@@ -71,6 +71,7 @@ def main() -> None:
     for number, sensor in enumerate(SENSORS):
         for draw in range(_LOGS):
             row(sensor.name, *_figures(sensor, np.random.default_rng([SEED, number, draw])))
+    _hard_logs()
     _real_sets()
 
 
@@ -97,6 +98,56 @@ def _figures(sensor: WideSensor, rng: Rng) -> list[object]:
         f"{over_the_noise(others).max():.1f}",
         f"{others.min():.3g}",
     ]
+
+
+def _zero_air(rng: Rng, noise: float) -> tuple[Floats, Floats, Floats, Floats]:
+    """A log's inputs and targets, and then new inputs and their true values."""
+    ppm = np.r_[np.zeros(20), 1000 ** rng.random(_ROWS // 2 + _NEW_ROWS)]
+    celsius = rng.uniform(5, 40, len(ppm))
+    ohms = 4e4 * (ppm + 0.4) ** -0.55 * np.exp(-0.015 * celsius) * rng.normal(1, 0.01, len(ppm))
+    ppm[:20] = abs(rng.normal(0, noise, 20))
+    inputs = np.c_[ohms, celsius]
+    return inputs[:-_NEW_ROWS], ppm[:-_NEW_ROWS], inputs[-_NEW_ROWS:], ppm[-_NEW_ROWS:]
+
+
+def _pump_down(rng: Rng) -> tuple[Floats, Floats, Floats, Floats]:
+    mbar = 10 ** rng.uniform(-3.3, -2.2) + 1000 * np.exp(-np.linspace(0, 22, _ROWS // 2))
+    volts, again = 6 + 1.3 * np.log10(mbar) + rng.normal(0, 0.004, (2, len(mbar)))
+    return volts, mbar.round(3), again, mbar
+
+
+def _divider(rng: Rng) -> tuple[Floats, Floats, Floats, Floats]:
+    dark, power = 10 ** rng.uniform(0.5, 1.8), rng.uniform(0.65, 0.85)
+    lux = [np.geomspace(1, 1e4, count) for count in (9, _NEW_ROWS)]
+    seen = (each * rng.normal(1, 0.003, len(each)) for each in lux)
+    counts = [np.rint(4095 / (1 + dark * each**-power)) for each in seen]
+    return counts[0], lux[0], counts[1], lux[1]
+
+
+_HARD_LOGS = {
+    "gas with zero air": lambda rng: _zero_air(rng, 0),
+    "gas with noisy zero air": lambda rng: _zero_air(rng, 0.02),
+    "pump-down to three decimals": _pump_down,
+    "divider at nine setpoints": _divider,
+}
+
+
+def _hard_logs() -> None:
+    columns = "Logarithmic", "Most centers", "True: median", "Worst", "True over stated"
+    heading(f"In range, in percent of reading, {_HARD_DRAWS} logs each", "Log", *columns)
+    for number, (name, make) in enumerate(_HARD_LOGS.items()):
+        found = []
+        for draw in range(_HARD_DRAWS):
+            inputs, values, new, truth = make(np.random.default_rng([SEED, 1, number, draw]))
+            model = fit(inputs, values)
+            answers = model.predict(new)
+            true = 100 * rms((answers.outputs[:, 0] / truth - 1)[answers.in_range])
+            stated = model.training.get("rmse_percent", [np.nan])[0]
+            found.append([model.exponentiates, len(model.centers), true, true / stated])
+        logged, centers, errors, ratios = np.transpose(found)
+        sizes = f"{np.median(errors):.2f}", f"{errors.max():.2f}"
+        spread = f"{ratios.min():.2f} to {ratios.max():.2f}"
+        row(name, int(logged.sum()), int(centers.max()), *sizes, spread)
 
 
 def _real_sets() -> None:

@@ -18,6 +18,7 @@ _SCATTER = 0.2  # Of their level: targets that differ by less are a setpoint, an
 _UNEXPLAINED = 0.5  # Of the variance of their ranks. A sound stretch of a curve leaves about 0.1.
 _SPARE_ROWS, _MOST_ROWS = 7, 400  # Beyond the unknowns. Fewer show no noise, and more cost time.
 _WIDE_GAP, _WIDER_THAN_OTHERS = 10.0, 3.0  # As a ratio, and in its logarithm.
+_AGREE = 0.03  # Of their level. Two readings of a blank are seldom so alike.
 _MEASURED = 40  # A reference with so many values was read, and not set.
 _COARSE_STEPS = 8  # Among so few of its lowest steps, rounding outweighs a rough fit's error.
 _OF_A_STEP = 12**-0.5  # The standard deviation of rounding.
@@ -30,8 +31,8 @@ def near_zero(data: TrainingSet, output: int) -> Mask:
         return np.asarray(target <= 0)
     limit = _QUANTIFIED * max(_noise_of_a_blank(data, output, rows), rounding_noise(data, output))
     rest = rows[target[rows] > limit]
-    if len(rest) < _SPARE_ROWS or _noise_of_a_blank(data, output, rest):
-        limit, rest = 0, rows  # Noise that goes on up the range is no floor.
+    if limit and (len(rest) < _SPARE_ROWS or _stays_noisy(data, output, rest)):
+        limit, rest = 0, rows
     return np.asarray(target <= max(limit, _below_a_gap(target[rest], _fewest_rows(data))))
 
 
@@ -70,13 +71,26 @@ def _noise_of_a_blank(data: TrainingSet, output: int, rising: Indices) -> float:
     target, noise = data.targets[rising, output], 0.0
     count, most = _fewest_rows(data), np.searchsorted(target, target[-1] / _QUANTIFIED**2)
     while count <= most:
-        drawn = spaced(count, _MOST_ROWS)
-        spread = float(median_abs_deviation(target[drawn], scale="normal"))
-        least = _SCATTER * target[count // 2]
-        if spread > least and (share := _unexplained(data, output, rising[drawn])) > _UNEXPLAINED:
-            noise = max(noise, spread * share**0.5) if spread * share**0.5 > least else noise
+        spread, share = _scatter(data, output, rising[:count])
+        if share > _UNEXPLAINED and spread * share**0.5 > _SCATTER * target[count // 2]:
+            noise = max(noise, spread * share**0.5)
         count += 1 + count // 4
     return noise
+
+
+def _stays_noisy(data: TrainingSet, output: int, rising: Indices) -> bool:
+    """Whether the lowest decade of these rows scatters nearly as widely. Then there is no floor."""
+    target = data.targets[rising, output]
+    count = int(np.searchsorted(target, 10 * target[0]))
+    spread, share = _scatter(data, output, rising[:count])
+    return bool(spread * share**0.5 > _SCATTER * np.median(target[:count]))
+
+
+def _scatter(data: TrainingSet, output: int, rows: Indices) -> tuple[float, float]:
+    """The targets' standard deviation, and the share of their variance that is unexplained."""
+    rows = rows[spaced(len(rows), _MOST_ROWS)]
+    spread = median_abs_deviation(data.targets[rows, output], scale="normal")
+    return float(spread), _unexplained(data, output, rows) if spread else 0.0
 
 
 def _unexplained(data: TrainingSet, output: int, rows: Indices) -> float:
@@ -99,13 +113,14 @@ def _unexplained(data: TrainingSet, output: int, rows: Indices) -> float:
 
 
 def _below_a_gap(rising: Floats, enough: int) -> float:
-    """The largest of the targets that an empty decade parts from all the others, unless they are
-    many and agree. They may be too few to show their noise. Zero if there are none."""
+    """The largest of the targets that an empty decade parts from all the others, if they are too
+    few to show their noise and are no setpoint. Zero if there are none."""
     gaps = np.diff(np.log(rising))
-    wide = np.flatnonzero((gaps > np.log(_WIDE_GAP)) & (rising[1:] < rising[-1] / _QUANTIFIED**1.5))
-    for last in wide[::-1]:
-        below = rising[: last + 1]
-        agree = len(below) > 1 and below.std() < _SCATTER * below.mean()
-        if gaps[last] > _WIDER_THAN_OTHERS * gaps[last + 1 :].max() and not agree:
-            return float(rising[last]) if len(below) < 2 * enough else 0.0
+    for last in np.flatnonzero(gaps[: 2 * enough] > np.log(_WIDE_GAP))[::-1]:
+        below, above = rising[: last + 1], np.unique(rising[last + 1 :])
+        if len(above) < _SPARE_ROWS or gaps[last] < _WIDER_THAN_OTHERS * gaps[last + 1 :].max():
+            continue
+        starts_a_sweep = above[0] < _WIDER_THAN_OTHERS * np.diff(above[:_SPARE_ROWS]).max()
+        if not (below.std() < _AGREE * below.mean() if last else starts_a_sweep):
+            return float(rising[last])
     return 0.0

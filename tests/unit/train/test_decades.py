@@ -16,6 +16,7 @@ from rbfhil.report import Inspection, write_model_report
 from rbfhil.report.training import summary
 from rbfhil.train import decades
 from rbfhil.train.baselines import baseline_rmse
+from rbfhil.train.near_zero import near_zero
 from rbfhil.train.recipe import Recipe
 
 NOISE = 0.01
@@ -118,12 +119,102 @@ def test_it_is_not_taken_if_declined_or_beyond_fixed_point():
     assert not decades.by_default(wide, Recipe(arithmetic="fixed"))
 
 
-def test_the_default_keeps_zero_air_and_says_what_a_logarithm_would_do():
-    model = train(with_zero_air(gas(40)), "ppm", inputs="log(ohms)", centers=4)
+def test_the_default_leaves_zero_air_out_and_then_finds_a_glitch_beyond_it():
+    log = with_zero_air(gas(60))
+    log["ohms"][30] = 7e5
+    model = train(log, "ppm")
+    assert model.exponentiates
+    assert model.training["glitch_lines"] == [31]
+    assert "--no-logarithmic keeps them" in model.training["left_out"][0]
+    in_zero_air = model.predict([6e5])
+    assert 0 < in_zero_air.outputs[0, 0] < 1
+    assert not in_zero_air.in_range.any()
+
+
+@pytest.mark.parametrize("signal_at_zero", [0, 50], ids=["refused", "read as 50"])
+def test_it_stays_plain_if_a_logarithm_would_misread_zero(signal_at_zero):
+    ppm = gas(40)["ppm"]
+    signal = np.r_[[signal_at_zero] * 4, ppm * np.random.default_rng(1).normal(1, NOISE, 40)]
+    model = train({"signal": signal, "ppm": np.r_[0, 0, 0, 0, ppm]}, "ppm", centers=2)
     assert not model.exponentiates
     assert "rmse_percent" not in model.training
-    assert model.predict([6e5]).in_range.all()
     assert "--target 'log(ppm)'" in model.training["left_out"][0]
+
+
+def test_a_tolerance_that_is_met_at_zero_too_keeps_zero_in_range():
+    true = np.r_[0, 0, 0, gas(60)["ppm"]]
+    signal = 0.3 + true * np.random.default_rng(1).normal(1, 0.001, len(true))
+    model = train({"signal": signal, "ppm": true}, "ppm", tolerance="2%rdg+1")
+    assert model.predict([0.3]).in_range.all()
+
+
+@pytest.mark.parametrize("zeros", [1, 3, 40])
+@pytest.mark.parametrize("noise", [0.02, -0.02], ids=["above zero", "about zero"])
+def test_zero_air_with_noise_is_told_from_the_lowest_readings(zeros, noise):
+    log, rng = gas(), np.random.default_rng(3)
+    blanks = rng.normal(0, 0.02, zeros)
+    ohms = np.r_[rng.normal(6e5, 3e3, zeros), log["ohms"]]
+    data = as_set(ohms, np.r_[abs(blanks) if noise > 0 else blanks, log["ppm"]])
+    assert np.flatnonzero(near_zero(data, 0)).tolist() == list(range(zeros))
+    assert decades.by_default(data, Recipe()) == [0]
+
+
+@pytest.mark.parametrize(
+    ("true", "noise"),
+    [
+        (np.linspace(0.1, 1000, 100), NOISE),
+        (np.geomspace(1, 1000, 300).round(), NOISE),
+        (np.r_[0.01, 0.01, np.geomspace(1, 1000, 50)], NOISE),
+        (np.geomspace(1, 1000, 600), 0.5),
+    ],
+    ids=["even sweep", "whole setpoints", "one low setpoint", "noisy throughout"],
+)
+def test_sound_low_rows_are_not_taken_for_zero(true, noise):
+    signal = (true * np.random.default_rng(0).lognormal(0, noise, len(true))) ** -0.6
+    assert not near_zero(as_set(signal, true), 0).any()
+
+
+@pytest.mark.parametrize("ultimate", [0.0006, 0.0034])
+def test_the_stated_error_holds_for_a_reference_with_three_decimals(ultimate):
+    mbar = ultimate + 1000 * np.exp(-np.linspace(0, 22, 150))
+    volts = np.log10(mbar) + np.random.default_rng(0).normal(0, 0.002, 150)
+    model = train({"volts": volts, "mbar": mbar.round(3)}, "mbar")
+    found = model.predict(volts)
+    errors = 100 * (found.outputs[:, 0] / mbar - 1)[found.in_range]
+    assert rms(errors) < 1.2 * model.training["rmse_percent"][0] < 8
+
+
+def test_the_signal_gets_a_logarithm_and_a_temperature_does_not():
+    rng = np.random.default_rng(1)
+    ppm, celsius = 1000 ** rng.random(150), rng.uniform(10, 35, 150)
+    ohms = 3e4 * (ppm + 0.3) ** -0.6 * np.exp(-0.012 * celsius) * rng.normal(1, NOISE, 150)
+    model = train({"ohms": ohms, "celsius": celsius, "ppm": ppm}, "ppm")
+    assert [item.name for item in model.network_inputs] == ["log(ohms)", "celsius"]
+
+
+def test_like_names_the_way_out_of_a_logarithm_that_a_colder_log_has_none_of():
+    warm, cold = (gas() | {"celsius": np.arange(120) % 30.0 + low} for low in (5, -10))
+    model = train(warm, "log(ppm)", **LINE | {"inputs": "log(ohms),log(celsius)"})
+    with pytest.raises(InputError, match=r"--inputs 'log\(ohms\),celsius'"):
+        train(cold, like=model, solver="ridge")
+    assert train(cold, like=model, inputs="log(ohms),celsius", solver="ridge").exponentiates
+
+
+def test_nine_setpoints_of_a_divider_that_is_steep_at_both_ends():
+    def counts(lux):
+        return np.rint(4095 / (1 + 50 * lux**-0.85))
+
+    setpoints, new = np.geomspace(1, 1e4, 9), np.geomspace(1, 1e4, 500)
+    model = train({"counts": counts(setpoints), "lux": setpoints}, "lux")
+    true = 100 * rms(model.predict(counts(new)).outputs[:, 0] / new - 1)
+    assert true < 1
+    assert true / 1.5 < model.training["rmse_percent"][0] < 3 * true
+
+
+def test_a_large_percentage_over_decades_is_still_better_than_the_mean():
+    lux = np.geomspace(1, 1e4, 9)
+    log = {"ohms": (lux * 2.0 ** np.resize([1, -1], 9)) ** -0.7, "lux": lux}
+    assert not train(log, "log(lux)", **LINE).training.get("no_better_than_the_mean")
 
 
 def test_asked_for_it_leaves_zero_air_out_and_says_what_is_read_there():
