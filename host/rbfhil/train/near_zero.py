@@ -58,11 +58,11 @@ def rounding_noise(data: TrainingSet, output: int) -> float:
 def _rising(data: TrainingSet, output: int) -> Indices:
     """The rows in which the target is above zero, from its least."""
     positive = np.flatnonzero(data.targets[:, output] > 0)
-    return positive[data.targets[positive, output].argsort(kind="stable")]
+    return np.asarray(positive[data.targets[positive, output].argsort(kind="stable")])
 
 
 def _fewest_rows(data: TrainingSet) -> int:
-    return data.inputs.shape[1] + 1 + _SPARE_ROWS
+    return len(data.input_names) + 1 + _SPARE_ROWS
 
 
 def _noise_of_a_blank(data: TrainingSet, output: int, rising: Indices) -> float:

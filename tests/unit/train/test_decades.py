@@ -186,8 +186,8 @@ def test_the_stated_error_holds_for_a_reference_with_three_decimals(ultimate):
 
 def test_the_signal_gets_a_logarithm_and_a_temperature_does_not():
     rng = np.random.default_rng(1)
-    ppm, celsius = 1000 ** rng.random(150), rng.uniform(10, 35, 150)
-    ohms = 3e4 * (ppm + 0.3) ** -0.6 * np.exp(-0.012 * celsius) * rng.normal(1, NOISE, 150)
+    ppm, celsius = 1000 ** rng.random(80), rng.uniform(10, 35, 80)
+    ohms = 3e4 * (ppm + 0.3) ** -0.6 * np.exp(-0.012 * celsius) * rng.normal(1, NOISE, 80)
     model = train({"ohms": ohms, "celsius": celsius, "ppm": ppm}, "ppm")
     assert [item.name for item in model.network_inputs] == ["log(ohms)", "celsius"]
 

@@ -16,7 +16,6 @@ from rbfhil.train.stated_error import StatedError
 from rbfhil.train.trained import Trained
 
 _MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
-_LOSS_BY_CHANCE = 0.05  # Two fits of a logarithm that both reach the noise differ by up to this.
 _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being cheap.
 
 
@@ -28,7 +27,7 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
         path = contest.method.path
     if path.chains and recipe.may_use("projection"):
         if recipe.may_use("log") and (logged := as_a_power_law(path)) is not path:
-            contest.enter(logged)
+            contest.enter(logged, loss=1 / GAIN - 1)  # It is the raw signal that must pay.
             path = contest.method.path
         chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
         if (logged := path.with_chains(chains)) is not path:
@@ -77,10 +76,11 @@ class _Contest:
             raise self._best
         return self._best
 
-    def enter(self, path: SignalPath, has_won: bool = False) -> None:
+    def enter(self, path: SignalPath, has_won: bool = False, loss: float = NEGLIGIBLE) -> None:
+        """`loss` is the share by which its error may be larger, if it halves the network."""
         (method, new), old = self._tried(path), self._best
         if isinstance(new, Trained) and (
-            has_won or isinstance(old, InputError) or _beats(new, old)
+            has_won or isinstance(old, InputError) or _beats(new, old, loss)
         ):
             self.method, self._best = method, new
 
@@ -93,14 +93,13 @@ class _Contest:
             return method, error
 
 
-def _beats(new: Trained, old: Trained) -> bool:
+def _beats(new: Trained, old: Trained, loss: float) -> bool:
     """A logarithm changes which new readings count as typical, so the stated RMSEs don't compare.
     The largest errors do, and so do those of the held-out rows."""
     ratio = new.loss(new.stated.largest) / (old.loss(old.stated.largest) + 1e-30)
     if not 1 / 2 < ratio < 2:
         return ratio < 1
-    # A logarithmic output needs newer firmware anyway.
-    many, loss = (1, _LOSS_BY_CHANCE) if old.path.exponentiates else (_MANY_CENTERS, NEGLIGIBLE)
+    many = 1 if old.path.exponentiates else _MANY_CENTERS  # It needs newer firmware anyway.
     halves = len(old.model.centers) >= max(many, 2 * len(new.model.centers))
     after, before = (
         each.loss(StatedError.of_held_out(each.stated.errors, each.path.rows).rmse)

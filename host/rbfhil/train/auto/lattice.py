@@ -155,9 +155,9 @@ class Lattice:
         if self._steep_ends:  # No climb would get there, as either pole alone is no gain.
             warps.append((self._steep_ends[:1], self._steep_ends[1:]))
         choices = _KERNELS, self._log_origins, _STARTS, warps
-        for kernel, origin, (length, trend), poles in itertools.product(*choices):
+        for kernel, origin, (length, trend), (below, above) in itertools.product(*choices):
             lengths = tuple(length if curved else STRAIGHT for curved in self._curved)
-            of_inputs = lengths, *poles, no_levels, self._groups
+            of_inputs = lengths, below, above, no_levels, self._groups
             yield Hyperparameters(kernel, trend, origin, False, *of_inputs)
 
     def _climb(self, setting: Hyperparameters) -> None:
