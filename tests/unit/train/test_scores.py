@@ -148,7 +148,8 @@ def test_an_encoder_with_one_slip_is_not_called_useless():
 
 def test_an_rmse_that_a_few_rows_make_is_given_beside_the_usual_error():
     x = np.linspace(0, 1, 200)
-    model = fit(x, np.exp(11 * x) * np.random.default_rng(0).lognormal(0, 0.05, 200))
+    y = np.exp(11 * x) * np.random.default_rng(0).lognormal(0, 0.05, 200)
+    model = fit(x, y, logarithmic=False)
     assert model.training["median_error"][0] < 0.1 * model.training["rmse"][0]
     assert "Most rows err far less" in said(model)
 
@@ -156,7 +157,7 @@ def test_an_rmse_that_a_few_rows_make_is_given_beside_the_usual_error():
 def test_a_stated_error_above_the_means_is_warned_of_though_one_end_widens_the_spread():
     x = np.linspace(0, 1, 40)
     y = 1e3 / (x + 0.0025) * np.random.default_rng(0).lognormal(0, 0.2, 40)
-    record = fit(x, y).training
+    record = fit(x, y, logarithmic=False).training
     warned = record["no_better_than_the_mean"] == ["y"]
     assert warned == (record["rmse"][0] > 0.95 * record["baselines"]["mean"][0])
 
