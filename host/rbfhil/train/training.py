@@ -51,7 +51,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         model = kept_like(trained.model, recipe.like) if recipe.like else trained.model
         record = _scored(trained, trained.path.data)
         record = structs.replace(record, **hints(trained.path, model, recipe))
-        record = in_units(record, model, trained)
+        record = in_units(record, model, trained, data)
         add_held_out_scores(record, model, trained, trained.path.data)
         record.left_out = [*decades.notes_on_zeros(data, recipe, model), *record.left_out]
         if data.groups_given and not record.family:
@@ -65,15 +65,28 @@ def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
     """Under a tolerance, a target that spans decades is tried with its logarithm and without."""
     logged = decades.by_default(data, recipe)
     trained = _by_its_method(decades.with_logarithms(data, logged), recipe)
+    if decades.misreads_zero(data, recipe, trained.model):
+        return _by_its_method(decades.with_logarithms(data, decades.required(data, recipe)), recipe)
     if not trained.path.tolerances or trained.path.room:
         return trained
     for output in decades.worth_both(data, recipe, trained.path):
         others = sorted({*logged} ^ {output})
         with suppress(InputError):  # It may not fit the budget, or fixed point.
             other = _by_its_method(decades.with_logarithms(data, others), recipe)
-            if serves_better(other, trained, recipe):
+            if _is_preferred(other, trained, data, recipe):
                 trained, logged = other, others
     return trained
+
+
+def _is_preferred(new: Trained, old: Trained, data: TrainingSet, recipe: Recipe) -> bool:
+    """A tolerance that is met at zero too counts for more than any cycles."""
+    if decades.misreads_zero(data, recipe, new.model):
+        return False
+    if all(score.share <= 1 for each in (new, old) for score in each.facts["tolerance"]):
+        lost = [decades.rows_lost(data, each.path.data.logarithmic).sum() for each in (new, old)]
+        if lost[0] != lost[1]:
+            return bool(lost[0] < lost[1])
+    return serves_better(new, old, recipe)
 
 
 def _by_its_method(data: TrainingSet, recipe: Recipe) -> Trained:
@@ -94,6 +107,7 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         periods = {item.name: item.period for item in signals if item.period}
         if not chains:
             chains = _chains_like(like, recipe)
+            _refuse_unfit_stages(chains, named)
         elif not recipe.may_use("projection"):
             raise InputError(
                 "--like can add no stages to a model that has none. If the unit was exported "
@@ -128,6 +142,20 @@ def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:
             f"export the firmware's model again `--with {','.join(missing)}`"
         )
     return list(dict.fromkeys(chains))
+
+
+def _refuse_unfit_stages(chains: list[Chain], named: Model) -> None:
+    """Those of the model to be like, which these rows may be beyond: a logarithm, at zero."""
+    for chain in chains:
+        item = named.inputs[named.column(chain.input)]
+        try:
+            chain.bounds(item.min, item.max)
+        except InputError as error:
+            others = dict.fromkeys(item.name if each == chain else str(each) for each in chains)
+            raise InputError(
+                f"{error}. It comes from the model for --like. To do without it, add "
+                f"--inputs '{','.join(others)}'"
+            ) from error
 
 
 def _scored(trained: Trained, data: TrainingSet) -> TrainingRecord:

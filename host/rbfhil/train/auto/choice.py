@@ -7,7 +7,7 @@ from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
 from rbfhil.train.auto.filters import FEWEST_ROWS
 from rbfhil.train.auto.hysteresis import with_given_loops, with_state
 from rbfhil.train.auto.method import Method
-from rbfhil.train.auto.screening import GAIN, Screening
+from rbfhil.train.auto.screening import GAIN, Screening, as_a_power_law
 from rbfhil.train.auto.tolerance import with_signal_logged, within_tolerance
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
@@ -26,6 +26,9 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
         contest.enter(path)
         path = contest.method.path
     if path.chains and recipe.may_use("projection"):
+        if recipe.may_use("log") and (logged := as_a_power_law(path)) is not path:
+            contest.enter(logged, loss=1 / GAIN - 1)  # It is the raw signal that must pay.
+            path = contest.method.path
         chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
         if (logged := path.with_chains(chains)) is not path:
             contest.enter(logged)
@@ -73,10 +76,11 @@ class _Contest:
             raise self._best
         return self._best
 
-    def enter(self, path: SignalPath, has_won: bool = False) -> None:
+    def enter(self, path: SignalPath, has_won: bool = False, loss: float = NEGLIGIBLE) -> None:
+        """`loss` is the share by which its error may be larger, if it halves the network."""
         (method, new), old = self._tried(path), self._best
         if isinstance(new, Trained) and (
-            has_won or isinstance(old, InputError) or _beats(new, old)
+            has_won or isinstance(old, InputError) or _beats(new, old, loss)
         ):
             self.method, self._best = method, new
 
@@ -89,7 +93,7 @@ class _Contest:
             return method, error
 
 
-def _beats(new: Trained, old: Trained) -> bool:
+def _beats(new: Trained, old: Trained, loss: float) -> bool:
     """A logarithm changes which new readings count as typical, so the stated RMSEs don't compare.
     The largest errors do, and so do those of the held-out rows."""
     ratio = new.loss(new.stated.largest) / (old.loss(old.stated.largest) + 1e-30)
@@ -101,7 +105,7 @@ def _beats(new: Trained, old: Trained) -> bool:
         each.loss(StatedError.of_held_out(each.stated.errors, each.path.rows).rmse)
         for each in (new, old)
     )
-    return after < (1 + NEGLIGIBLE if halves else GAIN) * before
+    return after < (1 + loss if halves else GAIN) * before
 
 
 def _may_project(recipe: Recipe, method: Method, trained: Trained) -> bool:
