@@ -14,16 +14,15 @@ from msgspec import structs
 from rbfhil.arrays import Floats, Mask, unit_box
 from rbfhil.data import TrainingSet
 from rbfhil.model.harmonics import harmonics_of
-from rbfhil.model.model import MAX_INPUTS, MAX_STAGES, Input, Model
+from rbfhil.model.model import MAX_INPUTS, MAX_STAGES, Input, Model, Output
 from rbfhil.model.region import MapAxis
 from rbfhil.model.stages import TOO_MANY_TURNS, Chain, circle
 from rbfhil.train.baselines import held_out_errors
 from rbfhil.train.dataset import LEAST_NOISE, Scaler
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.rows import Rows
-from rbfhil.train.spectrum import SMOOTH_ORDER, Line, Rotation, Sampling, find_lines
+from rbfhil.train.spectrum import FEWEST_PLACES, SMOOTH_ORDER, Line, Rotation, Sampling, find_lines
 
-_FEWEST_PLACES = 30  # Fewer could not show a wave that is too fine for the Gaussians.
 _PLACES_PER_DEGREE, _HIGHEST_DEGREE = 40, 6  # Of the polynomial that stands for another input.
 _MOST_CROSSED = 8  # The products of more features would outnumber the harmonics.
 _WILD = 9.0  # In median residuals, which is six standard deviations. Such a row is not fitted.
@@ -104,19 +103,24 @@ class Ripple:
         rows: Rows,
         raw: Floats,
         inputs: Sequence[Input],
+        outputs: Sequence[Output],
         chains: Sequence[Chain],
         limits: HarmonicLimits,
     ) -> "Ripple":
         """`raw` has the inputs of `rows`, whose features are `chains`."""
-        if not limits.inputs or rows.place_count < _FEWEST_PLACES:
+        if not limits.inputs or rows.place_count < FEWEST_PLACES:
             return cls()
         is_wave = np.array([_is_wave(chain) for chain in chains])
         others = rows.input_scaler.apply(rows.inputs)[:, ~is_wave]
         columns = [n for n, item in enumerate(inputs) if item.name in limits.inputs]
         searched = list(itertools.product(columns, [None, *others.T]))
         axes = [Rotation(raw[:, n] / (inputs[n].period or 1), envelope) for n, envelope in searched]
-        sampling = Sampling(axes, _smooth_terms(rows, is_wave), rows.kept, rows.place_count)
-        fits = [_robust_lines(sampling, y, rows.dataset.sample_weight) for y in rows.targets.T]
+        smooth, fits = _smooth_terms(rows, is_wave), []
+        for item, target in zip(outputs, rows.targets.T, strict=True):
+            gears = (_turns_per_error(item, inputs[n]) for n, _ in searched)
+            geared = [replace(a, turns_per_error=g) for a, g in zip(axes, gears, strict=True)]
+            sampling = Sampling(geared, smooth, rows.kept, rows.place_count)
+            fits.append(_robust_lines(sampling, target, rows.dataset.sample_weight))
 
         steady: dict[Harmonic, Floats] = {}
         growing, aliases = dict[Harmonic, float](), dict[Harmonic, int]()
@@ -224,6 +228,13 @@ class Ripple:
 
 def _is_wave(chain: Chain) -> bool:
     return any(stage.repeats_every() for stage in chain.stages)
+
+
+def _turns_per_error(output: Output, angle: Input) -> float:
+    """An output that follows the angle is trained on the difference between the two."""
+    return (
+        1 / (output.turns * output.period) if output.period and output.follows == angle.name else 0
+    )
 
 
 def _smooth_terms(rows: Rows, is_wave: Mask) -> Floats:

@@ -107,6 +107,12 @@ class SignalPath:
         return any(chain.keeps_state for chain in self.chains)
 
     @property
+    def has_tied_features(self) -> bool:
+        """Whether no reading can fall between two rows' features, as inside an angle's circle."""
+        sources = [chain.input for chain in self.chains if not chain.keeps_state]
+        return len(set(sources)) < len(sources)
+
+    @property
     def exponentiates(self) -> bool:
         return any(item.logarithmic for item in self.outputs)
 
@@ -156,7 +162,7 @@ class SignalPath:
             return Ripple()
         rows = self.feature_rows
         raw = self.data.inputs[rows.kept]
-        return Ripple.of(rows, raw, self.inputs, self.chains, self.harmonics)
+        return Ripple.of(rows, raw, self.inputs, self.outputs, self.chains, self.harmonics)
 
     @cached_property
     def smooth_targets(self) -> Floats:

@@ -14,18 +14,21 @@ from scipy.fft import next_fast_len
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.train.dataset import LEAST_NOISE
 from rbfhil.train.holdout import NEGLIGIBLE
 
 HIGHEST_ORDER = 1000  # In cycles a turn. A fine stepper's fourth harmonic has 800.
 SMOOTH_ORDER = 6  # The Gaussians follow so many cycles by themselves.
+FEWEST_PLACES = 30  # Fewer could not show a wave that is too fine for the Gaussians.
 _CELLS = 2**16  # Round the turn. They blur a phase by 0.05 at most, and only while searching.
 _MOST_WAVES = 48  # More than a model has room for, as some are no lines.
 _FALSE_ALARMS = 1e-3  # The share of logs of white noise in which any wave is taken.
 _CONTRAST = 2.3  # Raises that limit for a median of some 32 neighbors, in place of a known mean.
 _NEIGHBORS = 16  # On each side. More would blur the slope of a spectrum, and fewer are noisy.
 _LEAST_NEW = 0.1  # Of a wave's power. If the others can mimic more, it is wild off the rows.
+_LEAST_SHOWN = 0.5  # Of a wave, along the reference's angle. Ripple shows fully, and noise not.
+_IN_STEP = 0.6  # Of the rows, at one phase. A sweep in even steps has 0.64 at some whole order.
 _TOLD_APART = 14.0  # In variances of the noise: odds of 1,000 to 1 between two orders.
 _ALIAS_FROM = 3  # Times the order. So four even rows to a cycle are enough, and three are not.
 _OVERTONES = 2, 3, 4  # Of a line. They are likelier than any alias of theirs.
@@ -43,6 +46,8 @@ class Rotation:
     turns: Floats
     envelope: Floats | None = None
     """Another input, standardized, if the waves are to grow with that."""
+    turns_per_error: float = 0.0
+    """If the target is this angle's own error, as against a reference: what one unit of it is."""
 
     @cached_property
     def covered(self) -> float:
@@ -56,6 +61,18 @@ class Rotation:
         around = (self.turns % 1 + np.array([[-1], [0], [1]])).reshape(-1, 1)
         apart = KDTree(around).query(turns[:, None] % 1)[0]
         return np.asarray(np.clip((apart - _WIDE_GAP / 4) / self.covered, 0, 1))
+
+    def steps_of_reference(self, errors: Floats, weight: Floats) -> int | None:
+        """How many even steps a turn an encoder's reference keeps to, as a stepper does. The
+        encoder's error spreads its own angles, but what lies between two steps is still unseen."""
+        if not self.turns_per_error:
+            return None
+        cells = _cells_of(self.turns + self.turns_per_error * errors)
+        window = np.abs(np.fft.rfft(np.bincount(cells, weight, _CELLS))[: 2 * HIGHEST_ORDER])
+        gathered = window / window[0]
+        again = gathered > np.maximum(_IN_STEP, np.minimum.accumulate(gathered) + _IN_STEP / 2)
+        again[:FEWEST_PLACES] = False  # Those are arcs or dwells.
+        return int(again.argmax()) or None
 
     def waves(self, order: int) -> Floats:
         """(rows, 2): the sine and the cosine."""
@@ -140,11 +157,15 @@ def _lasts(wave: Floats, residuals: Floats, count: int) -> bool:
     return bool(wave @ wave > np.sqrt(count) * disagreement)
 
 
+def _cells_of(turns: Floats) -> Indices:
+    return np.asarray(np.rint(turns % 1 * _CELLS).astype(np.intp) % _CELLS)
+
+
 class _Spectrum:
     """For every order on one axis, what its wave would explain beside those already taken."""
 
     def __init__(self, axis: Rotation, root: Floats) -> None:
-        self._cells = np.rint(axis.turns % 1 * _CELLS).astype(np.intp) % _CELLS
+        self._axis, self._root, self._cells = axis, root, _cells_of(axis.turns)
         self._scale = root if axis.envelope is None else root * axis.envelope
         window = self._sums(self._scale, 2 * HIGHEST_ORDER)
         self._whole = float(window[0].real) + 1e-300
@@ -170,7 +191,8 @@ class _Spectrum:
     def open_gains(self, residuals: Floats) -> Floats:
         """Zero for the orders that the rows could not pin down."""
         is_new = self._size - np.abs(self._skew) > _LEAST_NEW * self._whole
-        return np.asarray(self.gains(residuals) * (is_new & ~self.barred))
+        is_open = is_new & ~self.barred & self._shown_by_the_reference(residuals)
+        return np.asarray(self.gains(residuals) * is_open)
 
     def neighbors(self, order: int) -> tuple[Indices, Indices]:
         """The near ones, as many on each side so that a slope cancels, and a wider choice."""
@@ -178,8 +200,21 @@ class _Spectrum:
         near = self._blur * np.clip(order // 3, 2, _NEIGHBORS)
         return nearest[: 2 * round(near)], nearest[: 2 * round(self._blur * _NEIGHBORS)]
 
-    def _sums(self, values: Floats, highest: int = HIGHEST_ORDER) -> np.ndarray:
-        return np.fft.rfft(np.bincount(self._cells, self._scale * values, _CELLS))[: highest + 1]
+    def _shown_by_the_reference(self, residuals: Floats) -> Mask | bool:
+        """An encoder's noise is in its angle and in its error alike. Where the reference stops at
+        even steps, waves could round each reading to its step, and would be wild between them."""
+        if not self._axis.turns_per_error:
+            return True
+        errors = self._axis.turns_per_error * residuals / np.where(self._root > 0, self._root, 1)
+        cells = _cells_of(self._axis.turns + errors)
+        own, theirs = self._sums(residuals), self._sums(residuals, cells=cells)
+        return np.asarray((theirs * own.conj()).real >= _LEAST_SHOWN * np.abs(own) ** 2)
+
+    def _sums(
+        self, values: Floats, highest: int = HIGHEST_ORDER, cells: Indices | None = None
+    ) -> np.ndarray:
+        cells = self._cells if cells is None else cells
+        return np.fft.rfft(np.bincount(cells, self._scale * values, _CELLS))[: highest + 1]
 
 
 class _Search:
@@ -187,6 +222,10 @@ class _Search:
         self._axes, self._root, self._places = sampling.axes, root, sampling.places
         self._times, self._turns = sampling.times, sampling.turns
         self._spectra = [_Spectrum(axis, root) for axis in self._axes]
+        self._steps = [axis.steps_of_reference(target, root**2) for axis in self._axes]
+        for spectrum, steps in zip(self._spectra, self._steps, strict=True):
+            if steps:
+                spectrum.barred[(steps + 1) // 2 :] = True
         self._basis, self._residuals = np.zeros((len(root), 0)), root * target
         self.passing = [sampling.directions]
         """Terms that are fitted so that they mislead no wave, though no model will have them."""
@@ -216,6 +255,8 @@ class _Search:
         # Readings at one place may share their error, which raises the whole spectrum.
         noise = max(left / freedom, float(np.median(gains)) * left / power)
         order, *aliases = self._alike(axis, gains, _TOLD_APART * noise)
+        if steps := self._steps[axis]:
+            aliases = sorted([*aliases, steps - order])
         if not self._recurs(self._axes[axis].waves(order)):
             spectrum.barred[order] = True  # Enough such waves together could mimic any burst.
             return True
@@ -251,8 +292,10 @@ class _Search:
         return [order for order in alike if exact[order] >= least]
 
     def _is_overtone(self, axis: int, order: int) -> bool:
+        """Or one of the sidebands that an encoder's smooth error gives to each."""
         fine = (n for own, n in self.aliases if own == axis and n > SMOOTH_ORDER)
-        return any(order / n in _OVERTONES for n in fine)
+        reach = SMOOTH_ORDER if self._axes[axis].turns_per_error else 0
+        return any(abs(order - times * n) <= reach for n in fine for times in (1, *_OVERTONES))
 
     def _hum(self, stronger_than: float) -> Floats | None:
         """The terms of the strongest tone in time. At a steady speed, some order mimics any."""
@@ -261,16 +304,28 @@ class _Search:
         size = next_fast_len(_PADDING * (int(self._times[-1]) + 1), real=True)
         sums = np.abs(np.fft.rfft(np.bincount(self._times, self._root * self._residuals, size)))
         tone = Rotation(self._times / size).waves(int(sums.argmax()))
-        if np.sum(
-            (self._residuals @ self._new_part(tone)) ** 2
-        ) <= stronger_than or not self._recurs(tone):
+        wave = self._fitted(tone)
+        if wave @ wave <= stronger_than or not self._recurs(tone) or self._keeps_step(wave):
             return None
         return np.hstack([tone, tone * self._times[:, None] / size])  # It may be slightly off tune.
 
+    def _keeps_step(self, tone: Floats) -> bool:
+        """Whether the angle accounts for it. An encoder's own error bends its angle, so at a steady
+        speed its ripple is one pure tone in time, but an order with sidebands along that angle."""
+        mimics = np.array([each.gains(tone) for each in self._spectra])
+        axis, order = divmod(int(mimics.argmax()), HIGHEST_ORDER + 1)
+        orders = range(max(order - _NEIGHBORS, 1), order + _NEIGHBORS + 1)
+        band = np.hstack([self._axes[axis].waves(each) for each in orders])
+        return bool(_PLAINLY * self._fitted(band) @ tone > tone @ tone)
+
+    def _fitted(self, terms: Floats) -> Floats:
+        """What these would explain of the residuals."""
+        part = self._new_part(terms)
+        return np.asarray(part @ (self._residuals @ part))
+
     def _recurs(self, terms: Floats) -> bool:
         """Whether what these would explain is there turn after turn, if the log has so many."""
-        part = self._new_part(terms)
-        wave, count = part @ (self._residuals @ part), min(self._turns, _STRETCHES)
+        wave, count = self._fitted(terms), min(self._turns, _STRETCHES)
         return self._turns < _REPEATED_TURNS or _lasts(wave, self._residuals - wave, count)
 
     def _new_part(self, terms: Floats) -> Floats:

@@ -135,9 +135,10 @@ class Method:
         edges = self._region.probes if layout.is_judged else self.path.features[:0]
         if rows.dataset.width == 1 and not layout.is_judged:
             edges = on_a_grid(self._ends[0], self._ends[1], FEW_ROWS // 2)
-        near = layout.enclosed(points_near_rows(rows, self._rng))
-        points = np.vstack([self.path.as_taught(edges), self._uncertainty.domain, near])
-        return TeacherProfile(self.teacher, self._uncertainty, self.path, points)
+        points = [self.path.as_taught(edges), self._uncertainty.domain]
+        if not self.path.has_tied_features:
+            points.append(layout.enclosed(points_near_rows(rows, self._rng)))
+        return TeacherProfile(self.teacher, self._uncertainty, self.path, np.vstack(points))
 
     def _ranged(self, trained: Trained) -> Trained:
         """With its region and its end slopes, and the error anywhere in range."""

@@ -103,9 +103,7 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
     trained = best.network.finished(replace(recipe, arithmetic=best.trained.model.arithmetic))
     profile = best.method.profile.of(best.network.model)
     profile = profile.with_rounding(trained.path.rounding(trained.model))
-    own = (each for each in affordable(recipe, attempts) if each.method is best.method)
-    reached = any(each.reaches_its_aim for each in own)
-    obstacles = [_obstacle(best, output, reached) for output in range(len(best.shares))]
+    obstacles = [_obstacle(recipe, attempts, best, output) for output in range(len(best.shares))]
     facts = {"tolerance": tolerance_scores(trained.path, profile, obstacles)}
     return replace(
         trained,
@@ -171,10 +169,14 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
             return
 
 
-def _obstacle(attempt: Attempt, output: int, reached: bool) -> Obstacle | None:
-    """`reached` says whether any network that may be chosen came as near to its teacher as it had
-    to."""
-    teacher = attempt.method.profile
+def _obstacle(
+    recipe: Recipe, attempts: Sequence[Attempt], attempt: Attempt, output: int
+) -> Obstacle | None:
+    """The log is judged by the path that knows it best. A cheaper one may lack harmonics."""
+    methods = (each.method for each in (attempt, *attempts))
+    surest = min(methods, key=lambda each: max(each.profile.share[output], 1))
+    own = (each for each in affordable(recipe, attempts) if each.method is surest)
+    teacher, reached = surest.profile, any(each.reaches_its_aim for each in own)
     share, of_noise = teacher.share[output], teacher.noise_share[output]
     if attempt.method.path.rows.too_few_places:
         return "coverage"
