@@ -13,12 +13,14 @@ import numpy as np
 from scipy.stats import gmean
 
 from benchmarks._harness import heading, row
+from benchmarks.accuracy.angles import ANGLES
 from benchmarks.accuracy.cases import CASES, Case
 from benchmarks.accuracy.rules import RULES
 from benchmarks.accuracy.sensors import SENSORS, logs
 from benchmarks.accuracy.tasks import Task, further_tasks, real_tasks
 from rbfhil.api import fit
 from rbfhil.arrays import Floats, finite_rows, rms
+from rbfhil.model import formula
 
 SEED = 2000  # The rules were tuned on lower seeds.
 _LOGS_FOR_A_RULE, _ORDINARY_LOGS = 12, 26
@@ -32,7 +34,7 @@ def measure(case: Case) -> Floats:
     largest error over the stated one if that is more than 1, and one more than the centers."""
     model = fit(*case.log, **case.options)
     truth, new = (
-        model.predict(inputs).outputs - targets.reshape(len(targets), -1)
+        formula.difference(model, model.predict(inputs).outputs, targets.reshape(len(targets), -1))
         for inputs, targets in (case.truth, case.new)
     )
     truth, new = (each[finite_rows(each)] for each in (truth, new))  # A logarithm refuses some.
@@ -44,7 +46,7 @@ def measure(case: Case) -> Floats:
 
 def _case(kind: Kind, draw: int) -> Case:
     if callable(kind):
-        return kind(np.random.default_rng([SEED, CASES.index(kind), draw]))
+        return kind(np.random.default_rng([SEED, (*CASES, *ANGLES.values()).index(kind), draw]))
     if kind:
         test = _real_sets()[kind].test[:, :-1], _real_sets()[kind].test[:, -1]
         training = _real_sets()[kind].training
