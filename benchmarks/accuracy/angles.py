@@ -31,7 +31,7 @@ class AngleLog:
         probes = rng.uniform(inputs.min(axis=0), inputs.max(axis=0), (_PROBES, inputs.shape[1]))
         truth = self.law(probes) + np.mean(self.disturbance)
         new = truth + rng.normal(0, self.floor, _PROBES)
-        names = ["degrees", "load"][: inputs.shape[1]]
+        names = ["degrees", "load", "speed"][: inputs.shape[1]]
         options = {"input_names": names, "period": {"degrees": 360}}
         return Case((inputs, targets), (probes, truth), (probes, new), options)
 
@@ -72,6 +72,23 @@ def _loaded(rng: Rng) -> AngleLog:
         return motor.law(x) + 20 * np.tanh(2 * x[:, 1])
 
     return AngleLog(motor.degrees, law, motor.orders, motor.noise, rng.random(len(motor.degrees)))
+
+
+def _loaded_at_speed(rng: Rng) -> AngleLog:
+    motor = _motor(rng, _anywhere(rng, 500))
+
+    def law(x: Floats) -> Floats:
+        return motor.law(x) + 40 * x[:, 1] * x[:, 2]
+
+    return replace(motor, law=law, loads=rng.random((len(motor.degrees), 2)))
+
+
+def _stepped(rng: Rng, steps: int) -> Floats:
+    return np.arange(2 * steps) * 360 / steps % 360 + rng.normal(0, 0.005, 2 * steps)
+
+
+def _at_two_rows_a_cycle(rng: Rng) -> AngleLog:
+    return AngleLog(np.arange(360.0), _waves({20: 1, 180: 0.3}, rng), {20, 180}, 0.02)
 
 
 def _growing(rng: Rng) -> AngleLog:
@@ -132,12 +149,12 @@ def _with_glitches(rng: Rng) -> AngleLog:
 
 
 def _teeth(rng: Rng) -> AngleLog:
-    count, sharpness = int(rng.integers(7, 10)), rng.uniform(3, 12)
+    count, sharpness = int(rng.integers(3, 5)), rng.uniform(4, 8)
 
     def law(x: Floats) -> Floats:
         return np.exp(sharpness * (np.cos(np.radians(count * x[:, 0])) - 1))
 
-    return AngleLog(_anywhere(rng, 400), law, {*range(count, 1000, count)}, 0.02)
+    return AngleLog(_anywhere(rng, 150), law, {*range(count, 1000, count)}, 0.005)
 
 
 LOGS: dict[str, Callable[[Rng], AngleLog]] = {
@@ -148,9 +165,12 @@ LOGS: dict[str, Callable[[Rng], AngleLog]] = {
     "motor, every quarter degree": lambda rng: _motor(rng, np.arange(0, 360, 0.25)),
     "motor, a third of a turn": lambda rng: _motor(rng, _anywhere(rng, arc=120)),
     "motor, every degree": lambda rng: _motor(rng, np.arange(360.0)),
+    "motor, at 400 steps": lambda rng: _motor(rng, _stepped(rng, 400)),
+    "ripple at two rows a cycle": _at_two_rows_a_cycle,
     "motor with friction": _with_friction,
     "motor with glitches": _with_glitches,
     "motor beside a load": _loaded,
+    "motor beside a load and a speed": _loaded_at_speed,
     "ripple that grows with the load": _growing,
     "encoder with 64 poles": lambda rng: _encoder(rng, {64: 0.1, 128: 0.03}),
     "smooth encoder": lambda rng: _encoder(rng, {}),

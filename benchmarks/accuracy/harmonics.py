@@ -26,7 +26,7 @@ def _simulated(log: AngleLog, rng: Rng) -> Iterator[float]:
     model = fit(*case.log, **case.options)
     yield time.process_time() - started
     width = len(model.inputs)
-    probes = rng.random((_PROBES, width)) * [360, 1][:width]
+    probes = rng.random((_PROBES, width)) * [360, 1, 1][:width]
     probes = probes[formula.in_range(model, probes)]
     errors = formula.evaluate(model, probes)[:, 0] - log.law(probes)
     true = float(np.hypot(rms(errors - np.mean(log.disturbance)), log.floor))

@@ -90,9 +90,9 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
     "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),
     "train.spectrum._FALSE_ALARMS": (100, _along("noise", "motor, 300 rows")),
-    "train.spectrum._CONTRAST": (0, _along("drift in one sweep", "one bump")),
-    "train.spectrum._LEAST_NEW": (1e-9, _along("motor, a third of a turn", "motor, every degree")),
-    "train.spectrum._TOLD_APART": (0, _along("motor, a third of a turn", "motor, every degree")),
+    "train.spectrum._CONTRAST": (0, _along("drift in a third of a turn")),
+    "train.spectrum._LEAST_NEW": (1e-9, _along("ripple at two rows a cycle")),
+    "train.spectrum._TOLD_APART": (0, _along("motor, at 400 steps")),
     "train.spectrum._ALIAS_FROM": (0, _along("motor, every degree")),
     "train.spectrum._WIDE_GAP": (
         1,
@@ -101,7 +101,6 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.spectrum._STRETCHES": (1, _along("a burst in time", "drift over turns")),
     "train.spectrum._PLAINLY": (np.inf, _along("a hum in time", "a hum, at a locked speed")),
     "train.spectrum._IN_STEP": (np.inf, _along("encoder, a stepper's 200 steps")),
-    "train.spectrum._LEAST_SHOWN": (-1e9, _along("encoder, at rest, and then turning")),
     "train.spectrum._Search._recurs": (_always, _along("a burst in time")),
     "train.spectrum._Search._keeps_step": (_never, _along("encoder, slow and steady")),
     "train.spectrum._Search._is_overtone": (_never, _along("encoder, a stepper's 200 steps")),
@@ -111,13 +110,9 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     ),
     "train.ripple._WILD": (np.inf, _along("motor with glitches")),
     "train.ripple._HIGHEST_DEGREE": (1, _along("motor beside a load")),
-    "train.ripple._MOST_CROSSED": (
-        0,
-        _along("motor beside a load", "ripple that grows with the load"),
-    ),
+    "train.ripple._MOST_CROSSED": (0, _along("motor beside a load and a speed")),
     "train.ripple._MOST_GROWING": (0, _along("ripple that grows with the load")),
-    "train.ripple._FINEST_FOR_GAUSSIANS": (0, _along("teeth with sharp edges")),
-    "train.ripple.Ripple.unseen": (lambda *_: 0.0, _along("motor, a third of a turn")),
+    "train.ripple._FINEST_FOR_GAUSSIANS": (-1, _along("teeth with sharp edges")),
 }
 """For each name within `rbfhil`: what switches it off, and the simulated logs or the real sets that
 it exists for."""

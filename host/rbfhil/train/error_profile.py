@@ -75,6 +75,7 @@ class TeacherProfile:
         # Where the signal drifts with a condition, two corners of the box lie past the ends of
         # the target's range, over which a tolerance is meant. They count only if they can.
         past = np.abs(curve - rows.target_scaler.apply(self._within_the_rows(curve))) > allowed
+        past &= [not item.period for item in path.outputs]  # An angle has no ends.
         meant = ~(past & (bounds > MOST_OF_IT * allowed)).any(axis=1) | (rows.dataset.width == 1)
         self._corners, self._of_corners = in_range[~meant], (curve[~meant], bounds[~meant])
         self.points, self.curve = in_range[meant], curve[meant]

@@ -14,7 +14,7 @@ from scipy.fft import next_fast_len
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial import KDTree
 
-from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.arrays import Floats, Indices
 from rbfhil.train.dataset import LEAST_NOISE
 from rbfhil.train.holdout import NEGLIGIBLE
 
@@ -27,7 +27,6 @@ _FALSE_ALARMS = 1e-3  # The share of logs of white noise in which any wave is ta
 _CONTRAST = 2.3  # Raises that limit for a median of some 32 neighbors, in place of a known mean.
 _NEIGHBORS = 16  # On each side. More would blur the slope of a spectrum, and fewer are noisy.
 _LEAST_NEW = 0.1  # Of a wave's power. If the others can mimic more, it is wild off the rows.
-_LEAST_SHOWN = 0.5  # Of a wave, along the reference's angle. Ripple shows fully, and noise not.
 _IN_STEP = 0.6  # Of the rows, at one phase. A sweep in even steps has 0.64 at some whole order.
 _TOLD_APART = 14.0  # In variances of the noise: odds of 1,000 to 1 between two orders.
 _ALIAS_FROM = 3  # Times the order. So four even rows to a cycle are enough, and three are not.
@@ -165,7 +164,7 @@ class _Spectrum:
     """For every order on one axis, what its wave would explain beside those already taken."""
 
     def __init__(self, axis: Rotation, root: Floats) -> None:
-        self._axis, self._root, self._cells = axis, root, _cells_of(axis.turns)
+        self._cells = _cells_of(axis.turns)
         self._scale = root if axis.envelope is None else root * axis.envelope
         window = self._sums(self._scale, 2 * HIGHEST_ORDER)
         self._whole = float(window[0].real) + 1e-300
@@ -191,8 +190,7 @@ class _Spectrum:
     def open_gains(self, residuals: Floats) -> Floats:
         """Zero for the orders that the rows could not pin down."""
         is_new = self._size - np.abs(self._skew) > _LEAST_NEW * self._whole
-        is_open = is_new & ~self.barred & self._shown_by_the_reference(residuals)
-        return np.asarray(self.gains(residuals) * is_open)
+        return np.asarray(self.gains(residuals) * (is_new & ~self.barred))
 
     def neighbors(self, order: int) -> tuple[Indices, Indices]:
         """The near ones, as many on each side so that a slope cancels, and a wider choice."""
@@ -200,21 +198,8 @@ class _Spectrum:
         near = self._blur * np.clip(order // 3, 2, _NEIGHBORS)
         return nearest[: 2 * round(near)], nearest[: 2 * round(self._blur * _NEIGHBORS)]
 
-    def _shown_by_the_reference(self, residuals: Floats) -> Mask | bool:
-        """An encoder's noise is in its angle and in its error alike. Where the reference stops at
-        even steps, waves could round each reading to its step, and would be wild between them."""
-        if not self._axis.turns_per_error:
-            return True
-        errors = self._axis.turns_per_error * residuals / np.where(self._root > 0, self._root, 1)
-        cells = _cells_of(self._axis.turns + errors)
-        own, theirs = self._sums(residuals), self._sums(residuals, cells=cells)
-        return np.asarray((theirs * own.conj()).real >= _LEAST_SHOWN * np.abs(own) ** 2)
-
-    def _sums(
-        self, values: Floats, highest: int = HIGHEST_ORDER, cells: Indices | None = None
-    ) -> np.ndarray:
-        cells = self._cells if cells is None else cells
-        return np.fft.rfft(np.bincount(cells, self._scale * values, _CELLS))[: highest + 1]
+    def _sums(self, values: Floats, highest: int = HIGHEST_ORDER) -> np.ndarray:
+        return np.fft.rfft(np.bincount(self._cells, self._scale * values, _CELLS))[: highest + 1]
 
 
 class _Search:
@@ -224,7 +209,7 @@ class _Search:
         self._spectra = [_Spectrum(axis, root) for axis in self._axes]
         self._steps = [axis.steps_of_reference(target, root**2) for axis in self._axes]
         for spectrum, steps in zip(self._spectra, self._steps, strict=True):
-            if steps:
+            if steps:  # Finer waves would learn to round each noisy reading to its step.
                 spectrum.barred[(steps + 1) // 2 :] = True
         self._basis, self._residuals = np.zeros((len(root), 0)), root * target
         self.passing = [sampling.directions]
@@ -289,7 +274,7 @@ class _Search:
         best = max(exact, key=exact.__getitem__)
         least = (1 - 1e-6) * exact[best] - margin
         alike = (order for order in tried if np.sum((parts[best].T @ parts[order]) ** 2) > 1)
-        return [order for order in alike if exact[order] >= least]
+        return sorted({best, *(order for order in alike if exact[order] >= least)})
 
     def _is_overtone(self, axis: int, order: int) -> bool:
         """Or one of the sidebands that an encoder's smooth error gives to each."""

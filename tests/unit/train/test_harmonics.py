@@ -98,6 +98,41 @@ def test_only_ripple_that_the_rows_pin_down_is_a_line(degrees, values, expected)
     ] == expected
 
 
+def encoder(true, eccentricity=0.8):
+    """What it reads at these angles."""
+    return noisy(true + eccentricity * wave(1, true) + 0.08 * wave(32, true)) % 360
+
+
+def encoder_errors(model, eccentricity=0.8):
+    found = model.predict(encoder(FRESH, eccentricity)).outputs
+    return formula.difference(model, found, FRESH[:, None])
+
+
+BOTH_TURN = {"x": 360, "y": 360}
+MOTIONS = {
+    "slow": (np.linspace(0, 360 * 4.3, 700), 0.8),
+    "fast": (np.linspace(0, 360 * 211.7, 700), 0.8),
+    "out and back": (np.abs(np.linspace(-1000, 1000, 1100)), 2.0),
+    "a stepper's steps": (np.arange(1000) * 1.8, 0.3),
+}
+
+
+@pytest.mark.parametrize(("true", "eccentricity"), MOTIONS.values(), ids=MOTIONS)
+def test_an_encoders_harmonics_are_found_in_time_order_and_hold_between_rows(true, eccentricity):
+    model = fit(encoder(true, eccentricity), true % 360, period=BOTH_TURN, centers=0)
+    assert 32 in orders(model)
+    assert max(orders(model)) < 40
+    assert rms(encoder_errors(model, eccentricity)) < 1.2 * min(NOISE, model.training["rmse"][0])
+
+
+def test_an_encoders_tolerance_is_judged_at_angles_that_it_can_read():
+    true = np.linspace(0, 360 * 4.3, 400)
+    model = fit(encoder(true), true % 360, period=BOTH_TURN, tolerance=0.2, harmonics=0)
+    assert model.training["tolerance"][0]["met"]
+    largest = np.abs(encoder_errors(model)).max()
+    assert model.training["max_error"][0] == pytest.approx(largest, rel=0.25)
+
+
 def test_an_arc_with_no_rows_is_out_of_range_or_within_the_stated_error():
     def law(degrees):
         return wave(72, degrees) + 0.3 * wave(22, degrees) + 0.3 * wave(24, degrees)
@@ -161,6 +196,14 @@ def test_a_budget_or_a_tolerance_takes_the_strongest_harmonics_and_states_what_i
     loose = fit(ANYWHERE, amps, period=TURN, tolerance=0.26)
     assert (orders(loose), loose.training["tolerance"][0]["met"]) == ([84], True)
     assert np.abs(loose.predict(FRESH).outputs.ravel() - noisy(cogging(FRESH))).max() < 0.26
+
+
+@pytest.mark.parametrize(("tolerance", "obstacle"), [(0.1, "size"), (0.03, "noise")])
+def test_harmonics_that_a_budget_drops_are_not_blamed_on_the_log(motor, tolerance, obstacle):
+    limits = {"core": "m4f", "budget": worst_cycles(motor, "m4f") - 600, "arithmetic": "float32"}
+    model = fit(ANYWHERE, noisy(cogging(ANYWHERE)), period=TURN, tolerance=tolerance, **limits)
+    assert len(orders(model)) < 3
+    assert model.training["tolerance"][0]["obstacle"] == obstacle
 
 
 def test_typed_waves_are_kept_as_they_are_and_no_linear_term_means_no_harmonics():
