@@ -90,7 +90,7 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
     "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),
     "train.spectrum._FALSE_ALARMS": (100, _along("noise", "motor, 300 rows")),
-    "train.spectrum._CONTRAST": (0, _along("drift in a third of a turn")),
+    "train.spectrum._CONTRAST": (0, _along("drift in one sweep", "one bump")),
     "train.spectrum._LEAST_NEW": (1e-9, _along("ripple at two rows a cycle")),
     "train.spectrum._TOLD_APART": (0, _along("motor, at 400 steps")),
     "train.spectrum._ALIAS_FROM": (0, _along("motor, every degree")),
@@ -112,7 +112,6 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.ripple._HIGHEST_DEGREE": (1, _along("motor beside a load")),
     "train.ripple._MOST_CROSSED": (0, _along("motor beside a load and a speed")),
     "train.ripple._MOST_GROWING": (0, _along("ripple that grows with the load")),
-    "train.ripple._FINEST_FOR_GAUSSIANS": (-1, _along("teeth with sharp edges")),
 }
 """For each name within `rbfhil`: what switches it off, and the simulated logs or the real sets that
 it exists for."""

@@ -26,7 +26,6 @@ from rbfhil.train.spectrum import FEWEST_PLACES, SMOOTH_ORDER, Line, Rotation, S
 _PLACES_PER_DEGREE, _HIGHEST_DEGREE = 40, 6  # Of the polynomial that stands for another input.
 _MOST_CROSSED = 8  # The products of more features would outnumber the harmonics.
 _WILD = 9.0  # In median residuals, which is six standard deviations. Such a row is not fitted.
-_FINEST_FOR_GAUSSIANS = 16  # In cycles a turn: two centers for each.
 _MOST_GROWING = 2  # Each gives the Gaussians two more dimensions.
 _WORTH_GROWING = 0.25  # Of the unexplained power. Less could not lower the error by a tenth.
 
@@ -158,12 +157,6 @@ class Ripple:
     def peak(self) -> Floats | float:
         """For each output, the most that it can reach."""
         return sum((np.hypot(*sizes) for sizes in self.amplitudes.values()), 0.0)
-
-    @property
-    def is_coarse(self) -> bool:
-        """Whether Gaussians might follow it too. They do better on a tooth with sharp edges."""
-        fine = (each.order for each in self.amplitudes if each.order > SMOOTH_ORDER)
-        return bool(self) and next(fine, 0) <= _FINEST_FOR_GAUSSIANS
 
     def strongest(self, count: int | None) -> "Ripple":
         return replace(self, amplitudes=dict(itertools.islice(self.amplitudes.items(), count)))

@@ -76,9 +76,6 @@ class SignalPath:
     def projected(self, projection: Projection) -> "SignalPath":
         return replace(self, projection=projection)
 
-    def without_ripple(self) -> "SignalPath":
-        return replace(self, harmonics=HarmonicLimits())
-
     def with_strongest(self, count: int) -> "SignalPath":
         """With only so many of its harmonics. What the network is trained on stays the same."""
         return replace(self, harmonics=replace(self.harmonics, kept=count))

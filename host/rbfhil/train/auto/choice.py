@@ -21,10 +21,7 @@ _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
     path = with_given_loops(path)
-    contest = _Contest(recipe, path.without_ripple() if path.ripple.is_coarse else path, progress)
-    if path.ripple.is_coarse:
-        contest.enter(path)
-        path = contest.method.path
+    contest = _Contest(recipe, path, progress)
     if path.chains and recipe.may_use("projection"):
         chains = Screening(path).with_logarithms() if recipe.may_use("log") else path.chains
         if (logged := path.with_chains(chains)) is not path:
