@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy import cases as log
+from benchmarks.accuracy.angles import ANGLES
 from rbfhil.train.auto.shapes import Shape
 from rbfhil.train.network.ridge import RidgeFit
 
@@ -28,6 +29,14 @@ def _without_centers(fit: RidgeFit) -> RidgeFit:
         fit.geometry, centers=fit.geometry.centers[:0], log_sigmas=fit.geometry.log_sigmas[:0]
     )
     return RidgeFit.of(fit.dataset, none, fit.prior)
+
+
+def _always(*_: Any) -> bool:
+    return True
+
+
+def _along(*names: str) -> list[Callable[..., log.Case] | str]:
+    return [ANGLES[name] for name in names]
 
 
 _LEVELS = [log.sweeps_at_three_temperatures, log.small_grid, log.grid_by_temperature]
@@ -93,6 +102,29 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.error_profile._SPAN_OF_A_CONVERTER": (np.inf, [log.setpoints_on_whole_counts]),
     "train.auto.filters._TUNINGS": ((), [log.lagging_law]),
     "train.training.without_unsettled_starts": (_never, [log.begun_in_a_change]),
+    "train.spectrum._FALSE_ALARMS": (100, _along("noise", "motor, 300 rows")),
+    "train.spectrum._CONTRAST": (0, _along("drift in one sweep", "one bump")),
+    "train.spectrum._LEAST_NEW": (1e-9, _along("ripple at two rows a cycle")),
+    "train.spectrum._TOLD_APART": (0, _along("motor, at 400 steps")),
+    "train.spectrum._ALIAS_FROM": (0, _along("motor, every degree")),
+    "train.spectrum._WIDE_GAP": (
+        1,
+        _along("motor, a third of a turn", "drift in a third of a turn"),
+    ),
+    "train.spectrum._STRETCHES": (1, _along("a burst in time", "drift over turns")),
+    "train.spectrum._PLAINLY": (np.inf, _along("a hum in time", "a hum, at a locked speed")),
+    "train.spectrum._IN_STEP": (np.inf, _along("encoder, a stepper's 200 steps")),
+    "train.spectrum._Search._recurs": (_always, _along("a burst in time")),
+    "train.spectrum._Search._keeps_step": (_never, _along("encoder, slow and steady")),
+    "train.spectrum._Search._is_overtone": (_never, _along("encoder, a stepper's 200 steps")),
+    "train.spectrum.Sampling.directions": (
+        property(lambda log: 0 * log.moves.T),
+        _along("motor with friction"),
+    ),
+    "train.ripple._WILD": (np.inf, _along("motor with glitches")),
+    "train.ripple._HIGHEST_DEGREE": (1, _along("motor beside a load")),
+    "train.ripple._MOST_CROSSED": (0, _along("motor beside a load and a speed")),
+    "train.ripple._MOST_GROWING": (0, _along("ripple that grows with the load")),
 }
 """For each name within `rbfhil`: what switches it off, and the simulated logs or the real sets that
 it exists for."""

@@ -76,9 +76,6 @@ class SignalPath:
     def projected(self, projection: Projection) -> "SignalPath":
         return replace(self, projection=projection)
 
-    def without_ripple(self) -> "SignalPath":
-        return replace(self, harmonics=HarmonicLimits())
-
     def with_strongest(self, count: int) -> "SignalPath":
         """With only so many of its harmonics. What the network is trained on stays the same."""
         return replace(self, harmonics=replace(self.harmonics, kept=count))
@@ -105,6 +102,12 @@ class SignalPath:
     @property
     def keeps_state(self) -> bool:
         return any(chain.keeps_state for chain in self.chains)
+
+    @property
+    def has_tied_features(self) -> bool:
+        """Whether no reading can fall between two rows' features, as inside an angle's circle."""
+        sources = [chain.input for chain in self.chains if not chain.keeps_state]
+        return len(set(sources)) < len(sources)
 
     @property
     def exponentiates(self) -> bool:
@@ -156,7 +159,7 @@ class SignalPath:
             return Ripple()
         rows = self.feature_rows
         raw = self.data.inputs[rows.kept]
-        return Ripple.of(rows, raw, self.inputs, self.chains, self.harmonics)
+        return Ripple.of(rows, raw, self.inputs, self.outputs, self.chains, self.harmonics)
 
     @cached_property
     def smooth_targets(self) -> Floats:
