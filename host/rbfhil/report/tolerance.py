@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from rbfhil.data.table import count
 from rbfhil.model.model import Model, Output
 from rbfhil.model.training import HeldOut, Obstacle, ToleranceScore
 from rbfhil.report.chart import ALERT, MODEL, Chart, axis_label
@@ -47,6 +46,7 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
     values = zip(model.channels, score.worst_at, strict=False)
     near = ", ".join(f"{item.name} = {figure(value, item.unit, 4)}" for item, value in values)
     few = "too few places to vouch for" if record.too_few_places else "too little to pin down"
+    limits = "--centers" + " or --harmonics" * any(item.period for item in model.inputs)
     words: dict[Obstacle | None, str] = {
         "noise": f"readings scatter too much for any curve, most of all near {near}. Average more "
         "samples for each reading, or use finer counts, or widen the tolerance.",
@@ -56,8 +56,8 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
         "takes.",
         "coverage": f"the log has {few} the curve. Measure at more places around {near}.",
         "test": "the test file has conditions that the log lacks. Train on both.",
-        "size": f"the log shows more of the curve than {count(len(model.centers), 'center')} can "
-        f"follow. Raise {'--budget' if record.budget else '--centers'}.",
+        "size": "the log shows more of the curve than so small a model can follow. "
+        f"Raise {'--budget' if record.budget else limits}.",
         "rounding": f"{model.arithmetic} rounds too coarsely. Use float32, or narrow the range.",
     }
     return f"The reason is {score.reason}: {words.get(score.obstacle, 'unknown.')}"

@@ -106,11 +106,10 @@ def notes_on_zeros(data: TrainingSet, recipe: Recipe, model: Model) -> Iterator[
         )
         rows += f" ({name_lines(data.lines[zeros])})"
         if item.logarithmic:
+            remedy = " --no-logarithmic keeps them." if index in _left_open(data, recipe) else ""
             yield (
                 f"Left out {rows}: a logarithmic output never gets to zero, and the stated error "
-                f"is without them. {_said_of(model, index, data, zeros)}"
-                + " --no-logarithmic keeps them."
-                * (index in _left_open(data, recipe))
+                f"is without them. {_said_of(model, index, data, zeros)}{remedy}"
             )
         elif suits_a_logarithm(data, index):
             yield (
