@@ -24,6 +24,12 @@ def wandering(rng: Rng, speed: float = 1, steady: bool = False, legs: int = 14) 
     return np.interp(np.arange(rows[-1] + 1), rows, turns)
 
 
+def sweeps(rows_in_a_leg: int, legs: int = 6) -> Floats:
+    """From end to end, at one speed."""
+    turns = np.arange(legs + 1)
+    return np.interp(np.arange(rows_in_a_leg * legs + 1) / rows_in_a_leg, turns, turns % 2 * 100)
+
+
 def setpoints(count: int, readings: int) -> Floats:
     """Up and then down."""
     up = np.linspace(0, 100, count)

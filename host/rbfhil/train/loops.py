@@ -36,7 +36,7 @@ class Loop:
     height: Floats
     """(outputs,): between the way up and the way down."""
     unseen: Floats
-    """(points, outputs): how far off it may be on inner loops, beyond what the log shows."""
+    """(points, outputs): a sample of its errors on inner loops, beyond what the log shows."""
     may_be_a_lag: bool = False
     """Whether a filter explains the log as well, as it does where that has only one speed."""
 
@@ -44,6 +44,14 @@ class Loop:
     def chains(self) -> list[Chain]:
         base = self.base
         return [Chain(base.input, (*base.stages, Backlash(width))) for width in self.widths]
+
+
+def slack(values: Floats, starts: Mask, width: float, side: int) -> Floats:
+    """Of a backlash that came to each start from this side."""
+    firsts = np.flatnonzero(starts)
+    led_in = np.insert(values, firsts, values[firsts] + side * width)
+    added = np.insert(np.zeros(len(values), bool), firsts, True)
+    return np.asarray(Backlash(width).apply(led_in, added)[~added] - values)
 
 
 class FeatureCourse:
@@ -59,10 +67,7 @@ class FeatureCourse:
 
     def slack(self, width: float, side: int = 0) -> Floats:
         """For each of the path's rows."""
-        firsts = np.flatnonzero(self.starts)
-        values = np.insert(self.values, firsts, self.values[firsts] + side * width)
-        added = np.insert(np.zeros(len(self.values), bool), firsts, True)
-        return np.asarray((Backlash(width).apply(values, added)[~added] - self.values)[self.rows])
+        return np.asarray(slack(self.values, self.starts, width, side)[self.rows])
 
     def unknown(self, width: float) -> Mask:
         """The rows at which the slack depends on what came before the start."""

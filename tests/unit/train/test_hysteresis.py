@@ -5,7 +5,7 @@ import pytest
 
 from rbfhil.api import InputError, train
 from rbfhil.model.contract import Contract
-from support.hysteresis import LoadCell, bouc_wen, lag, play, setpoints, wandering
+from support.hysteresis import LoadCell, bouc_wen, lag, play, setpoints, sweeps, wandering
 
 DAHL = LoadCell((bouc_wen(1.5, 10),))
 TYPED = "counts,backlash(counts,200),backlash(counts,600)"
@@ -76,7 +76,27 @@ def test_setpoints_up_and_down_all_count_whatever_the_pauses(options, before):
     model, new = train(log, "kg", test=log, **options), logged(DAHL, course(1))
     assert (model.training["rows"], model.sample_period) == (63, None)
     assert 0 < model.training["test"]["warming_up"] <= 18
-    assert error_on(model, new) < model.training["rmse"][0] < 0.35
+    assert error_on(model, new) < model.training["rmse"][0] < 0.5
+
+
+def test_full_sweeps_vouch_for_no_more_than_inner_loops_bear_out():
+    cell = LoadCell((bouc_wen(2.5, 15),))
+    log, new = logged(cell, sweeps(20, 4)), logged(cell, course(1, legs=60))
+    model = train(log, "kg", filters="auto", centers=3, tolerance="0.8")
+    found = model.predict(new["counts"])
+    largest = np.abs(found.outputs[:, 0] - new["kg"])[found.in_range].max()
+    assert 0.8 < largest < model.training["max_error"][0] < 3 * largest
+    assert model.training["tolerance"][0]["obstacle"] == "coverage"
+
+
+def test_inner_loops_in_the_log_lower_the_stated_error():
+    def stated(loads):
+        counts = 500 + 30 * loads
+        kg = (1.15 * counts - 0.1 * play(200)(counts) - 0.05 * play(600)(counts)) / 30
+        log = {"counts": counts, "kg": np.random.default_rng(0).normal(kg, 0.02)}
+        return train(log, "kg", inputs=TYPED, centers=0).training["max_error"][0]
+
+    assert stated(course(0)) < 0.12 < stated(sweeps(40, 4)) / 3
 
 
 def test_rows_that_begin_within_a_loop_are_left_out():

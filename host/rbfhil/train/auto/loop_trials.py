@@ -11,6 +11,7 @@ from numpy.polynomial.chebyshev import chebder, chebval, chebvander
 from rbfhil.arrays import Floats, Indices, Mask, rms, unit_box
 from rbfhil.fitting.places import place_means
 from rbfhil.model.stages import Backlash, Chain, Difference, LowPass
+from rbfhil.train.auto.inner_loops import RivalLaws
 from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
 from rbfhil.train.loops import FeatureCourse, Loop
 from rbfhil.train.network.ridge import NOISE_FLOOR
@@ -29,7 +30,6 @@ _LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels t
 _LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
 _STEPS = 3  # Of Gauss and Newton's method, for a loop ahead of the curve.
 _LAGS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Time constants. Any lag is nearly a sum of these.
-_PROBES, _PROBES_IN_A_LEG, _UNSEEN_WIDTHS = 600, 12, 8
 
 
 @dataclass(frozen=True)
@@ -155,36 +155,13 @@ class LoopTrials:
         return Loop(self.base, shape.widths, shape.side, *gains, height, unseen, may_be_a_lag)
 
     def _unseen(self, fit: LoopFit) -> Floats:
-        """Backlashes of other widths may hide in the log's errors. This is how much more they would
-        show on a course that turns back anywhere, if they are no larger than the loop itself."""
-        rng, widths = (
-            np.random.default_rng(0),
-            np.geomspace(2 * _STILL, 2 * _WIDEST, _UNSEEN_WIDTHS),
-        )
-        turns = rng.uniform(-1, 1, _PROBES // _PROBES_IN_A_LEG)
-        x = np.interp(np.arange(_PROBES) / _PROBES_IN_A_LEG, np.arange(len(turns)), turns)
-        first = np.arange(_PROBES) == 0
-        probes = np.column_stack([(Backlash(each).apply(x, first) - x) / each for each in widths])
-        logged = [self._slack(each * self.span / 2, fit.shape.side) / each for each in widths]
-        terms = np.column_stack([*logged, chebvander(self._x, self._degree), self._others])
-        terms, errors = place_means(self._visits, terms), place_means(self._visits, fit.errors)
-        # The other terms are those of the nearest visit, since some may be tied to this feature.
-        nearest = np.abs(x[:, None] - place_means(self._visits, self._x)).argmin(axis=1)
-        probes = np.hstack([probes, terms[nearest, _UNSEEN_WIDTHS:]])
-        heights = np.abs(np.array(fit.shape.widths) * 2 / self.span @ fit.gains) + NOISE_FLOOR
-        found = []
-        # Errors that carry on from visit to visit say less than their number does.
-        alike = (errors[1:] * errors[:-1]).mean(axis=0) / (rms(errors) ** 2 + NOISE_FLOOR)
-        noises = rms(errors) * np.sqrt((1 + alike.clip(0)) / (1 - alike.clip(0, 0.95)))
-        for noise, height in zip(noises, heights, strict=True):
-            ridges = np.full(terms.shape[1], RIDGE_PER_ROW * len(terms))
-            ridges[:_UNSEEN_WIDTHS] += _UNSEEN_WIDTHS * (noise / height) ** 2
-            covariance = noise**2 * np.linalg.inv(terms.T @ terms + np.diag(ridges))
-            anywhere, on_rows = (
-                ((each @ covariance) * each).sum(axis=1) for each in (probes, terms)
-            )
-            found.append(np.sqrt((anywhere - on_rows.mean()).clip(0)))
-        return np.column_stack(found)
+        """What other laws that suit the log would show on a course that turns back anywhere."""
+        course, widths = self.course, np.array(fit.shape.widths) * 2 / self.span
+        rivals = RivalLaws(widths, widths[:, None] * fit.gains, fit.shape.side)
+        laws = rivals.along((course.values - self._middle) * 2 / self.span, course.starts)
+        rest = np.hstack([chebvander(self._x, self._degree), self._others])
+        rows = self._x, laws[course.rows[self.rows]], rest, fit.errors
+        return rivals.on_inner_loops(*(place_means(self._visits, each) for each in rows))
 
     def _solved(self, terms: Floats, weight: Floats, held_out: bool) -> tuple[Floats, Floats]:
         """The coefficients, and each row's error: if so asked, when its block is held out."""
