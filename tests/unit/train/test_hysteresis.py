@@ -50,6 +50,12 @@ def test_a_lag_is_not_taken_for_hysteresis(loads):
     assert "backlash" not in stages(train(log, "kg", filters="auto", centers=2))
 
 
+def test_a_lag_in_sweeps_of_one_speed_is_right_at_a_tenth_of_it():
+    cell = LoadCell((lag(4),), noise=2)
+    model = train(logged(cell, sweeps(50, 4)), "kg", filters="auto", centers=8)
+    assert error_on(model, logged(cell, course(1, 0.2, legs=6))) < 0.5
+
+
 def test_a_sensor_with_both_gets_both():
     log = logged(LoadCell((*DAHL.effects, lag(2))), course(0, 3, legs=10))
     model = train(log, "kg", filters="auto", centers=1)

@@ -7,6 +7,7 @@ from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, input_levels
 from rbfhil.train.auto.filters import FEWEST_ROWS
 from rbfhil.train.auto.hysteresis import with_given_loops, with_state
 from rbfhil.train.auto.method import Method
+from rbfhil.train.auto.one_speed import with_lag_in_proportion
 from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.auto.tolerance import with_signal_logged, within_tolerance
 from rbfhil.train.holdout import NEGLIGIBLE
@@ -37,9 +38,13 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             path = contest.method.path
             filtered = with_state(path, progress)
             if filtered is not path:
+                may_mix = not recipe.monotonic_inputs and recipe.linear is not False
                 # Its rows may be held out in another way, so its screening is what decides.
+                filtered = with_lag_in_proportion(filtered) if may_mix else filtered
                 contest.enter(filtered, has_won=True)
-        if _may_project(recipe, contest.method, contest.trained):
+        if not contest.method.path.projection and _may_project(
+            recipe, contest.method, contest.trained
+        ):
             progress("Trying projections", 0, 1)
             path = contest.method.path
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
