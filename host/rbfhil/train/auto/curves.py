@@ -55,7 +55,17 @@ def _spline(smoother: Smoother) -> Callable[[Floats], Floats]:
         return lambda inputs: y.repeat(len(inputs), axis=0)
     smoothed = smoother.predict(x[:, None])[0].clip(y - most, y + most)
     spline = PchipInterpolator(x, np.where(_misses_an_edge(smoother), y, smoothed))
-    return lambda inputs: spline(inputs[:, 0])
+    # A cubic runs wild far past close knots, as when a block that holds the log's end is held out.
+    ends = 2 * x[0] - x[1], 2 * x[-1] - x[-2]
+
+    def predict(inputs: Floats) -> Floats:
+        near = inputs[:, 0].clip(*ends)
+        found: Floats = spline(near)
+        if (far := near != inputs[:, 0]).any():
+            found[far] += smoother.predict(inputs[far])[0] - smoother.predict(near[far, None])[0]
+        return found
+
+    return predict
 
 
 def _knots(places: Places) -> tuple[Floats, Floats, Floats]:
