@@ -389,7 +389,8 @@ class Model:
                 if not self.features or not all(_is_seamless(use, item.period) for use in uses):
                     raise InputError(
                         f"input {item.name!r} is periodic, so each of its features must start "
-                        f"with sin or cos, at its period of {item.period:g} or a whole part of it"
+                        f"with sin or cos, at its period of {item.period:g} or a whole part of it. "
+                        "For a backlash, add a copy of its column that does not wrap"
                     )
         for output in self.outputs:
             if output.period is not None:

@@ -38,6 +38,8 @@ _WRITTEN_IF_ANY = (
     "inner_loops",
     "too_short_for_lags",
     "loop_may_be_a_lag",
+    "backlash_for_a_lag",
+    "angles_with_friction",
     "seems_to_wrap",
     "no_family",
     "tolerance",
@@ -241,6 +243,10 @@ class HeldOut(msgspec.Struct):
     inner_loops: list[float] = []
     """The part of the RMSE that is for reversals unlike the log's, in a model with backlashes."""
     loop_may_be_a_lag: bool = False
+    backlash_for_a_lag: bool = False
+    """Whether a backlash was asked for where the log shows only a lag."""
+    angles_with_friction: list[str] = []
+    """Periodic inputs whose direction of travel the errors depend on."""
     too_short_for_lags: bool = False
     """Whether `--filters auto` could try only backlashes."""
     seems_to_wrap: list[str] = []

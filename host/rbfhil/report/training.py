@@ -134,6 +134,17 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
 def _on_hysteresis(model: Model, record: HeldOut) -> Iterator[str]:
     if record.seems_hysteretic:
         yield "The errors depend on the direction of travel, as in hysteresis. Try --filters auto."
+    for name in record.angles_with_friction:
+        yield (
+            f"The errors depend on which way {name} turns, as friction's do. A backlash takes no "
+            f"periodic input, so add a copy of {name} that does not wrap, and give --inputs both "
+            "that and backlash(COPY,WIDTH)."
+        )
+    if record.backlash_for_a_lag:
+        yield (
+            "The log looks like a lag's, and not like hysteresis. A backlash is then right only at "
+            "the log's speed: take it out of --inputs, and use --filters auto."
+        )
     if record.too_short_for_lags:
         yield "The log is too short to choose a low-pass from, so only backlashes were tried."
     if record.loop_may_be_a_lag:

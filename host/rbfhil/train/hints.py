@@ -10,7 +10,8 @@ from rbfhil.fitting.places import levels_of
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.train.auto.filters import FEWEST_ROWS, suggests_a_lag
-from rbfhil.train.auto.hysteresis import seems_hysteretic
+from rbfhil.train.auto.friction import angles_with_friction
+from rbfhil.train.auto.hysteresis import behind_backlashes, seems_hysteretic
 from rbfhil.train.auto.screening import Screening
 from rbfhil.train.loops import LoopedPath
 from rbfhil.train.recipe import Recipe
@@ -24,32 +25,56 @@ _MOST_STRAYS = 0.04  # The share of steps that may be larger, as those to and fr
 
 def hints(path: SignalPath, model: Model, recipe: Recipe) -> dict[str, Any]:
     """Those that apply, as keys of the training record."""
-    data, rows = path.data, path.rows
-    if not rows.is_curve or recipe.is_classic:
+    data = path.data
+    if recipe.is_classic or data.classifies:
         return _of_state(path, recipe)
+    found = _of_a_curve(path, model) if path.rows.is_curve else {}
+    may_filter = data.timeline and not (recipe.like or found.get("seems_to_wrap"))
+    if may_filter and len(data.inputs) <= _MOST_ROWS:
+        found |= _of_the_past(path, model, recipe, bool(found.get("inseparable")))
+    return {key: value for key, value in (found | _of_state(path, recipe)).items() if value}
+
+
+def _of_a_curve(path: SignalPath, model: Model) -> dict[str, Any]:
+    data, rows = path.data, path.rows
     drawn = spaced(len(data.inputs), _MOST_ROWS)
     targets = zip(model.outputs, data.targets[drawn].T, strict=True)
     inputs = zip(path.sources, rows.inputs.T, strict=True)
-    found = {
+    return {
         "seems_to_wrap": [
             item.name for item, each in targets if _seems_to_wrap(data.inputs[drawn], each)
         ],
         "two_levels": [name for name, column in inputs if _has_two_levels(column)],
         "inseparable": list(compress(path.sources, map(any, rows.tied))),
     }
-    may_filter = data.timeline and not (recipe.filters or recipe.like or found["seems_to_wrap"])
-    lags = hysteretic = False
-    if may_filter and len(data.inputs) <= _MOST_ROWS:
-        outputs = formula.evaluate(model.in_logarithms(), data.inputs)
-        residuals = outputs - formula.logarithms(model, data.targets)
-        # Where inputs move together, one tells the time, and so does any filter.
-        if not found["inseparable"]:
-            lags = suggests_a_lag(Screening(path), residuals)
-        if not model.keeps_state:
-            hysteretic, also_lags = seems_hysteretic(path, residuals)
-            lags &= also_lags or not hysteretic
-    past = {"seems_to_lag": lags, "seems_hysteretic": hysteretic, **_of_state(path, recipe)}
-    return {key: value for key, value in {**found, **past}.items() if value}
+
+
+def _of_the_past(
+    path: SignalPath, model: Model, recipe: Recipe, inseparable: bool
+) -> dict[str, Any]:
+    """What the errors say of a lag, and of the direction of travel."""
+    is_typed = any(chain.travel for chain in path.data.chains)
+    loops, also_lags = behind_backlashes(path) if is_typed else (False, False)
+    if also_lags and not loops:
+        return {"backlash_for_a_lag": True}
+    may_advise = path.rows.is_curve and not recipe.filters
+    if not (may_advise or any(item.period for item in path.inputs)):
+        return {}
+    outputs = formula.evaluate(model.in_logarithms(), path.data.inputs)
+    residuals = formula.difference(model, outputs, formula.logarithms(model, path.data.targets))
+    if not may_advise:
+        has_backlash = any(feature.chain.travel for feature in model.features)
+        return (
+            {} if has_backlash else {"angles_with_friction": angles_with_friction(path, residuals)}
+        )
+    if not model.keeps_state:
+        loops, also_lags = seems_hysteretic(path, residuals)
+    # Where inputs move together, one tells the time, and so does any filter.
+    may_lag = not inseparable and (also_lags or not loops)
+    return {
+        "seems_to_lag": may_lag and suggests_a_lag(Screening(path), residuals),
+        "seems_hysteretic": loops and not is_typed,
+    }
 
 
 def _of_state(path: SignalPath, recipe: Recipe) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import pytest
 
 from rbfhil.api import InputError, train
 from rbfhil.model.contract import Contract
-from support.hysteresis import LoadCell, bouc_wen, lag, play, setpoints, sweeps, wandering
+from support.hysteresis import LAWS, LoadCell, bouc_wen, lag, play, setpoints, sweeps, wandering
 
 DAHL = LoadCell((bouc_wen(1.5, 10),))
 TYPED = "counts,backlash(counts,200),backlash(counts,600)"
@@ -54,6 +54,43 @@ def test_a_lag_in_sweeps_of_one_speed_is_right_at_a_tenth_of_it():
     cell = LoadCell((lag(4),), noise=2)
     model = train(logged(cell, sweeps(50, 4)), "kg", filters="auto", centers=8)
     assert error_on(model, logged(cell, course(1, 0.2, legs=6))) < 0.5
+
+
+def test_a_typed_backlash_on_a_lag_is_named():
+    def record(cell):
+        return train(logged(cell, sweeps(40, 4)), "kg", inputs=TYPED, centers=2).training
+
+    assert record(LoadCell((lag(4),)))["backlash_for_a_lag"]
+    assert not {"backlash_for_a_lag", "seems_to_lag", "seems_hysteretic"} & set(record(DAHL))
+
+
+def test_a_loop_that_grows_with_the_temperature_is_no_lag():
+    loads = sweeps(25, 16)
+    celsius = 25 + 25 * np.sin(np.arange(len(loads)) / 30)
+    felt = loads + (DAHL.effects[0](loads) - loads) * (0.3 + celsius / 35)
+    log = {**logged(LoadCell(()), felt), "celsius": celsius, "kg": loads}
+    assert stages(train(log, "kg", filters="auto", centers=2)) == {"backlash"}
+    assert "seems_to_lag" not in train(log, "kg", inputs=f"{TYPED},celsius", centers=2).training
+
+
+@pytest.mark.parametrize("rubs", [True, False], ids=["friction", "a lag"])
+def test_friction_on_an_angle_is_named_and_not_fitted_as_a_lag(rubs):
+    turned = 10 * course(0, 1.5, legs=10)
+    steps = np.diff(turned, prepend=0)
+    amps = 0.3 * np.sin(np.radians(turned)) + (0.2 * np.sign(steps) if rubs else steps / 50)
+    log = {"deg": turned % 360, "amps": np.random.default_rng(0).normal(amps, 0.02)}
+    model = train(log, "amps", period={"deg": 360}, filters="auto", centers=2)
+    assert model.training.get("angles_with_friction", []) == ["deg"] * rubs
+    assert not (rubs and model.keeps_state)
+    if rubs:
+        with pytest.raises(InputError, match="a copy of its column that does not wrap"):
+            train(log, "amps", period={"deg": 360}, inputs="deg,backlash(deg,1)", centers=0)
+
+
+def test_a_block_that_holds_the_end_of_the_range_is_not_wildly_off():
+    rng = np.random.default_rng([1, 4, 4, 2])
+    log = LAWS["Dahl"](rng).log(wandering(rng, 2), rng)
+    assert train(log, "kg", filters="auto", centers=1).training["rmse"][0] < 1
 
 
 def test_a_sensor_with_both_gets_both():

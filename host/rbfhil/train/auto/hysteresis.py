@@ -16,6 +16,7 @@ from rbfhil.errors import InputError
 from rbfhil.model.stages import Backlash, Chain, Logarithm
 from rbfhil.progress import Progress
 from rbfhil.train.auto.filters import FEWEST_ROWS, with_filters
+from rbfhil.train.auto.friction import angles_with_friction
 from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
@@ -69,6 +70,8 @@ def _with_filters(
     loops = _loops_of(path)
     if len(path.data.inputs) >= FEWEST_ROWS and not _is_lost_at_gaps(path):
         timeless = [loop.base for loop in loops if loop.base not in lagging + given]
+        rubbing = angles_with_friction(path, path.smooth_targets)
+        timeless += [chain for chain in path.chains if chain.input in rubbing]
         path = path.with_chains(with_filters(Screening(path.in_time()), progress, timeless))
     for loop in (each for each in loops if each.base in given):
         path = _looped(*_refitted(path, loop.base, loop.widths))
@@ -109,6 +112,22 @@ def seems_hysteretic(path: SignalPath, residuals: Floats) -> tuple[bool, bool]:
         if may and (found := _hysteresis(LoopTrials(path, chain), quick=True)):
             return True, found.shape.lags > 0
     return False, False
+
+
+def behind_backlashes(path: SignalPath) -> tuple[bool, bool]:
+    """For the features that have them: whether the log shows hysteresis, and whether a lag."""
+    chains = [*path.chains, *(chain for loop in _loops_of(path) for chain in loop.chains)]
+    plain = with_loops(path, ()).with_chains([*dict.fromkeys(c.before_backlash for c in chains)])
+    loops = lags = False
+    for base in dict.fromkeys(chain.before_backlash for chain in chains if chain.travel):
+        if base.has_inverse and _may_loop(plain):
+            trials = LoopTrials(plain, base)
+            if found := _hysteresis(trials, quick=True):
+                loops, lags = True, lags or found.shape.lags > 0
+            else:
+                lagging = trials.fit(LoopShape(lags=trials.slowest_lag))
+                lags |= trials.turns_back and lagging.error < _CLEAR * trials.plain.error
+    return loops, lags
 
 
 @np.errstate(all="ignore")

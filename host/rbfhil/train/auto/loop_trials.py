@@ -28,6 +28,7 @@ _ONE_SPEED = 1.4  # Of the quicker stretches of a log, over the slower ones.
 _BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
 _LEVELS, _MOST_DEGREE = 20, 10  # The curve gets a degree for every two levels that have rows.
 _LEVELS_BOTH_WAYS = 3  # With fewer, the direction is only another name for the place.
+_MOST_CONDITIONS, _VISITS_PER_CONDITION = 2, 50  # Each adds about ten unknowns to a trial.
 _STEPS = 3  # Of Gauss and Newton's method, for a loop ahead of the curve.
 _LAGS = (1, 3, 10, 30, 100, 300, 1000, 3000)  # Time constants. Any lag is nearly a sum of these.
 
@@ -124,6 +125,7 @@ class LoopTrials:
         slacks = np.array([self._slack(each, shape.side) for each in shape.widths])
         slacks, shifts = slacks.reshape(-1, len(self._x)).T, np.zeros(len(shape.widths))
         rest = self._with_lags(shape.lags) if shape.lags else self._others
+        rest = np.hstack([rest, self._by_conditions(slacks)])
         weight, x, count = self._weight * fitted, self._x, len(shifts)
         slopes = self.plain.slopes if shape.is_ahead else np.ones((1, 1))
         for step in range(_STEPS if shape.is_ahead else 1):
@@ -206,6 +208,19 @@ class LoopTrials:
             terms += [features[:, each].prod(axis=1) for each in more]
         return np.array(terms).reshape(-1, len(self._x)).T
 
+    def _by_conditions(self, terms: Floats) -> Floats:
+        """Times each condition. A loop that grows with the temperature is still a loop, though a
+        model has only its mean, and likewise a lag."""
+        return (terms[:, :, None] * self._conditions[:, None]).reshape(len(terms), -1)
+
+    @cached_property
+    def _conditions(self) -> Floats:
+        """The other inputs' features about their means, if the visits can bear so many."""
+        others = [name != self.base.input for name in self.path.sources]
+        features = unit_box(self.path.features[self.rows])[:, others]
+        are_few = sum(others) <= min(self.visit_count / _VISITS_PER_CONDITION, _MOST_CONDITIONS)
+        return (features - np.average(features, 0, self._weight))[:, : sum(others) * are_few]
+
     def _with_lags(self, slowest: float) -> Floats:
         """The other terms, a drift, and filters both of the feature and of the curve's result."""
         if slowest not in self._beside:
@@ -219,7 +234,9 @@ class LoopTrials:
                 lags = [Difference().apply(each, starts)[rows] for each in signals]
                 for signal, stage in itertools.product(signals[: 1 + are_many], filters):
                     lags.append((stage.apply(signal, starts) - signal)[rows])
-                self._beside[slowest] = np.column_stack([self._others, rows / len(x), *lags])
+                varying = self._by_conditions(np.column_stack(lags[-len(filters) :] + lags[1:2]))
+                beside = np.column_stack([self._others, rows / len(x), *lags, varying])
+                self._beside[slowest] = beside
                 terms = np.hstack([chebvander(self._x, self._degree), self._beside[slowest]])
                 curve = self._solved(terms, self._weight, held_out=False)[0][: len(curve)]
         return self._beside[slowest]

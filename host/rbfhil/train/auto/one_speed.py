@@ -16,7 +16,7 @@ from rbfhil.train.signal_path import SignalPath
 
 _DEGREE, _STEPS = 5, 3  # Of the trial curve, and of Gauss and Newton's method.
 _NEAR_REST, _FEW_NEAR_REST = 1 / 3, 0.1
-"""A shift below this share of the usual one is near rest. At random speeds, a quarter of them are."""
+"""A shift below this share of the usual one is near rest. At random speeds, a quarter are."""
 _MOST_LEFT = 0.6  # Of the error with no filter. If a shift leaves more, it is no plain lag.
 
 
