@@ -90,7 +90,7 @@ def settings_of(inputs: Floats, true_values: Floats, signal: int) -> Floats:
 class FamilyCurve:
     """Stands in for a `FittedCurve`. Hysteresis is part of the family's scatter."""
 
-    kinked = shows_hysteresis = False
+    kinked = shows_hysteresis = winds = False
 
     def __init__(self, family: Family, signal: int, tolerance: Tolerance, given: Readings) -> None:
         self.family, self.signal, self.groups = family, signal, given.places

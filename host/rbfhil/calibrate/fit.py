@@ -25,6 +25,7 @@ _NOISES = np.geomspace(0.001, 30, 22)  # Standard deviations, in tolerances.
 # A reference is chosen to be well within the tolerance, so more noise than this is ever rarer.
 _USUAL_NOISE = 0.3
 
+_COSTLY_WIGGLE = 0.04  # In tolerances. From here, it takes twice the usual points or more.
 _WIDE_ENOUGH = 0.5  # Of the range. Points over less say too little of a gain.
 # These trade time for precision.
 _KEPT_DRAWS = 96
@@ -45,7 +46,8 @@ class Readings(NamedTuple):
 
 
 class FittedCurve:
-    """With `kinked`, the sensor is taken to follow the model's clamping beyond its range."""
+    """With `kinked`, the sensor is taken to follow the model's clamping beyond its range. With
+    `aligned`, its signal is first taken near to the typical unit's, if the model has room."""
 
     def __init__(
         self,
@@ -55,10 +57,12 @@ class FittedCurve:
         readings: Readings,
         kinked: bool,
         travel: Travel | None = None,
+        aligned: bool = True,
     ) -> None:
         inputs, references, noises, places = readings
         self.kinked = kinked
-        self._gains, self._offsets = _to_typical_unit(domain, readings)
+        self._gains, self._offsets = _to_typical_unit(domain, readings, aligned)
+        self.aligned = bool(self._offsets.any())
         self._model, self._reach = domain.model, domain.reach
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
         every = self._shapes(inputs, travel)
@@ -100,6 +104,11 @@ class FittedCurve:
         squares = variances + (means - self._drift(across)) ** 2
         fitted = _half_interval(np.sqrt(squares[:, 0]), self._shares)
         return np.maximum(fitted, self._prior.unseen(self._at, shapes))
+
+    @property
+    def winds(self) -> bool:
+        """Whether the model's own wiggle alone calls for many points."""
+        return self._prior.wiggle.size > _COSTLY_WIGGLE
 
     def hysteresis(self, inputs: Floats) -> Floats:
         """Half the difference between a falling and a rising reading."""
@@ -171,13 +180,13 @@ class FittedCurve:
         return table[:, self.groups]
 
 
-def _to_typical_unit(domain: Domain, readings: Readings) -> tuple[Floats, Floats]:
+def _to_typical_unit(domain: Domain, readings: Readings, wanted: bool) -> tuple[Floats, Floats]:
     """A gain and an offset for each input, which take this unit's signal near to the typical
     unit's. Units differ by far more than one drifts, and on a bent curve that is no small term.
     A signal that goes by ratios takes them in its logarithm."""
     model, inputs, signal = domain.model, readings.inputs, domain.spare_signal
     gains, offsets = np.ones(inputs.shape[1]), np.zeros(inputs.shape[1])
-    if signal is None or np.ptp(readings.references) < _WIDE_ENOUGH * domain.spans[0]:
+    if not wanted or signal is None or np.ptp(readings.references) < _WIDE_ENOUGH * domain.spans[0]:
         return gains, offsets
     middle = np.where(domain.carriers, ratios.between(model, domain.low, domain.high, 0.5), inputs)
     typical, found = domain.inputs_for(middle, readings.references[:, None], domain.carriers)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -173,11 +173,13 @@ class Measurement:
         inputs = self.inputs[rows]
         noises, tolerance = self.known_for_fit("noise", output)[rows], self.fit_tolerances[output]
         given = Readings(inputs, self.references[rows, output], noises, self.places)
-        travel = self.fitted_travel
-        fit = FittedCurve(domain, output, tolerance, given, kinked=False, travel=travel)
+        curve = partial(FittedCurve, domain, output, tolerance, given, travel=self.fitted_travel)
+        fit = curve(kinked=False)
+        if fit.aligned:  # Units may differ ahead of a bend, such as a divider's, and not behind it.
+            fit = max(fit, curve(kinked=False, aligned=False), key=lambda each: each.log_evidence)
         is_beyond = (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any()
         if is_beyond and self.found.end_slopes is None:  # With them, the model has no kink.
-            kinked = FittedCurve(domain, output, tolerance, given, kinked=True, travel=travel)
+            kinked = curve(kinked=True, aligned=fit.aligned)
             return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
         return fit
 

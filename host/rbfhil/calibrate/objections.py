@@ -296,7 +296,7 @@ def _excess(survey: Survey, model: Model, index: int, performance: Performance) 
     elif is_out:
         advice = _other_adjustment(measurement.adjustment) if model is not measurement.found else ""
     else:
-        advice, wanted = _what_would_settle(survey, model, worst)
+        advice, wanted = _what_would_settle(survey, model, index, worst)
     return Objection((failed if is_out else inconclusive)(f"{words} {advice}".rstrip()), wanted)
 
 
@@ -306,7 +306,9 @@ def _other_adjustment(made: Adjustment) -> str:
     return f"--adjust {made} is not enough for it: try --adjust full."
 
 
-def _what_would_settle(survey: Survey, model: Model, worst: _Worst) -> tuple[str, Setpoint | None]:
+def _what_would_settle(
+    survey: Survey, model: Model, index: int, worst: _Worst
+) -> tuple[str, Setpoint | None]:
     measurement = survey.measurement
     if survey.range and worst.is_a_point and worst.expanded < worst.allowed:
         return "Take that point back, and measure it again.", worst.setting
@@ -320,6 +322,8 @@ def _what_would_settle(survey: Survey, model: Model, worst: _Worst) -> tuple[str
             advice += ", or pass --allow-low-coverage for what they enclose"
         elif model.region:
             advice += ", or state less with --range"
+        if measurement.fits[index].winds:
+            advice += ". The model's own curve winds: one from more setpoints may need fewer points"
         return f"{advice}.", wanted
     if measurement.adjustment == "full" and worst.error > worst.expanded and not worst.is_a_point:
         return _other_adjustment("full"), None

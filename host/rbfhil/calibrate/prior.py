@@ -11,6 +11,7 @@ from rbfhil.calibrate.domain import Domain, steady
 from rbfhil.calibrate.loop import HysteresisLoop
 from rbfhil.calibrate.strips import SimpleTerms
 from rbfhil.calibrate.travel import Travel
+from rbfhil.calibrate.wiggle import Wiggle
 from rbfhil.fitting.process import matern_3_2, squared_distances, squared_exponential
 from rbfhil.fitting.spread import evenly
 from rbfhil.model.harmonics import harmonic_waves
@@ -25,6 +26,11 @@ _BENDS = (0.001, 0.02, 0.1, 0.7)
 _RIPPLES = (0.002, 0.02, 0.06, 0.13, 0.25, 0.5, 1.0, 5.0)
 _OVERTONES = (0.002, 0.03, 0.3, 1.0, 3.0)
 _HYSTERESES = (0.002, 0.03, 0.2, 1.5)
+# In units of the model's own wiggle. At the first, that is the sensor's true shape:
+_WIGGLES = (0.002, 1.0, 1.3, 1.7, 2.3, 3.0, 4.0)
+# Points often lie where the model was trained, and is right. So no points clear it of a wiggle of
+# up to this many tolerances. More asks for many points of a sensor with a true kink.
+_UNCLEARED_WIGGLE = 0.06
 # In units of a model's own loop, if it has a backlash:
 _LOOP_HEIGHT, _LOOP_SHAPES = 0.5, (0.04, 0.15, 0.5)
 # The size of a shape that only points can rule out, in tolerances or, if more, in units of the
@@ -78,6 +84,7 @@ class DriftPrior:
         self._domain, self._output, self._tolerance = domain, output, tolerance
         self._ends, self._kinked = ends, kinked
         self._simple = SimpleTerms(domain, output)
+        self.wiggle = Wiggle(domain, output, self.tolerances)
         self.own_loop = HysteresisLoop.of(domain)
 
     def tolerances(self, values: Floats) -> Floats:
@@ -123,6 +130,7 @@ class DriftPrior:
         tolerances = self.tolerances(found.clip(lowest - span, highest + span))
         along = ((found - lowest) / ((highest - lowest) or span)).clip(0, 1)
         loop = np.column_stack([4 * along * (1 - along) * tolerances, tolerances / 4])
+        terms["the model's wiggle"] = tolerances[:, None] * self.wiggle.shapes(found)
         if self.own_loop:
             terms |= self._loop_terms(inputs, travel, np.hstack([level, others]), tolerances)
         return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, terms)
@@ -151,14 +159,13 @@ class DriftPrior:
         ripples = [shapes.tolerances**2] * 2
         return np.array([*((rows**2).sum(axis=1) for rows in shapes.terms.values()), *ripples])
 
-    @staticmethod
-    def draw_sizes(shapes: Shapes, drifts: Floats) -> tuple[Floats, Floats]:
+    def draw_sizes(self, shapes: Shapes, drifts: Floats) -> tuple[Floats, Floats]:
         """The variances (draws, terms and ripples) that multiply `covariances`, and those of the
         hysteresis (draws,). They are scaled to the drifts as found."""
         tolerance, largest = shapes.tolerances.mean(), np.sort(np.abs(drifts))[::-1]
         # One wrong point must not set the size of every shape.
         usual = max(min(largest[0], 1.5 * largest[:2][-1]), tolerance)
-        shares = iter(evenly(np.zeros(8), np.ones(8), _DRAWS).T)
+        shares = iter(evenly(np.zeros(9), np.ones(9), _DRAWS).T)
 
         def drawn(knots: tuple[float, ...]) -> Floats:
             logs: Floats = np.interp(next(shares), np.linspace(0, 1, len(knots)), np.log(knots))
@@ -168,6 +175,7 @@ class DriftPrior:
         has_loop = "shape of the loop" in shapes.terms
         shifts, bends = drawn(_SHIFTS), drawn(_BENDS)
         hystereses = drawn(_LOOP_SHAPES if has_loop else _HYSTERESES)
+        uncleared = _UNCLEARED_WIGGLE / max(self.wiggle.size, _UNCLEARED_WIGGLE)
         sizes = {
             "offset and gain": 3 * max(largest[0], tolerance),
             "shifts": usual * shifts,
@@ -177,6 +185,7 @@ class DriftPrior:
             "thirds": tolerance * drawn(_OVERTONES),
             "fourth sines": tolerance * drawn(_OVERTONES),
             "fourth cosines": tolerance * drawn(_OVERTONES),
+            "the model's wiggle": drawn(_WIGGLES).clip(uncleared),
             "beyond the range": 1.0,
             "beside the log": 1.0,
             "height of the loop": _LOOP_HEIGHT,
