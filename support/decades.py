@@ -1,4 +1,4 @@
-"""Simulated sensors that span three decades, by laws that rbfhil does not know.
+"""Simulated sensors that span three decades or more, by laws that rbfhil does not know.
 
 A unit is a function from the true value and any temperature to its raw signal. Its `drifts` are
 those of the gain, the exponent and the zero, each in its own standard deviations.
@@ -52,6 +52,26 @@ def vacuum_gauge(drifts):
     return volts
 
 
+def photoresistor(drifts):
+    """In a divider, which saturates in bright light. It has no zero."""
+    gain, exponent, _ = drifts * [0.1, 0.015, 0]
+    return lambda lux: 4095 / (1 + 1.6 * np.exp(gain) * (lux / 100) ** -(0.75 + exponent))
+
+
+def pirani_gauge(drifts):
+    """Its signal flattens at both ends. The pressure at which it saturates drifts too."""
+    gain, knee, zero = drifts * [0.03, 0.015, 0.001]
+    return lambda mbar: np.sqrt(
+        0.25 + zero + 90 * np.exp(gain) * mbar / (1 + mbar / 3 / np.exp(knee))
+    )
+
+
+def thermistor(drifts):
+    """In a divider. Its resistance spans decades, and its output is plain."""
+    gain, beta, _ = drifts * [0.02, 0.005, 0]
+    return lambda kelvin: 4095 / (1 + np.exp(gain + 3950 * (1 + beta) * (1 / 298.15 - 1 / kelvin)))
+
+
 @dataclass(frozen=True)
 class WideSensor:
     name: str
@@ -64,6 +84,7 @@ class WideSensor:
     """With `percent` of the reading, its tolerance."""
     noise: float = 0.05
     """Of a reference, as a share of the tolerance's percentage."""
+    logarithmic: bool = True
 
     @property
     def tolerance(self):
@@ -102,7 +123,7 @@ class WideSensor:
         if len(units) > 1:
             options["groups"] = np.repeat(np.arange(len(units)), len(parts[0][1]))
         names = {"input_names": [self.names[0], *self.names[2:]], "output_names": [self.names[1]]}
-        return fit(inputs, true, **names, logarithmic=True, **options)
+        return fit(inputs, true, **names, logarithmic=self.logarithmic, **options)
 
     def family_model(self, members, rng, **options):
         units = [self.unit(*rng.normal(size=3)) for _ in range(members)]
@@ -114,6 +135,11 @@ PHOTODIODE = WideSensor(
     "Photodiode", photodiode, ("nanoamperes", "lux", "celsius"), ((10, 1e4), (0, 50)), 3, 0.2
 )
 VACUUM_GAUGE = WideSensor("Vacuum gauge", vacuum_gauge, ("volts", "mbar"), ((1e-3, 1),), 4, 0)
+PHOTORESISTOR = WideSensor("Photoresistor", photoresistor, ("counts", "lux"), ((1, 1e4),), 2, 0)
+PIRANI_GAUGE = WideSensor("Pirani gauge", pirani_gauge, ("volts", "mbar"), ((1e-3, 10),), 1.5, 0)
+THERMISTOR = WideSensor(
+    "Thermistor", thermistor, ("counts", "kelvin"), ((233, 398),), 0.1, 0, logarithmic=False
+)
 
 
 def power_law(name, scale, exponent):

@@ -1,4 +1,4 @@
-"""Verdicts on sensors that span three decades, whose gain, exponent and zero have drifted.
+"""Verdicts on sensors that span three decades or more, whose gain, exponent and zero have drifted.
 
 The truth is each unit's own law, all over the stated range. A unit is good if the adjustment that
 its points give, passed or not, is within half the tolerance everywhere. The limit on a correction's
@@ -16,11 +16,20 @@ from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
 from rbfhil.calibrate.setpoints import next_setpoint
 from rbfhil.exact.compiler import compile_model
-from support.decades import METAL_OXIDE, PHOTODIODE, VACUUM_GAUGE, factory_model
+from support.decades import (
+    METAL_OXIDE,
+    PHOTODIODE,
+    PHOTORESISTOR,
+    PIRANI_GAUGE,
+    THERMISTOR,
+    VACUUM_GAUGE,
+    factory_model,
+)
 
 SEED = 27182  # It played no part in tuning.
 UNITS, MEMBERS, MOST_FURTHER_POINTS = 60, 24, 6
-SENSORS = METAL_OXIDE, VACUUM_GAUGE, PHOTODIODE
+SENSORS = METAL_OXIDE, VACUUM_GAUGE, PHOTODIODE, PHOTORESISTOR, PIRANI_GAUGE
+SETPOINTS = (7, 8, 9, 10, 11, 13), (15, 18, 21, 24, 28, 33)
 
 
 class Outcome(NamedTuple):
@@ -100,6 +109,22 @@ def plans():
             summary((sensor.name, made.family_units or "none"), found)
 
 
+def few_setpoints():
+    """The model's own error is then often over the tolerance, between the points."""
+    _heading("Models from few setpoints, at five points and those asked for", "Sensor", "Setpoints")
+    for number, sensor in enumerate((PHOTORESISTOR, PIRANI_GAUGE, THERMISTOR)):
+        terms = Terms(sensor.tolerance, allow_large_correction=True)
+        for counts in SETPOINTS:
+            found = []
+            for count in counts:
+                rng = np.random.default_rng([SEED, number, count])
+                model = compile_model(sensor.trained([sensor.unit()], (count,), rng)).model
+                case = sensor, model, terms, suggested(sensor, model, terms, 5, rng), rng
+                found += [outcome(*case, MOST_FURTHER_POINTS) for _ in range(UNITS // len(counts))]
+            summary((sensor.name, f"{counts[0]} to {counts[-1]}"), found)
+
+
 def main():
     dialogues()
     plans()
+    few_setpoints()

@@ -177,7 +177,7 @@ class _Page:
         elif self.findings.range:
             texts["Between points"] = "computed, from a curve fitted to all the points"
         if record.keeping and any(run.share for run in record.keeping.runs):
-            texts["Largest error"] = (
+            texts["Stated error"] = (
                 "the larger of that by the new fit, plus U, and the distance from the curve that "
                 "the calibration found, plus half of its U, combined with that of any later shift"
             )

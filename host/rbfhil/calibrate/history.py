@@ -221,11 +221,17 @@ def _row(record: Record) -> list[str]:
     return [
         record.id,
         "not kept" if record.keeping and record.finished and not record.passed else record.verdict,
-        wording.signed(Drift(record).size, unit) if findings and not record.keeping else "",
+        wording.signed(_largest_as_found(record), unit) if findings and not record.keeping else "",
         wording.error(findings.as_left if findings and record.passed else None, unit),
         _tolerance_text(record),
         record.terms.operator if record.terms else "",
     ]
+
+
+def _largest_as_found(record: Record) -> float:
+    assert record.findings
+    errors = np.array(record.findings.errors_as_found)[record.judged].ravel()
+    return float(errors[np.abs(errors).argmax()])
 
 
 def _bars(records: Sequence[Record]) -> list[str]:
@@ -249,7 +255,7 @@ def _drift_chart(passes: Sequence[Record]) -> Chart:
         axes.plot(times, found, "x", color=ALERT, mew=2, label="as found")
         axes.plot(times, left, "o", color=MODEL, label="as left")
         axes.set_xlabel("Time (UTC)")
-        axes.set_ylabel(axis_label("Largest error", _error_unit(passes[-1])))
+        axes.set_ylabel(axis_label("Error where it counts most", _error_unit(passes[-1])))
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
     return Chart(

@@ -116,9 +116,14 @@ def stated_range(
         values = true_values[:, index]
         below, above = margins[:, index].clip(max=np.ptp(values) / 2)
         reached = values.min() + below, values.max() - above
+        near, measured = (
+            2 * ON_A_LIMIT * domain.spans[index],
+            _measured(scope, index, probes, values),
+        )
+        gaps = values.min() - limits[0], limits[1] - values.max()
         low, high = (
-            limit if abs(limit - end) <= 2 * ON_A_LIMIT * domain.spans[index] else end
-            for limit, end in zip(limits, reached, strict=True)
+            limit if abs(limit - end) <= near or (is_measured and gap <= near) else end
+            for limit, end, gap, is_measured in zip(limits, reached, gaps, measured, strict=True)
         )
         if output.period:
             low, high = _arc(output.period_start, output.period, values, reached)
@@ -133,6 +138,18 @@ def stated_range(
             by_ratios = bool(ratios.logged_inputs(model)[index])
             intervals.append(Interval(item.name, item.unit, low, high, by_ratios))
     return tuple(intervals)
+
+
+def _measured(scope: Scope, output: int, probes: Floats, values: Floats) -> tuple[bool, bool]:
+    """Whether the probes take in the signal of the points at an output's low end, and at its high
+    end. Such an end needs no margin, for which a curve that is flat there would have no room."""
+    signal = next((each for each, led in scope.led.items() if led == output), None)
+    if signal is None:
+        return False, False
+    low, high = (end[signal] for end in scope.domain.reach)
+    below, above = bool(scope.low[signal] > low), bool(scope.high[signal] < high)
+    rises = probes[values.argmax(), signal] > probes[values.argmin(), signal]
+    return (below, above) if rises else (above, below)
 
 
 def _blends(scope: Scope, truth: Truth, points: Floats) -> Floats:

@@ -17,7 +17,6 @@ from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.prior import never_zero
 from rbfhil.calibrate.probing import grown, probes_over, probes_round, stated_range
 from rbfhil.calibrate.record import Conformity, Interval, Performance, Result
-from rbfhil.calibrate.scope import NEAR_AN_END
 from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.uncertainty import Contribution
 from rbfhil.fitting.places import nearest
@@ -89,7 +88,7 @@ class Survey:
 
     def _margins(self) -> Floats:
         """How uncertain the range's low ends are, and its high ends. Over decades they differ, so
-        there each goes by the points near it."""
+        each is as far as any point's uncertainty reaches past that end."""
         measurement, points, found = self.measurement, self.points, self.measurement.found
         doubts, logged = np.minimum(points.expanded, points.allowed), ratios.logged_outputs(found)
         doubts = np.where(
@@ -97,8 +96,7 @@ class Survey:
         )
         true, margins = measurement.references, []
         for end in true[measurement.fitted].min(axis=0), true[measurement.fitted].max(axis=0):
-            is_near = np.abs(true - end) <= NEAR_AN_END * measurement.domain.spans
-            margins.append((doubts * (is_near | ~logged)).max(axis=0))
+            margins.append((doubts - np.abs(true - end)).max(axis=0))
         return np.array(margins)
 
     def table(self, model: Model) -> Floats:

@@ -142,8 +142,8 @@ def kept_note(record: Record) -> str:
 
 
 def _over_its_range(run: KeptRun) -> str:
-    share = percent(run.share or 0)
-    return f"largest error {error(run.as_left)} with its uncertainty, {share} of its tolerance"
+    size, share = error(run.as_left), percent(run.share or 0)
+    return f"largest error {size} with its uncertainty, and {share} of its tolerance at most"
 
 
 def extent(record: Record, findings: Assessment) -> str:
@@ -239,11 +239,11 @@ def results(record: Record) -> Iterator[tuple[str, str]]:
     for output, result in zip(model.outputs, findings.results, strict=True):
         of = f", {output.name}" * (len(model.outputs) > 1)
         yield f"Tolerance{of}", str(result.tolerance)
-        yield f"{before_heading(record)}{of}", _performance(result.as_found, output.unit)
+        yield f"{before_heading(record)}{of}", _performance(result, result.as_found, output.unit)
         if result.as_left and (findings.correction is not None or record.keeping):
             yield (
                 f"{after_heading(record)}{of}",
-                _performance(result.as_left, output.unit, fitted=True),
+                _performance(result, result.as_left, output.unit, fitted=True),
             )
         yield f"Uncertainty{of}", _uncertainty(result, output.unit)
     if findings.correction is not None:
@@ -292,13 +292,17 @@ def _uncertainty(result: Result, unit: str) -> str:
     return f"{most} at most{differs} (k = {budget.coverage_factor:.3g})"
 
 
-def _performance(performance: Performance, unit: str, fitted: bool = False) -> str:
+def _performance(result: Result, performance: Performance, unit: str, fitted: bool = False) -> str:
     word = CONFORMITIES[performance.conformity]
     if fitted or (performance.conformity != "pass" and performance.share <= 1):
         size, share = error(performance.bound, unit), performance.bound_share
-        text = f"largest error {size} with its uncertainty"
+        text = f"error {size} with its uncertainty"
     else:
-        text, share = f"largest error {error(abs(performance.error), unit)}", performance.share
+        text, share = f"error {error(abs(performance.error), unit)}", performance.share
+    # Where the tolerance grows with the reading, a larger error may be a smaller share of it.
+    text = (
+        f"{text} where it counts most" if result.tolerance.percent_of_reading else f"largest {text}"
+    )
     times = f"{error(share)} times" if share >= 2 else f"{percent(share)} of"
     return f"{text}, {times} the tolerance: {word}"
 

@@ -80,7 +80,7 @@ def test_a_history_lists_and_plots_it(tmp_path, version):
     assert "2027-12-31" in "".join(as_lines(sections))
     write_page(tmp_path / "page.html", "", "", sections)
     (image,) = re.findall(r'base64,([^"]+)', (tmp_path / "page.html").read_text("utf-8"))
-    assert "Largest error (kPa)" in base64.b64decode(image).decode()
+    assert "Error where it counts most (kPa)" in base64.b64decode(image).decode()
 
 
 @pytest.fixture
