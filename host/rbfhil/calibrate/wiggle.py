@@ -19,11 +19,15 @@ from rbfhil.model.covered import is_covered
 
 # A lower one can't follow a sensor that saturates at both ends, and a higher one follows the error.
 _DEGREE = 10
-# Of the polynomials that make up the error. Lower ones are the drift's own shapes.
-_ORDERS = np.arange(3, 17)
+# Of the polynomials that make up the error. Lower ones are the drift's own shapes, and higher ones
+# would ask for points hard by the ends.
+_ORDERS = np.arange(3, 13)
 # A model errs most where it is steep, up to this many times as much. More asks a good model for
 # more points at its ends, and less passes a poor one's last bend unseen.
 _MOST_AT_STEEP_PARTS = 4.0
+# Of the mean slope. Where the output is flatter, the signal is no smooth function of it.
+_FLAT = 0.3
+_FEWEST_LEVELS = 3 * _DEGREE
 # These trade time for precision.
 _FINE_STEPS, _LEVELS = 513, 97
 
@@ -34,9 +38,13 @@ class Wiggle:
 
     def __init__(self, domain: Domain, output: int, tolerances: Callable[[Floats], Floats]) -> None:
         signals, self._values = _curve(domain, output)
+        if len(signals) >= _FEWEST_LEVELS:
+            steps = np.gradient(self._values) / tolerances(self._values)
+            rows = np.abs(steps / np.gradient(signals)) > _FLAT * steps.sum() / np.ptp(signals)
+            signals, self._values = signals[rows], self._values[rows]
         self.size = 0.0
         """The root mean square of what the polynomial leaves, in tolerances."""
-        if len(signals) < _LEVELS // 2:
+        if len(signals) < _FEWEST_LEVELS:
             return
         steps = np.gradient(self._values) / tolerances(self._values)
         is_logarithm = domain.model.outputs[output].logarithmic

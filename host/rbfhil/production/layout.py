@@ -8,8 +8,10 @@ from itertools import product
 
 import numpy as np
 from scipy.signal import find_peaks
+from scipy.spatial.distance import cdist
 
 from rbfhil.arrays import Floats, Indices, Mask
+from rbfhil.calibrate.domain import SAME_PLACE
 from rbfhil.calibrate.prior import DriftPrior
 from rbfhil.errors import InputError
 from rbfhil.fitting.places import nearest
@@ -40,6 +42,9 @@ class Layouts:
         self._settings, inputs = np.vstack([settings, gaps[0]]), np.vstack([inputs, gaps[1]])
         self._where = (self._settings - low) / space.spans
         self._needed = np.union1d(self._outermost(), np.arange(len(settings), len(inputs)))
+        places = space.domain.positions(inputs)
+        self._is_repeat = cdist(places, places, "chebyshev") <= SAME_PLACE
+        """Of each pair: whether a calibration would take them for one place."""
         self._covariances = np.mean([self._covariance(prior, inputs) for prior in priors], axis=0)
 
     @property
@@ -70,6 +75,7 @@ class Layouts:
                 across = self._covariances[rest]
                 known = (across * np.linalg.solve(self._among(rest), across)).sum(axis=0)
                 variances = np.diag(self._covariances) - known
+                variances[self._is_repeat[rest].any(axis=0)] = -0.5
                 variances[rest] = -1
                 rows[place] = variances.round(6).argmax()  # Rounding error must not break ties.
         return rows

@@ -364,7 +364,7 @@ def test_a_healthy_unit_is_left_alone_unless_a_fit_is_clearly_better():
 
 def test_the_range_stays_for_a_sensor_that_really_is_flat_beyond_it():
     model = random_model(1, 3)
-    inputs = np.linspace(*(1.2 * end for end in model.input_range), 12)
+    inputs = np.linspace(*(1.2 * end for end in model.input_range), 16)
     decision = run(model, as_points(inputs, 1.05 * formula.evaluate(model, inputs)), 0.001)
     assert not decision.reasons
     assert np.allclose(decision.new_model.input_range, model.input_range)

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rbfhil.calibrate import history, load_record
+from rbfhil.calibrate import history, load_record, wording
 from rbfhil.calibrate.archive import History
-from rbfhil.calibrate.record import encode_record
+from rbfhil.calibrate.record import Point, encode_record
 from rbfhil.errors import InputError
 from rbfhil.exact.prediction import predict
 from rbfhil.model.file import from_document
 from rbfhil.report.page import as_lines, write_page
+from support.decades import power_law
 from support.sensors import LoadCell
 
 GOLDEN = {version: Path(__file__).with_name(f"record_v{version}.json") for version in (1, 2, 3)}
@@ -81,6 +82,19 @@ def test_a_history_lists_and_plots_it(tmp_path, version):
     write_page(tmp_path / "page.html", "", "", sections)
     (image,) = re.findall(r'base64,([^"]+)', (tmp_path / "page.html").read_text("utf-8"))
     assert "Error where it counts most (kPa)" in base64.b64decode(image).decode()
+
+
+def test_only_the_largest_error_is_called_that(recorded):
+    """The model reads 0.1 ppm too much at 1 ppm, and 10 too much at 1000."""
+    read = {1: 1.1, 30: 30.3, 1000: 1010}
+    points = [Point((1e5 * shown**-0.6,), (float(true),)) for true, shown in read.items()]
+    model = power_law("ohms", 1e5, -0.6).with_range(np.array([1e3]), np.array([1e5]))
+    constant, relative = (recorded(model, points, each, adjust="none") for each in (2, "2%rdg"))
+    assert dict(wording.results(constant))["As found"].startswith("largest error 10 ppm, 5 times")
+    as_found = dict(wording.results(relative))["As found"]
+    assert as_found.startswith("error 0.1 ppm where it counts most, 5 times")
+    table = as_lines([history.unit_section(History("unit", [relative], []), False)])
+    assert "+10 ppm" in "".join(table)
 
 
 @pytest.fixture
