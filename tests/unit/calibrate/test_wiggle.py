@@ -58,7 +58,7 @@ def test_a_close_model_still_passes_at_five_points(sensor):
 
 
 def test_a_unit_that_differs_ahead_of_a_divider_is_not_aligned_behind_it():
-    model, unit = network(PHOTORESISTOR, 40, 3), PHOTORESISTOR.unit(2, 0, 0)
+    model, unit = network(PHOTORESISTOR, 40, 1.6), PHOTORESISTOR.unit(2, -2, 0)
     assert Domain(model).spare_signal is not None
     decision = decided(PHOTORESISTOR, model, unit, 5)
     assert not decision.reasons
