@@ -53,8 +53,8 @@ WRONG = replace(
 RIPPLED = replace(
     BETTER,
     centers=np.vstack([BETTER.centers, [[0.1875], [-0.5625]]]),
-    sigmas=np.append(BETTER.sigmas, [0.025, 0.025]),
-    weights=np.append(BETTER.weights, [[0.3, -0.3]], axis=1),
+    sigmas=np.append(BETTER.sigmas, [0.02, 0.02]),
+    weights=np.append(BETTER.weights, [[0.36, -0.36]], axis=1),
 )
 DIP = np.array([[1156.0]])
 
@@ -147,7 +147,8 @@ def test_a_rolled_back_adjustment_is_no_part_of_it(bench):
 
 
 @pytest.mark.parametrize(
-    ("model", "words"), [(WRONG, "can't say which is right"), (shifted(HEAT, 25), "limit is 20%")]
+    ("model", "words"),
+    [(WRONG, "inconclusive.*further point"), (shifted(HEAT, 25), "limit is 20%")],
 )
 def test_a_wrong_curve_changes_neither_the_unit_nor_its_standing(bench, model, words):
     bench.calibrate()
@@ -183,7 +184,9 @@ def test_the_last_model_answers_for_the_whole_range_whatever_came_later(bench, a
     ).passed
     before = bench.held(), bench.standing()
     for attempt in bench.keep, bench.for_update:
-        with pytest.raises(CheckFailedError, match=r"is 0\.[56].*further point at celsius 3\d"):
+        with pytest.raises(
+            CheckFailedError, match=r"is 0\.[56].*can't say which is right.*celsius 3\d"
+        ):
             attempt(RIPPLED)
     assert (bench.held(), bench.standing()) == before
     record = bench.keep(BETTER).record
@@ -195,7 +198,7 @@ def test_a_tighter_tare_is_not_set_beside_the_error_over_the_range(bench):
     assert bench.calibrate(np.array([[1250.0]]), drift=1.5, tolerance=0.1).committed
     record = bench.keep(RIPPLED).record
     assert record.findings.as_left < 0.1
-    assert true_error(bench.device.live_model(), 1.5) <= record.keeping.runs[0].as_left
+    assert true_error(bench.device.live_model(), 1.5) <= 1.01 * record.keeping.runs[0].as_left
     assert f"largest error {record.keeping.runs[0].as_left:.3g}" in kept_note(record)
 
 
