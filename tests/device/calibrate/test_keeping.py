@@ -411,7 +411,8 @@ def test_a_calibration_follows_its_model_to_a_new_name_on_the_users_word(
             if by_update:
                 make_live(update.model, device, update.stamp, force=True)
                 assert bench.standing() == replace(before, name="cell")
-            bench.keep(shifted(SOC, 1), renamed_from=None if by_update else "soc")
+            other = replace(SOC, sigmas=1.002 * SOC.sigmas)  # A mere shift is fitted away.
+            bench.keep(shifted(other, 1), renamed_from=None if by_update else "soc")
             after = list(map(standing, bench.archive.history().by_model()))
             assert after == [bench.standing()] == [replace(before, name="cell")]
             assert predict(device.live_model(), [[3.9, 1.0]]).outputs == pytest.approx(
