@@ -459,8 +459,8 @@ def sweep_for_a_tolerance(rng: Rng) -> Case:
     return replace(rig.case(np.linspace(0, 1, 120)), options={"tolerance": tolerance})
 
 
-def table_for_a_tolerance(rng: Rng) -> Case:
-    """A thermistor in a divider, from its data sheet in steps of 10 °C."""
+def table_of_a_divider(rng: Rng) -> Case:
+    """From a thermistor's data sheet, in steps of 10 °C."""
     beta = rng.uniform(3000, 4500)
 
     def read(celsius: Floats) -> Readings:
@@ -468,7 +468,7 @@ def table_for_a_tolerance(rng: Rng) -> Case:
         return np.round(4095 / (1 + np.exp(-beta * coldness)), 1), celsius
 
     between = read(rng.uniform(-40, 120, _PROBES))
-    return Case(read(np.arange(-40.0, 121, 10)), between, between, {"tolerance": 0.1})
+    return Case(read(np.arange(-40.0, 121, 10)), between, between)
 
 
 def setpoints_on_whole_counts(rng: Rng) -> Case:
@@ -532,8 +532,8 @@ CASES: tuple[Callable[[Rng], Case], ...] = (
     gas_over_decades,
     hysteresis_loop,
     sweep_for_a_tolerance,
-    table_for_a_tolerance,
     setpoints_on_whole_counts,
+    table_of_a_divider,
 )
 
 

@@ -51,7 +51,8 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
         "noise": f"readings scatter too much for any curve, most of all near {near}. Average more "
         "samples for each reading, or use finer counts, or widen the tolerance.",
         "drift": "the errors last for many rows, as drift, a lag or hysteresis does, so averaging "
-        "won't help. Log what drives them as an input, or try --filters auto.",
+        "won't help. Log what drives them as an input"
+        + ("." if model.keeps_state else ", or try --filters auto."),
         "units": "units differ until each is calibrated. `rbfhil plan` says how many points that "
         "takes.",
         "coverage": f"the log has {few} the curve. Measure at more places around {near}.",

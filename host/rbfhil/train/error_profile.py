@@ -168,16 +168,18 @@ class TeacherProfile:
         return np.asarray(((errors[used] / of_rows) ** 2)[nearest].mean(axis=1) * here**2)
 
     def _of_a_step(self, points: Floats) -> Floats | float:
-        """What one count is worth, in a log of setpoints. Any other shows that as scatter."""
+        """What one of a converter's counts is worth. A few setpoints don't show that as scatter."""
         path, scaler = self._path, self._rows.input_scaler
-        is_held = 2 * len(np.unique(path.data.targets, axis=0)) <= len(path.data.targets)
-        is_on_axes = path.chains and not path.projection and path.feature_rows.domain is None
-        if not (is_held and is_on_axes):
+        if not path.chains or path.projection or path.feature_rows.domain is not None:
             return 0.0
         signal = self._rows.signal
         readings = path.raw(signal, path.features[:, signal])
         if np.ptp(readings) < _SPAN_OF_A_CONVERTER or np.ptp(readings - readings.round()) > 1e-6:
             return 0.0
+        steps = np.diff(np.unique(readings.round().astype(np.int64)))
+        is_held = 2 * len(np.unique(path.data.targets, axis=0)) <= len(path.data.targets)
+        if not is_held and (not np.ptp(steps) or np.gcd.reduce(steps) > 1):
+            return 0.0  # So round an input was set, and it is the target that was read.
         features = scaler.undo(points)
         raw = path.raw(signal, features[:, signal]) + 1
         features[:, signal] = path.chains[signal].apply(raw, raw > 0, raw.min(), raw.max())

@@ -252,9 +252,14 @@ def interruptions(steps, seed):
     chosen = [at for at, kind in enumerate(steps) if kind in (Commit, Revert, Goodbye)]
     files = [at for at, kind in enumerate(steps) if kind == "file"]
     rng = np.random.default_rng(seed)
-    chosen += rng.choice(len(steps), SAMPLED, replace=False).tolist()
+
+    def spread(among):
+        """One from each part, as the number of polls varies and must not move all to the end."""
+        return [int(rng.choice(part)) for part in np.array_split(among, SAMPLED)]
+
+    chosen += spread(np.arange(len(steps)))
     ways = itertools.islice(itertools.cycle(WAYS), seed, None)
-    by_file = zip(rng.choice(files, SAMPLED, replace=False), itertools.cycle(WAYS[1::-1]))
+    by_file = zip(spread(files), itertools.cycle(WAYS[1::-1]))
     return [*zip(chosen, ways, strict=False), *by_file]
 
 

@@ -82,14 +82,25 @@ def test_a_converters_step_counts_though_setpoints_hide_it():
     assert 0.2 * loose["share"] >= 0.125
 
 
-def test_a_table_of_a_thermistor_in_a_divider_meets_it():
+def test_a_converters_step_counts_in_a_table_too():
+    def counts(lux):
+        return np.rint(4095 / (1 + 1.6 * (lux / 100) ** -0.75))
+
+    listed, between = (np.geomspace(1, 1e4, count) for count in (17, 3000))
+    model = fit(counts(listed), listed, tolerance="1%rdg")
+    worst = np.abs(predict(model, counts(between)[:, None]).outputs[:, 0] / between - 1).max()
+    assert score(model)["share"] >= 100 * worst > 1
+
+
+@pytest.mark.parametrize("tolerance", [0.1, None])
+def test_a_table_that_is_steep_at_both_ends_is_followed_closely(tolerance):
     def counts(celsius):
         coldness = 1 / (celsius + 273.15) - 1 / 298.15
         return 4095 / (1 + np.exp(6e4 * coldness**2 - 3950 * coldness))
 
     listed, between = np.arange(-40.0, 121, 10), np.linspace(-40, 120, 999)
-    model = fit(counts(listed).round(1), listed, tolerance=0.1)
-    assert score(model)["met"]
+    model = fit(counts(listed).round(1), listed, tolerance=tolerance)
+    assert not tolerance or score(model)["met"]
     assert predict(model, counts(between)[:, None]).outputs[:, 0] == pytest.approx(between, abs=0.1)
 
 

@@ -9,7 +9,7 @@ from rbfhil.train.auto.hysteresis import with_given_loops, with_state
 from rbfhil.train.auto.method import Method
 from rbfhil.train.auto.one_speed import with_lag_in_proportion
 from rbfhil.train.auto.screening import GAIN, Screening, as_a_power_law
-from rbfhil.train.auto.tolerance import with_signal_logged, within_tolerance
+from rbfhil.train.auto.tolerance import within_tolerance
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
@@ -54,10 +54,6 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
         contest.methods[:0] = contest.method.with_fewer_harmonics()
     # A typical unit is calibrated before it is judged, which takes all of its centers.
     if path.tolerances and not path.room:
-        # A logarithm that hardly lowers the error may still make the curve surer, or cheaper.
-        other = with_signal_logged(contest.method.path) if recipe.may_use("log") else None
-        if other and all(other.chains != each.path.chains for each in contest.methods):
-            contest.enter(other)
         return within_tolerance(recipe, contest.methods, progress)
     if recipe.core:
         return within_budget(recipe, contest.methods, progress)

@@ -28,7 +28,7 @@ _TRENDS = [Trend(*t) for t in [(0, 0), (1e2, 0), (1e4, 0), (1e4, 1e-2), (1e6, 1e
 _STARTS = [(_LENGTHS[n], _TRENDS[0]) for n in (4, 7, 11)] + [(_LENGTHS[8], _TRENDS[4])]
 """A ripple, one bend, a gentle bow, and a parabola."""
 _POLES = (np.inf, 0.5, 0.15, 0.05, 0.015, 0.004)  # From none to a knee in the last percent.
-_BOTH_STEEP = 0.05  # Two poles this near, or one past the last above, call for finer ones.
+_BOTH_STEEP = 0.2  # Two poles this near, or one past the last above, call for finer ones.
 _LOGARITHM_FROM = 2.0  # Over a smaller ratio of its ends, a logarithm is nearly a line.
 # The priors, as what each costs in log evidence. They keep a few places from earning a warp by
 # luck. A logarithm costs least, since many sensors have one by nature.

@@ -6,7 +6,7 @@ from rbfhil.arrays import Floats, spaced
 
 FINE_POLES = [np.inf, *(0.5 * 0.7 ** np.arange(22)).tolist()]
 """In ranges beyond an end, down to one count of a 12-bit converter."""
-_STRAIGHTER = 0.1  # The share of a line's error that a warp may leave.
+_STRAIGHTER = 0.3  # The share of a line's error that a warp may leave.
 _MOST_POINTS = 160
 
 

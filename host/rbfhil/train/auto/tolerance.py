@@ -12,7 +12,6 @@ from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.exact.cycles import worst_cycles
 from rbfhil.model.model import Core
-from rbfhil.model.stages import Chain, Logarithm
 from rbfhil.model.training import Obstacle
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import (
@@ -23,20 +22,17 @@ from rbfhil.train.auto.budget import (
     arithmetics_of,
     budget_facts,
 )
-from rbfhil.train.auto.domain import ratio_of_ends
 from rbfhil.train.auto.method import Method
 from rbfhil.train.error_profile import MOST_OF_IT
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.recipe import Recipe
-from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.tolerance_score import tolerance_scores
 from rbfhil.train.trained import Trained
 
 _AS_NEAR = 1.03  # Of the least share. A model that comes no nearer is not worth its cycles.
 _MUCH_ROUNDING = 0.05  # Of the tolerance. Smaller weights may then do better.
 _ROWS_TO_SHOW_NOISE = 20  # Among fewer, it can't be told from a bend between them.
-_LOGARITHM_FROM = 10.0  # The ratio of its ends. Less may be a temperature that stayed above zero.
 _SLIGHT = 0.3  # Of the tolerance. Where a point takes less, nobody minds how much less.
 _FAR_MORE = 3.0  # Where the teacher errs by this much more than the rows scatter, rows are lacking.
 
@@ -110,17 +106,6 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
         stated=replace(trained.stated, largest=profile.largest),
         facts=trained.facts | facts | (budget_facts(recipe, attempts, best) if recipe.core else {}),
     )
-
-
-def with_signal_logged(path: SignalPath) -> SignalPath | None:
-    """With the logarithm of the input that says most of the targets, if that spans enough."""
-    if not path.chains or path.projection:
-        return None
-    signal, chains = path.rows.signal, list(path.chains)
-    if chains[signal].stages or ratio_of_ends(path.features[:, signal]) < _LOGARITHM_FROM:
-        return None
-    chains[signal] = Chain(chains[signal].input, (Logarithm(),))
-    return path.with_chains(chains) if chains[signal] not in path.chains else None
 
 
 def serves_better(new: Trained, old: Trained, recipe: Recipe) -> bool:
