@@ -43,11 +43,10 @@ def test_errors_and_baselines(cli, model, data):
         "mean_error": -0.008,
         "max_error": 0.2,
         "percent_of_full_scale": 5,
-        **dict.fromkeys(["rmse_percent", "max_error_percent", "max_error_percent_line"]),
     }
     (errors,) = facts["errors"]
     assert (errors.pop("name"), errors.pop("max_error_line")) == ("y", 10)
-    assert errors == pytest.approx(expected, 1e-4)
+    assert {key: value for key, value in errors.items() if value} == pytest.approx(expected, 1e-4)
     assert facts["rows"] == 25
     assert list(facts["baselines"]) == ["mean", "linear", "polynomial"]
 

@@ -37,7 +37,7 @@ _WRITTEN_IF_ANY = (
     "seems_hysteretic",
     "inner_loops",
     "too_short_for_lags",
-    "loop_may_be_a_lag",
+    "only_one_speed",
     "backlash_for_a_lag",
     "angles_with_friction",
     "seems_to_wrap",
@@ -242,7 +242,7 @@ class HeldOut(msgspec.Struct):
     seems_hysteretic: bool = False
     inner_loops: list[float] = []
     """The part of the RMSE that is for reversals unlike the log's, in a model with backlashes."""
-    loop_may_be_a_lag: bool = False
+    only_one_speed: bool = False
     backlash_for_a_lag: bool = False
     """Whether a backlash was asked for where the log shows only a lag."""
     angles_with_friction: list[str] = []

@@ -147,10 +147,10 @@ def _on_hysteresis(model: Model, record: HeldOut) -> Iterator[str]:
         )
     if record.too_short_for_lags:
         yield "The log is too short to choose a low-pass from, so only backlashes were tried."
-    if record.loop_may_be_a_lag:
+    if record.only_one_speed:
         yield (
-            "At this log's one speed, a slow creep would look just like its hysteresis. To be "
-            "sure, --test a log at another speed."
+            "At this log's one speed, a lag and hysteresis look alike, and the stated error holds "
+            "for that speed alone. Log another speed too, or --test it."
         )
     for item, part, rmse in zip(model.outputs, record.inner_loops, record.rmse, strict=False):
         if 2 * part**2 > rmse**2:

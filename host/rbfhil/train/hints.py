@@ -1,5 +1,6 @@
 """What a log can't tell, and what its errors say of options that were not given."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -12,6 +13,7 @@ from rbfhil.model.model import Model
 from rbfhil.train.auto.filters import FEWEST_ROWS, suggests_a_lag
 from rbfhil.train.auto.friction import angles_with_friction
 from rbfhil.train.auto.hysteresis import behind_backlashes, seems_hysteretic
+from rbfhil.train.auto.one_speed import lags_at_one_speed
 from rbfhil.train.auto.screening import Screening
 from rbfhil.train.loops import LoopedPath
 from rbfhil.train.recipe import Recipe
@@ -78,13 +80,17 @@ def _of_the_past(
 
 
 def _of_state(path: SignalPath, recipe: Recipe) -> dict[str, Any]:
-    found = {"too_short_for_lags": bool(recipe.filters) and len(path.data.inputs) < FEWEST_ROWS}
+    one_speed = bool(recipe.filters) and lags_at_one_speed(replace(path, projection=None))
+    found = {
+        "too_short_for_lags": bool(recipe.filters) and len(path.data.inputs) < FEWEST_ROWS,
+        "only_one_speed": one_speed,
+    }
     if not isinstance(path, LoopedPath):
         return found
     may_be_a_lag = any(loop.may_be_a_lag for loop in path.loops)
     return found | {
         "inner_loops": figures(rms(path.inner_loops)),
-        "loop_may_be_a_lag": may_be_a_lag,
+        "only_one_speed": one_speed or may_be_a_lag,
     }
 
 

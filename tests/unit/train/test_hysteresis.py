@@ -36,7 +36,7 @@ def test_a_smooth_loop_at_one_speed_is_named_and_on_request_removed_at_any():
     assert plain.training["seems_hysteretic"]
     assert "seems_to_lag" not in plain.training
     assert (stages(model), model.warm_up, model.sample_period) == ({"backlash"}, 0, None)
-    assert model.training["loop_may_be_a_lag"]
+    assert model.training["only_one_speed"]
     for new in logged(DAHL, course(1, 1)), logged(DAHL, course(2, 25)):
         assert error_on(model, new) < error_on(plain, new) / 6
 
@@ -53,6 +53,7 @@ def test_a_lag_is_not_taken_for_hysteresis(loads):
 def test_a_lag_in_sweeps_of_one_speed_is_right_at_a_tenth_of_it():
     cell = LoadCell((lag(4),), noise=2)
     model = train(logged(cell, sweeps(50, 4)), "kg", filters="auto", centers=8)
+    assert model.training["only_one_speed"]
     assert error_on(model, logged(cell, course(1, 0.2, legs=6))) < 0.5
 
 

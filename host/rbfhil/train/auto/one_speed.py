@@ -20,25 +20,32 @@ _NEAR_REST, _FEW_NEAR_REST = 1 / 3, 0.1
 _MOST_LEFT = 0.6  # Of the error with no filter. If a shift leaves more, it is no plain lag.
 
 
-def with_lag_in_proportion(path: SignalPath) -> SignalPath:
-    """Projected, if it has one input and one output, and is seldom near rest midway."""
-    is_plain = np.array([not chain.needs_sample_period for chain in path.chains])
-    if is_plain.all() or is_plain.sum() != 1:
-        return path
-    rows = path.rows
-    inputs, targets = rows.dataset.inputs, rows.dataset.targets
-    if targets.shape[1] > 1:
-        return path
-    own, direction = inputs[:, is_plain.argmax()], _direction(inputs, targets[:, 0])
+def lags_at_one_speed(path: SignalPath) -> bool:
+    """Whether it filters its one input, for one output, and is seldom near rest midway."""
+    plain, rows = _plain_features(path), path.rows
+    if len(plain) != 1 or len(path.chains) == 1 or len(path.outputs) > 1:
+        return False
+    inputs = rows.dataset.inputs
     at_rest = formula.run_stages(path.chains, path.inputs, path.data.inputs[rows.kept], starts=True)
-    shifts = (inputs - path.as_taught(at_rest)) @ direction
-    midway = shifts[np.abs(unit_box(own) - 0.5) < 0.25]
-    if not len(midway) or np.mean(np.abs(midway) <= _NEAR_REST * rms(midway)) > _FEW_NEAR_REST:
+    shifts = (inputs - path.as_taught(at_rest)) @ _direction(inputs, rows.dataset.targets[:, 0])
+    midway = np.abs(shifts[np.abs(unit_box(inputs[:, plain[0]]) - 0.5) < 0.25])
+    return bool(len(midway) and np.mean(midway <= _NEAR_REST * rms(midway)) <= _FEW_NEAR_REST)
+
+
+def with_lag_in_proportion(path: SignalPath) -> SignalPath:
+    """Projected, if it lags at one speed."""
+    if not lags_at_one_speed(path):
         return path
-    if _left(inputs @ direction, targets[:, 0]) > _MOST_LEFT * _left(own, targets[:, 0]):
+    inputs, target = path.rows.dataset.inputs, path.rows.dataset.targets[:, 0]
+    own, direction = inputs[:, _plain_features(path)[0]], _direction(inputs, target)
+    if _left(inputs @ direction, target) > _MOST_LEFT * _left(own, target):
         return path
-    unused = StandardNetwork.blank(rows.dataset, linear=True)
+    unused = StandardNetwork.blank(path.rows.dataset, linear=True)
     return path.projected(Projection(direction[None], 0 * direction[None], unused))
+
+
+def _plain_features(path: SignalPath) -> list[int]:
+    return [index for index, chain in enumerate(path.chains) if not chain.needs_sample_period]
 
 
 def _direction(inputs: Floats, target: Floats) -> Floats:
