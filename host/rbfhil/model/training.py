@@ -13,7 +13,7 @@ from rbfhil.model.model import Core, Model
 
 _Record = TypeVar("_Record", bound="HeldOut")
 Reason = Literal["noise", "coverage", "size"]
-Obstacle = Literal[Reason, "drift", "units", "rounding", "test"]
+Obstacle = Literal[Reason, "drift", "units", "rounding", "test", "zero"]
 REASONS: dict[Obstacle, Reason] = {
     "noise": "noise",
     "drift": "noise",
@@ -22,6 +22,7 @@ REASONS: dict[Obstacle, Reason] = {
     "test": "coverage",
     "size": "size",
     "rounding": "size",
+    "zero": "size",
 }
 
 MOST_EPOCHS_KEPT = 100  # Enough for a plot, and short in the model file.

@@ -59,6 +59,8 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
         "test": "the test file has conditions that the log lacks. Train on both.",
         "size": "the log shows more of the curve than so small a model can follow. "
         f"Raise {'--budget' if record.budget else limits}.",
+        "zero": "a logarithmic output can't follow the rows at zero. Add rows just above it, or "
+        "leave those out if the tolerance need not hold there.",
         "rounding": f"{model.arithmetic} rounds too coarsely. Use float32, or narrow the range.",
     }
     return f"The reason is {score.reason}: {words.get(score.obstacle, 'unknown.')}"

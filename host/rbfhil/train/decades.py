@@ -17,6 +17,8 @@ from rbfhil.train.auto.growing_noise import spans_decades, suits_a_logarithm
 from rbfhil.train.near_zero import near_zero
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
+from rbfhil.train.tolerance_score import with_share_at_zero
+from rbfhil.train.trained import Trained
 from rbfhil.train.unusable import without_rows
 
 _WIDEST_IN_FIXED_POINT = FIXED_GOAL * 2**30  # The ratio of an output's ends that its format holds.
@@ -61,6 +63,22 @@ def misreads_zero(data: TrainingSet, recipe: Recipe, model: Model) -> bool:
     return False
 
 
+def judged_at_zero(data: TrainingSet, trained: Trained) -> Trained:
+    """A tolerance that allows some error at zero holds for the rows that a logarithm left out."""
+    asked = [(index, each) for index, each in enumerate(trained.path.tolerances) if each]
+    if not (scores := list(trained.facts.get("tolerance", ()))):
+        return trained
+    for place, (index, tolerance) in enumerate(asked):
+        is_logged = trained.model.outputs[index].logarithmic
+        if is_logged and tolerance.at(0) and (zeros := near_zero(data, index)).any():
+            values, targets = _readings(trained.model, index, data, zeros)[0], data.targets[zeros]
+            errors = np.nan_to_num(values - targets[:, index], nan=data.targets[:, index].max())
+            shares = np.abs(errors) / tolerance.at(targets[:, index])
+            row = shares.argsort()[-1 - int(_ODD_ZEROS * len(shares))]
+            scores[place] = with_share_at_zero(scores[place], shares[row], data.inputs[zeros][row])
+    return replace(trained, facts=trained.facts | {"tolerance": scores})
+
+
 def worth_both(data: TrainingSet, recipe: Recipe, path: SignalPath) -> list[int]:
     """The optional outputs whose tolerance may be met either way: those that this path has as
     logarithms, and those that are allowed far less at their low end."""
@@ -90,14 +108,22 @@ def with_logarithms(data: TrainingSet, outputs: Sequence[int]) -> TrainingSet:
     return without_rows(data, lost)
 
 
-def notes_on_zeros(data: TrainingSet, recipe: Recipe, model: Model) -> Iterator[str]:
-    """On the targets at or near zero among all the log's rows: that they were left out, or that
-    they stood in the way of a logarithm."""
+def notes_on_decades(data: TrainingSet, recipe: Recipe, model: Model) -> Iterator[str]:
+    """On the targets at or near zero that a logarithm left out, or on what stood in its way."""
     for index, item in enumerate(model.outputs):
         is_open = not item.logarithmic and index in _left_open(data, recipe)
         if not (item.logarithmic or (is_open and spans_decades(data, index))):
             continue
-        if not (zeros := near_zero(data, index)).any():
+        zeros = near_zero(data, index)
+        is_too_wide = not zeros.all() and _is_too_wide(data.targets[~zeros, index], recipe)
+        if is_open and is_too_wide and suits_a_logarithm(data, index):
+            yield (
+                f"{item.name} spans more decades than fixed point holds, so it was not fitted in "
+                "its logarithm, and its low decades are lost in the stated error. Use float32, or "
+                "a narrower range."
+            )
+            continue
+        if not zeros.any():
             continue
         rows = f"{count(int(zeros.sum()), 'row')} in which {item.name} is "
         most = data.targets[zeros, index].max()
@@ -123,8 +149,11 @@ def _is_optional(data: TrainingSet, recipe: Recipe, index: int) -> bool:
     zeros = near_zero(data, index)
     if zeros.all() or (zeros.any() and len(data.output_names) > 1):
         return False
-    kept = data.targets[~zeros, index]
-    return not recipe.is_fixed or bool(kept.max() < _WIDEST_IN_FIXED_POINT * kept.min())
+    return not _is_too_wide(data.targets[~zeros, index], recipe)
+
+
+def _is_too_wide(targets: Floats, recipe: Recipe) -> bool:
+    return recipe.is_fixed and bool(targets.max() >= _WIDEST_IN_FIXED_POINT * targets.min())
 
 
 def _left_open(data: TrainingSet, recipe: Recipe) -> list[int]:

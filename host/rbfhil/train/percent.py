@@ -32,7 +32,8 @@ def in_units(
         return converted(logarithms, at_top * rms(readings, weight))
 
     def largest(logarithms: list[float]) -> list[float]:
-        return converted(logarithms, at_top.clip(max=1) * readings.max(axis=0))
+        found = converted(logarithms, at_top.clip(max=1) * readings.max(axis=0))
+        return found and figures(np.minimum(found, _most_by_tolerance(trained, readings)))
 
     def converted(logarithms: list[float], reading: Floats) -> list[float]:
         if not logarithms:
@@ -60,6 +61,18 @@ def in_units(
             for each in offers
         ],
     )
+
+
+def _most_by_tolerance(trained: Trained, readings: Floats) -> Floats:
+    """A tolerance's share bounds the error in the unit, where the largest percentage is at the low
+    end and would overstate it."""
+    most, scores = np.full(readings.shape[1], np.inf), iter(trained.facts.get("tolerance", ()))
+    for index, tolerance in enumerate(trained.path.tolerances):
+        score = next(scores, None) if tolerance else None
+        is_logged = trained.model.outputs[index].logarithmic
+        if tolerance and score and is_logged and not score.worse_beyond:
+            most[index] = score.share * tolerance.at(readings[:, index].max())
+    return most
 
 
 def _with_last_digits(

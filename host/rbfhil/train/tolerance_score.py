@@ -94,6 +94,14 @@ def tested(
         yield found
 
 
+def with_share_at_zero(score: ToleranceScore, share: float, at: Floats) -> ToleranceScore:
+    """That of the rows which a logarithmic output was trained without, at these raw inputs."""
+    if share <= max(score.share, 1):
+        return score
+    worst = structs.replace(score, share=_rounded_up(share), worst_at=figures(at, 6))
+    return structs.replace(worst, met=False, reason=REASONS["zero"], obstacle="zero")
+
+
 def _rounded_up(share: float) -> float:
     """So that a share over the tolerance never reads as 100%."""
     return float(np.ceil(100 * share)) / 100

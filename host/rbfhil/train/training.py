@@ -53,7 +53,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
         record = structs.replace(record, **hints(trained.path, model, recipe))
         record = in_units(record, model, trained, data)
         add_held_out_scores(record, model, trained, trained.path.data)
-        record.left_out = [*decades.notes_on_zeros(data, recipe, model), *record.left_out]
+        record.left_out = [*decades.notes_on_decades(data, recipe, model), *record.left_out]
         if data.groups_given and not record.family:
             record.no_family = record.no_family or unsuited(data, recipe)
         if test is not None:
@@ -64,18 +64,23 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
 def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
     """Under a tolerance, a target that spans decades is tried with its logarithm and without."""
     logged = decades.by_default(data, recipe)
-    trained = _by_its_method(decades.with_logarithms(data, logged), recipe)
+    trained = _in_logarithms(data, logged, recipe)
     if decades.misreads_zero(data, recipe, trained.model):
-        return _by_its_method(decades.with_logarithms(data, decades.required(data, recipe)), recipe)
+        return _in_logarithms(data, decades.required(data, recipe), recipe)
     if not trained.path.tolerances or trained.path.room:
         return trained
     for output in decades.worth_both(data, recipe, trained.path):
         others = sorted({*logged} ^ {output})
         with suppress(InputError):  # It may not fit the budget, or fixed point.
-            other = _by_its_method(decades.with_logarithms(data, others), recipe)
+            other = _in_logarithms(data, others, recipe)
             if _is_preferred(other, trained, data, recipe):
                 trained, logged = other, others
     return trained
+
+
+def _in_logarithms(data: TrainingSet, outputs: list[int], recipe: Recipe) -> Trained:
+    trained = _by_its_method(decades.with_logarithms(data, outputs), recipe)
+    return decades.judged_at_zero(data, trained)
 
 
 def _is_preferred(new: Trained, old: Trained, data: TrainingSet, recipe: Recipe) -> bool:
