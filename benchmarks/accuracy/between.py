@@ -8,7 +8,7 @@ from benchmarks._harness import heading, row
 from benchmarks.accuracy.sensors import KINDS, SENSORS, Log, logs
 from rbfhil.api import fit, predict
 
-SEEDS = (3001, 3002, 3003)  # The default was tuned on seeds below 2,000.
+SEEDS = (3004, 3005, 3006)  # The default was tuned on lower seeds.
 _LOGS_OF_EACH = 6
 _FEWEST_RANDOM_ROWS = 24
 _ROUNDING = 1e-6

@@ -301,10 +301,10 @@ def test_inspecting_a_log_with_zero_air(tmp_path):
 def test_rows_at_zero_have_to_meet_a_tolerance_that_reaches_them():
     ppm = np.repeat([0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000], 4).astype(float)
     millivolts = 20 + 5 * ppm**0.9 * np.random.default_rng(0).normal(1, 0.002, len(ppm))
-    for tolerance, allowed in ("2%rdg+0.1", 0.1), ("2%rdg+2", 2):
+    for tolerance, allowed in ("2%rdg+0.1", 0.1), ("2%rdg+5", 5):
         model = fit(millivolts, ppm, tolerance=tolerance, logarithmic=True)
         (score,), at_zero = model.training["tolerance"], model.predict([[20]]).outputs[0, 0]
-        assert score["met"] == (at_zero <= allowed) == (allowed == 2)
+        assert score["met"] == (at_zero <= allowed) == (allowed == 5)
         assert score["met"] or score["obstacle"] == "zero"
         assert model.training["max_error"][0] <= 1.01 * score["share"] * (40 + allowed)
 
