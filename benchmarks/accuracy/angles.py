@@ -218,6 +218,18 @@ def encoder(rng: Rng, motion: str) -> Case:
     return Case(log, read(probes, 0), read(probes, noise), {"period": {"x": 360, "y": 360}})
 
 
+def indexed_encoder(rng: Rng, stops: int, between: int, ripple: float) -> Case:
+    """Read at even stops and at a few other angles. Its ripple has a cycle for each stop."""
+    error = _waves({1: 0.4, 2: 0.15, stops: ripple}, rng)
+
+    def read(true: Floats, noise: float) -> Readings:
+        return (true + error(true[:, None]) + rng.normal(0, noise, len(true))) % 360, true
+
+    even = np.arange(max(2 * stops, 160)) * 360 / stops % 360
+    log, probes = read(np.r_[even, _anywhere(rng, between)], 0.008), _anywhere(rng, _PROBES)
+    return Case(log, read(probes, 0), read(probes, 0.008), {"period": {"x": 360, "y": 360}})
+
+
 def _case_of(name: str, rng: Rng) -> Case:
     return LOGS[name](rng).case(rng)
 

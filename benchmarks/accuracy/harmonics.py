@@ -1,12 +1,13 @@
 """Ripple along an angle: real motors beside a Fourier series, and simulated ones beside a truth."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from benchmarks._harness import heading, row
-from benchmarks.accuracy.angles import LOGS, MOTIONS, AngleLog, encoder
+from benchmarks.accuracy.angles import LOGS, MOTIONS, AngleLog, encoder, indexed_encoder
 from benchmarks.accuracy.cases import Readings, Rng
 from benchmarks.accuracy.tasks import real_tables
 from rbfhil.api import Model, fit
@@ -16,7 +17,7 @@ from rbfhil.model.harmonics import harmonics_of
 
 SEEDS = range(7000, 7003)  # The search was tuned on seeds below 100.
 _PROBES = 4000
-_TOLERANCE = 0.2
+_TOLERANCE, _FINE_TOLERANCE = 0.2, 0.06
 _EVERY_SIXTH = range(6, 145, 6)
 _ROWS_IN_A_STRETCH = 150  # Of held-still.csv, which has no clock.
 
@@ -91,6 +92,29 @@ def encoders(motions: list[str], seeds: range) -> None:
         row(motion, *ratios, f"{met.sum():.0f}", f"{least:.4f}", ends)
 
 
+def _at_stops(stops: int, between: int, ripple: float, rng: Rng) -> Iterator[float]:
+    case = indexed_encoder(rng, stops, between, ripple)
+    model = fit(*case.log, **case.options, tolerance=_FINE_TOLERANCE)
+    yield model.training["tolerance"][0]["met"]
+    yield np.abs(_errors(model, case.truth)).max() / _FINE_TOLERANCE
+
+
+def at_even_stops(seeds: range) -> None:
+    heading(
+        f"An encoder at even stops, {len(seeds)} of each, with a tolerance of {_FINE_TOLERANCE}",
+        "",
+        "meet it",
+        "truly do",
+        "meet it falsely",
+    )
+    for stops, between, ripple in itertools.product((32, 200), (0, 12), (0, 0.06)):
+        rngs = map(np.random.default_rng, seeds)
+        met, share = np.array([list(_at_stops(stops, between, ripple, rng)) for rng in rngs]).T
+        counts = met.sum(), np.sum(share <= 1), met @ (share > 1)
+        name = f"{stops} stops, {between} rows between, ripple of {ripple}"
+        row(name, *(f"{each:.0f}" for each in counts))
+
+
 def _fourier_errors(table: Floats, held: Mask) -> Floats:
     angles = table[:, :1] * _EVERY_SIXTH
     terms = np.column_stack([np.ones(len(table)), np.sin(angles), np.cos(angles)])
@@ -128,3 +152,4 @@ def main() -> None:
     real()
     simulated(list(LOGS), SEEDS)
     encoders(list(MOTIONS), SEEDS)
+    at_even_stops(SEEDS)

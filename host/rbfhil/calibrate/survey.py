@@ -193,7 +193,13 @@ class Survey:
     def as_stated(self, true_values: Floats) -> Floats:
         """One row, within the stated range. The probes go a little further."""
         ends = [(each.low, each.high) for each in self.range[: len(true_values)]]
-        return true_values.clip(*np.transpose(ends)) if ends else true_values
+        if not ends:
+            return true_values
+        low, high = np.transpose(ends)
+        # An angle's true value may be whole turns away from its range.
+        periods = np.array([item.period or 0.0 for item in self.measurement.found.outputs])
+        turns = np.rint((true_values - (low + high) / 2) / np.where(periods, periods, np.inf))
+        return np.asarray((true_values - turns * periods).clip(low, high))
 
     def _sites(
         self,

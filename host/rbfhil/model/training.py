@@ -13,12 +13,13 @@ from rbfhil.model.model import Core, Model
 
 _Record = TypeVar("_Record", bound="HeldOut")
 Reason = Literal["noise", "coverage", "size"]
-Obstacle = Literal[Reason, "drift", "units", "rounding", "test"]
+Obstacle = Literal[Reason, "drift", "units", "stops", "rounding", "test"]
 REASONS: dict[Obstacle, Reason] = {
     "noise": "noise",
     "drift": "noise",
     "units": "noise",
     "coverage": "coverage",
+    "stops": "coverage",
     "test": "coverage",
     "size": "size",
     "rounding": "size",

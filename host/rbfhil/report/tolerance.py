@@ -56,6 +56,8 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
         "units": "units differ until each is calibrated. `rbfhil plan` says how many points that "
         "takes.",
         "coverage": f"the log has {few} the curve. Measure at more places around {near}.",
+        "stops": "the log stands only at even stops of a turn, and ripple may hide between them. "
+        "Log a dozen rows at uneven angles too.",
         "test": "the test file has conditions that the log lacks. Train on both.",
         "size": "the log shows more of the curve than so small a model can follow. "
         f"Raise {'--budget' if record.budget else limits}.",

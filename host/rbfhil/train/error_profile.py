@@ -15,6 +15,7 @@ from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import Obstacle
+from rbfhil.train.auto.glitches import needs_more_rows
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.chance import for_few_groups
 from rbfhil.train.holdout import persists
@@ -132,6 +133,9 @@ class TeacherProfile:
         rows, errors = self._rows, (self._residuals / self._of_rows)[:, output]
         if np.abs(errors).max() < self.noise_share[output] / COVERAGE_FACTOR:
             return "noise"  # Setpoints hide it, as they do a converter's step.
+        worst = int(np.abs(errors).argmax())
+        if needs_more_rows(self._path, worst, self._teacher.trusted[worst]):
+            return "coverage"
         beside = np.zeros_like(errors)
         for held in rows.holdout.held:
             others = KDTree(rows.dataset.inputs[~held])

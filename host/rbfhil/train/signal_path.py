@@ -24,6 +24,7 @@ from rbfhil.train.periods import unwrapped
 from rbfhil.train.ripple import HarmonicLimits, Ripple
 from rbfhil.train.room import Room
 from rbfhil.train.rows import Rows
+from rbfhil.train.stops import Stops, even_stops
 
 _DOMAIN_POINTS = 480  # A multiple of four, so that a circle's sine and cosine both reach 1.
 _REACH_AROUND = 1 / 8  # Of a period: how far from any row an angle still counts as covered.
@@ -160,6 +161,11 @@ class SignalPath:
         rows = self.feature_rows
         raw = self.data.inputs[rows.kept]
         return Ripple.of(rows, raw, self.inputs, self.outputs, self.chains, self.harmonics)
+
+    @cached_property
+    def stops(self) -> list[Stops]:
+        finest = max((each.order for each in self.ripple.amplitudes), default=0)
+        return [*even_stops(self.inputs, self.outputs, self.data.inputs, self.targets, finest)]
 
     @cached_property
     def smooth_targets(self) -> Floats:

@@ -176,6 +176,7 @@ class SiftedLog:
                 f"The readings on {name_lines(fitted)} leave the curve together and "
                 "agree, so they are fitted. Measure there again to rule out a disturbance."
             )
+        notes += [each.note for each in trained.path.stops if each.hide_ripple][:1]
         notes += trained.path.ripple.notes
         kept = lines[:_MOST_LINES_KEPT].tolist()
         found = {"glitches": len(lines), "glitch_lines": kept, "left_out": notes}

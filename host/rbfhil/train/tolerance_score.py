@@ -41,6 +41,8 @@ def tolerance_scores(
         edges = (np.geomspace if by_ratios else np.linspace)(low, high, _REGIONS + 1)
         found, worst = np.digitize(values, edges[1:-1]), int(shares.argmax())
         ends, obstacle = figures(edges, 4), obstacles[index]
+        if obstacle in (None, "coverage") and _may_hide_too_much(path, profile, index):
+            obstacle = "stops"
         regions = [
             RegionShare(ends[region], ends[region + 1], _rounded_up(within.max()))
             for region in np.unique(found)
@@ -92,6 +94,12 @@ def tested(
         if score.met and share > 1:
             found = structs.replace(found, met=False, reason=REASONS["test"], obstacle="test")
         yield found
+
+
+def _may_hide_too_much(path: SignalPath, profile: ErrorProfile, output: int) -> bool:
+    """Whether ripple between even stops could take more than is left of the tolerance."""
+    sizes = [each.most_hidden(path.outputs[output]) for each in path.stops if each.hide_ripple]
+    return bool(sizes) and max(sizes) > (profile.allowed - profile.errors)[:, output].min()
 
 
 def _rounded_up(share: float) -> float:

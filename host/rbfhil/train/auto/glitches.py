@@ -15,6 +15,7 @@ from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.train.auto.outliers import FAINT, GAP, Events, beyond, with_tails
 from rbfhil.train.auto.places import Places
+from rbfhil.train.auto.recurring import recurring
 from rbfhil.train.auto.shapes import FEWEST_AGREEING
 from rbfhil.train.auto.smoother import Smoother
 from rbfhil.train.rows import Rows
@@ -46,6 +47,7 @@ def glitches(path: SignalPath) -> Glitches:
         found &= beyond(path.targets, ~odd, GAP)
     if _are_frequent(events.labels, strays):
         strays = events.excess >= 1  # Past the ends of the range, spikes have only each other.
+    found &= ~_of_the_sensor(path, events.residuals, found & np.isfinite(events.excess))
     # A reading beyond the others' inputs will be flagged, however often it comes.
     found = with_tails(found, events) | (strays & beyond(path.data.inputs, ~strays, 0))
     largest = np.abs(events.residuals[found]).max(axis=0, initial=0)
@@ -56,6 +58,26 @@ def spikes(path: SignalPath) -> Mask:
     """The outliers that would bend the curve. A stretch that is merely hard to fit is none."""
     events = path.outliers
     return (events.labels >= 0) & (_are_short(events) | _stand_apart(events))
+
+
+def _of_the_sensor(path: SignalPath, residuals: Floats, suspects: Mask) -> Mask:
+    """Those that stay in the log: they recur, or lie between even stops, where no row can
+    contradict them. With no angle and no tolerance, a place that recurs is taken for a setpoint
+    that was mistyped in the plan of every sweep."""
+    if not (suspects.any() and (path.tolerances or any(item.period for item in path.inputs))):
+        return np.zeros_like(suspects)
+    kept = recurring(path.features, residuals, suspects)
+    for stops in path.stops:
+        kept |= suspects & stops.between
+    return kept
+
+
+def needs_more_rows(path: SignalPath, row: int, is_fitted: bool) -> bool:
+    """Whether this of the path's `rows` shows a shape that is too fine for the rows about it."""
+    alone = np.arange(len(path.targets)) == path.rows.kept[row]
+    if any(stops.between[alone].any() for stops in path.stops):
+        return True
+    return not is_fitted and bool(recurring(path.features, path.outliers.residuals, alone).any())
 
 
 def _are_short(events: Events) -> Mask:
@@ -93,11 +115,14 @@ def without_wrong_places(rows: Rows, used: Mask) -> tuple[Smoother, Mask]:
 
 def at_wrong_places(path: SignalPath, wrong: Mask, network: Model) -> Glitches | None:
     """These of the path's `rows` and their copies, among all the rows of its log. A place with
-    many readings may be a real feature, so it stays in the log."""
+    many readings, or with some from another time, may be a real feature, so it stays in the log."""
     if not wrong.any():
         return None
     rows, keys = path.rows, row_keys(np.hstack([path.features, path.targets]))
     slips = wrong & (np.bincount(rows.places)[rows.places] < FEWEST_AGREEING)
+    residuals = path.smooth_targets - formula.evaluate(path.unprojected(network), path.features)
+    real = _of_the_sensor(path, residuals, np.isin(keys, keys[rows.kept[slips]]))
+    slips &= ~np.isin(rows.places, rows.places[real[rows.kept]])
     errors = formula.evaluate(network, rows.inputs[slips]) - rows.targets[slips]
     found, doubted = (np.isin(keys, keys[rows.kept[each]]) for each in (slips, wrong & ~slips))
     return Glitches(found, np.abs(errors).max(axis=0, initial=0), doubted)
