@@ -107,7 +107,7 @@ def at_even_stops(seeds: range) -> None:
         "truly do",
         "meet it falsely",
     )
-    for stops, between, ripple in itertools.product((32, 200), (0, 12), (0, 0.06)):
+    for stops, between, ripple in itertools.product((32, 200), (0, 12), (0, 0.035, 0.06)):
         rngs = map(np.random.default_rng, seeds)
         met, share = np.array([list(_at_stops(stops, between, ripple, rng)) for rng in rngs]).T
         counts = met.sum(), np.sum(share <= 1), met @ (share > 1)

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Mask
+from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.model.model import Input, Output
 
 FINEST_LIKELY = 400  # In cycles a turn: a fine stepper's full steps. Finer ripple is seldom strong.
 _FEWEST_STOPS = 5  # Fewer are too few places for any claim.
-_TUNING, _CELLS = 8, 2**13  # Steps that don't divide a turn are found to an eighth of a stop.
+_TUNING, _CELLS = 8, 2**15  # Steps that don't divide a turn are found to an eighth of a stop.
+_OPEN_ARC = 1 / 16  # Of a turn. The steps are counted from so wide a gap, or else from zero.
 _GATHERED = 0.8  # The rows' mean resultant at one phase. A dozen random angles seldom have as much.
 _VISITED = 0.75  # Of the stops. Uneven angles in whole degrees have few of 360, and its half 0.5.
 _BETWEEN = 1 / 8  # Of a step. A row that is nearer to its stop shows next to nothing new.
@@ -84,15 +85,26 @@ def even_stops(
 def _stops_among(item: Input, turns: Floats, most: int) -> Stops | None:
     around = np.sort(turns % 1)
     gaps = np.diff(around, append=around[0] + 1)
-    turns = (turns - around[gaps.argmax()] - gaps.max() / 2) % 1  # The seam is in the widest gap.
-    cells = np.bincount(np.rint(turns * _CELLS).astype(np.intp))
-    gathered = np.abs(np.fft.rfft(cells, _TUNING * _CELLS)[: _TUNING * most + 2]) / len(turns)
-    middle = gathered[1:-1]
-    peaks = (middle > _GATHERED) & (middle >= np.maximum(gathered[:-2], gathered[2:]))
-    for count in (np.flatnonzero(peaks) + 1) / _TUNING:
-        steps = count * turns - np.angle(np.exp(2j * np.pi * count * turns).sum()) / (2 * np.pi)
-        nearest = np.rint(steps)
-        visited = len(np.unique(nearest[np.abs(steps - nearest) <= _BETWEEN]))
-        if visited >= max(_FEWEST_STOPS, _VISITED * (np.ptp(nearest) + 1)):
-            return Stops(item, round(count), steps - nearest)
+    seam = around[gaps.argmax()] + gaps.max() / 2 if gaps.max() > _OPEN_ARC else 0
+    turns = (turns - seam) % 1
+    cells, rows = np.unique(np.rint(turns * _CELLS).astype(np.intp), return_counts=True)
+    sums = np.fft.rfft(np.bincount(cells, rows), _TUNING * _CELLS)[: _TUNING * most + 2]
+    below, gathered, above = (np.abs(each) for each in (sums[:-2], sums[1:-1], sums[2:]))
+    peaks = (gathered > _GATHERED * len(turns)) & (gathered >= np.maximum(below, above))
+    for peak in np.flatnonzero(peaks) + 1:
+        count, offset = peak / _TUNING, np.angle(sums[peak]) / (2 * np.pi)
+        if _fills_its_stops(count * cells / _CELLS + offset, rows):
+            steps = count * turns + offset
+            return Stops(item, round(count), steps - np.rint(steps))
     return None
+
+
+def _fills_its_stops(steps: Floats, rows: Indices) -> bool:
+    """Whether most stops have rows, and more than lie between them: one long rest is in step with
+    any number of stops. There are so many `rows` at each of `steps`."""
+    nearest = (np.rint(steps) - np.rint(steps.min())).astype(np.intp)
+    at_a_stop = np.abs(steps - np.rint(steps)) <= _BETWEEN
+    each = np.bincount(nearest, rows * at_a_stop)
+    if np.count_nonzero(each) < max(_FEWEST_STOPS, _VISITED * len(each)):
+        return False
+    return bool(np.median(each) * len(each) > rows[~at_a_stop].sum())

@@ -45,3 +45,10 @@ def test_points_that_see_the_ripple_leave_the_unit_within_its_tolerance(own):
     left, true = (formula.evaluate(each, DENSE) for each in (decision.new_model or model, unit))
     assert decision.reasons == ()
     assert np.abs(formula.difference(model, left, true)).max() < TOLERANCE / 3
+
+
+@pytest.mark.parametrize("zero", [-300, 300])
+def test_the_point_to_take_next_is_named_by_its_own_angle_wherever_the_zero_is(zero):
+    model, unit = (replace(with_ripple(size, 0), bias=np.array([zero])) for size in (0.3, -0.3))
+    wanted = decided(model, unit, np.arange(0, 360, 24.0)[:, None]).findings.wanted
+    assert wanted.outputs[0] == pytest.approx((wanted.inputs[0] + zero) % 360, abs=1)
