@@ -155,6 +155,10 @@ class TeacherProfile:
             used = self._teacher.trusted & self._scored
             held_out = self._teacher.errors * for_few_groups(self._teacher.errors, self._rows)
             total = np.maximum(total, self._near(points, held_out, weights, used))
+        for stops in self._path.stops:  # A few rows speak for all that lies between them.
+            if (few := stops.between[self._rows.kept]).any():
+                errors = np.maximum(np.abs(self._teacher.errors), np.abs(self._residuals))
+                total = np.maximum(total, self._near(points, errors, weights, few))
         of_loops = self._path.inner_loops.max(axis=0) / self._rows.target_scaler.spread
         of_ripple = np.abs(self._of_ripple).max(axis=0)
         bounds = np.hypot(COVERAGE_FACTOR * np.sqrt(total), of_loops) + of_ripple

@@ -74,6 +74,11 @@ def test_rows_between_the_stops_clear_the_log_or_show_its_ripple():
     assert record["max_error"][0] > 0.1
 
 
+def test_a_few_rows_that_miss_the_peak_between_the_stops_still_bound_it():
+    true = np.r_[INDEXED, INDEXED[3:27:4] + 11.25 * np.array([0.2, 0.25, 0.31, 0.69, 0.75, 0.8])]
+    assert record_of(true, 0.035 * np.cos(np.radians(32 * true)))["max_error"][0] > 0.07
+
+
 SWEEPS = np.arange(180) * 6.0 % 360
 
 
