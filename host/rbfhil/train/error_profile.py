@@ -15,6 +15,7 @@ from rbfhil.fitting.places import place_means
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import Obstacle
+from rbfhil.train.auto.glitches import needs_more_rows
 from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.chance import for_few_groups
 from rbfhil.train.holdout import persists
@@ -132,6 +133,9 @@ class TeacherProfile:
         rows, errors = self._rows, (self._residuals / self._of_rows)[:, output]
         if np.abs(errors).max() < self.noise_share[output] / COVERAGE_FACTOR:
             return "noise"  # Setpoints hide it, as they do a converter's step.
+        worst = int(np.abs(errors).argmax())
+        if needs_more_rows(self._path, worst, self._teacher.trusted[worst]):
+            return "coverage"
         beside = np.zeros_like(errors)
         for held in rows.holdout.held:
             others = KDTree(rows.dataset.inputs[~held])
@@ -151,6 +155,10 @@ class TeacherProfile:
             used = self._teacher.trusted & self._scored
             held_out = self._teacher.errors * for_few_groups(self._teacher.errors, self._rows)
             total = np.maximum(total, self._near(points, held_out, weights, used))
+        for stops in self._path.stops:  # A few rows speak for all that lies between them.
+            if (few := stops.between[self._rows.kept]).any():
+                errors = np.maximum(np.abs(self._teacher.errors), np.abs(self._residuals))
+                total = np.maximum(total, self._near(points, errors, weights, few))
         of_loops = self._path.inner_loops.max(axis=0) / self._rows.target_scaler.spread
         of_ripple = np.abs(self._of_ripple).max(axis=0)
         bounds = np.hypot(COVERAGE_FACTOR * np.sqrt(total), of_loops) + of_ripple

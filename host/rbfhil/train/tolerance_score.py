@@ -41,6 +41,8 @@ def tolerance_scores(
         edges = (np.geomspace if by_ratios else np.linspace)(low, high, _REGIONS + 1)
         found, worst = np.digitize(values, edges[1:-1]), int(shares.argmax())
         ends, obstacle = figures(edges, 4), obstacles[index]
+        if obstacle in (None, "coverage") and _may_hide_too_much(path, profile, index):
+            obstacle = "stops"
         regions = [
             RegionShare(ends[region], ends[region + 1], _rounded_up(within.max()))
             for region in np.unique(found)
@@ -100,6 +102,12 @@ def with_share_at_zero(score: ToleranceScore, share: float, at: Floats) -> Toler
         return score
     worst = structs.replace(score, share=_rounded_up(share), worst_at=figures(at, 6))
     return structs.replace(worst, met=False, reason=REASONS["zero"], obstacle="zero")
+
+
+def _may_hide_too_much(path: SignalPath, profile: ErrorProfile, output: int) -> bool:
+    """Whether ripple between even stops could take more than is left of the tolerance."""
+    sizes = [each.most_hidden(path.outputs[output]) for each in path.stops if each.hide_ripple]
+    return bool(sizes) and max(sizes) > (profile.allowed - profile.errors)[:, output].min()
 
 
 def _rounded_up(share: float) -> float:
