@@ -21,6 +21,7 @@ from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
 from rbfhil.train.loops import FeatureCourse, Loop, LoopedPath, with_loops
+from rbfhil.train.network.ridge import NOISE_FLOOR
 from rbfhil.train.signal_path import SignalPath
 
 _MOST_WIDTHS = 4  # A smooth loop then keeps about a fiftieth of its error.
@@ -51,7 +52,7 @@ def with_state(plain: SignalPath, progress: Progress) -> SignalPath:
     for index, chain in enumerate(plain.chains if _may_loop(plain) else ()):
         if chain.has_inverse and chain not in given and (found := _of_feature(path, index)):
             trials, fit = found
-            path = _looped(trials, fit, _is_a_tie(trials, fit))
+            path = _looped(trials, _natural(trials, fit), _is_a_tie(trials, fit))
             lagging += [trials.base] if fit.shape.lags else []
             is_clear &= fit.error < _CLEAR * trials.plain.error and not lagging
     looped = _with_filters(path, lagging, given, progress)
@@ -81,7 +82,7 @@ def _with_filters(
         fit = _tuned(trials, fit)
         is_filtered = any(c.needs_sample_period for c in path.chains if c.input == loop.base.input)
         # With no filter beside them, backlashes may only be standing in for one.
-        path = _looped(trials, fit) if is_filtered or _turns_at_once(fit) else trials.path
+        path = _looped(trials, fit) if is_filtered or _turns_at_once(trials, fit) else trials.path
     return path
 
 
@@ -205,11 +206,11 @@ def _hysteresis(trials: LoopTrials, quick: bool = False) -> LoopFit | None:
         has_lag = min(both.scatter, lagging.scatter) < least
         settling = trials.fit(LoopShape(lags=trials.dwell / 2))
         settled = _searched(trials, settling, quick) if has_lag and not is_needed else settling
-        is_as_good = GAIN * settled.error < lagging.error and _turns_at_once(settled)
+        is_as_good = GAIN * settled.error < lagging.error and _turns_at_once(trials, settled)
         if is_as_good and _adds_a_loop(trials, settled, settling):
             is_needed, both = True, settled
     if _gains(trials, alone, plain, _FIRST_GAIN) and not has_lag:
-        return alone if is_needed or _turns_at_once(alone) else None
+        return alone if is_needed or _turns_at_once(trials, alone) else None
     is_needed &= trials.visit_count > 2 * _LUCK and _gains(trials, both, plain, _FIRST_GAIN)
     return both if is_needed else None
 
@@ -287,8 +288,20 @@ def _is_a_tie(trials: LoopTrials, fit: LoopFit) -> bool:
     return trials.dwell <= _DWELL and not (fit.shape.lags or is_better)
 
 
-def _turns_at_once(fit: LoopFit) -> bool:
-    slopes = fit.slopes.mean(axis=0)
+def _natural(trials: LoopTrials, fit: LoopFit) -> LoopFit:
+    """Backlashes that every step takes up whole all suit the log, each with a gain of its own.
+    Plain play is as wide as its loop, measured along the feature. It wins such a tie."""
+    if len(fit.shape.widths) > 1:
+        return fit
+    width = fit.shape.widths[0] * rms(fit.gains[0]) / (rms(trials.slopes(fit)) + NOISE_FLOOR)
+    if not 0 < width < trials.limits[1]:
+        return fit
+    play = trials.fit(replace(fit.shape, widths=tuple(_rounded(np.array([width])))))
+    return play if GAIN * play.error < fit.error else fit
+
+
+def _turns_at_once(trials: LoopTrials, fit: LoopFit) -> bool:
+    slopes = trials.slopes(fit)
     least, most = np.array(_SLOPES_AT_A_TURN) * (slopes @ slopes)
     return bool(least < (slopes - fit.gains.sum(axis=0)) @ slopes < most)
 

@@ -4,6 +4,8 @@ Backlashes remember each turn, and friction after Dahl, Bouc or Wen does not. Tw
 share their outer loop, and still differ by a quarter of its height inside it. So the fit's errors
 are taken for a mix of rival laws, by Bayesian linear regression. Mixes that suit the log are then
 run over a course that turns back anywhere. The feature, `x`, runs from -1 to 1.
+
+No mix shows what happens between a turn and the next row. That is bounded apart.
 """
 
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from itertools import pairwise
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask, rms
+from rbfhil.fitting.turns import turns
 from rbfhil.model.stages import Backlash
 from rbfhil.train.dataset import RIDGE_PER_ROW
 from rbfhil.train.loops import slack
@@ -25,6 +28,7 @@ Larger ones overstate the error of more sensors, and smaller ones understate it.
 _DITHER = 0.004  # A smaller move may be noise, which would wear the state away in a dwell.
 _LEGS, _PROBES_IN_A_LEG = 100, 8
 _DRAWS, _KEPT = 100, 95  # So the largest error of those kept is a 95% bound.
+_MIXES = 5  # Even steps from the worst branch after a turn, to the model's own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,24 @@ class RivalLaws:
             found.append(beyond[:, beyond.max(axis=0).argsort()[:_KEPT]].ravel())
         return np.column_stack(found)
 
+    def after_a_turn(self, first: float, second: float, points: int) -> Floats:
+        """(points, outputs): a sample of the errors over a leg of the usual length, if the log's
+        rows come no nearer to a turn than these two travels.
+
+        A branch leaves a turn ever less steeply. So up to the first row it lies above the chord,
+        and below the line through both rows. A dead band keeps to that line: the target has moved
+        by all of it before the feature moves at all."""
+        travels = np.linspace(0, 1, points // _MIXES + 1).repeat(_MIXES)[:points, None]
+        own, near, far = map(self._crossed, (travels, first, second))
+        upper = near + (far - near) * (travels - first) / (second - first)
+        worst = np.maximum(np.abs(upper - own), np.abs(own - near * travels / first))
+        shares = np.resize(np.linspace(1, 0, _MIXES), (points, 1))
+        return np.asarray(shares * worst * (travels < first))
+
+    def _crossed(self, travels: Floats | float) -> Floats:
+        """How much of the loop, so far past a turn."""
+        return np.asarray(np.minimum(travels / self.widths, 2) @ self.heights)
+
     @cached_property
     def _gains(self) -> Floats:
         """Of the slacks, in a loop of this shape that runs from -1 to 1."""
@@ -79,14 +101,26 @@ class RivalLaws:
         branch = np.minimum(travels[:, None], 2 * self.widths) @ self._gains - 1
         moves = np.where(starts, 0, np.diff(x, prepend=x[0]))
         moving = np.flatnonzero(moves)
-        turns = moving[np.diff(np.sign(moves[moving]), prepend=0) != 0]
+        firsts = moving[np.diff(np.sign(moves[moving]), prepend=0) != 0]
         states = np.zeros(len(x))
-        for first, end in pairwise(np.union1d(turns, np.flatnonzero(np.r_[starts, True]))):
+        for first, end in pairwise(np.union1d(firsts, np.flatnonzero(np.r_[starts, True]))):
             way = -np.sign(moves[first:end].sum()) or 1
             last = self.side if starts[first] else states[first - 1]
             along = np.interp(way * last, branch, travels) + np.abs(moves[first:end]).cumsum()
             states[first:end] = way * np.interp(along, travels, branch)
         return states
+
+
+def nearest_travels(x: Floats, starts: Mask, still: float) -> tuple[float, float]:
+    """The least travel past a turn at which there is a row, and the next that is well beyond it.
+
+    A move of less than `still` may be noise in a dwell, so of those only the longest counts."""
+    found = turns(x, starts, still)
+    first = min((np.abs(np.diff(x[turn : row + 1])).max() for turn, row in found), default=1.0)
+    ends = np.r_[found[1:, 0], len(x)]
+    legs = [np.abs(x[turn : end + 1] - x[turn]) for turn, end in zip(found[:, 0], ends, strict=False)]
+    travels = np.concatenate([*legs, [4.0]])
+    return float(first), float(travels[travels > 1.5 * first].min())
 
 
 def _noise(errors: Floats) -> float:

@@ -10,8 +10,8 @@ from numpy.polynomial.chebyshev import chebder, chebval, chebvander
 
 from rbfhil.arrays import Floats, Indices, Mask, rms, unit_box
 from rbfhil.fitting.places import place_means
-from rbfhil.model.stages import Backlash, Chain, Difference, LowPass
-from rbfhil.train.auto.inner_loops import RivalLaws
+from rbfhil.model.stages import Backlash, Chain, Difference, LowPass, starts_among
+from rbfhil.train.auto.inner_loops import RivalLaws, nearest_travels
 from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
 from rbfhil.train.loops import FeatureCourse, Loop
 from rbfhil.train.network.ridge import NOISE_FLOOR
@@ -23,6 +23,7 @@ _VISIT = 0.025  # Rows are one visit until the feature has travelled this far.
 _NARROWEST = 0.0025
 _WIDEST = 0.25  # On the outer loop, any wider backlash looks just like a narrower one.
 
+_NOISE = 12.0  # Times the median error: about the widest swing of the readings in a dwell.
 _HELD = 0.2  # Of a target's mean step. With noise alone, few steps are as small.
 _ONE_SPEED = 1.4  # Of the quicker stretches of a log, over the slower ones.
 _BLOCKS = 20  # Each is held out in turn, so that even a short log is fitted nearly whole.
@@ -85,8 +86,8 @@ class LoopTrials:
         self._weight: Floats = np.asarray(np.bincount(self._visits)[self._visits] ** -0.5, float)
         self._x = (values[self.rows] - self._middle) * 2 / self.span
         self._levels = np.rint((self._x + 1) / 2 * _LEVELS)
-        self._scaler = Scaler.of(path.targets[self.rows], self._weight)
-        self._targets = self._scaler.apply(path.targets[self.rows])
+        self._scaler = Scaler.of(path.smooth_targets[self.rows], self._weight)
+        self._targets = self._scaler.apply(path.smooth_targets[self.rows])
         steps = np.abs(np.diff(path.targets[in_order], axis=0))
         dwells = np.cumsum(np.r_[0, (steps > _HELD * steps.mean(axis=0)).any(axis=1)])
         self.dwell = float(len(dwells) / (dwells[-1] + 1))
@@ -148,6 +149,18 @@ class LoopTrials:
     def plain(self) -> LoopFit:
         return self.fit(LoopShape())
 
+    def slopes(self, fit: LoopFit) -> Floats:
+        """(outputs,): the curve's mean, with that of any angle which an output follows. The
+        targets are only a correction to that angle."""
+        slopes, path, in_order = fit.slopes.mean(axis=0), self.path, self.course.rows.argsort()
+        for index, item in enumerate(path.outputs):
+            if item.period and item.follows:
+                angles = (path.data.targets - path.targets)[in_order, index]
+                steps = np.diff(np.unwrap(angles, period=item.period)) / self._scaler.spread[index]
+                moves = np.diff(self.course.values[self.course.rows[in_order]]) * 2 / self.span
+                slopes[index] += steps @ moves / (moves @ moves + NOISE_FLOOR)
+        return np.asarray(slopes)
+
     def loop(self, fit: LoopFit, may_be_a_lag: bool = False) -> Loop:
         shape, spread = fit.shape, self._scaler.spread
         slopes = fit.gains * spread * 2 / self.span * (not shape.is_ahead)
@@ -160,10 +173,16 @@ class LoopTrials:
         """What other laws that suit the log would show on a course that turns back anywhere."""
         course, widths = self.course, np.array(fit.shape.widths) * 2 / self.span
         rivals = RivalLaws(widths, widths[:, None] * fit.gains, fit.shape.side)
-        laws = rivals.along((course.values - self._middle) * 2 / self.span, course.starts)
+        x = (course.values - self._middle) * 2 / self.span
+        laws = rivals.along(x, course.starts)
         rest = np.hstack([chebvander(self._x, self._degree), self._others])
         rows = self._x, laws[course.rows[self.rows]], rest, fit.errors
-        return rivals.on_inner_loops(*(place_means(self._visits, each) for each in rows))
+        inner = rivals.on_inner_loops(*(place_means(self._visits, each) for each in rows))
+        seen = np.isin(np.arange(len(x)), course.rows)
+        noise = np.median(np.abs(fit.errors)) / (rms(self.slopes(fit)) + NOISE_FLOOR)
+        still = float(np.clip(_NOISE * noise, 2 * _STILL, 4 * _VISIT))
+        nearest = nearest_travels(x[seen], starts_among(course.starts, seen), still)
+        return np.asarray(np.hypot(inner, rivals.after_a_turn(*nearest, len(inner))))
 
     def _solved(self, terms: Floats, weight: Floats, held_out: bool) -> tuple[Floats, Floats]:
         """The coefficients, and each row's error: if so asked, when its block is held out."""
