@@ -100,4 +100,5 @@ LAWS: dict[str, Callable[[Rng], LoadCell]] = {
     "lag": lambda rng: _cell(rng, lag(rng.uniform(1.5, 6))),
     "Dahl and lag": lambda rng: _cell(rng, _dahl(rng), lag(rng.uniform(1.5, 3))),
     "noise": _cell,
+    "dead band": lambda rng: _cell(rng, play(rng.uniform(0.3, 1.5))),
 }

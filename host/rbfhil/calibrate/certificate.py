@@ -186,6 +186,11 @@ class _Page:
                 "as the points left it, taken in their order. A preload has no verdict, since its "
                 "state is not known"
             )
+        if self.findings.past_turns:
+            texts["After a turn"] = (
+                f"the results hold only {wording.past_turns(record)}. No point was nearer to a "
+                "turn both ways, and a dead band there would not have shown"
+            )
         if self._found.needs_sample_period:
             texts["Filters"] = "at rest: the results hold for steady conditions"
         if record.application:

@@ -245,4 +245,5 @@ def _findings(
         without_family=measurement.without_family,
         unlike_family=measurement.unlike_family,
         directions=tuple(measurement.directions.tolist()),
+        past_turns=measurement.past_turns if survey.range else {},
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 
@@ -117,6 +118,17 @@ class Measurement:
     @property
     def fitted_travel(self) -> Travel | None:
         return self.travel and self.travel[self.fitted]
+
+    @property
+    def past_turns(self) -> dict[str, float]:
+        """No point shows a dead band that is over before the first point after a turn."""
+        if not (self.loop and (travel := self.travel)):
+            return {}
+        output, every = self.loop.output, replace(travel, rows=np.arange(len(travel.path)))
+        true = self.true_values(travel.path, every)[:, output]
+        true[travel.rows] = self.references[:, output]
+        least = SAME_PLACE * self.domain.spans[output]
+        return {self.found.outputs[output].name: travel[self.fitted].past_turns(true, least)}
 
     @cached_property
     def on_this_unit(self) -> Model:

@@ -289,6 +289,8 @@ class Assessment(msgspec.Struct, frozen=True, omit_defaults=True):
     directions: tuple[int, ...] = ()
     """For a model with a backlash, each point's: 1 going up, -1 going down, and 0 for a preload,
     whose state is not known. A preload is `outside` too."""
+    past_turns: dict[str, float] = {}
+    """With those and a range: how far this output must have moved since it last turned back."""
 
 
 class Recheck(msgspec.Struct, frozen=True):

@@ -10,6 +10,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate.record import Point, Record
+from rbfhil.fitting.turns import turns
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.stages import Backlash, Chain
@@ -102,6 +103,18 @@ class Travel:
     def open_lags(self, column: int, widths: Floats) -> Floats:
         """Half the range of each of `lags` that the unknown past leaves open."""
         return (1 - self._spanned(self.path[:, column])[:, None] / (2 * widths)).clip(0)
+
+    def past_turns(self, values: Floats, least: float) -> float:
+        """How near to a turn of these values of the path there is a reading, both on the way up and
+        on the way down. A move of no more than `least` is none."""
+        found, nearest = turns(values, self.starts, least), dict[float, float]()
+        stops = np.r_[found[:, 0], np.flatnonzero(self.starts) - 1, len(values) - 1]
+        for turn, first in found:
+            rows = self.rows[(first <= self.rows) & (self.rows <= stops[stops >= first].min())]
+            for move in (values[rows] - values[turn]).tolist():
+                if abs(move) > least:
+                    nearest[np.sign(move)] = min(abs(move), nearest.get(np.sign(move), np.inf))
+        return max(nearest.values(), default=float(np.ptp(values)))
 
     def _spanned(self, values: Floats) -> Floats:
         """For each reading, the range of these values of the path since its start."""

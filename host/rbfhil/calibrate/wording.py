@@ -110,9 +110,21 @@ def verdict(record: Record) -> str:
         seen = f". The application's own reading was seen only at {part}" * bool(part)
         is_looped = bool(record.findings.directions and record.findings.range)
         at_rest = ", going up and down from end to end" * is_looped
+        at_rest += f", but only {past_turns(record)}" * bool(record.findings.past_turns)
         at_rest += ", for steady readings" * record.found.needs_sample_period
         return f"{_VERDICTS[record.verdict]} {extent(record, record.findings)}{at_rest}{seen}"
     return _NOT_KEPT if record.keeping else _VERDICTS[record.verdict]
+
+
+def past_turns(record: Record) -> str:
+    """Rounded up, so that no more is claimed."""
+    least = record.findings.past_turns if record.findings else {}
+    moved = (
+        f"{_bare(item)} has moved {uncertainty(least[item.name], item.unit)}"
+        for item in record.found.outputs
+        if item.name in least
+    )
+    return f"once {' and '.join(moved)} since it last turned back"
 
 
 def unstamped_note(record_id: str, name: str, held: Stamp | None) -> str:

@@ -20,6 +20,8 @@ from rbfhil.model.region import MapAxis
 from rbfhil.model.stages import Backlash, Chain, starts_among
 from rbfhil.train.signal_path import SignalPath
 
+_ALIKE = 0.95  # The correlation of two columns' steps, from which they measure the same motion.
+
 
 @dataclass(frozen=True, eq=False)
 class Loop:
@@ -72,6 +74,21 @@ class FeatureCourse:
     def unknown(self, width: float) -> Mask:
         """The rows at which the slack depends on what came before the start."""
         return np.asarray(self.slack(width, 1) != self.slack(width, -1))
+
+
+def copies_an_angle(path: SignalPath, base: Chain) -> bool:
+    """Whether this feature is a periodic input over again, without its seam."""
+    if not any(item.period for item in path.inputs):
+        return False
+    course = FeatureCourse(path, base, path.timeline)
+    in_order = course.rows.argsort()
+    steps = np.diff(course.values[course.rows[in_order]])
+    for item, column in zip(path.inputs, path.data.inputs[in_order].T, strict=True):
+        if item.period:
+            turned = np.diff(np.unwrap(column, period=item.period))
+            if abs(turned @ steps) > _ALIKE * np.linalg.norm(turned) * np.linalg.norm(steps):
+                return True
+    return False
 
 
 @dataclass(frozen=True, eq=False)

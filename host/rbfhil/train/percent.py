@@ -1,5 +1,7 @@
 """A logarithmic output's errors: in percent of reading, and in its unit as every output's are."""
 
+from dataclasses import replace
+
 import numpy as np
 from msgspec import convert, structs
 
@@ -71,6 +73,10 @@ def _with_last_digits(
     rows, logged = trained.path.feature_rows, [item.logarithmic for item in model.outputs]
     weight = rows.dataset.sample_weight
     of_counts = _half_a_count(model, trained.path.data.inputs[rows.kept]) * logged
+    if model.needs_travel:  # Hysteresis too moves the inputs while the target stays.
+        true = trained.path.data.targets[rows.kept]
+        read = formula.exponentials(model, formula.logarithms(model, true) + trained.stated.errors)
+        data = replace(data, inputs=read, targets=true)
     noise = [rounding_noise(data, index) if own else 0 for index, own in enumerate(logged)]
     of_reference = np.sqrt(3) * np.array(noise) * np.exp(-rows.targets * logged)
 

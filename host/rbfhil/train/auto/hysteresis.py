@@ -20,7 +20,7 @@ from rbfhil.train.auto.friction import angles_with_friction
 from rbfhil.train.auto.glitches import Glitches
 from rbfhil.train.auto.loop_trials import LoopFit, LoopShape, LoopTrials
 from rbfhil.train.auto.screening import GAIN, Screening
-from rbfhil.train.loops import FeatureCourse, Loop, LoopedPath, with_loops
+from rbfhil.train.loops import FeatureCourse, Loop, LoopedPath, copies_an_angle, with_loops
 from rbfhil.train.network.ridge import NOISE_FLOOR
 from rbfhil.train.signal_path import SignalPath
 
@@ -87,7 +87,8 @@ def _with_filters(
 
 
 def with_given_loops(path: SignalPath) -> SignalPath:
-    """Each backlash whose own input is a feature too goes into a loop."""
+    """Each backlash whose own input is a feature too goes into a loop. So does one on a copy of an
+    angle: only beside that copy does it tell the direction."""
     for chain in path.chains:
         if chain.travel and chain.travel >= np.ptp(path.values_of([chain.before_backlash])):
             raise InputError(
@@ -96,10 +97,12 @@ def with_given_loops(path: SignalPath) -> SignalPath:
     given: dict[Chain, tuple[float, ...]] = {}
     for chain in path.chains if _may_loop(path) else ():
         base, last = Chain(chain.input, chain.stages[:-1]), chain.stages[-1:]
-        if last and isinstance(last[0], Backlash) and base in path.chains and not base.travel:
-            given[base] = (*given.get(base, ()), last[0].width)
+        is_backlash = last and isinstance(last[0], Backlash) and not base.travel
+        if is_backlash and (base in path.chains or copies_an_angle(path, base)):
+            given[base] = (*given.get(base, ()), chain.travel / 2)
     looped = {Chain(b.input, (*b.stages, Backlash(w))) for b in given for w in given[b]}
-    path = path.with_chains([chain for chain in path.chains if chain not in looped])
+    chains = [chain for chain in path.chains if chain not in looped]
+    path = path.with_chains([*chains, *(base for base in given if base not in chains)])
     for base, widths in given.items():
         path = _looped(*_refitted(path, base, widths))
     return path
@@ -235,7 +238,7 @@ def _searched(trials: LoopTrials, fit: LoopFit, quick: bool) -> LoopFit:
 def _placed(trials: LoopTrials, fit: LoopFit, quick: bool = False) -> LoopFit:
     """With the side that the log starts from, and ahead of the curve or after it. The simplest
     stays unless another is clearly better."""
-    choices = product(_SIDES, (False, True)[: 2 - quick])
+    choices = product(_SIDES, (False, True) if trials.may_be_ahead and not quick else (False,))
     shapes = [replace(fit.shape, side=side, is_ahead=ahead) for side, ahead in choices]
     fits = [trials.fit(shape) for shape in shapes]
     return min(

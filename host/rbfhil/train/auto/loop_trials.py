@@ -13,7 +13,7 @@ from rbfhil.fitting.places import place_means
 from rbfhil.model.stages import Backlash, Chain, Difference, LowPass, starts_among
 from rbfhil.train.auto.inner_loops import RivalLaws, nearest_travels
 from rbfhil.train.dataset import FEW_ROWS, RIDGE_PER_ROW, ROWS_PER_UNKNOWN, Scaler
-from rbfhil.train.loops import FeatureCourse, Loop
+from rbfhil.train.loops import FeatureCourse, Loop, copies_an_angle
 from rbfhil.train.network.ridge import NOISE_FLOOR
 from rbfhil.train.signal_path import SignalPath
 
@@ -108,6 +108,11 @@ class LoopTrials:
         stretches = np.array_split(np.abs(self._moves), min(_BLOCKS * 2, len(self._moves)))
         slow, fast = np.quantile([each.mean() for each in stretches], [0.2, 0.8])
         return bool(fast < _ONE_SPEED * slow)
+
+    @cached_property
+    def may_be_ahead(self) -> bool:
+        """An angle's curve lies on its sine and cosine, which no shift of its copy would move."""
+        return not copies_an_angle(self.path, self.base)
 
     @property
     def slowest_lag(self) -> float:
