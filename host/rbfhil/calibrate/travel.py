@@ -10,10 +10,10 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Indices, Mask
 from rbfhil.calibrate.record import Point, Record
-from rbfhil.fitting.turns import turns
 from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.stages import Backlash, Chain
+from rbfhil.model.turns import turns
 
 
 @dataclass(frozen=True, eq=False)

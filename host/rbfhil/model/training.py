@@ -290,6 +290,12 @@ class HeldOut(msgspec.Struct):
                 return None
         return record if all(len(row) == len(model.outputs) for row in by_output) else None
 
+    def lacks_turns(self, output: int) -> bool:
+        """Whether most of this output's error is for reversals that the log does not show."""
+        percent = self.rmse_percent[output] if output < len(self.rmse_percent) else None
+        rmse = percent / 100 if percent else self.rmse[output]
+        return any(2 * part**2 > rmse**2 for part in self.inner_loops[output : output + 1])
+
 
 class TrainingRecord(HeldOut):
     """With what became of the log's rows."""

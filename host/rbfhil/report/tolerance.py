@@ -61,6 +61,8 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
         f"Raise {'--budget' if record.budget else limits}.",
         "rounding": f"{model.arithmetic} rounds too coarsely. Use float32, or narrow the range.",
     }
+    if record.lacks_turns(model.outputs.index(_output(model, score))):
+        words["coverage"] = "the log lacks some reversals. Log small steps after turns all over."
     return f"The reason is {score.reason}: {words.get(score.obstacle, 'unknown.')}"
 
 

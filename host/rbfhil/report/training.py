@@ -152,8 +152,8 @@ def _on_hysteresis(model: Model, record: HeldOut) -> Iterator[str]:
             "At this log's one speed, a lag and hysteresis look alike, and the stated error holds "
             "for that speed alone. Log another speed too, or --test it."
         )
-    for item, part, rmse in zip(model.outputs, record.inner_loops, record.rmse, strict=False):
-        if 2 * part**2 > rmse**2:
+    for index, item in enumerate(model.outputs):
+        if record.lacks_turns(index):
             yield (
                 f"Most of the stated error of {item.name} is for reversals that the log does not "
                 "show. To lower it, log inner loops too, with small steps after each turn."

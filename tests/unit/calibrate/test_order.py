@@ -180,8 +180,24 @@ def test_a_backlash_on_a_condition_is_refused_by_name():
 
 
 def test_the_verdict_names_both_directions(record):
-    assert wording.verdict(record).endswith("kg 0 to 100, going up and down from end to end")
+    assert wording.verdict(record).endswith(
+        "kg 0 to 100, going up and down from end to end, "
+        "but only once kg has moved 10 since it last turned back"
+    )
     assert "5 going up, 6 going down, 1 preload" in dict(wording.results(record))["Points"]
+
+
+@pytest.mark.parametrize(
+    ("loads", "least"),
+    [
+        ((100, 0, 5, 30, 55, 80, 100, 80, 55, 30, 0), 20),
+        ((100, 0, 0.5, 25, 50, 75, 100, 99.5, 75, 50, 25, 0), 25),
+        ((100, 0, 4, 30, 55, 80, 100, 97, 70, 45, 20, 0), 4),
+    ],
+    ids=["the worse way counts", "a repeat is no step", "small steps"],
+)
+def test_a_pass_holds_only_as_far_past_a_turn_as_its_points_were(loads, least):
+    assert run(WIDER.points(loads)).findings.past_turns == {"kg": least}
 
 
 def test_a_sensor_that_has_not_changed_has_not_drifted(record, recorded):

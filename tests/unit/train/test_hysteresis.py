@@ -30,6 +30,11 @@ def error_on(model, log):
     return np.sqrt(np.mean((found.outputs[:, 0] - log["kg"])[found.in_range] ** 2))
 
 
+def largest_error(model, log):
+    found = model.predict(log["counts"])
+    return np.abs(found.outputs[:, 0] - log["kg"])[found.in_range].max()
+
+
 def test_a_smooth_loop_at_one_speed_is_named_and_on_request_removed_at_any():
     log = logged(DAHL, course(0, steady=True, legs=10))
     plain, model = train(log, "kg", centers=2), train(log, "kg", filters="auto", centers=3)
@@ -127,8 +132,7 @@ def test_full_sweeps_vouch_for_no_more_than_inner_loops_bear_out():
     cell = LoadCell((bouc_wen(2.5, 15),))
     log, new = logged(cell, sweeps(20, 4)), logged(cell, course(1, legs=60))
     model = train(log, "kg", filters="auto", centers=3, tolerance="0.8")
-    found = model.predict(new["counts"])
-    largest = np.abs(found.outputs[:, 0] - new["kg"])[found.in_range].max()
+    largest = largest_error(model, new)
     assert 0.8 < largest < model.training["max_error"][0] < 3 * largest
     assert model.training["tolerance"][0]["obstacle"] == "coverage"
 
@@ -141,6 +145,55 @@ def test_inner_loops_in_the_log_lower_the_stated_error():
         return train(log, "kg", inputs=TYPED, centers=0).training["max_error"][0]
 
     assert stated(course(0)) < 0.12 < stated(sweeps(40, 4)) / 3
+
+
+@pytest.mark.parametrize("readings", [1, 3])
+def test_a_dead_band_within_the_first_step_after_a_turn_is_in_the_stated_error(readings):
+    cell = LoadCell((play(0.5),), bend=0, noise=0.3)
+    log = logged(cell, sweeps(20, 4).repeat(readings))
+    model = train(log, "kg", filters="auto", centers=0, tolerance="0.5")
+    assert 0.9 < largest_error(model, logged(cell, sweeps(400, 4))) < model.training["max_error"][0]
+    assert model.training["max_error"][0] < 1.3
+    assert not model.training["tolerance"][0]["met"]
+
+
+def test_of_the_backlashes_that_suit_wide_steps_plain_play_is_taken():
+    def log(loads):
+        counts = 500 + 30 * loads
+        return {
+            "counts": counts,
+            "kg": np.random.default_rng(0).normal(play(15)(counts) / 30, 0.01),
+        }
+
+    model = train(log(sweeps(10, 4)), "kg", filters="auto", centers=0)
+    assert largest_error(model, log(sweeps(400, 4))) < 0.1
+
+
+def test_hysteresis_at_the_lowest_setpoints_is_not_taken_for_a_last_digit():
+    decades = sweeps(50, 3).round() / 40
+    volts = 0.96 * decades + 0.04 * play(0.4)(decades)
+    log = {"volts": np.random.default_rng(0).normal(volts, 3e-4), "mbar": 10**decades}
+    record = train(log, "mbar", filters="auto", centers=0, tolerance="1.5%rdg").training
+    assert record["max_error_percent"][0] == pytest.approx(
+        1.5 * record["tolerance"][0]["share"], rel=0.2
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"filters": "auto"}, {"inputs": "counts,backlash(total,7)"}], ids=["found", "typed"]
+)
+def test_a_gear_s_backlash_on_a_copy_of_its_angle_is_no_lag(options):
+    def log(degrees):
+        felt = play(0.15)(degrees)
+        total = np.rint((felt + 0.4 * np.sin(np.radians(felt))) * 16384 / 360)
+        return {"counts": total % 16384, "total": total, "deg": degrees % 360}
+
+    turned, periods = 3.59 * sweeps(200, 3), {"counts": 16384, "deg": 360}
+    model, new = train(log(turned), "deg", period=periods, centers=0, **options), log(turned[::4])
+    found = model.predict(np.c_[new["counts"], new["total"]])
+    assert "backlash_for_a_lag" not in model.training
+    assert stages(model) == {"sin", "cos", "backlash"}
+    assert np.abs((found.outputs[1:, 0] - new["deg"][1:] + 180) % 360 - 180).max() < 0.03
 
 
 def test_rows_that_begin_within_a_loop_are_left_out():

@@ -15,11 +15,12 @@ from itertools import pairwise
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask, rms
-from rbfhil.fitting.turns import turns
 from rbfhil.model.stages import Backlash
+from rbfhil.model.turns import turns
 from rbfhil.train.dataset import RIDGE_PER_ROW
 from rbfhil.train.loops import slack
 from rbfhil.train.network.ridge import NOISE_FLOOR
+from rbfhil.train.stated_error import COVERAGE_FACTOR
 
 _WIDTHS = np.geomspace(0.02, 0.8, 9)  # Also wider ones than are fitted, which the outer loop hides.
 _OF_A_WIDTH, _OF_FORGETTING = 1 / 3, 0.8
@@ -28,7 +29,6 @@ Larger ones overstate the error of more sensors, and smaller ones understate it.
 _DITHER = 0.004  # A smaller move may be noise, which would wear the state away in a dwell.
 _LEGS, _PROBES_IN_A_LEG = 100, 8
 _DRAWS, _KEPT = 100, 95  # So the largest error of those kept is a 95% bound.
-_MIXES = 5  # Even steps from the worst branch after a turn, to the model's own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,19 +71,19 @@ class RivalLaws:
             found.append(beyond[:, beyond.max(axis=0).argsort()[:_KEPT]].ravel())
         return np.column_stack(found)
 
-    def after_a_turn(self, first: float, second: float, points: int) -> Floats:
+    def after_a_turn(self, first: float, second: float, errors: Floats, points: int) -> Floats:
         """(points, outputs): a sample of the errors over a leg of the usual length, if the log's
         rows come no nearer to a turn than these two travels.
 
         A branch leaves a turn ever less steeply. So up to the first row it lies above the chord,
         and below the line through both rows. A dead band keeps to that line: the target has moved
-        by all of it before the feature moves at all."""
-        travels = np.linspace(0, 1, points // _MIXES + 1).repeat(_MIXES)[:points, None]
-        own, near, far = map(self._crossed, (travels, first, second))
+        by all of it before the feature moves at all. The fit's `errors` come on top of that."""
+        travels = np.linspace(0, 1, points)[:, None]
+        own, near, far = self._crossed(travels), self._crossed(first), self._crossed(second)
         upper = near + (far - near) * (travels - first) / (second - first)
         worst = np.maximum(np.abs(upper - own), np.abs(own - near * travels / first))
-        shares = np.resize(np.linspace(1, 0, _MIXES), (points, 1))
-        return np.asarray(shares * worst * (travels < first))
+        shown = COVERAGE_FACTOR * rms(errors)
+        return np.asarray(np.sqrt((worst + shown) ** 2 - shown**2) * (travels < first))
 
     def _crossed(self, travels: Floats | float) -> Floats:
         """How much of the loop, so far past a turn."""
@@ -118,7 +118,9 @@ def nearest_travels(x: Floats, starts: Mask, still: float) -> tuple[float, float
     found = turns(x, starts, still)
     first = min((np.abs(np.diff(x[turn : row + 1])).max() for turn, row in found), default=1.0)
     ends = np.r_[found[1:, 0], len(x)]
-    legs = [np.abs(x[turn : end + 1] - x[turn]) for turn, end in zip(found[:, 0], ends, strict=False)]
+    legs = [
+        np.abs(x[turn : end + 1] - x[turn]) for turn, end in zip(found[:, 0], ends, strict=False)
+    ]
     travels = np.concatenate([*legs, [4.0]])
     return float(first), float(travels[travels > 1.5 * first].min())
 

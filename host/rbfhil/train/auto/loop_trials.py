@@ -187,7 +187,7 @@ class LoopTrials:
         noise = np.median(np.abs(fit.errors)) / (rms(self.slopes(fit)) + NOISE_FLOOR)
         still = float(np.clip(_NOISE * noise, 2 * _STILL, 4 * _VISIT))
         nearest = nearest_travels(x[seen], starts_among(course.starts, seen), still)
-        return np.asarray(np.hypot(inner, rivals.after_a_turn(*nearest, len(inner))))
+        return np.asarray(np.hypot(inner, rivals.after_a_turn(*nearest, fit.errors, len(inner))))
 
     def _solved(self, terms: Floats, weight: Floats, held_out: bool) -> tuple[Floats, Floats]:
         """The coefficients, and each row's error: if so asked, when its block is held out."""

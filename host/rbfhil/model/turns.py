@@ -15,4 +15,4 @@ def turns(values: Floats, starts: Mask, least: float) -> Indices:
     moving = np.flatnonzero(moves)
     is_turn = np.diff(np.sign(moves[moving])) != 0
     is_turn &= np.diff(np.cumsum(starts)[moving]) == 0
-    return np.column_stack([moving[:-1], moving[1:]])[is_turn]
+    return np.asarray(np.column_stack([moving[:-1], moving[1:]])[is_turn])
