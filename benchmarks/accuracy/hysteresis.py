@@ -10,7 +10,7 @@ from rbfhil.api import Model, train
 from rbfhil.arrays import rms
 from support.hysteresis import LAWS, Log, setpoints, sweeps, wandering
 
-SEED = 7000  # The search was tuned on lower seeds.
+SEED = 8000  # The search was tuned on lower seeds.
 _LOGS = 3
 _COURSES: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
     "legs of one duration": wandering,
