@@ -8,6 +8,9 @@ In `auto/`, `glitches.py` finds the wrong rows, and `choice.py` chooses the sign
 path, `method.py` makes a teacher, whose smoother knows its own uncertainty. `region.py` decides
 where the model is in range, and `distill.py` finds the smallest network with the teacher's answers.
 
+`ripple.py` takes an angle's harmonics off the targets before that, and `loops.py` any hysteresis.
+For a tolerance, `auto/tolerance.py` chooses among the networks by their `error_profile.py`.
+
 Every network is fitted by `network/`: `grow.py` adds centers, `ridge.py` solves the weights, and
 `refine.py` moves the centers and widths.
 """
