@@ -190,6 +190,6 @@ def test_a_model_that_fills_the_unit_is_adjusted_with_the_centers_that_it_has(tm
     with open_device(qemu="microbit") as device:
         model = random_model(2, device.info.most_centers(2))
         make_live(model, device)
-        inputs = np.vstack([*model.input_range, formula.spread_inputs(model, 14)])
+        inputs = np.vstack([*model.input_range, formula.spread_inputs(model, 24)])
         references = 1.05 * formula.evaluate(model, inputs)
         assert calibrate(device, inputs, references, Terms("0.5%fs"), records=tmp_path).committed
