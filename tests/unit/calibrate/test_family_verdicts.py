@@ -157,7 +157,7 @@ def test_a_family_that_is_too_thin_says_so_and_is_planned_without(tmp_path, monk
 
 
 def test_with_no_family_a_point_goes_wherever_the_models_own_log_was_too_coarse():
-    rng, levels = np.random.default_rng(0), COARSE_DIVIDER.grid((6,))
+    rng, levels = np.random.default_rng(0), COARSE_DIVIDER.grid((7,))
     inputs, true = COARSE_DIVIDER.unit(rng).measure(np.repeat(levels, 5, axis=0), rng)
     made = plan(fit(inputs, true, output_names=["celsius"]), 0.3)
     cells = np.digitize([point["celsius"] for point in made.points], levels[:, 0])
