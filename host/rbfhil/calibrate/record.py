@@ -147,7 +147,7 @@ class Setpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     outputs: tuple[float, ...]
     inputs: tuple[float, ...]
     """What the sensors would give there. A signal's is only a rough figure."""
-    after: tuple["Setpoint", ...] = ()
+    after: "tuple[Setpoint, ...]" = ()
     """For a model with a backlash: points to take first, so that it is come to the right way."""
 
 
