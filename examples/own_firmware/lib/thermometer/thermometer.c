@@ -48,34 +48,34 @@ rbf_status thermometer_step(const rbf_unit *unit, const thermometer_value sensor
 typedef struct {
     rbf_word inputs[THERMOMETER_INPUTS];
     rbf_word outputs[THERMOMETER_OUTPUTS];
-    rbf_status status;
+    uint8_t status; /* An enum takes two bytes of an AVR's RAM. */
 } known_answer;
 
 static const known_answer known_answers[] = {
     {{{0x43FA0000u}},
      {{0xC208C132u}},
-     (rbf_status)0},
+     0},
     {{{0x455AC000u}},
      {{0x429C3704u}},
-     (rbf_status)0},
+     0},
     {{{0xC37A0000u}},
      {{0xC30FDE8Au}},
-     (rbf_status)1},
+     1},
     {{{0x4584D000u}},
      {{0x433BC9C0u}},
-     (rbf_status)1},
+     1},
     {{{0x453B5EEBu}},
      {{0x425C8650u}},
-     (rbf_status)0},
+     0},
     {{{0x45411897u}},
      {{0x426A9792u}},
-     (rbf_status)0},
+     0},
     {{{0x4546076Bu}},
      {{0x42776B0Eu}},
-     (rbf_status)0},
+     0},
     {{{0x452807D6u}},
      {{0x4231A8DBu}},
-     (rbf_status)0},
+     0},
 };
 
 /* The self-test links no more of the kernel than the unit does. */
@@ -100,7 +100,7 @@ static bool gives(const rbf_model *model, const volatile known_answer *known) {
     for (size_t i = 0; i < THERMOMETER_INPUTS; i++) {
         inputs[i].bits = known->inputs[i].bits;
     }
-    bool same = rbf_any_predict(model, inputs, outputs, work) == known->status;
+    bool same = rbf_any_predict(model, inputs, outputs, work) == (rbf_status)known->status;
     for (size_t i = 0; same && i < THERMOMETER_OUTPUTS; i++) {
         same = outputs[i].bits == known->outputs[i].bits;
     }
