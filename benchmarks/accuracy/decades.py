@@ -13,7 +13,7 @@ from rbfhil.arrays import Floats, rms
 from rbfhil.data import array_set
 from rbfhil.train.auto.growing_noise import suits_a_logarithm
 
-SEED = 2400  # The rule was designed on other laws, and on lower seeds.
+SEED = 9400  # The rule was designed on other laws, and on lower seeds.
 _LOGS, _HARD_DRAWS, _ROWS, _NEW_ROWS = 3, 6, 600, 2000
 
 Rng = np.random.Generator

@@ -15,7 +15,7 @@ from rbfhil.arrays import Floats, Mask, rms
 from rbfhil.model import formula
 from rbfhil.model.harmonics import harmonics_of
 
-SEEDS = range(7000, 7003)  # The search was tuned on seeds below 100.
+SEEDS = range(9000, 9003)  # The search was tuned on lower seeds.
 _PROBES = 4000
 _TOLERANCE, _FINE_TOLERANCE = 0.2, 0.06
 _EVERY_SIXTH = range(6, 145, 6)
