@@ -1,6 +1,5 @@
 """What a log can't tell, and what its errors say of options that were not given."""
 
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -80,7 +79,7 @@ def _of_the_past(
 
 
 def _of_state(path: SignalPath, recipe: Recipe) -> dict[str, Any]:
-    one_speed = bool(recipe.filters) and lags_at_one_speed(replace(path, projection=None))
+    one_speed = bool(recipe.filters) and lags_at_one_speed(path)
     found = {
         "too_short_for_lags": bool(recipe.filters) and len(path.data.inputs) < FEWEST_ROWS,
         "only_one_speed": one_speed,

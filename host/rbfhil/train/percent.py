@@ -68,11 +68,12 @@ def in_units(
 def _most_by_tolerance(trained: Trained, readings: Floats) -> Floats:
     """A tolerance's share bounds the error in the unit, where the largest percentage is at the low
     end and would overstate it."""
-    most, scores = np.full(readings.shape[1], np.inf), iter(trained.facts.get("tolerance", ()))
+    most = np.full(readings.shape[1], np.inf)
+    scores = {each.output: each for each in trained.facts.get("tolerance", ())}
     for index, tolerance in enumerate(trained.path.tolerances):
-        score = next(scores, None) if tolerance else None
-        is_logged = trained.model.outputs[index].logarithmic
-        if tolerance and score and is_logged and not score.worse_beyond:
+        item = trained.path.outputs[index]
+        score = scores.get(item.name)
+        if tolerance and score and item.logarithmic and not score.worse_beyond:
             most[index] = score.share * tolerance.at(readings[:, index].max())
     return most
 

@@ -39,8 +39,8 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
             filtered = with_state(path, progress)
             if filtered is not path:
                 may_mix = not recipe.monotonic_inputs and recipe.linear is not False
-                # Its rows may be held out in another way, so its screening is what decides.
                 filtered = with_lag_in_proportion(filtered) if may_mix else filtered
+                # Its rows may be held out in another way, so its screening is what decides.
                 contest.enter(filtered, has_won=True)
         if not contest.method.path.projection and _may_project(
             recipe, contest.method, contest.trained

@@ -5,6 +5,8 @@ its noise, and be right only at the log's speed. So the filters only shift their
 proportion, and the network learns one curve of the result.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.polynomial.chebyshev import chebder, chebval, chebvander
 
@@ -22,10 +24,11 @@ _MOST_LEFT = 0.6  # Of the error with no filter. If a shift leaves more, it is n
 
 def lags_at_one_speed(path: SignalPath) -> bool:
     """Whether it filters its one input, for one output, and is seldom near rest midway."""
-    plain, rows = _plain_features(path), path.rows
+    plain = _plain_features(path)
     if len(plain) != 1 or len(path.chains) == 1 or len(path.outputs) > 1:
         return False
-    inputs = rows.dataset.inputs
+    path = replace(path, projection=None) if path.projection else path
+    rows, inputs = path.rows, path.rows.dataset.inputs
     at_rest = formula.run_stages(path.chains, path.inputs, path.data.inputs[rows.kept], starts=True)
     shifts = (inputs - path.as_taught(at_rest)) @ _direction(inputs, rows.dataset.targets[:, 0])
     midway = np.abs(shifts[np.abs(unit_box(inputs[:, plain[0]]) - 0.5) < 0.25])
