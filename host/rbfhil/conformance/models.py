@@ -1,14 +1,15 @@
 """Seeded models of any shape."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
-from rbfhil.model.model import Input, Kernel, Model, Output
+from rbfhil.model.model import Feature, Input, Kernel, Model, Output
 from rbfhil.model.region import MapAxis, RegionMap
-from rbfhil.model.stages import KINDS, Chain, split_at_commas
+from rbfhil.model.stages import KINDS, Chain, Octaves, Stage, Turn, split_at_commas
 
 _RAW_INPUTS = {
     "ohms": Input("ohms", 0.0, 1.0, 50.0, 400_000.0),
@@ -164,4 +165,44 @@ def signal_paths() -> dict[str, Model]:
             2,
             directions=3,
         ),
+    }
+
+
+def random_table(knots: dict[str, int], outputs: int = 1, *, seed: int = 0) -> Model:
+    """Of the inputs above, with no more than these knots. Those of `ohms` go by octaves."""
+    features, counts = [], []
+    for name, most in knots.items():
+        raw = _RAW_INPUTS[name]
+        stages: tuple[Stage, ...] = (Octaves(),) if name == "ohms" else ()
+        stages = (Turn(raw.period),) if raw.period else stages
+        low, high = Chain(name, stages).bounds(raw.min, raw.max)[-1]
+        scale = 2.0 ** math.floor(math.log2((most - (not raw.period)) / (high - low)))
+        first = math.floor(low * scale) / scale if stages else low
+        features.append(Feature(name, first, scale, low, high, stages))
+        counts.append(math.ceil((high - first) * scale) + (not raw.period))
+    rng = np.random.default_rng(seed)
+    return Model(
+        inputs=tuple(_RAW_INPUTS[name] for name in knots),
+        outputs=tuple(Output(f"y{index}") for index in range(outputs)),
+        centers=np.zeros((0, len(knots))),
+        sigmas=np.zeros(0),
+        weights=rng.normal(size=(outputs, math.prod(counts))),
+        bias=rng.normal(size=outputs),
+        kernel="table",
+        arithmetic="fixed",
+        features=tuple(features),
+        knots=tuple(counts),
+    )
+
+
+def tables() -> dict[str, Model]:
+    """A table for each spacing and each number of inputs."""
+    encoder = random_table({"angle": 16, "volts": 3}, 3)
+    return {
+        "even": random_table({"counts": 33}),
+        "octaves": random_table({"ohms": 30}),
+        "around": random_table({"angle": 32}),
+        "map": with_map(random_table({"volts": 6, "ohms": 9}, 2), oblique=True),
+        "periodic": replace(encoder, outputs=_encoder().outputs),
+        "three inputs": with_map(random_table({"counts": 3, "angle": 4, "ohms": 5})),
     }

@@ -85,7 +85,7 @@ def kernel_call(network: Network, core: Core, rule: Rule | None = None) -> Call:
     if rule is None:
         function = "step" if model.keeps_state else f"predict_{model.arithmetic}"
     else:
-        is_direct = rule == "lms" and not model.has_signal_path
+        is_direct = rule == "lms" and not (model.has_signal_path or model.is_table)
         function = f"lms_{model.arithmetic}" if is_direct else "learn"
     constant = {image: parameters - image, opened: _MODEL_BYTES, address: 4 * len(trial)}
     return Call(machine, function, (address,), inputs, outputs, targets, _words(machine, constant))

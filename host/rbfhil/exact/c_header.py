@@ -6,8 +6,8 @@ python -m rbfhil.exact.c_header > firmware/lib/rbf/include/rbf_constants.h
 from rbfhil.exact import layout, parts
 from rbfhil.exact.exponential import LOGARITHM_BITS
 from rbfhil.exact.network import RULES, Status
-from rbfhil.exact.rules import guard, rls
-from rbfhil.model import model, region
+from rbfhil.exact.rules import DESCRIPTORS, guard, rls
+from rbfhil.model import model, region, table
 from rbfhil.model.stages import ROUTINES
 
 _TEMPLATE = """\
@@ -31,6 +31,8 @@ def render() -> str:
         "MAX_CENTERS": f"{model.MAX_CENTERS}u",
         "MAX_STAGES": f"{model.MAX_STAGES}u",
         "MAX_MAPS": f"{region.MAX_MAPS}u",
+        "MAX_TABLE_INPUTS": f"{table.MAX_TABLE_INPUTS}u",
+        "MAX_ENTRIES": f"{table.MAX_ENTRIES}u",
         "LOGARITHM_BITS": f"{LOGARITHM_BITS}",
         "RLS_VARIANCE": f"{rls.DEFAULT_VARIANCE}f",
         "RULE_COUNT": f"{len(RULES)}u",
@@ -56,14 +58,21 @@ def _parts() -> str:
     bits["RBF_EVERY_PART"] = sum(bits.values())
     lines = ["/* What a unit may link, and the rows of its tables: see rbf_parts.h. */"]
     lines += [f"#define {name} UINT32_C(0x{bit:08X})" for name, bit in bits.items()]
-    tables = {"RULES": (RULES, "&rbf_{}_rule"), "STAGES": (ROUTINES, "rbf_{}_stage")}
-    for table, (names, symbol) in tables.items():
+    stages = {name: f"rbf_{name}_stage##suffix" for name in ROUTINES}
+    for kind, symbols in ("RULES", {name: _rule(name) for name in RULES}), ("STAGES", stages):
         rows = ", \\\n".join(
-            f"    RBF_IF_(parts, {parts.c_name(name)}, {symbol.format(name)}##suffix)"
-            for name in names
+            f"    RBF_IF_(parts, {parts.c_name(name)}, {symbol})"
+            for name, symbol in symbols.items()
         )
-        lines.append(f"#define RBF_LINKED_{table}_(parts, suffix) \\\n{rows}")
+        lines.append(f"#define RBF_LINKED_{kind}_(parts, suffix) \\\n{rows}")
     return "\n".join(lines)
+
+
+def _rule(name: str) -> str:
+    rule = DESCRIPTORS[name]
+    if rule.moves_weights and "fixed" in rule.arithmetics:
+        return f"RBF_OR_TABLE_(parts, &rbf_{name}_rule, suffix)"
+    return f"&rbf_{name}_rule##suffix"
 
 
 def _enum(name: str, values: dict[str, int]) -> str:

@@ -12,6 +12,7 @@ from rbfhil.exact.fixed_image import choose_formats
 from rbfhil.exact.fixed_network import FixedNetwork
 from rbfhil.exact.float_network import FloatNetwork
 from rbfhil.exact.network import Network
+from rbfhil.exact.table_network import TableNetwork
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, FixedFormats, Model
 from rbfhil.words import cannot_represent
@@ -62,6 +63,8 @@ def _q(bits: tuple[int, ...]) -> str:
 def compile_model(model: Model, arithmetic: Arithmetic | None = None) -> Network:
     """The model in an arithmetic, by default its own. InputError if that can't represent it."""
     if (arithmetic or model.arithmetic) == "float32":
+        if model.is_table:
+            raise InputError("a table is in fixed point, and has no form in float32")
         return FloatNetwork(model)
     network = _fixed_network(model)
     # Formats that a model already has stand, so whatever a device has learned can be read back.
@@ -81,7 +84,7 @@ def fixed_point_cost(model: Model) -> FixedPointCost:
     return _cost_of(_fixed_network(model))
 
 
-def _cost_of(network: FixedNetwork) -> FixedPointCost:
+def _cost_of(network: FixedNetwork | TableNetwork) -> FixedPointCost:
     model = network.model
     if model.end_slopes is not None:  # They act only beyond the range, where no error is stated.
         return _cost_of(FixedNetwork(replace(model, end_slopes=None), network.formats))
@@ -118,7 +121,7 @@ def _rounding_share(formats: FixedFormats, output: int, reading: float) -> float
     return float(2.0 ** -(formats.output_bits[output] + 1) / reading)
 
 
-def _check_decades(network: FixedNetwork) -> None:
+def _check_decades(network: FixedNetwork | TableNetwork) -> None:
     model = network.model
     for index, (low, high) in enumerate(zip(*formula.output_range(model), strict=True)):
         item = model.outputs[index]
@@ -151,7 +154,8 @@ def decompile(image: Words, description: bytes) -> Model:
     return model
 
 
-def _fixed_network(model: Model) -> FixedNetwork:
+def _fixed_network(model: Model) -> FixedNetwork | TableNetwork:
     if model.kernel == "temporal":
         raise cannot_represent("the temporal kernel needs float32")
-    return FixedNetwork(model, model.fixed or choose_formats(model))
+    kind = TableNetwork if model.is_table else FixedNetwork
+    return kind(model, model.fixed or choose_formats(model))

@@ -9,7 +9,7 @@ import numpy as np
 
 from rbfhil.arrays import Words
 from rbfhil.errors import InputError
-from rbfhil.exact import fixed_image, float_image
+from rbfhil.exact import fixed_image, float_image, table_image
 from rbfhil.exact.exponential import network_bits
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import read_cells
@@ -55,7 +55,7 @@ class _Version3(_Version2, tag=3):
 def pack(model: Model, formats: FixedFormats | None) -> bytes:
     shared = (model.horizon, model.classifies, formats)
     description: _Version1 | _Version2
-    if not model.has_signal_path and not model.region:
+    if not (model.has_signal_path or model.region or model.is_table):
         description = _Version1(
             [(item.name, item.unit, item.whole) for item in model.channels],
             [(item.name, item.unit, item.min, item.max) for item in model.outputs],
@@ -80,13 +80,15 @@ def pack(model: Model, formats: FixedFormats | None) -> bytes:
 def unpack(image: Words, packed: bytes) -> Model:
     """Damage raises InputError or ValueError, or gives a model with another image."""
     layout, description = ImageLayout.read(image), _parse(packed)
-    rows, center_words, _, parameters = layout.split(image)
-    blank = _without_centers(description, layout, rows, layout.logarithmic_outputs(image))
-    expected = replace(ImageLayout.of(blank, layout.stages), range_words=0)
+    _, center_words, _, parameters = layout.split(image)
+    blank = _without_weights(description, layout, image)
+    expected = replace(ImageLayout.of(blank, layout.stages), centers=0, range_words=0)
     if expected != replace(layout, centers=0, linear=False, range_words=0):
         raise InputError("its description belongs to another image")
     warm_up, slopes, maps = layout.split_range(image)
-    if formats := description.fixed:
+    if (formats := description.fixed) and layout.table:
+        fields = table_image.read_entries(parameters, formats)
+    elif formats:
         axes = fixed_image.Axes.of_network(blank, formats.input_bits)
         space = fixed_image.Space.of(axes, blank.projection)
         fields = fixed_image.read_centers(image, layout, space, formats.steps)
@@ -126,9 +128,11 @@ def _parse(packed: bytes) -> _Version1 | _Version2:
     return description
 
 
-def _without_centers(
-    description: _Version1 | _Version2, layout: ImageLayout, rows: Words, logarithmic: list[int]
+def _without_weights(
+    description: _Version1 | _Version2, layout: ImageLayout, image: Words
 ) -> Model:
+    """It has no centers, or as a table entries of zero."""
+    rows, logarithmic = layout.split(image)[0], layout.logarithmic_outputs(image)
     fields: dict[str, Any] = {}
     if isinstance(description, _Version1):
         fields["inputs"] = _inputs_of_version_1(description, layout, rows)
@@ -146,9 +150,10 @@ def _without_centers(
         ),
         centers=np.zeros((0, 1 if layout.temporal else layout.dimensions)),
         sigmas=np.zeros(0),
-        weights=np.zeros((layout.outputs, 0)),
+        weights=np.zeros((layout.outputs, layout.centers if layout.table else 0)),
+        knots=table_image.read_knots(image, layout) if layout.table else (),
         bias=np.zeros(layout.outputs),
-        kernel="temporal" if layout.temporal else "gaussian",
+        kernel="table" if layout.table else "temporal" if layout.temporal else "gaussian",
         horizon=description.horizon,
         classifies=description.classifies,
         arithmetic="fixed" if description.fixed else "float32",

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from rbfhil.arrays import Mask, Words
 from rbfhil.model.model import FixedFormats, Model
-from rbfhil.model.stages import Setting
-from rbfhil.model.stages.kinds import FUNCTION_BITS, Logarithm
+from rbfhil.model.stages import Logarithm, Setting
+from rbfhil.model.stages.declaration import FUNCTION_BITS
 from rbfhil.words import HIGHEST, Integers, to_integers, to_words
 
 LOGARITHM_BITS = 22

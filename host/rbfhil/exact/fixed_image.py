@@ -158,8 +158,10 @@ def choose_formats(model: Model) -> FixedFormats:
         _input_bits([item for item in model.inputs if item.name == channel.name], logged)
         for channel, logged in zip(model.channels, formula.logged_inputs(model), strict=False)
     )
-    axes = Axes.of_network(model, input_bits)
-    rows = _parameter_rows(model, ImageLayout.of(model), axes)
+    if model.is_table:
+        rows = np.column_stack([model.weights, model.bias])
+    else:
+        rows = _parameter_rows(model, ImageLayout.of(model), Axes.of_network(model, input_bits))
     periods = [abs(item.period_start) + (item.period or 0) for item in model.outputs]
     lows, highs = formula.output_range(model)
     largest = np.abs(np.column_stack([rows, lows, highs, periods])).max(axis=1)
@@ -171,7 +173,9 @@ def choose_formats(model: Model) -> FixedFormats:
 
 
 def choose_steps(model: Model, input_bits: tuple[int, ...]) -> float:
-    """The most steps in a scaled unit with which no distance overflows."""
+    """The most steps in a scaled unit with which no distance overflows. A table has none."""
+    if model.is_table:
+        return 1.0
     space = Space.of(Axes.of_network(model, input_bits), model.projection)
     along, bottoms, tops = space.along(model.centers), space.bottoms, space.tops
     extent = np.ptp(np.vstack([along, bottoms, tops]), axis=0)

@@ -40,6 +40,13 @@ def negative_exp2(t: Integers) -> Integers:
     return between
 
 
+def rate_word(rate: float, what: str) -> int:
+    word = int(rate * 2**RATE_BITS + 0.5)
+    if not 0 < word <= HIGHEST:
+        raise InputError(f"in fixed point the {what} is from 1e-9 to below 2, not {rate:g}")
+    return word
+
+
 class FixedNetwork(Network):
     def __init__(self, model: Model, formats: FixedFormats) -> None:
         model = replace(model, arithmetic="fixed", fixed=formats)
@@ -112,10 +119,7 @@ class FixedNetwork(Network):
         return list(map(to_words, parts))
 
     def _encode_rate(self, rate: float, what: str) -> int:
-        word = int(rate * 2**RATE_BITS + 0.5)
-        if not 0 < word <= HIGHEST:
-            raise InputError(f"in fixed point the {what} is from 1e-9 to below 2, not {rate:g}")
-        return word
+        return rate_word(rate, what)
 
     def _updater(
         self, learner: Learner, rows: Integers, activations: Integers, saturation: Saturation

@@ -16,9 +16,10 @@ NEWEST_VERSION = 3
 
 _HEADER = struct.Struct("<3sBBBBBHBB")
 _MAGIC = b"RBF"
-_FIXED, _TEMPORAL, _LINEAR, _OUTPUT_ROWS, _PATH, _EXPONENTIALS = 1, 2, 4, 8, 16, 32
+_FIXED, _TEMPORAL, _LINEAR, _OUTPUT_ROWS, _PATH, _EXPONENTIALS, _TABLE = (1 << n for n in range(7))
 _HEADER_WORDS = _HEADER.size // 4
 _INPUT_WORDS, _STAGE_WORDS = 4, 5
+_SPACING_WORDS, _CIRCLE_WORDS = 2, 3  # Of a table, for each input and each output.
 OUTPUT_ROW_WORDS = 7
 RANGE_HEAD_WORDS = 2
 
@@ -32,6 +33,7 @@ class ImageLayout:
     channels: int
     """The raw values that arrive at each step."""
     centers: int
+    """For a table, its entries."""
     outputs: int
     arithmetic: Arithmetic
     temporal: bool
@@ -45,6 +47,8 @@ class ImageLayout:
     exponentiates: bool = False
     range_words: int = 0
     """For the warm-up, the end slopes and the region; 0 before version 3."""
+    table: bool = False
+    """A table spaces its inputs and wraps its outputs by itself, so it has no signal path."""
 
     @classmethod
     def of(cls, model: Model, stages: int = 0) -> "ImageLayout":
@@ -53,17 +57,18 @@ class ImageLayout:
         return cls(
             inputs=len(model.network_inputs),
             channels=len(model.channels),
-            centers=len(model.centers),
+            centers=model.size,
             outputs=len(model.outputs),
             arithmetic=model.arithmetic,
             temporal=model.kernel == "temporal",
             linear=model.linear is not None,
-            has_signal_path=model.has_signal_path,
+            has_signal_path=model.has_signal_path and not model.is_table,
             directions=0 if model.projection is None else len(model.projection),
             stages=stages,
             has_output_rows=model.wraps or model.exponentiates,
             exponentiates=model.exponentiates,
             range_words=RANGE_HEAD_WORDS + slopes + maps if model.version > 2 else 0,
+            table=model.is_table,
         )
 
     @classmethod
@@ -89,8 +94,9 @@ class ImageLayout:
             bool(flags & flag) for flag in (_TEMPORAL, _LINEAR, _OUTPUT_ROWS, _EXPONENTIALS)
         )
         shape = (inputs, channels, centers, outputs, arithmetic, temporal, linear)
-        has_path = version == 2 or bool(flags & _PATH)
-        layout = cls(*shape, has_path, directions, stages, rows, exponentiates)
+        table = bool(flags & _TABLE)
+        has_path = (version == 2 or bool(flags & _PATH)) and not table
+        layout = cls(*shape, has_path, directions, stages, rows, exponentiates, table=table)
         if version > 2:  # Its range has the words that are left.
             left = max(len(image) - layout.image_words, RANGE_HEAD_WORDS)
             layout = replace(layout, range_words=left)
@@ -107,7 +113,8 @@ class ImageLayout:
         fixed = self.arithmetic == "fixed"
         chosen = {_FIXED: fixed, _TEMPORAL: self.temporal, _LINEAR: self.linear}
         chosen |= {_OUTPUT_ROWS: self.has_output_rows, _EXPONENTIALS: self.exponentiates}
-        chosen[_PATH] = self.has_signal_path and self.version > 2
+        chosen |= {_PATH: self.table or (self.has_signal_path and self.version > 2)}
+        chosen |= {_TABLE: self.table}
         flags = sum(flag for flag, is_set in chosen.items() if is_set)
         shape = (self.inputs, self.channels, self.outputs, flags, self.centers)
         packed = _HEADER.pack(_MAGIC, self.version, *shape, self.directions, self.stages)
@@ -121,7 +128,7 @@ class ImageLayout:
     @property
     def block(self) -> int:
         """How many centers the device takes at once."""
-        return 4 if self.arithmetic == "fixed" else 8
+        return 1 if self.table else 4 if self.arithmetic == "fixed" else 8
 
     @property
     def activations(self) -> int:
@@ -144,12 +151,17 @@ class ImageLayout:
 
     @property
     def work_words(self) -> int:
+        if self.table:
+            return self.inputs
         unprojected = self.inputs if self.directions else 0
         signals = self.inputs + self.channels + self.stages if self.has_signal_path else 0
         return self.scaled_words + self.padded + unprojected + signals
 
     @property
     def center_words(self) -> int:
+        if self.table:
+            circles = self.outputs if self.has_output_rows else 0
+            return _SPACING_WORDS * self.inputs + _CIRCLE_WORDS * circles
         if self.arithmetic == "fixed":
             return self.padded // 2 * (self.dimensions + 4)
         return 2 * self.centers if self.temporal else self.padded * (self.dimensions + 1)

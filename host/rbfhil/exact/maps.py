@@ -112,28 +112,34 @@ class CompiledMap:
         self._levels = {feature: levels[feature] for feature in _features_of(source)}
         down = _Ruler(source.down, covered.shape[0], self._levels)
         across = _Ruler(source.across, covered.shape[1], self._levels)
-        self._shift = 32 - max(down.whole_bits, across.whole_bits)
-        table = np.column_stack([down.words(self._shift), across.words(self._shift)])
-        self._offsets, self._gains = table[0], table[1:]
-        self._rows = (covered << np.arange(covered.shape[1], dtype=np.int64)).sum(axis=1)
+        self.shift = 32 - max(down.whole_bits, across.whole_bits)
+        table = np.column_stack([down.words(self.shift), across.words(self.shift)])
+        self.offsets, self._gains = table[0], table[1:]
+        self.rows = (covered << np.arange(covered.shape[1], dtype=np.int64)).sum(axis=1)
+
+    @property
+    def terms(self) -> list[tuple[int, int, list[int]]]:
+        """Each feature that it reads, with its shift and its gains down and across."""
+        pairs = zip(self._levels.items(), self._gains.tolist(), strict=True)
+        return [(feature, each.shift, gains) for (feature, each), gains in pairs]
 
     @property
     def words(self) -> Words:
         heads = [each.shift | (feature << 16) for feature, each in self._levels.items()]
         terms = np.column_stack([np.array(heads, np.uint32), self._gains]).ravel()
-        placing = [*self._offsets, self._shift, len(self._rows)]
-        return np.concatenate([[len(heads)], terms, placing, self._rows]).astype(np.uint32)
+        placing = [*self.offsets, self.shift, len(self.rows)]
+        return np.concatenate([[len(heads)], terms, placing, self.rows]).astype(np.uint32)
 
     def covers(self, values: Words) -> Mask:
         """For rows within the box: the features in fixed point, and in float32 the same scaled."""
-        sums = np.tile(self._offsets, (len(values), 1))
+        sums = np.tile(self.offsets, (len(values), 1))
         for (feature, each), gains in zip(self._levels.items(), self._gains, strict=True):
             x = values[:, feature]
             levels = to_integers(x) >> each.shift if self._fixed else _float_levels(x, each.shift)
             sums += to_words(levels)[:, None] * gains
-        row, column = sums.T >> self._shift
-        inside: Mask = (row < len(self._rows)) & (column < MAX_CELLS)
-        inside[inside] = (self._rows[row[inside]] >> column[inside]) & 1
+        row, column = sums.T >> self.shift
+        inside: Mask = (row < len(self.rows)) & (column < MAX_CELLS)
+        inside[inside] = (self.rows[row[inside]] >> column[inside]) & 1
         return inside
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -138,21 +139,24 @@ class Network(ABC):
         self.layout = layout
         self.parameters = parameters
         self.history = np.zeros(0 if stages is None else stages.history_words, np.uint32)
-        self._stages, self._wrapping = stages, Wrapping(model)
-        self._exponentials = Exponentials(model)
+        self._stages, self._exponentials = stages, Exponentials(model)
         formats = model.fixed
         self._input_bits = np.resize(formats.input_bits, len(model.inputs)) if formats else None
         self._output_bits = np.array(formats.output_bits) if formats else None
         path = [] if stages is None else [stages.words]
-        if layout.has_output_rows:
+        if layout.has_output_rows and layout.has_signal_path:
             path.append(self._exponentials.mark(self._wrapping.rows).ravel())
         levels = self._levels() if model.region else []
-        self._maps = [CompiledMap(each, levels, fixed=bool(formats)) for each in model.region]
-        head = np.array([len(self._maps) | (bool(len(end_slopes)) << 16), model.warm_up], np.uint32)
-        range_part = [head, end_slopes, *(each.words for each in self._maps)]
+        self.maps = [CompiledMap(each, levels, fixed=bool(formats)) for each in model.region]
+        head = np.array([len(self.maps) | (bool(len(end_slopes)) << 16), model.warm_up], np.uint32)
+        range_part = [head, end_slopes, *(each.words for each in self.maps)]
         self._constants = np.concatenate(
             [layout.header, tables, *path, *(range_part if layout.range_words else [])]
         )
+
+    @cached_property
+    def _wrapping(self) -> Wrapping:
+        return Wrapping(self.model)
 
     @property
     def image(self) -> Words:
@@ -223,8 +227,10 @@ class Network(ABC):
     def learner(self, learning: Learning) -> Learner:
         """Raises InputError for a rule or a setting that this arithmetic can't use."""
         rule, arithmetic = learning.descriptor, self.model.arithmetic
-        if arithmetic not in rule.arithmetics:
-            others = [name for name in RULES if arithmetic in DESCRIPTORS[name].arithmetics]
+        others = [name for name in RULES if arithmetic in DESCRIPTORS[name].arithmetics]
+        if self.model.is_table and rule.name not in others:
+            raise InputError(f"a table does not learn by {rule.name}: use {' or '.join(others)}")
+        if rule.name not in others:
             raise InputError(
                 f"{rule.name} needs {rule.arithmetics[0]}: in this model's arithmetic, "
                 f"learn by {' or '.join(others)}"
@@ -304,7 +310,7 @@ class Network(ABC):
     def _uncovered(self, outside: Mask, values: Words) -> Mask:
         """The rows that lie `outside` the box, and those that some map leaves out."""
         inside = ~outside
-        for each in self._maps:
+        for each in self.maps:
             inside[inside] = each.covers(values[inside])
         return ~inside
 

@@ -23,6 +23,7 @@ _OTHERS = (
     "soak",
     "bench",
     "exp",
+    "table",
 )
 _FIRST_RULE, _FIRST_STAGE = 16, 22
 BITS = {
@@ -41,6 +42,7 @@ _BASES = {
     "region": {"end-slopes"},
     "warm-up": {"projection", "region", "end-slopes"},
     "exp": {"projection", "end-slopes"},
+    "table": {"end-slopes"},
     **{name: {"projection"} for name in ("period", *ROUTINES)},
 }
 _OF_VERSION_1: Parts = frozenset(
@@ -53,6 +55,8 @@ _OF_VERSION_2 = _OF_VERSION_1.union(
 
 def parts_of(model: Model) -> Parts:
     """What it takes to run this very model."""
+    if model.is_table:
+        return with_bases(["fixed", "table", *["region"] * bool(model.region)])
     has = {
         model.arithmetic: True,
         "temporal": model.kernel == "temporal",
@@ -81,7 +85,7 @@ def unit_parts(model: Model, more: Iterable[str] = ()) -> Parts:
     if "all" in asked:
         return EVERY_PART
     asked.add("nlms")
-    if model.lags == 1 and model.kernel == "gaussian":
+    if model.lags == 1 and model.kernel != "temporal":
         asked.add("region" if len(model.features or model.inputs) > 1 else "end-slopes")
     if model.needs_sample_period:
         asked.add("warm-up")

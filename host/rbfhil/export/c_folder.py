@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from copy import copy
@@ -21,6 +22,8 @@ from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
 from rbfhil.exact.parts import c_name, in_order, parts_of, unit_parts
 from rbfhil.exact.rules.guard import anchor_words
+from rbfhil.exact.table_network import TableNetwork
+from rbfhil.export.table_numbers import OctaveSearch, packed_outputs
 from rbfhil.files import (
     EXPORT,
     EXPORT_SIGNATURE,
@@ -33,14 +36,17 @@ from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Input, Model, Output
 from rbfhil.model.region import MAX_CELLS
+from rbfhil.model.table import MAX_ENTRIES
 from rbfhil.model.travel import spans_needed
 from rbfhil.protocol.packets import pad_to_words
+from rbfhil.words import Integers, to_words
 
 BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file. */\n"
 _FNV_BASIS, _FNV_PRIME = 0x811C9DC5, 0x01000193
 # A slot's room beyond its image. More lets a later model have longer numbers in its description.
 _SPARE_DESCRIPTION_WORDS = 8
 _LEAST_ROOM = 16
+_TABLE_LEARNING = ("lms", "nlms", "offset", "guard")
 _SPARE_MAPS = 3  # Trades a unit's RAM for the regions that it can be sent.
 # What a region adds to a description: each map's axes, and each input's range in full.
 _AXES_WORDS, _RANGE_WORDS = 26, 12
@@ -82,13 +88,27 @@ def export_c(
     With `unit`, the two files are for RBF_UNIT, and the kernel comes with that library instead.
     `room` is then the most centers that a pushed model may have: by default, twice this one's.
     `with_parts` names what the unit is to link beyond what this model needs.
+
+    A table needs no kernel, unless `with_parts` names a rule for it to learn by.
     """
     check_name(name)
     if room is not None and not unit:
         raise InputError("only a unit has room for other models: --room needs --unit")
     if with_parts and not unit:
-        raise InputError("only a unit runs other models: --with needs --unit")
+        if not model.is_table:
+            raise InputError("only a unit runs other models: --with needs --unit")
+        if others := in_order(unit_parts(model, with_parts) - unit_parts(model, _TABLE_LEARNING)):
+            raise InputError(
+                f"a table takes no {others[0]}. Without --unit, --with names what it is to "
+                f"learn by: {', '.join(_TABLE_LEARNING)}"
+            )
     network = compile_model(model, arithmetic)
+    if isinstance(network, TableNetwork) and not (unit or with_parts):
+        texts = {file: BANNER + text for file, text in _table_sources(network, name).items()}
+        others = {*Path(folder).glob("*.c")} - {Path(folder, f"{name}.c")}
+        return write_files(
+            Path(folder), texts, force=force, sweep=not any(map(_needs_kernel, others))
+        )
     sizes = unit_room(network, room) if unit else None
     sources = model_sources(network, name, sizes, with_parts, alone=not unit)
     sources |= {} if unit else kernel_sources(network.model.arithmetic)
@@ -104,18 +124,27 @@ def check_name(name: str) -> None:
         )
 
 
-def write_files(folder: Path, texts: dict[str, str], *, force: bool) -> list[Path]:
-    """Write every text at its path within `folder`, or none if a user's file is in the way."""
+def write_files(
+    folder: Path, texts: dict[str, str], *, force: bool, sweep: bool = True
+) -> list[Path]:
+    """Write every text at its path within `folder`, or none if a user's file is in the way.
+    With `sweep`, any other file of an exported kernel goes."""
     files = {folder / file: text for file, text in texts.items()}
     for path in files:
         check_output(path, EXPORT, force=force)
     for path, text in files.items():
         write_atomically(path, text)
-    for parent in {path.parent for path in files}:
-        for stale in {*parent.glob("rbf_*.[chS]"), *parent.glob("rbf_*.cpp")} - set(files):
+    for parent in {path.parent for path in files if sweep}:
+        for stale in {*parent.glob("rbf*.[chS]"), *parent.glob("rbf_*.cpp")} - set(files):
             if is_of_kind(stale, EXPORT):
                 stale.unlink()  # An older kernel's file would define its functions twice.
     return list(files)
+
+
+def _needs_kernel(source: Path) -> bool:
+    """Whether it is another model's export, which runs on the kernel beside it."""
+    is_model = not source.name.startswith("rbf") and is_of_kind(source, EXPORT)
+    return is_model and '"rbf_opening.h"' in source.read_text("utf-8")
 
 
 def kernel_sources(arithmetic: Arithmetic) -> dict[str, str]:
@@ -130,12 +159,15 @@ def kernel_sources(arithmetic: Arithmetic) -> dict[str, str]:
 def unit_room(network: Network, centers: int | None) -> dict[str, int]:
     """What a unit sets aside for the models that may replace this one."""
     model = network.model
-    own = len(model.centers)
+    own, (most, what) = (
+        model.size,
+        (MAX_ENTRIES, "entries") if model.is_table else (MAX_CENTERS, "centers"),
+    )
     if centers is None:
-        centers = min(max(2 * own, _LEAST_ROOM), MAX_CENTERS)
-    if not own <= centers <= MAX_CENTERS:
-        raise InputError(f"--room is from this model's {own} centers to {MAX_CENTERS}: {centers}")
-    largest = replace(network.layout, centers=centers, linear=True)
+        centers = min(max(2 * own, _LEAST_ROOM), most)
+    if not own <= centers <= most:
+        raise InputError(f"--room is from this model's {own} {what} to {most}: {centers}")
+    largest = replace(network.layout, centers=centers, linear=not model.is_table)
     if model.lags == 1 and model.kernel == "gaussian":
         # The trainer may give a later model a logarithm of any input.
         largest = replace(
@@ -168,7 +200,8 @@ def _room_for_range(network: Network) -> tuple[int, int]:
         return 0, 0
     maps = max(min(math.comb(layout.inputs, 2), _SPARE_MAPS) - len(model.region), 0)
     image = maps * map_words(2, MAX_CELLS) + (0 if layout.range_words else RANGE_HEAD_WORDS)
-    image += 2 * layout.inputs * layout.outputs if model.end_slopes is None else 0
+    if model.end_slopes is None and not model.is_table:
+        image += 2 * layout.inputs * layout.outputs
     ranges = _RANGE_WORDS * layout.channels if maps and not model.region else 0
     return image, maps * _AXES_WORDS + ranges
 
@@ -184,20 +217,10 @@ def model_sources(
     """With `room` they serve a unit. With `alone` they run the constants, beside the kernel."""
     model, description = network.model, describe(network.model)
     record = np.concatenate([network.image, np.frombuffer(pad_to_words(description), "<u4")])
-    questions = self_test_inputs(network)
-    answers = copy(network).predict(questions)
     low, high = formula.output_range(model)
-    context = {
-        "name": name,
-        "NAME": name.upper(),
-        "model": model,
-        "network": network,
-        "travels": list(spans_needed(model)),
-        "inputs": with_identifiers(model.channels),
-        "outputs": with_identifiers(model.outputs),
+    context = _context(network, name) | {
         "record": record,
         "description_bytes": len(description),
-        "contract": Contract.of(model),
         "room": room,
         "parts": [c_name(part) for part in in_order(unit_parts(model, with_parts))],
         "own_parts": parts_to_open(model),
@@ -205,10 +228,43 @@ def model_sources(
         "alone": alone,
         "spans": network.encode_targets((high - low)[None])[0] if room else None,
         "checksum": _checksum(record),
+    }
+    return {f"{name}.{kind}": render(f"model.{kind}.jinja", **context) for kind in "hc"}
+
+
+def _table_sources(network: TableNetwork, name: str) -> dict[str, str]:
+    packed = packed_outputs(network)
+    arrays = {f"entries_{n}": (each.width, each.entries.ravel()) for n, each in enumerate(packed)}
+    arrays |= {f"map_{n}": (32, each.rows) for n, each in enumerate(network.maps)}
+    shape = packed[0].entries.shape
+    context = _context(network, name) | {
+        "axes": network.axes,
+        "searches": list(map(OctaveSearch.of, network.axes)),
+        "strides": [math.prod(shape[axis + 1 :]) for axis in range(len(shape))],
+        "packed": packed,
+        "maps": network.maps,
+        "arrays": [(array, width, len(words)) for array, (width, words) in arrays.items()],
+        "checksum": _checksum(to_words(np.concatenate([words for _, words in arrays.values()]))),
+    }
+    return {f"{name}.{kind}": render(f"table.{kind}.jinja", **context) for kind in "hc"}
+
+
+def _context(network: Network, name: str) -> dict[str, object]:
+    """What every template has."""
+    model, questions = network.model, self_test_inputs(network)
+    answers = copy(network).predict(questions)
+    return {
+        "name": name,
+        "NAME": name.upper(),
+        "model": model,
+        "network": network,
+        "travels": list(spans_needed(model)),
+        "inputs": with_identifiers(model.channels),
+        "outputs": with_identifiers(model.outputs),
+        "contract": Contract.of(model),
         "fnv": {"basis": _FNV_BASIS, "prime": _FNV_PRIME},
         "known": list(zip(questions, answers.outputs, answers.status, strict=True)),
     }
-    return {f"{name}.{kind}": render(f"model.{kind}.jinja", **context) for kind in "hc"}
 
 
 def render(template: str, /, **context: object) -> str:
@@ -224,7 +280,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     templates.filters |= {"comment": _comment, "literal": _literal, "words": _word_lines}
-    templates.filters["text"] = _text_lines
+    templates.filters |= {"text": _text_lines, "numbers": _number_lines}
     return templates
 
 
@@ -289,3 +345,11 @@ def _word_lines(words: Words, indent: int) -> str:
     cells = [f"{{0x{word:08X}u}}" for word in words.tolist()]
     lines = (", ".join(cells[start : start + 6]) for start in range(0, len(cells), 6))
     return (",\n" + " " * indent).join(lines)
+
+
+def _number_lines(numbers: Integers, form: str = "%du") -> str:
+    """Each row of a table starts a line."""
+    rows = (
+        ", ".join(form % each for each in row) for row in numbers.reshape(-1, numbers.shape[-1])
+    )
+    return ",\n    ".join("\n    ".join(textwrap.wrap(row, 95)) for row in rows)

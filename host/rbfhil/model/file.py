@@ -43,8 +43,9 @@ class ModelDocument(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unk
     features: tuple[Feature, ...] = ()
     sample_period: float | None = None
     projection: list[list[float]] | None = None
-    centers: list[list[float]]
-    sigmas: list[float]
+    centers: list[list[float]] | None = None
+    sigmas: list[float] | None = None
+    knots: tuple[int, ...] = ()
     weights: list[list[float]]
     bias: list[float]
     linear: list[list[float]] | None = None
@@ -74,6 +75,8 @@ def _document(model: Model) -> ModelDocument:
     fields["inputs"] = tuple(
         InputDocument(**msgspec.structs.asdict(item) | unscaled) for item in model.inputs
     )
+    if model.is_table:
+        del fields["centers"], fields["sigmas"]
     return ModelDocument(format="rbfhil-model", version=_version(model), **fields)
 
 
@@ -81,6 +84,10 @@ def from_document(document: ModelDocument) -> Model:
     fields = msgspec.structs.asdict(document)
     del fields["format"], fields["version"]
     fields["inputs"] = tuple(_input(item, bool(document.features)) for item in document.inputs)
+    for name in "centers", "sigmas":
+        if fields[name] is None and document.kernel != "table":
+            raise InputError(f"it has no {name}")
+        fields[name] = fields[name] or []
     for name in ("projection", "centers", "sigmas", "weights", "bias", "linear", "end_slopes"):
         if fields[name] is not None:
             fields[name] = _array(name, fields[name])
@@ -139,7 +146,7 @@ def _laid_out(members: dict[str, Any], margin: str) -> str:
     for key, value in members.items():
         if key == "family":
             text = _laid_out(value, inner)
-        elif isinstance(value, list | tuple) and value and not isinstance(value[0], float):
+        elif isinstance(value, list | tuple) and value and not isinstance(value[0], float | int):
             text = f"[{row}{f',{row}'.join(map(_dump, value))}{inner}]"
         else:
             text = _dump(value)

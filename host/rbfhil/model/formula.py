@@ -16,6 +16,7 @@ from rbfhil.fitting.spread import at_random
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.region import covers
 from rbfhil.model.stages import Chain, starts_among
+from rbfhil.model.table import interpolate, triangles
 
 WILDEST_LOGARITHM = 50.0  # Of an error's ratio. A wilder one would overflow, once squared.
 _BLOCK_ROWS = 8192
@@ -111,6 +112,8 @@ def distances(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> 
 
 def activations(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> Floats:
     """Each neuron's response, (rows, activations)."""
+    if model.is_table:
+        return triangles(model.knots, places(model, inputs, starts))
     apart = distances(model, inputs, starts)
     if model.kernel == "temporal":
         return np.exp(-apart / np.tile(model.sigmas**2, len(model.inputs)))
@@ -123,7 +126,7 @@ def evaluate(model: Model, inputs: Floats, starts: ArrayLike | None = None) -> F
     outputs = np.empty((len(inputs), len(model.outputs)))
     for start in range(0, len(inputs), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        outputs[block] = activations(network, seen[block]) @ model.weights.T + model.bias
+        outputs[block] = _weighted_sums(network, seen[block]) + model.bias
     if model.linear is not None:
         outputs += scale(network, seen) @ model.linear.T
     if model.end_slopes is not None:
@@ -238,6 +241,12 @@ def logged_inputs(model: Model) -> list[bool]:
     """For each input, whether a feature sees its ratios, as a logarithm does."""
     logged = {item.input for item in model.features if item.stages and item.stages[0].sees_ratios}
     return [item.name in logged for item in model.inputs]
+
+
+def _weighted_sums(network: Model, seen: Floats) -> Floats:
+    if network.is_table:  # All but a few of its activations are zero.
+        return interpolate(network.knots, network.weights, places(network, seen))
+    return activations(network, seen) @ network.weights.T
 
 
 def _scaling(model: Model) -> tuple[Floats, Floats]:

@@ -12,10 +12,11 @@ from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.model.family import Family
 from rbfhil.model.region import RegionMap, check_region
-from rbfhil.model.stages import Chain, Stage, check_period
+from rbfhil.model.stages import Chain, Octaves, Stage, Turn, check_period
+from rbfhil.model.table import KNOT_ROUNDING, MAX_ENTRIES, MAX_TABLE_INPUTS, continued
 
 Arithmetic = Literal["float32", "fixed"]
-Kernel = Literal["gaussian", "temporal"]
+Kernel = Literal["gaussian", "temporal", "table"]
 Core = Literal["m0", "m0plus", "m3", "m4f"]
 Bits = Annotated[int, msgspec.Meta(ge=-200, le=200)]
 
@@ -109,6 +110,7 @@ class Model:
 
     A time series lists every channel at lag 0, then the same channels at lag 1, and so on.
     The temporal kernel has scalar centers, and a weight for each input and center, input-major.
+    A table has `knots` in place of centers, and its weights are its entries: see `table.py`.
     """
 
     inputs: tuple[Input, ...]
@@ -145,6 +147,8 @@ class Model:
     """How many samples after a start are flagged as out of range, while the filters settle."""
     family: Family | None = None
     """How its sensor's units differ. Only the file holds it: no device and no export does."""
+    knots: tuple[int, ...] = ()
+    """For a table: how many each input has."""
 
     def __post_init__(self) -> None:
         self._check_counts()
@@ -152,15 +156,33 @@ class Model:
         self._check_features()
         self._check_periods()
         self._check_logarithms()
+        self._check_table()
         self._check_arrays()
         self._check_range()
 
     @property
     def version(self) -> int:
         """The oldest version of the image that can hold it, and but for a family, of the file."""
-        if self.region or self.end_slopes is not None or self.warm_up or self.exponentiates:
+        has_range = self.region or self.end_slopes is not None or self.warm_up
+        if has_range or self.exponentiates or self.is_table:
             return 3
         return 2 if self.has_signal_path else 1
+
+    @property
+    def is_table(self) -> bool:
+        return self.kernel == "table"
+
+    @property
+    def size(self) -> int:
+        """Its centers, or a table's entries for each output."""
+        return math.prod(self.knots) if self.is_table else len(self.centers)
+
+    @property
+    def size_in_words(self) -> str:
+        """Such as "8 centers", or "a table of 9 by 5 entries"."""
+        if self.is_table:
+            return f"a table of {_by(self.knots)} entries"
+        return f"{self.size} center{'s' * (self.size != 1)}"
 
     @property
     def has_signal_path(self) -> bool:
@@ -172,7 +194,8 @@ class Model:
     def novelties(self) -> str:
         """What it has that version 1 lacks, for a person to read."""
         pairs = list(zip(self.features, self.orders, strict=True))
-        found = [str(feature.chain) for feature, order in pairs if feature.stages and order <= 1]
+        found = ["its table"] if self.is_table else []
+        found += [str(feature.chain) for feature, order in pairs if feature.stages and order <= 1]
         if harmonics := len({(feature.input, order) for feature, order in pairs if order > 1}):
             found.append(f"{harmonics} harmonic{'s' * (harmonics > 1)}")
         found += ["its projection"] if self.projection is not None and not harmonics else []
@@ -305,14 +328,25 @@ class Model:
         return low, high
 
     def with_range(self, low: Floats, high: Floats) -> "Model":
-        """With another range for each raw input. The features' ranges follow."""
+        """With another range for each raw input. The features' ranges follow, and a table gains
+        the knots that it needs."""
         ends = zip(self.inputs, low.tolist(), high.tolist(), strict=True)
-        inputs = (msgspec.structs.replace(item, min=start, max=end) for item, start, end in ends)
-        return replace(
-            self,
-            inputs=tuple(inputs),
-            features=tuple(self._moved(feature, low, high) for feature in self.features),
-        )
+        inputs = [msgspec.structs.replace(item, min=start, max=end) for item, start, end in ends]
+        features = [self._moved(feature, low, high) for feature in self.features]
+        table = self._with_knots_over(features or inputs) if self.is_table else {}
+        return replace(self, inputs=tuple(inputs), features=tuple(features), **table)
+
+    def _with_knots_over(self, seen: list[Any]) -> dict[str, Any]:
+        """A table's fields for what it is to see, whose offsets change in place."""
+        added = [
+            (0, 0) if raw.period else _knots_lacking(item, count)
+            for raw, item, count in zip(self.inputs, seen, self.knots, strict=True)
+        ]
+        for index, (item, (below, _)) in enumerate(zip(seen, added, strict=True)):
+            seen[index] = msgspec.structs.replace(item, offset=item.offset - below / item.scale)
+        knots = tuple(count + sum(more) for count, more in zip(self.knots, added, strict=True))
+        _check_entries(knots)
+        return {"knots": knots, "weights": continued(self.knots, self.weights, added)}
 
     def _moved(self, feature: Feature, low: Floats, high: Floats) -> Feature:
         column, chain = self.column(feature.input), feature.chain
@@ -328,7 +362,8 @@ class Model:
         for stage in feature.stages:
             unit = stage.unit(unit)
         numbers = (feature.offset, feature.scale, feature.min, feature.max)
-        return Input(str(feature.chain), *numbers, unit, whole=whole)
+        period = 1.0 if self.is_table and item.period else None  # Its knots still wrap.
+        return Input(str(feature.chain), *numbers, unit, whole=whole, period=period)
 
     def _check_counts(self) -> None:
         for what, count, least, most in (
@@ -385,6 +420,7 @@ class Model:
         for item in self.inputs:
             if item.period is not None:
                 check_period(item.period)
+            if item.period and not self.is_table:
                 uses = [feature for feature in self.features if feature.input == item.name]
                 if not self.features or not all(_is_seamless(use, item.period) for use in uses):
                     raise InputError(
@@ -411,6 +447,40 @@ class Model:
             if output.logarithmic and not all(end > 0 for end in ends):
                 raise InputError(f"{output.name!r} is logarithmic, so its range must be above zero")
 
+    def _check_table(self) -> None:
+        stages = [stage for feature in self.features for stage in feature.stages]
+        spacings = [stage for stage in stages if isinstance(stage, Octaves | Turn)]
+        if not self.is_table:
+            if self.knots or spacings:
+                raise InputError("only a table has knots, or the stages octaves and turn")
+            return
+        others = {
+            "centers": len(self.centers),
+            "linear term": self.linear is not None,
+            "projection": self.projection is not None,
+            "end slopes": self.end_slopes is not None,
+            "logarithmic output": self.exponentiates,
+            "lags": self.is_series,
+            "classes": self.classifies,
+            **{f"stage {stage.name}": stage not in spacings for stage in stages},
+        }
+        if unfit := [name for name, is_there in others.items() if is_there]:
+            raise InputError(f"a table takes no {unfit[0]}")
+        if self.arithmetic != "fixed":
+            raise InputError('a table is in fixed point: it must say "arithmetic": "fixed"')
+        if len(self.inputs) > MAX_TABLE_INPUTS:
+            raise InputError(f"a table has 1 to {MAX_TABLE_INPUTS} inputs, not {len(self.inputs)}")
+        if len(self.knots) != len(self.inputs) or min(self.knots) < 2:
+            raise InputError("knots must give a number for each input of a table, from 2 up")
+        _check_entries(self.knots)
+        names = [item.name for item in self.inputs]
+        if self.features and [feature.input for feature in self.features] != names:
+            raise InputError("a table's features are one for each input, in their order")
+        for item, feature in zip(self.inputs, self.features, strict=False):
+            _check_spacing(item, feature)
+        for item, count in zip(self.network_inputs, self.knots, strict=True):
+            _check_knots(item, count)
+
     def _check_arrays(self) -> None:
         inputs, outputs, centers = len(self.network_inputs), len(self.outputs), len(self.centers)
         temporal = self.kernel == "temporal"
@@ -420,7 +490,7 @@ class Model:
             ("projection", self.projection, (self.dimensions, inputs)),
             ("centers", self.centers, (centers, 1 if temporal else self.dimensions)),
             ("sigmas", self.sigmas, (centers,)),
-            ("weights", self.weights, (outputs, centers * inputs if temporal else centers)),
+            ("weights", self.weights, (outputs, centers * inputs if temporal else self.size)),
             ("bias", self.bias, (outputs,)),
             ("linear", self.linear, (outputs, inputs)),
             ("end_slopes", self.end_slopes, (2, outputs, inputs)),
@@ -430,7 +500,7 @@ class Model:
             if values.shape != shape:
                 raise InputError(
                     f"{name} holds {_by(values.shape)} numbers, where {inputs} inputs, "
-                    f"{outputs} outputs and {centers} centers need {_by(shape)}"
+                    f"{outputs} outputs and {self.size_in_words} need {_by(shape)}"
                 )
             _check_finite(name, values)
         if (flat := np.flatnonzero(self.sigmas <= 0)).size:
@@ -451,6 +521,47 @@ def _is_seamless(feature: Feature, period: float) -> bool:
         return False
     harmonic = period / own
     return abs(harmonic - round(harmonic)) < 1e-9 * harmonic
+
+
+def _knots_lacking(item: Input | Feature, count: int) -> tuple[int, int]:
+    """Below and above the `count` that a table has, for them to span this range."""
+    low, high = ((end - item.offset) * item.scale for end in (item.min, item.max))
+    below, above = (math.ceil(past - KNOT_ROUNDING) for past in (-low, high - (count - 1)))
+    return max(below, 0), max(above, 0)
+
+
+def _check_entries(knots: tuple[int, ...]) -> None:
+    if math.prod(knots) > MAX_ENTRIES:
+        raise InputError(f"a table has up to {MAX_ENTRIES:,} entries, not {_by(knots)}")
+
+
+def _check_spacing(item: Input, feature: Feature) -> None:
+    if feature.stages not in ([(Turn(item.period),)] if item.period else [(), (Octaves(),)]):
+        raise InputError(
+            f"a table can't take {feature.chain}: a periodic input has the stage turn, "
+            "with its period, and any other has octaves or none"
+        )
+    low, high = feature.chain.bounds(item.min, item.max)[-1]
+    if max(abs(feature.min - low), abs(feature.max - high)) * feature.scale > KNOT_ROUNDING:
+        raise InputError(f"by its input's range, {feature.chain} runs from {low!r} to {high!r}")
+
+
+def _check_knots(item: Input, count: int) -> None:
+    if math.frexp(item.scale)[0] != 0.5:
+        raise InputError(
+            f"a table's knots lie a power of two apart, so {item.name} can't have "
+            f"the scale {item.scale:g}"
+        )
+    if item.period and (item.offset, item.scale * item.period) != (0, count):
+        raise InputError(
+            f"the {count} knots of {item.name} make one turn, so its feature turn needs "
+            f"the offset 0 and the scale {count}"
+        )
+    if not item.period and any(_knots_lacking(item, count)):
+        raise InputError(
+            f"the knots of {item.name} run from {item.offset:g} to "
+            f"{item.offset + (count - 1) / item.scale:g}, and must span its range"
+        )
 
 
 def _check_scaling(what: str, item: Input | Feature) -> None:

@@ -56,7 +56,7 @@ struct rbf_model {
     uint8_t arithmetic; /* an rbf_arithmetic */
     bool temporal;
     bool linear;
-    uint16_t centers;
+    uint16_t centers;       /* 0 in a table */
     uint8_t features;       /* private: the values that the network sees */
     uint8_t route;          /* private: the arithmetic, if there is nothing around the network */
     uint16_t history_words; /* what rbf_step keeps between samples; 0 if it keeps nothing */
@@ -101,11 +101,13 @@ struct rbf_model {
  *   rbf_open_path        One with stages, a projection, or periodic or logarithmic outputs, in
  *                        float32.
  *   rbf_open_path_fixed  The same in fixed point.
+ *   rbf_open_table       A table, which predicts by the calls for fixed point.
  *   rbf_any_open         Any of these.
  * The model may also have a region, end slopes or a warm-up. */
 rbf_status rbf_open(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words);
+rbf_status rbf_open_table(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_any_open(rbf_model *model, const rbf_word *image, size_t words);
 
 /* Copies the parameters to `parameter_words` of RAM, which may be where they already are, and
@@ -165,6 +167,14 @@ rbf_status rbf_nlms_fixed(rbf_model *model, int32_t rate, const int32_t *outputs
                           const int32_t *targets, const rbf_word *work);
 rbf_status rbf_offset_fixed(rbf_model *model, int32_t rate, const int32_t *outputs,
                             const int32_t *targets, const rbf_word *work);
+
+/* A table learns by these, on the entries of the sample's cell alone: 2^D * N multiplications. The
+ * calls above give RBF_BAD_MODEL for a table, as these do for any other model, and for a table with
+ * a periodic output. That, and `offset`, take rbf_any_update. */
+rbf_status rbf_lms_table(rbf_model *model, int32_t rate, const int32_t *outputs,
+                         const int32_t *targets, const rbf_word *work);
+rbf_status rbf_nlms_table(rbf_model *model, int32_t rate, const int32_t *outputs,
+                          const int32_t *targets, const rbf_word *work);
 
 /* Recursive least squares is an update like those, in float32, that moves the linear term too. It
  * costs up to 4 * (K + D)^2 multiplications. `forgetting` is from 0.5 to 1, which forgets nothing.

@@ -10,6 +10,8 @@
 #define RBF_MAX_CENTERS 1024u
 #define RBF_MAX_STAGES 128u
 #define RBF_MAX_MAPS 16u
+#define RBF_MAX_TABLE_INPUTS 3u
+#define RBF_MAX_ENTRIES 8192u
 #define RBF_LOGARITHM_BITS 22
 #define RBF_RLS_VARIANCE 100.0f
 #define RBF_RULE_COUNT 4u
@@ -48,6 +50,7 @@ typedef enum {
 #define RBF_PART_SOAK UINT32_C(0x00000200)
 #define RBF_PART_BENCH UINT32_C(0x00000400)
 #define RBF_PART_EXP UINT32_C(0x00000800)
+#define RBF_PART_TABLE UINT32_C(0x00001000)
 #define RBF_PART_LMS UINT32_C(0x00010000)
 #define RBF_PART_NLMS UINT32_C(0x00020000)
 #define RBF_PART_OFFSET UINT32_C(0x00040000)
@@ -58,10 +61,10 @@ typedef enum {
 #define RBF_PART_DIFF UINT32_C(0x02000000)
 #define RBF_PART_DELAY UINT32_C(0x04000000)
 #define RBF_PART_BACKLASH UINT32_C(0x08000000)
-#define RBF_EVERY_PART UINT32_C(0x0FCF0FFF)
+#define RBF_EVERY_PART UINT32_C(0x0FCF1FFF)
 #define RBF_LINKED_RULES_(parts, suffix) \
-    RBF_IF_(parts, RBF_PART_LMS, &rbf_lms_rule##suffix), \
-    RBF_IF_(parts, RBF_PART_NLMS, &rbf_nlms_rule##suffix), \
+    RBF_IF_(parts, RBF_PART_LMS, RBF_OR_TABLE_(parts, &rbf_lms_rule, suffix)), \
+    RBF_IF_(parts, RBF_PART_NLMS, RBF_OR_TABLE_(parts, &rbf_nlms_rule, suffix)), \
     RBF_IF_(parts, RBF_PART_OFFSET, &rbf_offset_rule##suffix), \
     RBF_IF_(parts, RBF_PART_RLS, &rbf_rls_rule##suffix)
 #define RBF_LINKED_STAGES_(parts, suffix) \

@@ -85,7 +85,8 @@ rbf_stepper rbf_any_step;
 #define RBF_DECLARE_STAGE_(name, least_history)                                                    \
     rbf_stage rbf_##name##_stage, rbf_##name##_stage_fixed;
 #define RBF_DECLARE_RULE_(name)                                                                    \
-    extern const struct rbf_descriptor rbf_##name##_rule, rbf_##name##_rule_fixed;
+    extern const struct rbf_descriptor rbf_##name##_rule, rbf_##name##_rule_fixed,                 \
+        rbf_##name##_rule_table;
 RBF_EACH_STAGE(RBF_DECLARE_STAGE_)
 RBF_EACH_RULE(RBF_DECLARE_RULE_)
 rbf_float_predictor rbf_predict_gaussian;   /* rbf_predict, without the temporal kernel */
@@ -97,31 +98,38 @@ extern const struct rbf_exponentiation rbf_exponential, rbf_exponential_fixed;
 rbf_row_opener rbf_open_output_rows;
 rbf_finisher rbf_finish_outputs;
 rbf_error_replacer rbf_replace_errors;
-rbf_path_opener rbf_open_linked_path;
+rbf_path_opener rbf_open_linked_path, rbf_open_linked_table, rbf_open_table_or_path;
 rbf_updater rbf_update_by_errors;
 rbf_subtractor rbf_subtract, rbf_subtract_fixed;
 extern const struct rbf_range rbf_end_slopes, rbf_end_slopes_fixed;
 extern const struct rbf_range rbf_whole_range, rbf_whole_range_fixed;
-extern const struct rbf_guarding rbf_guard, rbf_guard_fixed;
+extern const struct rbf_guarding rbf_guard, rbf_guard_fixed, rbf_guard_table;
 extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
+extern const rbf_rules rbf_every_rule_table; /* as the last, and for tables too */
 
 /* `parts` is a constant sum of RBF_PART_*. These give its share in one arithmetic, or 0. */
 #define RBF_IN_FIXED_(parts) (((parts)&RBF_PART_FIXED) ? (parts) & ~RBF_PART_FLOAT32 : 0u)
 #ifdef RBF_FIXED_ONLY
 #define RBF_IN_FLOAT32_(parts) 0u
 #else
-#define RBF_IN_FLOAT32_(parts) (((parts)&RBF_PART_FLOAT32) ? (parts) & ~RBF_PART_FIXED : 0u)
+#define RBF_IN_FLOAT32_(parts)                                                                     \
+    (((parts)&RBF_PART_FLOAT32) ? (parts) & ~(RBF_PART_FIXED | RBF_PART_TABLE) : 0u)
 #endif
 
 #define RBF_IF_(parts, wanted, symbol) (((parts) & (wanted)) ? symbol : NULL)
 #define RBF_OUTPUT_ROWS_ (RBF_PART_PERIOD | RBF_PART_EXP)
+#define RBF_BY_ERRORS_ (RBF_PART_GUARD | RBF_PART_TABLE | RBF_OUTPUT_ROWS_)
+/* What serves tables serves every other model in fixed point too. */
+#define RBF_OR_TABLE_(parts, symbol, suffix)                                                       \
+    (((parts)&RBF_PART_TABLE) ? symbol##_table : symbol##suffix)
 
 /* In each of these `parts` is one arithmetic's share, and `suffix` is _fixed or nothing. */
 #define RBF_RULES_(parts, suffix)                                                                  \
     {                                                                                              \
-        {RBF_LINKED_RULES_(parts, suffix)}, RBF_IF_(parts, RBF_PART_GUARD, &rbf_guard##suffix),    \
-            RBF_IF_(parts, RBF_PART_GUARD | RBF_OUTPUT_ROWS_, rbf_update_by_errors),               \
-            RBF_IF_(parts, RBF_PART_GUARD | RBF_OUTPUT_ROWS_, rbf_subtract##suffix)                \
+        {RBF_LINKED_RULES_(parts, suffix)},                                                        \
+            RBF_IF_(parts, RBF_PART_GUARD, RBF_OR_TABLE_(parts, &rbf_guard, suffix)),              \
+            RBF_IF_(parts, RBF_BY_ERRORS_, rbf_update_by_errors),                                  \
+            RBF_IF_(parts, RBF_BY_ERRORS_, rbf_subtract##suffix)                                   \
     }
 #define RBF_PATH_(parts, suffix, part, step, stages)                                               \
     {                                                                                              \
@@ -145,7 +153,9 @@ extern const rbf_rules rbf_every_rule, rbf_every_rule_fixed;
         RBF_IF_(parts, RBF_PART_FIXED, rbf_predict_fixed),                                         \
         ((parts)&RBF_PART_REGION) ? &rbf_whole_range##suffix                                       \
                                   : RBF_IF_(parts, RBF_PART_END_SLOPES, &rbf_end_slopes##suffix),  \
-        RBF_IF_(parts, RBF_PART_PROJECTION, rbf_open_linked_path),                                 \
+        ((parts)&RBF_PART_TABLE)                                                                   \
+            ? (((parts)&RBF_PART_PROJECTION) ? rbf_open_table_or_path : rbf_open_linked_table)     \
+            : RBF_IF_(parts, RBF_PART_PROJECTION, rbf_open_linked_path),                           \
         RBF_IF_(parts, RBF_PART_PROJECTION, &name##_path),                                         \
         RBF_IF_(parts, RBF_PART_WARM_UP, &name##_warming_path),                                    \
         ((parts)&RBF_PART_TEMPORAL) != 0}

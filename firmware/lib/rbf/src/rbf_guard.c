@@ -8,24 +8,26 @@ typedef rbf_guard_share share;
 
 #define PROBES 32u
 
-static share share_of(const rbf_model *model, const rbf_word *guard, uint32_t o) {
+static share share_of(const rbf_model *model, const rbf_word *guard, const rbf_word *work,
+                      uint32_t o) {
     const rbf_word *zones = guard + 1, *bounds = zones + model->outputs;
     const uint32_t start = o * model->row_words;
-    return (share){guard[0], zones[o], bounds[o], bounds + model->outputs + start,
-                   model->learnable + start};
+    return (share){
+        guard[0], zones[o], bounds[o], bounds + model->outputs + start, model->learnable + start,
+        work};
 }
 
 static int64_t clamp_wide(int64_t x, int64_t low, int64_t high) {
     return x < low ? low : x > high ? high : x;
 }
 
-static bool admit_fixed(const rbf_model *model, const share *own, const rbf_word *work,
-                        rbf_word *error, rbf_guard_action *action) {
+static bool admit_fixed(const rbf_model *model, const share *own, rbf_word *error,
+                        rbf_guard_action *action) {
     const uint32_t bias = model->padded;
     int64_t correction = 0;
     for (uint32_t k = 0; k < model->centers; k++) {
         const int64_t moved = (int64_t)own->row[k].integer - own->anchor[k].integer;
-        correction += moved * work[model->features + k].integer;
+        correction += moved * own->work[model->features + k].integer;
     }
     correction = (correction >> 16) + own->row[bias].integer - own->anchor[bias].integer;
     const int64_t e = error->integer, zone = own->dead_zone.integer, bound = own->bound.integer;
@@ -59,8 +61,9 @@ static float clamp_float(float x, float low, float high) {
     return x < low ? low : x > high ? high : x;
 }
 
-static bool admit_float(const rbf_model *model, const share *own, const rbf_word *work,
-                        rbf_word *error, rbf_guard_action *action) {
+static bool admit_float(const rbf_model *model, const share *own, rbf_word *error,
+                        rbf_guard_action *action) {
+    const rbf_word *work = own->work;
     const uint32_t bias = model->padded;
     float correction = 0;
     for (uint32_t k = 0; k < activation_count(model); k++) {
@@ -110,8 +113,8 @@ rbf_status rbf_guarded_update(const rbf_rules *rules, rbf_model *model, const rb
     }
     bool ignored = true, limited = false;
     for (uint32_t o = 0; o < model->outputs; o++) {
-        const share own = share_of(model, guard, o);
-        if (!rules->guard->admit(model, &own, work, &errors[o], action)) {
+        const share own = share_of(model, guard, work, o);
+        if (!rules->guard->admit(model, &own, &errors[o], action)) {
             return RBF_UPDATE_REFUSED;
         }
         ignored &= *action == RBF_GUARD_IGNORED;
@@ -123,7 +126,7 @@ rbf_status rbf_guarded_update(const rbf_rules *rules, rbf_model *model, const rb
     }
     const rbf_status status = rbf_learn_errors(rules, model, learner, errors, work);
     for (uint32_t o = 0; status == RBF_OK && o < model->outputs; o++) {
-        const share own = share_of(model, guard, o);
+        const share own = share_of(model, guard, work, o);
         rules->guard->hold(model, &own);
     }
     return status;

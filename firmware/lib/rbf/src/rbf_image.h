@@ -55,6 +55,7 @@ typedef char rbf_fields_lie_where_assembly_looks
 #define FLAG_OUTPUT_ROWS 8u
 #define FLAG_PATH 16u         /* in version 3 */
 #define FLAG_EXPONENTIALS 32u /* likewise */
+#define FLAG_TABLE 64u        /* likewise, with FLAG_PATH */
 
 /* A model's `route` is its arithmetic, so that one comparison admits it to the inner loops, unless
  * it is one of these. */

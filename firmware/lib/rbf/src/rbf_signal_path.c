@@ -165,7 +165,7 @@ rbf_status rbf_open_linked_path(const rbf_kernel *kernel, rbf_model *model, cons
 }
 
 /* Every part of a path. The arithmetic's own part would link a prediction that is not asked for. */
-#define PATH_PARTS (RBF_EVERY_PART & ~(RBF_PART_FLOAT32 | RBF_PART_FIXED))
+#define PATH_PARTS (RBF_EVERY_PART & ~(RBF_PART_FLOAT32 | RBF_PART_FIXED | RBF_PART_TABLE))
 
 #ifndef RBF_FIXED_ONLY
 RBF_DEFINE_KERNEL_(paths, PATH_PARTS, );

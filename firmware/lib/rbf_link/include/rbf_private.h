@@ -122,13 +122,16 @@ typedef struct {
     { RBF_IF_(real, part, symbol), RBF_IF_(fixed, part, symbol##_fixed) }
 
 /* An export defines RBF_EXPORTED_FLOAT32_ or RBF_EXPORTED_FIXED_ likewise. With neither, a service
- * learns in both. */
+ * learns in both. One that has the part `table` defines RBF_EXPORTED_TABLE_ too. */
 #define RBF_SERVICE_RULES_                                                                         \
     RBF_SERVICE_RULES_IF_(RBF_GIVEN_OR_(RBF_EXPORTED_FLOAT32_, 0),                                 \
-                          RBF_GIVEN_OR_(RBF_EXPORTED_FIXED_, 0))
-#define RBF_SERVICE_RULES_IF_(real, fixed)                                                         \
+                          RBF_GIVEN_OR_(RBF_EXPORTED_FIXED_, 0),                                   \
+                          RBF_GIVEN_OR_(RBF_EXPORTED_TABLE_, 0))
+#define RBF_SERVICE_RULES_IF_(real, fixed, table)                                                  \
     ((real) || !(fixed) ? &rbf_every_rule : NULL),                                                 \
-        ((fixed) || !(real) ? &rbf_every_rule_fixed : NULL)
+        ((table) || !((real) || (fixed)) ? &rbf_every_rule_table                                   \
+         : (fixed)                       ? &rbf_every_rule_fixed                                   \
+                                         : NULL)
 
 /* A file that was compiled with another frame size than the library fails to link. */
 #define RBF_OF_THIS_SIZE_(name)                                                                    \

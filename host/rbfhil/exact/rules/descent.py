@@ -8,6 +8,7 @@ from rbfhil.exact.rules.descriptor import (
     FixedUpdate,
     FloatBatch,
     FloatUpdate,
+    TableBatch,
 )
 from rbfhil.words import HIGHEST, Integers, Singles, lane_sum, times_rate
 
@@ -20,7 +21,6 @@ class Lms(Descriptor):
 
     name, default_rate = "lms", 0.02
     rates, rates_in_words = (1e-38, 3.4e38), "must be above 0 and finite in float32"
-    moves_weights = True
 
     def float32(self, batch: FloatBatch) -> FloatUpdate:
         gains, padded, rows = self._float_gains(batch), batch.layout.padded, list(batch.rows)
@@ -51,6 +51,24 @@ class Lms(Descriptor):
 
         return update
 
+    def table(self, batch: TableBatch) -> FixedUpdate:
+        """The triangles add up to one everywhere, so the entries need no bias to move with them."""
+        shares, rows, saturation = self._table_shares(batch), [*batch.rows], batch.saturation
+
+        def update(sample: int, errors: list[int]) -> None:
+            cell = batch.corners[sample]
+            for row, error in zip(rows, errors, strict=True):
+                step = saturation.one(times_rate(error, batch.rate))
+                if self.moves_weights:
+                    row[cell] = saturation.each(row[cell] + ((shares[sample] * step + 2**15) >> 16))
+                else:
+                    row[-1] = saturation.one(int(row[-1]) + step)
+
+        return update
+
+    def _table_shares(self, batch: TableBatch) -> Integers:
+        return batch.shares
+
     def _float_gains(self, batch: FloatBatch) -> Singles:
         return np.full(len(batch.activations), batch.rate)
 
@@ -73,6 +91,11 @@ class Nlms(Lms):
         reciprocal = HIGHEST // ((power >> 5) | 1)
         gains: Integers = ((batch.rate * reciprocal) >> 16) | 1
         return gains
+
+    def _table_shares(self, batch: TableBatch) -> Integers:
+        power = np.square(batch.shares >> 4).sum(axis=1, keepdims=True) >> 8
+        shares: Integers = (batch.shares * (2**28 // power)) >> 12
+        return shares
 
 
 class Offset(Lms):

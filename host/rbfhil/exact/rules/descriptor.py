@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfhil.arrays import Floats, Words
+from rbfhil.arrays import Floats, Indices, Words
 from rbfhil.errors import InputError
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.model.model import Arithmetic
@@ -40,6 +40,19 @@ class FixedBatch:
     saturation: Saturation
 
 
+@dataclass(frozen=True)
+class TableBatch:
+    """As `FixedBatch`, for a table. Each row ends with the bias."""
+
+    rows: Integers
+    rate: int
+    corners: Indices
+    """(samples, corners): the entries of each sample's cell."""
+    shares: Integers
+    """Their activations."""
+    saturation: Saturation
+
+
 FloatUpdate = Callable[[int, list[np.float32]], bool]
 """Learns the sample of this index from each output's error. False if it refuses, unchanged."""
 FixedUpdate = Callable[[int, list[int]], None]
@@ -53,6 +66,7 @@ class Descriptor:
     rates_in_words: str
     """What follows "the rate of NAME" in a refusal."""
     arithmetics: tuple[Arithmetic, ...] = ("float32", "fixed")
+    moves_weights = True
 
     def state_words(self, layout: ImageLayout) -> int:
         return 0
@@ -66,3 +80,6 @@ class Descriptor:
 
     def fixed(self, batch: FixedBatch) -> FixedUpdate:
         raise InputError(f"{self.name} has no implementation in fixed point")
+
+    def table(self, batch: TableBatch) -> FixedUpdate:
+        raise InputError(f"a table does not learn by {self.name}")

@@ -9,9 +9,15 @@ import numpy as np
 from rbfhil.arrays import Words
 from rbfhil.errors import InputError
 from rbfhil.exact.layout import ImageLayout
-from rbfhil.exact.rules.descriptor import FixedBatch, FixedUpdate, FloatBatch, FloatUpdate
+from rbfhil.exact.rules.descriptor import (
+    FixedBatch,
+    FixedUpdate,
+    FloatBatch,
+    FloatUpdate,
+    TableBatch,
+)
 from rbfhil.model.model import Output
-from rbfhil.words import SMALLEST_WEIGHT, times_rate, to_integers
+from rbfhil.words import SMALLEST_WEIGHT, Integers, times_rate, to_integers
 
 GUARDED = 0x80
 """Added to a rule's number. The guard's words then follow the rule's own state."""
@@ -95,10 +101,37 @@ def guard_fixed(update: FixedUpdate, batch: FixedBatch, guard: Words) -> FixedUp
         if np.all(np.abs(errors) < zones):
             return
         corrections = ((moved[:, :padded] @ batch.activations[sample]) >> 16) + moved[:, padded]
-        beyond = errors - np.clip(errors, -zones, zones)
-        allowed = np.clip(beyond, -bounds - corrections, bounds - corrections)
-        update(sample, batch.saturation.each(allowed).tolist())
-        moved = np.clip(rows - anchor, -bounds[:, None], bounds[:, None])
-        rows[:] = anchor + moved - times_rate(moved, int(leak[0]))
+        update(sample, batch.saturation.each(_allowed(errors, zones, bounds, corrections)).tolist())
+        rows[:] = _held(rows, anchor, bounds, leak)
 
     return guarded
+
+
+def guard_table(update: FixedUpdate, batch: TableBatch, guard: Words) -> FixedUpdate:
+    """It holds only the bias and the entries that have a share in the sample. So an update costs
+    the same in any table, and an entry leaks only while it is taught."""
+    rows = batch.rows
+    leak, zones, bounds, anchor = np.split(to_integers(guard), _ends(len(rows)))
+    anchor = anchor.reshape(rows.shape)
+
+    def guarded(sample: int, each_error: list[int]) -> None:
+        errors, shares = np.array(each_error), batch.shares[sample]
+        if np.all(np.abs(errors) < zones):
+            return
+        own = np.append(batch.corners[sample][shares > 0], -1)
+        moved = rows[:, own] - anchor[:, own]
+        corrections = ((moved[:, :-1] @ shares[shares > 0]) >> 16) + moved[:, -1]
+        update(sample, batch.saturation.each(_allowed(errors, zones, bounds, corrections)).tolist())
+        rows[:, own] = _held(rows[:, own], anchor[:, own], bounds, leak)
+
+    return guarded
+
+
+def _allowed(errors: Integers, zones: Integers, bounds: Integers, moved: Integers) -> Integers:
+    return np.clip(errors - np.clip(errors, -zones, zones), -bounds - moved, bounds - moved)
+
+
+def _held(rows: Integers, anchor: Integers, bounds: Integers, leak: Integers) -> Integers:
+    moved = np.clip(rows - anchor, -bounds[:, None], bounds[:, None])
+    held: Integers = anchor + moved - times_rate(moved, int(leak[0]))
+    return held

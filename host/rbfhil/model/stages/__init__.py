@@ -1,7 +1,7 @@
 """The stages between a raw input and the network. Only `kinds` knows one kind from another."""
 
 from rbfhil.model.stages.chain import Chain, split_at_commas, starts_among, state_limits, steps_of
-from rbfhil.model.stages.declaration import Filter, Function, Setting
+from rbfhil.model.stages.declaration import Filter, Function, Setting, check_period
 from rbfhil.model.stages.kinds import (
     KINDS,
     ROUTINES,
@@ -11,10 +11,10 @@ from rbfhil.model.stages.kinds import (
     Logarithm,
     LowPass,
     Stage,
-    check_period,
     circle,
     rows_before,
 )
+from rbfhil.model.stages.spacings import Octaves, Turn
 
 __all__ = [
     "KINDS",
@@ -27,8 +27,10 @@ __all__ = [
     "Function",
     "Logarithm",
     "LowPass",
+    "Octaves",
     "Setting",
     "Stage",
+    "Turn",
     "check_period",
     "circle",
     "rows_before",

@@ -4,7 +4,7 @@ Nothing that differs between kinds has a default, so that none can be left to on
 
 To add a kind:
 
-1. In `kinds.py`, subclass `Function`, or `Filter` if it has state, and put it last in `Stage`.
+1. In `kinds.py`, subclass `Function`, or `Filter` if it has state, and put it last in `_Numbered`.
    Importing fails until all is declared. A file that holds it must not pass for one that an
    earlier release can read: see `_version` in `model/file.py`.
 2. Write its two C functions in `firmware/lib/rbf/src/rbf_stage_ROUTINE.c`, as `rbf_parts.h` and
@@ -26,6 +26,10 @@ from typing import ClassVar, Literal, get_type_hints
 import msgspec
 
 from rbfhil.arrays import Floats, Mask, Words
+from rbfhil.errors import InputError
+
+FUNCTION_BITS = 24
+"""The bits after the point of a function's result, in both arithmetics."""
 
 Range = tuple[float, float]
 Inverse = Callable[[Floats], Floats]
@@ -166,3 +170,8 @@ def declared_name(kind: type[Function | Filter]) -> str:
     if missing:
         raise TypeError(f"the stage {kind.__name__} must declare {', '.join(sorted(missing))}")
     return str(kind.__struct_config__.tag)
+
+
+def check_period(period: float) -> None:
+    if not 1e-30 <= period <= 1e30:
+        raise InputError(f"a period must be a number above zero, not {period:g}")

@@ -9,14 +9,17 @@ import numpy as np
 from rbfhil.arrays import Floats, Indices, Mask, Words
 from rbfhil.errors import InputError
 from rbfhil.model.stages.declaration import (
+    FUNCTION_BITS,
     Filter,
     Function,
     Inverse,
     OnnxOperator,
     Range,
     Setting,
+    check_period,
     declared_name,
 )
+from rbfhil.model.stages.spacings import Octaves, Turn
 from rbfhil.words import (
     HIGHEST,
     LOWEST,
@@ -32,8 +35,6 @@ from rbfhil.words import (
 
 MAX_DELAY = 1000
 SHORTEST_TIME_CONSTANT, LONGEST_TIME_CONSTANT = 0.1, 1e6
-FUNCTION_BITS = 24
-"""The bits after the point of a logarithm or a sine, in both arithmetics."""
 
 _Numbers = TypeVar("_Numbers", Floats, Integers)
 
@@ -371,21 +372,17 @@ class Backlash(Filter, frozen=True, tag="backlash"):
         return np.asarray(_dragged(first, np.asarray(lows, np.int64), np.asarray(highs, np.int64)))
 
 
-Stage = Logarithm | Sine | Cosine | LowPass | Difference | Delay | Backlash
+_Numbered = Logarithm | Sine | Cosine | LowPass | Difference | Delay | Backlash
 """The order gives each routine its number in an image, so a new kind goes last."""
+Stage = _Numbered | Octaves | Turn
 
-KINDS: dict[str, type[Stage]] = {declared_name(kind): kind for kind in get_args(Stage)}
+KINDS: dict[str, type[Stage]] = {declared_name(kind): kind for kind in get_args(_Numbered)}
 ROUTINES = {kind.routine: kind.least_history_words for kind in KINDS.values()}
 
 
 def circle(period: float) -> tuple[Stage, Stage]:
     """The stages whose results stand for a periodic input."""
     return Sine(period), Cosine(period)
-
-
-def check_period(period: float) -> None:
-    if not 1e-30 <= period <= 1e30:
-        raise InputError(f"a period must be a number above zero, not {period:g}")
 
 
 def rows_before(starts: Mask, count: int) -> Indices:
