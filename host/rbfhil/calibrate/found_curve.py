@@ -1,7 +1,8 @@
 """The curve that a run found, as later runs have moved it, and how far a new model is from it.
 
 A fit takes its model's shape for granted between the points. Where the old shape and the new one
-part ways there, one of them is wrong, and the points can't say which.
+part ways there, one of them is wrong, and the points can't say which. So the distance between
+them gets half of that run's uncertainty, and all of a later run's.
 """
 
 from collections.abc import Callable

@@ -3,6 +3,9 @@
 The estimate is the best linear one for the members' covariance. Its uncertainty is not taken from
 that covariance, which a few dozen members overfit. Each member is estimated from the same settings,
 with only the others for its family, and the uncertainty is how far off they come out.
+Student's t makes a band of those errors, which is wider for a unit far from the typical one. A
+point is taken to err by at least 7% of the tolerance. An odd member is left out of the estimate. If
+the points would not show it up, its error counts in the band.
 """
 
 from functools import cached_property

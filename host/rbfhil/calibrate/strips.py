@@ -3,7 +3,7 @@
 A sweep becomes a strip of the region, across which the model is a guess: a sweep of pressure at one
 temperature can't show how the gain drifts. A unit does not say which parts its log saw. So the
 simple terms of such a model are taken as unknown, at the size that real sensors have, until the
-points show them.
+points show them. For the gain, one standard deviation is at least 15% of the span over both ranges.
 """
 
 from itertools import combinations_with_replacement

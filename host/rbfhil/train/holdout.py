@@ -1,4 +1,8 @@
-"""Which rows to hold out together, so that a score says how the model will do on new data."""
+"""Which rows to hold out together, so that a score says how the model will do on new data.
+
+The outermost places are always fitted, since holding them out would test extrapolation. For the
+same reason, blocks are the longest that leave 95% of their rows within the range of the others.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -8,7 +8,8 @@ method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The r
    never between two levels. So the default uses them to scale the teacher's own variance.
 3. `Uncertainty.stated` takes the largest of up to three figures: the error on the model's own rows;
    that variance where new readings will fall, with the noise and what the network failed to learn;
-   and the held-out error, where that is of readings as new as the next will be.
+   and the held-out error, where that is of readings as new as the next will be: with blocks,
+   groups, classes or more than three inputs.
 4. `Uncertainty.throughout` raises both figures to those anywhere in range, corners included.
 5. `StatedError.of_whole_model` adds the harmonics' own error, the luck of choosing them and a
    projection, and the arithmetic's rounding.

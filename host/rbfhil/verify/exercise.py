@@ -4,6 +4,8 @@ A reading of a model with filters can be judged only once the host knows what th
 at once if the unit restarts them for it. Otherwise it waits until they have forgotten the rest.
 A restart also begins any warm-up, which is waited out if the application withholds its reading.
 A backlash forgets by travel alone, so the host takes it over its range and follows it from there.
+A host that only watches waits until the unseen past could move the output by under 0.1% of its
+span.
 """
 
 import math

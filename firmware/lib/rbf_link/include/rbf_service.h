@@ -1,5 +1,5 @@
 /* Lets the live model learn in service, from reference values that the application supplies.
- * docs/reference/learning.md explains the defaults.
+ * docs/reference/learning.md goes through it.
  *
  * A sample is learned in the staging slot and published in one step, so an interrupt handler that
  * predicts never sees half an update. Call everything here from the context that calls

@@ -1,4 +1,9 @@
-"""The default from end to end: which stages and projection, and then which network."""
+"""The default from end to end: which stages and projection, and then which network.
+
+An input's logarithm or a projection is taken if it halves the largest error. Unless it doubles
+that, it is also taken if the held-out error falls by a tenth, or a large network does as well at
+half its size. Each filter must lower the held-out error by 7%.
+"""
 
 from rbfhil.errors import InputError
 from rbfhil.progress import Progress

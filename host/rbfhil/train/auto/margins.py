@@ -2,6 +2,9 @@
 
 Rows that fell at random stop short of the true ends, and the next reading may lie just beyond
 them. It would be flagged, and for a precise sensor clamping it would be by far the largest error.
+
+A model gets end slopes if its linear term would stray from the tangent, within 1% past an end, by
+more than the stated error and by 0.3% of the output's range, or 1% with several inputs.
 """
 
 from dataclasses import replace

@@ -2,6 +2,10 @@
 
 The rows' layout says which points they enclose, and the teacher how unsure it is there. The rest of
 the box stays in range only if it is hardly worse. So a well-covered log needs no region.
+
+`views.py` looks at the rows along each pair of inputs, and along any direction in which several are
+tied together. The model gets maps if the rest of the box is over twice as uncertain as the enclosed
+part, or six times if that is 85% of the box.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""The cheapest model that meets a tolerance, or else the nearest, with what stands in its way."""
+"""The cheapest model that meets a tolerance, or else the nearest, with what stands in its way.
+
+Each row is weighed by the error that it is allowed, and the fit lowers the largest error in place
+of the RMSE.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,8 @@
 """From the rows of several units to their family.
 
 The shared curve and each unit's deviation from it are fitted in turn, each with its own kernel:
-the curve may be intricate, and yet the units differ smoothly.
+the curve may be intricate, and yet the units differ smoothly. They are tables of the raw
+signal over the true value, since there offsets, gains and temperature coefficients simply add.
 """
 
 from dataclasses import dataclass
