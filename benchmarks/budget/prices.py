@@ -1,7 +1,7 @@
 """Fits the price of each part of a prediction to the bounds of the compiled kernel."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 
@@ -10,11 +10,12 @@ import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks._harness import heading, row
-from rbfhil.conformance.models import logarithmic, random_map, with_end_slopes
-from rbfhil.cost.calls import kernel_call
+from rbfhil.conformance.models import logarithmic, random_map, random_table, with_end_slopes
+from rbfhil.cost.calls import Call, exported_call, kernel_call
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
-from rbfhil.exact.cycles import CORES, PRICES_FILE, parts_of
+from rbfhil.exact.cycles import CORES, PRICES_FILE, Core, parts_of, parts_of_table
+from rbfhil.exact.network import Network
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import KINDS, Chain
 from support.benchmark_models import ARITHMETICS, benchmark_model
@@ -24,9 +25,7 @@ CHAINS = ("{}", *(text for kind in KINDS.values() for text in kind.examples), "l
 
 def fit_prices() -> None:
     """Rewrites the package's file of prices."""
-    columns = ("Core", "Arithmetic", "Models", "Mean excess", "Most")
-    heading("The prices over the bounds that they were fitted to, before the margin", *columns)
-    prices: dict[str, dict[str, dict[str, float]]] = {core: {} for core in CORES}
+    _heading()
     for arithmetic in ARITHMETICS:
         networks = []
         for model in _models():
@@ -35,17 +34,59 @@ def fit_prices() -> None:
             except InputError:
                 continue  # Fixed point has no temporal kernel, and can't represent every model.
         parts = [parts_of(network.model, arithmetic) for network in networks]
-        names = list(dict.fromkeys(name for counts in parts for name in counts))
-        counts = np.array([[each.get(name, 0) for name in names] for each in parts])
-        for core in CORES:
-            bounds = np.array([kernel_call(network, core).worst_cycles() for network in networks])
-            shares = counts / bounds[:, None]
-            least = linprog(shares.sum(axis=0), -shares, -np.ones(len(shares)))
-            fitted = np.ceil(least.x * 100) / 100
-            prices[core][arithmetic] = dict(zip(names, fitted.tolist(), strict=True))
-            excess = shares @ fitted - 1
-            row(core, arithmetic, len(networks), f"{excess.mean():.1%}", f"{excess.max():.1%}")
+        _fit(arithmetic, networks, parts, kernel_call)
+    fit_table_prices()
+
+
+def fit_table_prices() -> None:
+    """Rewrites only those of tables."""
+    _heading()
+    networks = list(map(compile_model, _tables()))
+    parts = [parts_of_table(network.model) for network in networks]
+    _fit("table", networks, parts, kernel_call)
+    _fit("exported table", networks, parts, exported_call)
+
+
+def _heading() -> None:
+    columns = ("Core", "Kind", "Models", "Mean excess", "Most")
+    heading("The prices over the bounds that they were fitted to, before the margin", *columns)
+
+
+def _fit(
+    kind: str,
+    networks: list[Network],
+    parts: list[dict[str, int]],
+    call: Callable[[Network, Core], Call],
+) -> None:
+    prices = json.loads(PRICES_FILE.read_bytes())
+    names = list(dict.fromkeys(name for counts in parts for name in counts))
+    counts = np.array([[each.get(name, 0) for name in names] for each in parts])
+    for core in CORES:
+        bounds = np.array([call(network, core).worst_cycles() for network in networks])
+        shares = counts / bounds[:, None]
+        least = linprog(shares.sum(axis=0), -shares, -np.ones(len(shares)))
+        fitted = np.ceil(least.x * 100) / 100
+        prices[core][kind] = dict(zip(names, fitted.tolist(), strict=True))
+        excess = shares @ fitted - 1
+        row(core, kind, len(networks), f"{excess.mean():.1%}", f"{excess.max():.1%}")
     PRICES_FILE.write_text(json.dumps(prices, indent=1) + "\n")
+
+
+def _tables() -> Iterator[Model]:
+    shapes = ["counts", "volts", "ohms", "angle", "counts volts", "volts ohms", "angle volts"]
+    for names in map(str.split, [*shapes, "counts volts ohms", "angle counts volts"]):
+        for outputs in 1, 3:
+            table = random_table(dict.fromkeys(names, 16), outputs)
+            yield table
+            for maps in range(1, 1 + 2 * (outputs == 1)):
+                region = (random_map(table, range(len(names))[-2:], (32, 32), oblique=True),) * maps
+                yield replace(table, region=region)
+            for period in (0.7, 100.1) if "angle" in names else ():
+                own = {"period": period, "follows": "angle", "turns": 3}
+                wrapping = [msgspec.structs.replace(item, **own) for item in table.outputs]
+                yield replace(table, outputs=(wrapping[0], *table.outputs[1:]))
+                if outputs > 1:
+                    yield replace(table, outputs=tuple(wrapping))
 
 
 def _models() -> Iterator[Model]:

@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import term_count
 from rbfhil.model.model import Arithmetic, Model
@@ -30,15 +32,48 @@ _MARGIN = 1.02
 
 def worst_cycles(model: Model, core: Core, arithmetic: Arithmetic | None = None) -> int:
     """An estimate at zero wait states, for any input, and never below `rbfhil bench`'s."""
+    if model.is_table:
+        return _priced(parts_of_table(model), _prices()[core]["table"])
     arithmetic = arithmetic or model.arithmetic
-    prices = _prices()[core][arithmetic]
-    parts = {name: count for name, count in parts_of(model, arithmetic).items() if count}
-    if unpriced := parts.keys() - prices:
-        raise LookupError(f"the {min(unpriced)} has no price: run ./run bench budget prices")
-    cycles = math.ceil(_MARGIN * sum(count * prices[name] for name, count in parts.items()))
+    cycles = _priced(parts_of(model, arithmetic), _prices()[core][arithmetic])
     if model.region and model.end_slopes is not None:  # No reading needs both.
         return max(cycles, worst_cycles(replace(model, end_slopes=None), core, arithmetic))
     return cycles
+
+
+def exported_cycles(table: Model, core: Core) -> int:
+    """Likewise for a table's own C file, which takes a fraction of what the kernel does."""
+    return _priced(parts_of_table(table), _prices()[core]["exported table"])
+
+
+def _priced(parts: dict[str, int], prices: dict[str, float]) -> int:
+    parts = {name: count for name, count in parts.items() if count}
+    if unpriced := parts.keys() - prices:
+        raise LookupError(f"the {min(unpriced)} has no price: run ./run bench budget prices")
+    return math.ceil(_MARGIN * sum(count * prices[name] for name, count in parts.items()))
+
+
+def parts_of_table(table: Model) -> dict[str, int]:
+    """The number of its entries costs nothing."""
+    inputs, outputs = len(table.inputs), len(table.outputs)
+    spacings = Counter(stage.name for feature in table.features for stage in feature.stages)
+    reach = np.ptp(table.weights, axis=1)
+    periods = np.array([item.period or np.inf for item in table.outputs])
+    return {
+        "call": 1,
+        "second input": int(inputs > 1),
+        "third input": int(inputs > 2),
+        "input in octaves": spacings["octaves"],
+        "periodic input": spacings["turn"],
+        "later output": outputs - 1,
+        "later output's line": (outputs - 1) * (2**inputs - 1),
+        "output rows": outputs * table.wraps,
+        "periodic output": int(np.isfinite(periods).sum()),
+        "output of several turns": int((reach > periods).sum()),
+        "region": int(bool(table.region)),
+        "map": len(table.region),
+        "map's term": sum(map(term_count, table.region)),
+    }
 
 
 def parts_of(model: Model, arithmetic: Arithmetic) -> dict[str, int]:
@@ -117,6 +152,7 @@ def _parts_of_path(model: Model, layout: ImageLayout) -> dict[str, int]:
 
 
 @cache
-def _prices() -> dict[Core, dict[Arithmetic, dict[str, float]]]:
-    prices: dict[Core, dict[Arithmetic, dict[str, float]]] = json.loads(PRICES_FILE.read_bytes())
+def _prices() -> dict[Core, dict[str, dict[str, float]]]:
+    """For each core: those of each arithmetic, and a table's."""
+    prices: dict[Core, dict[str, dict[str, float]]] = json.loads(PRICES_FILE.read_bytes())
     return prices

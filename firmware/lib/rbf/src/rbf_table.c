@@ -44,83 +44,97 @@ INLINE uint32_t phase_of(const rbf_word *spacing, int32_t x) {
 /* For a value above zero. */
 INLINE uint32_t octaves_of(const rbf_word *spacing, uint32_t value) {
     uint32_t top = 31;
+#if defined(__GNUC__) && defined(__ARM_FEATURE_CLZ)
+    top -= (uint32_t)__builtin_clz(value | 1);
+    value <<= 31 - top;
+#else
     for (uint32_t step = 16; step; step /= 2) {
         if (!(value >> (32 - step))) {
             value <<= step;
             top -= step;
         }
     }
+#endif
     return ((top - spacing[0].bits) << FEATURE_BITS) + (value << 1 >> (32 - FEATURE_BITS));
 }
 
+NOINLINE uint32_t spaced(const rbf_model *model, uint32_t input, int32_t x) {
+    const rbf_word *spacing = spacing_of(model, input);
+    return AXIS_SPACING(input_table(model) + INPUT_WORDS * input) == SPACED_AROUND
+               ? phase_of(spacing, x) >> (32 - FEATURE_BITS)
+               : octaves_of(spacing, (uint32_t)x);
+}
+
 /* How far a clamped sample's feature lies past the first knot. */
-static uint32_t past_first(const rbf_word *row, const rbf_word *spacing, int32_t x) {
-    uint32_t feature = (uint32_t)x;
-    if (AXIS_SPACING(row) == SPACED_AROUND) {
-        feature = phase_of(spacing, x) >> (32 - FEATURE_BITS);
-    } else if (AXIS_SPACING(row) == SPACED_BY_OCTAVES) {
-        feature = octaves_of(spacing, feature);
-    }
-    return feature - AXIS_FIRST(row);
+INLINE uint32_t past_first(const rbf_model *model, uint32_t input, const rbf_word *row, int32_t x) {
+    const bool is_even = AXIS_SPACING(row) == SPACED_EVENLY;
+    return (USUALLY(is_even) ? (uint32_t)x : spaced(model, input, x)) - AXIS_FIRST(row);
 }
 
-bool rbf_find_cell(const rbf_model *model, const rbf_word *positions, rbf_cell *cell) {
-    const rbf_word *row = input_table(model);
-    uint32_t count = 1;
-    cell->entries[0] = 0;
-    for (uint32_t d = 0; d < model->inputs; d++, row += INPUT_WORDS, count *= 2) {
-        const uint32_t knots = AXIS_KNOTS(row), lower = positions[d].halves[1];
-        if (RARELY(lower >= knots)) {
-            return false;
-        }
-        const uint32_t upper = lower + 1 < knots ? lower + 1 : 0;
-        for (uint32_t k = count; k--;) {
-            const uint32_t start = cell->entries[k] * knots;
-            cell->entries[2 * k] = (uint16_t)(start + lower);
-            cell->entries[2 * k + 1] = (uint16_t)(start + upper);
-        }
-    }
-    cell->count = count;
-    return true;
-}
-
-/* The two may differ by more than a word holds, so each is scaled in halves. */
-INLINE int32_t mix(int32_t lower, int32_t upper, uint32_t fraction) {
+/* The two may differ by more than a word holds, so a core with no long multiply takes halves. */
+INLINE int32_t mix(int32_t lower, int32_t upper, const rbf_word *position) {
+    const uint32_t fraction = position->halves[0], low = (uint32_t)lower & 0xFFFFu;
     const uint32_t high = (uint32_t)((upper >> 16) - (lower >> 16)) * fraction;
-    const uint32_t low = ((uint32_t)lower & 0xFFFFu) * (0x10000u - fraction) +
-                         ((uint32_t)upper & 0xFFFFu) * fraction;
-    return (int32_t)(((uint32_t)lower & 0xFFFF0000u) + high + (low >> 16));
+    const uint32_t rest = (low << 16) + (((uint32_t)upper & 0xFFFFu) - low) * fraction;
+    return (int32_t)((uint32_t)lower - low + high + (rest >> 16));
 }
 
-static rbf_status look_up(const rbf_model *model, const rbf_word *sample, rbf_word *outputs,
-                          rbf_word *positions) {
+/* Between the corners of a cell, from its `lowest`. Each input's next lies a step further. */
+INLINE int32_t on_a_line(const rbf_word *lowest, const int32_t *steps, const rbf_word *positions) {
+    return mix(lowest->integer, lowest[*steps].integer, positions);
+}
+
+NOINLINE int32_t on_a_plane(const rbf_word *lowest, const int32_t *steps,
+                            const rbf_word *positions) {
+    return mix(on_a_line(lowest, steps + 1, positions + 1),
+               on_a_line(lowest + *steps, steps + 1, positions + 1), positions);
+}
+
+NOINLINE int32_t in_a_box(const rbf_word *lowest, const int32_t *steps, const rbf_word *positions) {
+    return mix(on_a_plane(lowest, steps + 1, positions + 1),
+               on_a_plane(lowest + *steps, steps + 1, positions + 1), positions);
+}
+
+/* Opening has shown that each position lies on the grid. */
+static rbf_status look_up(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+                          rbf_word *outputs, rbf_word *positions) {
+    (void)history;
     rbf_status status = RBF_OK;
-    const rbf_word *row = input_table(model);
-    for (uint32_t d = 0; d < model->inputs; d++, row += INPUT_WORDS) {
-        const int32_t x = clamped(row, sample[d].integer);
-        const uint32_t along = past_first(row, spacing_of(model, d), x), shift = AXIS_SHIFT(row);
-        positions[d].bits = shift < 16 ? along << (16 - shift) : along >> (shift - 16);
-        status = x == sample[d].integer ? status : RBF_OUT_OF_RANGE;
-    }
-    rbf_cell cell;
-    (void)rbf_find_cell(model, positions, &cell); /* Opening has shown that each is on the grid. */
-    const rbf_word *entries = model->parameters;
-    for (uint32_t o = 0; o < model->outputs; o++, entries += model->row_words) {
-        int32_t mixed[MOST_CORNERS];
-        uint32_t count = cell.count, k = 0;
-        do {
-            mixed[k] = entries[cell.entries[k]].integer;
-        } while (++k < count);
-        for (const rbf_word *position = positions + model->inputs; count /= 2;) {
-            position--;
-            for (k = 0; k < count; k++) {
-                mixed[k] = mix(mixed[2 * k], mixed[2 * k + 1], position->halves[0]);
-            }
+    int32_t steps[RBF_MAX_TABLE_INPUTS];
+    const rbf_word *row = center_table(model), *lowest = model->parameters;
+    uint32_t d = model->features, stride = 1;
+    do {
+        d--;
+        row -= INPUT_WORDS;
+        int32_t x = sample[d].integer;
+        if (RARELY(x < INPUT_MIN(row) || x > INPUT_MAX(row))) {
+            x = clamped(row, x);
+            status = RBF_OUT_OF_RANGE;
         }
-        outputs[o].integer = add_saturating(mixed[0], entries[model->padded].integer);
+        const uint32_t along = past_first(model, d, row, x), shift = AXIS_SHIFT(row);
+        const uint32_t position = shift < 16 ? along << (16 - shift) : along >> (shift - 16);
+        positions[d].bits = position;
+        steps[d] = knots_to_next(row, position) * (int32_t)stride;
+        lowest += (position >> 16) * stride;
+        stride *= AXIS_KNOTS(row);
+    } while (d);
+    const rbf_word *bias = model->parameters + stride;
+    for (uint32_t left = model->outputs;; lowest += model->row_words, bias += model->row_words) {
+        const int32_t mixed = model->features == 1   ? on_a_line(lowest, steps, positions)
+                              : model->features == 2 ? on_a_plane(lowest, steps, positions)
+                                                     : in_a_box(lowest, steps, positions);
+        (outputs++)->integer = add_saturating(mixed, bias->integer);
+        if (USUALLY(!--left)) {
+            break;
+        }
     }
     return model->map_count ? model->range->finish_fixed(model, &positions->integer, NULL, status)
                             : status;
+}
+
+static rbf_status look_up_alone(const rbf_model *model, const rbf_word *sample, rbf_word *outputs,
+                                rbf_word *work) {
+    return look_up(model, NULL, sample, outputs, work);
 }
 
 /* From 0 up to the period, for a negative value too. */
@@ -140,10 +154,9 @@ static uint32_t wrapped(const rbf_model *model, const rbf_word *row, const rbf_w
     return WRAP_START(row).bits + (sum < period ? sum : sum - period);
 }
 
-static rbf_status step(const rbf_model *model, rbf_word *history, const rbf_word *sample,
-                       rbf_word *outputs, rbf_word *work) {
-    (void)history;
-    const rbf_status status = look_up(model, sample, outputs, work);
+static rbf_status look_up_and_wrap(const rbf_model *model, rbf_word *history,
+                                   const rbf_word *sample, rbf_word *outputs, rbf_word *work) {
+    const rbf_status status = look_up(model, history, sample, outputs, work);
     const rbf_word *row = wrap_rows(model);
     for (uint32_t o = 0; row && o < model->outputs; o++, row += WRAP_WORDS) {
         if (WRAP_PERIOD(row)) {
@@ -168,18 +181,20 @@ static bool take_short_ways(const rbf_model *model, const rbf_word *outputs,
 }
 
 static const struct rbf_signal_path TABLE_PATH = {
-    .step = step, .network = look_up, .replace_errors = take_short_ways};
+    .step = look_up, .network = look_up_alone, .replace_errors = take_short_ways};
+static const struct rbf_signal_path WRAPPING_PATH = {
+    .step = look_up_and_wrap, .network = look_up_alone, .replace_errors = take_short_ways};
 
 /* Whether every sample finds a cell among the `entries`. */
-static bool axes_are_sound(const rbf_model *model, uint32_t entries) {
+FOR_SIZE static bool axes_are_sound(const rbf_model *model, uint32_t entries) {
     const rbf_word *row = input_table(model);
     uint32_t product = 1;
     for (uint32_t d = 0; d < model->inputs; d++, row += INPUT_WORDS) {
         const uint32_t spacing = AXIS_SPACING(row);
         uint32_t least = 0, most = (UINT32_C(1) << FEATURE_BITS) - 1;
         if (spacing != SPACED_AROUND) {
-            least = past_first(row, spacing_of(model, d), INPUT_MIN(row));
-            most = past_first(row, spacing_of(model, d), INPUT_MAX(row));
+            least = past_first(model, d, row, INPUT_MIN(row));
+            most = past_first(model, d, row, INPUT_MAX(row));
         }
         product *= AXIS_KNOTS(row);
         if (spacing > SPACED_AROUND || (spacing == SPACED_AROUND && AXIS_FIRST(row)) ||
@@ -230,7 +245,7 @@ FOR_SIZE static bool open_table(rbf_model *model, const rbf_word *image, size_t 
     model->image = image;
     model->parameters = image + (words - model->parameter_words);
     model->learnable = NULL;
-    model->path = &TABLE_PATH;
+    model->path = rows ? &WRAPPING_PATH : &TABLE_PATH;
     model->maps = image + head;
     model->range = range;
     return range->open(model) && !model->sloped && !warm_up_of(model) &&

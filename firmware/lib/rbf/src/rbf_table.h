@@ -1,4 +1,4 @@
-/* A table's image, and the cell that a prediction leaves in the scratch. */
+/* A table's image. A prediction leaves each input's position in the scratch. */
 #ifndef RBF_TABLE_H
 #define RBF_TABLE_H
 
@@ -11,19 +11,15 @@
 #define AXIS_SHIFT(row) ((row)[3].halves[1] & 0xFFu)
 #define AXIS_SPACING(row) ((row)[3].bits >> 24)
 
-#define MOST_CORNERS (1u << RBF_MAX_TABLE_INPUTS)
-
 INLINE bool is_table(const rbf_model *model) {
     return flags_of(model->image) & FLAG_TABLE;
 }
 
-/* The entries around a sample, with the last input fastest. */
-typedef struct {
-    uint32_t count;
-    uint16_t entries[MOST_CORNERS];
-} rbf_cell;
-
-/* From each input's position, which has 16 bits after the point. False if one is off the grid. */
-bool rbf_find_cell(const rbf_model *model, const rbf_word *positions, rbf_cell *cell);
+/* From the knot below a position, which has 16 bits after the point, to the knot above. After the
+ * last comes the first. */
+INLINE int32_t knots_to_next(const rbf_word *row, uint32_t position) {
+    const uint32_t lower = position >> 16;
+    return USUALLY(lower + 1 < AXIS_KNOTS(row)) ? 1 : -(int32_t)lower;
+}
 
 #endif

@@ -3,18 +3,36 @@
 #include "rbf_rule.h"
 #include "rbf_table.h"
 
-/* The cell of a prediction, and each corner's activation. Those add up to exactly 2^16. */
-static bool find_shares(const rbf_model *model, const rbf_word *work, rbf_cell *cell,
-                        rbf_word *shares) {
-    shares[0].bits = UINT32_C(1) << 16;
-    for (uint32_t d = 0, count = 1; d < model->inputs; d++, count *= 2) {
-        for (uint32_t k = count; k--;) {
-            const uint32_t whole = shares[k].bits, upper = (whole * work[d].halves[0]) >> 16;
-            shares[2 * k].bits = whole - upper;
-            shares[2 * k + 1].bits = upper;
+#define MOST_CORNERS (1u << RBF_MAX_TABLE_INPUTS)
+
+/* The entries around a sample, and their activations, which add up to exactly 2^16. */
+typedef struct {
+    uint32_t count;
+    uint16_t entries[MOST_CORNERS + 1];
+    rbf_word shares[MOST_CORNERS];
+} table_cell;
+
+/* False if the scratch is no prediction's. */
+static bool find_cell(const rbf_model *model, const rbf_word *positions, table_cell *cell) {
+    const rbf_word *row = input_table(model);
+    cell->count = 1;
+    cell->entries[0] = 0;
+    cell->shares[0].bits = UINT32_C(1) << 16;
+    for (uint32_t d = 0; d < model->inputs; d++, row += INPUT_WORDS, cell->count *= 2) {
+        const uint32_t position = positions[d].bits;
+        if (RARELY(position >> 16 >= AXIS_KNOTS(row))) {
+            return false;
+        }
+        for (uint32_t k = cell->count; k--;) {
+            const uint32_t lower = cell->entries[k] * AXIS_KNOTS(row) + (position >> 16);
+            const uint32_t whole = cell->shares[k].bits, upper = whole * (position & 0xFFFFu) >> 16;
+            cell->entries[2 * k] = (uint16_t)lower;
+            cell->entries[2 * k + 1] = (uint16_t)(lower + (uint32_t)knots_to_next(row, position));
+            cell->shares[2 * k].bits = whole - upper;
+            cell->shares[2 * k + 1].bits = upper;
         }
     }
-    return rbf_find_cell(model, work, cell);
+    return true;
 }
 
 /* Divides them by the sum of their squares. */
@@ -36,19 +54,19 @@ static rbf_status descend(rbf_model *model, int32_t rate, const int32_t *outputs
         (flags_of(model->image) & FLAG_OUTPUT_ROWS && model->route == ROUTE_OUTPUT_ROWS)) {
         return RBF_BAD_MODEL;
     }
-    rbf_cell cell;
-    rbf_word shares[MOST_CORNERS], *row = model->learnable;
-    if (!row || !find_shares(model, work, &cell, shares)) {
+    table_cell cell;
+    rbf_word *row = model->learnable;
+    if (!row || !find_cell(model, work, &cell)) {
         return RBF_UPDATE_REFUSED;
     }
     if (normalized) {
-        normalize(shares, cell.count);
+        normalize(cell.shares, cell.count);
     }
     for (uint32_t o = 0; o < model->outputs; o++, row += model->row_words) {
         const int32_t step = times_rate(subtract_saturating(targets[o], outputs[o]), rate);
         for (uint32_t k = 0; k < cell.count; k++) {
             rbf_word *entry = row + cell.entries[k];
-            const int64_t change = (long_product(step, shares[k].integer) + 0x8000) >> 16;
+            const int64_t change = (long_product(step, cell.shares[k].integer) + 0x8000) >> 16;
             entry->integer = saturate(entry->integer + change);
         }
     }
@@ -75,32 +93,32 @@ TABLE_DESCENT(nlms, true);
 typedef struct {
     rbf_model model;
     rbf_guard_share own;
-    uint16_t places[MOST_CORNERS + 1];
-    rbf_word row[MOST_CORNERS + 1], anchor[MOST_CORNERS + 1], shares[MOST_CORNERS];
+    table_cell cell;
+    rbf_word row[MOST_CORNERS + 1], anchor[MOST_CORNERS + 1];
 } cell_network;
 
 static bool gather(const rbf_model *model, const rbf_guard_share *own, cell_network *small) {
-    rbf_cell cell;
+    table_cell *cell = &small->cell;
     uint32_t count = 0;
-    if (!find_shares(model, own->work, &cell, small->shares)) {
+    if (!find_cell(model, own->work, cell)) {
         return false;
     }
-    for (uint32_t k = 0; k < cell.count; k++) {
-        if (small->shares[k].bits) {
-            small->shares[count] = small->shares[k];
-            small->places[count++] = cell.entries[k];
+    for (uint32_t k = 0; k < cell->count; k++) {
+        if (cell->shares[k].bits) {
+            cell->shares[count] = cell->shares[k];
+            cell->entries[count++] = cell->entries[k];
         }
     }
-    small->places[count] = (uint16_t)model->padded;
+    cell->entries[count] = (uint16_t)model->padded;
     for (uint32_t k = 0; k <= count; k++) {
-        small->row[k] = own->row[small->places[k]];
-        small->anchor[k] = own->anchor[small->places[k]];
+        small->row[k] = own->row[cell->entries[k]];
+        small->anchor[k] = own->anchor[cell->entries[k]];
     }
     small->model.features = 0;
     small->model.padded = small->model.centers = (uint16_t)count;
     small->model.row_words = count + 1;
     small->own = (rbf_guard_share){own->leak,     own->dead_zone, own->bound,
-                                   small->anchor, small->row,     small->shares};
+                                   small->anchor, small->row,     cell->shares};
     return true;
 }
 
@@ -121,7 +139,7 @@ static void hold(const rbf_model *model, const rbf_guard_share *own) {
     } else if (gather(model, own, &small)) {
         rbf_guard_fixed.hold(&small.model, &small.own);
         for (uint32_t k = 0; k < small.model.row_words; k++) {
-            own->row[small.places[k]] = small.row[k];
+            own->row[small.cell.entries[k]] = small.row[k];
         }
     }
 }
