@@ -23,7 +23,13 @@ from rbfhil.exact.network import Network
 from rbfhil.exact.parts import c_name, in_order, parts_of, unit_parts
 from rbfhil.exact.rules.guard import anchor_words
 from rbfhil.exact.table_network import TableNetwork
-from rbfhil.export.table_numbers import OctaveSearch, packed_outputs
+from rbfhil.export.table_numbers import (
+    OctaveSearch,
+    PackedMap,
+    end_words,
+    fraction_bits,
+    packed_outputs,
+)
 from rbfhil.files import (
     EXPORT,
     EXPORT_SIGNATURE,
@@ -234,15 +240,22 @@ def model_sources(
 
 def _table_sources(network: TableNetwork, name: str) -> dict[str, str]:
     packed = packed_outputs(network)
-    arrays = {f"entries_{n}": (each.width, each.entries.ravel()) for n, each in enumerate(packed)}
-    arrays |= {f"map_{n}": (32, each.rows) for n, each in enumerate(network.maps)}
-    shape = packed[0].entries.shape
+    maps = [PackedMap.of(each, network.axes) for each in network.maps]
+    arrays = {
+        f"entries_{n}": (own.width, np.append(0, own.entries)) for n, own in enumerate(packed)
+    }
+    arrays |= {f"map_{n}": (32, each.rows) for n, each in enumerate(maps)}
+    if search := OctaveSearch.of(network.axes):
+        arrays["first_zeros"] = 8, search.zeros
+    shape = packed[0].entries.shape[: len(network.axes)]
     context = _context(network, name) | {
         "axes": network.axes,
-        "searches": list(map(OctaveSearch.of, network.axes)),
+        "fractions": list(map(fraction_bits, network.axes)),
+        "search": search,
         "strides": [math.prod(shape[axis + 1 :]) for axis in range(len(shape))],
         "packed": packed,
-        "maps": network.maps,
+        "maps": maps,
+        "ends": end_words(network),
         "arrays": [(array, width, len(words)) for array, (width, words) in arrays.items()],
         "checksum": _checksum(to_words(np.concatenate([words for _, words in arrays.values()]))),
     }

@@ -1,29 +1,47 @@
 """A table as its own C file has it: the entries in the narrowest type that holds them exactly."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbfhil.errors import InputError
+from rbfhil.exact.maps import CompiledMap
 from rbfhil.exact.table_image import FRACTION_BITS, TableAxis, TableCircle
 from rbfhil.exact.table_network import TableNetwork
+from rbfhil.model.region import MAX_CELLS
 from rbfhil.model.stages import Octaves
-from rbfhil.model.stages.declaration import FUNCTION_BITS
-from rbfhil.words import HIGHEST, LOWEST, Integers
+from rbfhil.words import HIGHEST, LOWEST, Integers, to_integers, to_words
 
 ENTRY_WIDTHS = (8, 16, 32)
+# The cells of one input that are stored as straight lines. Each takes 8 bytes, and saves cycles.
+MOST_LINES = 4
+_LOOKED_UP_BITS = 6  # Of a sample, to find its highest. One more doubles that table's bytes.
+
+
+def fraction_bits(axis: TableAxis) -> int:
+    """After the point, in a position of the file. It does without those that are always zero,
+    unless the rest need a mask that would take a register of a Cortex-M0."""
+    needs_mask = axis.shift < 8 and axis.spacing is None
+    return FRACTION_BITS if needs_mask else min(axis.shift, FRACTION_BITS)
 
 
 @dataclass(frozen=True)
 class PackedOutput:
-    """Before any wrapping, the output at a knot is `least + (entry << shift)`."""
+    """The output at a knot is `base + (entry << shift)`, modulo 2**32. A periodic one is counted
+    from the start of its period, and is yet to be wrapped."""
 
     entries: Integers
-    """With a further knot wherever a sample can lie in the cell after the last."""
-    least: int
+    """With a further knot wherever a sample can lie in the cell after the last. With `as_lines`,
+    each cell's intercept and slope instead, which make an entry of a position."""
+    base: int
     shift: int
     width: int
     circle: TableCircle
+    extra_turns: int
+    """The most whole periods that wrapping must take off."""
+    as_lines: bool = False
 
     @classmethod
     def of(cls, network: TableNetwork, index: int) -> "PackedOutput":
@@ -37,23 +55,35 @@ class PackedOutput:
                 "format, where only the kernel saturates them: export --unit, or --with lms"
             )
         above = np.pad(grid - least, [(0, int(_needs_knot(axis))) for axis in network.axes], "wrap")
-        used = int(np.bitwise_or.reduce(above, axis=None)) or 1
-        shift = (used & -used).bit_length() - 1
-        width = next(bits for bits in ENTRY_WIDTHS if not used >> shift >> bits)
-        shift = shift if width < 32 else 0
-        return cls(above >> shift, least, shift, width, circle)
+        base, turns = least, 0
+        if circle.period:
+            base = (least - circle.start) % circle.period
+            followed = circle.period - 1 if circle.turns else 0
+            turns = (base + most - least + followed) // circle.period
+        width, shift = _narrowest(above)
+        if width == 32:
+            return cls((above + base) % 2**32, 0, 0, width, circle, turns)
+        if base > 0 and _narrowest(above + base)[0] == width:
+            above, base, shift = above + base, 0, _narrowest(above + base)[1]
+        packed = cls(above >> shift, base, shift, width, circle, turns)
+        is_small = above.ndim == 1 and network.model.size <= MOST_LINES + 1
+        return packed._in_lines(network.axes[0]) if is_small else packed
 
     @property
-    def past_start(self) -> int:
-        """How far `least` lies into a periodic output's period."""
-        return (self.least - self.circle.start) % self.circle.period
+    def cells(self) -> int:
+        shape = self.entries.shape
+        return shape[0] if self.as_lines else math.prod(knots - 1 for knots in shape)
 
-    @property
-    def extra_turns(self) -> int:
-        """The most whole periods that wrapping must take off."""
-        period = self.circle.period
-        followed = period - 1 if self.circle.turns else 0
-        return (self.past_start + (int(self.entries.max()) << self.shift) + followed) // period
+    def _in_lines(self, axis: TableAxis) -> "PackedOutput":
+        bits, slopes = fraction_bits(axis), np.diff(self.entries)
+        if axis.knots == 2 and not axis.wraps:
+            slopes = slopes[:1]  # The one line reaches its last knot too, so no cell is sought.
+        cells = np.arange(len(slopes))
+        lines = np.column_stack([(self.entries[cells] - cells * slopes) << bits, slopes])
+        base, shift = self.base, self.shift - bits
+        if shift >= 0:
+            lines, base, shift = (lines << shift) + [base, 0], 0, 0
+        return PackedOutput(lines % 2**32, base, shift, 32, self.circle, self.extra_turns, True)
 
 
 def packed_outputs(network: TableNetwork) -> list[PackedOutput]:
@@ -66,24 +96,79 @@ def entry_bytes(network: TableNetwork) -> int:
 
 @dataclass(frozen=True)
 class OctaveSearch:
-    """How to find a sample's highest bit, knowing the range that it lies in."""
+    """How to find a sample's highest bit, knowing the ranges that the samples lie in."""
 
-    ahead: int
-    """The shift that brings the largest sample's to the top of the word."""
-    steps: tuple[int, ...]
-    """Each further shift, which is made if it loses no bit."""
-    past_first: int
-    """With no further shift: what to add to the word's top 25 bits, for its feature's distance
-    from the first knot."""
+    shifts: tuple[int, ...]
+    """To the right, from the largest down. The first that leaves a bit is taken."""
+    bits: int
+    """The most that are then left."""
 
     @classmethod
-    def of(cls, axis: TableAxis) -> "OctaveSearch | None":
-        if not isinstance(axis.spacing, Octaves):
+    def of(cls, axes: Sequence[TableAxis]) -> "OctaveSearch | None":
+        spaced = [axis for axis in axes if isinstance(axis.spacing, Octaves)]
+        if not spaced:
             return None
-        low, high = axis.low.bit_length(), axis.high.bit_length()
-        steps = tuple(1 << power for power in reversed(range((high - low).bit_length())))
-        whole = (high - 2 - axis.setting.first) << FUNCTION_BITS  # The leading one adds an octave.
-        return cls(32 - high, steps, (whole - axis.first) % 2**32)
+        least = min(axis.low for axis in spaced).bit_length() - 1
+        end = max(axis.high for axis in spaced).bit_length()
+        tries = math.ceil((end - least) / _LOOKED_UP_BITS)
+        bits = math.ceil((end - least) / tries)
+        return cls(tuple(reversed(range(least, end, bits))), bits)
+
+    @property
+    def zeros(self) -> Integers:
+        """Those ahead of each number that can be left."""
+        return np.array([self.bits - left.bit_length() for left in range(2**self.bits)])
+
+
+@dataclass(frozen=True)
+class MapSide:
+    """How positions give a map's row, or its column."""
+
+    offset: int
+    terms: list[tuple[int, int, int]]
+    """An input, the shift to the left that makes a level of its position, and which gain is its."""
+    limit: int | None
+    """The first row or column past the map, if any position can be off it."""
+
+
+@dataclass(frozen=True)
+class PackedMap:
+    rows: Integers
+    gains: Integers
+    shift: int
+    sides: list[MapSide]
+
+    @classmethod
+    def of(cls, own: CompiledMap, axes: Sequence[TableAxis]) -> "PackedMap":
+        sides, used = [], list[int]()
+        for side, limit in enumerate((len(own.rows), MAX_CELLS)):
+            offset, terms = int(own.offsets[side]), []
+            least = most = offset
+            for index, shift, gains in own.terms:
+                if gain := gains[side]:
+                    dropped = FRACTION_BITS - fraction_bits(axes[index])
+                    terms.append((index, dropped - shift, len(used)))
+                    used.append(gain)
+                    signed = gain - 2**32 * (gain > HIGHEST)
+                    low, high = sorted(signed * (end >> shift) for end in axes[index].ends)
+                    least, most = least + low, most + high
+            stays_on = least % 2**32 + most - least < limit << own.shift
+            sides.append(MapSide(offset, terms, None if stays_on else limit))
+        return cls(own.rows, np.array(used, np.int64), own.shift, sides)
+
+
+def end_words(network: TableNetwork) -> list[list[int]]:
+    """The outputs at the low end of the range, and at the high end."""
+    ends = np.array([(axis.low, axis.high) for axis in network.axes]).T
+    words: list[list[int]] = to_integers(network.predict(to_words(ends)).outputs).tolist()
+    return words
+
+
+def _narrowest(values: Integers) -> tuple[int, int]:
+    """The width that holds them, without the zeros that they all end in, and how many those are."""
+    used = int(np.bitwise_or.reduce(values, axis=None)) or 1
+    shift = (used & -used).bit_length() - 1
+    return next(bits for bits in ENTRY_WIDTHS if not used >> shift >> bits), shift
 
 
 def _needs_knot(axis: TableAxis) -> bool:
