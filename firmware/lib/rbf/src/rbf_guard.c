@@ -8,26 +8,24 @@ typedef rbf_guard_share share;
 
 #define PROBES 32u
 
-static share share_of(const rbf_model *model, const rbf_word *guard, const rbf_word *work,
-                      uint32_t o) {
+static share share_of(const rbf_model *model, const rbf_word *guard, uint32_t o) {
     const rbf_word *zones = guard + 1, *bounds = zones + model->outputs;
     const uint32_t start = o * model->row_words;
-    return (share){
-        guard[0], zones[o], bounds[o], bounds + model->outputs + start, model->learnable + start,
-        work};
+    return (share){guard[0], zones[o], bounds[o], bounds + model->outputs + start,
+                   model->learnable + start};
 }
 
 static int64_t clamp_wide(int64_t x, int64_t low, int64_t high) {
     return x < low ? low : x > high ? high : x;
 }
 
-static bool admit_fixed(const rbf_model *model, const share *own, rbf_word *error,
-                        rbf_guard_action *action) {
+static bool admit_fixed(const rbf_model *model, const share *own, const rbf_word *work,
+                        rbf_word *error, rbf_guard_action *action) {
     const uint32_t bias = model->padded;
     int64_t correction = 0;
     for (uint32_t k = 0; k < model->centers; k++) {
         const int64_t moved = (int64_t)own->row[k].integer - own->anchor[k].integer;
-        correction += moved * own->work[model->features + k].integer;
+        correction += moved * work[model->features + k].integer;
     }
     correction = (correction >> 16) + own->row[bias].integer - own->anchor[bias].integer;
     const int64_t e = error->integer, zone = own->dead_zone.integer, bound = own->bound.integer;
@@ -39,7 +37,8 @@ static bool admit_fixed(const rbf_model *model, const share *own, rbf_word *erro
     return true;
 }
 
-static void hold_fixed(const rbf_model *model, const share *own) {
+static void hold_fixed(const rbf_model *model, const share *own, const rbf_word *work) {
+    (void)work;
     for (uint32_t k = 0; k < model->row_words; k++) {
         const int64_t anchor = own->anchor[k].integer, bound = own->bound.integer;
         const int32_t moved = saturate(clamp_wide(own->row[k].integer - anchor, -bound, bound));
@@ -61,9 +60,8 @@ static float clamp_float(float x, float low, float high) {
     return x < low ? low : x > high ? high : x;
 }
 
-static bool admit_float(const rbf_model *model, const share *own, rbf_word *error,
-                        rbf_guard_action *action) {
-    const rbf_word *work = own->work;
+static bool admit_float(const rbf_model *model, const share *own, const rbf_word *work,
+                        rbf_word *error, rbf_guard_action *action) {
     const uint32_t bias = model->padded;
     float correction = 0;
     for (uint32_t k = 0; k < activation_count(model); k++) {
@@ -84,7 +82,8 @@ static bool admit_float(const rbf_model *model, const share *own, rbf_word *erro
     return is_finite(e) && is_finite(correction);
 }
 
-static void hold_float(const rbf_model *model, const share *own) {
+static void hold_float(const rbf_model *model, const share *own, const rbf_word *work) {
+    (void)work;
     for (uint32_t k = 0; k < model->row_words; k++) {
         const float anchor = own->anchor[k].real, bound = own->bound.real;
         float held = clamp_float(own->row[k].real, anchor - bound, anchor + bound);
@@ -111,23 +110,25 @@ rbf_status rbf_guarded_update(const rbf_rules *rules, rbf_model *model, const rb
         !rbf_rules_errors(rules, model, outputs, targets, errors)) {
         return RBF_UPDATE_REFUSED;
     }
-    bool ignored = true, limited = false;
+    rbf_guard_action taken = RBF_GUARD_IGNORED;
     for (uint32_t o = 0; o < model->outputs; o++) {
-        const share own = share_of(model, guard, work, o);
-        if (!rules->guard->admit(model, &own, &errors[o], action)) {
+        const share own = share_of(model, guard, o);
+        if (!rules->guard->admit(model, &own, work, &errors[o], action)) {
             return RBF_UPDATE_REFUSED;
         }
-        ignored &= *action == RBF_GUARD_IGNORED;
-        limited |= *action == RBF_GUARD_LIMITED;
+        /* A limit on any output outweighs a pass, and a pass the dead zone. */
+        if (taken == RBF_GUARD_IGNORED || *action == RBF_GUARD_LIMITED) {
+            taken = *action;
+        }
     }
-    *action = ignored ? RBF_GUARD_IGNORED : limited ? RBF_GUARD_LIMITED : RBF_GUARD_PASSED;
-    if (ignored) {
+    *action = taken;
+    if (taken == RBF_GUARD_IGNORED) {
         return RBF_OK;
     }
     const rbf_status status = rbf_learn_errors(rules, model, learner, errors, work);
     for (uint32_t o = 0; status == RBF_OK && o < model->outputs; o++) {
-        const share own = share_of(model, guard, work, o);
-        rules->guard->hold(model, &own);
+        const share own = share_of(model, guard, o);
+        rules->guard->hold(model, &own, work);
     }
     return status;
 }

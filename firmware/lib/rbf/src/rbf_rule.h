@@ -28,7 +28,6 @@ typedef struct {
     rbf_word leak, dead_zone, bound;
     const rbf_word *anchor;
     rbf_word *row;
-    const rbf_word *work; /* as the prediction left it */
 } rbf_guard_share;
 
 /* The guard in one arithmetic. */
@@ -37,10 +36,11 @@ struct rbf_guarding {
                          const rbf_word *guard, const rbf_word *outputs, const rbf_word *targets,
                          rbf_word *work, rbf_guard_action *action);
     /* Makes an error what the rule may see. False if that is not finite. */
-    bool (*admit)(const rbf_model *model, const rbf_guard_share *own, rbf_word *error,
-                  rbf_guard_action *action);
-    /* Brings the parameters within the bound, and then lets them leak. */
-    void (*hold)(const rbf_model *model, const rbf_guard_share *own);
+    bool (*admit)(const rbf_model *model, const rbf_guard_share *own, const rbf_word *work,
+                  rbf_word *error, rbf_guard_action *action);
+    /* Brings the parameters within the bound, and then lets them leak. A table's are those of the
+     * cell in `work`. */
+    void (*hold)(const rbf_model *model, const rbf_guard_share *own, const rbf_word *work);
     /* `along` / 2^16 of the way from `low` to `high`. */
     rbf_word (*between)(rbf_word low, rbf_word high, uint32_t along);
 };

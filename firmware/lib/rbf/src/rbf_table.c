@@ -73,10 +73,15 @@ INLINE uint32_t past_first(const rbf_model *model, uint32_t input, const rbf_wor
 
 /* The two may differ by more than a word holds, so a core with no long multiply takes halves. */
 INLINE int32_t mix(int32_t lower, int32_t upper, const rbf_word *position) {
+#ifdef __ARM_FEATURE_DSP
+    const int32_t fraction = position->halves[0];
+    return (int32_t)(((int64_t)lower * (0x10000 - fraction) + (int64_t)upper * fraction) >> 16);
+#else
     const uint32_t fraction = position->halves[0], low = (uint32_t)lower & 0xFFFFu;
     const uint32_t high = (uint32_t)((upper >> 16) - (lower >> 16)) * fraction;
     const uint32_t rest = (low << 16) + (((uint32_t)upper & 0xFFFFu) - low) * fraction;
     return (int32_t)((uint32_t)lower - low + high + (rest >> 16));
+#endif
 }
 
 /* Between the corners of a cell, from its `lowest`. Each input's next lies a step further. */
@@ -95,7 +100,24 @@ NOINLINE int32_t in_a_box(const rbf_word *lowest, const int32_t *steps, const rb
                on_a_plane(lowest + *steps, steps + 1, positions + 1), positions);
 }
 
-/* Opening has shown that each position lies on the grid. */
+/* Gives input `d`'s position, and leaves it in `positions`. Opening has shown that it lies on the
+ * grid. */
+INLINE uint32_t locate(const rbf_model *model, uint32_t d, const rbf_word *row,
+                       const rbf_word *sample, rbf_word *positions, rbf_status *status) {
+    int32_t x = sample[d].integer;
+    if (RARELY(x < INPUT_MIN(row) || x > INPUT_MAX(row))) {
+        x = x < INPUT_MIN(row) ? INPUT_MIN(row) : INPUT_MAX(row);
+        *status = RBF_OUT_OF_RANGE;
+    }
+    const uint32_t along = past_first(model, d, row, x), shift = AXIS_SHIFT(row);
+    return positions[d].bits = shift < 16 ? along << (16 - shift) : along >> (shift - 16);
+}
+
+INLINE rbf_status check_maps(const rbf_model *model, const rbf_word *positions, rbf_status status) {
+    return model->map_count ? model->range->finish_fixed(model, &positions->integer, NULL, status)
+                            : status;
+}
+
 static rbf_status look_up(const rbf_model *model, rbf_word *history, const rbf_word *sample,
                           rbf_word *outputs, rbf_word *positions) {
     (void)history;
@@ -106,14 +128,7 @@ static rbf_status look_up(const rbf_model *model, rbf_word *history, const rbf_w
     do {
         d--;
         row -= INPUT_WORDS;
-        int32_t x = sample[d].integer;
-        if (RARELY(x < INPUT_MIN(row) || x > INPUT_MAX(row))) {
-            x = clamped(row, x);
-            status = RBF_OUT_OF_RANGE;
-        }
-        const uint32_t along = past_first(model, d, row, x), shift = AXIS_SHIFT(row);
-        const uint32_t position = shift < 16 ? along << (16 - shift) : along >> (shift - 16);
-        positions[d].bits = position;
+        const uint32_t position = locate(model, d, row, sample, positions, &status);
         steps[d] = knots_to_next(row, position) * (int32_t)stride;
         lowest += (position >> 16) * stride;
         stride *= AXIS_KNOTS(row);
@@ -128,8 +143,44 @@ static rbf_status look_up(const rbf_model *model, rbf_word *history, const rbf_w
             break;
         }
     }
-    return model->map_count ? model->range->finish_fixed(model, &positions->integer, NULL, status)
-                            : status;
+    return check_maps(model, positions, status);
+}
+
+/* On Thumb-1 the loops already cost less than a straight line does, and flash is scarce. */
+#ifdef HAS_THUMB1_ONLY
+#define UNROLLS false
+#else
+#define UNROLLS true
+#endif
+
+/* The same for one output, of one input or of two, with no loop. */
+static rbf_status look_up_curve(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+                                rbf_word *outputs, rbf_word *positions) {
+    (void)history;
+    rbf_status status = RBF_OK;
+    const rbf_word *row = input_table(model);
+    const rbf_word at = {.bits = locate(model, 0, row, sample, positions, &status)};
+    const int32_t step = knots_to_next(row, at.bits);
+    const int32_t mixed = on_a_line(model->parameters + (at.bits >> 16), &step, &at);
+    outputs->integer = add_saturating(mixed, model->parameters[model->padded].integer);
+    return check_maps(model, positions, status);
+}
+
+static rbf_status look_up_surface(const rbf_model *model, rbf_word *history, const rbf_word *sample,
+                                  rbf_word *outputs, rbf_word *positions) {
+    (void)history;
+    rbf_status status = RBF_OK;
+    const rbf_word *first = input_table(model), *second = first + INPUT_WORDS;
+    const rbf_word down = {.bits = locate(model, 0, first, sample, positions, &status)};
+    const rbf_word across = {.bits = locate(model, 1, second, sample, positions, &status)};
+    const uint32_t stride = AXIS_KNOTS(second);
+    const rbf_word *lower = model->parameters + (down.bits >> 16) * stride + (across.bits >> 16);
+    const rbf_word *upper = lower + knots_to_next(first, down.bits) * (int32_t)stride;
+    const int32_t step = knots_to_next(second, across.bits);
+    const int32_t mixed =
+        mix(on_a_line(lower, &step, &across), on_a_line(upper, &step, &across), &down);
+    outputs->integer = add_saturating(mixed, model->parameters[model->padded].integer);
+    return check_maps(model, positions, status);
 }
 
 static rbf_status look_up_alone(const rbf_model *model, const rbf_word *sample, rbf_word *outputs,
@@ -180,10 +231,20 @@ static bool take_short_ways(const rbf_model *model, const rbf_word *outputs,
     return true;
 }
 
-static const struct rbf_signal_path TABLE_PATH = {
-    .step = look_up, .network = look_up_alone, .replace_errors = take_short_ways};
-static const struct rbf_signal_path WRAPPING_PATH = {
-    .step = look_up_and_wrap, .network = look_up_alone, .replace_errors = take_short_ways};
+#define PATH_BY(stepper)                                                                           \
+    { .step = stepper, .network = look_up_alone, .replace_errors = take_short_ways }
+
+static const struct rbf_signal_path *path_of(const rbf_model *model) {
+    static const struct rbf_signal_path PLAIN = PATH_BY(look_up), CURVE = PATH_BY(look_up_curve),
+                                        SURFACE = PATH_BY(look_up_surface),
+                                        WRAPPING = PATH_BY(look_up_and_wrap);
+    if (wrap_rows(model)) {
+        return &WRAPPING;
+    }
+    return !UNROLLS || model->outputs > 1 || model->features > 2 ? &PLAIN
+           : model->features == 1                                ? &CURVE
+                                                                 : &SURFACE;
+}
 
 /* Whether every sample finds a cell among the `entries`. */
 FOR_SIZE static bool axes_are_sound(const rbf_model *model, uint32_t entries) {
@@ -245,7 +306,7 @@ FOR_SIZE static bool open_table(rbf_model *model, const rbf_word *image, size_t 
     model->image = image;
     model->parameters = image + (words - model->parameter_words);
     model->learnable = NULL;
-    model->path = rows ? &WRAPPING_PATH : &TABLE_PATH;
+    model->path = path_of(model);
     model->maps = image + head;
     model->range = range;
     return range->open(model) && !model->sloped && !warm_up_of(model) &&

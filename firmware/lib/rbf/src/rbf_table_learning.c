@@ -35,16 +35,20 @@ static bool find_cell(const rbf_model *model, const rbf_word *positions, table_c
     return true;
 }
 
-/* Divides them by the sum of their squares. */
-static void normalize(rbf_word *shares, uint32_t count) {
-    uint32_t power = 0, k = 0;
+/* One over the sum of their squares, with 12 bits after the point. */
+static uint32_t inverse_power(const rbf_word *shares, uint32_t count) {
+    uint32_t power = 0;
     do {
-        power += (shares[k].bits >> 4) * (shares[k].bits >> 4);
-    } while (++k < count);
-    const uint32_t inverse = (UINT32_C(1) << 28) / (power >> 8);
-    while (k--) {
-        shares[k].bits = (shares[k].bits * inverse) >> 12;
-    }
+        const uint32_t level = (shares++)->bits >> 4;
+        power += level * level;
+    } while (--count);
+    return (UINT32_C(1) << 28) / (power >> 8);
+}
+
+/* Out of line, as the long multiply needs most of Thumb-1's registers. */
+NOINLINE void move_entry(rbf_word *entry, int32_t step, uint32_t share) {
+    const int64_t change = (long_product(step, (int32_t)share) + 0x8000) >> 16;
+    entry->integer = saturate(entry->integer + change);
 }
 
 static rbf_status descend(rbf_model *model, int32_t rate, const int32_t *outputs,
@@ -59,15 +63,11 @@ static rbf_status descend(rbf_model *model, int32_t rate, const int32_t *outputs
     if (!row || !find_cell(model, work, &cell)) {
         return RBF_UPDATE_REFUSED;
     }
-    if (normalized) {
-        normalize(cell.shares, cell.count);
-    }
+    const uint32_t gain = normalized ? inverse_power(cell.shares, cell.count) : 1u << 12;
     for (uint32_t o = 0; o < model->outputs; o++, row += model->row_words) {
         const int32_t step = times_rate(subtract_saturating(targets[o], outputs[o]), rate);
         for (uint32_t k = 0; k < cell.count; k++) {
-            rbf_word *entry = row + cell.entries[k];
-            const int64_t change = (long_product(step, cell.shares[k].integer) + 0x8000) >> 16;
-            entry->integer = saturate(entry->integer + change);
+            move_entry(row + cell.entries[k], step, (cell.shares[k].bits * gain) >> 12);
         }
     }
     return RBF_OK;
@@ -97,10 +97,11 @@ typedef struct {
     rbf_word row[MOST_CORNERS + 1], anchor[MOST_CORNERS + 1];
 } cell_network;
 
-static bool gather(const rbf_model *model, const rbf_guard_share *own, cell_network *small) {
+FOR_SIZE static bool gather(const rbf_model *model, const rbf_guard_share *own,
+                            const rbf_word *work, cell_network *small) {
     table_cell *cell = &small->cell;
     uint32_t count = 0;
-    if (!find_cell(model, own->work, cell)) {
+    if (!find_cell(model, work, cell)) {
         return false;
     }
     for (uint32_t k = 0; k < cell->count; k++) {
@@ -117,27 +118,27 @@ static bool gather(const rbf_model *model, const rbf_guard_share *own, cell_netw
     small->model.features = 0;
     small->model.padded = small->model.centers = (uint16_t)count;
     small->model.row_words = count + 1;
-    small->own = (rbf_guard_share){own->leak,     own->dead_zone, own->bound,
-                                   small->anchor, small->row,     cell->shares};
+    small->own =
+        (rbf_guard_share){own->leak, own->dead_zone, own->bound, small->anchor, small->row};
     return true;
 }
 
-static bool admit(const rbf_model *model, const rbf_guard_share *own, rbf_word *error,
-                  rbf_guard_action *action) {
+static bool admit(const rbf_model *model, const rbf_guard_share *own, const rbf_word *work,
+                  rbf_word *error, rbf_guard_action *action) {
     cell_network small;
     if (!is_table(model)) {
-        return rbf_guard_fixed.admit(model, own, error, action);
+        return rbf_guard_fixed.admit(model, own, work, error, action);
     }
-    return gather(model, own, &small) &&
-           rbf_guard_fixed.admit(&small.model, &small.own, error, action);
+    return gather(model, own, work, &small) &&
+           rbf_guard_fixed.admit(&small.model, &small.own, small.cell.shares, error, action);
 }
 
-static void hold(const rbf_model *model, const rbf_guard_share *own) {
+static void hold(const rbf_model *model, const rbf_guard_share *own, const rbf_word *work) {
     cell_network small;
     if (!is_table(model)) {
-        rbf_guard_fixed.hold(model, own);
-    } else if (gather(model, own, &small)) {
-        rbf_guard_fixed.hold(&small.model, &small.own);
+        rbf_guard_fixed.hold(model, own, work);
+    } else if (gather(model, own, work, &small)) {
+        rbf_guard_fixed.hold(&small.model, &small.own, work);
         for (uint32_t k = 0; k < small.model.row_words; k++) {
             own->row[small.cell.entries[k]] = small.row[k];
         }
