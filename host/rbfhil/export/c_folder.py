@@ -97,9 +97,9 @@ def export_c(
     if with_parts and not unit:
         if not model.is_table:
             raise InputError("only a unit runs other models: --with needs --unit")
-        if others := in_order(unit_parts(model, with_parts) - unit_parts(model, _TABLE_LEARNING)):
+        if unfit := in_order(unit_parts(model, with_parts) - unit_parts(model, _TABLE_LEARNING)):
             raise InputError(
-                f"a table takes no {others[0]}. Without --unit, --with names what it is to "
+                f"a table takes no {unfit[0]}. Without --unit, --with names what it is to "
                 f"learn by: {', '.join(_TABLE_LEARNING)}"
             )
     network = compile_model(model, arithmetic)

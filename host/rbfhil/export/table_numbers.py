@@ -60,8 +60,10 @@ def packed_outputs(network: TableNetwork) -> list[PackedOutput]:
     return [PackedOutput.of(network, index) for index in range(network.layout.outputs)]
 
 
-def entry_bytes(network: TableNetwork) -> int:
-    return sum(each.entries.size * each.width // 8 for each in packed_outputs(network))
+def table_bytes(network: TableNetwork) -> int:
+    """Of its entries and its maps."""
+    entries = sum(each.entries.size * each.width // 8 for each in packed_outputs(network))
+    return entries + sum(4 * len(each.rows) for each in network.maps)
 
 
 @dataclass(frozen=True)

@@ -129,11 +129,20 @@ class PricedModel(msgspec.Struct, omit_defaults=True):
     cycles: int
     arithmetic: str
     centers: int
+    """Or a table's entries."""
     stages: str
     rmse: list[float]
     rmse_percent: list[float | None] = []
     share: float | None = None
     """Of the tolerance, if there is one."""
+    constant_bytes: int | None = None
+    """In its export, without any code."""
+    exported_cycles: int | None = None
+    """Only a table has them: those of its own C file."""
+
+    @property
+    def is_table(self) -> bool:
+        return self.exported_cycles is not None
 
 
 class RegionShare(msgspec.Struct):

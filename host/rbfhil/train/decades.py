@@ -170,6 +170,7 @@ def _obstacle(data: TrainingSet, recipe: Recipe, index: int) -> str:
     reasons = {
         "classes have no logarithm": data.classifies,
         "--lags and --horizon take no logarithmic target": data.horizon or any(data.input_lags),
+        "a table takes no logarithmic target": recipe.is_table,
         "a target with a --period has no logarithm": wraps or data.output_names[index] in periodic,
         "the unit for --like is built without exp. Export the firmware's model again "
         "`--with exp`, and give --like the file that `rbfhil pull` then writes": (

@@ -12,7 +12,6 @@ from scipy.spatial import KDTree
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.fitting.places import place_means
-from rbfhil.model import formula
 from rbfhil.model.model import Model
 from rbfhil.model.training import Obstacle
 from rbfhil.train.auto.glitches import needs_more_rows
@@ -20,7 +19,7 @@ from rbfhil.train.auto.teacher import Teacher
 from rbfhil.train.chance import for_few_groups
 from rbfhil.train.holdout import persists
 from rbfhil.train.signal_path import SignalPath
-from rbfhil.train.stated_error import COVERAGE_FACTOR, Uncertainty
+from rbfhil.train.stated_error import COVERAGE_FACTOR, Student, Uncertainty, answers_of
 
 MOST_OF_IT = 0.8  # What takes this share of the tolerance leaves too little for the rest.
 _NEIGHBORS = 20, 200  # Between these, a tenth of the rows show the noise near a point.
@@ -101,19 +100,22 @@ class TeacherProfile:
         outside = np.maximum(self._allowed_at(curve), bounds)
         return np.vstack([self.curve, curve]), np.vstack([inside, outside])
 
-    def of(self, network: Model) -> ErrorProfile:
+    def of(self, network: Student) -> ErrorProfile:
         """At its points, on the rows as they were held out, and on every row of the log."""
         rows, path, scaler = self._rows, self._path, self._rows.target_scaler
         asked = [self.points, self._corners, rows.dataset.inputs]
         features = rows.input_scaler.undo(np.vstack(asked))
-        # With a projection the features are clamped, and not the directions.
-        unclamped = network.with_range(features.min(axis=0), features.max(axis=0))
-        answers = scaler.apply(formula.evaluate(unclamped, features))
+        unclamped = network
+        if isinstance(network, Model):
+            # With a projection the features are clamped, and not the directions.
+            unclamped = network.with_range(features.min(axis=0), features.max(axis=0))
+            network = path.unprojected(network)
+        answers = scaler.apply(answers_of(unclamped, features))
         on_points, in_corners, on_rows = np.split(answers, np.cumsum([*map(len, asked[:2])]))
         beyond = np.abs(in_corners - self._of_corners[0]) + self._of_corners[1]
         held_out = self._teacher.errors + on_rows - self._uncertainty.on_rows + self._of_ripple
         errors = self._bounds + np.abs(on_points - self.curve), np.abs(held_out[self._scored])
-        on_log = formula.evaluate(path.unprojected(network), path.features) - path.targets
+        on_log = answers_of(network, path.features) - path.targets
         on_log += path.kept_ripple.at(path.data.inputs)
         values = [scaler.undo(self.curve), self._read[self._scored], path.targets]
         allowed = [self._allowed, *map(self._allowed_for, values[1:])]

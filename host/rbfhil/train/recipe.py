@@ -12,6 +12,7 @@ from rbfhil.errors import InputError
 from rbfhil.exact.parts import parts_behind
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Core, Kernel, Model
 from rbfhil.model.stages import check_period, split_at_commas
+from rbfhil.model.table import MAX_ENTRIES
 from rbfhil.model.tolerance import ToleranceSpec
 from rbfhil.progress import Progress, silent
 
@@ -20,6 +21,7 @@ WidthRule = Literal["nearest", "mean", "max", "spread"]
 Solver = Literal["ridge", "lms", "rls", "gradient"]
 
 MOST_CHOSEN_CENTERS = 32  # Fits the smallest board, with four inputs.
+MOST_CHOSEN_ENTRIES = 4096  # 8 KB of flash at 16 bits.
 _MOST_REFINED_CENTERS = 256  # Moving more would take many minutes.
 _MOST_EPOCHS = 100_000  # So would more passes.
 _SOLVERS_USING = {
@@ -40,7 +42,6 @@ def _option(help: str, default: object = None, **for_click: str) -> Any:
 class ClassicRecipe:
     """Any of these asks for a textbook method in place of the default."""
 
-    kernel: Kernel = _option("Classic: the kernel.", "gaussian")
     placement: Placement | None = _option("Classic: where the centers go.")
     goal: float | None = _option("Classic: add centers until the training RMSE is this.")
     sigma: float | None = _option(
@@ -59,6 +60,10 @@ class ClassicRecipe:
 class Recipe(ClassicRecipe):
     """A field here is a keyword of `train` and of `fit`, and with a help text an option."""
 
+    kernel: Kernel | None = _option(
+        "A table is in fixed point, and temporal is classic. Default: gaussian, "
+        "or with --core whichever of that and a table is better."
+    )
     filters: Literal["auto"] | None = _option(
         "Add the filters that help against a lag, and the backlashes against hysteresis."
     )
@@ -67,7 +72,11 @@ class Recipe(ClassicRecipe):
         "The most that a prediction may take on that core.", metavar="CYCLES"
     )
     centers: int | None = _option(
-        "How many. Default: chosen by validation, up to 32 for each output."
+        "How many. Default: chosen by validation, up to 32 for each of three outputs."
+    )
+    entries: int | None = _option(
+        "A table's: the finest grid within so many. Default: as few as the error allows.",
+        metavar="COUNT",
     )
     linear: bool | None = _option("Default: chosen by validation.")
     harmonics: int | None = _option(
@@ -95,7 +104,26 @@ class Recipe(ClassicRecipe):
 
     @property
     def is_classic(self) -> bool:
-        return bool(self._given(*ClassicRecipe.__annotations__))
+        return self.kernel == "temporal" or bool(self._given(*ClassicRecipe.__annotations__))
+
+    @property
+    def is_table(self) -> bool:
+        """By name, or since the model that it is to be like is one."""
+        inherits = self.like and self.like.is_table and not (self.kernel or self._for_gaussians)
+        return self.kernel == "table" or bool(inherits)
+
+    @property
+    def weighs_tables(self) -> bool:
+        """Whether a core's cycles are to decide between them and Gaussians."""
+        arithmetic = self.arithmetic or (self.like and self.like.arithmetic)
+        return bool(
+            self.core and arithmetic != "float32" and not (self.kernel or self._for_gaussians)
+        )
+
+    @property
+    def _for_gaussians(self) -> list[str]:
+        """The options given that no table takes."""
+        return self._given("centers", "linear", "filters", *ClassicRecipe.__annotations__)
 
     @property
     def monotonic_inputs(self) -> tuple[str, ...]:
@@ -104,7 +132,7 @@ class Recipe(ClassicRecipe):
 
     @property
     def is_fixed(self) -> bool:
-        return (self.arithmetic or (self.like and self.like.arithmetic)) == "fixed"
+        return self.is_table or (self.arithmetic or (self.like and self.like.arithmetic)) == "fixed"
 
     def may_use(self, part: str) -> bool:
         """Whether the firmware that it is for is known to have this part."""
@@ -138,7 +166,7 @@ class Recipe(ClassicRecipe):
         for name in self._given(*CHOICES):
             if getattr(self, name) not in CHOICES[name]:
                 raise InputError(f"{name} must be one of {', '.join(CHOICES[name])}")
-        for name in self._given("goal", "sigma", "rate", "decay", "epochs", "budget"):
+        for name in self._given("goal", "sigma", "rate", "decay", "epochs", "budget", "entries"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be above zero, not {getattr(self, name)}")
         for name in self._given("centers", "harmonics", "ridge", "seed"):
@@ -147,6 +175,7 @@ class Recipe(ClassicRecipe):
         refined = not self.is_classic or self.solver == "gradient"
         for name, most in (
             ("centers", _MOST_REFINED_CENTERS if refined else MAX_CENTERS),
+            ("entries", MAX_ENTRIES),
             ("decay", 1),
             ("epochs", _MOST_EPOCHS),
         ):
@@ -157,6 +186,13 @@ class Recipe(ClassicRecipe):
         solver = self.chosen_solver
         if self.monotonic and not isinstance(self.monotonic, Iterable):
             raise InputError("monotonic takes the names of inputs, or False")
+        if self.is_table and (unfit := self._for_gaussians):
+            hint = ": its size is --entries" if unfit[0] == "centers" else ""
+            raise InputError(f"a table takes no --{unfit[0].replace('_', '-')}{hint}")
+        if self.is_table and self.arithmetic == "float32":
+            raise InputError("a table is in fixed point, and has no form in float32")
+        if self.entries and not self.is_table:
+            raise InputError("only a table has entries: give --kernel table")
         if self.is_classic and (self.monotonic or self._given("filters", "core", "tolerance")):
             raise InputError("a classic method takes no monotonic, filters, core or tolerance")
         if self.harmonics and (self.is_classic or self.linear is False):

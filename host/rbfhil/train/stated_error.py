@@ -17,6 +17,7 @@ method's job: see `Stacking.nested_errors`, and the allowance in `curves`. The r
 Under a tolerance the largest error is found point by point, in `error_profile.py`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,6 +45,13 @@ A bend of a larger share than the second is a peak, which is no less like a para
 _TRUSTED_PLACES = 3
 """As if this many more places had been predicted just as well as the teacher expects, so that two
 or three lucky ones can't make it overconfident."""
+
+Student = Model | Callable[[Floats], Floats]
+"""A network that was distilled from the teacher, or what gives a table's answers in its place."""
+
+
+def answers_of(student: Student, features: Floats) -> Floats:
+    return formula.evaluate(student, features) if isinstance(student, Model) else student(features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +130,14 @@ class Uncertainty:
         holdout, is_wide = self._rows.holdout, self._rows.dataset.width > MOST_INPUTS_FILLED
         return holdout.blocked or holdout.grouped or is_wide or not self._teacher.smoother
 
-    def bounds(self, network: Model, inputs: Floats) -> Floats:
+    def bounds(self, network: Student, inputs: Floats) -> Floats:
         """How far the network may be from the true curve at these points, in the user's units."""
         curve, variances = self.predict(inputs)
         unlearned = np.abs(self._outputs(network, inputs) - curve)
         deviations = np.sqrt(variances + self.unseen(inputs) ** 2)
         return (COVERAGE_FACTOR * deviations + unlearned) * self._rows.target_scaler.spread
 
-    def stated(self, network: Model | None = None) -> StatedError:
+    def stated(self, network: Student | None = None) -> StatedError:
         """Of a network that was distilled from the teacher, or of the teacher itself."""
         rows, holdout, dataset = self._rows, self._rows.holdout, self._rows.dataset
         taught = self.on_rows
@@ -157,11 +165,14 @@ class Uncertainty:
             return np.zeros(1)
         return self._unseen_at(self._rows.input_scaler.undo(inputs))
 
-    def throughout(self, stated: StatedError, network: Model, region: TrustedRange) -> StatedError:
+    def throughout(
+        self, stated: StatedError, network: Student, region: TrustedRange
+    ) -> StatedError:
         """The RMSE gains what the rows can't show beside them. Where holes must stay in range, it
         is that of the whole box."""
         inputs, spread = self.layout.path.as_taught(region.probes), self._rows.target_scaler.spread
-        if self.layout.path.projection:  # Its features are clamped, and not its directions.
+        if self.layout.path.projection and isinstance(network, Model):
+            # Its features are clamped, and not its directions.
             reached = self._rows.input_scaler.undo(inputs)
             network = network.with_range(reached.min(axis=0), reached.max(axis=0))
         unlearned = np.abs(self._outputs(network, inputs) - self.predict(inputs)[0])
@@ -196,7 +207,7 @@ class Uncertainty:
         return np.hypot(of_curve, of_ripple / self._rows.target_scaler.spread)
 
     def _between_the_places(
-        self, network: Model | None, residuals: Floats
+        self, network: Student | None, residuals: Floats
     ) -> tuple[Floats, Floats]:
         """The RMSE and the largest error."""
         rows, (curve, variances) = self._rows, self._on_domain
@@ -221,9 +232,9 @@ class Uncertainty:
         expected += noise / np.bincount(labels, weight)[:, None]
         return place_means(labels, teacher.errors[used], weight) / np.sqrt(expected + 1e-30)
 
-    def _outputs(self, network: Model, inputs: Floats) -> Floats:
+    def _outputs(self, network: Student, inputs: Floats) -> Floats:
         rows = self._rows
-        return rows.target_scaler.apply(formula.evaluate(network, rows.input_scaler.undo(inputs)))
+        return rows.target_scaler.apply(answers_of(network, rows.input_scaler.undo(inputs)))
 
     @cached_property
     def on_rows(self) -> Floats:

@@ -1,7 +1,7 @@
 """What a method hands over: a model, the error to state for it, and what else it found."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from rbfhil.train.rows import Rows
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import StatedError
 from rbfhil.train.warm_up import samples_to_warm_up
+
+_Kind = TypeVar("_Kind", bound="Trained")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ class Trained:
             network = replace(network.with_range(*self.region.ends), region=self.region.maps)
         return self.path.model(network)
 
-    def compiled(self, recipe: Recipe) -> "Trained":
+    def compiled(self: _Kind, recipe: Recipe) -> _Kind:
         """The whole model, on raw inputs and in the recipe's arithmetic."""
         model = in_arithmetic(self.whole, recipe)
         return replace(self, model=model, stated=self.stated.of_whole_model(model, self.path))

@@ -31,6 +31,7 @@ from rbfhil.train.ripple import HarmonicLimits
 from rbfhil.train.scores import add_held_out_scores, score_on
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.sound_rows import fit_sound_rows
+from rbfhil.train.table.method import obstacle_to_a_table
 from rbfhil.train.trained import Trained
 from rbfhil.train.typical import unsuited
 
@@ -110,6 +111,7 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
     if like := recipe.like:
         signals: list[Input | Output] = [*like.inputs, *like.outputs]
         periods = {item.name: item.period for item in signals if item.period}
+    if like and not recipe.is_table:  # A table takes in whatever stages its teacher has.
         if not chains:
             chains = _chains_like(like, recipe)
             _refuse_unfit_stages(chains, named)
@@ -128,11 +130,15 @@ def _signal_path(data: TrainingSet, recipe: Recipe) -> SignalPath:
         outputs[index] = structs.replace(outputs[index], logarithmic=True)
     tolerances = tolerances_to_train_for(named, outputs, recipe.tolerance)
     path = replace(SignalPath.of(data, inputs, outputs, chains), tolerances=tolerances)
+    if recipe.is_table and (obstacle := obstacle_to_a_table(recipe, path)):
+        raise InputError(obstacle)
     return replace(path, harmonics=HarmonicLimits.of(recipe, inputs, data))
 
 
 def _chains_like(like: Model, recipe: Recipe) -> list[Chain]:
     """A pulled model may have stages that its unit's present firmware does not link."""
+    if like.is_table:
+        return []
     hidden = {index for each in harmonics_of(like) if each.is_hidden for index in each.features}
     chains = [each.chain for index, each in enumerate(like.features) if index not in hidden]
     if not recipe.may_use("log"):  # The one stage that the Gaussians can stand in for.

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar, get_args
 
 from rbfhil.arrays import figures
 from rbfhil.errors import InputError
-from rbfhil.exact.cycles import CORES, Core, worst_cycles
+from rbfhil.exact.compiler import compile_model
+from rbfhil.exact.cycles import CORES, Core, exported_cycles, worst_cycles
+from rbfhil.exact.table_network import TableNetwork
+from rbfhil.export.table_numbers import table_bytes
 from rbfhil.model.model import Arithmetic
 from rbfhil.progress import Progress
 from rbfhil.train.auto.method import Method
@@ -14,6 +18,7 @@ from rbfhil.train.columns import suits_fixed_point
 from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.recipe import Recipe
+from rbfhil.train.table.method import TableMethod, TrainedTable
 from rbfhil.train.trained import Trained
 
 SIZES = (*range(9), 10, 12, 14, 16, 20, 24, 28, 32)  # Leaves at most a fifth of a budget unused.
@@ -31,34 +36,55 @@ class Entrant:
     def loss(self) -> float:
         return self.trained.loss(self.trained.stated.rmse)
 
-    def facts(self) -> dict[str, Any]:
+    @property
+    def is_table(self) -> bool:
+        return self.trained.model.is_table
+
+    @cached_property
+    def constant_bytes(self) -> int:
+        """In its export: a network's image, or a table's entries and maps."""
+        network = compile_model(self.trained.model)
+        return table_bytes(network) if isinstance(network, TableNetwork) else network.image.nbytes
+
+    def facts(self, core: Core) -> dict[str, Any]:
         model = self.trained.model
         return {
             "cycles": self.cycles,
             "arithmetic": model.arithmetic,
-            "centers": len(model.centers),
-            "stages": model.novelties,
+            "centers": model.size,
+            "stages": model.novelties.removeprefix("its table").removeprefix(", "),
             "rmse": figures(self.trained.stated.rmse),
-        }
+            "constant_bytes": self.constant_bytes,
+        } | ({"exported_cycles": exported_cycles(model, core)} if self.is_table else {})
 
 
-def within_budget(recipe: Recipe, methods: Sequence[Method], progress: Progress) -> Trained:
+def within_budget(
+    recipe: Recipe, methods: Sequence[Method], for_tables: Method | None, progress: Progress
+) -> Trained:
     """With no budget, the cheapest of the best. Its facts list what other budgets would buy."""
     assert recipe.core
     offers: list[Entrant] = []
     for done, method in enumerate(methods):
         progress("Trying each size", done, len(methods))
         offers += offers_of(recipe, recipe.core, method)
+    if for_tables:
+        progress("Trying tables", 0, 1)
+        offers += table_offers(recipe, recipe.core, for_tables)
     best = frontier_of(affordable(recipe, offers))[-1]
     return replace(best.trained, facts=best.trained.facts | budget_facts(recipe, offers, best))
 
 
 def affordable(recipe: Recipe, offers: Sequence[_Offer]) -> list[_Offer]:
-    """At least one, or else it says why there is none."""
+    """At least one, or else it says why there is none. A budget counts the kernel's call, which
+    serves everywhere. If no model fits that way, a table may as its own exported C."""
     if not offers:
         raise InputError("fixed point can't represent any model of these rows: use float32")
     cheapest = min(offer.cycles for offer in offers)
     if recipe.core and recipe.budget and cheapest > recipe.budget:
+        tables = (each for each in offers if each.is_table)
+        exported = {each: exported_cycles(each.trained.model, recipe.core) for each in tables}
+        if (cheapest := min([cheapest, *exported.values()])) <= recipe.budget:
+            return [each for each, cycles in exported.items() if cycles <= recipe.budget]
         raise InputError(
             f"no model fits in {recipe.budget:,} cycles on a {CORES[recipe.core]}: the cheapest "
             f"takes an estimated {cheapest:,}"
@@ -67,12 +93,16 @@ def affordable(recipe: Recipe, offers: Sequence[_Offer]) -> list[_Offer]:
 
 
 def budget_facts(recipe: Recipe, offers: Sequence[Entrant], best: Entrant) -> dict[str, Any]:
-    listed = sorted(dict.fromkeys([*frontier_of(offers), best]), key=lambda offer: offer.cycles)
+    """Every table is listed, as a larger one costs bytes and no cycles."""
+    assert recipe.core
+    networks = frontier_of([offer for offer in offers if not offer.is_table])
+    tables = [offer for offer in offers if offer.is_table]
+    listed = sorted(dict.fromkeys([*networks, *tables, best]), key=lambda offer: offer.cycles)
     return {
         "core": recipe.core,
         "budget": recipe.budget,
         "cycles": best.cycles,
-        "offers": [offer.facts() for offer in listed],
+        "offers": [offer.facts(recipe.core) for offer in listed],
     }
 
 
@@ -89,6 +119,21 @@ def frontier_of(offers: Sequence[Entrant]) -> list[Entrant]:
         if not frontier or offer.loss < (1 - NEGLIGIBLE) * frontier[-1].loss:
             frontier.append(offer)
     return frontier
+
+
+def compiled_tables(recipe: Recipe, method: Method) -> Iterator[TrainedTable]:
+    """Where tables are only weighed, one that its formats can't hold is left out."""
+    for table in TableMethod(recipe, method).ladder():
+        try:
+            yield table.compiled(replace(recipe, arithmetic="fixed"))
+        except InputError:
+            if recipe.is_table:
+                raise
+
+
+def table_offers(recipe: Recipe, core: Core, method: Method) -> Iterator[Entrant]:
+    for table in compiled_tables(recipe, method):
+        yield Entrant(table, worst_cycles(table.model, core))
 
 
 def offers_of(recipe: Recipe, core: Core, method: Method) -> Iterator[Entrant]:

@@ -5,6 +5,8 @@ that, it is also taken if the held-out error falls by a tenth, or a large networ
 half its size. Each filter must lower the held-out error by 7%.
 """
 
+from dataclasses import replace
+
 from rbfhil.errors import InputError
 from rbfhil.progress import Progress
 from rbfhil.train.auto.budget import within_budget
@@ -19,6 +21,7 @@ from rbfhil.train.holdout import NEGLIGIBLE
 from rbfhil.train.recipe import Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.stated_error import StatedError
+from rbfhil.train.table.method import TableMethod, obstacle_to_a_table
 from rbfhil.train.trained import Trained
 
 _MANY_CENTERS = 8  # A stage also pays if it halves so large a network, at no real loss.
@@ -27,6 +30,34 @@ _LOSS_FOR_A_BUDGET = 1.3  # Within a budget, a projection may also pay by being 
 
 def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained:
     path = with_given_loops(path)
+    methods, best, unprojected = _methods(
+        _for_the_teacher(recipe), path, progress, not recipe.is_table
+    )
+    is_weighed = recipe.weighs_tables and not obstacle_to_a_table(recipe, unprojected.path)
+    for_tables = unprojected if recipe.is_table or is_weighed else None
+    if recipe.is_table:
+        methods = []
+    elif recipe.core or path.tolerances:
+        methods[:0] = best.with_fewer_harmonics()
+    # A typical unit is calibrated before it is judged, which takes all of its centers.
+    if path.tolerances and not path.room:
+        return within_tolerance(recipe, methods, for_tables, progress)
+    if recipe.core:
+        return within_budget(recipe, methods, for_tables, progress)
+    return TableMethod(recipe, for_tables).final() if for_tables else best.final()
+
+
+def _for_the_teacher(recipe: Recipe) -> Recipe:
+    """No device runs a table's teacher, so no device limits it."""
+    if not recipe.is_table:
+        return recipe
+    return replace(recipe, kernel="gaussian", entries=None, arithmetic="float32", like=None)
+
+
+def _methods(
+    recipe: Recipe, path: SignalPath, progress: Progress, may_project: bool
+) -> tuple[list[Method], Method, Method]:
+    """All that were tried, the best, and the best without a projection."""
     contest = _Contest(recipe, path, progress)
     if path.chains and recipe.may_use("projection"):
         if recipe.may_use("log") and (logged := as_a_power_law(path)) is not path:
@@ -47,22 +78,18 @@ def fit_default(recipe: Recipe, path: SignalPath, progress: Progress) -> Trained
                 filtered = with_lag_in_proportion(filtered) if may_mix else filtered
                 # Its rows may be held out in another way, so its screening is what decides.
                 contest.enter(filtered, has_won=True)
-        if not contest.method.path.projection and _may_project(
-            recipe, contest.method, contest.trained
+        unprojected, path = contest.method, contest.method.path
+        if (
+            may_project
+            and not path.projection
+            and _may_project(recipe, unprojected, contest.trained)
         ):
             progress("Trying projections", 0, 1)
-            path = contest.method.path
             found = Screening(path).projections(_LOSS_FOR_A_BUDGET if recipe.core else GAIN)
             for projection in found if recipe.core else found[-1:]:
                 contest.enter(path.projected(projection))
-    if recipe.core or path.tolerances:
-        contest.methods[:0] = contest.method.with_fewer_harmonics()
-    # A typical unit is calibrated before it is judged, which takes all of its centers.
-    if path.tolerances and not path.room:
-        return within_tolerance(recipe, contest.methods, progress)
-    if recipe.core:
-        return within_budget(recipe, contest.methods, progress)
-    return contest.method.final()
+        return contest.methods, contest.method, unprojected
+    return contest.methods, contest.method, contest.method
 
 
 class _Contest:

@@ -10,7 +10,6 @@ import numpy as np
 from rbfhil.arrays import Indices, Mask, figures, rms, spaced
 from rbfhil.fitting.spread import on_a_grid
 from rbfhil.model import formula
-from rbfhil.model.model import Model
 from rbfhil.progress import Progress
 from rbfhil.train.auto.distill import Distillation
 from rbfhil.train.auto.domain import MOST_INPUTS_FILLED, points_near_rows
@@ -27,7 +26,7 @@ from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.network.ridge import StandardNetwork
 from rbfhil.train.recipe import MOST_CHOSEN_CENTERS, Recipe
 from rbfhil.train.signal_path import SignalPath
-from rbfhil.train.stated_error import Uncertainty
+from rbfhil.train.stated_error import Student, Uncertainty
 from rbfhil.train.trained import Trained
 
 _PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES = 0.05, 12.0
@@ -61,9 +60,9 @@ class Method:
     def _lay_out(self, tight: bool) -> None:
         path, recipe, rng = self.path, self._recipe, self._rng
         self._layout = LogLayout(path, self.teacher.trusted, tight)
-        self._uncertainty = Uncertainty(self.teacher, self._layout, rng)
-        self._rmse = self._uncertainty.stated().rmse
-        self._free = Distillation.of(self.teacher, self._uncertainty, recipe, rng)
+        self.uncertainty = Uncertainty(self.teacher, self._layout, rng)
+        self._rmse = self.uncertainty.stated().rmse
+        self._free = Distillation.of(self.teacher, self.uncertainty, recipe, rng)
         self._ends = self._layout.ends
         if path.room:
             both = np.vstack([self._ends, path.room.ends(path.chains)])
@@ -72,7 +71,7 @@ class Method:
                 self._free.across_room(path, self._ends, self._rmse),
                 linear=recipe.linear is not False,
             )
-        self._distillation = self._with_slopes_held(
+        self.distillation = self._with_slopes_held(
             np.full(len(path.outputs), recipe.monotonic is not False)
         )
 
@@ -81,7 +80,19 @@ class Method:
         return self._best.compiled(self._recipe)
 
     def final(self) -> Trained:
-        return self._ranged(self._best).finished(self._recipe)
+        return self.guide().finished(self._recipe)
+
+    def guide(self) -> Trained:
+        """The final network, in no arithmetic yet. A table takes its range and its directions."""
+        return self._ranged(self._best)
+
+    def scored(self, student: Student) -> Trained:
+        """The best network's facts, with the errors of something that stands in its place."""
+        facts = self._best.facts
+        if "uncertainty" in facts:
+            facts = facts | {"uncertainty": self._bands(student)}
+        stated = self.uncertainty.stated(student)
+        return self._judged(replace(self._best, stated=stated, facts=facts), student)
 
     @cached_property
     def _best(self) -> Trained:
@@ -92,7 +103,7 @@ class Method:
         for limits in TIGHTER:
             if suits_fixed_point(trained.whole, recipe):
                 break
-            trained = self._trained(self._distillation.growth(limits, recipe.centers, self._rng))
+            trained = self._trained(self.distillation.growth(limits, recipe.centers, self._rng))
             bent = formula.evaluate(trained.model, inputs) - formula.evaluate(loose.model, inputs)
             if not recipe.is_fixed and (rms(bent) > _PRICE_OF_FIXED_POINT * self._rmse).any():
                 trained = loose
@@ -101,10 +112,10 @@ class Method:
 
     def ladder(self, sizes: Sequence[int], limits: RoundingLimits) -> Iterator[Trained]:
         """A network of each size, until one has learned all that the teacher knows."""
-        if not self._distillation.linear and self._recipe.linear is not False:
-            plane = replace(self._distillation, linear=True)  # The cheapest model of any use.
+        if not self.distillation.linear and self._recipe.linear is not False:
+            plane = replace(self.distillation, linear=True)  # The cheapest model of any use.
             yield self._ranged(self._trained(list(plane.ladder([0], limits, self._rng))))
-        for network in self._distillation.ladder(sizes, limits, self._rng):
+        for network in self.distillation.ladder(sizes, limits, self._rng):
             yield self._ranged(self._trained([network]))
 
     def with_fewer_harmonics(self) -> Iterator["Method"]:
@@ -115,14 +126,14 @@ class Method:
             for cached in "_best", "profile":
                 vars(fewer).pop(cached, None)
             lost = rms(path.ripple_errors) / self._rows.target_scaler.spread
-            fewer._distillation = self._distillation.beside(lost)
+            fewer.distillation = self.distillation.beside(lost)
             yield fewer
 
     def toward_the_tolerance(
         self, sizes: Sequence[int], limits: RoundingLimits
     ) -> Iterator[tuple[Trained, bool]]:
         """Likewise, but aimed at the largest error, and with whether each reaches that aim."""
-        distillation, centers = self._distillation, self._recipe.centers
+        distillation, centers = self.distillation, self._recipe.centers
         if self._recipe.linear is not False:  # It costs less than one center does.
             distillation = replace(distillation, linear=True)
         for network, reached in distillation.aimed(self.profile, sizes, limits, self._rng, centers):
@@ -135,28 +146,14 @@ class Method:
         edges = self._region.probes if layout.is_judged else self.path.features[:0]
         if rows.dataset.width == 1 and not layout.is_judged:
             edges = on_a_grid(self._ends[0], self._ends[1], FEW_ROWS // 2)
-        points = [self.path.as_taught(edges), self._uncertainty.domain]
+        points = [self.path.as_taught(edges), self.uncertainty.domain]
         if not self.path.has_tied_features:
             points.append(layout.enclosed(points_near_rows(rows, self._rng)))
-        return TeacherProfile(self.teacher, self._uncertainty, self.path, np.vstack(points))
+        return TeacherProfile(self.teacher, self.uncertainty, self.path, np.vstack(points))
 
     def _ranged(self, trained: Trained) -> Trained:
         """With its region and its end slopes, and the error anywhere in range."""
-        if self._layout.is_judged and (room := self.path.room):
-            # A region would flag other units, and no claim is made past the true values measured.
-            box = self._region
-            measured = room.beyond(self.path.chains, box.probes)[0] == 0
-            box = replace(box, probes=box.probes[measured], deviations=box.deviations[measured])
-            stated = self._uncertainty.throughout(trained.stated, trained.model, box)
-            trained = replace(trained, stated=stated)
-        elif self._layout.is_judged:
-            region = self._region
-            stated = self._uncertainty.throughout(trained.stated, trained.model, region)
-            facts = trained.facts | region.facts()
-            if (stated.largest > _WORTH_BOTH_FIGURES * trained.stated.largest).any():
-                facts["rmse_near_rows"] = figures(trained.stated.rmse)
-                facts["max_error_near_rows"] = figures(trained.stated.largest)
-            trained = replace(trained, region=region, stated=stated, facts=facts)
+        trained = self._judged(trained, trained.model)
         # They serve only out of range, so the cheapest model within a tolerance does without.
         is_cheapest = self.path.tolerances and not self.path.room
         if self._rows.is_curve and self._recipe.may_use("end-slopes") and not is_cheapest:
@@ -164,10 +161,28 @@ class Method:
             trained = replace(trained, model=network)
         return trained
 
+    def _judged(self, trained: Trained, student: Student) -> Trained:
+        if self._layout.is_judged and (room := self.path.room):
+            # A region would flag other units, and no claim is made past the true values measured.
+            box = self._region
+            measured = room.beyond(self.path.chains, box.probes)[0] == 0
+            box = replace(box, probes=box.probes[measured], deviations=box.deviations[measured])
+            stated = self.uncertainty.throughout(trained.stated, student, box)
+            trained = replace(trained, stated=stated)
+        elif self._layout.is_judged:
+            region = self._region
+            stated = self.uncertainty.throughout(trained.stated, student, region)
+            facts = trained.facts | region.facts()
+            if (stated.largest > _WORTH_BOTH_FIGURES * trained.stated.largest).any():
+                facts["rmse_near_rows"] = figures(trained.stated.rmse)
+                facts["max_error_near_rows"] = figures(trained.stated.largest)
+            trained = replace(trained, region=region, stated=stated, facts=facts)
+        return trained
+
     @cached_property
     def _region(self) -> TrustedRange:
         has_maps = self._recipe.may_use("region") and not self.path.room
-        return self._layout.region(self._uncertainty.deviations, has_maps)
+        return self._layout.region(self.uncertainty.deviations, has_maps)
 
     def _with_slopes_held(self, sought: Mask) -> Distillation:
         rows, free, directions = self._rows, self._free, self._directions(sought)
@@ -180,11 +195,11 @@ class Method:
 
     def _first_growth(self) -> list[StandardNetwork]:
         """Monotonic along the inputs that were found to be, unless that spoils the fit."""
-        centers, mismatch = self._recipe.centers, self._distillation.mismatch
-        held = self._distillation.growth(LOOSE, centers, self._rng)
+        centers, mismatch = self._recipe.centers, self.distillation.mismatch
+        held = self.distillation.growth(LOOSE, centers, self._rng)
         share = max(_PRICE_OF_MONOTONIC, _NOISE_OF_SLOPES / self._rows.place_count)
         affordable = share * (self._rmse / self._rows.target_scaler.spread) ** 2
-        slopes = self._distillation.slopes
+        slopes = self.distillation.slopes
         if not slopes or self.path.room:  # A calibration needs a curve that never turns back.
             return held
         doubtful = slopes.directions.any(axis=1) & (mismatch(held[-1]) > affordable)
@@ -196,10 +211,10 @@ class Method:
         if not spoiled.any():
             return held
         if (spoiled == doubtful).all():
-            self._distillation = freed
+            self.distillation = freed
             return free
-        self._distillation = self._with_slopes_held(sought=~spoiled)
-        return self._distillation.growth(LOOSE, centers, self._rng)
+        self.distillation = self._with_slopes_held(sought=~spoiled)
+        return self.distillation.growth(LOOSE, centers, self._rng)
 
     def _trained(self, growth: list[StandardNetwork]) -> Trained:
         rows, teacher, network = self._rows, self.teacher, self._rows.model(growth[-1])
@@ -212,7 +227,7 @@ class Method:
         in_units = (self.path.in_units(e * rows.target_scaler.spread, rows.targets) for e in errors)
         epochs = [float(rms(each.ravel())) for each in in_units]
         wrong = at_wrong_places(self.path, teacher.wrong, network)
-        return Trained(self.path, network, epochs, self._uncertainty.stated(network), facts, wrong)
+        return Trained(self.path, network, epochs, self.uncertainty.stated(network), facts, wrong)
 
     def _directions(self, sought: Mask) -> Indices:
         """For each output and input: 1 if it may only rise, -1 if it may only fall, and else 0."""
@@ -223,20 +238,20 @@ class Method:
         sought = sought & (rows.is_curve and is_filled)
         if not (smoother and (sought.any() or demanded.any())):
             return np.zeros(0, np.intp)
-        overall, throughout = find_directions(self._uncertainty.predict, smoother.places)
+        overall, throughout = find_directions(self.uncertainty.predict, smoother.places)
         if room := self.path.room:  # Past the rows, a condition's effect may well change its sign.
             throughout = overall * (np.arange(rows.dataset.width) == room.signal)
         return np.where(demanded, overall, throughout * sought[:, None])
 
     def _monotonic(self) -> dict[str, dict[str, str]]:
-        path, slopes, found = self.path, self._distillation.slopes, dict[str, dict[str, str]]()
+        path, slopes, found = self.path, self.distillation.slopes, dict[str, dict[str, str]]()
         for (output, feature), sign in np.ndenumerate(slopes.directions) if slopes else ():
             if sign:
                 way = "rises" if sign > 0 else "falls"
                 found.setdefault(path.outputs[output].name, {})[path.sources[feature]] = way
         return found
 
-    def _bands(self, network: Model) -> dict[str, object]:
+    def _bands(self, network: Student) -> dict[str, object]:
         """How far off each output may be along each input, with the others at a central place."""
         assert self.teacher.smoother
         places, scaler = self.teacher.smoother.places.inputs, self._rows.input_scaler
@@ -248,7 +263,7 @@ class Method:
             along = np.unique(np.interp(quarters, np.arange(len(knots)), knots))
             points = np.tile(center, (len(along), 1))
             points[:, axis] = along
-            within = [figures(each, 2) for each in self._uncertainty.bounds(network, points).T]
+            within = [figures(each, 2) for each in self.uncertainty.bounds(network, points).T]
             at = figures(self.path.raw(axis, scaler.undo(points)[:, axis]))
             slices.append({"at": at, "within": within})
             held += figures(self.path.raw(axis, scaler.undo(center)[[axis]]))

@@ -25,12 +25,14 @@ from rbfhil.train.auto.budget import (
     affordable,
     arithmetics_of,
     budget_facts,
+    compiled_tables,
 )
 from rbfhil.train.auto.method import Method
-from rbfhil.train.error_profile import MOST_OF_IT
+from rbfhil.train.error_profile import MOST_OF_IT, ErrorProfile
 from rbfhil.train.network.geometry import LOOSE, TIGHTER
 from rbfhil.train.network.grow import sizes_up_to
 from rbfhil.train.recipe import Recipe
+from rbfhil.train.table.method import TrainedTable
 from rbfhil.train.tolerance_score import tolerance_scores
 from rbfhil.train.trained import Trained
 
@@ -46,6 +48,8 @@ class Attempt(Entrant):
     method: Method
     network: Trained
     """Before it was compiled."""
+    exact: ErrorProfile
+    """Without its arithmetic's rounding."""
     shares: Floats
     """For each output, of its tolerance at the worst point."""
     usual_share: float
@@ -59,12 +63,18 @@ class Attempt(Entrant):
     def of(
         cls, method: Method, network: Trained, compiled: Trained, core: Core, reached: bool
     ) -> "Attempt":
-        exact, rounding = method.profile.of(network.model), method.path.rounding(compiled.model)
+        own = network.profile if isinstance(network, TrainedTable) else None
+        exact, rounding = (
+            own or method.profile.of(network.model),
+            method.path.rounding(compiled.model),
+        )
         shares = exact.with_rounding(rounding).shares
         asked = shares[:, list(map(bool, method.path.tolerances))]
         usual, lost = np.exp(np.log(asked.clip(_SLIGHT)).mean()), (shares - exact.shares).max()
         cycles = worst_cycles(compiled.model, core)
-        return cls(compiled, cycles, method, network, shares.max(axis=0), usual, lost, reached)
+        return cls(
+            compiled, cycles, method, network, exact, shares.max(axis=0), usual, lost, reached
+        )
 
     @cached_property
     def loss(self) -> float:
@@ -82,11 +92,13 @@ class Attempt(Entrant):
         """1 if it is met. One hopeless corner is no reason to let the rest of the range go."""
         return 1 if self.loss <= 1 else math.sqrt(self.loss * self.usual_share / _SLIGHT)
 
-    def facts(self) -> dict[str, object]:
-        return super().facts() | {"share": math.ceil(100 * self.loss) / 100}
+    def facts(self, core: Core) -> dict[str, object]:
+        return super().facts(core) | {"share": math.ceil(100 * self.loss) / 100}
 
 
-def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progress) -> Trained:
+def within_tolerance(
+    recipe: Recipe, methods: Sequence[Method], for_tables: Method | None, progress: Progress
+) -> Trained:
     attempts: list[Attempt] = []
     furthest = BEYOND_THE_BUDGET * (recipe.budget or math.inf)
     # The last paths to enter the contest are the likeliest, and their cost ends the others early.
@@ -94,15 +106,20 @@ def within_tolerance(recipe: Recipe, methods: Sequence[Method], progress: Progre
         progress("Trying each size", done, len(methods))
         costs = [each.cycles for each in attempts if each.shares.max() <= 1]
         attempts += _attempts(recipe, _ranged(method), min([*costs, furthest]))
+    if for_tables:
+        progress("Trying tables", 0, 1)
+        attempts += _table_attempts(recipe, _ranged(for_tables))
     offered = affordable(recipe, attempts)
     for measure in attrgetter("shortfall"), attrgetter("unasked"):
         least = min(map(measure, offered))
         enough = _AS_NEAR * least if least > 1 else 1
         offered = [each for each in offered if measure(each) <= enough]
-    best = min(offered, key=lambda each: (each.cycles, each.loss))
-    trained = best.network.finished(replace(recipe, arithmetic=best.trained.model.arithmetic))
-    profile = best.method.profile.of(best.network.model)
-    profile = profile.with_rounding(trained.path.rounding(trained.model))
+    best = min(
+        offered, key=lambda each: (each.cycles, each.is_table and each.constant_bytes, each.loss)
+    )
+    own = replace(recipe, arithmetic=best.trained.model.arithmetic)
+    trained = best.trained if best.is_table else best.network.finished(own)
+    profile = best.exact.with_rounding(trained.path.rounding(trained.model))
     obstacles = [_obstacle(recipe, attempts, best, output) for output in range(len(best.shares))]
     facts = {"tolerance": tolerance_scores(trained.path, profile, obstacles)}
     return replace(
@@ -155,6 +172,14 @@ def _attempts(recipe: Recipe, method: Method, most_cycles: float) -> Iterator[At
             if found and min(each.cycles for each in found) >= most_cycles:
                 break
         if rounding < _MUCH_ROUNDING:
+            return
+
+
+def _table_attempts(recipe: Recipe, method: Method) -> Iterator[Attempt]:
+    """Ever finer ones, until one meets the tolerance."""
+    for table in compiled_tables(recipe, method):
+        yield (attempt := Attempt.of(method, table, table, _core(recipe), table.reaches_its_aim))
+        if attempt.shares.max() <= 1:
             return
 
 

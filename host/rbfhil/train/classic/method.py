@@ -122,7 +122,7 @@ class _Textbook:
         count = len(centers) * (len(blank.inputs) if temporal else 1)
         model = replace(
             blank,
-            kernel=self.recipe.kernel,
+            kernel=self.recipe.kernel or "gaussian",
             centers=centers,
             sigmas=self._widths(centers),
             weights=np.zeros((len(blank.outputs), count)),
