@@ -10,6 +10,7 @@ from benchmarks.accuracy import (
     region,
     scaling,
     statements,
+    tables,
     tolerance,
 )
 from benchmarks.accuracy.tasks import real_tables, real_tasks, synthetic_tasks, unseen_tasks
@@ -27,6 +28,7 @@ PARTS = {
     "between": between.main,
     "region": region.main,
     "tolerance": tolerance.main,
+    "tables": tables.main,
     "outputs": outputs.main,
     "harmonics": harmonics.main,
     "decades": decades.main,

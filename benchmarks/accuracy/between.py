@@ -27,9 +27,9 @@ class Result:
     """Each as a share of the true one."""
 
 
-def measure(log: Log) -> Result:
+def measure(log: Log, **options: object) -> Result:
     """The truth counts only within the model's range, for the model and the spline alike."""
-    model = fit(log.inputs, log.targets)
+    model = fit(log.inputs, log.targets, **options)
     found = predict(model, log.truth_inputs.reshape(log.truth.size, -1))
     curves, inside = found.outputs.reshape(log.truth.shape), found.in_range.reshape(log.truth.shape)
     largest = np.abs(curves - log.truth)[inside].max()
@@ -41,7 +41,7 @@ def measure(log: Log) -> Result:
     rmse = np.sqrt(np.mean((new.outputs[:, 0] - log.new_targets)[new.in_range] ** 2))
     return Result(
         log,
-        len(model.centers),
+        model.size,
         over_spline,
         bool(fall > _ROUNDING * np.ptp(log.truth)),
         model.training["max_error"][0] / largest,

@@ -28,9 +28,9 @@ class RegionResult:
     """The largest error in the rest of the box, over that of a plane through the rows."""
 
 
-def measure(seed: int, draw: int) -> RegionResult:
+def measure(seed: int, draw: int, **options: object) -> RegionResult:
     log, rng = designed_log(seed, draw), np.random.default_rng(draw)
-    model = fit(log.inputs, log.targets)
+    model = fit(log.inputs, log.targets, **options)
     (low, high), rows = model.input_range, log.inputs[log.good]
     shares = rng.uniform(-_PAST_THE_FACES, 1 + _PAST_THE_FACES, (_PROBES, len(low)))
     # A thin region would catch few of the box's probes, so as many again lie around the log.

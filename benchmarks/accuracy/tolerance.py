@@ -42,8 +42,8 @@ def cases(count: int, seed: int) -> Iterator[tuple[Log, str, str]]:
         yield log, spec, "fixed" if rng.random() < 1 / 3 else "float32"
 
 
-def measure(log: Log, spec: str, arithmetic: str) -> Result:
-    model = fit(log.inputs, log.targets, tolerance=spec, arithmetic=arithmetic)
+def measure(log: Log, spec: str, arithmetic: str, **options: object) -> Result:
+    model = fit(log.inputs, log.targets, tolerance=spec, arithmetic=arithmetic, **options)
     (tolerance,), (score,) = tolerances_for(model, spec), model.training["tolerance"]
 
     def shares(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -99,7 +99,8 @@ class Lattice:
         if len(self._all) > len(self._places):
             # More places show finer detail than the search saw, so each kind gets its turn.
             bests = {(each.kernel, each.has_even_noise): each for each in reversed(ranked)}.values()
-            return min(map(self._on_all_places, bests), key=lambda each: each[0])[1]
+            finalists = dict.fromkeys([*bests, *self._unwarped(ranked)])
+            return min(map(self._on_all_places, finalists), key=lambda each: each[0])[1]
         # On a grid that goes one way, a curve that overshoots between two places is ringing.
         if len(steps := self._places.one_way_steps(self._output)):
             tame = (each for each in ranked if not self._overshoots(each, steps))
@@ -108,6 +109,13 @@ class Lattice:
         drawn = np.searchsorted(np.cumsum(chances), (np.arange(_DRAWS) + 0.5) / _DRAWS)
         which, ratios = np.divmod(drawn, len(RATIOS))
         return {ranked[index]: RATIOS[ratios[which == index]] for index in np.unique(which)}
+
+    def _unwarped(self, ranked: list[Hyperparameters]) -> list[Hyperparameters]:
+        """Each kernel's best with no pole. A sample of a surface has too few places near an edge to vouch
+        for a warp there."""
+        plain = (each for each in ranked if min(each.poles_below + each.poles_above) == np.inf)
+        bests = {each.kernel: each for each in reversed(list(plain))}
+        return list(bests.values()) if len(self._curved) > 1 else []
 
     def _overshoots(self, setting: Hyperparameters, steps: Indices) -> bool:
         process = Process(self._places, self._output, setting)
