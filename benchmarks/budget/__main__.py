@@ -7,6 +7,7 @@ PARTS = {
     "small": gains.small_models,
     "rivals": equal_accuracy.main,
     "prices": prices.fit_prices,
+    "table-prices": prices.fit_table_prices,
 }
 
 if __name__ == "__main__":

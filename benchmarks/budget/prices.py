@@ -16,10 +16,13 @@ from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, PRICES_FILE, Core, parts_of, parts_of_table
 from rbfhil.exact.network import Network
+from rbfhil.export.table_cycles import parts_of_export
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import KINDS, Chain
 from support.benchmark_models import ARITHMETICS, benchmark_model
+from support.table_shapes import drawn_table, typical_tables
 
+DRAWN_TABLES = 300
 CHAINS = ("{}", *(text for kind in KINDS.values() for text in kind.examples), "lowpass(log({}),5)")
 
 
@@ -42,8 +45,8 @@ def fit_table_prices() -> None:
     """Rewrites only those of tables."""
     _heading()
     networks = list(map(compile_model, _tables()))
-    parts = [parts_of_table(network.model) for network in networks]
-    _fit("table", networks, parts, kernel_call)
+    _fit("table", networks, [parts_of_table(each.model) for each in networks], kernel_call)
+    parts = [parts_of_export(each.model) for each in networks]
     _fit("exported table", networks, parts, exported_call)
 
 
@@ -73,20 +76,15 @@ def _fit(
 
 
 def _tables() -> Iterator[Model]:
-    shapes = ["counts", "volts", "ohms", "angle", "counts volts", "volts ohms", "angle volts"]
-    for names in map(str.split, [*shapes, "counts volts ohms", "angle counts volts"]):
-        for outputs in 1, 3:
-            table = random_table(dict.fromkeys(names, 16), outputs)
-            yield table
-            for maps in range(1, 1 + 2 * (outputs == 1)):
-                region = (random_map(table, range(len(names))[-2:], (32, 32), oblique=True),) * maps
-                yield replace(table, region=region)
-            for period in (0.7, 100.1) if "angle" in names else ():
-                own = {"period": period, "follows": "angle", "turns": 3}
-                wrapping = [msgspec.structs.replace(item, **own) for item in table.outputs]
-                yield replace(table, outputs=(wrapping[0], *table.outputs[1:]))
-                if outputs > 1:
-                    yield replace(table, outputs=tuple(wrapping))
+    """An export's cycles depend on its very constants, so many are drawn."""
+    yield from typical_tables().values()
+    yield from map(drawn_table, range(DRAWN_TABLES))
+    for names in ("angle",), ("angle", "volts"), ("angle", "counts", "volts"):
+        table = random_table(dict.fromkeys(names, 16), 5)
+        for period in 0.7, 100.1:
+            own = {"period": period, "follows": "angle", "turns": 3}
+            wrapping = (msgspec.structs.replace(item, **own) for item in table.outputs)
+            yield replace(table, outputs=tuple(wrapping))
 
 
 def _models() -> Iterator[Model]:

@@ -168,21 +168,24 @@ def signal_paths() -> dict[str, Model]:
     }
 
 
-def random_table(knots: dict[str, int], outputs: int = 1, *, seed: int = 0) -> Model:
-    """Of the inputs above, with no more than these knots. Those of `ohms` go by octaves."""
+def random_table(
+    knots: dict[str, int], outputs: int = 1, *, seed: int = 0, raw: Sequence[Input] = ()
+) -> Model:
+    """Of the inputs above or in `raw`, with no more than these knots. `ohms` goes by octaves."""
+    known = _RAW_INPUTS | {item.name: item for item in raw}
     features, counts = [], []
     for name, most in knots.items():
-        raw = _RAW_INPUTS[name]
+        item = known[name]
         stages: tuple[Stage, ...] = (Octaves(),) if name == "ohms" else ()
-        stages = (Turn(raw.period),) if raw.period else stages
-        low, high = Chain(name, stages).bounds(raw.min, raw.max)[-1]
-        scale = 2.0 ** math.floor(math.log2((most - (not raw.period)) / (high - low)))
+        stages = (Turn(item.period),) if item.period else stages
+        low, high = Chain(name, stages).bounds(item.min, item.max)[-1]
+        scale = 2.0 ** math.floor(math.log2((most - (not item.period)) / (high - low)))
         first = math.floor(low * scale) / scale if stages else low
         features.append(Feature(name, first, scale, low, high, stages))
-        counts.append(math.ceil((high - first) * scale) + (not raw.period))
+        counts.append(max(math.ceil((high - first) * scale) + (not item.period), 2))
     rng = np.random.default_rng(seed)
     return Model(
-        inputs=tuple(_RAW_INPUTS[name] for name in knots),
+        inputs=tuple(known[name] for name in knots),
         outputs=tuple(Output(f"y{index}") for index in range(outputs)),
         centers=np.zeros((0, len(knots))),
         sigmas=np.zeros(0),

@@ -11,8 +11,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from rbfhil.exact.layout import ImageLayout
 from rbfhil.exact.maps import term_count
 from rbfhil.model.model import Arithmetic, Model
@@ -33,20 +31,17 @@ _MARGIN = 1.02
 def worst_cycles(model: Model, core: Core, arithmetic: Arithmetic | None = None) -> int:
     """An estimate at zero wait states, for any input, and never below `rbfhil bench`'s."""
     if model.is_table:
-        return _priced(parts_of_table(model), _prices()[core]["table"])
+        return priced(parts_of_table(model), core, "table")
     arithmetic = arithmetic or model.arithmetic
-    cycles = _priced(parts_of(model, arithmetic), _prices()[core][arithmetic])
+    cycles = priced(parts_of(model, arithmetic), core, arithmetic)
     if model.region and model.end_slopes is not None:  # No reading needs both.
         return max(cycles, worst_cycles(replace(model, end_slopes=None), core, arithmetic))
     return cycles
 
 
-def exported_cycles(table: Model, core: Core) -> int:
-    """Likewise for a table's own C file, which takes a fraction of what the kernel does."""
-    return _priced(parts_of_table(table), _prices()[core]["exported table"])
-
-
-def _priced(parts: dict[str, int], prices: dict[str, float]) -> int:
+def priced(parts: dict[str, int], core: Core, kind: str) -> int:
+    """`kind` is an arithmetic, "table" or "exported table"."""
+    prices = _prices()[core][kind]
     parts = {name: count for name, count in parts.items() if count}
     if unpriced := parts.keys() - prices:
         raise LookupError(f"the {min(unpriced)} has no price: run ./run bench budget prices")
@@ -57,19 +52,18 @@ def parts_of_table(table: Model) -> dict[str, int]:
     """The number of its entries costs nothing."""
     inputs, outputs = len(table.inputs), len(table.outputs)
     spacings = Counter(stage.name for feature in table.features for stage in feature.stages)
-    reach = np.ptp(table.weights, axis=1)
-    periods = np.array([item.period or np.inf for item in table.outputs])
+    periodic = sum(bool(item.period) for item in table.outputs)
     return {
         "call": 1,
         "second input": int(inputs > 1),
         "third input": int(inputs > 2),
         "input in octaves": spacings["octaves"],
         "periodic input": spacings["turn"],
+        "loop over inputs": inputs * (outputs > 1 or inputs > 2 or table.wraps),
         "later output": outputs - 1,
         "later output's line": (outputs - 1) * (2**inputs - 1),
         "output rows": outputs * table.wraps,
-        "periodic output": int(np.isfinite(periods).sum()),
-        "output of several turns": int((reach > periods).sum()),
+        "periodic output": periodic,
         "region": int(bool(table.region)),
         "map": len(table.region),
         "map's term": sum(map(term_count, table.region)),

@@ -11,7 +11,9 @@ from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
 from rbfhil.export import export_c
 from rbfhil.model import formula
+from rbfhil.model.model import Input
 from support.processes import run
+from support.table_shapes import drawn_table, typical_tables, with_width
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 CHECKED = ["-O1", "-fsanitize=undefined,address", "-fno-sanitize-recover"]
@@ -30,11 +32,6 @@ int main(void) {
     return 0;
 }
 """
-
-
-def with_width(model, bits):
-    step = 2.0 ** np.ceil(np.log2(np.ptp(model.weights) / (2**bits - 2)))
-    return model if bits == 32 else replace(model, weights=np.rint(model.weights / step) * step)
 
 
 def many_turns():
@@ -63,8 +60,27 @@ def samples(network):
 @pytest.mark.parametrize("name", [*tables(), "many turns"])
 def test_two_files_give_the_references_bits(tmp_path, name, bits):
     model = with_width(tables().get(name) or many_turns(), bits)
-    assert sorted(path.name for path in export_c(model, tmp_path)) == ["model.c", "model.h"]
+    assert_gives_the_references_bits(model, tmp_path)
     assert f"uint{bits}_t entries_0" in (tmp_path / "model.c").read_text()
+
+
+@pytest.mark.parametrize("name", ["2 knots", "3 knots", "5 decades", "encoder"])
+def test_so_does_each_short_cut(tmp_path, name):
+    assert_gives_the_references_bits(typical_tables()[name], tmp_path)
+
+
+def test_and_one_line_beside_whole_words_at_their_last_knot(tmp_path):
+    table = random_table({"volts": 2}, 2, raw=[Input("volts", 0.0, 1.0, 1.0, 3.0)])
+    assert_gives_the_references_bits(with_width(table, 16, 32), tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_and_tables_of_any_shape(tmp_path, seed):
+    assert_gives_the_references_bits(drawn_table(seed), tmp_path)
+
+
+def assert_gives_the_references_bits(model, tmp_path):
+    assert sorted(path.name for path in export_c(model, tmp_path)) == ["model.c", "model.h"]
     network = compile_model(model)
     inputs = samples(network)
     program = built(tmp_path, flags=STRICT + CHECKED)
@@ -77,7 +93,7 @@ def test_two_files_give_the_references_bits(tmp_path, name, bits):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("] = {\n    0u", "] = {\n    1u"), ("lower << 16", "upper << 16")],
+    [("*/\n    0u", "*/\n    1u"), ("lower << 16", "upper << 16")],
 )
 def test_the_self_test_finds_a_changed_entry_or_formula(tmp_path, old, new):
     model = with_width(random_table({"volts": 56}), 16)

@@ -8,8 +8,9 @@ from typing import Any, TypeVar, get_args
 from rbfhil.arrays import figures
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
-from rbfhil.exact.cycles import CORES, Core, exported_cycles, worst_cycles
+from rbfhil.exact.cycles import CORES, Core, worst_cycles
 from rbfhil.exact.table_network import TableNetwork
+from rbfhil.export.table_cycles import exported_cycles
 from rbfhil.export.table_numbers import table_bytes
 from rbfhil.model.model import Arithmetic
 from rbfhil.progress import Progress
