@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from rbfhil.conformance.models import random_table
 from rbfhil.cost.program import build_program, compile_objects
 from rbfhil.exact.compiler import compile_model
 from rbfhil.export import export
@@ -21,6 +22,7 @@ _LOGARITHM = Feature("counts", 7.2, 1.0, math.log(500), math.log(3500), (Logarit
 LOGGED_HEAT = replace(
     HEAT, inputs=(Input("counts", 0.0, 1.0, 500.0, 3500.0),), features=(_LOGARITHM,)
 )
+HEAT_TABLE = replace(random_table({"counts": 33}), outputs=HEAT.outputs)
 
 
 def bare_unit(model, arithmetic, core, *defines, with_parts=(), flags=("-Os",)):

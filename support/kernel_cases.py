@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.conformance.models import with_end_slopes, with_map
+from rbfhil.conformance.models import random_table, tables, with_end_slopes, with_map
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
@@ -106,6 +106,26 @@ MODELS = {
     "subnormal": tiny_model(1e-40),
     "huge": tiny_model(3e38),
 }
+
+
+def extreme_table(table):
+    """Its neighbouring entries lie at opposite limits of a word, and its bias adds to that."""
+    table = compile_model(table).model
+    word = np.ldexp(1.0, -np.array(table.fixed.output_bits))
+    limits = np.random.default_rng(0).choice([-(2**31), 2**31 - 1], table.weights.shape)
+    return replace(table, weights=limits * word[:, None], bias=word * 2**29)
+
+
+SURFACE = random_table({"counts": 5, "angle": 4})
+TABLES = {
+    **{f"table {name}": table for name, table in tables().items()},
+    "table surface": with_map(SURFACE),
+    "table extreme curve": extreme_table(tables()["even"]),
+    "table extreme surface": extreme_table(SURFACE),
+    "table extreme periodic": extreme_table(tables()["periodic"]),
+    "table extreme box": extreme_table(tables()["three inputs"]),
+}
+MODELS |= TABLES
 
 
 def rules_of(model):

@@ -1,13 +1,26 @@
 """Tables of random entries, in the shapes that decide what their C costs."""
 
+import itertools
 import math
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
+from rbfhil.arrays import Words
 from rbfhil.conformance.models import random_map, random_table, with_map
+from rbfhil.cost.calls import exported_call
+from rbfhil.cost.program import build_program
+from rbfhil.exact.compiler import compile_model
+from rbfhil.exact.cycles import Core
+from rbfhil.exact.network import Network
+from rbfhil.export import export_c
+from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.words import to_words
 
 
 def with_width(table: Model, *widths: int) -> Model:
@@ -74,3 +87,43 @@ def drawn_table(seed: int) -> Model:
         for each in range(rng.choice([0, 0, 1, 1, 2]) if len(names) > 1 else rng.random() < 0.15)
     )
     return with_width(replace(table, region=region), *rng.choice([8, 16, 16, 32], 3))
+
+
+def telling_samples(network: Network) -> Words:
+    """Over the range, in each of its octaves, and with any of the inputs at or past an end."""
+    low, high = network.encode_inputs(np.array(network.model.input_range)).view(np.int32)
+    ends = itertools.product(
+        *((-(2**31), *pair, 2**31 - 1) for pair in zip(low, high, strict=True))
+    )
+    halves = [low + ((high.astype(int) - low) >> shift) for shift in range(1, 24, 2)]
+    spread = network.encode_inputs(formula.spread_inputs(network.model, 40))
+    return np.vstack([spread, to_words(np.array([*ends, *halves]))])
+
+
+class ExportCost(NamedTuple):
+    instructions: int
+    """The most over `telling_samples`."""
+    cycles: int
+    """An estimate, and a bound over all inputs."""
+    flash_bytes: int
+    with_self_test: int
+
+
+def export_cost(table: Model, core: Core, *flags: str) -> ExportCost:
+    network = compile_model(table)
+    call, samples = exported_call(network, core, flags), telling_samples(network)
+    expected, most = network.predict(samples), 0
+    for sample, outputs, status in zip(samples, expected.outputs, expected.status, strict=True):
+        run = call.run(sample)
+        assert (run.result, call.machine.read(call.outputs, outputs.nbytes)) == (
+            status,
+            outputs.tobytes(),
+        )
+        most = max(most, run.instructions)
+    with TemporaryDirectory() as folder:
+        export_c(table, folder)
+        calls = ["model_open", "model_predict", "model_self_test"]
+        whole = build_program(core, [Path(folder, "model.c")], calls, flags)
+    return ExportCost(
+        most, call.worst_cycles(), call.machine.program.flash_bytes, whole.flash_bytes
+    )

@@ -1,5 +1,5 @@
 from benchmarks._harness import run_parts
-from benchmarks.kernel import accuracy, exactness, ranges, speed, stages
+from benchmarks.kernel import accuracy, exactness, ranges, speed, stages, tables
 
 PARTS = {
     "instructions": speed.instructions,
@@ -8,6 +8,8 @@ PARTS = {
     "fixed": accuracy.fixed_point,
     "dwell": accuracy.dwell,
     "million": exactness.million_updates,
+    "table-bits": exactness.table_updates,
+    "tables": tables.table_costs,
     "stages": stages.stage_costs,
     "stage-bits": stages.stage_bits,
     "range": ranges.range_costs,

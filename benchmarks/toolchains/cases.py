@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from rbfhil.arrays import Words
-from rbfhil.conformance.models import logarithmic, random_model, signal_paths
+from rbfhil.conformance.models import logarithmic, random_model, signal_paths, tables
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning
 from rbfhil.export import export
 from rbfhil.model.model import Model
 from rbfhil.verify.samples import drifted_targets, edge_inputs, ordinary_inputs
+from support.table_shapes import typical_tables, with_width
 
 # Few enough that all the cases fit in the 64 KB of flash that an AVR's pointer reaches.
 ORDINARY_SAMPLES, EDGE_SAMPLES = 24, 30
@@ -29,13 +30,22 @@ class Case:
 
 
 def write_cases(folder: Path) -> list[Case]:
-    """Write cases.h and the two exports, and return all that the checker will report on."""
+    """Write cases.h and the exports, and return all that the checker will report on."""
     cases = [_case(*settings) for settings in _settings()]
     (folder / "cases.h").write_text(_as_header(cases))
     for arithmetic in "fixed", "float32":
         model = random_model(2, 5, linear=True)
         export(model, folder / arithmetic, name=arithmetic, arithmetic=arithmetic)
         cases.append(Case(f"the export in {arithmetic}", arithmetic == "fixed", [], 0, "0" * 8))
+    exported = {
+        "line": typical_tables()["3 knots"],
+        "decades": typical_tables()["5 decades"],
+        "mapped": with_width(tables()["map"], 8, 32),
+        "wrapped": with_width(tables()["periodic"], 16),
+    }
+    for name, table in exported.items():
+        export(table, folder / "tables", name=name)
+        cases.append(Case(f"the exported table {name}", True, [], 0, "0" * 8))
     return cases
 
 
@@ -61,6 +71,10 @@ def _settings() -> Iterator[tuple[str, Model, Learning]]:
             ("logarithmic", logarithmic(plain), Learning("nlms")),
         ]:
             yield f"{name} {arithmetic}", replace(model, arithmetic=arithmetic), learning
+    yield "table", tables()["octaves"], Learning("lms")
+    yield "table of two inputs", typical_tables()["two inputs"], Learning("nlms")
+    yield "guarded table", tables()["three inputs"], guarded
+    yield "periodic table", tables()["periodic"], Learning("nlms")
     yield "rls", random_model(2, 6, 2, linear=True), Learning("rls", 0.99)
     yield "temporal", random_model(2, 3, kernel="temporal"), Learning("lms")
     small = random_model(1, 3, linear=True)

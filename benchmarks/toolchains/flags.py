@@ -93,6 +93,7 @@ def compiler_flags() -> None:
 def outcome_of(target: Target, cases: list[Case], folder: Path, flags: str) -> str:
     program = Path(tempfile.mkdtemp(dir=folder), "checker.elf")
     sources = [*CHECKER.glob("*.c"), *KERNEL.glob("src/*.c"), folder / "fixed" / "fixed.c"]
+    sources += folder.glob("tables/*.c")
     sources += [] if "RBF_FIXED_ONLY" in flags else [folder / "float32" / "float32.c"]
     command = [*target.build, "-std=gnu99", "-Wall", "-Wextra", "-Werror", *flags.split()]
     command += [f"-I{folder}", f"-I{KERNEL / 'include'}", "-o", program]

@@ -74,9 +74,10 @@ static void print_result(bool accepted, uint32_t result) {
     print_character('\n');
 }
 
-/* From two exports, each of which has a prediction of its own. */
+/* From the exports, each of which has a prediction of its own. */
 bool fixed_self_test(void);
 bool float32_self_test(void);
+bool line_self_test(void), decades_self_test(void), mapped_self_test(void), wrapped_self_test(void);
 
 void run_cases(void) {
     for (int index = 0; index < CASE_COUNT; index++) {
@@ -89,4 +90,8 @@ void run_cases(void) {
 #else
     print_result(float32_self_test(), 0);
 #endif
+    print_result(line_self_test(), 0);
+    print_result(decades_self_test(), 0);
+    print_result(mapped_self_test(), 0);
+    print_result(wrapped_self_test(), 0);
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rbfhil.boards import project_root
-from rbfhil.conformance.models import ranges, signal_paths
+from rbfhil.conformance.models import random_table, ranges, signal_paths, tables
 from rbfhil.exact import c_header
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.layout import ImageLayout
@@ -55,6 +55,14 @@ def test_nor_can_any_in_a_signal_path(fuzzer, name, arithmetic):
 def test_nor_can_any_in_a_range(fuzzer, name, arithmetic):
     image = compile_model(ranges()[name], arithmetic).image
     assert min(map(int, run(fuzzer, "10000", input=image.tobytes()).split())) > 1000
+
+
+@pytest.mark.parametrize("name", [*tables(), "surface"])
+def test_nor_can_any_in_a_table(fuzzer, name):
+    """With few entries, the damage falls on the words that say where they lie."""
+    table = tables().get(name) or random_table({"angle": 2, "ohms": 3})
+    image = compile_model(table).image
+    assert min(map(int, run(fuzzer, "40000", input=image.tobytes()).split())) > 1000
 
 
 def test_cmake_builds_it_for_a_program_in_c_plus_plus(tmp_path):

@@ -10,7 +10,7 @@ from rbfhil.boards import project_root
 from rbfhil.conformance.models import random_model, signal_paths
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Learning, Status
-from support.kernel_cases import MODELS, drifted_samples, edge_samples, rules_of
+from support.kernel_cases import MODELS, TABLES, drifted_samples, edge_samples, rules_of
 from support.processes import run
 
 LIBRARY = project_root() / "firmware" / "lib" / "rbf"
@@ -113,6 +113,16 @@ def test_a_guard_keeps_the_references_bits(library, model, arithmetic, settings)
     model = replace(model, arithmetic=arithmetic)
     for rule in rules_of(model):
         assert_learns_alike(library, model, Learning(rule, **settings))
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_so_does_a_table_even_where_its_entries_saturate(library, name):
+    guarded = Learning("nlms", 1.9, leak=0.01, dead_zone=0.02, largest_correction=3)
+    for learning in Learning("lms", 1.9), Learning("nlms", 1.9), Learning("offset"), guarded:
+        assert_learns_alike(library, TABLES[name], learning)
+    network = compile_model(TABLES[name])
+    outputs = network.predict(edge_samples(network, 240)[0]).outputs
+    assert (outputs == 2**31 - 1).any() == ("extreme" in name)
 
 
 @pytest.mark.parametrize("name", ["tiny", "subnormal"])

@@ -5,9 +5,10 @@ import re
 import pytest
 
 from rbfhil.errors import DeviceError
+from rbfhil.exact.parts import EVERY_PART
 from rbfhil.export import export
 from support.applications import FILTERED_SOC, HEAT
-from support.bare_unit import LOGGED_HEAT, bare_unit
+from support.bare_unit import HEAT_TABLE, LOGGED_HEAT, bare_unit
 from support.link_programs import INCLUDES
 from support.processes import run
 
@@ -21,6 +22,7 @@ MARKS = {
     "region": "rbf_covers_fixed",
     "warm-up": "rbf_step_warming_path",
     "guard": "rbf_guard_fixed",
+    "table": "rbf_.*_table|look_up_alone|find_cell|move_entry|on_a_plane",
     "soak": "rbf_serve_soak",
     "bench": "rbf_serve_measure",
     "offset": "rbf_offset_fixed",
@@ -66,6 +68,21 @@ def test_a_stage_links_no_other_not_even_for_the_self_test():
 
 def test_learning_in_service_brings_its_guard_and_no_floating_point():
     assert parts_in(bare_unit(HEAT, "fixed", "m0plus", "SERVICE")) == {"guard", "offset"}
+
+
+@pytest.mark.parametrize(("arithmetic", "core"), [("fixed", "m0plus"), ("float32", "m4f")])
+def test_only_a_unit_with_tables_links_them_even_in_service(arithmetic, core):
+    others = sorted(EVERY_PART - {"table"})
+    assert "table" not in parts_in(bare_unit(HEAT, arithmetic, core, "SERVICE", with_parts=others))
+    asked = bare_unit(HEAT, arithmetic, core, "SERVICE", with_parts=["table"])
+    assert {"rbf_open_linked_table", "rbf_nlms_table", "rbf_guard_table"} <= set(asked.symbols)
+
+
+def test_a_tables_unit_links_no_stage_and_its_guard_only_in_service():
+    program = bare_unit(HEAT_TABLE, "fixed", "m0plus")
+    assert parts_in(program) == {"table"}
+    assert "rbf_nlms_table" in program.symbols
+    assert "rbf_guard_table" in bare_unit(HEAT_TABLE, "fixed", "m0plus", "SERVICE").symbols
 
 
 def test_float32_links_no_fixed_point_and_no_other_kernel():

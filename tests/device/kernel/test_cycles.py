@@ -7,16 +7,18 @@ import numpy as np
 import pytest
 
 from rbfhil import cost
-from rbfhil.conformance.models import ranges, with_end_slopes, with_map
+from rbfhil.conformance.models import random_model, ranges, with_end_slopes, with_map
 from rbfhil.cost.calls import estimate, exported_call, kernel_call
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.exact.network import Learning
+from rbfhil.export.table_cycles import exported_cycles
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Output
 from rbfhil.model.region import MapAxis, RegionMap
 from rbfhil.model.stages import Chain
 from support.kernel_cases import MODELS, edge_samples, make_model
+from support.table_shapes import drawn_table, export_cost, telling_samples, typical_tables
 
 STALE = "the kernel's cost has changed: run ./run bench budget prices"
 
@@ -68,6 +70,39 @@ def test_the_trainers_figure_is_just_above_the_bound_and_that_above_every_run(co
         assert dearest <= bound
         if model.version == 1 and (arithmetic == "fixed" or core == "m4f"):
             assert bound <= 1.4 * dearest
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_so_is_a_tables_and_that_of_its_export(core):
+    for seed in range(5000, 5012):  # The prices were fitted to other seeds.
+        network = compile_model(table := drawn_table(seed))
+        for call, price, excess in (
+            (kernel_call(network, core), worst_cycles(table, core), 1.25),
+            (exported_call(network, core), exported_cycles(table, core), 1.6),
+        ):
+            bound = call.worst_cycles()
+            assert bound <= price <= excess * bound, STALE
+            assert max(call.run(sample).cycles for sample in telling_samples(network)) <= bound
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize(("inputs", "name"), [(1, "even"), (2, "two inputs")])
+def test_a_table_costs_the_kernel_no_more_than_a_straight_line(core, inputs, name):
+    line = compile_model(random_model(inputs, 0, linear=True), "fixed")
+    table = compile_model(typical_tables()[name])
+    assert kernel_call(table, core).worst_cycles() <= kernel_call(line, core).worst_cycles()
+
+
+@pytest.mark.parametrize("name", typical_tables())
+def test_a_tables_export_is_exact_and_takes_few_instructions(name):
+    table = typical_tables()[name]
+    most = 110 if len(table.inputs) > 1 else 60 if name == "encoder" else 45
+    assert export_cost(table, "m0plus").instructions <= most
+    assert export_cost(table, "m4f").instructions <= most
+
+
+def test_65_entries_of_16_bits_take_at_most_600_bytes_with_the_self_test():
+    assert export_cost(typical_tables()["even"], "m0plus").with_self_test <= 600
 
 
 @pytest.mark.parametrize(("core", "arithmetic"), [("m0plus", "fixed"), ("m4f", "float32")])

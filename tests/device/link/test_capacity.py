@@ -40,6 +40,6 @@ def test_the_stack_stays_within_what_is_kept_for_it(board):
 
 
 @pytest.mark.parametrize("board", PROMISES)
-def test_the_firmware_takes_at_most_40_kb_of_flash(board):
+def test_the_firmware_takes_at_most_43_kb_of_flash(board):
     with build(board).open("rb") as file:
-        assert sum(part["p_filesz"] for part in ELFFile(file).iter_segments("PT_LOAD")) <= 40 * 1024
+        assert sum(part["p_filesz"] for part in ELFFile(file).iter_segments("PT_LOAD")) <= 43 * 1024

@@ -54,7 +54,7 @@ static bool exercise(rbf_model *model) {
     const rbf_word *before = model->parameters;
 
     rbf_make_learnable(model, learned);
-    rbf_output_spans(model->arithmetic == RBF_FIXED ? &rbf_every_rule_fixed : &rbf_every_rule,
+    rbf_output_spans(model->arithmetic == RBF_FIXED ? &rbf_every_rule_table : &rbf_every_rule,
                      model, outputs, work);
     rbf_shift(model, inputs, sample);
     rbf_status predicted = rbf_any_predict(model, inputs, outputs, work);
