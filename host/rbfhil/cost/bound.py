@@ -99,7 +99,9 @@ class Bounder:
         for _ in range(rounds + 1 if in_library else _MOST_ROUNDS):
             if loop.members.isdisjoint(waiting):
                 return
-            before = [state.copy() for state in waiting.get(loop.head, ())]
+            # A state that comes in past the head may reach it looking like one of the last round.
+            only_at_head = loop.members & waiting.keys() == {loop.head}
+            before = [state.copy() for state in waiting[loop.head]] if only_at_head else []
             self._sweep(entry, loop.body, waiting)
             if not in_library and _stands_still(before, waiting.get(loop.head, [])):
                 break
