@@ -20,14 +20,17 @@ def parts_of_export(table: Model) -> dict[str, int]:
     between = [each for each in packed if not each.as_lines]
     search = OctaveSearch.of(axes)
     sides = [side for each in network.maps for side in PackedMap.of(each, axes).sides]
+    tries = len(search.shifts) - 1 if search else 0
+    followed = [each.circle for each in packed if each.circle.turns]
     return parts | {
         "output between knots": len(between),
         "line between words": sum(each.width == 32 for each in between) * 2 ** (len(axes) - 1),
-        "octave's further try": parts["input in octaves"] * (len(search.shifts) - 1)
-        if search
-        else 0,
-        "followed input": sum(bool(each.circle.turns) for each in packed),
+        "octave's further try": parts["input in octaves"] * tries,
+        "period of no power of two": sum(axis.wraps and axis.setting.second > 0 for axis in axes),
+        "followed input": len(followed),
+        "other turns than one": sum(circle.turns != 1 for circle in followed),
+        "period's low half": sum(circle.period % 2**16 > 0 for circle in followed),
+        "turn taken off": sum(each.extra_turns for each in packed if each.extra_turns <= 2),
         "output of several turns": sum(each.extra_turns > 2 for each in packed),
         "map's gain": sum(len(side.terms) for side in sides),
-        "input's mix with a map": len(axes) * parts["region"],
     }

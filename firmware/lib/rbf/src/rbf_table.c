@@ -146,8 +146,8 @@ static rbf_status look_up(const rbf_model *model, rbf_word *history, const rbf_w
     return check_maps(model, positions, status);
 }
 
-/* On Thumb-1 the loops already cost less than a straight line does, and flash is scarce. */
-#ifdef HAS_THUMB1_ONLY
+/* Where flash is scarce the loops serve every table. On Thumb-1 they still beat a straight line. */
+#if defined(HAS_THUMB1_ONLY) || defined(__AVR__)
 #define UNROLLS false
 #else
 #define UNROLLS true
