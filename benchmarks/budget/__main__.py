@@ -8,6 +8,7 @@ PARTS = {
     "rivals": equal_accuracy.main,
     "prices": prices.fit_prices,
     "table-prices": prices.fit_table_prices,
+    "fresh-tables": prices.check_table_prices,
 }
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Fits the price of each part of a prediction to the bounds of the compiled kernel."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 
@@ -14,15 +14,18 @@ from rbfhil.conformance.models import logarithmic, random_map, random_table, wit
 from rbfhil.cost.calls import Call, exported_call, kernel_call
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
-from rbfhil.exact.cycles import CORES, PRICES_FILE, Core, parts_of, parts_of_table
+from rbfhil.exact.cycles import CORES, PRICES_FILE, Core, parts_of, parts_of_table, worst_cycles
 from rbfhil.exact.network import Network
-from rbfhil.export.table_cycles import parts_of_export
+from rbfhil.export.table_cycles import exported_cycles, parts_of_export
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import KINDS, Chain
 from support.benchmark_models import ARITHMETICS, benchmark_model
 from support.table_shapes import drawn_table, typical_tables
 
 DRAWN_TABLES = 300
+# Cycles beyond the fit, where GCC's code for an export varies most. Without them, 7 of 150 other
+# tables cost more than their price on some core.
+EXPORT_RESERVE = {"periodic output": 9, "third input": 12}
 CHAINS = ("{}", *(text for kind in KINDS.values() for text in kind.examples), "lowpass(log({}),5)")
 
 
@@ -47,7 +50,21 @@ def fit_table_prices() -> None:
     networks = list(map(compile_model, _tables()))
     _fit("table", networks, [parts_of_table(each.model) for each in networks], kernel_call)
     parts = [parts_of_export(each.model) for each in networks]
-    _fit("exported table", networks, parts, exported_call)
+    _fit("exported table", networks, parts, exported_call, EXPORT_RESERVE)
+
+
+def check_table_prices() -> None:
+    columns = "Core", "Call", "Tables", "Priced too low", "Least", "Mean", "Most"
+    heading("The prices over the bounds of tables that they were not fitted to", *columns)
+    networks = [compile_model(drawn_table(seed)) for seed in range(2000, 2150)]
+    kinds = ("kernel", worst_cycles, kernel_call), ("export", exported_cycles, exported_call)
+    for core in CORES:
+        for name, price, call in kinds:
+            ratios = np.array(
+                [price(each.model, core) / call(each, core).worst_cycles() for each in networks]
+            )
+            spread = (f"{each:.2f}" for each in (ratios.min(), ratios.mean(), ratios.max()))
+            row(core, name, len(ratios), np.sum(ratios < 1), *spread)
 
 
 def _heading() -> None:
@@ -60,6 +77,7 @@ def _fit(
     networks: list[Network],
     parts: list[dict[str, int]],
     call: Callable[[Network, Core], Call],
+    reserve: Mapping[str, int] | None = None,
 ) -> None:
     prices = json.loads(PRICES_FILE.read_bytes())
     names = list(dict.fromkeys(name for counts in parts for name in counts))
@@ -68,7 +86,7 @@ def _fit(
         bounds = np.array([call(network, core).worst_cycles() for network in networks])
         shares = counts / bounds[:, None]
         least = linprog(shares.sum(axis=0), -shares, -np.ones(len(shares)))
-        fitted = np.ceil(least.x * 100) / 100
+        fitted = np.ceil((least.x + [(reserve or {}).get(name, 0) for name in names]) * 100) / 100
         prices[core][kind] = dict(zip(names, fitted.tolist(), strict=True))
         excess = shares @ fitted - 1
         row(core, kind, len(networks), f"{excess.mean():.1%}", f"{excess.max():.1%}")
