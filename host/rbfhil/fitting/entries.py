@@ -9,9 +9,12 @@ from scipy.sparse.linalg import spsolve
 
 from rbfhil.arrays import Floats, Indices
 
-_STIFFNESS = 1e-6
-"""Of a bend, beside a usual entry's weight. It only settles the entries that no point does."""
-_HOLDING, _ROUNDS = 1e3, 6  # A slope's weight, likewise, and how often wrong ones are sought.
+_STIFFNESS, _SLOPE_OVER_BEND = 1e-6, 1e-3
+"""A bend's weight, beside that of a lightly used entry, and a slope's beside a bend's. They only
+settle the entries that no point does."""
+_UNSEEN = 1e-8  # Of the most used entry's weight. Less may be a share that is mere rounding.
+_HOLDING, _ROUNDS = 1e3, 6
+"""A wrong slope's weight beside that of its two entries, and how often such slopes are sought."""
 
 
 class EntrySolver:
@@ -23,7 +26,8 @@ class EntrySolver:
         self.design = sparse.csr_matrix((shares.ravel(), corners.ravel(), starts), shape)
         self._rises = [self._differences(axis, 1) for axis in range(len(knots))]
         bends = sparse.vstack([self._differences(axis, 2) for axis in range(len(knots))])
-        self._roughness = bends.T @ bends + _STIFFNESS * sparse.identity(shape[1])
+        rises = sparse.vstack(self._rises)
+        self._roughness = bends.T @ bends + _SLOPE_OVER_BEND * rises.T @ rises
 
     def solve(self, targets: Floats, weights: Floats, directions: Sequence[int]) -> Floats:
         """The entries of one output. Along each input they may only rise (1), only fall (-1), or
@@ -31,7 +35,7 @@ class EntrySolver:
         weighted, middle = self.design.T.multiply(weights), np.average(targets, weights=weights)
         system, wanted = weighted @ self.design, weighted @ (targets - middle)
         own = system.diagonal()
-        system += _STIFFNESS * np.quantile(own[own > 0], 0.1) * self._roughness
+        system += _STIFFNESS * np.quantile(own[own > _UNSEEN * own.max()], 0.1) * self._roughness
         entries = spsolve(system.tocsc(), wanted)
         if not any(directions):
             return np.asarray(entries + middle)
@@ -43,7 +47,8 @@ class EntrySolver:
                 break
             held |= wrong
             flat = rises[held]
-            entries = spsolve((system + _HOLDING * own.max() * flat.T @ flat).tocsc(), wanted)
+            firmness = _HOLDING * (abs(flat) @ system.diagonal())
+            entries = spsolve((system + flat.T.multiply(firmness) @ flat).tocsc(), wanted)
         return self._monotonic(entries + middle, directions)
 
     def _monotonic(self, entries: Floats, directions: Sequence[int]) -> Floats:
