@@ -1,13 +1,16 @@
-"""What else an engineer could put on the chip: emlearn's MLPs and trees, and a polynomial."""
+"""What else could go on the chip, in float32: emlearn's MLPs and trees, a polynomial."""
 
 import hashlib
 import json
+import os
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from itertools import combinations_with_replacement, groupby
 from math import comb
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import emlearn
 import numpy as np
@@ -27,6 +30,9 @@ FORESTS = ((1, 4), (1, 6), (1, 8), (4, 6), (8, 8))
 """Trees, and their depth."""
 MOST_TERMS, HIGHEST_DEGREE = 250, 9
 
+Terms = list[tuple[tuple[int, ...], float]]
+"""The inputs that each term multiplies, and its coefficient. Sorted, so the constant is first."""
+
 
 @dataclass(frozen=True)
 class Rival:
@@ -37,6 +43,20 @@ class Rival:
     source: str
     """C, with `void rival(const float *x, float *y)`."""
 
+    @property
+    def kind(self) -> str:
+        """Rivals of one kind differ only in size."""
+        return self.name.rpartition(" ")[2] if self.family == "MLP" else self.family
+
+
+@dataclass(frozen=True)
+class PolynomialFit:
+    degree: int
+    terms: Terms
+    """Of the standardized inputs."""
+    on_training: Floats
+    on_test: Floats
+
 
 def rivals_for(task: Task) -> list[Rival]:
     """Training them takes minutes, so they are kept until the data or this file changes."""
@@ -45,10 +65,23 @@ def rivals_for(task: Task) -> list[Rival]:
     kept = platformdirs.user_cache_path("rbfhil", ensure_exists=True) / "rivals"
     path = kept / f"{task.name}-{key.hexdigest()[:16]}.json"
     if not path.exists():
-        trained = [*_networks(task), *_forests(task), *_polynomials(task)]
+        with _elsewhere():
+            trained = [*_networks(task), *_forests(task), *_polynomials(task)]
         kept.mkdir(exist_ok=True)
         path.write_text(json.dumps([astuple(rival) for rival in trained]))
     return [Rival(*fields) for fields in json.loads(path.read_text())]
+
+
+@contextmanager
+def _elsewhere() -> Iterator[None]:
+    """emlearn leaves its builds in the working directory."""
+    before = Path.cwd()
+    with TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir(before)
 
 
 def _networks(task: Task) -> Iterator[Rival]:
@@ -96,6 +129,13 @@ def _forests(task: Task) -> Iterator[Rival]:
 
 def _polynomials(task: Task) -> Iterator[Rival]:
     mean, spread = task.training[:, :-1].mean(axis=0), task.training[:, :-1].std(axis=0)
+    for fit in fitted_polynomials(task):
+        source = _function(_horner(fit.terms), mean, spread)
+        yield Rival("Polynomial", f"degree {fit.degree}", fit.on_test.tolist(), source)
+
+
+def fitted_polynomials(task: Task) -> Iterator[PolynomialFit]:
+    mean, spread = task.training[:, :-1].mean(axis=0), task.training[:, :-1].std(axis=0)
     for degree in range(1, HIGHEST_DEGREE + 1):
         if comb(len(mean) + degree, degree) > MOST_TERMS:
             return
@@ -109,13 +149,12 @@ def _polynomials(task: Task) -> Iterator[Rival]:
             for rows in (task.training, task.test)
         )
         fit = RidgeCV(np.logspace(-8, 2, 6)).fit(training, task.training[:, -1])
-        horner = _horner([((), fit.intercept_), *zip(terms, fit.coef_, strict=True)])
-        source = _function(horner, mean, spread)
-        yield Rival("Polynomial", f"degree {degree}", fit.predict(test).tolist(), source)
+        fitted = [((), fit.intercept_), *zip(terms, fit.coef_, strict=True)]
+        yield PolynomialFit(degree, fitted, fit.predict(training), fit.predict(test))
 
 
-def _horner(terms: list[tuple[tuple[int, ...], float]]) -> str:
-    """Sorted terms, the constant first, with one product and one sum for each of the others."""
+def _horner(terms: Terms) -> str:
+    """One product and one sum for each term but the constant."""
     parts = [_c(terms[0][1])]
     for first, group in groupby(terms[1:], lambda term: term[0][0]):
         parts.append(f"u[{first}] * ({_horner([(rest[1:], value) for rest, value in group])})")
