@@ -72,22 +72,14 @@ def points_of(task: Task) -> dict[Core, list[Point]]:
 
 @_NUMPY_DEFAULTS
 def offered_models(task: Task) -> dict[Core, list[Model]]:
-    """The model that each budget gives. One search tries them all, and serves both cores."""
-    tried: list[budget.Entrant] = []
-    offers_of = budget.offers_of
-
-    def noting(*arguments: object) -> Iterator[budget.Entrant]:
-        for offer in offers_of(*arguments):
-            tried.append(offer)
-            yield offer
-
+    """The models that `train --core` lists. One search tries them all, and serves both cores."""
     options = {"period": {"x": task.period}} if isinstance(task, AngleTask) else {}
-    with mock.patch.object(budget, "offers_of", noting):
+    with mock.patch.object(budget, "affordable", wraps=budget.affordable) as weighed:
         fit(task.training[:, :-1], task.training[:, -1], core=COMPARED[0], **options)
-    offered = {}
+    offered, tried = {}, weighed.call_args.args[1]
     for core in COMPARED:
         priced = [replace(each, cycles=worst_cycles(each.trained.model, core)) for each in tried]
-        offered[core] = [offer.trained.model for offer in budget.frontier_of(priced)]
+        offered[core] = [offer.trained.model for offer in budget.worth_listing(priced)]
     return offered
 
 

@@ -10,6 +10,7 @@ where the model is in range, and `distill.py` finds the smallest network with th
 
 `ripple.py` takes an angle's harmonics off the targets before that, and `loops.py` any hysteresis.
 For a tolerance, `auto/tolerance.py` chooses among the networks by their `error_profile.py`.
+`table/` distills the same teacher into a table.
 
 Every network is fitted by `network/`: `grow.py` adds centers, `ridge.py` solves the weights, and
 `refine.py` moves the centers and widths.

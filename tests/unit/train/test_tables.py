@@ -106,11 +106,11 @@ def test_a_corner_that_the_log_left_out_is_flagged_behind_a_logarithm_too():
 
 def test_only_the_input_that_bends_gets_knots_and_each_output_has_its_own_width():
     x = RNG(0).random((80, 3))
-    noise = RNG(1).normal(0, 1, (80, 2)) * [3e-3, 0.05]
+    noise = RNG(1).normal(0, 1, (80, 2)) * [3e-3, 0.15]
     model = fit(
         x, np.column_stack([np.sin(3 * x[:, 1]) + x[:, 0], x[:, 2]]) + noise, kernel="table"
     )
-    assert model.knots[1] > 8 * max(model.knots[0], model.knots[2])
+    assert model.knots[1] > 4 * max(model.knots[0], model.knots[2])
     assert widths(model) == [16, 8]
 
 

@@ -93,17 +93,20 @@ def affordable(recipe: Recipe, offers: Sequence[_Offer]) -> list[_Offer]:
 
 
 def budget_facts(recipe: Recipe, offers: Sequence[Entrant], best: Entrant) -> dict[str, Any]:
-    """Every table is listed, as a larger one costs bytes and no cycles."""
     assert recipe.core
-    networks = frontier_of([offer for offer in offers if not offer.is_table])
-    tables = [offer for offer in offers if offer.is_table]
-    listed = sorted(dict.fromkeys([*networks, *tables, best]), key=lambda offer: offer.cycles)
+    listed = sorted(dict.fromkeys([*worth_listing(offers), best]), key=lambda offer: offer.cycles)
     return {
         "core": recipe.core,
         "budget": recipe.budget,
         "cycles": best.cycles,
         "offers": [offer.facts(recipe.core) for offer in listed],
     }
+
+
+def worth_listing(offers: Sequence[Entrant]) -> list[Entrant]:
+    """Every table is, as a larger one costs bytes and no cycles."""
+    networks = frontier_of([offer for offer in offers if not offer.is_table])
+    return networks + [offer for offer in offers if offer.is_table]
 
 
 def arithmetics_of(recipe: Recipe) -> Sequence[Arithmetic]:
