@@ -54,11 +54,11 @@ DISTRIBUTED_SCALING = Fault(
     "product(x - row.offset, row.scale)",
     "product(x, row.scale) - product(row.offset, row.scale)",
 )
-WRONG_POLYNOMIAL = Fault("rbf_exp2.h", "#define EXP2_C2 ", "#define EXP2_C2 100 + ")
+WRONG_POLYNOMIAL = Fault("rbf_power.h", "#define EXP2_C2 ", "#define EXP2_C2 100 + ")
 BIAS_ADDED_TWICE = Fault("rbf_float.c", "return sum + bias->real;", "return sum + 2 * bias->real;")
 NO_RANGE_FLAG = Fault("rbf_float.h", "*status = RBF_OUT_OF_RANGE;", "")
 NO_HOLES = Fault("rbf_range.c", "!is_covered(placing, place)", "false")
-WRONG_LOGARITHM = Fault("rbf_stage_log.c", "UINT32_C(11629080)", "UINT32_C(11629580)")
+WRONG_LOGARITHM = Fault("rbf_stage_log.h", "UINT32_C(11629080)", "UINT32_C(11629580)")
 STUCK_DIFFERENCE = Fault("rbf_stage_diff.c", "x->real -= before;", "x->real = before;")
 STUCK_DELAY_LINE = Fault(
     "rbf_samples.c",

@@ -3,6 +3,7 @@
 import atexit
 import shutil
 import struct
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -91,13 +92,13 @@ def kernel_call(network: Network, core: Core, rule: Rule | None = None) -> Call:
     return Call(machine, function, (address,), inputs, outputs, targets, _words(machine, constant))
 
 
-def exported_call(network: Network, core: Core) -> Call:
+def exported_call(network: Network, core: Core, flags: Sequence[str] = ()) -> Call:
     """The prediction of the model's own C, in a program that only opens it and predicts."""
     function = "model_next" if network.model.keeps_state else "model_predict"
     with TemporaryDirectory() as folder:
         export_c(network.model, folder)
         sources = [Path(folder, "model.c"), *_kernel_objects(core)]
-        machine = Machine(build_program(core, sources, ["model_open", function]))
+        machine = Machine(build_program(core, sources, ["model_open", function], flags))
     opened = machine.place(bytes(_MODEL_BYTES))
     machine.call("model_open", opened)
     inputs, outputs, targets, history = _place_arrays(machine, network)

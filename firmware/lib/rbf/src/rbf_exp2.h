@@ -3,36 +3,7 @@
 #define RBF_EXP2_H
 
 #include "rbf_float.h"
-
-#define EXPONENT_BITS 26   /* t has this many bits after the point, so it saturates at -32 */
-#define ACTIVATION_BITS 24 /* and the result has this many */
-
-/* 2^(24.5 + f) for f from -0.5 to 0.5, exact at -0.5. C5 fits one of Helium's immediates. */
-#define EXP2_C5 31744
-#define EXP2_C4 229579
-#define EXP2_C3 1316916
-#define EXP2_C2 5699624
-#define EXP2_C1 16446003
-#define EXP2_C0 23726569
-
-INLINE int32_t horner_step(int32_t sum, int32_t fraction, int32_t coefficient) {
-#if defined(CORTEX_M) && defined(__ARM_FEATURE_DSP)
-    __asm__("smmla %0, %1, %2, %3" : "=r"(sum) : "r"(sum), "r"(fraction), "r"(coefficient));
-    return sum;
-#else
-    return coefficient + (int32_t)(long_product(sum, fraction) >> 32);
-#endif
-}
-
-/* 2^(24 + f), where f is the fraction of `t`. */
-INLINE int32_t power_of_fraction(uint32_t t) {
-    const int32_t fraction = (int32_t)((t << (32 - EXPONENT_BITS)) ^ 0x80000000u);
-    int32_t sum = horner_step(EXP2_C5, fraction, EXP2_C4);
-    sum = horner_step(sum, fraction, EXP2_C3);
-    sum = horner_step(sum, fraction, EXP2_C2);
-    sum = horner_step(sum, fraction, EXP2_C1);
-    return horner_step(sum, fraction, EXP2_C0);
-}
+#include "rbf_power.h"
 
 #ifndef RBF_FIXED_ONLY
 /* -|t| with EXPONENT_BITS after the point, rounded towards zero and saturated, as VCVT does. */

@@ -3,24 +3,13 @@
 
 #include "rbf_range.h"
 
-/* Gives whether the sample lay beyond the stage's limits. */
-INLINE bool limit(bool fixed, const rbf_word *row, rbf_word *x) {
-    const int32_t rank = rank_of(fixed, *x);
-    const bool below = rank < rank_of(fixed, STAGE_LOW(row));
-    if (USUALLY(!below && rank <= rank_of(fixed, STAGE_HIGH(row)))) {
-        return false;
-    }
-    *x = below ? STAGE_LOW(row) : STAGE_HIGH(row);
-    return true;
-}
-
 /* Stages without history come first, so a sample is refused before it has changed any. */
 INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, rbf_word *history,
                              rbf_word *signals, bool fixed) {
     rbf_stage *const *kinds = model->path->stages;
     const rbf_word *row = tables->stages;
     rbf_word *result = signals + model->inputs;
-    for (; row != tables->output_rows && !STAGE_HISTORY_WORDS(row); row += STAGE_WORDS, result++) {
+    for (; row != tables->output_rows && !STAGE_HISTORY_SIZE(row); row += STAGE_WORDS, result++) {
         *result = signals[STAGE_SOURCE(row)];
         if (RARELY(!kinds[STAGE_KIND(row)](row, result, NULL, false))) {
             return RBF_BAD_SAMPLE;
@@ -40,7 +29,7 @@ INLINE rbf_status run_stages(const rbf_model *model, const path_tables *tables, 
         if (RARELY(!kinds[STAGE_KIND(row)](row, result++, history, start))) {
             status = RBF_OUT_OF_RANGE;
         }
-        history += STAGE_HISTORY_WORDS(row);
+        history += STAGE_HISTORY_SIZE(row);
     } while ((row += STAGE_WORDS) != tables->output_rows);
     return status;
 }
@@ -99,7 +88,7 @@ static bool open_stages(rbf_model *model, const path_tables *tables) {
     static const uint8_t LEAST_HISTORY[] = {RBF_EACH_STAGE(LIST_LEAST_HISTORY)};
     uint32_t signals = model->inputs, history = 0;
     for (const rbf_word *row = tables->stages; row != tables->output_rows; row += STAGE_WORDS) {
-        const uint32_t kind = STAGE_KIND(row), words = STAGE_HISTORY_WORDS(row);
+        const uint32_t kind = STAGE_KIND(row), words = STAGE_HISTORY_SIZE(row);
         if (kind >= sizeof LEAST_HISTORY || !model->path->stages[kind] ||
             (uint32_t)STAGE_SOURCE(row) >= signals++ || words < LEAST_HISTORY[kind] ||
             (!LEAST_HISTORY[kind] && (words || history))) {

@@ -12,10 +12,21 @@
 #define STAGE_WORDS 5
 #define STAGE_KIND(row) ((row)[0].halves[0] & 0xFFu)
 #define STAGE_SOURCE(row) ((row)[0].halves[0] >> 8)
-#define STAGE_HISTORY_WORDS(row) ((row)[0].halves[1])
+#define STAGE_HISTORY_SIZE(row) ((row)[0].halves[1])
 #define STAGE_SETTINGS(row) ((row) + 1) /* two words, which are the stage's own to define */
 #define STAGE_LOW(row) ((row)[3])
 #define STAGE_HIGH(row) ((row)[4])
+
+/* Gives whether the sample lay beyond the stage's limits. */
+INLINE bool limit(bool fixed, const rbf_word *row, rbf_word *x) {
+    const int32_t rank = rank_of(fixed, *x);
+    const bool below = rank < rank_of(fixed, STAGE_LOW(row));
+    if (USUALLY(!below && rank <= rank_of(fixed, STAGE_HIGH(row)))) {
+        return false;
+    }
+    *x = below ? STAGE_LOW(row) : STAGE_HIGH(row);
+    return true;
+}
 
 /* An output's row, in a model with a periodic or a logarithmic one. A frequency is two words. */
 #define OUTPUT_ROW_WORDS 7

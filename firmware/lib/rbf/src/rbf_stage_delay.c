@@ -2,7 +2,7 @@
 #include "rbf_signal_path.h"
 
 bool rbf_delay_stage(const rbf_word *row, rbf_word *x, rbf_word *history, bool start) {
-    const uint32_t length = STAGE_HISTORY_WORDS(row) - 1u;
+    const uint32_t length = STAGE_HISTORY_SIZE(row) - 1u;
     rbf_word *ring = history + 1;
     if (RARELY(start || history->bits >= length)) {
         fill(ring, length, x->bits);

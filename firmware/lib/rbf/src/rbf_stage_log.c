@@ -1,11 +1,9 @@
 /* The natural logarithm. Its first setting is the bits after the point of a fixed-point sample. */
-#include "rbf_look_up.h"
+#include "rbf_stage_log.h"
+
 #include "rbf_signal_path.h"
 
-#define LN_2 UINT32_C(11629080) /* with FUNCTION_BITS after the point */
-
-/* ln(1 + i / 128) * 2^30, rounded. */
-static TABLE uint32_t LOGARITHMS[130] = {
+TABLE uint32_t rbf_logarithms[130] = {
     0,         8356010,   16647494,  24875440,  33040817,  41144567,  49187615,  57170862,
     65095192,  72961468,  80770534,  88523216,  96220323,  103862646, 111450959, 118986020,
     126468572, 133899340, 141279038, 148608363, 155887996, 163118608, 170300854, 177435378,
@@ -24,7 +22,7 @@ static TABLE uint32_t LOGARITHMS[130] = {
     710171213, 714492111, 718795691, 723082092, 727351448, 731603897, 735839570, 740058601,
     744261118, 748447251};
 
-/* ln(value * 2^exponent), for a value above zero. Sums wrap, so they are unsigned. */
+/* ln(value * 2^exponent), for a value above zero. */
 static uint32_t logarithm(uint32_t value, uint32_t exponent) {
     uint32_t zeros = 0;
 #if defined(__GNUC__) && defined(__ARM_FEATURE_CLZ)
@@ -34,8 +32,7 @@ static uint32_t logarithm(uint32_t value, uint32_t exponent) {
         zeros += ((value << zeros) >> (32 - step)) ? 0 : step;
     }
 #endif
-    const uint32_t position = ((value << zeros) >> 8) & POSITION_MASK;
-    return (exponent + 31 - zeros) * LN_2 + look_up(LOGARITHMS, position);
+    return logarithm_of(value << zeros, exponent + 31 - zeros);
 }
 
 #ifndef RBF_FIXED_ONLY

@@ -1,36 +1,14 @@
-/* A first-order low-pass. Its history is its result, and a carry: what the last step lost to
- * rounding goes into the next, so it settles on its input however slow it is.
- * Its settings are the gain, and in fixed point the bits that the result has more than a sample. */
-#include "rbf_float.h"
-#include "rbf_signal_path.h"
-
-#define GAIN_BITS 31
+/* The low-pass as a stage of any model. */
+#include "rbf_stage_lowpass.h"
 
 #ifndef RBF_FIXED_ONLY
 bool rbf_lowpass_stage(const rbf_word *row, rbf_word *x, rbf_word *history, bool start) {
-    if (start) {
-        history[1].real = 0;
-    } else {
-        const float y = history[0].real, gain = STAGE_SETTINGS(row)[0].real;
-        const float step = product(gain, x->real - y) + history[1].real;
-        x->real = y + step;
-        history[1].real = step - (x->real - y);
-    }
-    history[0] = *x;
+    lowpass(row, x, history, start);
     return true;
 }
 #endif
 
 bool rbf_lowpass_stage_fixed(const rbf_word *row, rbf_word *x, rbf_word *history, bool start) {
-    x->bits <<= STAGE_SETTINGS(row)[1].bits & 31;
-    if (start) {
-        history[1].bits = UINT32_C(1) << (GAIN_BITS - 1);
-    } else {
-        const int32_t y = history[0].integer, gain = STAGE_SETTINGS(row)[0].integer & INT32_MAX;
-        const int64_t step = ((int64_t)x->integer - y) * gain + (history[1].integer & INT32_MAX);
-        x->integer = (int32_t)(y + (step >> GAIN_BITS));
-        history[1].integer = (int32_t)(step & INT32_MAX);
-    }
-    history[0] = *x;
+    lowpass_fixed(row, x, history, start);
     return true;
 }

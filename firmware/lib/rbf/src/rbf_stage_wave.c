@@ -1,12 +1,11 @@
 /* The sine or cosine of a periodic input. Its settings are a frequency, whose last half word is
  * the quarter turns by which it leads the sine. It refuses a sample whose phase is lost, because
  * no range would flag the plausible angle that came of it. */
-#include "rbf_float.h"
-#include "rbf_look_up.h"
-#include "rbf_signal_path.h"
+#include "rbf_stage_wave.h"
 
-/* sin(i / 128 * pi / 2) * 2^30, rounded. */
-static TABLE uint32_t SINES[130] = {
+#include "rbf_float.h"
+
+TABLE uint32_t rbf_sines[130] = {
     0,          13176464,   26350943,   39521455,   52686014,   65842639,   78989349,   92124163,
     105245103,  118350194,  131437462,  144504935,  157550647,  170572633,  183568930,  196537583,
     209476638,  222384147,  235258165,  248096755,  260897982,  273659918,  286380643,  299058239,
@@ -26,19 +25,6 @@ static TABLE uint32_t SINES[130] = {
     1073741824, 1073660973};
 
 #ifndef RBF_FIXED_ONLY
-/* 4,096.0f: from there on, float32 holds less than 1 / 2,048 of a turn. */
-#define TOO_MANY_TURNS 0x45800000u
-
-INLINE uint32_t phase_of_turns(rbf_word turns) {
-    /* The mantissa, moved so that 2^32 is one turn. Whole turns fall off the top. */
-    const uint32_t mantissa = (turns.bits << 8) | 0x80000000u, biased = MAGNITUDE(turns.bits) >> 24;
-    uint32_t phase = 0;
-    if (biased > 126 - 32 && biased < 126 + 32) {
-        phase = biased < 126 ? mantissa >> (126 - biased) : mantissa << (biased - 126);
-    }
-    return turns.integer < 0 ? 0 - phase : phase;
-}
-
 uint32_t rbf_phase(const rbf_word *frequency, rbf_word x) {
     x.real = product(x.real, frequency->real);
     return phase_of_turns(x);
@@ -50,10 +36,7 @@ uint32_t rbf_phase_fixed(const rbf_word *frequency, rbf_word x) {
 }
 
 static int32_t wave(const rbf_word *row, uint32_t phase) {
-    phase += (uint32_t)STAGE_SETTINGS(row)[1].halves[1] << 30;
-    const uint32_t mirrored = phase & 0x40000000u ? ~phase : phase;
-    const int32_t size = (int32_t)look_up(SINES, (mirrored >> 7) & POSITION_MASK);
-    return phase & 0x80000000u ? -size : size;
+    return sine_of(phase + WAVE_LEAD(row));
 }
 
 #ifndef RBF_FIXED_ONLY
