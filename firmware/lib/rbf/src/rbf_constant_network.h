@@ -57,7 +57,7 @@ INLINE rbf_status look_up_region(bool fixed, constant_range range, const rbf_wor
 
 /* An update reads the activations' padding, and takes the first word for a sign of refusal. */
 INLINE void complete_scratch(constant_shape shape, rbf_word *work, rbf_word *p) {
-    if (shape.dimensions < shape.inputs) {
+    if (shape.unrolls_centers || shape.dimensions < shape.inputs) {
         work->bits = 0;
     }
     const uint32_t padding = shape.unrolls_centers ? shape.padded - shape.centers : 0;
@@ -90,12 +90,7 @@ INLINE int32_t slope_share(int32_t along, int32_t slope, uint32_t kept) {
     return narrow((int32_t)(exact >> 32), (uint32_t)exact, kept);
 }
 
-#ifdef HAS_THUMB1_ONLY
-NOINLINE
-#else
-INLINE
-#endif
-int32_t shared_slope_share(int32_t along, int32_t slope, uint32_t kept) {
+SHARED_ON_THUMB1 int32_t shared_slope_share(int32_t along, int32_t slope, uint32_t kept) {
     return slope_share(along, slope, kept);
 }
 
@@ -138,7 +133,8 @@ INLINE rbf_status constant_network(const rbf_word *image, const rbf_word *parame
                                    rbf_word *work, bool for_update) {
     const constant_shape shape = shape_of(image);
     const constant_range range = range_of(image);
-    rbf_word *p = work + shape.inputs, *first = p - shape.dimensions;
+    rbf_word own[MOST_UNROLLED_INPUTS]; /* Unlike the scratch, this can stay in registers. */
+    rbf_word *p = work + shape.inputs, *first = shape.unrolls_centers ? own : p - shape.dimensions;
     rbf_status status = look_up_region(true, range, (const rbf_word *)(const void *)inputs);
     const uint32_t norm = place_inputs(image, inputs, waves, first, &status);
     UNROLLED for (uint32_t o = 0; o < shape.outputs; o++, parameters += shape.row_words) {
@@ -160,7 +156,7 @@ INLINE rbf_status constant_network(const rbf_word *image, const rbf_word *parame
             sum = rbf_sum_gaussians_fixed(shape.blocks, first, p, norm, parameters, shape.centers);
         }
         const rbf_word *bias = parameters + shape.padded;
-        const bool shares_code = shape.slopes * shape.outputs > MOST_INLINE_WAVES;
+        const bool shares_code = shape.slopes * shape.outputs > MOST_INLINE_COPIES;
         UNROLLED for (uint32_t d = 0; d < shape.slopes; d++) {
             const rbf_word *row = image + HEADER_WORDS + INPUT_WORDS * d;
             sum += waves >> d & 1u ? sloped_wave(row, inputs[d], bias[1 + d].integer, shares_code)
@@ -227,8 +223,10 @@ INLINE rbf_status constant_network(const rbf_word *image, const rbf_word *parame
     const constant_range range = range_of(image);
     const rbf_word *table = image + HEADER_WORDS;
     rbf_word *unclamped = work + shape.inputs, *p = unclamped + shape.inputs;
-    rbf_word *clamped = shape.directions ? p + shape.padded : work;
-    rbf_word *first = unclamped - shape.dimensions;
+    /* Unlike the scratch, these can stay in registers. */
+    rbf_word own[MOST_UNROLLED_INPUTS], unprojected[MOST_UNROLLED_INPUTS];
+    rbf_word *first = shape.unrolls_centers ? own : unclamped - shape.dimensions;
+    rbf_word *clamped = shape.directions ? unprojected : first;
     const uint32_t sloped_outputs = shape.slopes ? shape.outputs : 0;
     const uint32_t unrolled = shape.unrolls_centers ? shape.centers : 0;
     float linear[MOST_UNROLLED_OUTPUTS] = {0, 0, 0, 0};

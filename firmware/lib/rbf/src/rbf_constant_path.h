@@ -23,6 +23,15 @@ INLINE bool has_history(constant_shape shape) {
     return shape.stages && STAGE_HISTORY_SIZE(stage_row(shape, shape.stages - 1));
 }
 
+/* Whether there are so many of this stage's kind that they should share their code. */
+INLINE bool is_common(constant_shape shape, const rbf_word *row) {
+    uint32_t count = 0;
+    UNROLLED for (uint32_t s = 0; s < shape.stages; s++) {
+        count += STAGE_KIND(stage_row(shape, s)) == STAGE_KIND(row);
+    }
+    return count > MOST_INLINE_COPIES;
+}
+
 /* A bit for each feature that is a sine whose range holds -1 to 1, and not far more. */
 INLINE uint32_t waves_in_range(const rbf_word *image) {
     const constant_shape shape = shape_of(image);
@@ -41,10 +50,6 @@ INLINE uint32_t waves_in_range(const rbf_word *image) {
 
 /* The stages without history. False if one refuses the sample, or that is not finite. */
 INLINE bool run_functions(constant_shape shape, const constant_number *sample, rbf_word *signals) {
-    uint32_t waves = 0;
-    UNROLLED for (uint32_t s = 0; s < shape.stages; s++) {
-        waves += STAGE_KIND(stage_row(shape, s)) == wave_kind;
-    }
     UNROLLED for (uint32_t i = 0; i < shape.channels; i++) {
         NUMBER_IN(signals[i]) = sample[i];
         if (!IS_FIXED && RARELY(MAGNITUDE(signals[i].bits) >= MAGNITUDE_OF_INFINITY)) {
@@ -55,7 +60,7 @@ INLINE bool run_functions(constant_shape shape, const constant_number *sample, r
         const rbf_word *row = stage_row(shape, s);
         if (!STAGE_HISTORY_SIZE(row)) {
             rbf_word x = signals[STAGE_SOURCE(row)];
-            if (RARELY(!constant_stage(row, &x, NULL, false, waves > MOST_INLINE_WAVES))) {
+            if (RARELY(!constant_stage(row, &x, NULL, false, is_common(shape, row)))) {
                 return false;
             }
             signals[shape.channels + s] = x;
@@ -75,8 +80,8 @@ INLINE rbf_status run_filters(constant_shape shape, rbf_word *history, bool star
             if (limit(IS_FIXED, row, &x)) {
                 status = RBF_OUT_OF_RANGE;
             }
-            if (RARELY(
-                    !constant_stage(row, &x, history + history_before(shape, s), start, false))) {
+            if (RARELY(!constant_stage(row, &x, history + history_before(shape, s), start,
+                                       is_common(shape, row)))) {
                 status = RBF_OUT_OF_RANGE;
             }
             signals[shape.channels + s] = x;

@@ -9,7 +9,7 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define UNROLLED _Pragma("unroll")
 #elif __GNUC__ >= 8
-#define UNROLLED _Pragma("GCC unroll 32")
+#define UNROLLED _Pragma("GCC unroll 16")
 #else
 #define UNROLLED
 #define CANNOT_UNROLL
@@ -20,8 +20,15 @@
 #define MOST_UNROLLED_OUTPUTS 4
 #define MOST_UNROLLED_TERMS 64
 #define MOST_UNROLLED_STAGES 16
-/* More sines than these share one copy of their code, for a call each. */
-#define MOST_INLINE_WAVES 2
+/* More stages of one kind than these share one copy of their code, for a call each. */
+#define MOST_INLINE_COPIES 2
+
+/* For what is long only where there is no long multiply. */
+#ifdef HAS_THUMB1_ONLY
+#define SHARED_ON_THUMB1 NOINLINE __attribute__((const))
+#else
+#define SHARED_ON_THUMB1 INLINE
+#endif
 
 /* With more centers, the kernel's loop is as fast. */
 #if defined(__ARM_FEATURE_MVE)

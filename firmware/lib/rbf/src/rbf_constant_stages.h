@@ -17,6 +17,14 @@ enum {
 /* Its result follows from its arguments alone, so equal calls become one. */
 #define SHARED NOINLINE __attribute__((const))
 
+/* From -1 to 1. It has no branch, for whose sides the compiler would copy all that follows. */
+INLINE int32_t sine_of(uint32_t phase) {
+    PIN(phase);
+    const uint32_t mirrored = phase ^ (uint32_t)sign_bits((int32_t)(phase << 1));
+    const int32_t size = (int32_t)look_up(rbf_sines, (mirrored >> 7) & POSITION_MASK);
+    return (size ^ sign_bits((int32_t)phase)) - sign_bits((int32_t)phase);
+}
+
 #ifdef RBF_SPECIALIZE_FIXED
 
 typedef int32_t constant_number;
@@ -29,34 +37,33 @@ INLINE bool constant_log(const rbf_word *row, rbf_word *x) {
     if (RARELY(x->integer <= 0)) {
         return false;
     }
-    uint32_t mantissa = x->bits, exponent = 31 - STAGE_SETTINGS(row)[0].bits;
+    uint32_t value = x->bits, exponent = 0 - STAGE_SETTINGS(row)[0].bits;
 #ifdef __ARM_FEATURE_CLZ
-    exponent -= (uint32_t)__builtin_clz(mantissa);
-    mantissa <<= __builtin_clz(mantissa);
+    x->bits = logarithm_of(value, exponent, (uint32_t)__builtin_clz(value));
 #else
     PIN(exponent); /* Or the compiler would copy what follows for each of its values. */
     UNROLLED for (uint32_t round = 0; round < 5; round++) {
         const uint32_t step = 16u >> round;
-        if (!(mantissa >> (32 - step))) {
-            mantissa <<= step;
+        if (!(value >> (32 - step))) {
+            value <<= step;
             exponent -= step;
         }
     }
+    x->bits = logarithm_of(value, exponent, 0);
 #endif
-    x->bits = logarithm_of(mantissa, exponent);
     return true;
+}
+
+/* In plain C, which the compiler can work out for a constant. */
+INLINE uint32_t exact_phase(const rbf_word *frequency, rbf_word x) {
+    return (uint32_t)(((int64_t)x.integer * frequency[0].bits) >> (frequency[1].bits & 63));
 }
 
 INLINE uint32_t long_phase(int32_t x, int32_t frequency, uint32_t shift) {
     return (uint32_t)(long_product(x, frequency) >> shift);
 }
 
-#ifdef HAS_THUMB1_ONLY
-SHARED
-#else
-INLINE
-#endif
-uint32_t shared_long_phase(int32_t x, int32_t frequency, uint32_t shift) {
+SHARED_ON_THUMB1 uint32_t shared_long_phase(int32_t x, int32_t frequency, uint32_t shift) {
     return long_phase(x, frequency, shift);
 }
 
@@ -67,8 +74,8 @@ INLINE uint32_t constant_phase(const rbf_word *frequency, rbf_word x, bool share
     if (whole << shift == frequency->bits) {
         return x.bits * (uint32_t)whole;
     }
-    if (__builtin_constant_p(x.bits) || frequency->integer < 0) {
-        return (uint32_t)(((int64_t)x.integer * frequency->bits) >> shift);
+    if (frequency->integer < 0) {
+        return exact_phase(frequency, x);
     }
     return shares_code ? shared_long_phase(x.integer, frequency->integer, shift)
                        : long_phase(x.integer, frequency->integer, shift);
@@ -119,7 +126,8 @@ INLINE bool constant_log(const rbf_word *row, rbf_word *x) {
         *x = tiny;
         return taken;
     }
-    x->real = from_24_bits((int32_t)logarithm_of(x->bits << 8, (x->bits >> 23) - 127));
+    /* The exponent's last bit lies where the mantissa's leading one would, which is not read. */
+    x->real = from_24_bits((int32_t)logarithm_of(x->bits, (x->bits >> 23) - 150, 8));
     return true;
 }
 
@@ -128,13 +136,33 @@ INLINE rbf_word turns_of(const rbf_word *frequency, rbf_word x) {
     return (rbf_word){.real = x.real * frequency->real};
 }
 
-SHARED uint32_t shared_phase_of_turns(rbf_word turns) {
+/* In plain C, which the compiler can work out for a constant. */
+INLINE uint32_t exact_phase(const rbf_word *frequency, rbf_word x) {
+    return phase_of_turns(turns_of(frequency, x));
+}
+
+/* As phase_of_turns. Arm's shift by a register's low byte gives zero from 32 up, so of the two
+ * shifts only the one that applies leaves any bit. */
+INLINE uint32_t branchless_phase(rbf_word turns) {
+#ifdef HAS_VFP
+    const uint32_t mantissa = (turns.bits << 8) | 0x80000000u, biased = MAGNITUDE(turns.bits) >> 24;
+    uint32_t raised, lowered;
+    __asm__("lsl %0, %1, %2" : "=r"(raised) : "r"(mantissa), "r"(biased - 126));
+    __asm__("lsr %0, %1, %2" : "=r"(lowered) : "r"(mantissa), "r"(126 - biased));
+    const uint32_t sign = (uint32_t)sign_bits(turns.integer);
+    return ((raised | lowered) ^ sign) - sign;
+#else
     return phase_of_turns(turns);
+#endif
+}
+
+SHARED uint32_t shared_phase_of_turns(uint32_t turns) {
+    return branchless_phase((rbf_word){.bits = turns});
 }
 
 INLINE uint32_t constant_phase(const rbf_word *frequency, rbf_word x, bool shares_code) {
     const rbf_word turns = turns_of(frequency, x);
-    return shares_code ? shared_phase_of_turns(turns) : phase_of_turns(turns);
+    return shares_code ? shared_phase_of_turns(turns.bits) : branchless_phase(turns);
 }
 
 INLINE bool has_phase(const rbf_word *frequency, rbf_word x) {
@@ -160,11 +188,11 @@ SHARED constant_number shared_wave_at(uint32_t phase) {
 
 #define LIST_ROUTINE(name, least_history) IN_ARITHMETIC(rbf_##name##_stage),
 
-/* An rbf_stage for a constant row. A kind that is not named here has its general routine called. */
+/* An rbf_stage for a constant row. What is not named here goes through its general routine. */
 INLINE bool constant_stage(const rbf_word *row, rbf_word *x, rbf_word *history, bool start,
                            bool shares_code) {
     static rbf_stage *const ROUTINES[] = {RBF_EACH_STAGE(LIST_ROUTINE)};
-    if (STAGE_KIND(row) == log_kind) {
+    if (STAGE_KIND(row) == log_kind && !shares_code) {
         return constant_log(row, x);
     }
     if (STAGE_KIND(row) == wave_kind) {
@@ -176,7 +204,7 @@ INLINE bool constant_stage(const rbf_word *row, rbf_word *x, rbf_word *history, 
         NUMBER_IN(*x) = shares_code ? shared_wave_at(phase) : wave_at(phase);
         return true;
     }
-    if (STAGE_KIND(row) == lowpass_kind) {
+    if (STAGE_KIND(row) == lowpass_kind && !(shares_code && IS_FIXED)) {
         IN_ARITHMETIC(lowpass)(row, x, history, start);
         return true;
     }
@@ -194,7 +222,7 @@ INLINE rbf_status constant_output_row(const rbf_word *row, const rbf_word *sampl
     uint32_t phase = (uint32_t)CIRCLE_TURNS(row) *
                      constant_phase(CIRCLE_INPUT_FREQUENCY(row), sample[CIRCLE_INPUT(row)], false);
     phase += constant_phase(CIRCLE_FREQUENCY(row), *y, false);
-    phase -= constant_phase(CIRCLE_FREQUENCY(row), CIRCLE_START(row), false);
+    phase -= exact_phase(CIRCLE_FREQUENCY(row), CIRCLE_START(row));
     NUMBER_IN(*y) = constant_angle(row, phase);
     return IS_FIXED || USUALLY(MAGNITUDE(y->bits) < MAGNITUDE_OF_INFINITY) ? RBF_OK
                                                                            : RBF_BAD_SAMPLE;

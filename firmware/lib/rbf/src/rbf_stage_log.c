@@ -32,7 +32,7 @@ static uint32_t logarithm(uint32_t value, uint32_t exponent) {
         zeros += ((value << zeros) >> (32 - step)) ? 0 : step;
     }
 #endif
-    return logarithm_of(value << zeros, exponent + 31 - zeros);
+    return logarithm_of(value, exponent, zeros);
 }
 
 #ifndef RBF_FIXED_ONLY

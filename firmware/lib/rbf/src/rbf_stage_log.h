@@ -9,11 +9,11 @@
 /* ln(1 + i / 128) * 2^30, rounded. */
 extern TABLE uint32_t rbf_logarithms[130];
 
-/* ln(m * 2^exponent), where m lies from 1 to 2, and `mantissa` has 31 bits of it after the point.
- * Sums wrap, so they are unsigned. */
-INLINE uint32_t logarithm_of(uint32_t mantissa, uint32_t exponent) {
-    const uint32_t position = (mantissa >> 8) & POSITION_MASK;
-    return exponent * LN_2 + look_up(rbf_logarithms, position);
+/* ln(value * 2^exponent), for a value above zero that starts with so many `zeros`. Sums wrap, so
+ * they are unsigned. */
+INLINE uint32_t logarithm_of(uint32_t value, uint32_t exponent, uint32_t zeros) {
+    const uint32_t position = ((value << zeros) >> 8) & POSITION_MASK;
+    return (exponent + 31 - zeros) * LN_2 + look_up(rbf_logarithms, position);
 }
 
 #endif

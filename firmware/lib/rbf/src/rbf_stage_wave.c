@@ -36,7 +36,10 @@ uint32_t rbf_phase_fixed(const rbf_word *frequency, rbf_word x) {
 }
 
 static int32_t wave(const rbf_word *row, uint32_t phase) {
-    return sine_of(phase + WAVE_LEAD(row));
+    phase += WAVE_LEAD(row);
+    const uint32_t mirrored = phase & 0x40000000u ? ~phase : phase;
+    const int32_t size = (int32_t)look_up(rbf_sines, (mirrored >> 7) & POSITION_MASK);
+    return phase & 0x80000000u ? -size : size;
 }
 
 #ifndef RBF_FIXED_ONLY

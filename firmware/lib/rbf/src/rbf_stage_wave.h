@@ -23,11 +23,4 @@ INLINE uint32_t phase_of_turns(rbf_word turns) {
     return turns.integer < 0 ? 0 - phase : phase;
 }
 
-/* From -1 to 1, with FUNCTION_BITS after the point. */
-INLINE int32_t sine_of(uint32_t phase) {
-    const uint32_t mirrored = phase & 0x40000000u ? ~phase : phase;
-    const int32_t size = (int32_t)look_up(rbf_sines, (mirrored >> 7) & POSITION_MASK);
-    return phase & 0x80000000u ? -size : size;
-}
-
 #endif
