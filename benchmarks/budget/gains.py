@@ -1,7 +1,9 @@
 """Estimated cycles beside CMSIS-DSP's, with the update, and for small exported models."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +11,16 @@ import numpy as np
 from benchmarks._harness import heading, row
 from benchmarks.kernel import cmsis
 from rbfhil.cost import SAMPLES, estimates_for, samples_for
-from rbfhil.cost.calls import estimate, exported_call, kernel_call
+from rbfhil.cost.calls import Call, estimate, exported_call, kernel_call
 from rbfhil.cost.program import build_program
 from rbfhil.cost.trace import Machine
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import CORES, Core
+from rbfhil.exact.network import Network
 from rbfhil.model import formula
 from rbfhil.model.model import Arithmetic, Input, Model
-from support.benchmark_models import ARITHMETICS, benchmark_model
+from support.benchmark_models import ARITHMETICS, benchmark_model, small_staged_models
 
 _PEERS = Path(__file__).parents[1] / "kernel" / "firmware" / "src"
 SMALL_SHAPES = ((1, 3), (2, 3), (13, 0), (1, 8))
@@ -65,6 +68,27 @@ def small_models() -> None:
                 )
                 cells.append(f"{cost.instructions:,.0f}, {cost.mean:,.0f}")
             row(f"{inputs}x{centers}", name, *cells)
+    _small_staged_models(builds)
+
+
+def _small_staged_models(builds: list[str]) -> None:
+    title = "With a signal path: instructions, estimated cycles, and an export's bytes of flash"
+    heading(title, "Model", "Call", *builds)
+    calls: dict[str, Callable[[Network, Core], Call]] = {
+        "General": kernel_call,
+        "Exported": exported_call,
+        "With `CONSTANTS_ONLY`": partial(exported_call, flags=["-DMODEL_CONSTANTS_ONLY"]),
+    }
+    for label, model in small_staged_models().items():
+        for name, make_call in calls.items():
+            cells = []
+            for core, arithmetic in USUAL_BUILDS:
+                network = compile_model(model, arithmetic)
+                call = make_call(network, core)
+                cost = estimate(call, network, samples_for(network)[0][:SAMPLES])
+                flash = f", {call.machine.program.flash_bytes:,}" if name != "General" else ""
+                cells.append(f"{cost.instructions:,.0f}, {cost.mean:,.0f}{flash}")
+            row(label, name, *cells)
 
 
 def _cmsis_cycles(model: Model, core: Core) -> float:

@@ -7,11 +7,14 @@ import msgspec
 import numpy as np
 import pytest
 
-from rbfhil.conformance.models import ranges, signal_paths
+from rbfhil.conformance.models import ranges, signal_paths, staged_model
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, decompile
+from rbfhil.exact.network import Learning, Status
 from rbfhil.export import export_c
 from rbfhil.model import formula
+from rbfhil.verify.samples import drifted_targets, edge_inputs, ordinary_inputs
+from support.benchmark_models import encoder_model
 from support.kernel_cases import make_model
 from support.processes import run
 
@@ -147,6 +150,116 @@ def test_the_specialized_call_sees_learning_and_serves_other_models(tmp_path, fl
         if path.stem not in ("rbf_model", "rbf_range", "rbf_float"):
             path.unlink()
     assert build_and_run(tmp_path, flags=["-O2", *flags], driver=OTHER_MODELS).returncode == status
+
+
+# Each sample is predicted twice from one history: by the export, and by rbf.h for the update.
+LEARNING = """
+#include <stdio.h>
+#include <string.h>
+#include "model.h"
+
+int main(void) {
+    static rbf_word parameters[MODEL_PARAMETER_WORDS], state[4096], history[64], spare[64];
+    rbf_word inputs[MODEL_INPUTS], targets[MODEL_OUTPUTS], outputs[MODEL_OUTPUTS], head[3];
+    rbf_word work[MODEL_WORK_WORDS];
+    model_value x[MODEL_INPUTS], y[MODEL_OUTPUTS];
+    rbf_model model;
+    if (!model_self_test() || model_open(&model) || !fread(head, sizeof head, 1, stdin)) return 1;
+    if (fread(state, 4, head[2].bits, stdin) != head[2].bits) return 1;
+    const rbf_learner learner = {(rbf_rule)head[0].bits, head[1], state};
+    rbf_make_learnable(&model, parameters);
+    while (fread(inputs, sizeof inputs, 1, stdin) && fread(targets, sizeof targets, 1, stdin)) {
+        memcpy(x, inputs, sizeof x);
+        memcpy(spare, history, sizeof spare);
+#ifdef MODEL_HISTORY_WORDS
+        const rbf_status status = model_next(&model, spare, x, y);
+#else
+        const rbf_status status = model_predict(&model, x, y);
+#endif
+        fwrite(y, sizeof y, 1, stdout);
+        memset(work, 0xFF, sizeof work);
+        work[0].bits *= status != RBF_BAD_SAMPLE; /* The opposite of what it must leave. */
+        if (STEP(&model, history, x, y, work) != status) return 2;
+        memcpy(outputs, y, sizeof y);
+        rbf_any_update(&model, &learner, outputs, targets, work);
+    }
+    return !fwrite(parameters, sizeof parameters, 1, stdout);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def kernel_objects(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kernel")
+    export_c(make_model(1, 2), folder)
+    run("cc", "-c", *sources(folder, "rbf_*.c"), cwd=folder)
+    return sorted(folder.glob("*.o"))
+
+
+@pytest.mark.parametrize("flags", [[], ["-DMODEL_CONSTANTS_ONLY"]], ids=["", "constants only"])
+@pytest.mark.parametrize(("arithmetic", "rule"), [("fixed", "nlms"), ("float32", "rls")])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ranges()["logarithmic and periodic"],
+        ranges()["chained range"],
+        staged_model("volts,counts,log(ohms)", 14, directions=2),
+        encoder_model(3, 0),
+    ],
+    ids=["output rows", "history", "the kernel's loop", "no centers"],
+)
+def test_behind_a_signal_path_it_learns_and_follows(
+    tmp_path, kernel_objects, model, arithmetic, rule, flags
+):
+    export_c(model, tmp_path, arithmetic=arithmetic)
+    (tmp_path / "main.c").write_text(LEARNING)
+    step = "-DSTEP=rbf_step_fixed" if arithmetic == "fixed" else "-DSTEP=rbf_step"
+    files = ["main.c", "model.c", *kernel_objects]
+    run("cc", "-std=c99", "-O2", *WARNINGS, step, *flags, *files, cwd=tmp_path)
+
+    network = compile_model(model, arithmetic)
+    rows = np.vstack([ordinary_inputs(model, 60), edge_inputs(network.model)])
+    inputs = network.encode_inputs(rows)
+    inputs[20] = 0xFFC00000 if arithmetic == "float32" else 2**31  # Every path refuses it.
+    targets = network.encode_targets(drifted_targets(network.model, rows))
+    learner, before = network.learner(Learning(rule, leak=0.001)), network.parameters
+    head = np.array([learner.number, learner.rate, len(learner.state)], np.uint32)
+    stdin = np.concatenate([head, learner.state, np.hstack([inputs, targets]).ravel()])
+    expected = network.learn(learner, inputs, targets)
+    assert expected.status[20] == Status.BAD_SAMPLE
+    assert not np.array_equal(network.parameters, before)
+    printed = subprocess.run(tmp_path / "a.out", input=stdin.tobytes(), capture_output=True).stdout
+    assert printed == expected.outputs.tobytes() + network.parameters.tobytes()
+
+
+FLAGS = """
+#define RBF_SPECIALIZE_FIXED
+#include "rbf_specialized.h"
+
+int main(void) {
+    rbf_word image[64] = {{MAGIC_OF_VERSION(3)}};
+    for (uint32_t flags = 0; flags < 256; flags++) {
+        image[1].bits = flags << 24 | 0x010101;
+        if (rbf_can_specialize(image) != (flags < 64 && !(flags & FLAG_TEMPORAL))) return 1;
+    }
+    return 0;
+}
+"""
+
+
+def test_an_image_with_a_flag_that_it_does_not_know_is_not_specialized(tmp_path):
+    export_c(make_model(1, 2), tmp_path)
+    (tmp_path / "main.c").write_text(FLAGS)
+    run("cc", "-O1", "main.c", cwd=tmp_path)
+    run(tmp_path / "a.out")
+
+
+@pytest.mark.parametrize("compiler", ["cc", "clang"])
+@pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
+def test_a_name_that_the_kernel_uses_too_compiles_without_a_warning(tmp_path, compiler, arithmetic):
+    export_c(ranges()["chained range"], tmp_path, name="stage", arithmetic=arithmetic)
+    for flags in (["-O1"], ["-Os", "-DSTAGE_CONSTANTS_ONLY"]):
+        run(compiler, "-std=c99", *flags, *WARNINGS, "-c", "stage.c", cwd=tmp_path)
 
 
 @pytest.mark.parametrize("level", ["-O1", "-Os"])
