@@ -153,3 +153,12 @@ def test_another_model_keeps_the_general_path_with_constants_only(model, core, a
     call = exported_call(network, core, [*STRICT, *CONSTANTS_ONLY])
     estimate(call, network, cost.samples_for(network)[0][:2])  # It checks the bits.
     assert "rbf_step_path" in call.machine.program.symbols
+
+
+@pytest.mark.parametrize("model", [MODELS["log"], ranges()["end slopes"]], ids=["log", "plain"])
+def test_a_build_for_debugging_is_no_worse_than_the_general_call(model):
+    network = compile_model(model, "fixed")
+    sample = cost.samples_for(network)[0][0]
+    general = kernel_call(network, "m0").run(sample).instructions
+    assert exported_call(network, "m0", ["-Og"]).run(sample).instructions < general + 50
+    assert exported_call(network, "m0", ["-Os"]).run(sample).instructions < 0.8 * general

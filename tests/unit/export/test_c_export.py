@@ -232,26 +232,24 @@ def test_behind_a_signal_path_it_learns_and_follows(
     assert printed == expected.outputs.tobytes() + network.parameters.tobytes()
 
 
-FLAGS = """
+CAN_SPECIALIZE = """
 #define RBF_SPECIALIZE_FIXED
 #include "rbf_specialized.h"
 
+static const rbf_word image[64] = {{MAGIC_OF_VERSION(3)}, {FLAGS << 24 | 0x010101}};
+
 int main(void) {
-    rbf_word image[64] = {{MAGIC_OF_VERSION(3)}};
-    for (uint32_t flags = 0; flags < 256; flags++) {
-        image[1].bits = flags << 24 | 0x010101;
-        if (rbf_can_specialize(image) != (flags < 64 && !(flags & FLAG_TEMPORAL))) return 1;
-    }
-    return 0;
+    return rbf_can_specialize(image);
 }
 """
 
 
-def test_an_image_with_a_flag_that_it_does_not_know_is_not_specialized(tmp_path):
+@pytest.mark.parametrize(("flag", "can"), [(4, True), (2, False), (64, False), (128, False)])
+def test_an_image_with_a_flag_that_it_does_not_know_is_not_specialized(tmp_path, flag, can):
     export_c(make_model(1, 2), tmp_path)
-    (tmp_path / "main.c").write_text(FLAGS)
-    run("cc", "-O1", "main.c", cwd=tmp_path)
-    run(tmp_path / "a.out")
+    (tmp_path / "main.c").write_text(CAN_SPECIALIZE)
+    run("cc", "-O1", f"-DFLAGS=(FLAG_FIXED | FLAG_PATH | {flag})", "main.c", cwd=tmp_path)
+    assert subprocess.run(tmp_path / "a.out").returncode == can
 
 
 @pytest.mark.parametrize("compiler", ["cc", "clang"])

@@ -13,9 +13,18 @@
 #define SPECIALIZED_FLAGS                                                                          \
     (FLAG_FIXED | FLAG_LINEAR | FLAG_OUTPUT_ROWS | FLAG_PATH | FLAG_EXPONENTIALS)
 
+/* At -Og, GCC unrolls nothing, and the result would be several times slower and larger than the
+ * general call. No macro tells that level, but it alone doesn't track which bits are known. */
+INLINE bool compiler_folds(void) {
+    uint32_t unknown = 0;
+    PIN(unknown);
+    const uint32_t even = 4 * unknown + 2;
+    return __builtin_constant_p(even & 1);
+}
+
 /* Whether the calls below serve this image, and are worth their flash. */
 INLINE bool rbf_can_specialize(const rbf_word *image) {
-    if (flags_of(image) & ~SPECIALIZED_FLAGS) {
+    if (!compiler_folds() || flags_of(image) & ~SPECIALIZED_FLAGS) {
         return false;
     }
 #ifdef __SOFTFP__
