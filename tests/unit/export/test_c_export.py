@@ -197,7 +197,9 @@ def kernel_objects(tmp_path_factory):
 
 
 @pytest.mark.parametrize("flags", [[], ["-DMODEL_CONSTANTS_ONLY"]], ids=["", "constants only"])
-@pytest.mark.parametrize(("arithmetic", "rule"), [("fixed", "nlms"), ("float32", "rls")])
+@pytest.mark.parametrize(
+    ("arithmetic", "rule"), [("fixed", "nlms"), ("float32", "nlms"), ("float32", "rls")]
+)
 @pytest.mark.parametrize(
     "model",
     [

@@ -33,7 +33,8 @@ INLINE bool rbf_can_specialize(const rbf_word *image) {
     }
 #endif
     const constant_shape shape = shape_of(image);
-#ifdef CANNOT_UNROLL /* A loop over the stages would link every kind. */
+    /* A loop over the stages would link every kind. A 16-bit core would spend most of its flash. */
+#if defined(CANNOT_UNROLL) || __SIZEOF_INT__ < 4
     if (shape.has_path) {
         return false;
     }
