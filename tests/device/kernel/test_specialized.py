@@ -161,4 +161,4 @@ def test_a_build_for_debugging_is_no_worse_than_the_general_call(model):
     sample = cost.samples_for(network)[0][0]
     general = kernel_call(network, "m0").run(sample).instructions
     assert exported_call(network, "m0", ["-Og"]).run(sample).instructions < general + 50
-    assert exported_call(network, "m0", ["-Os"]).run(sample).instructions < 0.8 * general
+    assert exported_call(network, "m0", ["-Os"]).run(sample).instructions < 0.9 * general

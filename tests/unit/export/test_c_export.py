@@ -262,10 +262,11 @@ def test_a_name_that_the_kernel_uses_too_compiles_without_a_warning(tmp_path, co
         run(compiler, "-std=c99", *flags, *WARNINGS, "-c", "stage.c", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("level", ["-O1", "-Os"])
+@pytest.mark.parametrize("level", ["-Og", "-O1", "-Os"])
 def test_a_model_too_large_to_unroll_compiles_without_a_warning(tmp_path, level):
-    export_c(make_model(2, 13, linear=True), tmp_path)
-    run("cc", level, *WARNINGS, "-c", "model.c", cwd=tmp_path)
+    for model in make_model(2, 13, linear=True), make_model(40, 3), encoder_model(20, 3):
+        export_c(model, tmp_path)
+        run("cc", level, *WARNINGS, "-DMODEL_CONSTANTS_ONLY", "-c", "model.c", cwd=tmp_path)
 
 
 def test_any_name_is_safe_and_cpp_can_use_it(tmp_path):
