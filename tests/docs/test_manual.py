@@ -145,6 +145,8 @@ def test_the_firmware_shown_is_that_of_the_tested_example():
 
 
 def test_the_handwritten_model_is_whole(model_file):
-    ((_, text),) = blocks(DOCS / "reference" / "formats.md", "json")
-    assert text == model_file.read_text()
+    (_, network), (_, table) = blocks(DOCS / "reference" / "formats.md", "json")
+    assert network == model_file.read_text()
     assert load_model(model_file).outputs[0].name == "drift"
+    model_file.write_text(table)
+    assert load_model(model_file).predict([512]).outputs.item() == 12.25

@@ -111,8 +111,8 @@ class Lattice:
         return {ranked[index]: RATIOS[ratios[which == index]] for index in np.unique(which)}
 
     def _unwarped(self, ranked: list[Hyperparameters]) -> list[Hyperparameters]:
-        """Each kernel's best with no pole. A sample of a surface has too few places near an edge to vouch
-        for a warp there."""
+        """Each kernel's best with no pole. A sample of a surface has too few places near an edge
+        to vouch for a warp there."""
         plain = (each for each in ranked if min(each.poles_below + each.poles_above) == np.inf)
         bests = {each.kernel: each for each in reversed(list(plain))}
         return list(bests.values()) if len(self._curved) > 1 else []
