@@ -73,6 +73,7 @@ RULES: dict[str, tuple[Any, list[Callable[..., log.Case] | str]]] = {
     "train.auto.lattice._MOST_ROWS_INTERPOLATED": (0, [log.typed_table]),
     "train.auto.lattice._LOG_LENGTH_SPREAD": (1e9, _TABLES + _LEVELS[1:]),
     "train.auto.lattice.Lattice._overshoots": (_never, [log.grid_with_a_wide_gap]),
+    "train.auto.lattice.Lattice._unwarped": (lambda *_: [], ["seal-drift"]),
     "train.auto.curves._rings": (_never, _CORNERS),
     "train.auto.curves._misses_an_edge": (_never, _CORNERS[:1]),
     "train.auto.teacher.ROWS_PER_UNKNOWN": (10**9, [log.narrow_peak, log.few_rows_of_many_inputs]),

@@ -1,6 +1,11 @@
 """Tables beside Gaussians: on real sets, and on logs whose truth is known."""
 
+import time
+from collections.abc import Iterator
+from unittest.mock import patch
+
 import numpy as np
+from scipy.stats import gmean
 
 from benchmarks._harness import heading, row
 from benchmarks.accuracy import between, region, tolerance
@@ -12,12 +17,21 @@ from rbfhil.api import Model, fit, predict
 from rbfhil.arrays import Floats, rms
 from rbfhil.cost.calls import exported_call
 from rbfhil.exact.compiler import compile_model
+from rbfhil.export.table_numbers import table_bytes
 from rbfhil.model import formula
 from rbfhil.model.table import MAX_TABLE_INPUTS
 from support import tables
 
 SEED = 11001  # The trainer was tuned on seeds below 100.
 _LOGS_OF_EACH, _TOLERANCES, _DESIGNS = 3, 130, 120
+_LOGS_FOR_A_RULE = 26
+_RULES = {
+    "entries._LEVELING_ROUNDS": 0,
+    "entries._NARROW_WIDTHS": (),
+    "method._SLIGHT": 0,
+    "method._WORTH_OCTAVES": np.inf,
+    "method._FAR_OFF": np.inf,
+}
 
 
 def two_sensors() -> None:
@@ -57,7 +71,7 @@ def real_sets() -> None:
                 f"{ratios[-1]:.2f}",
                 peer,
             )
-    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.2f}, worst {max(ratios):.2f}.")
+    print(f"\nGeometric mean {gmean(ratios):.2f}, worst {max(ratios):.2f}.")
 
 
 def _error(model: Model, test: Floats) -> float:
@@ -65,11 +79,9 @@ def _error(model: Model, test: Floats) -> float:
 
 
 def between_points(seed: int = SEED) -> None:
-    drawn = list(logs(SENSORS, _LOGS_OF_EACH, seed))
-    for kernel in "gaussian", "table":
-        results = [between.measure(log, kernel=kernel) for log in drawn]
-        print(f"\n{kernel}: median size {np.median([each.centers for each in results]):g}")
-        between.summarize(results)
+    results = [between.measure(log, kernel="table") for log in logs(SENSORS, _LOGS_OF_EACH, seed)]
+    between.summarize(results)
+    print(f"\nThe median table has {np.median([each.centers for each in results]):g} entries.")
 
 
 def tolerances(seed: int = SEED) -> None:
@@ -102,6 +114,25 @@ def angles(seed: int = SEED) -> None:
         row(name, " by ".join(map(str, table.knots)), *(f"{each:.2f}" for each in ratios))
 
 
+def rules(seed: int = SEED) -> None:
+    """Half of the logs have a tolerance."""
+    cases = list(tolerance.cases(_LOGS_FOR_A_RULE, seed))
+
+    def figures() -> Iterator[tuple[float, float, float]]:
+        for number, (log, spec, _) in enumerate(cases):
+            started, asked = time.process_time(), spec if number % 4 < 2 else None
+            model = fit(log.inputs, log.targets, kernel="table", tolerance=asked)
+            error = _error(model, np.column_stack([log.new_inputs, log.new_targets]))
+            yield table_bytes(compile_model(model)), error, time.process_time() - started
+
+    usual = np.array(list(figures()))
+    heading("Without each rule, over with it", "Rule", "Bytes", "RMSE", "Time", "Bytes, at most")
+    for name, value in _RULES.items():
+        with patch(f"rbfhil.train.table.{name}", value):
+            ratios = np.array(list(figures())) / usual
+        row(name, *(f"{each:.2f}" for each in (*gmean(ratios), ratios[:, 0].max())))
+
+
 def main() -> None:
-    for part in two_sensors, real_sets, between_points, tolerances, regions, angles:
+    for part in two_sensors, real_sets, between_points, tolerances, regions, angles, rules:
         part()
