@@ -43,7 +43,8 @@ def command(
     with nullcontext() if core and not choice.named else choice.open() as device:
         cost = cost_of(network, device, core)
     facts: _Facts = {"arithmetic": model.arithmetic}
-    shape = f"{count(len(model.centers), 'center')} by {count(len(model.inputs), 'input')}"
+    by = "over" if model.is_table else "by"
+    shape = f"{model.size_in_words} {by} {count(len(model.inputs), 'input')}"
     lines = {"Model": f"{shape}, {model.arithmetic}"}
     if device:
         _add_counts(facts, lines, cost, device)
@@ -90,7 +91,8 @@ def _add_estimates(facts: _Facts, lines: dict[str, str], estimates: Estimates) -
 def _add_memory(
     facts: _Facts, lines: dict[str, str], cost: Cost, network: Network, device: Device | None
 ) -> None:
-    flash = [f"{cost.model_flash_bytes:,} bytes for the model"]
+    is_table = network.model.is_table
+    flash = [f"{cost.model_flash_bytes:,} bytes for the model" + " in the kernel" * is_table]
     facts["kernel_flash_bytes"] = None
     if device and device.info.board:
         try:
@@ -100,7 +102,8 @@ def _add_memory(
         except RbfhilError as error:
             flash.append(f"the kernel's share is unknown ({error})")
     if cost.estimates:
-        flash.append(f"{cost.estimates.exported_flash_bytes:,} in all for the export to predict")
+        export = "its own C, with no kernel," if is_table else "the export"
+        flash.append(f"{cost.estimates.exported_flash_bytes:,} in all for {export} to predict")
     scratch = 4 * network.work_words
     ram = [f"{scratch:,} bytes of scratch, and {cost.ram_bytes - scratch:,} more to learn"]
     if cost.unit_ram_bytes:

@@ -21,6 +21,8 @@ from rbfhil.export import Format, export
 from rbfhil.files import EXPORT, UPDATE, check_outputs
 from rbfhil.model.file import load_model
 from rbfhil.model.model import Arithmetic
+from rbfhil.model.training import HeldOut
+from rbfhil.report.offers import over_budget
 
 
 @click.command()
@@ -50,15 +52,17 @@ from rbfhil.model.model import Arithmetic
 @click.option(
     "--room",
     type=int,
-    metavar="CENTERS",
-    help="For a unit: the largest model that can be pushed later. Default: twice this one.",
+    metavar="SIZE",
+    help="For a unit: the most centers, or a table's entries, that can be pushed later. "
+    "Default: twice this model's.",
 )
 @click.option(
     "--with",
     "with_parts",
     multiple=True,
     metavar="PART,...",
-    help=f"For a unit: link more than this model needs, from {', '.join(BITS)}, or all.",
+    help=f"For a unit: link more than this model needs, from {', '.join(BITS)}, or all. "
+    "For a table with no unit: the rules that it is to learn by.",
 )
 @arithmetic_option
 @click.option(
@@ -141,4 +145,6 @@ def command(
             unit_parts(compile_model(model, arithmetic).model, with_parts)
         )
         lines.append(f"Its unit links {', '.join(parts)}. For models that need more, add --with")
+    if unit or with_parts or kind == "arduino":
+        lines += over_budget(model, HeldOut.of(model))
     emit(as_json, facts, lines)

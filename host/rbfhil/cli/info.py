@@ -50,6 +50,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         inputs: info.most_centers(inputs, 1, own_names or USUAL_DESCRIPTION_BYTES)
         for inputs in _INPUT_COUNTS
     }
+    entries = info.most_entries(own_names or USUAL_DESCRIPTION_BYTES)
     features = [
         name.lower() for name, flag in FeatureFlag.__members__.items() if flag in info.features
     ]
@@ -63,6 +64,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         "features": features,
         "parts": in_order(info.parts),
         "centers_by_inputs": capacity,
+        "table_entries": entries,
         "live_model": models[0]["live_model"],
         "models": models,
     }
@@ -74,6 +76,7 @@ def command(choice: DeviceChoice, as_json: bool) -> None:
         "Features": ", ".join(features) or "none",
         "Parts": "all" if info.parts == EVERY_PART else ", ".join(in_order(info.parts)),
         "Holds": holds and f"{holds} (centers by inputs, for one output)",
+        "Tables": f"up to {entries:,} entries, for one input and one output" if entries else None,
         **_health_lines(condition.damaged_frames, **health),
     }
     rows = labelled(lines)
@@ -192,4 +195,4 @@ def _promise(contract: Contract) -> str:
 def _outline(model: Model) -> str:
     inputs = ", ".join(item.name for item in model.channels)
     outputs = ", ".join(item.name + " (logarithmic)" * item.logarithmic for item in model.outputs)
-    return f"{outputs} from {inputs}; {len(model.centers)} centers in {model.arithmetic}"
+    return f"{outputs} from {inputs}; {model.size_in_words} in {model.arithmetic}"

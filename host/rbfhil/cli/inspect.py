@@ -29,7 +29,7 @@ from rbfhil.train.baselines import baseline_rmse
 @click.option(
     "--at",
     metavar="VALUES",
-    help="Show each neuron's distance and activation at this input: a value for each of the "
+    help="Show each neuron's activation, or a table's cell, at this input: a value for each of the "
     "model's inputs, in order, such as 21.5,3.",
 )
 @data_options
@@ -45,7 +45,7 @@ def command(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Show a model's errors beside simple baselines, where it is in range, and its neurons.
+    """Show a model's errors beside simple baselines, its range, and its neurons or knots.
 
     Without DATA, the errors are those that training recorded.
     """

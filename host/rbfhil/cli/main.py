@@ -15,7 +15,7 @@ COMMANDS = {
     "demo": "Train on real data, run it in QEMU, and check every bit.",
     "record": "Log a unit's sensors, and a reference beside them.",
     "train": "Fit a model to a log.",
-    "inspect": "Show a model's errors, baselines and neurons.",
+    "inspect": "Show a model's errors, baselines, and neurons or knots.",
     "predict": "Run a model over a file, on the host or a device.",
     "verify": "Check a device against the host's reference.",
     "bench": "Measure what a model costs on a device.",

@@ -44,7 +44,7 @@ def command(
         why = f": {warning}" if warning else ""
         raise CheckFailedError(f"{device.where} has no live model{why}. `rbfhil push` gives it one")
     save_model(noting_parts(model, device.info.linked), output, force=force)
-    shape = {"centers": len(model.centers), "arithmetic": model.arithmetic}
+    shape = {"centers": len(model.centers), "knots": model.knots, "arithmetic": model.arithmetic}
     which = f" {name}" if device.info.model_count > 1 else ""
     what = f"the {'stored' if record else 'live'} model{which}"
     lines = [f"Wrote {output}: {what} of unit {device.info.unique_id}, {device.where}"]

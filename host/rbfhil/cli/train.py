@@ -23,6 +23,7 @@ from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import Model
 from rbfhil.model.training import TrainingRecord
 from rbfhil.report import Inspection, family, write_model_report
+from rbfhil.report.table import TableFacts
 from rbfhil.report.training import notes_on, remarks, summary
 from rbfhil.train.recipe import CHOICES, ClassicRecipe, Recipe
 from rbfhil.train.sources import FromLogs
@@ -150,6 +151,7 @@ def command(
         "inputs": [item.name for item in model.channels],
         "outputs": [item.name for item in model.outputs],
         "centers": len(model.centers),
+        "table": TableFacts.of(model),
         "linear": model.linear is not None,
         "arithmetic": model.arithmetic,
         "features": [item.name for item in model.network_inputs] if model.features else [],

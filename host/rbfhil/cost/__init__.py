@@ -152,6 +152,7 @@ def kernel_flash_bytes(board: str, model: Model) -> int:
     project = boards.project_root() / "firmware" / "footprint"
     parts = sum(BITS[part] for part in parts_of(model) - {model.arithmetic})
     opening = f"-DPARTS={parts}" if model.has_signal_path else f"-DRANGE={range_to_open(model)}"
+    opening = f"-DTABLE_PARTS={parts}" if model.is_table else opening
     used = boards.build(
         board, project=project, flags=[opening, f"-DUSE_{model.arithmetic.upper()}"]
     )

@@ -79,6 +79,12 @@ def compile_model(model: Model, arithmetic: Arithmetic | None = None) -> Network
     return network
 
 
+def compile_table(model: Model) -> TableNetwork:
+    network = compile_model(model)
+    assert isinstance(network, TableNetwork)
+    return network
+
+
 def fixed_point_cost(model: Model) -> FixedPointCost:
     """Measure over the model's range. A large error is no refusal."""
     return _cost_of(_fixed_network(model))

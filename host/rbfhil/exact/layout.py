@@ -79,6 +79,12 @@ class ImageLayout:
         return cls(inputs, inputs, centers, outputs, arithmetic, temporal=False, linear=True)
 
     @classmethod
+    def of_table(cls, inputs: int, entries: int, outputs: int) -> "ImageLayout":
+        """Of a table with no region and no periodic output."""
+        plain = cls.of_shape(inputs, entries, outputs, "fixed")
+        return replace(plain, linear=False, range_words=RANGE_HEAD_WORDS, table=True)
+
+    @classmethod
     def read(cls, image: Words) -> "ImageLayout":
         header = image[:_HEADER_WORDS].astype("<u4").tobytes().ljust(_HEADER.size, b"\0")
         magic, version, *counts = _HEADER.unpack(header)

@@ -42,7 +42,7 @@ _BASES = {
     "region": {"end-slopes"},
     "warm-up": {"projection", "region", "end-slopes"},
     "exp": {"projection", "end-slopes"},
-    "table": {"end-slopes"},
+    "table": {"fixed", "end-slopes"},
     **{name: {"projection"} for name in ("period", *ROUTINES)},
 }
 _OF_VERSION_1: Parts = frozenset(
@@ -56,7 +56,7 @@ _OF_VERSION_2 = _OF_VERSION_1.union(
 def parts_of(model: Model) -> Parts:
     """What it takes to run this very model."""
     if model.is_table:
-        return with_bases(["fixed", "table", *["region"] * bool(model.region)])
+        return with_bases(["table", *["region"] * bool(model.region)])
     has = {
         model.arithmetic: True,
         "temporal": model.kernel == "temporal",

@@ -44,7 +44,7 @@ class TableNetwork(Network):
         return to_integers(self.parameters).reshape(self.layout.outputs, -1)
 
     def _predict(self, features: Words) -> Results:
-        positions, rows = self._positions(features), self.rows
+        positions, rows = self.positions(features), self.rows
         mixed = _mixed(rows[:, self._corners(positions)[0]], positions % _WHOLE)
         outputs = self._wrapped(saturate(mixed + rows[:, -1:]), features)
         return Results(to_words(outputs.T), self._outside(features, positions).astype(np.uint8))
@@ -52,7 +52,7 @@ class TableNetwork(Network):
     def _learn(
         self, learner: Learner, features: Words, targets: Words, errors_of: ErrorsOf | None
     ) -> Results:
-        positions, rows, saturation = self._positions(features), self.rows, Saturation()
+        positions, rows, saturation = self.positions(features), self.rows, Saturation()
         batch = TableBatch(rows, learner.rate, *self._corners(positions), saturation)
         update = DESCRIPTORS[learner.rule].table(batch)
         if learner.guarded:
@@ -73,7 +73,7 @@ class TableNetwork(Network):
         return Results(to_words(outputs), status, saturated)
 
     def _trace(self, features: Words) -> list[Words]:
-        return [to_words(self._positions(features))]
+        return [to_words(self.positions(features))]
 
     def _encode_rate(self, rate: float, what: str) -> int:
         return rate_word(rate, what)
@@ -81,7 +81,7 @@ class TableNetwork(Network):
     def _levels(self) -> list[Levels]:
         return [axis.levels for axis in self.axes]
 
-    def _positions(self, inputs: Words) -> Integers:
+    def positions(self, inputs: Words) -> Integers:
         """(samples, inputs)"""
         return np.column_stack(list(map(TableAxis.positions, self.axes, inputs.T)))
 

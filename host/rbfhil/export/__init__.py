@@ -31,9 +31,9 @@ def export(
     """Write a folder of C, an Arduino library or an ONNX file at `path`, and return the files.
 
     In C, `name` prefixes the files and symbols, and names the model on a unit. `unit` exports for
-    RBF_UNIT, with `room` for a pushed model of that many centers, and `with_parts` beyond those
-    that this model needs. An Arduino library always includes the unit. Only with `force` is a file
-    replaced that is no earlier export.
+    RBF_UNIT, with `room` for a pushed model of that many centers or entries, and `with_parts`
+    beyond those that this model needs. An Arduino library always includes the unit. Only with
+    `force` is a file replaced that is no earlier export.
     """
     if format == "c":
         return export_c(
@@ -58,7 +58,7 @@ def export(
         )
     if format != "onnx":
         raise InputError(f"there is no format {format!r}")
-    if arithmetic == "fixed":
+    if arithmetic == "fixed" and not model.is_table:
         raise InputError("an ONNX graph is float32: --arithmetic fixed needs --format c")
     if unit or room is not None or with_parts:
         raise InputError("--unit, --room and --with need --format c")

@@ -54,6 +54,10 @@ def export_onnx(model: Model, path: PathLike, *, force: bool = False) -> None:
 
     A model with a region gives `in_range` (rows) too.
     """
+    if model.is_table:
+        raise InputError(
+            "a table has no ONNX export: use --format c, or train with --kernel gaussian"
+        )
     if not find_spec("onnx"):
         raise InputError("writing ONNX needs the onnx package: pip install onnx")
     graph = _signal_path(model)

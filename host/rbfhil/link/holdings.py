@@ -140,9 +140,13 @@ class Holdings(Conversation):
         network, room = compile_model(model), self._about().bank_words
         words = len(network.image) + description_words(network.model)
         if self.gives_records and 0 < room < words <= self.info.slot_words:
+            fewer = "fewer centers"
+            if model.is_table:
+                most = model.size + (room - words) // len(model.outputs)
+                fewer = f"--entries {most}" if most >= 2 ** len(model.inputs) else "Gaussians"
             raise TooBigError(
                 f"the model is too big for the unit's flash: it needs {4 * words} bytes, and a "
-                f"bank holds {4 * room}. Train with fewer centers, or give the unit larger banks"
+                f"bank holds {4 * room}. Train with {fewer}, or give the unit larger banks"
             )
 
     def service_counts(self) -> tuple[int, ...]:
@@ -179,7 +183,8 @@ class Holdings(Conversation):
         before = service.obstacle_to(compile_model(live)) if live else None
         if before is None or (before == "bank" and obstacle != "bank"):
             most = service.most_centers(network)
-            fewer = f". It has {len(model.centers)} centers, and learning has room for {most}"
+            what = "entries" if model.is_table else "centers"
+            fewer = f". It has {model.size} {what}, and learning has room for {most}"
             raise StopsLearningError(
                 f"the new model would stop the unit's learning in service: {OBSTACLES[obstacle]}"
                 + (fewer if most else "")

@@ -19,6 +19,7 @@ from rbfhil.exact.parts import (
 )
 from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import MAX_CENTERS, Arithmetic, Model
+from rbfhil.model.table import MAX_ENTRIES
 from rbfhil.protocol.messages import BODY_WORDS, VERSION, WINDOW, FeatureFlag, Identity
 
 USUAL_DESCRIPTION_BYTES = 256
@@ -102,6 +103,15 @@ class DeviceInfo:
                 return centers
         return 0
 
+    def most_entries(
+        self, description_bytes: int = USUAL_DESCRIPTION_BYTES, like: ImageLayout | None = None
+    ) -> int:
+        """Of a table that is otherwise `like` this one, or has one input and one output."""
+        like = like or ImageLayout.of_table(1, 0, 1)
+        left = self.slot_words - math.ceil(description_bytes / 4) - like.image_words
+        most = min(like.centers + left // like.outputs, MAX_ENTRIES)
+        return most if "table" in self.parts and most >= 2**like.inputs else 0
+
     def runnable(self, model: Model) -> Model:
         """The model, less its end slopes if only they are too new for this firmware.
 
@@ -123,7 +133,9 @@ class DeviceInfo:
         if not (missing := to_ask_for(needed - self.parts)):
             return
         advice = [f"export its model again `--with {','.join(missing)}` and rebuild the firmware"]
-        if {"float32", "fixed"} & set(missing):
+        if "table" in missing:
+            advice.insert(0, "train `--like` the unit's model, with --kernel gaussian")
+        elif {"float32", "fixed"} & set(missing):
             advice.insert(0, f"give --arithmetic {self.arithmetic}")
         elif set(missing) - {*RULES, "guard", "bench"}:
             advice.insert(0, "train `--like` the unit's model")
@@ -140,22 +152,16 @@ class DeviceInfo:
         self._check_version(network, learner)
         needed = parts_of(model) | (parts_to_learn(learner) if learner else set())
         self.check_parts(needed)
-        inputs, centers, board = len(model.inputs), len(model.centers), self.board or "the unit"
+        shape, board = model.size_in_words, self.board or "the unit"
+        shape += f" by {len(model.inputs)} inputs" * (not model.is_table)
         for what, words, room in (
             ("for the model and its names", record_words, self.slot_words),
             ("of scratch", network.work_words + len(network.history), self.work_words),
         ):
             if words > room:
-                description_bytes = 4 * (record_words - len(network.image))
-                most = self.most_centers(inputs, len(model.outputs), description_bytes)
-                fewer = f"That is about {most} Gaussian centers at this shape: train with fewer"
-                if harmonics := len(harmonics_of(model)):
-                    fewer = f"Each harmonic takes room, and it has {harmonics}: train with fewer "
-                    fewer += "--harmonics or --centers"
-                elif most >= centers and model.features:
-                    fewer = f"Its {len(model.features)} features take the room: train with fewer"
+                fewer = self._what_fits(network, 4 * (record_words - len(network.image)))
                 raise TooBigError(
-                    f"the model ({centers} centers by {inputs} inputs) is too big for "
+                    f"the model ({shape}) is too big for "
                     f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. "
                     f"{fewer}, or give the firmware more room, "
                     "as `rbfhil export --unit --room` does"
@@ -166,6 +172,24 @@ class DeviceInfo:
                 f"{board}: that needs {4 * len(learner.state)} bytes, and the firmware's "
                 f"`rbf_port.state` has {4 * self.state_words}"
             )
+
+    def _what_fits(self, network: Network, description_bytes: int) -> str:
+        model = network.model
+        if model.is_table:
+            if most := self.most_entries(description_bytes, network.layout):
+                return f"That is {most:,} entries at this shape: train with --entries {most}"
+            return "No table of this shape fits: train with --kernel gaussian"
+        most = self.most_centers(len(model.inputs), len(model.outputs), description_bytes)
+        if not most and "table" in self.parts:  # A table's unit has next to no scratch.
+            return "It has no room for Gaussians: train with --kernel table"
+        if harmonics := len(harmonics_of(model)):
+            return (
+                f"Each harmonic takes room, and it has {harmonics}: train with fewer "
+                "--harmonics or --centers"
+            )
+        if most >= model.size and model.features:
+            return f"Its {len(model.features)} features take the room: train with fewer"
+        return f"That is about {most} Gaussian centers at this shape: train with fewer"
 
     def _check_version(self, network: Network, learner: Learner | None) -> None:
         model = network.model
@@ -181,6 +205,8 @@ class DeviceInfo:
             )
 
     def _lacks(self, model: Model) -> str:
+        if model.is_table:
+            return "its table"
         if self.image_version < 2:
             return replace(model, end_slopes=None).novelties or model.novelties
         parts = {"its region": model.region, "its warm-up": model.warm_up}

@@ -149,4 +149,7 @@ def _obstacle_in(limits: ServiceLimits, layout: ImageLayout, history_words: int)
 def _has_constant_output(network: Network) -> bool:
     rows = network.decode(network.parameters).reshape(network.layout.outputs, -1)
     plain = rows[[not item.logarithmic for item in network.model.outputs]]
-    return not np.delete(plain, network.layout.padded, axis=1).any(axis=1).all()
+    weights = np.delete(plain, network.layout.padded, axis=1)
+    if network.model.is_table:  # Equal entries are one more bias.
+        weights = weights - weights[:, :1]
+    return not weights.any(axis=1).all()

@@ -17,6 +17,7 @@ from rbfhil.report.family import facts_of
 from rbfhil.report.neurons import coverage_of, neurons_of
 from rbfhil.report.region import share_in_range
 from rbfhil.report.residuals import Residuals
+from rbfhil.report.table import CellCorner, TableFacts, corners_at
 
 Baselines = Callable[[Model, Floats, Floats], dict[str, list[float]]]
 """Fits simpler models to inputs and targets, and gives each one's held-out RMSE by output."""
@@ -32,6 +33,8 @@ class Probe:
     distances: list[float]
     """To each neuron's center, in scaled units."""
     activations: list[float]
+    corners: list[CellCorner]
+    """What a table has in place of those two."""
 
     @classmethod
     def of(cls, model: Model, point: Floats) -> "Probe":
@@ -39,13 +42,11 @@ class Probe:
         result = predict(model, row)
         if not result.computed[0]:
             raise InputError("the model has no finite output for these values")
-        return cls(
-            point.tolist(),
-            result.outputs[0].tolist(),
-            bool(result.in_range[0]),
-            formula.distances(model, row)[0].tolist(),
-            formula.activations(model, row)[0].tolist(),
-        )
+        found = point.tolist(), result.outputs[0].tolist(), bool(result.in_range[0])
+        if model.is_table:
+            return cls(*found, [], [], corners_at(model, point))
+        distances, activations = formula.distances(model, row), formula.activations(model, row)
+        return cls(*found, distances[0].tolist(), activations[0].tolist(), [])
 
 
 class Inspection:
@@ -74,7 +75,9 @@ class Inspection:
         plain = not (model.classifies or model.keeps_state or model.wraps)
         if baselines and fit and plain and np.isfinite(fit.targets).all():
             ahead = replace(network, outputs=model.outputs) if model.exponentiates else network
-            self.baselines = baselines(ahead, formula.features(model, fit.inputs), fit.targets)
+            # A table has outputs even for rows that have no logarithm.
+            if np.isfinite(features := formula.features(model, fit.inputs)).all():
+                self.baselines = baselines(ahead, features, fit.targets)
 
     @property
     def dead(self) -> list[int]:
@@ -86,7 +89,8 @@ class Inspection:
         if self.rows is None or self.samples is None:
             return 0
         model, inputs, (low, high) = self.model, self.samples.inputs, self.model.input_range
-        outside = ((inputs < low) | (inputs > high)).any(axis=1)
+        has_ends = np.array([not item.period for item in model.inputs])
+        outside = (((inputs < low) | (inputs > high)) & has_ends).any(axis=1)
         if model.region:
             outside |= ~predict(model, inputs, starts=self.samples.starts).in_range
         return int((outside & finite_rows(inputs)).sum())
@@ -104,6 +108,7 @@ class Inspection:
             "inputs": [item.name for item in model.channels],
             "outputs": [item.name for item in model.outputs],
             "centers": len(model.centers),
+            "table": TableFacts.of(model),
             "held_out": self.held_out,
             "family": facts_of(model, self.held_out),
             "neurons": self.neurons,

@@ -12,12 +12,12 @@ from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import HeldOut, SetScore
 from rbfhil.model.travel import travels
-from rbfhil.report import family, harmonics, plots, region, scores, tolerance
+from rbfhil.report import family, harmonics, offers, plots, region, scores, table, tolerance
 from rbfhil.report.inspection import Inspection, Probe
 from rbfhil.report.neurons import DEAD_BELOW, input_label
 from rbfhil.report.page import Block, Grid, Section, figure, write_page
 from rbfhil.report.residuals import OutputErrors, Residuals, full_scale
-from rbfhil.report.training import offer_grid, remarks
+from rbfhil.report.training import remarks
 
 _ERROR_HEADER = ("Output", "RMSE", "Largest error", "Of full scale")
 _MOST_LISTED = 4
@@ -45,18 +45,30 @@ def sections(found: Inspection) -> list[Section]:
         "Region": _region(found) if model.region else [],
         "Response": _responses(found),
         "Neurons": _neurons(found) if found.neurons else [],
+        "Entries": table.charts(model) if model.is_table else [],
         "At the given input": _probe(model, found.probe) if found.probe else [],
     }
     filled = {heading: list(blocks) for heading, blocks in parts.items()}
     return [Section(heading, blocks) for heading, blocks in filled.items() if blocks]
 
 
-def _model(model: Model) -> Iterator[Block]:
+def _kernel(model: Model) -> Iterator[str]:
+    if model.is_table:
+        yield f"{model.size_in_words.capitalize()}, in fixed point, with linear interpolation."
+        yield from table.in_words(model)
+        yield table.cycles_in_words(model, None)
+        if not all(item.period for item in model.inputs):
+            yield "Past the ends of its range it holds its last value, flagged."
+        return
     kernel = "temporal" if model.kernel == "temporal" else "Gaussian"
     linear = "no linear term" if model.linear is None else "a linear term"
     yield f"{count(len(model.centers), f'{kernel} center')} and {linear}, in {model.arithmetic}."
     if model.features:
         yield f"The network sees {', '.join(harmonics.seen_names(model))}."
+
+
+def _model(model: Model) -> Iterator[Block]:
+    yield from _kernel(model)
     yield from scores.logarithmic_outputs(model)
     if model.sample_period:
         yield f"Its filters take a sample every {model.sample_period:g} s."
@@ -128,8 +140,7 @@ def _held_out(model: Model, record: HeldOut, fit: Residuals | None) -> Iterator[
             yield plots.uncertainty_chart(model, record.uncertainty, index, fit)
     if record.core and record.offers:
         yield f"What more cycles buy on a {CORES[record.core]}, as estimates at zero wait states:"
-        yield offer_grid(model, record)
-        yield plots.budget_chart(model, record)
+        yield from offers.blocks(model, record)
     if len(record.epochs) > 1:
         first, last = map(figure, (record.epochs[0], record.epochs[-1]))
         yield f"The training error went from {first} after the first epoch to {last}."
@@ -288,6 +299,9 @@ def _probe(model: Model, probe: Probe) -> Iterator[Block]:
     if model.classifies:
         facts["Class"] = max(outputs, key=outputs.__getitem__).name
     yield facts
+    if model.is_table:
+        yield from table.cell_blocks(model, probe.corners)
+        return
     responses = zip(probe.distances, probe.activations, model.weights.T, strict=True)
     rows = [
         [str(number), figure(apart), figure(level), ", ".join(map(figure, level * weights))]

@@ -96,9 +96,11 @@ def coverage_of(model: Model, rows: Floats | None) -> NeuronCoverage | None:
     )
 
 
-def sweep(model: Model, points: int = _RANGE_POINTS) -> Floats:
+def sweep(
+    model: Model, points: int = _RANGE_POINTS, ends: tuple[Floats, Floats] | None = None
+) -> Floats:
     """Every input from its min to its max (points, inputs), in even steps or even ratios."""
-    steps = np.linspace(*model.input_range, points)
+    steps = np.linspace(*(ends or model.input_range), points)
     for axis in np.flatnonzero(formula.logged_inputs(model)):
         steps[:, axis] = np.geomspace(steps[0, axis], steps[-1, axis], points)
     return steps

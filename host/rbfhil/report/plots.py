@@ -11,11 +11,10 @@ from rbfhil.arrays import Floats, Indices, Mask, spaced
 from rbfhil.model import formula
 from rbfhil.model.harmonics import harmonics_of, highest_order
 from rbfhil.model.model import Input, Model, Output
-from rbfhil.model.training import ErrorBands, HeldOut, PricedModel
+from rbfhil.model.training import ErrorBands
 from rbfhil.report.chart import ALERT, DATA, MODEL, Chart, axis_label
 from rbfhil.report.neurons import Neuron, input_label, sweep
 from rbfhil.report.residuals import Residuals
-from rbfhil.report.scores import in_percent
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -55,7 +54,9 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
 
     def curve(axes: Axes) -> None:
         ends = np.vstack([*model.input_range, fit.inputs])
-        points = sweep(model.with_range(ends.min(axis=0), ends.max(axis=0)), _curve_points(model))
+        if formula.logged_inputs(model)[0]:  # A table has outputs even where there is no logarithm.
+            ends = ends[ends[:, 0] > 0]
+        points = sweep(model, _curve_points(model), (ends.min(axis=0), ends.max(axis=0)))
         dots = scatter(axes, fit.inputs[shown, 0], targets[shown], DATA, len(shown))
         inside = _in_range(model, points)
         line = _curve(axes, points[:, 0], _steady(model, points)[:, index], inside, MODEL)
@@ -66,7 +67,7 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
     def parity(axes: Axes) -> None:
         marks(axes, targets, outputs)
         if output.logarithmic:
-            _by_ratios(axes, "x")
+            by_ratios(axes, "x")
             axes.plot(*[[outputs.min(), outputs.max()]] * 2, color=DATA, linewidth=1)
         else:
             axes.axline((targets[shown].mean(),) * 2, slope=1, color=DATA, linewidth=1)
@@ -88,9 +89,9 @@ def fit_chart(fit: Residuals, index: int) -> Chart:
         marks(axes, x, errors)
         axes.scatter(x[worst], errors[worst], 70, "none", edgecolors=ALERT)
         axes.axhline(0, color=DATA, linewidth=1)
-        axes.set(xlabel="line of the file", ylabel=_error_label("predicted - measured", output))
+        axes.set(xlabel="line of the file", ylabel=error_label("predicted - measured", output))
         if by_reading:
-            _by_ratios(axes, "x")
+            by_ratios(axes, "x")
             axes.set_xlabel(f"predicted {label(output)}")
         if draw_fit is curve:
             set_input_axis(axes, model, 0)
@@ -193,7 +194,7 @@ def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals
                     scatter(axes, measured.inputs[shown, 0], y[shown, index], DATA, len(shown))
             whole.set_ylabel(label(output))
             set_output_axis(whole, output)
-            close.set_ylabel(_error_label("from the model", output))
+            close.set_ylabel(error_label("from the model", output))
 
     others = " The other inputs are held at a central place." * (len(model.inputs) > 1)
     caption = (
@@ -203,36 +204,13 @@ def uncertainty_chart(model: Model, band: ErrorBands, index: int, fit: Residuals
     return Chart(caption, draw, panels=2 * len(band.along))
 
 
-def budget_chart(model: Model, record: HeldOut) -> Chart:
-    cycles = [offer.cycles for offer in record.offers]
-    scores: list[HeldOut | PricedModel] = [record, *record.offers]
-
-    def draw(panels: Sequence[Axes]) -> None:
-        for index, axes in enumerate(panels):
-            item = model.outputs[index]
-            own, *errors = (
-                in_percent(each.rmse_percent, index) or each.rmse[index] for each in scores
-            )
-            axes.plot(cycles, errors, ".-", drawstyle="steps-post", color=MODEL)
-            axes.scatter(record.cycles or 0, own, 70, "none", edgecolors=ALERT)
-            if record.budget:
-                axes.axvline(record.budget, color=DATA, linestyle=":")
-            _logarithmic_if_wide(axes, errors)
-            name = _error_label(item.name, item) if item.logarithmic else label(item)
-            axes.set(xlabel="estimated cycles", ylabel=f"RMSE of {name}")
-
-    budget = " The dotted line is the budget." if record.budget else ""
-    caption = f"The held-out error against cycles, with this model ringed.{budget}"
-    return Chart(caption, draw, panels=min(len(model.outputs), MOST_OUTPUTS))
-
-
 def epochs_chart(epochs: Sequence[float]) -> Chart:
     def draw(panels: Sequence[Axes]) -> None:
         (axes,) = panels
         axes.plot(range(1, len(epochs) + 1), epochs, ".-", color=MODEL, markersize=4)
         axes.set(xlabel="epoch", ylabel="RMSE")
         axes.locator_params("x", integer=True)
-        if not _logarithmic_if_wide(axes, epochs):
+        if not logarithmic_if_wide(axes, epochs):
             axes.set_ylim(0, 1.1 * max(epochs))
 
     caption = "The training error per epoch or step. Of a long run, 100 evenly spaced ones."
@@ -282,7 +260,7 @@ def ripple_chart(model: Model, index: int, fit: Residuals | None) -> Chart:
 
 
 def _curve_points(model: Model) -> int:
-    return max(_CURVE_POINTS, _POINTS_PER_CYCLE * highest_order(model))
+    return max(_CURVE_POINTS, _POINTS_PER_CYCLE * highest_order(model), *model.knots)
 
 
 def label(item: Input | Output) -> str:
@@ -292,15 +270,15 @@ def label(item: Input | Output) -> str:
 def set_input_axis(axes: Axes, model: Model, column: int) -> None:
     axes.set_xlabel(label(model.inputs[column]))
     if formula.logged_inputs(model)[column]:
-        _by_ratios(axes, "x")
+        by_ratios(axes, "x")
 
 
 def set_output_axis(axes: Axes, output: Output) -> None:
     if output.logarithmic:
-        _by_ratios(axes, "y")
+        by_ratios(axes, "y")
 
 
-def _by_ratios(axes: Axes, name: Literal["x", "y"]) -> None:
+def by_ratios(axes: Axes, name: Literal["x", "y"]) -> None:
     (axes.set_xscale if name == "x" else axes.set_yscale)("log", nonpositive="mask")
     axis = axes.xaxis if name == "x" else axes.yaxis
     axis.set_major_formatter("{x:g}")
@@ -309,11 +287,11 @@ def _by_ratios(axes: Axes, name: Literal["x", "y"]) -> None:
     axis.set_minor_formatter("{x:g}" if 0 < high < 5 * low else "")
 
 
-def _error_label(name: str, output: Output) -> str:
+def error_label(name: str, output: Output) -> str:
     return f"{name} (% of reading)" if output.logarithmic else axis_label(name, output.unit)
 
 
-def _logarithmic_if_wide(axes: Axes, errors: Sequence[float]) -> bool:
+def logarithmic_if_wide(axes: Axes, errors: Sequence[float]) -> bool:
     if wide := max(errors) > 20 * min(errors) > 0:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:g}")

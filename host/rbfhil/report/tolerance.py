@@ -65,6 +65,11 @@ def _why_not(model: Model, record: HeldOut, score: ToleranceScore) -> str:
         "leave those out if the tolerance need not hold there.",
         "rounding": f"{model.arithmetic} rounds too coarsely. Use float32, or narrow the range.",
     }
+    if model.is_table:  # More entries cost no cycles, and it has only one arithmetic.
+        words["size"] = "the log shows more of the curve than so small a table can follow. "
+        words["size"] += "Raise --entries."
+        words["rounding"] = "fixed point rounds too coarsely. Narrow the range, or use "
+        words["rounding"] += "--kernel gaussian in float32."
     if record.lacks_turns(model.outputs.index(_output(model, score))):
         words["coverage"] = "the log lacks some reversals. Log small steps after turns all over."
     return f"The reason is {score.reason}: {words.get(score.obstacle, 'unknown.')}"

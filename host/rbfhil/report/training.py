@@ -13,8 +13,8 @@ from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.training import FEW_ROWS_ERR, MOST_INPUTS_SET, HeldOut, SetScore, TrainingRecord
 from rbfhil.model.travel import travels
-from rbfhil.report import family, harmonics, scores, tolerance
-from rbfhil.report.page import Grid, Section, as_lines, figure
+from rbfhil.report import family, harmonics, offers, scores, table, tolerance
+from rbfhil.report.page import Section, as_lines, figure
 
 _MOST_GROUPS_PRINTED = 12
 
@@ -22,7 +22,7 @@ _MOST_GROUPS_PRINTED = 12
 def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: int) -> Iterator[str]:
     """What became of the rows, and of the number of centers that was `wanted`."""
     yield from data.notes
-    if len(model.centers) < wanted:
+    if len(model.centers) < wanted and not model.is_table:
         yield f"The distinct rows have room for only {count(len(model.centers), 'center')}."
     for item, column in zip(model.inputs, data.inputs.T, strict=True):
         widened = item.min < column.min() or item.max > column.max()
@@ -52,15 +52,18 @@ def notes_on(model: Model, record: TrainingRecord, data: TrainingSet, wanted: in
 def summary(model: Model, record: HeldOut) -> Iterator[str]:
     linear = "" if model.linear is None else " and a linear term"
     lags = f" at {model.lags} lags" if model.lags > 1 else ""
-    seen = harmonics.seen_names(model) if model.features else [x.name for x in model.channels]
+    seen = [item.name for item in model.channels]
+    if model.features and not model.is_table:
+        seen = harmonics.seen_names(model)
     if model.projection is not None and not harmonics.hides_harmonics_only(model):
         lags = f", projected on {count(model.dimensions, 'direction')}"
     repeats = 2 * record.places <= record.rows and not model.is_series
     yield (
-        f"Fitted {count(len(model.centers), 'center')}{linear} to {count(record.rows, 'row')} "
+        f"Fitted {model.size_in_words}{linear} to {count(record.rows, 'row')} "
         f"of {', '.join(seen)}{lags}"
         + (f", at {count(record.places, 'place')}." if repeats else ".")
     )
+    yield from table.in_words(model)
     yield from harmonics.in_words(model)
     yield from scores.logarithmic_outputs(model)
     yield f"Held out for the score: {record.holdout}."
@@ -129,6 +132,7 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
     for name, trends in record.monotonic.items():
         ways = " and ".join(f"only {way} with {item}" for item, way in trends.items())
         yield f"Kept monotonic: {name} {ways}."
+    yield from offers.remarks(model, record)
 
 
 def _on_hysteresis(model: Model, record: HeldOut) -> Iterator[str]:
@@ -231,9 +235,12 @@ def _on_errors(model: Model, record: HeldOut) -> Iterator[str]:
 
 
 def _costs(model: Model, record: HeldOut) -> Iterator[str]:
+    if model.is_table:
+        yield table.cycles_in_words(model, record.core)
     if record.core:
         title = f"What more cycles buy on a {CORES[record.core]} (estimates at zero wait states):"
-        yield from as_lines([Section(title, [offer_grid(model, record)])])
+        yield from as_lines([Section(title, list(offers.blocks(model, record)))])
+    if record.core or model.is_table:
         return
     with_fpu, without = (worst_cycles(model, core) for core in ("m4f", "m0plus"))
     fixed = ""
@@ -243,25 +250,3 @@ def _costs(model: Model, record: HeldOut) -> Iterator[str]:
         f"A prediction takes at most {with_fpu:,} cycles on a Cortex-M4F, and {without:,} on an "
         f"M0+ with no FPU{fixed} (estimates at zero wait states)."
     )
-
-
-def offer_grid(model: Model, record: HeldOut) -> Grid:
-    rows = [
-        [
-            f"{offer.cycles:,}",
-            ", ".join(
-                scores.judged(item, offer.rmse[index], offer.rmse_percent, index)
-                for index, item in enumerate(model.outputs)
-            ),
-            *([] if offer.share is None else [f"{offer.share:.0%}"]),
-            offer.arithmetic,
-            str(offer.centers),
-            offer.stages,
-            "chosen" if offer.cycles == record.cycles else "",
-        ]
-        for offer in record.offers
-    ]
-    stages = "With" if any(offer.stages for offer in record.offers) else ""
-    error = "RMSE, typical unit" if record.family else "Stated RMSE"
-    share = ["Of the tolerance"] * any(offer.share is not None for offer in record.offers)
-    return Grid(["Cycles", error, *share, "Arithmetic", "Centers", stages, ""], rows)

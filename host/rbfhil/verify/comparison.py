@@ -121,4 +121,4 @@ class Comparison:
             target = None if targets is None else targets[row : row + 1]
             if mismatch := self._replay.check(int(numbers[row]), lead_in, target, starts[row]):
                 return mismatch
-        return unrepeatable(int(numbers[rows.start]), targets is not None)
+        return unrepeatable(int(numbers[rows.start]), targets is not None, self.network.model)

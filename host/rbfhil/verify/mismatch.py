@@ -1,12 +1,14 @@
 """Narrows a difference down to one sample, one stage and one value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbfhil.arrays import Words
 from rbfhil.exact.network import Learner, Network, Results, Status
+from rbfhil.exact.table_image import FRACTION_BITS
 from rbfhil.link.device import Device
+from rbfhil.model.model import Model
 from rbfhil.protocol.messages import Region
 
 _NOUNS = {"scaling": "input", "projection": "direction", "activation": "center"}
@@ -19,7 +21,8 @@ class Mismatch:
     sample: int
     """Counted from 1."""
     stage: str
-    """Such as "log(ohms)"; or scaling, projection, activation, sum, range, filters or update."""
+    """Such as "log(ohms)"; or scaling, projection, activation, sum, range, filters or update.
+    A table has position, interpolation, range and update."""
     what: str
     device: str
     reference: str
@@ -31,9 +34,10 @@ class Mismatch:
         )
 
 
-def unrepeatable(sample: int, learning: bool) -> Mismatch:
+def unrepeatable(sample: int, learning: bool, model: Model) -> Mismatch:
     what = "a difference at or after this sample that a replay did not show again"
-    return Mismatch(sample, "update" if learning else "sum", what, "one result", "another")
+    stage = "update" if learning else "interpolation" if model.is_table else "sum"
+    return Mismatch(sample, stage, what, "one result", "another")
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ class Replay:
         found = self.device.run(inputs if len(history) else lead_in)
         found, expected = Results(found.outputs[-1:], found.status[-1:]), network.predict(inputs)
         if differing_rows(found, expected):
-            return self._in_prediction(sample, traced, found, expected)
+            narrow = self._in_table if network.model.is_table else self._in_prediction
+            return narrow(sample, traced, found, expected)
         if targets is not None and self.learner is not None:
             self._set_history(history)
             found = self.device.run(inputs, targets)
@@ -72,10 +77,14 @@ class Replay:
         start = len(self.network.image) - len(expected)
         found = self.device.read(Region.STAGED, len(expected), start)
         mismatch = self._first(sample, "update", "parameter", found, expected)
+        if mismatch and self.network.model.is_table:
+            index = int(np.argmax(found != expected))
+            return replace(mismatch, what=_parameter_name(self.network.model, index))
         if mismatch or self.learner is None:
             return mismatch
         state = self.device.read(Region.STATE, len(self.learner.state))
-        return self._first(sample, "update", "covariance term", state, self.learner.state)
+        noun = "word of the guard" if self.network.model.is_table else "covariance term"
+        return self._first(sample, "update", noun, state, self.learner.state)
 
     def _set_history(self, history: Words) -> None:
         if len(history):
@@ -98,6 +107,20 @@ class Replay:
             sample, "sum", "output", found.outputs[0], expected.outputs[0]
         )
 
+    def _in_table(
+        self, sample: int, positions: Words, found: Results, expected: Results
+    ) -> Mismatch | None:
+        table, work = self.network.model, self.device.read(Region.WORK, len(positions))
+        for item, *words in zip(table.inputs, work.tolist(), positions.tolist(), strict=True):
+            if words[0] != words[1]:
+                return Mismatch(sample, "position", f"input {item.name}", *map(_position, words))
+        if mismatch := _in_status(sample, "range", found, expected):
+            return mismatch
+        outputs = found.outputs[0], expected.outputs[0]
+        mismatch = self._first(sample, "interpolation", "output", *outputs)
+        cell = ", ".join(str(1 + each) for each in positions >> FRACTION_BITS)
+        return mismatch and replace(mismatch, what=f"{mismatch.what} in cell ({cell})")
+
     def _first(
         self, sample: int, stage: str, noun: str, found: Words, expected: Words
     ) -> Mismatch | None:
@@ -111,6 +134,19 @@ class Replay:
             for value, word in zip(self.network.decode(words), words, strict=True)
         )
         return Mismatch(sample, stage, f"{noun} {index + 1}", device, reference)
+
+
+def _position(word: int) -> str:
+    cell, fraction = divmod(word, 2**FRACTION_BITS)
+    return f"{fraction / 2**FRACTION_BITS:.5f} of the way through cell {cell + 1} ({word:#010x})"
+
+
+def _parameter_name(table: Model, index: int) -> str:
+    output, entry = divmod(index, table.size + 1)
+    if entry == table.size:
+        return f"the bias of {table.outputs[output].name}"
+    knot = ", ".join(str(1 + each) for each in np.unravel_index(entry, table.knots))
+    return f"the entry of {table.outputs[output].name} at knot ({knot})"
 
 
 def differing_rows(found: Results, expected: Results) -> int:

@@ -1,12 +1,16 @@
 """Samples for a model that comes with no data."""
 
+from itertools import product
+
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, spaced
+from rbfhil.exact.compiler import compile_table
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import at_random
 from rbfhil.model import formula
 from rbfhil.model.covered import over_region
+from rbfhil.model.knots import knots_along
 from rbfhil.model.model import Model
 
 _FLOAT32 = np.finfo(np.float32)
@@ -15,6 +19,7 @@ _MAGNITUDES = np.array(
 )
 _SPANS_BEYOND = (0, 0.1, 1, 1000)
 _MOST_CENTERS = 32
+_MOST_KNOTS = 32  # Of each input. More would hold up a push over a slow line.
 _MOST_SINGLE_INPUTS = 4
 _LONGEST_WARM_UP = 5000  # Waiting out a longer one would hold up a push over a slow line.
 _ROWS_FOR_EACH_SIDE = 8
@@ -48,7 +53,7 @@ def inputs_in_range(model: Model, count: int) -> Floats:
 
 
 def edge_inputs(model: Model) -> Floats:
-    """The range's ends and beyond, the centers, the region, and float32's own corner cases."""
+    """The range's ends and beyond, the centers or knots, the region, and float32's corner cases."""
     low, high = model.input_range
     width = len(model.inputs)
     awkward = [
@@ -63,8 +68,30 @@ def edge_inputs(model: Model) -> Floats:
         for step in range(min(width, _MOST_SINGLE_INPUTS)):
             column = (turn * _MOST_SINGLE_INPUTS + step) % width
             rows.append(np.where(np.arange(width) == column, values, (low + high) / 2))
-    centers = formula.unscale(model, model.centers[:_MOST_CENTERS])
-    return np.vstack([*rows, centers, *formula.region_inputs(model, _ROWS_FOR_EACH_SIDE)])
+    own = (
+        _around_knots(model)
+        if model.is_table
+        else formula.unscale(model, model.centers[:_MOST_CENTERS])
+    )
+    return np.vstack([*rows, own, *formula.region_inputs(model, _ROWS_FOR_EACH_SIDE)])
+
+
+def _around_knots(table: Model) -> Floats:
+    """On knots and one word to either side, along each input. Then the grid's corners, and the
+    middle of the cells there, in which every input takes its first or its last step at once."""
+    steps = np.ldexp(1.0, -np.array(compile_table(table).formats.input_bits))
+    rows, ends = [], []
+    for column, item in enumerate(table.inputs):
+        knots = knots_along(table, column)
+        chosen = np.union1d(knots[spaced(len(knots), _MOST_KNOTS)], knots[[0, 1, -2, -1]])
+        if item.period:  # The seam again, some turns away.
+            chosen = np.append(chosen, item.period * np.array([-3, -1, 2]))
+        values = (chosen[:, None] + steps[column] * np.array([-1, 0, 1])).ravel()
+        rows.append(formula.spread_inputs(table, len(values), seed=column))
+        rows[-1][:, column] = values
+        edges = knots if item.period else knots.clip(item.min, item.max)
+        ends.append([edges[0], edges[:2].mean(), edges[-2:].mean(), edges[-1]])
+    return np.vstack([*rows, *product(*ends)])
 
 
 def drifted_targets(model: Model, inputs: Floats, seed: int = 0) -> Floats:

@@ -104,7 +104,7 @@ class Soaker:
                 (first + half, count - half) if self._agrees(first, half) else (first, half)
             )
         self._run_words(first, count)
-        self._comparison.fail(unrepeatable(suspect, self._learning))
+        self._comparison.fail(unrepeatable(suspect, self._learning, self._comparison.network.model))
 
     def _agrees(self, first: int, count: int) -> bool:
         """If not, both sides are put back to where they were."""
