@@ -10,7 +10,7 @@ import pytest
 import serial
 
 from rbfhil.api import DeviceError, export, load_model, open_device, predict, verify, verify_live
-from rbfhil.conformance.models import random_model, ranges, signal_paths
+from rbfhil.conformance.models import random_model, ranges, signal_paths, tables
 from rbfhil.exact.compiler import compile_model
 from rbfhil.link.batches import to_bytes
 from support.link import image_of, store
@@ -94,6 +94,13 @@ def test_the_self_test_passes_on_an_uno(boot, tmp_path, kind, arithmetic):
     image.write_bytes(image.read_bytes().replace(weights, bytes([weights[0] ^ 1]) + weights[1:]))
     with boot("uno", image) as uno:
         assert printed(uno, 1)[0].startswith("Self-test failed")
+
+
+@pytest.mark.parametrize("kind", ["octaves", "around", "map"])
+def test_a_table_passes_its_self_test_on_an_uno(boot, tmp_path, kind):
+    image = build(tmp_path, exported(tmp_path, tables()[kind], "predict"), "uno")
+    with boot("uno", image) as uno:
+        assert printed(uno, 1) == ["Self-test passed"]
 
 
 def test_a_failed_sensor_gives_no_reading_in_fixed_point(boot, tmp_path):

@@ -39,14 +39,14 @@ def export_arduino(
 ) -> list[Path]:
     """Write a library into `folder`, and return its files, the simplest sketch first.
 
-    A sketch includes `name`.h. `room` is the most centers that a pushed model may have.
+    A sketch includes `name`.h. `room` is the most centers or entries that a pushed model may have.
     """
     c_folder.check_name(name)
     if name in _TAKEN_HEADERS.split():
         raise InputError(f"{name}.h would hide Arduino's own header: choose another --name")
     network = compile_model(model, arithmetic)
     model = network.model
-    sizes = c_folder.unit_room(network, room)
+    sizes = c_folder.unit_room(network, room, with_parts)
     sources = c_folder.model_sources(network, name, sizes, with_parts, alone=True)
     sources[f"{name}.h"] += '\n#ifdef __cplusplus\n#include "rbf_arduino.h"\n#endif\n'
     sources |= c_folder.kernel_sources(model.arithmetic) | _link_sources(model)

@@ -17,10 +17,10 @@ from rbfhil.arrays import Words
 from rbfhil.boards import project_root
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model, describe, description_words
-from rbfhil.exact.layout import RANGE_HEAD_WORDS
+from rbfhil.exact.layout import RANGE_HEAD_WORDS, ImageLayout
 from rbfhil.exact.maps import map_words
 from rbfhil.exact.network import Network
-from rbfhil.exact.parts import c_name, in_order, parts_of, unit_parts
+from rbfhil.exact.parts import EVERY_PART, c_name, in_order, parts_of, unit_parts
 from rbfhil.exact.rules.guard import anchor_words
 from rbfhil.exact.table_network import TableNetwork
 from rbfhil.export.table_numbers import OctaveSearch, packed_outputs
@@ -46,10 +46,12 @@ _FNV_BASIS, _FNV_PRIME = 0x811C9DC5, 0x01000193
 # A slot's room beyond its image. More lets a later model have longer numbers in its description.
 _SPARE_DESCRIPTION_WORDS = 8
 _LEAST_ROOM = 16
+_ENTRIES_WITH_TABLE = 256  # Twice what the trainer usually takes. More costs the unit RAM.
 _TABLE_LEARNING = ("lms", "nlms", "offset", "guard")
 _SPARE_MAPS = 3  # Trades a unit's RAM for the regions that it can be sent.
 # What a region adds to a description: each map's axes, and each input's range in full.
 _AXES_WORDS, _RANGE_WORDS = 26, 12
+_FEATURE_WORDS = 16  # What a table's octaves add to it, for each input.
 _DROP_INEXACT_FLOATS = """\
 /* Fixed point is exact under any flags. Float32 is left out under those that it would refuse. */
 #if !defined(RBF_FIXED_ONLY) && (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \\
@@ -86,7 +88,7 @@ def export_c(
     """Write `name`.h, `name`.c and the kernel into `folder`, and return their paths.
 
     With `unit`, the two files are for RBF_UNIT, and the kernel comes with that library instead.
-    `room` is then the most centers that a pushed model may have: by default, twice this one's.
+    `room` is then the most centers or entries for a pushed model: by default, twice this one's.
     `with_parts` names what the unit is to link beyond what this model needs.
 
     A table needs no kernel, unless `with_parts` names a rule for it to learn by.
@@ -109,7 +111,7 @@ def export_c(
         return write_files(
             Path(folder), texts, force=force, sweep=not any(map(_needs_kernel, others))
         )
-    sizes = unit_room(network, room) if unit else None
+    sizes = unit_room(network, room, with_parts) if unit else None
     sources = model_sources(network, name, sizes, with_parts, alone=not unit)
     sources |= {} if unit else kernel_sources(network.model.arithmetic)
     texts = {file: BANNER + text for file, text in sources.items()}
@@ -156,13 +158,16 @@ def kernel_sources(arithmetic: Arithmetic) -> dict[str, str]:
     return sources
 
 
-def unit_room(network: Network, centers: int | None) -> dict[str, int]:
+def unit_room(
+    network: Network, centers: int | None, with_parts: Sequence[str] = ()
+) -> dict[str, int]:
     """What a unit sets aside for the models that may replace this one."""
     model = network.model
     own, (most, what) = (
         model.size,
         (MAX_ENTRIES, "entries") if model.is_table else (MAX_CENTERS, "centers"),
     )
+    awaits_table = centers is None and _awaits_table(model, with_parts)
     if centers is None:
         centers = min(max(2 * own, _LEAST_ROOM), most)
     if not own <= centers <= most:
@@ -179,11 +184,16 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
     # they pay for that only at the model's own size.
     learning = len(network.image) + anchor_words(network.layout)
     image_words = max(largest.image_words, learning)
+    if awaits_table:
+        table = ImageLayout.of_table(len(model.inputs), _ENTRIES_WITH_TABLE, len(model.outputs))
+        image_words = max(image_words, table.image_words)
     larger = (replace(network.layout, centers=count) for count in range(own, centers + 1))
     learnable = [
         each.centers for each in larger if each.image_words + anchor_words(each) <= image_words
     ]
     description = description_words(model) + _SPARE_DESCRIPTION_WORDS
+    if (model.is_table or awaits_table) and not model.features:
+        description += _FEATURE_WORDS * len(model.inputs)
     return {
         "centers": centers,
         "centers_to_learn": max(learnable),
@@ -191,6 +201,12 @@ def unit_room(network: Network, centers: int | None) -> dict[str, int]:
         "work_words": largest.work_words + len(network.history) + count_words,
         "history_words": max(network.history_words + count_words, 1),
     }
+
+
+def _awaits_table(model: Model, with_parts: Sequence[str]) -> bool:
+    """Whether a unit of Gaussians was asked by name to link the table."""
+    parts = unit_parts(model, with_parts)
+    return not model.is_table and "table" in parts and parts != EVERY_PART
 
 
 def _room_for_range(network: Network) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from rbfhil.arrays import Floats, finite_rows
@@ -75,6 +76,7 @@ class Inspection:
         plain = not (model.classifies or model.keeps_state or model.wraps)
         if baselines and fit and plain and np.isfinite(fit.targets).all():
             ahead = replace(network, outputs=model.outputs) if model.exponentiates else network
+            ahead = _columns_of(ahead) if model.is_table else ahead
             # A table has outputs even for rows that have no logarithm.
             if np.isfinite(features := formula.features(model, fit.inputs)).all():
                 self.baselines = baselines(ahead, features, fit.targets)
@@ -125,6 +127,13 @@ class Inspection:
             facts |= {"accuracy": fit.accuracy(), "confusion": fit.confusion()}
             facts |= {"commonest": score.commonest, "classes": score.classes}
         return facts | ({"at": self.probe} if self.probe else {})
+
+
+def _columns_of(table: Model) -> Model:
+    """A blank network in its place: a fit rescales the inputs, which a table's knots forbid."""
+    inputs = tuple(msgspec.structs.replace(item, period=None) for item in table.inputs)
+    weights = np.zeros((len(table.outputs), 0))
+    return replace(table, inputs=inputs, kernel="gaussian", knots=(), weights=weights)
 
 
 def _complete(rows: Floats) -> Floats | None:

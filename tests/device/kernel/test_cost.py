@@ -3,6 +3,7 @@
 import pytest
 
 from rbfhil import cost
+from rbfhil.conformance.models import tables
 from rbfhil.connect import open_device
 from rbfhil.cost.calls import estimate, kernel_call
 from rbfhil.errors import InputError
@@ -72,3 +73,11 @@ def test_far_centers_are_skipped_without_an_fpu(arithmetic, share):
             for sigmas in (widths * 0 + 0.06, widths + 0.5)
         )
     assert narrow < share * wide
+
+
+def test_a_table_costs_less_as_its_own_c_than_in_the_kernel():
+    table = tables()["even"]
+    with open_device(qemu=CORES["M0"]) as device:
+        found = device.cost(table)
+    assert found.estimates.exported.worst < found.predict.mean < found.cycles
+    assert found.estimates.exported_flash_bytes < 1000 < cost.kernel_flash_bytes(CORES["M0"], table)

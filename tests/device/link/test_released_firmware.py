@@ -12,7 +12,7 @@ from rbfhil.boards import emulate, project_root
 from rbfhil.calibrate import load_record
 from rbfhil.calibrate.archive import is_live
 from rbfhil.calibrate.simulation import FACTORY_MODEL
-from rbfhil.conformance.models import logarithmic, random_model, with_end_slopes
+from rbfhil.conformance.models import logarithmic, random_model, tables, with_end_slopes
 from rbfhil.connect import open_device
 from rbfhil.deploy import same_bits
 from rbfhil.link.info import FirmwareTooOldError
@@ -136,3 +136,12 @@ def test_a_record_that_it_can_neither_run_nor_give_takes_force(firmware_of, rele
         assert (refused.exit_code, "Update the firmware" in refused.stderr) == (2, True)
         forced = cli("push", FACTORY_MODEL, "--force", *port)
         assert (forced.exit_code, "There is no backup" in forced.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("release", [FIRST, SECOND])
+def test_it_is_refused_a_table_by_name(firmware_of, release):
+    with open_device(qemu="native", firmware=firmware_of(release)) as device:
+        assert device.info.most_entries() == 0
+        for table in tables().values():
+            with pytest.raises(FirmwareTooOldError, match=r"for its table\."):
+                device.load(table)

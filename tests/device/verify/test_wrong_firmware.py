@@ -1,15 +1,17 @@
 """`verify` fails on firmware that is wrong, and names the place."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from rbfhil.api import Learning, open_device, verify
-from rbfhil.conformance.models import random_model, ranges, signal_paths
+from rbfhil.conformance.models import random_model, random_table, ranges, signal_paths, tables
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.network import Results
+from rbfhil.model import formula
 from rbfhil.model.region import RegionMap
 from rbfhil.verify.mismatch import differing_rows
 from rbfhil.verify.samples import drifted_targets, ordinary_inputs
@@ -119,3 +121,25 @@ def test_push_stores_nothing_on_wrong_firmware(cli, model_file):
     result = cli("push", model_file, "--qemu", "native", "--firmware", firmware)
     assert result.exit_code == 1
     assert "nothing was stored" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "words"),
+    [
+        ("WRONG_OCTAVES", "octaves", "stage position, input ohms: .* of the way through cell"),
+        ("NO_WRAP", "around", r"stage interpolation, output 1 in cell \(32\)"),
+        ("FLAGGED_AT_THE_END", "even", "stage range, status: the device has OUT_OF_RANGE"),
+        ("TRUNCATED_ENTRY", "map", r"stage update, the entry of y\d at knot \(\d, \d\)"),
+    ],
+)
+def test_a_wrong_table_is_explained_in_its_own_terms(name, table, words):
+    verdict = verify_on(getattr(faults, name), tables()[table], learning=Learning("lms"))
+    assert not verdict.passed
+    assert re.search(words, str(verdict.first_mismatch))
+
+
+def test_a_fault_that_shows_only_on_a_knot_is_caught():
+    table = random_table({"volts": 9})
+    with open_device(qemu="native", firmware=faults.WRONG_ON_A_KNOT.build()) as device:
+        assert verify(table, device, formula.spread_inputs(table, 1000)).passed
+        assert verify(table, device).mismatches >= table.size - 2

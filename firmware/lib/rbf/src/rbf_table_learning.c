@@ -144,8 +144,10 @@ static void hold(const rbf_model *model, const rbf_guard_share *own) {
     }
 }
 
+/* A periodic input ranges over every word, and even steps through those may all meet one phase. */
 static rbf_word between(rbf_word low, rbf_word high, uint32_t along) {
-    return rbf_guard_fixed.between(low, high, along);
+    const rbf_word scattered = {.bits = along * UINT32_C(0x9E3779B9)};
+    return low.integer == INT32_MIN + 1 ? scattered : rbf_guard_fixed.between(low, high, along);
 }
 
 const struct rbf_guarding rbf_guard_table = {rbf_guarded_update, admit, hold, between};
