@@ -103,6 +103,14 @@ def _size(offer: PricedModel) -> str:
     return count(offer.centers, "center") if offer.centers else "linear"
 
 
+def _by_round_ratios(axes: Axes) -> None:
+    """Costs may span under a decade, which has too few powers of ten to label."""
+    from matplotlib.ticker import LogLocator  # Slow to load, and the terminal never needs it.
+
+    plots.by_ratios(axes, "x")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+
+
 def _chart(model: Model, record: HeldOut) -> Chart:
     """An older file has no bytes, so it gets the panels of cycles alone."""
     networks = [offer for offer in record.offers if not offer.is_table]
@@ -130,7 +138,7 @@ def _chart(model: Model, record: HeldOut) -> Chart:
                 own = line(tables, "exported_cycles")
                 axes.plot(*own, "s", ms=3.5, color=_TABLE, mfc="none", label="as their own C")
                 axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
-            plots.by_ratios(axes, "x")
+            _by_round_ratios(axes)
         if spent := record.cycles if cost == "cycles" else chosen and chosen.constant_bytes:
             axes.scatter(spent, error(record), 70, "none", edgecolors=ALERT)
         if record.budget and cost == "cycles":

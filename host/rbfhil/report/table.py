@@ -17,15 +17,15 @@ from rbfhil.exact.table_image import FRACTION_BITS
 from rbfhil.export.table_numbers import packed_outputs, table_bytes
 from rbfhil.model.knots import Spacing, knots_along, spacing_of
 from rbfhil.model.model import Core, Model
-from rbfhil.model.table import corners
+from rbfhil.model.table import corners, interpolate
 from rbfhil.report.chart import MODEL, Chart
 from rbfhil.report.page import Block, Grid, figure
-from rbfhil.report.plots import MOST_OUTPUTS, label, set_input_axis
+from rbfhil.report.plots import MOST_OUTPUTS, by_ratios, label, set_input_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_MARKED = 300  # More dots than this would merge into a thick line.
+_PIXELS = 100  # Along each side. Colors blend between them, which is true only over a short way.
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def in_words(model: Model) -> Iterator[str]:
         yield f"It can't be exported as C of its own: {facts.obstacle}."
         return
     pairs = zip(facts.entry_bits, model.outputs, strict=True)
-    widths = ", ".join(f"{bits} bits for {item.name}" for bits, item in pairs)
+    widths = " and ".join(f"{bits} bits for {item.name}" for bits, item in pairs)
     yield (
         f"In its own exported C, an entry has {widths}, and the table takes "
         f"{count(facts.constant_bytes, 'byte')}{' with its region' * bool(model.region)}. "
@@ -166,28 +166,34 @@ def _entry_chart(table: Model, index: int) -> Chart:
     output, inputs = table.outputs[index], len(table.inputs)
     along = [knots_along(table, column)[:knots] for column, knots in enumerate(table.knots)]
     grid = table.weights[index].reshape(table.knots) + table.bias[index]
-    caption = f"The entries for {output.name}, at their knots"
+    caption = f"The entries for {output.name}, with a dot for each knot"
     if inputs == 3:
         middle = table.knots[2] // 2
         grid = grid[..., middle]
-        caption += f" where {table.inputs[2].name} is {along[2][middle]:g}"
+        caption += f", where {table.inputs[2].name} is {along[2][middle]:g}"
     if output.follows:
         caption += f". The angle of {output.follows} is added to them"
 
     def draw(panels: Sequence[Axes]) -> None:
         (axes,) = panels
         if inputs == 1:
-            style = ".-" if grid.size <= _MOST_MARKED else "-"
-            axes.plot(along[0], grid, style, color=MODEL, linewidth=0.8, markersize=4)
+            axes.plot(along[0], grid, ".-", color=MODEL, linewidth=0.8, markersize=4)
             axes.set_ylabel(label(output))
         else:
-            mesh = axes.pcolormesh(along[0], along[1], grid.T, shading="gouraud", rasterized=True)
-            axes.figure.colorbar(mesh, label=label(output))
-            axes.plot(*np.meshgrid(*along[:2]), ".", color="white", markersize=1.5, rasterized=True)
+            _draw_plane(axes, along[:2], grid, label(output))
             axes.set_ylabel(label(table.inputs[1]))
             if spacing_of(table, 1) == "octaves":
-                axes.set_yscale("log")
-                axes.yaxis.set_major_formatter("{x:g}")
+                by_ratios(axes, "y")
         set_input_axis(axes, table, 0)
 
     return Chart(f"{caption}.", draw, row_inches=2.6 if inputs == 1 else 4.0)
+
+
+def _draw_plane(axes: Axes, along: Sequence[Floats], grid: Floats, name: str) -> None:
+    steps = [np.linspace(0, knots - 1, max(_PIXELS, knots)) for knots in grid.shape]
+    positions = np.column_stack([each.ravel() for each in np.meshgrid(*steps)])
+    values = interpolate(grid.shape, grid.reshape(1, -1), positions).reshape(len(steps[1]), -1)
+    x, y = (np.interp(at, range(len(own)), own) for at, own in zip(steps, along, strict=True))
+    mesh = axes.pcolormesh(x, y, values, shading="gouraud", rasterized=True)
+    axes.figure.colorbar(mesh, label=name)
+    axes.plot(*np.meshgrid(*along), ".", color="white", markersize=2, rasterized=True)
