@@ -66,7 +66,8 @@ def test_a_model_reads_back_with_every_bit(rbf_device: Device, arithmetic: Arith
 
 @pytest.mark.parametrize("damage", ["checksum", "contents"])
 def test_a_damaged_model_never_runs(rbf_device: Device, damage: str) -> None:
-    image = compile_model(runnable_model(rbf_device, 1, 2)).image
+    centers = min(2, rbf_device.info.most_centers(1))  # A table's unit has room for none.
+    image = compile_model(runnable_model(rbf_device, 1, centers)).image
     data = to_bytes(~image if damage == "contents" else image)
     rbf_device.call(Write(Region.STAGED, 0, data))
     with pytest.raises(RbfhilError, match="can't validate"):

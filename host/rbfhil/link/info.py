@@ -159,12 +159,10 @@ class DeviceInfo:
             ("of scratch", network.work_words + len(network.history), self.work_words),
         ):
             if words > room:
-                fewer = self._what_fits(network, 4 * (record_words - len(network.image)))
+                advice = self._what_fits(network, 4 * (record_words - len(network.image)))
                 raise TooBigError(
                     f"the model ({shape}) is too big for "
-                    f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. "
-                    f"{fewer}, or give the firmware more room, "
-                    "as `rbfhil export --unit --room` does"
+                    f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. {advice}"
                 )
         if learner is not None and not self.holds(learner):
             raise TooBigError(
@@ -175,21 +173,23 @@ class DeviceInfo:
 
     def _what_fits(self, network: Network, description_bytes: int) -> str:
         model = network.model
-        if model.is_table:
-            if most := self.most_entries(description_bytes, network.layout):
-                return f"That is {most:,} entries at this shape: train with --entries {most}"
-            return "No table of this shape fits: train with --kernel gaussian"
         most = self.most_centers(len(model.inputs), len(model.outputs), description_bytes)
-        if not most and "table" in self.parts:  # A table's unit has next to no scratch.
-            return "It has no room for Gaussians: train with --kernel table"
-        if harmonics := len(harmonics_of(model)):
+        fewer = f"That is about {most} Gaussian centers at this shape: train with fewer"
+        if model.is_table:
+            most = self.most_entries(description_bytes, network.layout)
+            fewer = f"That is {most:,} entries at this shape: train with --entries {most}"
+            fewer = fewer if most else "No table of this shape fits: train with --kernel gaussian"
+        elif self.most_entries() and not self.most_centers(1):  # A table's unit has no scratch.
             return (
-                f"Each harmonic takes room, and it has {harmonics}: train with fewer "
-                "--harmonics or --centers"
+                "It has no room for Gaussians: train with --kernel table, or export this model "
+                "`--unit --with table` and rebuild the firmware"
             )
-        if most >= model.size and model.features:
-            return f"Its {len(model.features)} features take the room: train with fewer"
-        return f"That is about {most} Gaussian centers at this shape: train with fewer"
+        elif harmonics := len(harmonics_of(model)):
+            fewer = f"Each harmonic takes room, and it has {harmonics}: train with fewer "
+            fewer += "--harmonics or --centers"
+        elif most >= model.size and model.features:
+            fewer = f"Its {len(model.features)} features take the room: train with fewer"
+        return f"{fewer}, or give the firmware more room, as `rbfhil export --unit --room` does"
 
     def _check_version(self, network: Network, learner: Learner | None) -> None:
         model = network.model

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -84,6 +86,13 @@ def test_a_tables_unit_takes_a_table_like_it_and_says_why_it_takes_no_gaussians(
         assert push(later, device, backups=tmp_path)
         with pytest.raises(TooBigError, match="no room for Gaussians: train with --kernel table"):
             push(fit(COUNTS, CELSIUS, like=first, kernel="gaussian"), device, backups=tmp_path)
+
+
+def test_the_device_suite_passes_on_a_tables_unit(tmp_path):
+    suite = [sys.executable, "-m", "pytest", "--pyargs", "rbfhil.conformance", "-k", "test_models"]
+    firmware = f"native={build_lone_unit(tables()['even'])}"
+    ran = subprocess.run([*suite, "--rbf-qemu", firmware], cwd=tmp_path, capture_output=True)
+    assert ran.returncode == 0, ran.stdout.decode()
 
 
 @pytest.mark.parametrize("inputs", [{"ohms": 30}, {"ohms": 9, "volts": 6}])
