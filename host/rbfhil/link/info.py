@@ -161,8 +161,8 @@ class DeviceInfo:
             if words > room:
                 advice = self._what_fits(network, 4 * (record_words - len(network.image)))
                 raise TooBigError(
-                    f"the model ({shape}) is too big for "
-                    f"{board}: it needs {4 * words} bytes {what}, and there are {4 * room}. {advice}"
+                    f"the model ({shape}) is too big for {board}: "
+                    f"it needs {4 * words} bytes {what}, and there are {4 * room}. {advice}"
                 )
         if learner is not None and not self.holds(learner):
             raise TooBigError(
