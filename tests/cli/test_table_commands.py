@@ -11,8 +11,9 @@ import pytest
 from rbfhil.api import load_model, save_model
 from rbfhil.conformance.models import tables
 from rbfhil.data import write_csv
-from rbfhil.exact.cycles import exported_cycles, worst_cycles
+from rbfhil.exact.cycles import worst_cycles
 from rbfhil.model import formula
+from rbfhil.model.model import FixedFormats
 
 HANDWRITTEN = Path(__file__).parents[2] / "support" / "handwritten_table.json"
 
@@ -30,9 +31,10 @@ def test_the_summary_gives_the_size_the_bytes_and_both_costs(train, cli, tmp_pat
     text, model = train("--kernel", "table"), load_model(tmp_path / "model.json")
     assert f"Fitted a table of {model.size} entries" in text
     assert not re.search("center|was chosen|budget", text)
-    assert f"{exported_cycles(model, 'm0plus')} cycles on a Cortex-M0+" in text
-    assert f"and {worst_cycles(model, 'm0plus')} (estimates" in text
+    assert f"{worst_cycles(model, 'm0plus')} cycles on a Cortex-M0+" in text
     facts = json.loads(train("--kernel", "table", "--json"))["table"]
+    assert (own := facts["exported_cycles_by_core"]["m0plus"]) < worst_cycles(model, "m0plus") / 2
+    assert f"and {own} (estimates" in text
     cli("export", tmp_path / "model.json", "--format", "c", "-o", tmp_path / "c")
     array = re.search(r"uint(\d+)_t \w*entries_0\[(\d+)", (tmp_path / "c/model.c").read_text())
     bits, entries = map(int, array.groups())
@@ -78,6 +80,14 @@ def test_inspect_shows_the_cell_that_makes_the_output(cli, tmp_path, name):
     mixed = sum(each["share"] * np.array(each["entries"]) for each in probe["corners"]) + table.bias
     apart = formula.difference(table, mixed + formula.followed(table, inputs[:1]), probe["outputs"])
     assert np.abs(apart).max() < 1e-3
+
+
+def test_inspect_describes_a_table_that_only_the_kernel_can_run(cli, tmp_path):
+    wide = {"weights": np.array([[2e9, 0, 0, 0, -2e9]]), "fixed": FixedFormats((0,), (0,), 1)}
+    save_model(replace(load_model(HANDWRITTEN), **wide), tmp_path / "table.json")
+    text = cli("inspect", tmp_path / "table.json").stdout
+    assert "can't be exported as C of its own" in text
+    assert "exported C takes" not in text
 
 
 def test_inspect_takes_rows_far_past_the_knots(cli, tmp_path):

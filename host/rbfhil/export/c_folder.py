@@ -51,7 +51,6 @@ _TABLE_LEARNING = ("lms", "nlms", "offset", "guard")
 _SPARE_MAPS = 3  # Trades a unit's RAM for the regions that it can be sent.
 # What a region adds to a description: each map's axes, and each input's range in full.
 _AXES_WORDS, _RANGE_WORDS = 26, 12
-_FEATURE_WORDS = 16  # What a table's octaves add to it, for each input.
 _DROP_INEXACT_FLOATS = """\
 /* Fixed point is exact under any flags. Float32 is left out under those that it would refuse. */
 #if !defined(RBF_FIXED_ONLY) && (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \\
@@ -192,8 +191,6 @@ def unit_room(
         each.centers for each in larger if each.image_words + anchor_words(each) <= image_words
     ]
     description = description_words(model) + _SPARE_DESCRIPTION_WORDS
-    if (model.is_table or awaits_table) and not model.features:
-        description += _FEATURE_WORDS * len(model.inputs)
     return {
         "centers": centers,
         "centers_to_learn": max(learnable),

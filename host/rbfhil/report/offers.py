@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rbfhil.data.table import count
-from rbfhil.exact.cycles import CORES, exported_cycles, worst_cycles
+from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.model.model import Model
 from rbfhil.model.training import HeldOut, PricedModel
 from rbfhil.report import plots, scores
@@ -32,8 +32,8 @@ def over_budget(model: Model, record: HeldOut | None) -> Iterator[str]:
     if (in_kernel := worst_cycles(model, record.core)) > record.budget:
         yield (
             f"The budget of {record.budget:,} cycles holds only for the plain export (--format c, "
-            f"with no --unit or --with), which takes {exported_cycles(model, record.core):,} on a "
-            f"{CORES[record.core]}. A unit, or any other use of the kernel, takes {in_kernel:,}."
+            f"with no --unit or --with). On a {CORES[record.core]}, a unit or any other use of the "
+            f"kernel takes {in_kernel:,}."
         )
 
 

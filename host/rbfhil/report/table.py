@@ -79,9 +79,9 @@ class TableFacts:
         try:
             network = compile_table(model)
             widths = [each.width for each in packed_outputs(network)]
+            cycles = {core: exported_cycles(model, core) for core in CORES}
         except InputError as error:
             return cls(model.size, axes, [], None, str(error), {})
-        cycles = {core: exported_cycles(model, core) for core in CORES}
         return cls(model.size, axes, widths, table_bytes(network), None, cycles)
 
 
@@ -148,12 +148,11 @@ def in_words(model: Model) -> Iterator[str]:
 
 def cycles_in_words(table: Model, core: Core | None) -> str:
     cores: list[Core] = [core] if core else ["m4f", "m0plus"]
-    own = " and ".join(f"{exported_cycles(table, c):,} cycles on a {CORES[c]}" for c in cores)
-    in_kernel = " and ".join(f"{worst_cycles(table, each):,}" for each in cores)
-    return (
-        f"Its own exported C takes at most {own}. Through the kernel, as a unit runs it, a "
-        f"prediction takes {in_kernel} (estimates at zero wait states)."
-    )
+    in_kernel = " and ".join(f"{worst_cycles(table, c):,} cycles on a {CORES[c]}" for c in cores)
+    text = f"Through the kernel, as a unit runs it, a prediction takes at most {in_kernel}"
+    if (facts := TableFacts.of(table)) and (own := facts.exported_cycles_by_core):
+        text += f". Its own exported C takes {' and '.join(f'{own[each]:,}' for each in cores)}"
+    return f"{text} (estimates at zero wait states)."
 
 
 def charts(table: Model) -> Iterator[Chart]:

@@ -13,8 +13,7 @@ from rbfhil.api import InputError, Learning, fit, load_model, open_device, push,
 from rbfhil.boards import emulate
 from rbfhil.conformance.models import random_table, tables
 from rbfhil.deploy import same_bits
-from rbfhil.exact.compiler import compile_model, description_words
-from rbfhil.export.c_folder import unit_room
+from rbfhil.exact.compiler import compile_model
 from rbfhil.link.info import TooBigError
 from rbfhil.model.model import Input
 from support.applications import FIXED_SOC, HEAT, build_application, build_lone_unit
@@ -93,19 +92,6 @@ def test_the_device_suite_passes_on_a_tables_unit(tmp_path):
     firmware = f"native={build_lone_unit(tables()['even'])}"
     ran = subprocess.run([*suite, "--rbf-qemu", firmware], cwd=tmp_path, capture_output=True)
     assert ran.returncode == 0, ran.stdout.decode()
-
-
-@pytest.mark.parametrize("inputs", [{"ohms": 30}, {"ohms": 9, "volts": 6}])
-def test_the_room_of_an_even_table_holds_one_by_octaves(inputs):
-    later = compile_model(random_table(inputs))
-    even = tuple(
-        Input(item.name, item.min, 2 ** -np.ceil(np.log2(item.max - item.min)), item.min, item.max)
-        for item in later.model.inputs
-    )
-    coarse = {"knots": (2,) * len(even), "weights": np.ones((1, 2 ** len(even)))}
-    first = replace(later.model, inputs=even, features=(), **coarse)
-    room = unit_room(compile_model(first), later.model.size)
-    assert len(later.image) + description_words(later.model) <= room["slot_words"]
 
 
 def test_an_application_is_seen_to_follow_its_table(cli, tmp_path):
