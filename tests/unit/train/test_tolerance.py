@@ -115,7 +115,9 @@ def test_too_few_places_never_meet_it():
     assert score(fit([0, 1, 2, 3], [0, 2, 4, 6], tolerance=1))["reason"] == "coverage"
 
 
-@pytest.mark.parametrize("limit", [{"centers": 1}, {"core": "m0plus", "budget": 400}])
+@pytest.mark.parametrize(
+    "limit", [{"centers": 1}, {"core": "m0plus", "budget": 400, "kernel": "gaussian"}]
+)
 def test_size_is_named(limit):
     model = fit(*logged(), tolerance=0.08, **limit)
     assert score(model)["reason"] == "size"
