@@ -54,17 +54,26 @@ DISTRIBUTED_SCALING = Fault(
     "product(x - row.offset, row.scale)",
     "product(x, row.scale) - product(row.offset, row.scale)",
 )
-WRONG_POLYNOMIAL = Fault("rbf_exp2.h", "#define EXP2_C2 ", "#define EXP2_C2 100 + ")
+WRONG_POLYNOMIAL = Fault("rbf_power.h", "#define EXP2_C2 ", "#define EXP2_C2 100 + ")
 BIAS_ADDED_TWICE = Fault("rbf_float.c", "return sum + bias->real;", "return sum + 2 * bias->real;")
 NO_RANGE_FLAG = Fault("rbf_float.h", "*status = RBF_OUT_OF_RANGE;", "")
 NO_HOLES = Fault("rbf_range.c", "!is_covered(placing, place)", "false")
-WRONG_LOGARITHM = Fault("rbf_stage_log.c", "UINT32_C(11629080)", "UINT32_C(11629580)")
+WRONG_LOGARITHM = Fault("rbf_stage_log.h", "UINT32_C(11629080)", "UINT32_C(11629580)")
 STUCK_DIFFERENCE = Fault("rbf_stage_diff.c", "x->real -= before;", "x->real = before;")
 STUCK_DELAY_LINE = Fault(
     "rbf_samples.c",
     "rbf_shift(job->model, job->link->window, inputs);",
     "*job->link->window = *inputs;",
 )
+WRONG_OCTAVES = Fault("rbf_table.c", "value << 1 >> (32 - FEATURE_BITS)", "value << 1 >> 20 << 12")
+NO_WRAP = Fault("rbf_table.h", "? 1 : -(int32_t)lower", "? 1 : 0")
+FLAGGED_AT_THE_END = Fault("rbf_table.c", "|| x > INPUT_MAX(row))", "|| x >= INPUT_MAX(row))")
+WRONG_ON_A_KNOT = Fault(
+    "rbf_table.c",
+    "+ high + (rest >> 16));",
+    "+ high + (rest >> 16) + (!fraction && position->bits));",
+)
+TRUNCATED_ENTRY = Fault("rbf_table_learning.c", " + 0x8000) >> 16", ") >> 16")
 WRONG_FOR_RARE_INPUTS = Fault(
     "rbf_float.h",
     "*clamped = u;",
