@@ -25,7 +25,7 @@ from support.table_shapes import drawn_table, typical_tables
 DRAWN_TABLES = 300
 # Cycles beyond the fit, where GCC's code for an export varies most. Without them, 7 of 150 other
 # tables cost more than their price on some core.
-EXPORT_RESERVE = {"periodic output": 9, "third input": 12}
+EXPORT_RESERVE = {"periodic output": 9, "second input": 6, "third input": 12, "later output": 5}
 CHAINS = ("{}", *(text for kind in KINDS.values() for text in kind.examples), "lowpass(log({}),5)")
 
 
@@ -56,7 +56,7 @@ def fit_table_prices() -> None:
 def check_table_prices() -> None:
     columns = "Core", "Call", "Tables", "Priced too low", "Least", "Mean", "Most"
     heading("The prices over the bounds of tables that they were not fitted to", *columns)
-    networks = [compile_model(drawn_table(seed)) for seed in range(2000, 2150)]
+    networks = [compile_model(drawn_table(seed)) for seed in range(3000, 3150)]
     kinds = ("kernel", worst_cycles, kernel_call), ("export", exported_cycles, exported_call)
     for core in CORES:
         for name, price, call in kinds:

@@ -77,10 +77,9 @@ INLINE int32_t mix(int32_t lower, int32_t upper, const rbf_word *position) {
     const int32_t fraction = position->halves[0];
     return (int32_t)(((int64_t)lower * (0x10000 - fraction) + (int64_t)upper * fraction) >> 16);
 #else
-    const uint32_t fraction = position->halves[0], low = (uint32_t)lower & 0xFFFFu;
-    const uint32_t high = (uint32_t)((upper >> 16) - (lower >> 16)) * fraction;
-    const uint32_t rest = (low << 16) + (((uint32_t)upper & 0xFFFFu) - low) * fraction;
-    return (int32_t)((uint32_t)lower - low + high + (rest >> 16));
+    const uint32_t fraction = position->halves[0], rise = (uint32_t)upper - (uint32_t)lower;
+    const uint32_t high = (rise >> 16) - (upper < lower ? UINT32_C(0x10000) : 0);
+    return (int32_t)((uint32_t)lower + high * fraction + (((rise & 0xFFFFu) * fraction) >> 16));
 #endif
 }
 
