@@ -227,13 +227,13 @@ class Network(ABC):
     def learner(self, learning: Learning) -> Learner:
         """Raises InputError for a rule or a setting that this arithmetic can't use."""
         rule, arithmetic = learning.descriptor, self.model.arithmetic
-        others = [name for name in RULES if arithmetic in DESCRIPTORS[name].arithmetics]
-        if self.model.is_table and rule.name not in others:
-            raise InputError(f"a table does not learn by {rule.name}: use {' or '.join(others)}")
-        if rule.name not in others:
+        if arithmetic not in rule.arithmetics:
+            others = " or ".join(n for n in RULES if arithmetic in DESCRIPTORS[n].arithmetics)
             raise InputError(
-                f"{rule.name} needs {rule.arithmetics[0]}: in this model's arithmetic, "
-                f"learn by {' or '.join(others)}"
+                f"a table does not learn by {rule.name}: use {others}"
+                if self.model.is_table
+                else f"{rule.name} needs {rule.arithmetics[0]}: in this model's arithmetic, "
+                f"learn by {others}"
             )
         rate = self._encode_rate(learning.checked_rate(), "rate")
         state = rule.start(self.layout, learning.covariance)

@@ -142,9 +142,9 @@ def test_what_cannot_be_built_is_refused(options, message):
 def test_a_larger_budget_buys_a_smaller_error():
     x = np.linspace(0, 1, 30)
     y = np.sin(9 * x) + noise(0.002, 30)
-    offers = fit(x, y, core="m0plus").training["offers"]
+    offers = fit(x, y, core="m0plus", kernel="gaussian").training["offers"]
     budget = offers[len(offers) // 2]["cycles"] + 1
-    model = fit(x, y, core="m0plus", budget=budget)
+    model = fit(x, y, core="m0plus", budget=budget, kernel="gaussian")
     assert model.arithmetic == "fixed"
     assert model.training["cycles"] == worst_cycles(model, "m0plus") <= budget
     assert offers[-1]["rmse"] < model.training["rmse"] < offers[0]["rmse"]
