@@ -12,8 +12,9 @@ from rbfhil.arrays import Floats
 from rbfhil.data.table import count
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_table
-from rbfhil.exact.cycles import CORES, exported_cycles, worst_cycles
+from rbfhil.exact.cycles import CORES, worst_cycles
 from rbfhil.exact.table_image import FRACTION_BITS
+from rbfhil.export.table_cycles import exported_cycles
 from rbfhil.export.table_numbers import packed_outputs, table_bytes
 from rbfhil.model.knots import Spacing, knots_along, spacing_of
 from rbfhil.model.model import Core, Model

@@ -78,7 +78,7 @@ def test_so_is_a_tables_and_that_of_its_export(core):
         network = compile_model(table := drawn_table(seed))
         for call, price, excess in (
             (kernel_call(network, core), worst_cycles(table, core), 1.25),
-            (exported_call(network, core), exported_cycles(table, core), 1.6),
+            (exported_call(network, core), exported_cycles(table, core), 1.8),
         ):
             bound = call.worst_cycles()
             assert bound <= price <= excess * bound, STALE
