@@ -8,7 +8,8 @@ from rbfhil.model.model import Model
 
 
 def exported_cycles(table: Model, core: Core) -> int:
-    """An estimate at zero wait states, for any input, and never below `rbfhil bench`'s."""
+    """An estimate at zero wait states, for any input. GCC's code depends on the very constants, so
+    on rare tables `rbfhil bench` finds a little more: see `./run bench budget fresh-tables`."""
     return priced(parts_of_export(table), core, "exported table")
 
 

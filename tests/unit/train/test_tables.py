@@ -4,7 +4,8 @@ import pytest
 from rbfhil.api import fit, predict
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
-from rbfhil.exact.cycles import exported_cycles, worst_cycles
+from rbfhil.exact.cycles import worst_cycles
+from rbfhil.export.table_cycles import exported_cycles
 from rbfhil.export.table_numbers import packed_outputs, table_bytes
 from rbfhil.fitting.entries import EntrySolver
 from rbfhil.model import formula
