@@ -91,8 +91,8 @@ def packed_outputs(network: TableNetwork) -> list[PackedOutput]:
 
 
 def table_bytes(network: TableNetwork) -> int:
-    """Of its entries and its maps."""
-    entries = sum(each.entries.size * each.width // 8 for each in packed_outputs(network))
+    """Of its entries, with the spare one that leads them, and its maps."""
+    entries = sum((1 + each.entries.size) * each.width // 8 for each in packed_outputs(network))
     return entries + sum(4 * len(each.rows) for each in network.maps)
 
 
