@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks._harness import heading, row, run_parts
 from benchmarks.accuracy.tasks import real_tasks
-from benchmarks.calibration import decades, families, hysteresis, keeping, station, verdicts
+from benchmarks.calibration import decades, families, hysteresis, keeping, station, tables, verdicts
 from benchmarks.calibration.sensors import Bridge, Thermistor, factory_model, grid, spoiled
 from rbfhil.api import Learning, fit, open_device, predict, verify
 from rbfhil.calibrate import Terms
@@ -103,6 +103,7 @@ if __name__ == "__main__":
             "hysteresis": hysteresis.main,
             "keeping": keeping.main,
             "families": families.main,
+            "tables": tables.main,
             "decades": decades.main,
             "station": station.main,
             "gains": gains,

@@ -27,9 +27,10 @@ class Line(NamedTuple):
     model: object
     terms: Terms
     settings: np.ndarray
+    has_room: object = lambda _: True
 
     def outcome(self, unit, rng):
-        decision = decide(self.model, unit.points(self.settings, rng), self.terms)
+        decision = decide(self.model, unit.points(self.settings, rng), self.terms, self.has_room)
         if decision.reasons:
             return "unlike" if decision.findings.unlike_family else "no pass"
         stated = {each.name: (each.low, each.high) for each in decision.findings.range}
@@ -45,8 +46,8 @@ class Line(NamedTuple):
         return Counter(self.outcome(self.product.unit(rng, law), rng) for _ in range(count))
 
 
-def planned_line(product, members, rng):
-    model = product.model(rng, members)
+def planned_line(product, members, rng, **options):
+    model = product.model(rng, members, **options)
     made = plan(model, product.tolerance)
     settings = np.array([[point[name] for name in product.names[1:]] for point in made.points])
     terms = Terms(product.tolerance, family=model.family if made.family_units else None)

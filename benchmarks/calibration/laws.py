@@ -34,9 +34,9 @@ class Law:
         signal = signal % COUNTS if self.is_angle else signal
         return np.column_stack([signal, *[ambient] * bool(self.ambients)])
 
-    def grid(self, values=None, ambients=None):
+    def grid(self, values=None, ambients=None, steps=None):
         """True values and ambient temperatures, all over these ranges or the law's own."""
-        steps = (31, 9) if self.ambients else (201, 1)
+        steps = steps or ((31, 9) if self.ambients else (201, 1))
         axes = np.meshgrid(
             np.linspace(*values or (self.low, self.high), steps[0]),
             np.linspace(*ambients or self.ambients or (0, 0), steps[1]),

@@ -92,10 +92,10 @@ class Case:
             error = error + self._shape_size * self.shape(level, self._shape_place)
         return law.inputs(value + law.tolerance * error, ambient, self._aging)
 
-    def truth(self, intervals=()):
+    def truth(self, intervals=(), steps=None):
         """Inputs and true values all over a stated range, from both sides. By default the law's."""
         limits = {each.name: (each.low, each.high) for each in intervals}
-        value, ambient = self.law.grid(limits.get("value"), limits.get("ambient"))
+        value, ambient = self.law.grid(limits.get("value"), limits.get("ambient"), steps)
         inputs = np.vstack([self.inputs(value, ambient, direction) for direction in (1, -1)])
         low, high = limits.get("signal", (-np.inf, np.inf))
         inside = (low <= inputs[:, 0]) & (inputs[:, 0] <= high)

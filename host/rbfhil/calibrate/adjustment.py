@@ -12,6 +12,7 @@ from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain, steady, steady_features, sweeps
 from rbfhil.calibrate.motion import moving_targets
 from rbfhil.calibrate.record import Adjustment
+from rbfhil.calibrate.table.refitting import Wanted, fitted_entries, widened_table
 from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import CheckFailedError
 from rbfhil.exact.fixed_image import choose_formats
@@ -22,8 +23,8 @@ from rbfhil.model.model import MAX_CENTERS, Model, Output
 HasRoom = Callable[[Model], bool]
 """Whether the device can hold a model."""
 
-# Centers are added until the model is within this share of the tolerance of the fitted curve.
-# Each costs the application time, and whatever is left counts against the verdict.
+# Centers or knots are added until the model is within this share of the tolerance of the fitted curve.
+# Each costs the application time or memory, and whatever is left counts against the verdict.
 _NEAR_ENOUGH = 0.04
 _MOST_NEW_CENTERS = 8
 _CANDIDATE_PLACES = 48
@@ -41,7 +42,7 @@ _MOST_SLIDE = 3.0  # The logarithm of a gain.
 _END_STEP = 1e-4  # Of the range: over which the slope at an end is taken.
 
 
-def widened(domain: Domain, model: Model, inputs: Floats) -> Model:
+def widened(domain: Domain, model: Model, inputs: Floats, has_room: HasRoom) -> Model:
     """`model`, with the domain's box stretched past these inputs, as far as it may be."""
     least, most = inputs.min(axis=0), inputs.max(axis=0)
     if (least >= domain.low).all() and (most <= domain.high).all():
@@ -49,6 +50,8 @@ def widened(domain: Domain, model: Model, inputs: Floats) -> Model:
     below, above = _with_slack(domain, inputs)
     low = np.where(least < domain.low, below, domain.low).clip(domain.reach[0])
     high = np.where(most > domain.high, above, domain.high).clip(max=domain.reach[1])
+    if model.is_table:
+        return widened_table(model, low, high, has_room)
     return _with_fresh_steps(model.with_range(low, high), model)
 
 
@@ -168,6 +171,11 @@ def following(
     moving = moving_targets(domain, start, model, inputs, scales)
     features, targets, scales = map(np.vstack, zip(at_rest, moving, strict=True))
     return _fitted(domain, start, features, targets, scales, has_room)
+
+
+def table_following(domain: Domain, start: Model, wanted: Wanted, has_room: HasRoom) -> Model:
+    """`following`, for a table. That chooses its own rows, since its knots may change."""
+    return fitted_entries(domain, start, wanted, has_room, _NEAR_ENOUGH)
 
 
 def _slid(start: Model, signal: int, features: Floats, targets: Floats, scales: Floats) -> Model:

@@ -212,7 +212,7 @@ class _Page:
         ]
 
     def change(self) -> str:
-        """What the adjustment did to the model, besides changing its weights."""
+        """What the adjustment did to the model, besides changing its weights or entries."""
         if self._record.new_model is None:
             return ""
         found, new = self._found, from_document(self._record.new_model)
@@ -220,6 +220,8 @@ class _Page:
         changes = [f"adds {count(added, 'center')} to the model's {len(found.centers)}"] * bool(
             added
         )
+        if new.knots != found.knots:
+            changes.append(f"turns {found.size_in_words} into {new.size_in_words}")
         changes += [
             f"lets the model take {item.name} from "
             f"{figure(item.min, digits=5)} to {figure(item.max, item.unit, digits=5)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from rbfhil.calibrate.adjustment import HasRoom
 from rbfhil.calibrate.domain import in_range, steady_readings
 from rbfhil.calibrate.measurement import Measurement
 from rbfhil.calibrate.objections import Objection
+from rbfhil.calibrate.probing import are_within
 from rbfhil.calibrate.record import Assessment, Check, Performance, Point, Terms
 from rbfhil.calibrate.survey import Sites, Survey
+from rbfhil.calibrate.table.refitting import WantedOutputs
 from rbfhil.calibrate.travel import Travel
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.fitting.places import nearest
@@ -87,6 +90,10 @@ def decide(
         model = adjusted or adjustment.with_end_slopes(
             measurement.domain, _adjusted(survey, has_room)
         )
+        if model.is_table:  # Its errors are largest at other places than those of the one found.
+            survey = Survey(measurement, model)
+            as_found = survey.performances(found)
+            stays &= _all_pass(as_found)
         change = _Change(model, survey.performances(model), _correction(survey, model))
     except (CheckFailedError, InputError) as why:  # The latter: it outgrows its number formats.
         return conclude([] if stays else objections.to_no_adjustment(survey, as_found, str(why)))
@@ -125,7 +132,7 @@ def _improves(
     return max(each.bound_share for each in as_left) < _WORTHWHILE_SHARE * before
 
 
-def _widened(survey: Survey) -> Model:
+def _widened(survey: Survey, has_room: HasRoom) -> Model:
     """The model as found, with a range of inputs that takes in all that is judged."""
     measurement = survey.measurement
     domain, inputs = measurement.domain, measurement.inputs[measurement.fitted]
@@ -134,7 +141,7 @@ def _widened(survey: Survey) -> Model:
         return start
     if survey.probes:
         inputs = np.vstack([inputs, survey.probes.inputs])
-    model = adjustment.widened(domain, start, inputs)
+    model = adjustment.widened(domain, start, inputs, has_room)
     curve = measurement.family_curve
     signal = curve.signal if curve else domain.spare_signal if _is_far_off(survey) else None
     if signal is not None and not measurement.terms.range:
@@ -156,12 +163,15 @@ def _is_far_off(survey: Survey) -> bool:
 def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     measurement, scope, probes = survey.measurement, survey.measurement.scope, survey.probes
     domain, rows = measurement.domain, measurement.fitted
-    inputs, start = measurement.inputs[rows], _widened(survey)
+    inputs, start = measurement.inputs[rows], _widened(survey, has_room)
     if measurement.adjustment != "full":
         given = inputs, measurement.references[rows], domain.spans, measurement.fitted_travel
         return adjustment.straight(start, measurement.adjustment, *given)
     assert scope
     assert probes
+    if start.is_table:
+        wanted = partial(_wanted_of_a_table, survey, start)
+        return adjustment.table_following(domain, start, wanted, has_room)
     rest = domain.spread(*start.input_range)
     loop = measurement.loop
     travel = Travel.joined([way(rest) for way in loop.ways()]) if loop else None
@@ -172,13 +182,29 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     if scope.limited:
         targets = _shape_as_found(measurement, probes, rest, travel)
     targets = np.vstack([ratios.logarithms(start, probes.true_values), targets])
-    scales = allowed_at(measurement.fit_tolerances, targets)
-    scales = np.maximum(scales, 0.02 * scales.max(axis=0) * ~ratios.logged_outputs(start))
+    scales = _scales(measurement, targets)
     scales[len(probes.inputs) :] *= _OUTSIDE_LENIENCE
     scales[len(probes.inputs) :][~is_covered(start, rest)] *= _HOLE_LENIENCE
     grid = np.vstack([probes.inputs, rest])
     travel = travel and probes.travel and Travel.joined([probes.travel, travel])
     return adjustment.following(domain, start, grid, targets, scales, has_room, travel)
+
+
+def _scales(measurement: Measurement, targets: Floats) -> Floats:
+    scales = allowed_at(measurement.fit_tolerances, targets)
+    return np.maximum(scales, 0.02 * scales.max(axis=0) * ~ratios.logged_outputs(measurement.found))
+
+
+def _wanted_of_a_table(survey: Survey, start: Model, inputs: Floats) -> WantedOutputs:
+    measurement, scope, probes = survey.measurement, survey.measurement.scope, survey.probes
+    assert scope
+    assert probes
+    targets, covered = measurement.true_values_in_blocks(inputs), is_covered(start, inputs)
+    judged = covered & are_within(scope, probes.inputs, inputs, targets)
+    if scope.limited and not judged.all():
+        targets[~judged] = _shape_as_found(measurement, probes, inputs[~judged], None)
+    lenience = np.where(judged, 1, _OUTSIDE_LENIENCE) * np.where(covered, 1, _HOLE_LENIENCE)
+    return WantedOutputs(targets, lenience[:, None] * _scales(measurement, targets), judged)
 
 
 def _shape_as_found(

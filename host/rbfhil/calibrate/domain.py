@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from rbfhil.model import formula
 from rbfhil.model.covered import over_region
 from rbfhil.model.harmonics import highest_order
 from rbfhil.model.model import Model, Output
+
+if TYPE_CHECKING:
+    from rbfhil.calibrate.table.curve import TableCurve
 
 SAME_PLACE = 0.02
 """Points this near, as a share of every range, are repeats. More would hide real steps."""
@@ -234,6 +238,19 @@ class Domain:
                 curve[:, index] += mean * output.period
         return curve + formula.difference(self.model, references, curve)
 
+    @cached_property
+    def table(self) -> "TableCurve | None":
+        """If the model is a table, the smooth curve that it stands for."""
+        if not self.model.is_table:
+            return None
+        from rbfhil.calibrate.table.curve import TableCurve  # Slow to load.
+
+        return TableCurve.of(self.model)
+
+    def curve(self, inputs: Floats, travel: Travel | None = None) -> Floats:
+        """`steady`, but without a table's corners and rounding, which no sensor has."""
+        return self.table.held(inputs) if self.table else steady(self.model, inputs, travel)
+
     def continued(self, inputs: Floats, travel: Travel | None = None) -> tuple[Floats, Floats]:
         """The model's outputs without the kink that it has at the edge of its range, and how
         uncertain they are.
@@ -241,6 +258,8 @@ class Domain:
         Beyond the edge they are the mean of two guesses: a parabola through the last of the curve,
         and the Gaussians left unclamped.
         """
+        if self.table:
+            return self.table.continued(np.where(self.periodic, inputs, inputs.clip(*self.reach)))
         outputs = steady(self.model, inputs)
         uncertainty = np.zeros_like(outputs)
         near = np.clip(inputs, *self.reach)
@@ -264,6 +283,14 @@ class Domain:
     @cached_property
     def unclamped(self) -> Model:
         return replace(self.model, region=()).with_range(*self.reach)
+
+    @cached_property
+    def feature_spans(self) -> Floats:
+        """Of what the network sees, as far as the inputs may be taken."""
+        if not self.model.is_table:
+            return np.asarray(np.ptp(self.unclamped.without_stages().input_range, axis=0))
+        ends = formula.features(self.model, np.array(self.reach))  # It may have no room for knots.
+        return np.where(self.periodic, 1.0, np.ptp(ends, axis=0))
 
     def inputs_for(self, inputs: Floats, wanted: Floats, free: Mask) -> tuple[Floats, Mask]:
         """`inputs`, with the `free` ones moved by Newton's method until the curve gives what is
@@ -301,7 +328,8 @@ class Domain:
         """Raw inputs all over a box, with its faces and corners, closer where it is steep."""
         low, high = self.low if low is None else low, self.high if high is None else high
         box, steps = (np.zeros(len(low)), np.ones(len(low))), _GRID_STEPS.get(len(low))
-        if highest_order(self.model) > 1:  # A grid would beat against its ripple.
+        may_ripple = highest_order(self.model) > 1 or (self.model.is_table and self.periodic.any())
+        if may_ripple:  # A grid would beat against that.
             steps = None
         shares = on_a_grid(*box, steps) if steps else evenly(*box, _SCATTERED, _OVERSHOOT)
         for index, sweep in enumerate(self._sweeps):

@@ -314,8 +314,8 @@ def keep_for_update(
         why = "".join(f". {each}" for each in history.problems[:1])
         raise InputError(f"by its records in {records}, unit {unique_id} has no calibration{why}")
     runs = _runs_to_keep(history, held, model)
-    most = _most_centers(model, runs[0].found, left)
-    fields = _refitted(model, history, held, runs, lambda each: len(each.centers) <= most)
+    most = _largest_size(model, runs[0].found, left)
+    fields = _refitted(model, history, held, runs, lambda each: each.size <= most)
     kept = (each for each in history.records if each.passed and each.keeping)
     same = (each.id for each in kept if each.keeping and each.keeping.runs[-1].id == runs[-1].id)
     replaces = runs[-1].id, *same
@@ -368,11 +368,14 @@ def _history_named(archive: Archive, name: str | None, renamed_from: str | None)
     return named[0]
 
 
-def _most_centers(model: Model, first: Model, held: Model) -> int:
+def _largest_size(model: Model, first: Model, held: Model) -> int:
     """With no unit to ask, the room that an export gives by default: that of the new model, or if
-    it is less, that of the one which the unit came with."""
+    it is less, that of the one which the unit came with. Its room for one kernel says
+    nothing sure of another's, so a model of the other kernel does not grow."""
+    if model.is_table != first.is_table:
+        return max(model.size, held.size * (held.is_table == model.is_table))
     new, old = (unit_room(compile_model(each), None)["centers"] for each in (model, first))
-    return max(len(model.centers), min(new, max(old, len(held.centers))))
+    return max(model.size, min(new, max(old, held.size * (held.is_table == model.is_table))))
 
 
 def _runs_to_keep(history: History, held: str, model: Model) -> list[Record]:

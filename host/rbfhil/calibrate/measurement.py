@@ -32,6 +32,7 @@ FEWEST_PLACES = 3
 
 # The logarithm of the odds by which the points must favor a sensor with the model's own kink.
 _KINK_EVIDENCE = 8.0
+_BLOCK_ROWS = 4096  # Trades memory for time.
 
 
 def tolerances_of(model: Model, terms: Terms) -> tuple[Tolerance, ...]:
@@ -167,6 +168,11 @@ class Measurement:
 
     def true_values(self, inputs: Floats, travel: Travel | None = None) -> Floats:
         return np.column_stack([fit.true_values(inputs, travel) for fit in self.fits])
+
+    def true_values_in_blocks(self, inputs: Floats) -> Floats:
+        """For as many rows as a large table has cells."""
+        blocks = np.array_split(inputs, 1 + len(inputs) // _BLOCK_ROWS)
+        return np.vstack([self.true_values(block) for block in blocks])
 
     def _leave_out_preloads(self, directions: Indices) -> None:
         self.directions, known = directions, directions != 0

@@ -294,13 +294,18 @@ def _excess(survey: Survey, model: Model, index: int, performance: Performance) 
             "A percentage of the reading allows nothing at zero: add a term, as in 0.1%rdg+0.02."
         )
     elif is_out:
-        advice = _other_adjustment(measurement.adjustment) if model is not measurement.found else ""
+        advice = _other_adjustment(measurement.adjustment, model) * (model is not measurement.found)
     else:
         advice, wanted = _what_would_settle(survey, model, index, worst)
     return Objection((failed if is_out else inconclusive)(f"{words} {advice}".rstrip()), wanted)
 
 
-def _other_adjustment(made: Adjustment) -> str:
+def _other_adjustment(made: Adjustment, model: Model) -> str:
+    if made == "full" and model.is_table:
+        return (
+            f"As {model.size_in_words}, the model can't follow these points more closely. "
+            "`rbfhil export --unit --room` gives a firmware room for more."
+        )
     if made == "full":
         return "The model can't follow these points more closely."
     return f"--adjust {made} is not enough for it: try --adjust full."
@@ -326,7 +331,7 @@ def _what_would_settle(
             advice += ". The model's own curve winds: one from more setpoints may need fewer points"
         return f"{advice}.", wanted
     if measurement.adjustment == "full" and worst.error > worst.expanded and not worst.is_a_point:
-        return _other_adjustment("full"), None
+        return _other_adjustment("full", model), None
     source = max(lasting, key=lambda name: lasting[name])
     advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"
     can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.expanded
@@ -355,6 +360,7 @@ def _passes_within_the_hull(measurement: Measurement, model: Model) -> bool:
     if scope is None or scope.hull is None or scope.is_hull_alone:
         return False
     terms = replace(measurement.terms, allow_low_coverage=True)
-    within = Survey(Measurement(measurement.found, measurement.points, terms, measurement.steps))
+    lenient = Measurement(measurement.found, measurement.points, terms, measurement.steps)
+    within = Survey(lenient, model)
     passes = all(each.conformity == "pass" for each in within.performances(model))
     return passes and not any(to_range(within))

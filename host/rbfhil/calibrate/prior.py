@@ -39,6 +39,9 @@ _OPEN, _OPEN_DRIFT, _SECOND_ORDER = 1.5, 0.3, 0.5
 # As shares of the range: over what distance a smooth ripple, and a sharp one, changes.
 _SMOOTH_LENGTH, _SHARP_LENGTH = 0.3, 0.25
 _ACROSS_THE_SIGNAL = 0.3
+# The share of a table's corners that the sensor may truly have, and the cells over which it may
+# stray from the table's smooth curve.
+_TRUE_CORNERS, _CELL_LENGTH = 0.35, 1.0
 
 # These trade time for precision.
 _DRAWS = 256
@@ -65,13 +68,15 @@ class Shapes(NamedTuple):
     positions: Floats
     loop: Floats
     """Half of a hysteresis loop, which closes at the ends, and of a backlash, which doesn't."""
+    cells: Floats
+    """For a table, `TableCurve.cells`. A network has no columns here."""
     terms: dict[str, Floats]
     """The other shapes but for ripples, in groups that each have one size."""
 
     def changed(self, change: Callable[[Floats], Floats]) -> "Shapes":
-        found, tolerances, positions, loop = map(change, self[:-1])
+        found, tolerances, positions, loop, cells = map(change, self[:-1])
         terms = {name: change(rows) for name, rows in self.terms.items()}
-        return Shapes(found, tolerances, positions, loop, terms)
+        return Shapes(found, tolerances, positions, loop, cells, terms)
 
 
 class DriftPrior:
@@ -94,7 +99,7 @@ class DriftPrior:
     def shapes(self, inputs: Floats, travel: Travel | None = None) -> Shapes:
         domain, output = self._domain, self._output
         if self._kinked:
-            found = steady(domain.model, inputs, travel)
+            found = domain.curve(inputs, travel)
             beyond = np.zeros_like(found)
         else:
             found, beyond = domain.continued(inputs, travel)
@@ -133,7 +138,12 @@ class DriftPrior:
         terms["the model's wiggle"] = tolerances[:, None] * self.wiggle.shapes(found)
         if self.own_loop:
             terms |= self._loop_terms(inputs, travel, np.hstack([level, others]), tolerances)
-        return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, terms)
+        cells = inputs[:, :0]
+        if table := domain.table:
+            cells = table.cells(inputs, output)
+            terms["the model's harmonics"] = table.waves(inputs, output)
+            terms["the table's corners"] = table.departures(inputs)[:, [output]]
+        return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, cells, terms)
 
     def unseen(self, points: Shapes, shapes: Shapes) -> Floats:
         """The least standard uncertainty at `shapes`, in a region's strips."""
@@ -144,19 +154,23 @@ class DriftPrior:
         """(terms and ripples, points of one, points of the other), for sizes of 1."""
         stretch = self._stretch(one.positions.shape[1])
         squares = squared_distances(one.positions * stretch, other.positions * stretch)
-        tolerances = np.outer(one.tolerances, other.tolerances)
+        tolerances, in_cells = np.outer(one.tolerances, other.tolerances), []
+        if self._domain.table:
+            apart = squared_distances(one.cells[:, 1:], other.cells[:, 1:]) / _CELL_LENGTH**2
+            in_cells = [np.outer(one.cells[:, 0], other.cells[:, 0]) * matern_3_2(apart)]
         return np.array(
             [
                 *(rows @ other.terms[name].T for name, rows in one.terms.items()),
                 tolerances * squared_exponential(squares / _SMOOTH_LENGTH**2),
                 tolerances * matern_3_2(squares / _SHARP_LENGTH**2),
+                *in_cells,
             ]
         )
 
     @staticmethod
     def variances(shapes: Shapes) -> Floats:
         """The diagonals of `covariances`."""
-        ripples = [shapes.tolerances**2] * 2
+        ripples = [shapes.tolerances**2] * 2 + list(shapes.cells.T[:1] ** 2)
         return np.array([*((rows**2).sum(axis=1) for rows in shapes.terms.values()), *ripples])
 
     def draw_sizes(self, shapes: Shapes, drifts: Floats) -> tuple[Floats, Floats]:
@@ -186,13 +200,15 @@ class DriftPrior:
             "fourth sines": tolerance * drawn(_OVERTONES),
             "fourth cosines": tolerance * drawn(_OVERTONES),
             "the model's wiggle": drawn(_WIGGLES).clip(uncleared),
+            "the table's corners": _TRUE_CORNERS,
             "beyond the range": 1.0,
             "beside the log": 1.0,
             "height of the loop": _LOOP_HEIGHT,
             "shape of the loop": hystereses,
         }
         columns = *(sizes[name] for name in shapes.terms), ripples * ~is_sharp, ripples * is_sharp
-        return np.column_stack(np.broadcast_arrays(*columns)) ** 2, hystereses**2
+        in_cells = [1.0] if self._domain.table else []
+        return np.column_stack(np.broadcast_arrays(*columns, *in_cells)) ** 2, hystereses**2
 
     def _loop_terms(
         self, inputs: Floats, travel: Travel | None, where: Floats, tolerances: Floats

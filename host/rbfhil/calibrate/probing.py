@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfhil.arrays import Floats, spaced
+from rbfhil.arrays import Floats, Mask, spaced
 from rbfhil.calibrate import ratios
-from rbfhil.calibrate.domain import SAME_PLACE, steady
+from rbfhil.calibrate.domain import SAME_PLACE, errors_of, steady
 from rbfhil.calibrate.loop import HysteresisLoop, Way
 from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
+from rbfhil.calibrate.table.knots import lattice
 from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import nearest
 from rbfhil.model.covered import is_covered, over_region
@@ -23,6 +24,7 @@ _MOST_EDGE_PROBES = 96
 _HULL_PROBES = 768
 _NEWTON_STEPS = 4
 _OWN_PROBES, _MOST_LINES, _MOST_ON_A_LINE = 1200, 81, 161
+_MOST_TABLE_PROBES = 400  # Trades time for how near together a table's worst places are kept.
 
 Truth = Callable[[Floats], Floats]
 """The best estimate of the true outputs, for rows of raw inputs."""
@@ -51,6 +53,40 @@ def probes_over(scope: Scope, model: Model, truth: Truth, points: Floats) -> Flo
     # The spread is over the readings of every unit, and few of them may be this one's.
     own = _along_own_curve(scope, truth, probes, spread, signal)
     return np.vstack([probes, own[scope.excess(truth(own)) <= 0]])
+
+
+def probes_of_table(
+    scope: Scope,
+    table: Model,
+    probes: Floats,
+    truth: Truth,
+    allowed: Callable[[Floats], Floats],
+) -> Floats:
+    """A table errs most at its knots and midway between them, which `probes` over the scope may
+    all miss. These are the worst such places: for each output, one beside each of some probes."""
+    rows = lattice(table, scope.low, scope.high)
+    true = truth(rows)
+    inside = are_within(scope, probes, rows, true) & is_covered(table, rows)
+    if not (rows := rows[inside]).size:
+        return rows
+    errors = np.abs(errors_of(table, rows, true[inside]))
+    shares = errors / allowed(true[inside]).clip(np.finfo(np.float32).tiny)
+    where = scope.domain.positions
+    beside = nearest(where(rows), where(probes[spaced(len(probes), _MOST_TABLE_PROBES)]))
+    orders = (np.argsort(-each) for each in shares.T)
+    worst = [order[np.unique(beside[order], return_index=True)[1]] for order in orders]
+    return np.take(rows, np.unique(np.concatenate(worst)), axis=0)
+
+
+def are_within(scope: Scope, probes: Floats, inputs: Floats, true_values: Floats) -> Mask:
+    """Whether each row is in the scope. If that is a hull alone, its `probes` show where."""
+    inside = scope.holds(inputs, true_values)
+    if not scope.is_hull_alone or (~scope.turns).sum() < 2:
+        return inside
+    from scipy.spatial import Delaunay  # Slow to load, and few runs need it.
+
+    corners, rows = (scope.domain.fractions(each)[:, ~scope.turns] for each in (probes, inputs))
+    return np.asarray(inside & (Delaunay(corners, qhull_options="QJ").find_simplex(rows) >= 0))
 
 
 def probes_round(

@@ -15,7 +15,7 @@ from rbfhil.calibrate import ratios, uncertainty
 from rbfhil.calibrate.domain import errors_of
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
 from rbfhil.calibrate.prior import never_zero
-from rbfhil.calibrate.probing import grown, probes_over, probes_round, stated_range
+from rbfhil.calibrate.probing import grown, probes_of_table, probes_over, probes_round, stated_range
 from rbfhil.calibrate.record import Conformity, Interval, Performance, Result
 from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.uncertainty import Contribution
@@ -59,9 +59,10 @@ class Sites:
 
 
 class Survey:
-    """The true values and their uncertainty at the points, and at probes all over the scope."""
+    """The true values and their uncertainty at the points, and at probes all over the scope.
+    Those take in the worst places of a table as found, and of an `adjusted` one."""
 
-    def __init__(self, measurement: Measurement) -> None:
+    def __init__(self, measurement: Measurement, adjusted: Model | None = None) -> None:
         self.measurement, scope = measurement, measurement.scope
         references = measurement.references_in_units
         self.points = self._sites(
@@ -81,6 +82,10 @@ class Survey:
                 self.probes = self._sites(inputs, true, partial(self._at_probes, travel=ways), ways)
         elif scope and len(inputs := probes_over(grown(scope, margins), unit, truth, points)):
             self.range = stated_range(scope, inputs, truth(inputs), margins)
+            tables = [each for each in (unit, adjusted) if each and each.is_table]
+            given = inputs, measurement.true_values_in_blocks, measurement.allowed
+            wider = grown(scope, margins)
+            inputs = np.vstack([inputs, *(probes_of_table(wider, t, *given) for t in tables)])
             counts = [item.is_count for item in measurement.found.inputs]
             inputs = np.where(counts, np.rint(inputs), inputs)
             true = measurement.true_values_in_units(inputs)

@@ -35,7 +35,7 @@ def moved(domain: Domain, inputs: Floats, true_values: Floats) -> Model:
     model = domain.model
     as_logged, found = domain.inputs_for(inputs, true_values, domain.carriers)
     used = found & (_gaps(domain, model, as_logged) <= _BESIDE)
-    spans = np.ptp(domain.unclamped.without_stages().input_range, axis=0)
+    spans = domain.feature_spans
     region = model.region
     if used.any():
         own, logged = (formula.features(model, x[used], starts=True) for x in (inputs, as_logged))
@@ -52,7 +52,7 @@ def moved(domain: Domain, inputs: Floats, true_values: Floats) -> Model:
 def with_points(domain: Domain, model: Model, inputs: Floats, joined: bool) -> Model:
     """With these points covered. If `joined`, so is the way between those beside the region."""
     inputs = inputs[(domain.periodic | (inputs == inputs.clip(*domain.reach))).all(axis=1)]
-    spans = np.ptp(domain.unclamped.without_stages().input_range, axis=0)
+    spans = domain.feature_spans
 
     def covering(rows: Floats) -> Model:
         seen = formula.features(model, rows, starts=True)

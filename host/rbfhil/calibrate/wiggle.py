@@ -14,7 +14,7 @@ from numpy.polynomial.chebyshev import chebvander
 
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import ratios
-from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.calibrate.domain import Domain
 from rbfhil.model.covered import is_covered
 
 # A lower one can't follow a sensor that saturates at both ends, and a higher one follows the error.
@@ -77,13 +77,13 @@ def _curve(domain: Domain, output: int) -> tuple[Floats, Floats]:
     rows = ratios.between(model, domain.low, domain.high, shares)
     if len(rows := rows[is_covered(model, rows)]) < _LEVELS:
         return none, none
-    values = steady(model, rows)[:, output]
+    values = domain.curve(rows)[:, output]
     order = slice(None, None, 1 if values[-1] > values[0] else -1)
     signals, values = _rising(rows[order, signal], values[order])
     ends = values[[0, -1]].clip(domain.least[output], domain.most[output])
     rows = rows[:_LEVELS]
     rows[:, signal] = np.interp(np.linspace(ends[0], ends[1], _LEVELS), values, signals)
-    return _rising(rows[:, signal], steady(model, rows)[:, output])
+    return _rising(rows[:, signal], domain.curve(rows)[:, output])
 
 
 def _rising(signals: Floats, values: Floats) -> tuple[Floats, Floats]:

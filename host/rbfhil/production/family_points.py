@@ -83,7 +83,8 @@ def _offer(model: Model, terms: Terms, prior: FamilyPrior, signal: int, settings
     if miss < _MUCH / 2 or offer.pass_share < WANTED:
         return offer
     shares = [_offer_to(t, model, terms, prior, signal, settings)[0].pass_share for t in tried]
-    words = "The model has too few centers to follow every unit: train it with more --centers."
+    what = "entries" if model.is_table else "centers"
+    words = f"The model has too few {what} to follow every unit: train it with more --{what}."
     return replace(offer, pass_share=float(np.mean(shares)), obstacle=words, is_family_thin=False)
 
 

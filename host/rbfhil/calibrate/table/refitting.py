@@ -1,0 +1,124 @@
+"""Fits a table's entries to a curve, with as many knots as that takes and the unit has room for."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rbfhil.arrays import Floats, Mask
+from rbfhil.calibrate.domain import Domain, steady
+from rbfhil.calibrate.table.knots import KnotLine, lattice
+from rbfhil.errors import InputError
+from rbfhil.exact.compiler import compile_model
+from rbfhil.model import formula
+from rbfhil.model.model import Model
+from rbfhil.model.table import corners
+
+# Halving the cells must leave less than this share of the squared misses. It takes a bend's to a
+# sixteenth, and does nothing for a step.
+_WORTH_HALVING = 0.8
+
+
+class WantedOutputs(NamedTuple):
+    """At some rows of raw inputs."""
+
+    targets: Floats
+    scales: Floats
+    """What each residual is counted in."""
+    judged: Mask
+    """Only these rows are worth more knots."""
+
+
+Wanted = Callable[[Floats], WantedOutputs]
+
+
+class _FittedTable(NamedTuple):
+    model: Model
+    worst: float
+    squares: float
+    """The judged residuals' largest size and their mean square, in units of their scales."""
+
+
+def fitted_entries(
+    domain: Domain, start: Model, wanted: Wanted, has_room: Callable[[Model], bool], near: float
+) -> Model:
+    """Cells are halved, along the input where that helps most, until no residual is over `near`.
+    Every entry is fitted to the curve all round it, so none is left to a point of its own."""
+    for index in range(len(start.inputs)):
+        start = KnotLine(start, index).respaced(1)
+    best = _fitted(start, wanted)
+    while best.worst > near:
+        finer = (_fitted(each, wanted) for each in _respaced(best.model, 2) if has_room(each))
+        halved = min(finer, key=lambda each: each.squares, default=best)
+        if halved.squares >= _WORTH_HALVING * best.squares:
+            break
+        best = halved
+    return _in_its_directions(domain, best.model, wanted)
+
+
+def widened_table(
+    model: Model, low: Floats, high: Floats, has_room: Callable[[Model], bool]
+) -> Model:
+    """With this range. If the knots for that find no room, its cells are first doubled where it
+    loses least by that. Failing that too, it has the knots all the same."""
+    own, tried = _own_curve(model), model
+    while True:
+        with suppress(InputError):  # It has more entries than any table may.
+            wider = tried.with_range(low, high)
+            if wider.size <= model.size or has_room(wider):
+                return wider
+        coarser = [_fitted(each, own) for each in _respaced(tried, 0.5) if each.size < tried.size]
+        if not coarser:
+            return model.with_range(low, high)
+        tried = min(coarser, key=lambda each: each.squares).model
+
+
+def _own_curve(model: Model) -> Wanted:
+    spans = np.ptp(formula.output_range(model), axis=0).clip(np.finfo(np.float32).tiny)
+    return lambda rows: WantedOutputs(
+        steady(model, rows), np.tile(spans, (len(rows), 1)), np.ones(len(rows), bool)
+    )
+
+
+def _respaced(model: Model, factor: float) -> Iterator[Model]:
+    """Along each input for which its formats allow that."""
+    for line in KnotLine.all_of(model):
+        with suppress(InputError):
+            blank = line.respaced(factor)
+            compile_model(blank)
+            yield blank
+
+
+def _fitted(blank: Model, wanted: Wanted, directions: Floats | None = None) -> _FittedTable:
+    """`directions` (outputs, inputs) are the slopes' signs that must hold, or 0."""
+    from rbfhil.fitting.entries import EntrySolver  # Slow to load, and `--help` never needs it.
+
+    rows = lattice(blank, *blank.input_range)
+    targets, scales, judged = wanted(rows)
+    targets = targets - formula.followed(blank, rows) - blank.bias
+    solver = EntrySolver(blank.knots, *corners(blank.knots, formula.places(blank, rows)))
+    signs = np.zeros((len(blank.outputs), len(blank.inputs))) if directions is None else directions
+    entries = np.array(
+        [
+            solver.solve(own, (scale.min() / scale) ** 2, ways)
+            for own, scale, ways in zip(targets.T, scales.T, signs.tolist(), strict=True)
+        ]
+    )
+    residuals = np.abs((solver.design @ entries.T - targets) / scales)[judged]
+    squares = float((residuals**2).sum() / max(residuals.size, 1))
+    return _FittedTable(replace(blank, weights=entries), float(residuals.max(initial=0)), squares)
+
+
+def _in_its_directions(domain: Domain, model: Model, wanted: Wanted) -> Model:
+    """Targets that run the other way altogether have no such table near them, and are refused."""
+    if all(domain.keeps_direction(model, *way) for way in domain.directions):
+        return model
+    directions = np.zeros((len(model.outputs), len(model.inputs)))
+    for index, output, sign in domain.directions:
+        ends = np.take(model.weights[output].reshape(model.knots), [0, -1], axis=index)
+        if sign * np.diff(ends, axis=index).mean() <= 0:
+            return model
+        directions[output, index] = sign
+    return _fitted(model, wanted, directions).model
