@@ -259,7 +259,7 @@ class Domain:
         and the Gaussians left unclamped.
         """
         if self.table:
-            return self.table.continued(np.where(self.periodic, inputs, inputs.clip(*self.reach)))
+            return self.table.continued(inputs, self.reach)
         outputs = steady(self.model, inputs)
         uncertainty = np.zeros_like(outputs)
         near = np.clip(inputs, *self.reach)

@@ -13,7 +13,7 @@ from rbfhil.calibrate import adjustment, ratios
 from rbfhil.calibrate.domain import SAME_PLACE
 from rbfhil.calibrate.family_fit import SPARE
 from rbfhil.calibrate.measurement import FEWEST_PLACES, Measurement
-from rbfhil.calibrate.record import Adjustment, Check, Performance, Setpoint, failed, inconclusive
+from rbfhil.calibrate.record import Check, Performance, Setpoint, failed, inconclusive
 from rbfhil.calibrate.scope import NEAR_AN_END, Scope
 from rbfhil.calibrate.setpoints import (
     Gap,
@@ -43,6 +43,7 @@ from rbfhil.model.model import Model
 MOST_CORRECTION = 0.2
 """As a share of the range. More is a wrong reference or unit more often than it is drift."""
 _APART = 2 * SAME_PLACE
+_TOO_COARSE = 0.25  # In tolerances. A table that misses the fitted curve by this wants more room.
 
 
 class Objection(NamedTuple):
@@ -294,14 +295,16 @@ def _excess(survey: Survey, model: Model, index: int, performance: Performance) 
             "A percentage of the reading allows nothing at zero: add a term, as in 0.1%rdg+0.02."
         )
     elif is_out:
-        advice = _other_adjustment(measurement.adjustment, model) * (model is not measurement.found)
+        advice = _other_adjustment(survey, model) if model is not measurement.found else ""
     else:
         advice, wanted = _what_would_settle(survey, model, index, worst)
     return Objection((failed if is_out else inconclusive)(f"{words} {advice}".rstrip()), wanted)
 
 
-def _other_adjustment(made: Adjustment, model: Model) -> str:
-    if made == "full" and model.is_table:
+def _other_adjustment(survey: Survey, model: Model) -> str:
+    made, probes = survey.measurement.adjustment, survey.probes
+    misses = shares_of(probes.errors(model), probes.allowed).max() if probes else 0
+    if made == "full" and model.is_table and misses > _TOO_COARSE:
         return (
             f"As {model.size_in_words}, the model can't follow these points more closely. "
             "`rbfhil export --unit --room` gives a firmware room for more."
@@ -331,7 +334,7 @@ def _what_would_settle(
             advice += ". The model's own curve winds: one from more setpoints may need fewer points"
         return f"{advice}.", wanted
     if measurement.adjustment == "full" and worst.error > worst.expanded and not worst.is_a_point:
-        return _other_adjustment("full", model), None
+        return _other_adjustment(survey, model), None
     source = max(lasting, key=lambda name: lasting[name])
     advice = f"Most of the uncertainty is from: {source}. It takes less of that to settle this"
     can_adjust = survey.range and measurement.adjustment != "full" and worst.error > worst.expanded

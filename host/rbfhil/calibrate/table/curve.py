@@ -27,6 +27,7 @@ _SLIVER = 0.25  # Of a cell. If the range takes in less of it, its outer entry s
 # The spline's standard uncertainty from cell to cell, as a share of how far the table is from it
 # nearby. More asks a coarse table for many points, and less passes what its knots can't show.
 _UNRESOLVED = 0.3
+_SLOPE_STEP = 0.01  # Of the reach: over which the slope at its end is taken.
 
 
 class _SplineAxis:
@@ -97,22 +98,17 @@ class TableCurve:
         """Past its range it holds its end value, as the table does."""
         return self._values(self._clamped(inputs), inputs)
 
-    def continued(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Past its range it follows a cubic through the last of the curve. Also how uncertain that
-        is: as much as it differs from a parabola."""
-        edge = self._clamped(inputs)
-        outputs = self._values(edge, inputs)
-        uncertainty = np.zeros_like(outputs)
-        if (beyond := (edge != inputs).any(axis=1)).any():
-            end = self._coordinates(edge[beyond])
-            past = self._coordinates(inputs[beyond]) - end
-            room = np.ptp(self._coordinates(np.array(self._model.input_range)), axis=0) / _DEGREE
-            steps = (np.abs(past) / np.where(room > 0, room, np.inf)).max(axis=1)[:, None].clip(1)
-            past *= room > 0
-            values = np.array([self._spline(end - back * past / steps) for back in range(4)])
-            slope, bend, twist = (np.diff(values[::-1], order, axis=0)[-1] for order in (1, 2, 3))
-            uncertainty[beyond] = steps * (steps + 1) * (steps + 2) / 6 * twist  # After Newton.
-            outputs[beyond] += steps * (slope + (steps + 1) / 2 * bend) + uncertainty[beyond]
+    def continued(self, inputs: Floats, reach: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        """Past its range it follows a cubic through the last of the curve, and past `reach` it goes
+        straight on. Also how uncertain that is: as much as the cubic differs from a parabola."""
+        near = np.where(self._periodic, inputs, inputs.clip(*reach))
+        outputs, uncertainty = self._along_a_cubic(near)
+        for index, steps in enumerate(np.diag(_SLOPE_STEP * (reach[1] - reach[0]))):
+            if steps.any() and (rows := near[:, index] != inputs[:, index]).any():
+                past = (inputs - near)[rows, index, None]
+                back = self._along_a_cubic(near[rows] - np.sign(past) * steps)[0]
+                here = self._along_a_cubic(near[rows])[0]
+                outputs[rows] += (here - back) * np.abs(past) / steps[index]
         return outputs, uncertainty
 
     def departures(self, inputs: Floats) -> Floats:
@@ -133,6 +129,22 @@ class TableCurve:
 
     def waves(self, inputs: Floats, output: int) -> Floats:
         return self.ripples[output].waves(formula.places(self._model, self._clamped(inputs)))
+
+    def _along_a_cubic(self, inputs: Floats) -> tuple[Floats, Floats]:
+        edge = self._clamped(inputs)
+        outputs = self._values(edge, inputs)
+        uncertainty = np.zeros_like(outputs)
+        if (beyond := (edge != inputs).any(axis=1)).any():
+            end = self._coordinates(edge[beyond])
+            past = self._coordinates(inputs[beyond]) - end
+            room = np.ptp(self._coordinates(np.array(self._model.input_range)), axis=0) / _DEGREE
+            steps = (np.abs(past) / np.where(room > 0, room, np.inf)).max(axis=1)[:, None].clip(1)
+            past *= room > 0
+            values = np.array([self._spline(end - back * past / steps) for back in range(4)])
+            slope, bend, twist = (np.diff(values[::-1], order, axis=0)[-1] for order in (1, 2, 3))
+            uncertainty[beyond] = steps * (steps + 1) * (steps + 2) / 6 * twist  # After Newton.
+            outputs[beyond] += steps * (slope + (steps + 1) / 2 * bend) + uncertainty[beyond]
+        return outputs, uncertainty
 
     def _departures_near_knots(self) -> Floats:
         """(outputs, entries): the largest within a cell of each."""

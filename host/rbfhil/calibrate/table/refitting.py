@@ -19,6 +19,8 @@ from rbfhil.model.table import corners
 # Halving the cells must leave less than this share of the squared misses. It takes a bend's to a
 # sixteenth, and does nothing for a step.
 _WORTH_HALVING = 0.8
+# Halvings that may gain nothing before one does, as with an S on a straight line. Each costs time.
+_PATIENCE = 3
 
 
 class WantedOutputs(NamedTuple):
@@ -48,13 +50,17 @@ def fitted_entries(
     Every entry is fitted to the curve all round it, so none is left to a point of its own."""
     for index in range(len(start.inputs)):
         start = KnotLine(start, index).respaced(1)
-    best = _fitted(start, wanted)
-    while best.worst > near:
-        finer = (_fitted(each, wanted) for each in _respaced(best.model, 2) if has_room(each))
-        halved = min(finer, key=lambda each: each.squares, default=best)
-        if halved.squares >= _WORTH_HALVING * best.squares:
+    best = last = _fitted(start, wanted)
+    idle = 0
+    while best.worst > near and idle <= _PATIENCE:
+        finer = [_fitted(each, wanted) for each in _respaced(last.model, 2) if has_room(each)]
+        if not finer:
             break
-        best = halved
+        last, idle = min(finer, key=lambda each: each.squares), idle + 1
+        if last.squares < _WORTH_HALVING * best.squares:
+            best, idle = last, 0
+        else:
+            last = min(finer, key=lambda each: max(each.model.knots))
     return _in_its_directions(domain, best.model, wanted)
 
 
