@@ -1,40 +1,33 @@
-"""Sensors whose models are tables, and whose truth is known."""
-
-from dataclasses import dataclass
+"""Two sensors that engineers correct with a lookup table, each with its truth."""
 
 import numpy as np
 
-from rbfhil.exact.prediction import predict
-from rbfhil.train import fit
+from rbfhil.arrays import Floats
+
+ENCODER_COUNTS = 2**14
 
 
-@dataclass(frozen=True)
-class Motor:
-    """Its cogging torque, with 24 cycles to a turn and their overtone, over an unbalance."""
+def thermistor_celsius(counts: Floats) -> Floats:
+    """10 kilohms with a beta of 3,950, below 10 kilohms, on a 12-bit converter."""
+    return 1 / (1 / 298.15 + np.log(counts / (4096 - counts)) / 3950) - 273.15
 
-    size: float = 1.0
-    phase: float = 0.0
-    offset: float = 0.0
-    TOLERANCE = 0.1
 
-    @classmethod
-    def drawn(cls, rng):
-        return cls(rng.normal(1, 0.25), rng.normal(0, 0.1), rng.normal(0, 0.2))
+def thermistor_log() -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Every fourth count from -40 to 125 degrees."""
+    counts = np.r_[142:3996:4, 3996].astype(float)
+    return {"counts": counts}, {"celsius": thermistor_celsius(counts)}
 
-    def torque(self, degrees):
-        turn = np.radians(degrees)
-        cogs = 24 * turn + self.phase
-        cogging = np.sin(cogs) + 0.2 * np.sin(2 * cogs)
-        return self.offset + 0.5 * np.cos(turn) + self.size * cogging
 
-    def model(self, **options):
-        rng = np.random.default_rng(0)
-        angles = rng.uniform(0, 360, (1500, 1))
-        torques = self.torque(angles) + rng.normal(0, 0.02, angles.shape)
-        names = {"input_names": ["angle"], "output_names": ["torque"]}
-        return fit(angles, torques, period={"angle": 360}, **names, **options)
+def encoder_degrees(counts: Floats) -> Floats:
+    """A magnet that is off center, and tilted."""
+    turns = 2 * np.pi * counts / ENCODER_COUNTS
+    error = 0.8 * np.sin(turns + 0.6) + 0.3 * np.sin(2 * turns - 1.1) + 0.05 * np.sin(4 * turns)
+    return (np.degrees(turns) + 17 + error) % 360
 
-    def largest_error(self, model):
-        """In tolerances."""
-        angles = np.linspace(0, 360, 10_007)[:, None]
-        return np.abs(predict(model, angles).outputs - self.torque(angles)).max() / self.TOLERANCE
+
+def encoder_log(seed: int) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Against a reference with 0.002 degrees of noise."""
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(ENCODER_COUNTS, size=900).astype(float)
+    degrees = (encoder_degrees(counts) + rng.normal(0, 0.002, len(counts))) % 360
+    return {"counts": counts}, {"degrees": degrees}

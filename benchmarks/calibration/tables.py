@@ -21,7 +21,7 @@ from rbfhil.model import formula
 from rbfhil.train import fit
 from support.families import PRODUCTS
 from support.sensors import as_points
-from support.tables import Motor
+from support.table_sensors import Motor
 
 FRESH = 5_000_000  # The table's constants were tuned on seeds below this one only.
 CASES, MOTORS, NEW_UNITS = 300, 20, 30
