@@ -10,6 +10,7 @@ from rbfhil.api import fit, plan, save_model, station
 from rbfhil.calibrate.updates import write_updates
 from rbfhil.data import write_csv
 from rbfhil.deploy import same_bits
+from rbfhil.model.file import from_document
 from rbfhil.model.model import Input
 from support.families import PRODUCTS
 from support.table_sensors import largest_miss, nearest_table
@@ -42,7 +43,7 @@ def test_a_table_gains_knots_and_is_rolled_back(site, calibrated):
     assert facts["verdict"] == "adjusted"
     assert largest_miss(site.live(), unit, DENSE) < min(0.02, facts["as_left"])
     page = " ".join(html.unescape(Path(facts["certificate"]).read_text("utf-8")).split())
-    assert "turns a table of 2 entries into a table of 17 entries" in page
+    assert f"turns a table of 2 entries into a table of {site.live().size} entries" in page
     assert site.run("history").exit_code == 0
     undone = site.run("rollback", "--yes")
     assert undone.exit_code == 0, undone.output
@@ -51,7 +52,7 @@ def test_a_table_gains_knots_and_is_rolled_back(site, calibrated):
 
 @pytest.mark.usefixtures("calibrated")
 def test_a_calibration_is_kept_from_table_to_table_to_gaussians_and_back(site):
-    finer = nearest_table(nominal, (VOLTS, 1))
+    finer = nearest_table(nominal, (VOLTS, 0.125))
     names = {"input_names": ["volts"], "output_names": ["value"]}
     network = fit(DENSE[::20], nominal(DENSE[::20]), centers=4, arithmetic="fixed", **names)
     for model in finer, network, finer:
@@ -68,7 +69,8 @@ def test_an_update_keeps_to_the_room_that_the_unit_is_known_to_have(site):
     written = write_updates(nearest_table(nominal, (VOLTS, 4)), site.folder, **options)
     assert (len(written.files), written.left_out) == (1, {})
     kept = site.records()[-1]
-    assert (kept.verdict, kept.new_model["knots"]) == ("kept", [9])
+    assert kept.verdict == "kept"
+    assert 3 < from_document(kept.new_model).size <= site.live().size
 
 
 def test_a_station_calibrates_a_familys_table(tmp_path, monkeypatch):

@@ -66,18 +66,24 @@ class KnotLine:
         entries are zero."""
         model, seen = self.model, self.model.network_inputs[self.index]
         scale = seen.scale * factor
-        if self.period:
-            offset, count = 0.0, int(scale)
-        else:
-            origin = 0.0 if self.by_octaves else seen.offset  # Octaves bend at each whole one.
-            offset = origin + math.floor((seen.min - origin) * scale + KNOT_ROUNDING) / scale
-            count = max(math.ceil((seen.max - offset) * scale - KNOT_ROUNDING) + 1, 2)
+        offset, count = (0.0, int(scale)) if self.period else self._spanning(scale)
         items: list[Any] = list(model.features or model.inputs)
         items[self.index] = structs.replace(items[self.index], offset=offset, scale=scale)
         knots = (*model.knots[: self.index], count, *model.knots[self.index + 1 :])
         fields: dict[str, Any] = {"features" if model.features else "inputs": tuple(items)}
         weights = np.zeros((len(model.outputs), math.prod(knots)))
         return replace(model, knots=knots, weights=weights, **fields)
+
+    def _spanning(self, scale: float) -> tuple[float, int]:
+        """The first knot, and how many. They stay in step with the present ones unless that takes
+        one more. Octaves bend at each whole one, so their knots keep in step with those."""
+        seen = self.model.network_inputs[self.index]
+        lowest = math.floor(seen.min) if self.model.inputs[self.index].is_count else seen.min
+        ways = []
+        for origin in (0.0,) if self.by_octaves else (seen.offset, lowest):
+            first = origin + math.floor((seen.min - origin) * scale + KNOT_ROUNDING) / scale
+            ways.append((first, max(math.ceil((seen.max - first) * scale - KNOT_ROUNDING) + 1, 2)))
+        return min(ways, key=lambda way: way[1])
 
 
 def lattice(model: Model, low: Floats, high: Floats) -> Floats:
