@@ -42,8 +42,11 @@ _MOST_SLIDE = 3.0  # The logarithm of a gain.
 _END_STEP = 1e-4  # Of the range: over which the slope at an end is taken.
 
 
-def widened(domain: Domain, model: Model, inputs: Floats, has_room: HasRoom) -> Model:
-    """`model`, with the domain's box stretched past these inputs, as far as it may be."""
+def widened(
+    domain: Domain, model: Model, inputs: Floats, has_room: HasRoom, may_coarsen: bool
+) -> Model:
+    """`model`, with the domain's box stretched past these inputs, as far as it may be. The last two
+    are for a table, which needs knots there."""
     least, most = inputs.min(axis=0), inputs.max(axis=0)
     if (least >= domain.low).all() and (most <= domain.high).all():
         return model
@@ -51,7 +54,7 @@ def widened(domain: Domain, model: Model, inputs: Floats, has_room: HasRoom) -> 
     low = np.where(least < domain.low, below, domain.low).clip(domain.reach[0])
     high = np.where(most > domain.high, above, domain.high).clip(max=domain.reach[1])
     if model.is_table:
-        return widened_table(model, low, high, has_room)
+        return widened_table(domain, model, (low, high), has_room, may_coarsen)
     return _with_fresh_steps(model.with_range(low, high), model)
 
 

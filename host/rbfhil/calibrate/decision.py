@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rbfhil.arrays import Floats
 from rbfhil.calibrate import adjustment, objections, ratios
 from rbfhil.calibrate.adjustment import HasRoom
-from rbfhil.calibrate.domain import in_range, steady_readings
+from rbfhil.calibrate.domain import Domain, in_range, steady_readings
 from rbfhil.calibrate.measurement import Measurement
 from rbfhil.calibrate.objections import Objection
 from rbfhil.calibrate.probing import are_within
@@ -141,13 +141,16 @@ def _widened(survey: Survey, has_room: HasRoom) -> Model:
         return start
     if survey.probes:
         inputs = np.vstack([inputs, survey.probes.inputs])
-    model = adjustment.widened(domain, start, inputs, has_room)
+    scope = measurement.scope
+    is_all_judged = measurement.adjustment == "full" and scope is not None and not scope.limited
+    model = adjustment.widened(domain, start, inputs, has_room, may_coarsen=is_all_judged)
     curve = measurement.family_curve
     signal = curve.signal if curve else domain.spare_signal if _is_far_off(survey) else None
     if signal is not None and not measurement.terms.range:
         model = adjustment.narrowed(domain, model, inputs, signal)
-    # Unclamped, the Gaussians may turn back just past the range.
-    return start if adjustment.turns_back(domain, model) else model
+    # Unclamped, the Gaussians may turn back just past the range. A table is held to its directions.
+    is_refitted = model.is_table and measurement.adjustment == "full"
+    return start if not is_refitted and adjustment.turns_back(domain, model) else model
 
 
 def _is_far_off(survey: Survey) -> bool:
@@ -165,6 +168,7 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     domain, rows = measurement.domain, measurement.fitted
     inputs, start = measurement.inputs[rows], _widened(survey, has_room)
     if measurement.adjustment != "full":
+        _refuse_held_readings(domain, start, inputs)
         given = inputs, measurement.references[rows], domain.spans, measurement.fitted_travel
         return adjustment.straight(start, measurement.adjustment, *given)
     assert scope
@@ -188,6 +192,16 @@ def _adjusted(survey: Survey, has_room: HasRoom) -> Model:
     grid = np.vstack([probes.inputs, rest])
     travel = travel and probes.travel and Travel.joined([probes.travel, travel])
     return adjustment.following(domain, start, grid, targets, scales, has_room, travel)
+
+
+def _refuse_held_readings(domain: Domain, start: Model, inputs: Floats) -> None:
+    """A zero or a span from such a reading would be right there, and wrong everywhere else."""
+    past = np.abs(inputs - inputs.clip(*start.input_range)) * ~domain.periodic
+    if start.is_table and past.any():
+        name = start.inputs[int(past.any(axis=0).argmax())].name
+        raise CheckFailedError(
+            f"a point's {name} lies far past the table's range, where that only holds its end value"
+        )
 
 
 def _scales(measurement: Measurement, targets: Floats) -> Floats:

@@ -41,10 +41,10 @@ def test_points_on_the_knots_do_not_pass_a_table_that_sags_between_them():
 @pytest.mark.parametrize("law", [bowed, lambda volts: 10 * volts + np.sin(volts * np.pi / 4)])
 def test_a_straight_line_gains_the_knots_that_a_bent_unit_needs(law):
     line, stops = nearest_table(lambda volts: 10 * volts, (VOLTS, 8)), np.linspace(0, 8, 13)
-    roomy, tight = (decided(line, law, stops, 0.2, most) for most in (64, 3))
+    roomy, tight = (decided(line, law, stops, 0.2, most) for most in (64, 4))
     assert roomy.reasons == ()
     assert largest_miss(roomy.new_model, law, DENSE) < min(0.03, roomy.findings.as_left)
-    assert tight.new_model.size <= 3
+    assert tight.new_model.size <= 4
     assert "gives a firmware room for more" in tight.reasons[0]
 
 
@@ -187,3 +187,22 @@ def test_a_ripple_that_grows_with_another_input_does_so_on_the_unit_too():
     assert decision.reasons == ()
     rows = mesh([np.linspace(0, 360, 1001), np.linspace(0, 8, 5)])
     assert largest_miss(decision.new_model, torque(0.8), rows) < 0.03
+
+
+def test_a_zero_past_the_range_is_taken_from_the_curve_and_not_from_its_end_cell():
+    def unit(volts):
+        return bowed(volts + 1)
+
+    decision = decided(nearest_table(bowed, (VOLTS, 0.25)), unit, [-1], 0.2, adjust="zero")
+    assert decision.new_model.bias[0] == pytest.approx(bowed(0) - bowed(-1), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("volts", "most", "words"),
+    [(-0.5, 33, "no room to add knots"), (-3, 64, "holds its end value")],
+)
+def test_a_zero_that_the_table_cannot_reach_is_refused(volts, most, words):
+    model = nearest_table(bowed, (VOLTS, 0.25))
+    decision = decided(model, lambda at: bowed(at) + 1, [volts], 0.2, most, adjust="zero")
+    assert decision.new_model is None
+    assert words in decision.reasons[0]

@@ -9,10 +9,11 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.domain import Domain, steady
-from rbfhil.calibrate.table.knots import KnotLine, lattice
-from rbfhil.errors import InputError
+from rbfhil.calibrate.table.knots import KnotLine, lattice, mesh
+from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model import formula
+from rbfhil.model.covered import Box
 from rbfhil.model.model import Model
 from rbfhil.model.table import corners
 
@@ -65,20 +66,39 @@ def fitted_entries(
 
 
 def widened_table(
-    model: Model, low: Floats, high: Floats, has_room: Callable[[Model], bool]
+    domain: Domain, model: Model, box: Box, has_room: Callable[[Model], bool], may_coarsen: bool
 ) -> Model:
-    """With this range. If the knots for that find no room, its cells are first doubled where it
-    loses least by that. Failing that too, it has the knots all the same."""
+    """With this range. If the knots for that find no room, and it `may_coarsen`, its cells are
+    first doubled where it loses least by that."""
     own, tried = _own_curve(model), model
     while True:
         with suppress(InputError):  # It has more entries than any table may.
-            wider = tried.with_range(low, high)
+            wider = tried.with_range(*box)
             if wider.size <= model.size or has_room(wider):
-                return wider
-        coarser = [_fitted(each, own) for each in _respaced(tried, 0.5) if each.size < tried.size]
-        if not coarser:
-            return model.with_range(low, high)
-        tried = min(coarser, key=lambda each: each.squares).model
+                return _along_its_curve(domain, wider, tried)
+        coarser = [each for each in _respaced(tried, 0.5) if each.size < tried.size]
+        if not (coarser and may_coarsen):
+            raise CheckFailedError(
+                f"the readings pass the model's range, and the unit has no room to add knots to "
+                f"{model.size_in_words}. A full adjustment over the whole range can space them anew"
+            )
+        tried = min((_fitted(each, own) for each in coarser), key=lambda each: each.squares).model
+
+
+def _along_its_curve(domain: Domain, wider: Model, before: Model) -> Model:
+    """New knots lie on the line of the end cell, which soon leaves a curve that bends. They are put
+    on that curve, unless it turns back."""
+    lines = KnotLine.all_of(wider)
+    rows = mesh([line.raw(np.arange(float(line.count))) for line in lines])
+    old = np.column_stack(list(map(KnotLine.positions, KnotLine.all_of(before), rows.T)))
+    is_new = ((old < -0.5) | (old > np.array(before.knots) - 0.5)).any(axis=1)
+    curve = domain.continued(rows)[0] - formula.followed(wider, rows) - wider.bias
+    bent = replace(wider, weights=np.where(is_new, curve.T, wider.weights))
+    return bent if _keeps_directions(domain, bent) else wider
+
+
+def _keeps_directions(domain: Domain, model: Model) -> bool:
+    return all(domain.keeps_direction(model, *way) for way in domain.directions)
 
 
 def _own_curve(model: Model) -> Wanted:
@@ -119,7 +139,7 @@ def _fitted(blank: Model, wanted: Wanted, directions: Floats | None = None) -> _
 
 def _in_its_directions(domain: Domain, model: Model, wanted: Wanted) -> Model:
     """Targets that run the other way altogether have no such table near them, and are refused."""
-    if all(domain.keeps_direction(model, *way) for way in domain.directions):
+    if _keeps_directions(domain, model):
         return model
     directions = np.zeros((len(model.outputs), len(model.inputs)))
     for index, output, sign in domain.directions:
