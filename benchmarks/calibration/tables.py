@@ -5,6 +5,7 @@ than in `verdicts`, since a table errs most between its knots.
 """
 
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from benchmarks._harness import heading, row
 from benchmarks.calibration import families
 from benchmarks.calibration.laws import COUNTS, LAWS, factory_model
 from benchmarks.calibration.population import Case
-from rbfhil.calibrate import Terms
+from rbfhil.calibrate import Terms, prior
 from rbfhil.calibrate.decision import decide
+from rbfhil.calibrate.table import curve
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
 from rbfhil.export.c_folder import unit_room
@@ -24,7 +26,7 @@ from support.sensors import as_points
 from support.table_sensors import Motor
 
 FRESH = 5_000_000  # The table's constants were tuned on seeds below this one only.
-CASES, MOTORS, NEW_UNITS = 300, 20, 30
+CASES, MOTORS, NEW_UNITS = 180, 20, 30
 MOST_FURTHER_POINTS = 6
 FINE_STEPS = {False: (1201, 1), True: (121, 25)}
 
@@ -73,22 +75,28 @@ def outcome(case, kind):
     return len(decisions) == 1, True, len(case.points), error
 
 
-def verdicts(first=FRESH, count=CASES):
+def summary(label, kind):
+    found = np.array([outcome(Case(FRESH + number), kind) for number in range(CASES)], float)
+    (at_first, at_last), (points, errors) = found.T[:2] > 0, found.T[2:]
+    counts = (int(each.sum()) for rows in (at_first, at_last) for each in (rows, errors[rows] > 1))
+    row(label, *counts, f"{errors.max():.2f}", f"{points[at_last].mean():.1f}")
+
+
+def verdicts():
     columns = "Passed at first", "Truly out", "Passed in the end", "Truly out", "Worst pass"
-    title = f"{count} units of {len(LAWS)} sensors, with up to {MOST_FURTHER_POINTS} more points"
+    title = f"{CASES} units of {len(LAWS)} sensors, with up to {MOST_FURTHER_POINTS} more points"
     heading(title, "Model", *columns, "Points for a pass")
     for kind in KINDS:
-        found = np.array([outcome(Case(first + number), kind) for number in range(count)], float)
-        (at_first, at_last), (points, errors) = found.T[:2] > 0, found.T[2:]
-        counts = (
-            int(each.sum()) for rows in (at_first, at_last) for each in (rows, errors[rows] > 1)
-        )
-        row(kind, *counts, f"{errors.max():.2f}", f"{points[at_last].mean():.1f}")
+        summary(kind, kind)
+    curve.TableCurve.of.cache_clear()
+    with patch.object(curve, "_UNRESOLVED", 0), patch.object(prior, "_TRUE_CORNERS", 0):
+        summary(f"{KINDS[2]}, with no doubt of its cells", KINDS[2])
+    curve.TableCurve.of.cache_clear()
 
 
 def cogging(first=FRESH):
     """Each motor's ripple has another size and phase than the model's."""
-    stops = 12, 24, 48, 23, 37
+    stops = 12, 24, 48, 37
     title = f"{MOTORS} motors: passed, and truly out"
     heading(title, "Model", *(f"{count} even stops" for count in stops))
     for kind, options in (KINDS[0], {}), (KINDS[1], {"kernel": "table"}):
@@ -109,7 +117,7 @@ def cogging(first=FRESH):
 def with_families(first=FRESH):
     heading(f"Families, {NEW_UNITS} new units", "Product", "Model", "Points", "Pass", "Out")
     for number, name in enumerate(("bridge", "thermistor", "hall travel")):
-        for kind, options in (KINDS[0], {}), (KINDS[1], {"kernel": "table"}):
+        for options in {}, {"kernel": "table"}:
             rng = np.random.default_rng([first, number])
             line, model = families.planned_line(PRODUCTS[name], 24, rng, **options)
             found = line._replace(has_room=default_room(model)).outcomes(NEW_UNITS, rng)

@@ -6,7 +6,8 @@ begins and resumes runs, and `cli/dialogue.py` adds the technician.
 
 `prescribed` holds a run to its `procedure`. `family_fit` and `kinship` stand in for `fit` where a
 verdict leans on a family, which `train/family/` learns. `keeping` fits recorded points to a new
-model, for a push or for `updates`. `ratios` says what is in the logarithm for such an output.
+model, for a push or for `updates`. `ratios` says what is in the logarithm for such an output, and
+`table/` has what a table needs of its own.
 """
 
 from rbfhil.calibrate.laboratory import Laboratory, load_laboratory

@@ -23,8 +23,8 @@ from rbfhil.model.model import MAX_CENTERS, Model, Output
 HasRoom = Callable[[Model], bool]
 """Whether the device can hold a model."""
 
-# Centers or knots are added until the model is within this share of the tolerance of the fitted curve.
-# Each costs the application time or memory, and whatever is left counts against the verdict.
+# Centers or knots are added until the model is within this share of the tolerance of the fitted
+# curve. Each costs the application time or memory, and whatever is left counts against the verdict.
 _NEAR_ENOUGH = 0.04
 _MOST_NEW_CENTERS = 8
 _CANDIDATE_PLACES = 48

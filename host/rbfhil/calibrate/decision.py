@@ -206,7 +206,8 @@ def _refuse_held_readings(domain: Domain, start: Model, inputs: Floats) -> None:
 
 def _scales(measurement: Measurement, targets: Floats) -> Floats:
     scales = allowed_at(measurement.fit_tolerances, targets)
-    return np.maximum(scales, 0.02 * scales.max(axis=0) * ~ratios.logged_outputs(measurement.found))
+    least = 0.02 * scales.max(axis=0) * ~ratios.logged_outputs(measurement.found)
+    return np.asarray(np.maximum(scales, least))
 
 
 def _wanted_of_a_table(survey: Survey, start: Model, inputs: Floats) -> WantedOutputs:

@@ -57,7 +57,7 @@ def test_a_calibration_is_kept_from_table_to_table_to_gaussians_and_back(site):
     network = fit(DENSE[::20], nominal(DENSE[::20]), centers=4, arithmetic="fixed", **names)
     for model in finer, network, finer:
         save_model(model, site.folder / "new.json")
-        kept = site.run("push", site.folder / "new.json", "--keep-calibration", "--force")
+        kept = site.run("push", site.folder / "new.json", "--keep-calibration")
         assert kept.exit_code == 0, kept.output
         assert (site.records()[-1].verdict, site.live().kernel) == ("kept", model.kernel)
         assert largest_miss(site.live(), unit, DENSE) < 0.05

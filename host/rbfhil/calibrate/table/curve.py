@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline, NdBSpline
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import maximum_filter1d
 from scipy.sparse.linalg import splu
 
 from rbfhil.arrays import Floats, Indices
@@ -66,7 +66,7 @@ class _SplineAxis:
         wrapped = np.arange(pieces.shape[1]) % count
         pieces = pieces @ sparse.csr_matrix(sparse.identity(count))[wrapped]
         tests = triangles.T @ sparse.diags((widths * weights).ravel())
-        wanted = tests @ triangles @ entries.reshape(count, -1)
+        wanted = np.asarray(tests @ triangles @ entries.reshape(count, -1), float)
         solved = splu(sparse.csc_matrix(tests @ pieces)).solve(wanted)
         return np.asarray(solved.reshape(entries.shape)[wrapped])
 
@@ -150,11 +150,10 @@ class TableCurve:
         """(outputs, entries): the largest within a cell of each."""
         halves = [line.raw(np.arange(2 * line.count) / 2) for line in self._lines]
         apart = np.abs(self.departures(mesh(halves))).T.reshape(-1, *map(len, halves))
-        modes = ["nearest", *("wrap" if each else "nearest" for each in self._periodic)]
-        largest = maximum_filter(apart, (1, *[5] * len(halves)), mode=modes)
-        return np.asarray(largest[(..., *[slice(None, None, 2)] * len(halves))]).reshape(
-            len(apart), -1
-        )
+        for axis, wraps in enumerate(self._periodic, 1):
+            apart = maximum_filter1d(apart, 5, axis, mode="wrap" if wraps else "nearest")
+            apart = apart.take(range(0, apart.shape[axis], 2), axis)
+        return apart.reshape(len(apart), -1)
 
     def _values(self, inside: Floats, inputs: Floats) -> Floats:
         own = self._spline(self._coordinates(inside)) + self._model.bias

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbfhil.arrays import Floats
+from rbfhil.arrays import Floats, Indices
 from rbfhil.model.model import Model
 from rbfhil.model.table import interpolate
 
@@ -16,7 +16,7 @@ class _TableWaves(NamedTuple):
     """Those of one periodic input."""
 
     axis: int
-    orders: Floats
+    orders: Indices
     parts: Floats
     """(2 * orders, entries): each one's real part and then each one's imaginary part, at the knots
     of the other inputs."""
@@ -37,7 +37,7 @@ class TableRipple:
             faint += float(powers[weak].sum())
             parts = np.concatenate([spectrum[strong].real, spectrum[strong].imag])
             parts = parts.reshape(len(parts), grid.size // model.knots[axis])
-            self._waves.append(_TableWaves(axis, strong + float(_LOWEST_ORDER), parts))
+            self._waves.append(_TableWaves(axis, strong + _LOWEST_ORDER, parts))
         self.faint = float(np.sqrt(faint))
         """The standard uncertainty from the waves that are not among `waves`."""
 
