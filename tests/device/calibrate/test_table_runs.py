@@ -1,6 +1,7 @@
 """A table on a running unit, by the commands that a user would give."""
 
 import html
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +53,9 @@ def test_a_table_gains_knots_and_is_rolled_back(site, calibrated):
 
 @pytest.mark.usefixtures("calibrated")
 def test_a_calibration_is_kept_from_table_to_table_to_gaussians_and_back(site):
-    finer = nearest_table(nominal, (VOLTS, 0.125))
+    finer = replace(nearest_table(nominal, (VOLTS, 0.125)), fixed=site.live().fixed)
     names = {"input_names": ["volts"], "output_names": ["value"]}
-    network = fit(DENSE[::20], nominal(DENSE[::20]), centers=4, arithmetic="fixed", **names)
+    network = fit(DENSE[::20], nominal(DENSE[::20]), kernel="gaussian", like=finer, **names)
     for model in finer, network, finer:
         save_model(model, site.folder / "new.json")
         kept = site.run("push", site.folder / "new.json", "--keep-calibration")

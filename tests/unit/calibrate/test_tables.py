@@ -52,7 +52,7 @@ def test_what_a_table_leaves_between_its_knots_counts_though_a_grid_of_probes_mi
     """It has 32 cells along an input that is probed at 23 levels."""
 
     def law(volts, celsius):
-        return 10 * volts + 0.05 * celsius + 3 * np.exp(-((volts - 4.125) ** 2) / 0.5)
+        return 10 * volts + 0.05 * celsius + 3 * np.exp(-((volts - 4.625) ** 2) / 0.5)
 
     model = nearest_table(law, (VOLTS, 0.25), (WARMTH, 64))
     stops = mesh([np.linspace(0, 8, 9), np.linspace(0, 64, 3)])
