@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfhil.calibrate.table.knots import lattice
 from rbfhil.exact.prediction import predict
 from rbfhil.fitting.entries import EntrySolver
 from rbfhil.model import formula
+from rbfhil.model.knots import lattice
 from rbfhil.model.model import Output
 from rbfhil.model.stages import Octaves, Turn
 from rbfhil.model.table import corners

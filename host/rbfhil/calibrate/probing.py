@@ -12,10 +12,10 @@ from rbfhil.calibrate.loop import HysteresisLoop, Way
 from rbfhil.calibrate.ranges import in_units
 from rbfhil.calibrate.record import Interval
 from rbfhil.calibrate.scope import ON_A_LIMIT, WHOLE_TURN, Scope
-from rbfhil.calibrate.table.knots import lattice
 from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import nearest
 from rbfhil.model.covered import is_covered, over_region
+from rbfhil.model.knots import lattice
 from rbfhil.model.model import Model
 
 # How much faster than on average a signal may change at an end. Beyond that, less is stated.

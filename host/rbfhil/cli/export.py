@@ -54,7 +54,7 @@ from rbfhil.report.offers import over_budget
     type=int,
     metavar="SIZE",
     help="For a unit: the most centers, or a table's entries, that can be pushed later. "
-    "Default: twice this model's.",
+    "Default: twice this model's centers, or 2.5 times its entries.",
 )
 @click.option(
     "--with",

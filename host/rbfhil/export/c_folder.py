@@ -45,7 +45,7 @@ BANNER = f"/* Written by {EXPORT_SIGNATURE}. The next export replaces this file.
 _FNV_BASIS, _FNV_PRIME = 0x811C9DC5, 0x01000193
 # A slot's room beyond its image. More lets a later model have longer numbers in its description.
 _SPARE_DESCRIPTION_WORDS = 8
-_LEAST_ROOM = 16
+_LEAST_ROOM, _LEAST_ENTRIES = 16, 64
 _ENTRIES_WITH_TABLE = 256  # Twice what the trainer usually takes. More costs the unit RAM.
 _TABLE_LEARNING = ("lms", "nlms", "offset", "guard")
 _SPARE_MAPS = 3  # Trades a unit's RAM for the regions that it can be sent.
@@ -162,13 +162,13 @@ def unit_room(
 ) -> dict[str, int]:
     """What a unit sets aside for the models that may replace this one."""
     model = network.model
-    own, (most, what) = (
-        model.size,
-        (MAX_ENTRIES, "entries") if model.is_table else (MAX_CENTERS, "centers"),
-    )
+    own, most, what = model.size, MAX_CENTERS, "centers"
+    usual = max(2 * own, _LEAST_ROOM)
+    if model.is_table:  # A calibration may both halve its cells and widen its range.
+        most, what, usual = MAX_ENTRIES, "entries", max(5 * own // 2, _LEAST_ENTRIES)
     awaits_table = centers is None and _awaits_table(model, with_parts)
     if centers is None:
-        centers = min(max(2 * own, _LEAST_ROOM), most)
+        centers = min(usual, most)
     if not own <= centers <= most:
         raise InputError(f"--room is from this model's {own} {what} to {most}: {centers}")
     largest = replace(network.layout, centers=centers, linear=not model.is_table)

@@ -15,7 +15,7 @@ from rbfhil.exact.compiler import compile_table
 from rbfhil.exact.cycles import CORES, exported_cycles, worst_cycles
 from rbfhil.exact.table_image import FRACTION_BITS
 from rbfhil.export.table_numbers import packed_outputs, table_bytes
-from rbfhil.model.knots import Spacing, knots_along, spacing_of
+from rbfhil.model.knots import KnotLine, Spacing
 from rbfhil.model.model import Core, Model
 from rbfhil.model.table import corners, interpolate
 from rbfhil.report.chart import MODEL, Chart
@@ -44,8 +44,8 @@ class KnotRow:
     def of(cls, table: Model, column: int) -> KnotRow:
         item, knots = table.inputs[column], table.knots[column]
         step = (item.period or 1) / table.network_inputs[column].scale
-        first, last = knots_along(table, column)[[0, knots - 1]].tolist()
-        return cls(item.name, knots, spacing_of(table, column), step, first, last)
+        first, last = KnotLine(table, column).values[[0, knots - 1]].tolist()
+        return cls(item.name, knots, KnotLine(table, column).spacing, step, first, last)
 
     def __str__(self) -> str:
         knots = f"{self.input} has {self.knots:,} knots"
@@ -102,7 +102,7 @@ def corners_at(table: Model, point: Floats) -> list[CellCorner]:
     network = compile_table(table)
     positions = np.ldexp(network.positions(network.encode_inputs(point[None])), -FRACTION_BITS)
     (indices,), (shares,) = corners(table.knots, positions)
-    along = [knots_along(table, column) for column in range(len(table.inputs))]
+    along = [KnotLine(table, column).values for column in range(len(table.inputs))]
     found = []
     for index, share in zip(indices[shares > 0], shares[shares > 0].tolist(), strict=True):
         knot = [int(each) for each in np.unravel_index(index, table.knots)]
@@ -163,7 +163,7 @@ def charts(table: Model) -> Iterator[Chart]:
 def _entry_chart(table: Model, index: int) -> Chart:
     """Of three inputs, it shows the plane at the middle knot of the last."""
     output, inputs = table.outputs[index], len(table.inputs)
-    along = [knots_along(table, column)[:knots] for column, knots in enumerate(table.knots)]
+    along = [KnotLine(table, column).values[:knots] for column, knots in enumerate(table.knots)]
     grid = table.weights[index].reshape(table.knots) + table.bias[index]
     caption = f"The entries for {output.name}, with a dot for each knot"
     if inputs == 3:
@@ -181,7 +181,7 @@ def _entry_chart(table: Model, index: int) -> Chart:
         else:
             _draw_plane(axes, along[:2], grid, label(output))
             axes.set_ylabel(label(table.inputs[1]))
-            if spacing_of(table, 1) == "octaves":
+            if KnotLine(table, 1).spacing == "octaves":
                 by_ratios(axes, "y")
         set_input_axis(axes, table, 0)
 

@@ -10,7 +10,7 @@ from rbfhil.exact.prediction import predict
 from rbfhil.fitting.spread import at_random
 from rbfhil.model import formula
 from rbfhil.model.covered import over_region
-from rbfhil.model.knots import knots_along
+from rbfhil.model.knots import KnotLine
 from rbfhil.model.model import Model
 
 _FLOAT32 = np.finfo(np.float32)
@@ -82,7 +82,7 @@ def _around_knots(table: Model) -> Floats:
     steps = np.ldexp(1.0, -np.array(compile_table(table).formats.input_bits))
     rows, ends = [], []
     for column, item in enumerate(table.inputs):
-        knots = knots_along(table, column)
+        knots = KnotLine(table, column).values
         chosen = np.union1d(knots[spaced(len(knots), _MOST_KNOTS)], knots[[0, 1, -2, -1]])
         if item.period:  # The seam again, some turns away.
             chosen = np.append(chosen, item.period * np.array([-3, -1, 2]))

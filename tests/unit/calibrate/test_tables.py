@@ -8,9 +8,9 @@ import pytest
 from rbfhil.calibrate import Terms
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
-from rbfhil.calibrate.table.knots import mesh
 from rbfhil.exact.prediction import predict
 from rbfhil.model import formula
+from rbfhil.model.knots import mesh
 from rbfhil.model.model import Input
 from rbfhil.model.region import MapAxis, RegionMap
 from support.sensors import as_points

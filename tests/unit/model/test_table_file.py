@@ -10,7 +10,7 @@ from rbfhil.api import InputError, load_model, save_model
 from rbfhil.conformance.models import tables
 from rbfhil.exact.compiler import compile_model, decompile, describe
 from rbfhil.model import formula
-from rbfhil.model.knots import knots_along
+from rbfhil.model.knots import KnotLine
 
 HANDWRITTEN = json.loads((Path(__file__).parents[3] / "support/handwritten_table.json").read_text())
 (COUNTS,) = HANDWRITTEN["inputs"]
@@ -68,7 +68,7 @@ def test_a_table_survives_its_file_and_its_image(name, tmp_path):
 @pytest.mark.parametrize("name", ["even", "octaves", "around"])
 def test_at_a_knot_a_table_gives_its_entry(name):
     table = tables()[name]
-    inner = knots_along(table, 0)[1 : table.size - 1, None]
+    inner = KnotLine(table, 0).values[1 : table.size - 1, None]
     expected = table.weights[0, 1:-1] + table.bias
     assert formula.evaluate(table, inner)[:, 0] == pytest.approx(expected)
 

@@ -1,6 +1,5 @@
 """What a calibration does differently for a table.
 
 `curve` gives the sensor's curve that the entries stand for, with `rounding` taken out, and `ripple`
-the waves round a turn that they hold. `knots` says where a table is judged, and `refitting` makes
-the adjusted one.
+the waves round a turn that they hold. `refitting` makes the adjusted table.
 """

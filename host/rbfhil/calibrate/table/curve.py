@@ -15,10 +15,10 @@ from scipy.ndimage import maximum_filter1d
 from scipy.sparse.linalg import splu
 
 from rbfhil.arrays import Floats, Indices
-from rbfhil.calibrate.table.knots import KnotLine, mesh
 from rbfhil.calibrate.table.ripple import TableRipple
 from rbfhil.calibrate.table.rounding import unrounded
 from rbfhil.model import formula
+from rbfhil.model.knots import KnotLine, mesh
 from rbfhil.model.model import Model
 from rbfhil.model.table import corners, interpolate
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.domain import Domain, steady
-from rbfhil.calibrate.table.knots import KnotLine, lattice, mesh
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.model import formula
 from rbfhil.model.covered import Box
+from rbfhil.model.knots import KnotLine, lattice, mesh
 from rbfhil.model.model import Model
 from rbfhil.model.table import corners
 

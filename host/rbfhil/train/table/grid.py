@@ -11,8 +11,6 @@ from rbfhil.arrays import Floats
 from rbfhil.model.model import Feature, Input, Model, Output
 from rbfhil.model.stages import Chain, Octaves, Turn
 
-_LATTICE_POINTS = 4000  # Trades time for the narrowest feature that a coarse grid is seen to miss.
-
 
 @dataclass(frozen=True)
 class GridAxis:
@@ -73,18 +71,6 @@ Grid = Sequence[GridAxis]
 
 def entries_of(grid: Grid) -> int:
     return math.prod(axis.knots for axis in grid)
-
-
-def lattice(grid: Grid) -> Floats:
-    """Raw inputs at each knot and at even steps between, always with the middle of each cell: a
-    straight line misses a bend by most at those two."""
-    cells = [max((axis.high - axis.low) / axis.step, 1) for axis in grid]
-    parts = 2 * max(int((_LATTICE_POINTS / math.prod(cells)) ** (1 / len(grid)) / 2), 1)
-    lines = (
-        np.unique(axis.readings(axis.first + np.arange(parts * axis.knots) * axis.step / parts))
-        for axis in grid
-    )
-    return np.column_stack([each.ravel() for each in np.meshgrid(*lines, indexing="ij")])
 
 
 def blank_table(grid: Grid, outputs: Sequence[Output]) -> Model:

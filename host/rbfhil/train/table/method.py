@@ -13,6 +13,7 @@ from rbfhil.arrays import Floats, rms, spaced
 from rbfhil.errors import InputError
 from rbfhil.fitting.spread import evenly
 from rbfhil.model import formula
+from rbfhil.model.knots import lattice
 from rbfhil.model.model import Model
 from rbfhil.model.table import MAX_TABLE_INPUTS
 from rbfhil.train.auto.method import Method
@@ -21,7 +22,7 @@ from rbfhil.train.error_profile import ErrorProfile
 from rbfhil.train.recipe import MOST_CHOSEN_ENTRIES, Recipe
 from rbfhil.train.signal_path import SignalPath
 from rbfhil.train.table.entries import TeacherAnswers, fitted_table
-from rbfhil.train.table.grid import Grid, GridAxis, blank_table, entries_of, lattice
+from rbfhil.train.table.grid import Grid, GridAxis, blank_table, entries_of
 from rbfhil.train.table.region import region_for
 from rbfhil.train.table.teaching import Teaching, stage_in_the_way, unwrapped_outputs
 from rbfhil.train.trained import Trained
@@ -31,6 +32,7 @@ _SLIGHT = 0.25
 """Of the teacher's RMSE, to which it adds 3%. Past the usual entries, so small a miss is enough."""
 _WELL_WITHIN = 0.3  # In leeways. A table that is nearer to its teacher gains nothing by it.
 _FAR_OFF = 30.0  # In leeways, by a cheap guess. Such a grid is not fitted, which saves time.
+_LATTICE_POINTS = 4000  # Trades time for the narrowest feature that a coarse grid is seen to miss.
 _WORTH_OCTAVES = 4  # The even knots for each one in octaves, from which those earn their cycles.
 
 
@@ -71,7 +73,7 @@ class TableMethod:
     def __init__(self, recipe: Recipe, method: Method) -> None:
         self._recipe, self._method, self._guide = recipe, method, method.guide()
         self._teaching = Teaching(method, self._guide.whole)
-        # A unit has room for twice the entries that it was built with.
+        # A unit has room for at least twice the entries that it was built with.
         room = 2 * recipe.like.size if recipe.like and recipe.like.is_table else MOST_CHOSEN_ENTRIES
         self._most = recipe.entries or min(room, MOST_CHOSEN_ENTRIES)
         if self._most < 2 ** len(method.path.inputs):
@@ -94,7 +96,8 @@ class TableMethod:
             blank = blank_table(grid, self._teaching.network.outputs)
             blank = replace(blank, region=region if self._recipe.may_use("region") else ())
             rows = self._rows[spaced(len(self._rows), FEW_ROWS)]
-            points = np.vstack([lattice(grid), rows])
+            low, high = np.array([axis.raw(np.array([axis.low, axis.high])) for axis in grid]).T
+            points = np.vstack([lattice(blank, low, high, _LATTICE_POINTS), rows])
             fit = self._within_tolerance if self._teaching.has_tolerance else self._near_teacher
             table, is_enough = fit(blank, points)
             yield table

@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfhil.arrays import Floats, Mask
 from rbfhil.model import formula
+from rbfhil.model.knots import mesh
 from rbfhil.model.model import Model
 from rbfhil.model.region import MAX_CELLS, ROUNDING, MapAxis, RegionMap
 from rbfhil.train.table.grid import Grid, GridAxis
@@ -25,12 +26,11 @@ def region_for(grid: Grid, network: Model, rows: Floats) -> tuple[RegionMap, ...
     width, probes = len(grid), _PROBES[len(grid)]
     rulers = [_ruler(axis, index, width) for index, axis in enumerate(grid)]
     shares = (np.arange(MAX_CELLS * probes) + 0.5) / (MAX_CELLS * probes)
-    lines = (
+    lines = [
         axis.readings((ruler.low + shares * (ruler.high - ruler.low)).clip(axis.low, axis.high))
         for axis, ruler in zip(grid, rulers, strict=True)
-    )
-    points = np.column_stack([each.ravel() for each in np.meshgrid(*lines, indexing="ij")])
-    inside = _in_range(network, points).reshape((MAX_CELLS, probes) * width)
+    ]
+    inside = _in_range(network, mesh(lines)).reshape((MAX_CELLS, probes) * width)
     covered = inside.mean(axis=tuple(range(1, 2 * width, 2))) >= 0.5
     rows = rows[_in_range(network, rows)]
     seen = np.column_stack(list(map(GridAxis.feature, grid, rows.T)))
