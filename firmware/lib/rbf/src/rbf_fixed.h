@@ -102,8 +102,8 @@ INLINE uint32_t fixed_activation(uint32_t square, const rbf_word *width) {
     if (RARELY(t >> 16 >= FAR_HALVINGS)) {
         return 0;
     }
-    TABLE uint32_t *power = &rbf_powers[(t >> 9) & 127];
-    return (((power[0] << 9) - (power[0] - power[1]) * (t & 511)) >> 15) >> (t >> 16);
+    TABLE uint32_t *below = &rbf_powers[(t >> 9) & 127];
+    return (((below[0] << 9) - (below[0] - below[1]) * (t & 511)) >> 15) >> (t >> 16);
 }
 
 #ifdef CORTEX_M
