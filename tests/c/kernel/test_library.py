@@ -106,7 +106,7 @@ def test_for_fixed_point_alone_it_builds_under_any_flags_and_links_no_floating_p
     flags = ["-mcpu=cortex-m0", "-DRBF_FIXED_ONLY", "-ffast-math"]
     names = [source.stem.removeprefix("rbf_") for source in SOURCES]
     needed, _ = needed_from_outside(tmp_path, flags, names)
-    assert needed <= {"__aeabi_lmul", "__aeabi_idiv", "__aeabi_uidiv", "__aeabi_lasr"}
+    assert needed <= {f"__aeabi_{name}" for name in ("lmul", "idiv", "uidiv", "uidivmod", "lasr")}
 
 
 def test_the_generated_header_is_current():
