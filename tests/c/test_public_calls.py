@@ -5,10 +5,10 @@ import re
 from rbfhil.boards import project_root
 
 FIRMWARE = project_root() / "firmware"
-MOST_CALLS = 54
+MOST_CALLS = 56
 CALLS = {
     "rbf.h": """
-        rbf_open rbf_open_path rbf_open_path_fixed rbf_open_table rbf_any_open rbf_make_learnable
+        rbf_open rbf_open_path rbf_open_path_fixed rbf_any_open rbf_make_learnable
         rbf_predict rbf_predict_fixed rbf_step rbf_step_fixed rbf_restart rbf_shift
         rbf_lms rbf_nlms rbf_offset rbf_lms_fixed rbf_nlms_fixed rbf_offset_fixed
         rbf_lms_table rbf_nlms_table

@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
     rbf_unit_init(&unit, &(rbf_port){.storage = &flash, .id = (const uint8_t *)"1", .id_bytes = 1});
     rbf_service_init(&service, &config, rbf_unit_models(&unit, &model_export), unit.link, 0);
     if (argc > 1 && rbf_unit_install(&unit, update, load(argv[1], update, sizeof update))) return 1;
-    rbf_open_table(&factory, model_record, MODEL_IMAGE_WORDS);
+    rbf_any_open(&factory, model_record, MODEL_IMAGE_WORDS);
     rbf_output_spans(&rbf_every_rule_table, &factory, spans, work);
     printf("%d ", spans->integer);
     while (fread(row, sizeof row, 1, stdin)) {

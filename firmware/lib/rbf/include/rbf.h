@@ -101,13 +101,11 @@ struct rbf_model {
  *   rbf_open_path        One with stages, a projection, or periodic or logarithmic outputs, in
  *                        float32.
  *   rbf_open_path_fixed  The same in fixed point.
- *   rbf_open_table       A table, which predicts by the calls for fixed point.
- *   rbf_any_open         Any of these.
+ *   rbf_any_open         Any of these, or a table, which predicts by the calls for fixed point.
  * The model may also have a region, end slopes or a warm-up. */
 rbf_status rbf_open(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_open_path(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_open_path_fixed(rbf_model *model, const rbf_word *image, size_t words);
-rbf_status rbf_open_table(rbf_model *model, const rbf_word *image, size_t words);
 rbf_status rbf_any_open(rbf_model *model, const rbf_word *image, size_t words);
 
 /* Copies the parameters to `parameter_words` of RAM, which may be where they already are, and

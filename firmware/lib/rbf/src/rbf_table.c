@@ -322,8 +322,3 @@ rbf_status rbf_open_table_or_path(const rbf_kernel *kernel, rbf_model *model, co
     return flags_of(image) & FLAG_TABLE ? rbf_open_linked_table(kernel, model, image, words)
                                         : rbf_open_linked_path(kernel, model, image, words);
 }
-
-rbf_status rbf_open_table(rbf_model *model, const rbf_word *image, size_t words) {
-    return open_table(model, image, words, &rbf_whole_range_fixed) ? RBF_OK
-                                                                   : rbf_refuse_model(model);
-}
