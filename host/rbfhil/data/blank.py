@@ -18,7 +18,7 @@ from rbfhil.model.model import Input, Model, Output
 _Signal = TypeVar("_Signal", Input, Output)
 
 # Whole numbers are a converter's counts if rounding a fraction would cost under 0.1% of their span,
-# or if there are more of them than anyone would set by hand.
+# or if there are more of them than anyone would set by hand, and no script set them.
 _SPAN_OF_COUNTS = 500
 _LEVELS_OF_COUNTS = 128
 
@@ -82,7 +82,13 @@ def _are_counts(values: Floats) -> bool:
     """Whether these are a converter's readings. Round setpoints are not: 23.4 lies between them."""
     if (values != np.rint(values)).any():
         return False
-    return bool(np.ptp(values) >= _SPAN_OF_COUNTS or len(np.unique(values)) >= _LEVELS_OF_COUNTS)
+    levels, rows = np.unique(values, return_counts=True)
+    # A script steps through each value equally often. So does a table of a whole converter.
+    is_swept = not (np.ptp(rows) or np.diff(levels, 2).any())
+    is_swept &= not Input("", 0, 1, float(levels[0]), float(levels[-1])).is_count
+    return bool(
+        np.ptp(levels) >= _SPAN_OF_COUNTS or (len(levels) >= _LEVELS_OF_COUNTS and not is_swept)
+    )
 
 
 def _spelt_like(item: _Signal, other: _Signal) -> _Signal:

@@ -31,6 +31,7 @@ MOST_INPUTS_SET = 5  # Nobody sets more at will, so a log of more is nearly all 
 FEW_ROWS_ERR = 0.1  # The median error over the RMSE, at most. For Gaussian errors it is 0.67.
 CLEARLY_WORSE = 1.5  # Times the stated error. Less is no news, however many rows show it.
 _WRITTEN_IF_ANY = (
+    "too_few_entries",
     "groups",
     "inseparable",
     "two_levels",
@@ -228,6 +229,8 @@ class HeldOut(msgspec.Struct):
     free_running: FreeRun | None = None
     baselines: dict[str, list[float]] = {}
     epochs: list[float] = []
+    too_few_entries: bool = False
+    """Whether most of a table's error is from its size."""
     too_few_places: bool = False
     no_better_than_the_mean: list[str] = []
     monotonic: dict[str, dict[str, str]] = {}

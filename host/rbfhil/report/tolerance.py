@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 
 
 def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
+    bits = zip(model.channels, model.fixed.input_bits if model.fixed else (), strict=False)
+    counts = [item.name for item, after_the_point in bits if item.is_count and not after_the_point]
     for score in record.tolerance:
         output = _output(model, score)
         verdict = "Meets" if score.met else "Does not meet"
         where = ", in the part of the box that the log covers" * bool(model.region)
+        where += f", at whole values of {' and '.join(counts)}" * bool(counts)
         yield (
             f"{verdict} the tolerance of {score.tolerance} for {output.name}{where}: the largest "
             f"error to expect, noise included, takes {score.share:.0%} of it."

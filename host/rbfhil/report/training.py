@@ -112,6 +112,11 @@ def remarks(model: Model, record: HeldOut) -> Iterator[str]:
     for name in record.two_levels:
         yield f"{name} is at only two levels, too few to tell a bend between them."
     yield from _on_coverage(model, record)
+    if record.too_few_entries:
+        yield (
+            "Most of this error is the table's own, as it may have no more entries. "
+            "Raise --entries, if the unit has room, or use --kernel gaussian."
+        )
     if record.too_few_places:
         yield (
             f"Too few places ({record.places}) to tell how the curve runs between them: the "

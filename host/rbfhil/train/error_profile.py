@@ -50,8 +50,14 @@ class ErrorProfile:
     def largest(self) -> Floats:
         return np.asarray(np.maximum(self.errors.max(axis=0), self.in_corners))
 
-    def with_rounding(self, rounding: Floats) -> "ErrorProfile":
-        return replace(self, errors=self.errors + np.abs(rounding).max(axis=0, initial=0))
+    def with_rounding(self, path: SignalPath, model: Model) -> "ErrorProfile":
+        """No point takes more than the largest, nor a larger share of its tolerance than any row
+        does: a table's rounding grows with its slope, and so often with the reading."""
+        rounding, targets = path.rounding_at_targets(model)
+        sizes, allowed = np.abs(rounding), path.allowed(targets)
+        shares = np.where(np.isfinite(allowed), sizes / (allowed + 1e-300), np.inf)
+        most, share = (each.max(axis=0, initial=0) for each in (sizes, shares))
+        return replace(self, errors=self.errors + np.minimum(most, share * self.allowed))
 
 
 class TeacherProfile:

@@ -244,14 +244,18 @@ class SignalPath:
 
     def rounding(self, model: Model) -> Floats:
         """What the model's arithmetic adds to its error in `targets`, on some of the rows."""
+        return self.rounding_at_targets(model)[0]
+
+    def rounding_at_targets(self, model: Model) -> tuple[Floats, Floats]:
+        """With what the model gives there, in the logarithm if it is logarithmic."""
         inputs, starts = self.data.inputs[spaced(len(self.data.inputs), MANY_ROWS)], None
         if model.keeps_state:
             log = self.timeline
             inputs, starts = log.inputs[:MANY_ROWS], log.starts[:MANY_ROWS]
         found = predict(model, inputs, starts=starts)
         exact = formula.evaluate(model, inputs, starts)
-        both = (formula.logarithms(model, each) for each in (found.outputs, exact))
-        return formula.difference(model, *both)[found.computed]
+        rounded, exact = (formula.logarithms(model, each) for each in (found.outputs, exact))
+        return formula.difference(model, rounded, exact)[found.computed], exact[found.computed]
 
     @property
     def _has_stages(self) -> bool:

@@ -154,6 +154,8 @@ def test_a_step_is_softened_for_fixed_point():
     [
         (range(-10, 70, 10), False),
         (range(101), False),
+        (range(301), False),
+        ([*range(20, 220), 57, 58], True),
         (range(256), True),
         (range(0, 4096, 512), True),
     ],

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,9 @@ from rbfhil.fitting.entries import EntrySolver
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
 from rbfhil.model.table import corners
+from rbfhil.model.training import HeldOut
+from rbfhil.report import tolerance
+from rbfhil.train.auto.screening import Screening
 from support import tables
 
 RNG = np.random.default_rng
@@ -70,6 +75,7 @@ def test_too_few_entries_are_not_called_met_and_their_error_is_stated():
         largest = np.abs(predict(model, x).outputs[:, 0] - np.sqrt(x + 1)).max()
         assert model.size <= 4
         assert 0.01 < largest <= model.training["max_error"][0]
+        assert options or model.training["too_few_entries"]
     assert model.training["tolerance"][0]["obstacle"] == "size"
 
 
@@ -82,6 +88,30 @@ def test_decades_of_an_input_get_knots_by_octaves():
     assert "octaves(ohms)" in model.novelties
     assert np.abs(predict(model, between).outputs[:, 0] - truth).max() < 0.1
     assert not predict(model, [0, -5, 1e7]).in_range.any()
+
+
+def test_octaves_are_taken_where_they_pay_though_the_teacher_has_no_logarithm():
+    ohms = np.geomspace(340, 336_000, 30)
+    with patch.object(Screening, "with_logarithms", lambda self: list(self.path.chains)):
+        model = fit(ohms, np.log(ohms), kernel="table", tolerance="0.01")
+    assert "octaves" in model.novelties
+    assert model.training["tolerance"][0]["met"]
+
+
+def test_rounding_at_the_top_of_four_decades_does_not_count_against_the_bottom():
+    volts, between = np.linspace(0.1, 3.2, 150), np.linspace(0.1, 3.2, 3001)
+    lux = 10 ** (1.5 * volts - 1) * RNG(0).normal(1, 0.001, 150)
+    model = fit(volts, lux, kernel="table", tolerance="1%rdg")
+    assert model.training["tolerance"][0]["met"]
+    assert (
+        np.abs(predict(model, between).outputs[:, 0] / 10 ** (1.5 * between - 1) - 1).max() < 0.01
+    )
+
+
+def test_a_verdict_on_counts_says_that_it_is_for_whole_values():
+    counts = np.arange(0, 4000, 100.0)
+    model = fit({"rpm": counts}, {"y": counts / 7}, kernel="table", tolerance="0.01")
+    assert "at whole values of rpm:" in next(tolerance.blocks(model, HeldOut.of(model)))
 
 
 def test_fine_ripple_goes_into_the_entries_and_angles_that_were_not_logged_are_flagged():

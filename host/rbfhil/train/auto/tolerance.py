@@ -64,11 +64,8 @@ class Attempt(Entrant):
         cls, method: Method, network: Trained, compiled: Trained, core: Core, reached: bool
     ) -> "Attempt":
         own = network.profile if isinstance(network, TrainedTable) else None
-        exact, rounding = (
-            own or method.profile.of(network.model),
-            method.path.rounding(compiled.model),
-        )
-        shares = exact.with_rounding(rounding).shares
+        exact = own or method.profile.of(network.model)
+        shares = exact.with_rounding(method.path, compiled.model).shares
         asked = shares[:, list(map(bool, method.path.tolerances))]
         usual, lost = np.exp(np.log(asked.clip(_SLIGHT)).mean()), (shares - exact.shares).max()
         cycles = worst_cycles(compiled.model, core)
@@ -119,7 +116,7 @@ def within_tolerance(
     )
     own = replace(recipe, arithmetic=best.trained.model.arithmetic)
     trained = best.trained if best.is_table else best.network.finished(own)
-    profile = best.exact.with_rounding(trained.path.rounding(trained.model))
+    profile = best.exact.with_rounding(trained.path, trained.model)
     obstacles = [_obstacle(recipe, attempts, best, output) for output in range(len(best.shares))]
     facts = {"tolerance": tolerance_scores(trained.path, profile, obstacles)}
     return replace(

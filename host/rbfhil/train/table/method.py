@@ -33,6 +33,8 @@ _SLIGHT = 0.25
 _WELL_WITHIN = 0.3  # In leeways. A table that is nearer to its teacher gains nothing by it.
 _FAR_OFF = 30.0  # In leeways, by a cheap guess. Such a grid is not fitted, which saves time.
 _LATTICE_POINTS = 4000  # Trades time for the narrowest feature that a coarse grid is seen to miss.
+_PROBES = 500  # Trades time for how well the input that most needs knots is guessed.
+_OCTAVES_FROM = 10.0  # The ratio of an input's ends. Below it they could not save so many.
 _WORTH_OCTAVES = 4  # The even knots for each one in octaves, from which those earn their cycles.
 
 
@@ -79,6 +81,11 @@ class TableMethod:
         if self._most < 2 ** len(method.path.inputs):
             raise InputError("a table needs at least two knots for each input: raise --entries")
         self._rows = method.path.data.inputs[method.path.rows.kept[method.teacher.trusted]]
+        network = self._teaching.network
+        self._may_take_octaves = [
+            is_logged or (not item.period and 0 < _OCTAVES_FROM * item.min <= item.max)
+            for item, is_logged in zip(network.inputs, formula.logged_inputs(network), strict=True)
+        ]
         self._probes = self._probe()
         self._miss_along = cache(self._guess_miss)
 
@@ -116,7 +123,10 @@ class TableMethod:
             rmse = np.maximum(stated.rmse, np.hypot(own.rmse, off))
             stated = replace(stated, rmse=rmse, largest=np.maximum(stated.largest, worst))
         is_slight = (off <= _SLIGHT * own.rmse) & (blank.size > _USUAL_ENTRIES)
-        return replace(table, stated=stated), bool(((answers.miss(errors) <= 1) | is_slight).all())
+        facts = table.facts | ({"too_few_entries": True} if (off > own.rmse).any() else {})
+        return replace(table, stated=stated, facts=facts), bool(
+            ((answers.miss(errors) <= 1) | is_slight).all()
+        )
 
     def _within_tolerance(self, blank: Model, points: Floats) -> tuple[TrainedTable, bool]:
         answers, judge = self._teaching.within_tolerance(points, formula.in_range(blank, points))
@@ -159,11 +169,11 @@ class TableMethod:
             yield grid()
 
     def _knots_for(self, index: int) -> list[GridAxis]:
-        """By octaves if the user asked for a logarithm, or if the teacher has one that pays."""
+        """By octaves if the user asked for a logarithm, or if they pay."""
         path, item = self._method.path, self._teaching.network.inputs[index]
         most = self._most // 2 ** (len(path.inputs) - 1)
         even = list(GridAxis.ladder(item, False, most))
-        if not formula.logged_inputs(self._teaching.network)[index]:
+        if not self._may_take_octaves[index]:
             return even
         octaves = list(GridAxis.ladder(item, True, most))
         if any(chain.stages for chain in path.data.chains if chain.input == item.name):
@@ -196,15 +206,10 @@ class TableMethod:
         return float(probes.miss(lower + share * (upper - lower) - probes.curve).max() / 2)
 
     def _probe(self) -> TeacherAnswers:
-        """All over the range, spread as the teacher sees it."""
+        """All over the range: evenly, and by octaves where an input may take them."""
         network = self._teaching.network
-        logged = formula.logged_inputs(network)
-        axes = [
-            next(GridAxis.ladder(*pair, 2)) for pair in zip(network.inputs, logged, strict=True)
-        ]
-        low, high = np.array([(axis.low, axis.high) for axis in axes]).T
-        seen = evenly(low, high, FEW_ROWS // 2, overshoot=0.02)
-        spread = np.column_stack(list(map(GridAxis.readings, axes, seen.T)))
+        ways = dict.fromkeys([(False,) * len(network.inputs), tuple(self._may_take_octaves)])
+        spread = np.vstack([_spread_over(network, each, _PROBES // len(ways)) for each in ways])
         points = np.vstack([spread, self._rows[spaced(len(self._rows), FEW_ROWS // 10)]])
         inside = formula.in_range(network, points) | (np.arange(len(points)) >= len(spread))
         ask = (
@@ -213,3 +218,11 @@ class TableMethod:
             else self._teaching.answers
         )
         return ask(points, inside)[0]
+
+
+def _spread_over(network: Model, by_octaves: tuple[bool, ...], count: int) -> Floats:
+    pairs = zip(network.inputs, by_octaves, strict=True)
+    axes = [next(GridAxis.ladder(*pair, most=2)) for pair in pairs]
+    low, high = np.array([(axis.low, axis.high) for axis in axes]).T
+    seen = evenly(low, high, count, overshoot=0.02)
+    return np.column_stack(list(map(GridAxis.readings, axes, seen.T)))
