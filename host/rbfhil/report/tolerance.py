@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def blocks(model: Model, record: HeldOut) -> Iterator[Block]:
     bits = zip(model.channels, model.fixed.input_bits if model.fixed else (), strict=False)
-    counts = [item.name for item, after_the_point in bits if item.is_count and not after_the_point]
+    counts = [item.name for item, after_the_point in bits if not after_the_point]
     for score in record.tolerance:
         output = _output(model, score)
         verdict = "Meets" if score.met else "Does not meet"

@@ -74,14 +74,15 @@ def obstacle_to_a_table(recipe: Recipe, path: SignalPath) -> str:
 class TableMethod:
     def __init__(self, recipe: Recipe, method: Method) -> None:
         self._recipe, self._method, self._guide = recipe, method, method.guide()
-        self._teaching = Teaching(method, self._guide.whole)
+        self._rows = method.path.data.inputs[method.path.rows.kept[method.teacher.trusted]]
+        network = self._guide.whole  # A typical unit's range is for other units' rows too.
+        network = network if method.path.room else _clear_of_zero(network, method.path.data.inputs)
+        self._teaching = Teaching(method, network)
         # A unit has room for at least twice the entries that it was built with.
         room = 2 * recipe.like.size if recipe.like and recipe.like.is_table else MOST_CHOSEN_ENTRIES
         self._most = recipe.entries or min(room, MOST_CHOSEN_ENTRIES)
         if self._most < 2 ** len(method.path.inputs):
             raise InputError("a table needs at least two knots for each input: raise --entries")
-        self._rows = method.path.data.inputs[method.path.rows.kept[method.teacher.trusted]]
-        network = self._teaching.network
         self._may_take_octaves = [
             is_logged or (not item.period and 0 < _OCTAVES_FROM * item.min <= item.max)
             for item, is_logged in zip(network.inputs, formula.logged_inputs(network), strict=True)
@@ -218,6 +219,18 @@ class TableMethod:
             else self._teaching.answers
         )
         return ask(points, inside)[0]
+
+
+def _clear_of_zero(network: Model, rows: Floats) -> Model:
+    """An even margin below an input that spans decades may reach zero, which has no octave."""
+    (low, high), least = network.input_range, rows.min(axis=0)
+    is_plain = [not item.period for item in network.inputs] & ~np.array(
+        formula.logged_inputs(network)
+    )
+    is_wide = is_plain & (least > 0) & (_OCTAVES_FROM * least <= high) & (low < least / 2)
+    counts = [item.is_count for item in network.inputs]
+    lowest = np.where(counts, np.ceil(least / 2), least / 2)
+    return network.with_range(np.where(is_wide, lowest, low), high) if is_wide.any() else network
 
 
 def _spread_over(network: Model, by_octaves: tuple[bool, ...], count: int) -> Floats:
