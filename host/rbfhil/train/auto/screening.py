@@ -62,7 +62,7 @@ class Screening:
 
     def with_logarithms(self) -> list[Chain]:
         """The path's chains, with a logarithm for each input that does clearly better so."""
-        chains, wide = list(self.path.chains), _spanning_decades(self.path) * bool(self.held)
+        chains, wide = list(self.path.chains), spanning_decades(self.path) * bool(self.held)
         of_sizes: _OfSizes = min
         if self.path.exponentiates:  # The signal's has had its turn. Another may make a plane.
             wide = [feature for feature in wide if feature != self.path.rows.signal]
@@ -96,7 +96,7 @@ class Screening:
 def as_a_power_law(path: SignalPath) -> SignalPath:
     """With a logarithmic output, the signal's logarithm too, if it may have one. That is so often
     right that it needs no screening."""
-    if not (path.exponentiates and path.rows.signal in _spanning_decades(path)):
+    if not (path.exponentiates and path.rows.signal in spanning_decades(path)):
         return path
     return path.with_chains(_with_logarithm(path.chains, path.rows.signal))
 
@@ -110,7 +110,7 @@ def _of_plane_and_best(errors: list[float]) -> float:
     return float(np.sqrt(errors[0] * min(errors)))
 
 
-def _spanning_decades(path: SignalPath) -> list[int]:
+def spanning_decades(path: SignalPath) -> list[int]:
     """The features that are raw, positive and wide enough for a logarithm."""
     return [
         index

@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from rbfhil.arrays import Floats, rms, spaced
+from rbfhil.arrays import Floats, Mask, rms, spaced
 from rbfhil.errors import InputError
 from rbfhil.fitting.spread import evenly
 from rbfhil.model import formula
@@ -17,6 +17,7 @@ from rbfhil.model.knots import lattice
 from rbfhil.model.model import Model
 from rbfhil.model.table import MAX_TABLE_INPUTS
 from rbfhil.train.auto.method import Method
+from rbfhil.train.auto.screening import spanning_decades
 from rbfhil.train.dataset import FEW_ROWS
 from rbfhil.train.error_profile import ErrorProfile
 from rbfhil.train.recipe import MOST_CHOSEN_ENTRIES, Recipe
@@ -34,7 +35,6 @@ _WELL_WITHIN = 0.3  # In leeways. A table that is nearer to its teacher gains no
 _FAR_OFF = 30.0  # In leeways, by a cheap guess. Such a grid is not fitted, which saves time.
 _LATTICE_POINTS = 4000  # Trades time for the narrowest feature that a coarse grid is seen to miss.
 _PROBES = 500  # Trades time for how well the input that most needs knots is guessed.
-_OCTAVES_FROM = 10.0  # The ratio of an input's ends. Below it they could not save so many.
 _WORTH_OCTAVES = 4  # The even knots for each one in octaves, from which those earn their cycles.
 
 
@@ -75,18 +75,18 @@ class TableMethod:
     def __init__(self, recipe: Recipe, method: Method) -> None:
         self._recipe, self._method, self._guide = recipe, method, method.guide()
         self._rows = method.path.data.inputs[method.path.rows.kept[method.teacher.trusted]]
-        network = self._guide.whole  # A typical unit's range is for other units' rows too.
-        network = network if method.path.room else _clear_of_zero(network, method.path.data.inputs)
+        network, path = self._guide.whole, method.path
+        wide = {path.chains[feature].input for feature in spanning_decades(path)}
+        is_wide = np.array([item.name in wide for item in network.inputs])
+        self._may_take_octaves = (is_wide | formula.logged_inputs(network)).tolist()
+        if is_wide.any() and not path.room:  # A typical unit's range is for other units too.
+            network = _clear_of_zero(network, is_wide, path.data.inputs)
         self._teaching = Teaching(method, network)
         # A unit has room for at least twice the entries that it was built with.
         room = 2 * recipe.like.size if recipe.like and recipe.like.is_table else MOST_CHOSEN_ENTRIES
         self._most = recipe.entries or min(room, MOST_CHOSEN_ENTRIES)
         if self._most < 2 ** len(method.path.inputs):
             raise InputError("a table needs at least two knots for each input: raise --entries")
-        self._may_take_octaves = [
-            is_logged or (not item.period and 0 < _OCTAVES_FROM * item.min <= item.max)
-            for item, is_logged in zip(network.inputs, formula.logged_inputs(network), strict=True)
-        ]
         self._probes = self._probe()
         self._miss_along = cache(self._guess_miss)
 
@@ -221,16 +221,11 @@ class TableMethod:
         return ask(points, inside)[0]
 
 
-def _clear_of_zero(network: Model, rows: Floats) -> Model:
+def _clear_of_zero(network: Model, is_wide: Mask, rows: Floats) -> Model:
     """An even margin below an input that spans decades may reach zero, which has no octave."""
-    (low, high), least = network.input_range, rows.min(axis=0)
-    is_plain = [not item.period for item in network.inputs] & ~np.array(
-        formula.logged_inputs(network)
-    )
-    is_wide = is_plain & (least > 0) & (_OCTAVES_FROM * least <= high) & (low < least / 2)
-    counts = [item.is_count for item in network.inputs]
-    lowest = np.where(counts, np.ceil(least / 2), least / 2)
-    return network.with_range(np.where(is_wide, lowest, low), high) if is_wide.any() else network
+    (low, high), half = network.input_range, rows.min(axis=0) / 2
+    lowest = np.where([item.is_count for item in network.inputs], np.ceil(half), half)
+    return network.with_range(np.where(is_wide, np.maximum(low, lowest), low), high)
 
 
 def _spread_over(network: Model, by_octaves: tuple[bool, ...], count: int) -> Floats:

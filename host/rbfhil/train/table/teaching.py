@@ -88,13 +88,17 @@ class Teaching:
     def within_tolerance(
         self, inputs: Floats, in_range: Mask
     ) -> tuple[TeacherAnswers, TeacherProfile]:
-        """With the leeway that the tolerance leaves, also where a network is judged."""
+        """With the leeway that the tolerance leaves, also where a network is judged, if the
+        table's range reaches so low."""
         method, points = self.method, self._as_taught(inputs)
-        judged = np.vstack([points[in_range], method.profile.points])
+        scaler, own = self.path.rows.input_scaler, method.profile.points
+        is_kept = raw_inputs(self.path, scaler.undo(own)) >= self.network.input_range[0]
+        is_kept |= [bool(item.period) for item in self.path.inputs]
+        judged = np.vstack([points[in_range], own[is_kept.all(axis=1)]])
         profile = TeacherProfile(method.teacher, method.uncertainty, self.path, judged)
         elsewhere = points[spaced(len(points), max(FEW_ROWS, len(points) // 3))]
         curve, leeway = profile.leeway(elsewhere)
-        scaler, points = self.path.rows.input_scaler, np.vstack([profile.points, elsewhere])
+        points = np.vstack([profile.points, elsewhere])
         raw, counted = raw_inputs(self.path, scaler.undo(points)), len(profile.points)
         leeway = leeway * self.path.rows.target_scaler.spread
         inside = np.arange(len(raw)) < counted
