@@ -33,5 +33,5 @@ def parts_of_export(table: Model) -> dict[str, int]:
         "period's low half": sum(circle.period % 2**16 > 0 for circle in followed),
         "turn taken off": sum(each.extra_turns for each in packed if each.extra_turns <= 2),
         "output of several turns": sum(each.extra_turns > 2 for each in packed),
-        "map's gain": sum(len(side.terms) for side in sides),
+        "map's gain": sum(side.gains for side in sides),
     }

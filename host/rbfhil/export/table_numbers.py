@@ -93,7 +93,7 @@ def packed_outputs(network: TableNetwork) -> list[PackedOutput]:
 def table_bytes(network: TableNetwork) -> int:
     """Of its entries, with the spare one that leads them, and its maps."""
     entries = sum((1 + each.entries.size) * each.width // 8 for each in packed_outputs(network))
-    return entries + sum(4 * len(each.rows) for each in network.maps)
+    return entries + sum(4 * len(PackedMap.of(each, network.axes).rows) for each in network.maps)
 
 
 @dataclass(frozen=True)
@@ -128,35 +128,45 @@ class MapSide:
 
     offset: int
     terms: list[tuple[int, int, int]]
-    """An input, the shift to the left that makes a level of its position, and which gain is its."""
+    """An input, the shift to the left that makes a level of its position, and its gain."""
     limit: int | None
     """The first row or column past the map, if any position can be off it."""
+    skipped: int | None = None
+    """If its one term's shift alone gives it, the rows or columns ahead of the first position's."""
+
+    @classmethod
+    def of(cls, own: CompiledMap, side: int, axes: Sequence[TableAxis]) -> "MapSide":
+        offset, limit, terms = int(own.offsets[side]), (len(own.rows), MAX_CELLS)[side], []
+        least = most = offset
+        for index, shift, gains in own.terms:
+            if gain := gains[side]:
+                terms.append((index, FRACTION_BITS - fraction_bits(axes[index]) - shift, gain))
+                signed = gain - 2**32 * (gain > HIGHEST)
+                low, high = sorted(signed * (end >> shift) for end in axes[index].ends)
+                least, most = least + low, most + high
+        if least % 2**32 + most - least >= limit << own.shift:
+            return cls(offset, terms, limit)
+        if len(terms) == 1 and most < 2**32:
+            (index, shift, gain), (skipped, rest) = terms[0], divmod(offset, 2**own.shift)
+            if gain.bit_count() == 1 and rest < gain <= 2**own.shift:
+                return cls(0, [(index, shift + gain.bit_length() - 1 - own.shift, 1)], None, skipped)
+        return cls(offset, terms, None)
+
+    @property
+    def gains(self) -> int:
+        return len(self.terms) if self.skipped is None else 0
 
 
 @dataclass(frozen=True)
 class PackedMap:
     rows: Integers
-    gains: Integers
     shift: int
-    sides: list[MapSide]
+    sides: tuple[MapSide, MapSide]
 
     @classmethod
     def of(cls, own: CompiledMap, axes: Sequence[TableAxis]) -> "PackedMap":
-        sides, used = [], list[int]()
-        for side, limit in enumerate((len(own.rows), MAX_CELLS)):
-            offset, terms = int(own.offsets[side]), []
-            least = most = offset
-            for index, shift, gains in own.terms:
-                if gain := gains[side]:
-                    dropped = FRACTION_BITS - fraction_bits(axes[index])
-                    terms.append((index, dropped - shift, len(used)))
-                    used.append(gain)
-                    signed = gain - 2**32 * (gain > HIGHEST)
-                    low, high = sorted(signed * (end >> shift) for end in axes[index].ends)
-                    least, most = least + low, most + high
-            stays_on = least % 2**32 + most - least < limit << own.shift
-            sides.append(MapSide(offset, terms, None if stays_on else limit))
-        return cls(own.rows, np.array(used, np.int64), own.shift, sides)
+        down, across = (MapSide.of(own, side, axes) for side in (0, 1))
+        return cls(own.rows[down.skipped :] >> (across.skipped or 0), own.shift, (down, across))
 
 
 def end_words(network: TableNetwork) -> list[list[int]]:

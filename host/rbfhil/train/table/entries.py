@@ -72,7 +72,10 @@ def _entries(solver: EntrySolver, answers: TeacherAnswers, directions: list[int]
     least, enough = best.min(), 1 if miss(best) <= 1 else _AS_NEAR * miss(best)
     for width in _NARROW_WIDTHS:
         step = 2.0 ** math.ceil(math.log2((np.ptp(best) or 1) / (2**width - 1)))
-        narrow = np.rint((best - least) / step) * step
-        if miss(narrow + least) <= enough:
-            return np.append(narrow, least)
+        # Entries that can be counted from zero spare the export the sum with a bias.
+        from_zero = [0.0] if least >= 0 and best.max() <= step * (2**width - 1) else []
+        for origin in *from_zero, least:
+            narrow = np.rint((best - origin) / step) * step
+            if miss(narrow + origin) <= enough:
+                return np.append(narrow - narrow.min(), origin + narrow.min())
     return np.append(best - least, least)

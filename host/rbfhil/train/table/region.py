@@ -9,6 +9,7 @@ from rbfhil.model import formula
 from rbfhil.model.knots import mesh
 from rbfhil.model.model import Model
 from rbfhil.model.region import MAX_CELLS, ROUNDING, MapAxis, RegionMap
+from rbfhil.train.table.binary_cells import on_binary_cells
 from rbfhil.train.table.grid import Grid, GridAxis
 
 _PROBES = {1: 8, 2: 4, 3: 2}  # Across a cell of a map, by the number of inputs.
@@ -18,11 +19,11 @@ _MARGIN = 2 * ROUNDING  # In cells, past the box: so that a device places its ve
 def region_for(grid: Grid, network: Model, rows: Floats) -> tuple[RegionMap, ...]:
     """Where the table sees what the network does, they share their maps. Otherwise each pair of
     inputs gets one, of the cells that are mostly in range or have one of the `rows` in range."""
-    wraps = any(axis.item.period for axis in grid)
-    if not (network.features or any(axis.spacing for axis in grid)) or not (
-        network.region or wraps
-    ):
-        return network.region
+    if not (network.features or any(axis.spacing for axis in grid)):
+        rows = rows[_in_range(network, rows)]
+        return tuple(on_binary_cells(each, grid, rows) for each in network.region)
+    if not (network.region or any(axis.item.period for axis in grid)):
+        return ()
     width, probes = len(grid), _PROBES[len(grid)]
     rulers = [_ruler(axis, index, width) for index, axis in enumerate(grid)]
     shares = (np.arange(MAX_CELLS * probes) + 0.5) / (MAX_CELLS * probes)
