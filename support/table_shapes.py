@@ -20,6 +20,9 @@ from rbfhil.exact.network import Network
 from rbfhil.export import export_c
 from rbfhil.model import formula
 from rbfhil.model.model import Input, Model, Output
+from rbfhil.model.region import MapAxis, RegionMap
+from rbfhil.train.table.binary_cells import on_binary_cells
+from rbfhil.train.table.grid import GridAxis
 from rbfhil.words import to_words
 
 
@@ -40,6 +43,32 @@ def encoder() -> Model:
     return replace(table, outputs=(Output("degrees", period=360.0, follows="angle", turns=1),))
 
 
+def with_binary_map(table: Model) -> Model:
+    """Of its last two inputs, which are evenly spaced. It leaves out one corner, and lies on the
+    cells that the trainer prefers."""
+    weights = np.eye(len(table.inputs)).tolist()
+    axes = (
+        MapAxis(tuple(own), item.min - (margin := (item.max - item.min) / 100), item.max + margin)
+        for own, item in zip(weights[-2:], table.inputs[-2:], strict=True)
+    )
+    source = RegionMap.of(*axes, np.tri(32, 32, 12, bool))
+    grid = [GridAxis(item, None, 1) for item in table.inputs]
+    return replace(table, region=(on_binary_cells(source, grid, np.zeros((0, len(grid)))),))
+
+
+def even_pair(seed: int) -> Model:
+    """Two evenly spaced inputs of any ranges, with a map that shifts can read."""
+    rng = np.random.default_rng(seed)
+    low, span, start = rng.normal(0, 30), 10 ** rng.uniform(-1, 3), float(rng.integers(-99, 3000))
+    raw = [
+        Input("counts", 0.0, 1.0, start, start + int(rng.integers(100, 60000)), whole=True),
+        Input("volts", 0.0, 1.0, low, low + span),
+    ]
+    knots = {raw[index].name: int(rng.choice([2, 3, 9, 20])) for index in rng.permutation(2)}
+    table = with_binary_map(random_table(knots, seed=seed, raw=raw))
+    return with_width(table, int(rng.choice([8, 16, 32])))
+
+
 def typical_tables() -> dict[str, Model]:
     decades = [Input("ohms", 0.0, 1.0, 10.0, 1e6)]
     pair = random_table({"counts": 9, "volts": 9})
@@ -55,6 +84,7 @@ def typical_tables() -> dict[str, Model]:
         "encoder": (encoder(), 16),
         "two inputs": (pair, 16),
         "two inputs and a map": (with_map(pair), 16),
+        "two inputs and a map by shifts": (with_binary_map(pair), 16),
         "two inputs and an oblique map": (with_map(pair, oblique=True), 16),
     }
     return {name: with_width(*shape) for name, shape in shapes.items()}

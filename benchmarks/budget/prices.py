@@ -20,7 +20,7 @@ from rbfhil.export.table_cycles import exported_cycles, parts_of_export
 from rbfhil.model.model import Input, Model, Output
 from rbfhil.model.stages import KINDS, Chain
 from support.benchmark_models import ARITHMETICS, benchmark_model
-from support.table_shapes import drawn_table, typical_tables
+from support.table_shapes import drawn_table, even_pair, typical_tables
 
 DRAWN_TABLES = 300
 # Cycles beyond the fit, where GCC's code for an export varies most. Without them, 7 of 150 other
@@ -97,6 +97,7 @@ def _tables() -> Iterator[Model]:
     """An export's cycles depend on its very constants, so many are drawn."""
     yield from typical_tables().values()
     yield from map(drawn_table, range(DRAWN_TABLES))
+    yield from map(even_pair, range(DRAWN_TABLES // 15))
     for names in ("angle",), ("angle", "volts"), ("angle", "counts", "volts"):
         table = random_table(dict.fromkeys(names, 16), 5)
         for period in 0.7, 100.1:

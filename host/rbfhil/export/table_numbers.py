@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rbfhil.words import HIGHEST, LOWEST, Integers, to_integers, to_words
 ENTRY_WIDTHS = (8, 16, 32)
 # The cells of one input that are stored as straight lines. Each takes 8 bytes, and saves cycles.
 MOST_LINES = 4
+_MOST_LIFT = 255  # What one instruction of a Cortex-M0 can add.
 _LOOKED_UP_BITS = 6  # Of a sample, to find its highest. One more doubles that table's bytes.
 
 
@@ -29,8 +30,8 @@ def fraction_bits(axis: TableAxis) -> int:
 
 @dataclass(frozen=True)
 class PackedOutput:
-    """The output at a knot is `base + (entry << shift)`, modulo 2**32. A periodic one is counted
-    from the start of its period, and is yet to be wrapped."""
+    """The output at a knot is `base + ((entry + lift) << shift)`, modulo 2**32. A periodic one is
+    counted from the start of its period, and is yet to be wrapped."""
 
     entries: Integers
     """With a further knot wherever a sample can lie in the cell after the last. With `as_lines`,
@@ -42,6 +43,8 @@ class PackedOutput:
     extra_turns: int
     """The most whole periods that wrapping must take off."""
     as_lines: bool = False
+    lift: int = 0
+    """Added to every entry in place of a `base`, since so small a number need not be loaded."""
 
     @classmethod
     def of(cls, network: TableNetwork, index: int) -> "PackedOutput":
@@ -66,8 +69,13 @@ class PackedOutput:
         if base > 0 and _narrowest(above + base)[0] == width:
             above, base, shift = above + base, 0, _narrowest(above + base)[1]
         packed = cls(above >> shift, base, shift, width, circle, turns)
-        is_small = above.ndim == 1 and network.model.size <= MOST_LINES + 1
-        return packed._in_lines(network.axes[0]) if is_small else packed
+        if above.ndim > 1:
+            return packed
+        if network.model.size <= MOST_LINES + 1:
+            return packed._in_lines(network.axes[0])
+        lift, rest = divmod(base, 2**shift)
+        can_lift = not rest and abs(lift) <= _MOST_LIFT and shift >= fraction_bits(network.axes[0])
+        return replace(packed, base=0, lift=lift) if can_lift else packed
 
     @property
     def cells(self) -> int:
@@ -148,8 +156,9 @@ class MapSide:
             return cls(offset, terms, limit)
         if len(terms) == 1 and most < 2**32:
             (index, shift, gain), (skipped, rest) = terms[0], divmod(offset, 2**own.shift)
-            if gain.bit_count() == 1 and rest < gain <= 2**own.shift:
-                return cls(0, [(index, shift + gain.bit_length() - 1 - own.shift, 1)], None, skipped)
+            shift += gain.bit_length() - 1 - own.shift
+            if gain.bit_count() == 1 and rest < gain <= 2**own.shift and shift > -32:
+                return cls(0, [(index, shift, 1)], None, skipped)
         return cls(offset, terms, None)
 
     @property

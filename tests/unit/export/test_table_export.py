@@ -13,7 +13,7 @@ from rbfhil.export import export_c
 from rbfhil.model import formula
 from rbfhil.model.model import Input
 from support.processes import run
-from support.table_shapes import drawn_table, typical_tables, with_width
+from support.table_shapes import drawn_table, even_pair, typical_tables, with_width
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 CHECKED = ["-O1", "-fsanitize=undefined,address", "-fno-sanitize-recover"]
@@ -77,6 +77,24 @@ def test_and_one_line_beside_whole_words_at_their_last_knot(tmp_path):
 @pytest.mark.parametrize("seed", range(12))
 def test_and_tables_of_any_shape(tmp_path, seed):
     assert_gives_the_references_bits(drawn_table(seed), tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_and_a_map_that_is_read_by_shifts_alone(tmp_path, seed):
+    assert_gives_the_references_bits(even_pair(seed), tmp_path)
+    text = (tmp_path / "model.c").read_text()
+    assert "row = at_1 >>" in text or "column = at_1 >>" in text
+    assert "kept(" not in text
+
+
+@pytest.mark.parametrize("lift", [-255, -79, 200])
+@pytest.mark.parametrize("name", ["volts", "angle"])
+def test_and_entries_whose_bias_is_a_few_of_their_steps(tmp_path, name, lift):
+    table = random_table({name: 16})
+    entries = np.random.default_rng(0).permutation(np.arange(table.size) * 17)[None]
+    table = replace(table, weights=entries / 64, bias=np.full(1, lift / 64))
+    assert_gives_the_references_bits(table, tmp_path)
+    assert f"at_0, {lift})" in (tmp_path / "model.c").read_text()
 
 
 def assert_gives_the_references_bits(model, tmp_path):

@@ -5,12 +5,16 @@ from rbfhil.api import fit, predict
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import worst_cycles
-from rbfhil.export.table_cycles import exported_cycles
+from rbfhil.export.table_cycles import exported_cycles, parts_of_export
 from rbfhil.export.table_numbers import packed_outputs, table_bytes
 from rbfhil.fitting.entries import EntrySolver
 from rbfhil.model import formula
 from rbfhil.model.contract import Contract
+from rbfhil.model.model import Input
+from rbfhil.model.region import MapAxis, RegionMap
 from rbfhil.model.table import corners
+from rbfhil.train.table.binary_cells import on_binary_cells
+from rbfhil.train.table.grid import GridAxis
 from support import tables
 
 RNG = np.random.default_rng
@@ -103,6 +107,27 @@ def test_a_corner_that_the_log_left_out_is_flagged_behind_a_logarithm_too():
     assert "octaves(ohms)" in model.novelties
     assert predict(model, np.column_stack(list(inputs.values()))).in_range.all()
     assert not predict(model, [[5e4, 45]]).in_range.any()
+
+
+def test_a_map_is_laid_for_shifts_and_keeps_every_row_but_not_the_hole():
+    shares = RNG(0).random((260, 2))
+    inputs = shares[shares.sum(axis=1) < 1.2] * [70, 3] + [-20, 1]
+    model = fit(inputs, np.sin(inputs[:, 0] / 30) + inputs[:, 1], kernel="table")
+    assert model.region
+    assert parts_of_export(model)["map's gain"] == 0
+    assert predict(model, inputs).in_range.all()
+    assert not predict(model, [[45, 3.7]]).in_range.any()
+
+
+def test_but_not_if_a_row_would_then_open_more_than_half_a_cell():
+    grid = [GridAxis(Input(name, 0.0, 1.0, 0.0, 32.0), None, 1) for name in "xy"]
+    axes = MapAxis((1.0, 0.0), -0.1, 32.1), MapAxis((0.0, 1.0), -0.1, 32.1)
+    corner = np.zeros((32, 32), bool)
+    corner[:9, :9] = True
+    source = RegionMap.of(*axes, corner)
+    assert on_binary_cells(source, grid, np.array([[1.0, 1.0]])) != source
+    source = RegionMap.of(MapAxis((1.0, 0.0), -0.8, 31.4), axes[1], corner)
+    assert on_binary_cells(source, grid, np.array([[8.1, 1.0]])) == source
 
 
 def test_only_the_input_that_bends_gets_knots_and_each_output_has_its_own_width():

@@ -72,10 +72,9 @@ def _entries(solver: EntrySolver, answers: TeacherAnswers, directions: list[int]
     least, enough = best.min(), 1 if miss(best) <= 1 else _AS_NEAR * miss(best)
     for width in _NARROW_WIDTHS:
         step = 2.0 ** math.ceil(math.log2((np.ptp(best) or 1) / (2**width - 1)))
-        # Entries that can be counted from zero spare the export the sum with a bias.
-        from_zero = [0.0] if least >= 0 and best.max() <= step * (2**width - 1) else []
-        for origin in *from_zero, least:
+        # A bias of whole steps is cheaper for an export to add, and often needs no sum at all.
+        for origin in 0.0, least:
             narrow = np.rint((best - origin) / step) * step
-            if miss(narrow + origin) <= enough:
+            if np.ptp(narrow) < step * 2**width and miss(narrow + origin) <= enough:
                 return np.append(narrow - narrow.min(), origin + narrow.min())
     return np.append(best - least, least)

@@ -17,7 +17,7 @@ _MARGIN = 2 * ROUNDING  # In cells, past the box: so that a device places its ve
 
 
 def region_for(grid: Grid, network: Model, rows: Floats) -> tuple[RegionMap, ...]:
-    """Where the table sees what the network does, they share their maps. Otherwise each pair of
+    """Where the table sees what the network does, it has much the same maps. Otherwise each pair of
     inputs gets one, of the cells that are mostly in range or have one of the `rows` in range."""
     if not (network.features or any(axis.spacing for axis in grid)):
         rows = rows[_in_range(network, rows)]
