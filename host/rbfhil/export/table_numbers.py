@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rbfhil.words import HIGHEST, LOWEST, Integers, to_integers, to_words
 ENTRY_WIDTHS = (8, 16, 32)
 # The cells of one input that are stored as straight lines. Each takes 8 bytes, and saves cycles.
 MOST_LINES = 4
+_MOST_LIFT = 255  # What one instruction of a Cortex-M0 can add.
 _LOOKED_UP_BITS = 6  # Of a sample, to find its highest. One more doubles that table's bytes.
 
 
@@ -29,8 +30,8 @@ def fraction_bits(axis: TableAxis) -> int:
 
 @dataclass(frozen=True)
 class PackedOutput:
-    """The output at a knot is `base + (entry << shift)`, modulo 2**32. A periodic one is counted
-    from the start of its period, and is yet to be wrapped."""
+    """The output at a knot is `base + ((entry + lift) << shift)`, modulo 2**32. A periodic one is
+    counted from the start of its period, and is yet to be wrapped."""
 
     entries: Integers
     """With a further knot wherever a sample can lie in the cell after the last. With `as_lines`,
@@ -42,6 +43,8 @@ class PackedOutput:
     extra_turns: int
     """The most whole periods that wrapping must take off."""
     as_lines: bool = False
+    lift: int = 0
+    """Added to every entry in place of a `base`, since so small a number need not be loaded."""
 
     @classmethod
     def of(cls, network: TableNetwork, index: int) -> "PackedOutput":
@@ -66,8 +69,13 @@ class PackedOutput:
         if base > 0 and _narrowest(above + base)[0] == width:
             above, base, shift = above + base, 0, _narrowest(above + base)[1]
         packed = cls(above >> shift, base, shift, width, circle, turns)
-        is_small = above.ndim == 1 and network.model.size <= MOST_LINES + 1
-        return packed._in_lines(network.axes[0]) if is_small else packed
+        if above.ndim > 1:
+            return packed
+        if network.model.size <= MOST_LINES + 1:
+            return packed._in_lines(network.axes[0])
+        lift, rest = divmod(base, 2**shift)
+        can_lift = not rest and abs(lift) <= _MOST_LIFT and shift >= fraction_bits(network.axes[0])
+        return replace(packed, base=0, lift=lift) if can_lift else packed
 
     @property
     def cells(self) -> int:
@@ -93,7 +101,7 @@ def packed_outputs(network: TableNetwork) -> list[PackedOutput]:
 def table_bytes(network: TableNetwork) -> int:
     """Of its entries, with the spare one that leads them, and its maps."""
     entries = sum((1 + each.entries.size) * each.width // 8 for each in packed_outputs(network))
-    return entries + sum(4 * len(each.rows) for each in network.maps)
+    return entries + sum(4 * len(PackedMap.of(each, network.axes).rows) for each in network.maps)
 
 
 @dataclass(frozen=True)
@@ -128,35 +136,46 @@ class MapSide:
 
     offset: int
     terms: list[tuple[int, int, int]]
-    """An input, the shift to the left that makes a level of its position, and which gain is its."""
+    """An input, the shift to the left that makes a level of its position, and its gain."""
     limit: int | None
     """The first row or column past the map, if any position can be off it."""
+    skipped: int | None = None
+    """If its one term's shift alone gives it, the rows or columns ahead of the first position's."""
+
+    @classmethod
+    def of(cls, own: CompiledMap, side: int, axes: Sequence[TableAxis]) -> "MapSide":
+        offset, limit, terms = int(own.offsets[side]), (len(own.rows), MAX_CELLS)[side], []
+        least = most = offset
+        for index, shift, gains in own.terms:
+            if gain := gains[side]:
+                terms.append((index, FRACTION_BITS - fraction_bits(axes[index]) - shift, gain))
+                signed = gain - 2**32 * (gain > HIGHEST)
+                low, high = sorted(signed * (end >> shift) for end in axes[index].ends)
+                least, most = least + low, most + high
+        if least % 2**32 + most - least >= limit << own.shift:
+            return cls(offset, terms, limit)
+        if len(terms) == 1 and most < 2**32:
+            (index, shift, gain), (skipped, rest) = terms[0], divmod(offset, 2**own.shift)
+            shift += gain.bit_length() - 1 - own.shift
+            if gain.bit_count() == 1 and rest < gain <= 2**own.shift and shift > -32:
+                return cls(0, [(index, shift, 1)], None, skipped)
+        return cls(offset, terms, None)
+
+    @property
+    def gains(self) -> int:
+        return len(self.terms) if self.skipped is None else 0
 
 
 @dataclass(frozen=True)
 class PackedMap:
     rows: Integers
-    gains: Integers
     shift: int
-    sides: list[MapSide]
+    sides: tuple[MapSide, MapSide]
 
     @classmethod
     def of(cls, own: CompiledMap, axes: Sequence[TableAxis]) -> "PackedMap":
-        sides, used = [], list[int]()
-        for side, limit in enumerate((len(own.rows), MAX_CELLS)):
-            offset, terms = int(own.offsets[side]), []
-            least = most = offset
-            for index, shift, gains in own.terms:
-                if gain := gains[side]:
-                    dropped = FRACTION_BITS - fraction_bits(axes[index])
-                    terms.append((index, dropped - shift, len(used)))
-                    used.append(gain)
-                    signed = gain - 2**32 * (gain > HIGHEST)
-                    low, high = sorted(signed * (end >> shift) for end in axes[index].ends)
-                    least, most = least + low, most + high
-            stays_on = least % 2**32 + most - least < limit << own.shift
-            sides.append(MapSide(offset, terms, None if stays_on else limit))
-        return cls(own.rows, np.array(used, np.int64), own.shift, sides)
+        down, across = (MapSide.of(own, side, axes) for side in (0, 1))
+        return cls(own.rows[down.skipped :] >> (across.skipped or 0), own.shift, (down, across))
 
 
 def end_words(network: TableNetwork) -> list[list[int]]:

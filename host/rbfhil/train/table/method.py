@@ -119,8 +119,9 @@ class TableMethod:
         inside, room = answers.in_range, self._method.path.room
         off = rms(errors[inside])
         if not room:  # A family claims nothing past the true values that were measured.
-            # A network is judged at fewer points, which may miss the worst of a table's cells.
-            worst = (np.abs(errors) + np.minimum(bounds, stated.largest))[inside].max(axis=0)
+            # A network is judged at fewer points, which may miss the worst of a table's cells,
+            # and its region may end a little sooner.
+            worst = (np.abs(errors) + bounds)[inside].max(axis=0)
             rmse = np.maximum(stated.rmse, np.hypot(own.rmse, off))
             stated = replace(stated, rmse=rmse, largest=np.maximum(stated.largest, worst))
         is_slight = (off <= _SLIGHT * own.rmse) & (blank.size > _USUAL_ENTRIES)
