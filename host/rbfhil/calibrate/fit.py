@@ -15,10 +15,13 @@ from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import SAME_PLACE, Domain
 from rbfhil.calibrate.prior import DriftPrior, Shapes
+from rbfhil.calibrate.shift import InputShifts
+from rbfhil.calibrate.tempering import posterior_samples
 from rbfhil.calibrate.travel import Travel
 from rbfhil.fitting.places import approaches, place_means
 from rbfhil.fitting.process import Posterior, Regression
-from rbfhil.fitting.spread import far_apart
+from rbfhil.fitting.spread import evenly, far_apart
+from rbfhil.model.covered import is_covered
 from rbfhil.model.tolerance import Tolerance
 
 _NOISES = np.geomspace(0.001, 30, 22)  # Standard deviations, in tolerances.
@@ -27,10 +30,16 @@ _USUAL_NOISE = 0.3
 
 _COSTLY_WIGGLE = 0.04  # In tolerances. From here, it takes twice the usual points or more.
 _WIDE_ENOUGH = 0.5  # Of the range. Points over less say too little of a gain.
+# What a slope misses of a shift is left out while it is below these shares of the tolerance, or of
+# the standard uncertainty there. Lower ones cost smooth sensors time, and change no verdict.
+_SLIGHT_MISS, _COVERED_MISS = 0.05, 0.5
 # These trade time for precision.
+_SHIFT_PROBES, _ROUGH_SHIFTS = 384, 12
+_SHIFTS_TRIED, _SHIFTS_KEPT, _DRAWS_FOR_SHIFTS = 256, 32, 48
 _KEPT_DRAWS = 96
 MOST_PLACES = 80
 
+_NOISE_PRIOR = 0.5 * np.log(_NOISES) - 2 * np.log1p((_NOISES / _USUAL_NOISE) ** 2)
 _TWO_SIGMA = math.erf(math.sqrt(2))
 MEDIAN_SIZE = 0.6745  # Of a normal variable, in its standard deviations.
 
@@ -59,11 +68,13 @@ class FittedCurve:
         travel: Travel | None = None,
         aligned: bool = True,
     ) -> None:
-        inputs, references, noises, places = readings
+        inputs, references, _, places = readings
         self.kinked = kinked
         self._gains, self._offsets = _to_typical_unit(domain, readings, aligned)
         self.aligned = bool(self._offsets.any())
-        self._model, self._reach = domain.model, domain.reach
+        self._domain, self._output = domain, output
+        self._readings, self._travel = readings, travel
+        self._likely: InputShifts | None = None
         self._prior = DriftPrior(domain, output, tolerance, np.sort(references)[[0, -1]], kinked)
         every = self._shapes(inputs, travel)
         directions = approaches(references, SAME_PLACE * domain.spans[output])
@@ -75,16 +86,17 @@ class FittedCurve:
         keys += list(loop.states(travel).T) if loop and travel else []
         self.groups = np.unique(np.transpose(keys), axis=0, return_inverse=True)[1].ravel()
         """Each point's group: its place, and the side from which that was approached."""
-        drifts = references - every.as_found
-        self.repeatability, self.repeats = _pooled_scatter(self.groups, drifts, every)
-        """The standard deviation of repeats, in tolerances, and its degrees of freedom."""
+        self._directions = directions
+        self._used = far_apart(place_means(self.groups, every.positions), MOST_PLACES)
+        self._drifts_as_found = self._at_places(references - every.as_found)
+        self._fit(every)
 
-        means = partial(place_means, self.groups)
-        self._used = used = far_apart(means(every.positions), MOST_PLACES)
-        every = every._replace(loop=every.loop * directions[:, None])
-        self._at = every.changed(lambda rows: means(rows)[used])
-        variances = np.maximum(noises / every.tolerances, self.repeatability) ** 2
-        self._solve(means(drifts)[used], (means(variances) / np.bincount(self.groups))[used])
+    def follow_shifts(self) -> None:
+        """Fits again if the inputs may have drifted by more than the curve's slopes can show, as
+        beside a kink."""
+        if self._prior.shift_slopes(self._at).size and self._slopes_fall_short():
+            self._likely = self._likely_shifts()
+            self._fit(self._shapes(self._readings.inputs, self._travel))
 
     def true_values(self, inputs: Floats, travel: Travel | None = None) -> Floats:
         """The best estimate. With no `travel`, midway between the two sides of any hysteresis."""
@@ -126,10 +138,100 @@ class FittedCurve:
         return float(_half_interval(self._noises[:, None], self._noise_shares)[0])
 
     def _shapes(self, inputs: Floats, travel: Travel | None = None) -> Shapes:
-        moved = self._gains * ratios.input_logarithms(self._model, inputs) + self._offsets
-        moved = ratios.input_exponentials(self._model, moved)
+        return self._prior.shapes(self._as_typical(inputs), travel, self._likely)
+
+    def _as_typical(self, inputs: Floats) -> Floats:
+        model = self._domain.model
+        moved = self._gains * ratios.input_logarithms(model, inputs) + self._offsets
+        moved = ratios.input_exponentials(model, moved)
         # An offset may take a signal where its logarithm has no value.
-        return self._prior.shapes(np.where(self._offsets, moved.clip(*self._reach), moved), travel)
+        return np.where(self._offsets, moved.clip(*self._domain.reach), moved)
+
+    def _at_places(self, rows: Floats) -> Floats:
+        return np.asarray(place_means(self.groups, rows)[self._used])
+
+    def _fit(self, every: Shapes) -> None:
+        """From the shapes at every point."""
+        drifts = self._readings.references - every.as_found
+        moved = self._prior.shift_slopes(every) @ self._likely.mean if self._likely else 0
+        self.repeatability, self.repeats = _pooled_scatter(self.groups, drifts - moved, every)
+        """The standard deviation of repeats, in tolerances, and its degrees of freedom."""
+        every = every._replace(loop=every.loop * self._directions[:, None])
+        self._at = every.changed(self._at_places)
+        variances = np.maximum(self._readings.noises / every.tolerances, self.repeatability) ** 2
+        counts = np.bincount(self.groups)[self._used]
+        self._solve(self._at_places(drifts), self._at_places(variances) / counts)
+
+    def _shifts_by_slopes(self) -> InputShifts:
+        """Samples of the posterior as it stands, in which the shifts act through slopes."""
+        slopes, rng = self._prior.shift_slopes(self._at), np.random.default_rng(0)
+        sizes = self._sizes[:, list(self._at.terms).index("shifts"), None]
+        means, variances = self._kept.predict(sizes[:, None] * slopes.T, sizes)
+        picks = rng.choice(len(sizes), _ROUGH_SHIFTS, p=self._shares)
+        samples = rng.normal(means[picks, 0], np.sqrt(variances[picks, 0]))
+        return InputShifts(self._domain, self._output, samples)
+
+    def _likely_shifts(self) -> InputShifts:
+        """Samples of the posterior in which the curve itself moves. A point on one flank of a peak
+        may as well be on the other, so no search for the best shift would do."""
+        inputs, references, noises, _ = self._readings
+        every = self._shapes(inputs, self._travel)
+        rows = far_apart(every.positions, MOST_PLACES)
+        at = every._replace(loop=every.loop * self._directions[:, None]).changed(lambda a: a[rows])
+        inputs, drifts = self._as_typical(inputs[rows]), references[rows] - at.as_found
+        sizes, hystereses = (
+            each[:_DRAWS_FOR_SHIFTS]
+            for each in self._prior.draw_sizes(self._at, self._drifts_as_found)
+        )
+        slopes, own = self._prior.shift_slopes(at), sizes[:, list(at.terms).index("shifts")]
+        others = np.tensordot(sizes, self._prior.covariances(at, at), 1)
+        others += np.multiply.outer(hystereses, at.loop @ at.loop.T) + np.diag(noises[rows] ** 2)
+        others -= np.multiply.outer(own, slopes @ slopes.T)
+        regression = Regression.of(others, drifts, noise_shape=at.tolerances**2)
+        spreads = regression.eigenvalues[:, None] + self._noises[::2, None] ** 2
+        constants = (_NOISE_PRIOR[::2] - np.log(spreads).sum(axis=2) / 2)[..., None]
+
+        def densities(shifts: Floats) -> Floats:
+            left = drifts[:, None] - InputShifts(self._domain, self._output, shifts).changes(inputs)
+            misfits = (1 / spreads) @ (regression.basis.swapaxes(1, 2) @ left) ** 2
+            squares = np.outer(1 / own, (shifts**2).sum(axis=1))
+            priors = -(squares + shifts.shape[1] * np.log(own)[:, None]) / 2
+            prior = _log_sum(priors)
+            return np.array([prior, _log_sum(priors[:, None] + constants - misfits / 2) - prior])
+
+        rng = np.random.default_rng(0)
+        deviations = np.sqrt(np.resize(own, _SHIFTS_TRIED))[:, None]
+        first = rng.normal(0, deviations, (_SHIFTS_TRIED, slopes.shape[1]))
+        samples = posterior_samples(first, densities, rng)
+        # In order of what they do to the curve, so that few take in each peak by its share.
+        apart = samples - samples.mean(axis=0)
+        order = np.argsort(apart @ np.linalg.eigh(apart.T @ apart)[1][:, -1])
+        every_nth = _SHIFTS_TRIED // _SHIFTS_KEPT
+        return InputShifts(self._domain, self._output, samples[order[every_nth // 2 :: every_nth]])
+
+    def _slopes_fall_short(self) -> bool:
+        """Whether they miss something of a likely shift, among the points, that the other shapes
+        would neither make up for nor allow for."""
+        domain, points, likely = self._domain, self._readings.inputs, self._shifts_by_slopes()
+        low = np.where(domain.periodic, domain.low, points.min(axis=0).clip(domain.reach[0]))
+        high = np.where(domain.periodic, domain.high, points.max(axis=0).clip(domain.reach[0]))
+        shares = evenly(np.zeros(len(low)), np.ones(len(low)), _SHIFT_PROBES)
+        probes = ratios.between(domain.model, low, high, shares)
+        probes = probes[is_covered(domain.model, self._as_typical(probes))]
+        if not len(probes):
+            return False
+        shapes = self._shapes(probes)
+        at_points = self._at_places(likely.changes(self._as_typical(points)))
+        between = likely.changes(self._as_typical(probes))
+        at_points -= self._prior.shift_slopes(self._at) @ likely.samples.T
+        between -= self._prior.shift_slopes(shapes) @ likely.samples.T
+        sizes, among_places = self._likeliest
+        across = np.tensordot(sizes, self._prior.covariances(shapes, self._at), 1)
+        left = between - across @ np.linalg.lstsq(among_places, at_points, rcond=None)[0]
+        misses = np.sqrt((left**2).mean(axis=1))
+        if not (rows := misses > _SLIGHT_MISS * shapes.tolerances).any():
+            return False
+        return bool((misses[rows] > _COVERED_MISS * self.uncertainties(probes[rows])).any())
 
     def _drift(self, across: Floats) -> Floats:
         drift: Floats = np.einsum("kpn,kn->p", across, self._weights)
@@ -138,7 +240,7 @@ class FittedCurve:
     def _solve(self, drifts: Floats, known_variances: Floats) -> None:
         """Arrays of the posterior are (draws of the sizes, noises, ...)."""
         at = self._at
-        sizes, hystereses = self._prior.draw_sizes(at, drifts)
+        sizes, hystereses = self._prior.draw_sizes(at, self._drifts_as_found)
         self._noises = _NOISES * max(1.0, 0.01 * np.abs(drifts).max() / at.tolerances.min())
         covariances = np.tensordot(sizes, self._prior.covariances(at, at), 1)
         covariances += np.multiply.outer(hystereses, at.loop @ at.loop.T)
@@ -146,11 +248,13 @@ class FittedCurve:
         regression = Regression.of(covariances, drifts, noise_shape=at.tolerances**2)
         posterior = Posterior(regression, self._noises**2)
 
-        noise_prior = 0.5 * np.log(_NOISES) - 2 * np.log1p((_NOISES / _USUAL_NOISE) ** 2)
-        log_joint = noise_prior - (posterior.log_determinant + posterior.misfit) / 2
+        log_joint = _NOISE_PRIOR - (posterior.log_determinant + posterior.misfit) / 2
         self.log_evidence = float(np.logaddexp.reduce(log_joint, axis=None))
         """The logarithm of how probable the points are, but for a constant."""
         shares = np.exp(log_joint - self.log_evidence)
+        draw, noise = np.unravel_index(shares.argmax(), shares.shape)
+        scatter = np.diag((self._noises[noise] * at.tolerances) ** 2)
+        self._likeliest = sizes[draw], covariances[draw] + scatter
         self._noise_shares = shares.sum(axis=0)
         self._weights = sizes.T @ np.einsum("ds,dsn->dn", shares, posterior.weights)
         self.residuals, self.usual_residuals = self._left_out(posterior, log_joint)
@@ -209,6 +313,13 @@ def _pooled_scatter(groups: Indices, drifts: Floats, shapes: Shapes) -> tuple[fl
     apart = table - means[groups]
     residuals = (apart[:, 0] - apart[:, 1:] @ trend) / shapes.tolerances
     return float(np.sqrt((residuals**2).sum() / degrees)), degrees
+
+
+def _log_sum(logarithms: Floats) -> Floats:
+    """Over all axes but the last."""
+    rows = logarithms.reshape(-1, logarithms.shape[-1])
+    most = rows.max(axis=0)
+    return np.asarray(most + np.log(np.exp((rows - most).clip(-50)).sum(axis=0)))
 
 
 def _half_interval(deviations: Floats, shares: Floats) -> Floats:

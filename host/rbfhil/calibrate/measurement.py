@@ -198,7 +198,8 @@ class Measurement:
         is_beyond = (np.abs(domain.fractions(inputs) - 0.5) > 0.5 + SAME_PLACE).any()
         if is_beyond and self.found.end_slopes is None:  # With them, the model has no kink.
             kinked = curve(kinked=True, aligned=fit.aligned)
-            return kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
+            fit = kinked if kinked.log_evidence > fit.log_evidence + _KINK_EVIDENCE else fit
+        fit.follow_shifts()
         return fit
 
     def _lean_on(self, family: Family, signal: int | None, asked: Scope) -> str:

@@ -9,6 +9,7 @@ from rbfhil.arrays import Floats
 from rbfhil.calibrate import ratios
 from rbfhil.calibrate.domain import Domain, steady
 from rbfhil.calibrate.loop import HysteresisLoop
+from rbfhil.calibrate.shift import InputShifts
 from rbfhil.calibrate.strips import SimpleTerms
 from rbfhil.calibrate.travel import Travel
 from rbfhil.calibrate.wiggle import Wiggle
@@ -96,7 +97,10 @@ class DriftPrior:
         ends = self._domain.least[self._output], self._domain.most[self._output]
         return never_zero(self._tolerance, values, ends)
 
-    def shapes(self, inputs: Floats, travel: Travel | None = None) -> Shapes:
+    def shapes(
+        self, inputs: Floats, travel: Travel | None = None, likely: InputShifts | None = None
+    ) -> Shapes:
+        """With no `likely` shifts of the inputs, any shift is taken to be a small one."""
         domain, output = self._domain, self._output
         if self._kinked:
             found = domain.curve(inputs, travel)
@@ -107,8 +111,13 @@ class DriftPrior:
         # An absurd point must not overflow the squares of these.
         level = ((found - domain.least[output]) / span - 0.5).clip(-10, 10)[:, None]
         where = (domain.fractions(inputs) - 0.5).clip(-10, 10)
-        slopes = self._slopes(inputs) / span
-        moved = np.hstack([slopes, slopes * where[:, : slopes.shape[1]]])
+        if likely:
+            constant, moved, rest = likely.effects(inputs)
+            as_found, on_model = found + constant, likely.moved(inputs)
+        else:
+            slopes = self._slopes(inputs) / span
+            moved = np.hstack([slopes, slopes * where[:, : slopes.shape[1]]])
+            as_found, on_model, rest = found, inputs, inputs[:, :0]
         others = where * (domain.conditions | domain.periodic)
         where, others = domain.on_circles(inputs, where), domain.on_circles(inputs, others)
         level *= not domain.model.outputs[output].period  # An angle has no gain.
@@ -116,8 +125,9 @@ class DriftPrior:
         fourth_sines, fourth_cosines = np.split(domain.harmonic(inputs, 4), 2, axis=1)
         terms = {
             "offset and gain": np.hstack([np.ones_like(level), level]),
-            # A slope along each input, and what an offset or a gain in it does to the curve.
-            "shifts": np.hstack([where, moved, zeros]),
+            # What an offset or a gain in each input does to the curve, and a slope along it.
+            "shifts": np.hstack([moved, where, zeros]),
+            "moved features": rest,
             # A gain that changes with the output, or with an input.
             "bends": np.hstack([2 * level**2, 2 * level * others, others**2]),
             "open": np.hstack([self._open_shapes(inputs, level), self._open_zeros(inputs, zeros)]),
@@ -140,10 +150,16 @@ class DriftPrior:
             terms |= self._loop_terms(inputs, travel, np.hstack([level, others]), tolerances)
         cells = inputs[:, :0]
         if table := domain.table:
-            cells = table.cells(inputs, output)
+            cells = table.cells(on_model, output)
             terms["the model's harmonics"] = table.waves(inputs, output)
-            terms["the table's corners"] = table.departures(inputs)[:, [output]]
-        return Shapes(found, tolerances, domain.positions(inputs).clip(-10, 10), loop, cells, terms)
+            terms["the table's corners"] = table.departures(on_model)[:, [output]]
+        positions = domain.positions(inputs).clip(-10, 10)
+        return Shapes(as_found, tolerances, positions, loop, cells, terms)
+
+    def shift_slopes(self, shapes: Shapes) -> Floats:
+        """The first of the "shifts": those whose sizes make up one of `InputShifts`."""
+        inputs = len(self._domain.low)
+        return shapes.terms["shifts"][:, : 2 * inputs * (inputs <= _MOST_INPUTS_TO_SHIFT)]
 
     def unseen(self, points: Shapes, shapes: Shapes) -> Floats:
         """The least standard uncertainty at `shapes`, in a region's strips."""
@@ -193,6 +209,7 @@ class DriftPrior:
         sizes = {
             "offset and gain": 3 * max(largest[0], tolerance),
             "shifts": usual * shifts,
+            "moved features": 1.0,
             "bends": usual * bends,
             "open": max(_OPEN * tolerance, _OPEN_DRIFT * usual),
             "the model's harmonics": 1.0,
