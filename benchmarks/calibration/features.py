@@ -17,6 +17,7 @@ class Feature(NamedTuple):
     law: Callable
     """Of an input from 0 to 1."""
     tolerance: float
+    period: float | None = None
 
 
 FEATURES = {
@@ -26,23 +27,27 @@ FEATURES = {
     "resonance": Feature(lambda x: 10 * x + 3 / (1 + ((x - 0.33) / 0.025) ** 2), 0.2),
     "notch": Feature(lambda x: 20 * x - 4 * np.exp(-(((x - 0.71) / 0.03) ** 2)), 0.3),
     "riser": Feature(lambda x: 10 * x + 2 * np.tanh((x - 0.47) / 0.02), 0.2),
+    "cam": Feature(lambda x: 3 * np.exp(6 * (np.cos(2 * np.pi * (x - 0.3)) - 1)), 0.1, 1.0),
 }
 
 
 @cache
 def model_of(name, kernel):
-    (law, tolerance), inputs = FEATURES[name], np.linspace(0, 1, 400)[:, None]
+    (law, tolerance, period), inputs = FEATURES[name], np.linspace(0, 1, 400)[:, None]
     read = law(inputs) + np.random.default_rng(0).normal(0, tolerance / 40, inputs.shape)
     size = {"centers": 48} if kernel == "gaussian" else {"tolerance": tolerance / 2}
-    return fit(inputs, read, input_names=["x"], output_names=["y"], kernel=kernel, **size)
+    names = {"input_names": ["x"], "output_names": ["y"], "period": period and {"x": period}}
+    return fit(inputs, read, kernel=kernel, **names, **size)
 
 
 def outcome(seed, kernel, room, most_further):
     """Whether it passed at first, and in the end; its points; and the true error in tolerances."""
     name, rng = list(FEATURES)[seed % len(FEATURES)], np.random.default_rng(seed)
-    (law, tolerance), model = FEATURES[name], model_of(name, kernel)
+    (law, tolerance, period), model = FEATURES[name], model_of(name, kernel)
     offset, gain = rng.uniform(-0.025, 0.025, 2) * rng.uniform(0.2, 1)
     zero, span = rng.normal(0, tolerance, 2) * (rng.random() < 0.5)
+
+    gain, span = (0, 0) if period else (gain, span)
 
     def unit(x):
         return law(x + offset + gain * (x - 0.5)) + zero + span * x

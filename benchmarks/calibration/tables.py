@@ -10,11 +10,12 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks._harness import heading, row
-from benchmarks.calibration import families
+from benchmarks.calibration import families, features
 from benchmarks.calibration.laws import COUNTS, LAWS, factory_model
 from benchmarks.calibration.population import Case
 from rbfhil.calibrate import Terms, prior
 from rbfhil.calibrate.decision import decide
+from rbfhil.calibrate.fit import FittedCurve
 from rbfhil.calibrate.table import curve
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
@@ -26,7 +27,7 @@ from support.sensors import as_points
 from support.table_sensors import Motor
 
 FRESH = 5_000_000  # The table's constants were tuned on seeds below this one only.
-CASES, MOTORS, NEW_UNITS = 180, 20, 30
+CASES, MOTORS, NEW_UNITS, MOVED = 180, 20, 30, 70
 MOST_FURTHER_POINTS = 6
 FINE_STEPS = {False: (1201, 1), True: (121, 25)}
 
@@ -76,22 +77,42 @@ def outcome(case, kind):
 
 
 def summary(label, kind):
-    found = np.array([outcome(Case(FRESH + number), kind) for number in range(CASES)], float)
+    _row(label, [outcome(Case(FRESH + number), kind) for number in range(CASES)])
+
+
+def _row(label, outcomes):
+    found = np.array(outcomes, float)
     (at_first, at_last), (points, errors) = found.T[:2] > 0, found.T[2:]
     counts = (int(each.sum()) for rows in (at_first, at_last) for each in (rows, errors[rows] > 1))
     row(label, *counts, f"{errors.max():.2f}", f"{points[at_last].mean():.1f}")
 
 
-def verdicts():
+def _heading(units):
     columns = "Passed at first", "Truly out", "Passed in the end", "Truly out", "Worst pass"
-    title = f"{CASES} units of {len(LAWS)} sensors, with up to {MOST_FURTHER_POINTS} more points"
+    title = f"{units}, with up to {MOST_FURTHER_POINTS} more points"
     heading(title, "Model", *columns, "Points for a pass")
+
+
+def verdicts():
+    _heading(f"{CASES} units of {len(LAWS)} sensors")
     for kind in KINDS:
         summary(kind, kind)
     curve.TableCurve.of.cache_clear()
     with patch.object(curve, "_UNRESOLVED", 0), patch.object(prior, "_TRUE_CORNERS", 0):
         summary(f"{KINDS[2]}, with no doubt of its cells", KINDS[2])
     curve.TableCurve.of.cache_clear()
+
+
+def moved_features():
+    def outcomes(kernel):
+        seeds = range(FRESH, FRESH + MOVED)
+        return [features.outcome(seed, kernel, default_room, MOST_FURTHER_POINTS) for seed in seeds]
+
+    _heading(f"{MOVED} units whose kink or peak has moved")
+    for kind, kernel in (KINDS[0], "gaussian"), (KINDS[1], "table"):
+        _row(kind, outcomes(kernel))
+        with patch.object(FittedCurve, "follow_shifts"):
+            _row(f"{kind}, by slopes alone", outcomes(kernel))
 
 
 def cogging(first=FRESH):
@@ -127,5 +148,6 @@ def with_families(first=FRESH):
 
 def main():
     verdicts()
+    moved_features()
     cogging()
     with_families()

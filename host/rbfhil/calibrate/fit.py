@@ -33,6 +33,7 @@ _WIDE_ENOUGH = 0.5  # Of the range. Points over less say too little of a gain.
 # What a slope misses of a shift is left out while it is below these shares of the tolerance, or of
 # the standard uncertainty there. Lower ones cost smooth sensors time, and change no verdict.
 _SLIGHT_MISS, _COVERED_MISS = 0.05, 0.5
+_SHARP_CHANGE = 0.3  # In tolerances. A shape that differs by less between repeats counts as noise.
 # These trade time for precision.
 _SHIFT_PROBES, _ROUGH_SHIFTS = 384, 12
 _SHIFTS_TRIED, _SHIFTS_KEPT, _DRAWS_FOR_SHIFTS = 256, 32, 48
@@ -94,8 +95,11 @@ class FittedCurve:
     def follow_shifts(self) -> None:
         """Fits again if the inputs may have drifted by more than the curve's slopes can show, as
         beside a kink."""
-        if self._prior.shift_slopes(self._at).size and self._slopes_fall_short():
-            self._likely = self._likely_shifts()
+        if not (self._prior.shift_slopes(self._at).size and len(probes := self._among_points())):
+            return
+        if self._slopes_fall_short(probes):
+            some = self._as_typical(probes[: _SHIFT_PROBES // 3])
+            self._likely = self._likely_shifts().thinned(_SHIFTS_KEPT, some)
             self._fit(self._shapes(self._readings.inputs, self._travel))
 
     def true_values(self, inputs: Floats, travel: Travel | None = None) -> Floats:
@@ -202,24 +206,21 @@ class FittedCurve:
         rng = np.random.default_rng(0)
         deviations = np.sqrt(np.resize(own, _SHIFTS_TRIED))[:, None]
         first = rng.normal(0, deviations, (_SHIFTS_TRIED, slopes.shape[1]))
-        samples = posterior_samples(first, densities, rng)
-        # In order of what they do to the curve, so that few take in each peak by its share.
-        apart = samples - samples.mean(axis=0)
-        order = np.argsort(apart @ np.linalg.eigh(apart.T @ apart)[1][:, -1])
-        every_nth = _SHIFTS_TRIED // _SHIFTS_KEPT
-        return InputShifts(self._domain, self._output, samples[order[every_nth // 2 :: every_nth]])
+        return InputShifts(self._domain, self._output, posterior_samples(first, densities, rng))
 
-    def _slopes_fall_short(self) -> bool:
-        """Whether they miss something of a likely shift, among the points, that the other shapes
-        would neither make up for nor allow for."""
-        domain, points, likely = self._domain, self._readings.inputs, self._shifts_by_slopes()
+    def _among_points(self) -> Floats:
+        """Rows of inputs with no two alike in any column, as a grid could miss a kink."""
+        domain, points = self._domain, self._readings.inputs
         low = np.where(domain.periodic, domain.low, points.min(axis=0).clip(domain.reach[0]))
         high = np.where(domain.periodic, domain.high, points.max(axis=0).clip(domain.reach[0]))
         shares = evenly(np.zeros(len(low)), np.ones(len(low)), _SHIFT_PROBES)
         probes = ratios.between(domain.model, low, high, shares)
-        probes = probes[is_covered(domain.model, self._as_typical(probes))]
-        if not len(probes):
-            return False
+        return np.asarray(probes[is_covered(domain.model, self._as_typical(probes))])
+
+    def _slopes_fall_short(self, probes: Floats) -> bool:
+        """Whether they miss something of a likely shift that the other shapes would neither make up
+        for nor allow for."""
+        points, likely = self._readings.inputs, self._shifts_by_slopes()
         shapes = self._shapes(probes)
         at_points = self._at_places(likely.changes(self._as_typical(points)))
         between = likely.changes(self._as_typical(probes))
@@ -302,7 +303,8 @@ def _to_typical_unit(domain: Domain, readings: Readings, wanted: bool) -> tuple[
 
 
 def _pooled_scatter(groups: Indices, drifts: Floats, shapes: Shapes) -> tuple[float, int]:
-    """Repeats are never at quite one place, so the drift's own trend is taken out first."""
+    """Repeats are never at quite one place, so the drift's own trend is taken out first. So is any
+    ripple or feature of the model that is sharp enough to differ between them."""
     degrees = len(groups) - int(groups.max()) - 1
     if not degrees:
         return 0.0, 0
@@ -312,6 +314,13 @@ def _pooled_scatter(groups: Indices, drifts: Floats, shapes: Shapes) -> tuple[fl
     trend = np.linalg.lstsq(centered[:, 1:], centered[:, 0], rcond=0.01)[0]
     apart = table - means[groups]
     residuals = (apart[:, 0] - apart[:, 1:] @ trend) / shapes.tolerances
+    sharp = np.hstack([shapes.terms["the model's harmonics"], shapes.terms["moved features"]])
+    sharp = (sharp - place_means(groups, sharp)[groups]) / shapes.tolerances[:, None]
+    ways, sizes, _ = np.linalg.svd(sharp, full_matrices=False)
+    ways = ways[:, sizes > _SHARP_CHANGE]
+    if (degrees := degrees - ways.shape[1]) <= 0:
+        return 0.0, 0
+    residuals -= ways @ (ways.T @ residuals)
     return float(np.sqrt((residuals**2).sum() / degrees)), degrees
 
 

@@ -50,10 +50,21 @@ class InputShifts:
         rest = (changes - slopes @ apart.T) / np.sqrt(len(apart) - len(self.mean) - 1)
         return ShiftEffects(usual - slopes @ self.mean, slopes, rest)
 
+    def thinned(self, count: int, inputs: Floats) -> "InputShifts":
+        """Fewer, taken evenly in the order of what they do at these inputs, so that each kind of
+        curve keeps its share."""
+        changes = self.changes(inputs)
+        changes -= changes.mean(axis=0)  # An offset of the output is no kind of its own.
+        changes -= changes.mean(axis=1, keepdims=True)
+        order = np.argsort(np.linalg.eigh(changes @ changes.T)[1][:, -1] @ changes)
+        step = len(order) // count
+        return InputShifts(self._domain, self._output, self.samples[order[step // 2 :: step]])
+
     def _moved(self, inputs: Floats, shifts: Floats) -> Floats:
         """(shifts, rows, inputs)."""
         domain = self._domain
         offsets, gains = np.split(shifts[:, None] / domain.spans[self._output], 2, axis=2)
+        gains = gains * ~domain.periodic  # A turn stays a turn.
         shares = offsets + gains * (domain.fractions(inputs) - 0.5).clip(-10, 10)
         moved = domain.moved(inputs, shares * domain.steps(1.0).diagonal())
         return np.where(domain.periodic, moved, moved.clip(*domain.reach))
