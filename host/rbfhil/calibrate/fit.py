@@ -6,7 +6,7 @@ points (Rasmussen and Williams, 2006, section 5.2).
 """
 
 import math
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np

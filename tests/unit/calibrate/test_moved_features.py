@@ -15,6 +15,7 @@ from support.table_sensors import Motor, largest_miss, nearest_table
 
 VOLTS, WARMTH = Input("volts", 0, 1, 0, 8), Input("celsius", 0, 1, 0, 64)
 DENSE = np.linspace(0, 8, 2001)[:, None]
+BY_THE_ENDS = [0.2, 0.45, 7.55, 7.8]  # A curve that is no polynomial calls for these anyway.
 
 
 def knee(volts, celsius=0):
@@ -37,8 +38,8 @@ def decided(model, law, inputs, tolerance):
 
 @pytest.mark.parametrize("by", [-0.25, 0.25])
 def test_a_moved_knee_is_adjusted_where_it_now_is(by):
-    unit = moved(knee, by)
-    decision = decided(nearest_table(knee, (VOLTS, 1 / 16)), unit, np.linspace(0, 8, 17), 0.15)
+    unit, stops = moved(knee, by), np.union1d(np.linspace(0, 8, 13), BY_THE_ENDS)
+    decision = decided(nearest_table(knee, (VOLTS, 1 / 16)), unit, stops, 0.15)
     assert decision.reasons == ()
     assert largest_miss(decision.new_model, unit, DENSE) < 0.075
 
@@ -52,8 +53,9 @@ def test_so_is_one_that_changes_with_the_temperature():
 
 @pytest.mark.parametrize("options", [{"kernel": "table", "entries": 257}, {"centers": 48}])
 def test_a_point_that_may_be_on_either_flank_of_a_peak_calls_for_another(options):
-    model, unit = fit(DENSE[::5], peak(DENSE[::5]), **options), moved(peak, 0.05)
-    stops = np.linspace(0, 8, 9)
+    noise = np.random.default_rng(0).normal(0, 0.005, DENSE[::5].shape)
+    model, unit = fit(DENSE[::5], peak(DENSE[::5]) + noise, **options), moved(peak, 0.05)
+    stops = np.union1d(np.linspace(0, 8, 9), BY_THE_ENDS)
     decision = decided(model, unit, stops, 0.2)
     assert decision.check.finding == "inconclusive"
     (wanted,) = decision.findings.wanted.inputs
