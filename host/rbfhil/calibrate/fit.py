@@ -31,7 +31,7 @@ _USUAL_NOISE = 0.3
 _COSTLY_WIGGLE = 0.04  # In tolerances. From here, it takes twice the usual points or more.
 _WIDE_ENOUGH = 0.5  # Of the range. Points over less say too little of a gain.
 # What a slope misses of a shift is left out while it is below these shares of the tolerance, or of
-# the standard uncertainty there. Lower ones cost smooth sensors time, and change no verdict.
+# the standard uncertainty there. Lower ones have more smooth sensors fitted twice.
 _SLIGHT_MISS, _COVERED_MISS = 0.05, 0.5
 _SHARP_CHANGE = 0.3  # In tolerances. A shape that differs by less between repeats counts as noise.
 # These trade time for precision.
