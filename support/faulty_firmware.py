@@ -70,8 +70,8 @@ NO_WRAP = Fault("rbf_table.h", "? 1 : -(int32_t)lower", "? 1 : 0")
 FLAGGED_AT_THE_END = Fault("rbf_table.c", "|| x > INPUT_MAX(row))", "|| x >= INPUT_MAX(row))")
 WRONG_ON_A_KNOT = Fault(
     "rbf_table.c",
-    "+ high + (rest >> 16));",
-    "+ high + (rest >> 16) + (!fraction && position->bits));",
+    "+ high * fraction + ",
+    "+ high * fraction + (!fraction && position->bits) + ",
 )
 TRUNCATED_ENTRY = Fault("rbf_table_learning.c", " + 0x8000) >> 16", ") >> 16")
 WRONG_FOR_RARE_INPUTS = Fault(

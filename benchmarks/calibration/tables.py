@@ -19,7 +19,7 @@ from rbfhil.calibrate.fit import FittedCurve
 from rbfhil.calibrate.table import curve
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.prediction import predict
-from rbfhil.export.c_folder import unit_room
+from rbfhil.export.room import unit_room
 from rbfhil.model import formula
 from rbfhil.train import fit
 from support.families import PRODUCTS

@@ -23,7 +23,7 @@ from rbfhil.calibrate.visit import Visit
 from rbfhil.deploy import Pushed, backup_folder, keep_contract
 from rbfhil.errors import UNCHANGED, CheckFailedError, DeviceError, InputError, unit_is
 from rbfhil.exact.compiler import compile_model
-from rbfhil.export.c_folder import unit_room
+from rbfhil.export.room import unit_room
 from rbfhil.files import PathLike
 from rbfhil.link.device import Device
 from rbfhil.link.unit import Stamp, is_calibration, is_protected

@@ -8,6 +8,7 @@ from rbfhil.boards import project_root
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.export import c_folder
+from rbfhil.export.room import unit_room
 from rbfhil.files import PathLike
 from rbfhil.model.model import Arithmetic, Model
 from rbfhil.protocol.messages import BODY_WORDS
@@ -46,7 +47,7 @@ def export_arduino(
         raise InputError(f"{name}.h would hide Arduino's own header: choose another --name")
     network = compile_model(model, arithmetic)
     model = network.model
-    sizes = c_folder.unit_room(network, room, with_parts)
+    sizes = unit_room(network, room, with_parts)
     sources = c_folder.model_sources(network, name, sizes, with_parts, alone=True)
     sources[f"{name}.h"] += '\n#ifdef __cplusplus\n#include "rbf_arduino.h"\n#endif\n'
     sources |= c_folder.kernel_sources(model.arithmetic) | _link_sources(model)

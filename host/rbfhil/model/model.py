@@ -12,8 +12,8 @@ from rbfhil.arrays import Floats
 from rbfhil.errors import InputError
 from rbfhil.model.family import Family
 from rbfhil.model.region import RegionMap, check_region
-from rbfhil.model.stages import Chain, Octaves, Stage, Turn, check_period
-from rbfhil.model.table import KNOT_ROUNDING, MAX_ENTRIES, MAX_TABLE_INPUTS, continued
+from rbfhil.model.stages import Chain, Stage, check_period
+from rbfhil.model.table_rules import check_table, knots_over
 
 Arithmetic = Literal["float32", "fixed"]
 Kernel = Literal["gaussian", "temporal", "table"]
@@ -156,7 +156,7 @@ class Model:
         self._check_features()
         self._check_periods()
         self._check_logarithms()
-        self._check_table()
+        check_table(self)
         self._check_arrays()
         self._check_range()
 
@@ -333,20 +333,8 @@ class Model:
         ends = zip(self.inputs, low.tolist(), high.tolist(), strict=True)
         inputs = [msgspec.structs.replace(item, min=start, max=end) for item, start, end in ends]
         features = [self._moved(feature, low, high) for feature in self.features]
-        table = self._with_knots_over(features or inputs) if self.is_table else {}
+        table = knots_over(self, features or inputs) if self.is_table else {}
         return replace(self, inputs=tuple(inputs), features=tuple(features), **table)
-
-    def _with_knots_over(self, seen: list[Any]) -> dict[str, Any]:
-        """A table's fields for what it is to see, whose offsets change in place."""
-        added = [
-            (0, 0) if raw.period else _knots_lacking(item, count)
-            for raw, item, count in zip(self.inputs, seen, self.knots, strict=True)
-        ]
-        for index, (item, (below, _)) in enumerate(zip(seen, added, strict=True)):
-            seen[index] = msgspec.structs.replace(item, offset=item.offset - below / item.scale)
-        knots = tuple(count + sum(more) for count, more in zip(self.knots, added, strict=True))
-        _check_entries(knots)
-        return {"knots": knots, "weights": continued(self.knots, self.weights, added)}
 
     def _moved(self, feature: Feature, low: Floats, high: Floats) -> Feature:
         column, chain = self.column(feature.input), feature.chain
@@ -447,40 +435,6 @@ class Model:
             if output.logarithmic and not all(end > 0 for end in ends):
                 raise InputError(f"{output.name!r} is logarithmic, so its range must be above zero")
 
-    def _check_table(self) -> None:
-        stages = [stage for feature in self.features for stage in feature.stages]
-        spacings = [stage for stage in stages if isinstance(stage, Octaves | Turn)]
-        if not self.is_table:
-            if self.knots or spacings:
-                raise InputError("only a table has knots, or the stages octaves and turn")
-            return
-        others = {
-            "centers": len(self.centers),
-            "linear term": self.linear is not None,
-            "projection": self.projection is not None,
-            "end slopes": self.end_slopes is not None,
-            "logarithmic output": self.exponentiates,
-            "lags": self.is_series,
-            "classes": self.classifies,
-            **{f"stage {stage.name}": stage not in spacings for stage in stages},
-        }
-        if unfit := [name for name, is_there in others.items() if is_there]:
-            raise InputError(f"a table takes no {unfit[0]}")
-        if self.arithmetic != "fixed":
-            raise InputError('a table is in fixed point: it must say "arithmetic": "fixed"')
-        if len(self.inputs) > MAX_TABLE_INPUTS:
-            raise InputError(f"a table has 1 to {MAX_TABLE_INPUTS} inputs, not {len(self.inputs)}")
-        if len(self.knots) != len(self.inputs) or min(self.knots) < 2:
-            raise InputError("knots must give a number for each input of a table, from 2 up")
-        _check_entries(self.knots)
-        names = [item.name for item in self.inputs]
-        if self.features and [feature.input for feature in self.features] != names:
-            raise InputError("a table's features are one for each input, in their order")
-        for item, feature in zip(self.inputs, self.features, strict=False):
-            _check_spacing(item, feature)
-        for item, count in zip(self.network_inputs, self.knots, strict=True):
-            _check_knots(item, count)
-
     def _check_arrays(self) -> None:
         inputs, outputs, centers = len(self.network_inputs), len(self.outputs), len(self.centers)
         temporal = self.kernel == "temporal"
@@ -521,47 +475,6 @@ def _is_seamless(feature: Feature, period: float) -> bool:
         return False
     harmonic = period / own
     return abs(harmonic - round(harmonic)) < 1e-9 * harmonic
-
-
-def _knots_lacking(item: Input | Feature, count: int) -> tuple[int, int]:
-    """Below and above the `count` that a table has, for them to span this range."""
-    low, high = ((end - item.offset) * item.scale for end in (item.min, item.max))
-    below, above = (math.ceil(past - KNOT_ROUNDING) for past in (-low, high - (count - 1)))
-    return max(below, 0), max(above, 0)
-
-
-def _check_entries(knots: tuple[int, ...]) -> None:
-    if math.prod(knots) > MAX_ENTRIES:
-        raise InputError(f"a table has up to {MAX_ENTRIES:,} entries, not {_by(knots)}")
-
-
-def _check_spacing(item: Input, feature: Feature) -> None:
-    if feature.stages not in ([(Turn(item.period),)] if item.period else [(), (Octaves(),)]):
-        raise InputError(
-            f"a table can't take {feature.chain}: a periodic input has the stage turn, "
-            "with its period, and any other has octaves or none"
-        )
-    low, high = feature.chain.bounds(item.min, item.max)[-1]
-    if max(abs(feature.min - low), abs(feature.max - high)) * feature.scale > KNOT_ROUNDING:
-        raise InputError(f"by its input's range, {feature.chain} runs from {low!r} to {high!r}")
-
-
-def _check_knots(item: Input, count: int) -> None:
-    if math.frexp(item.scale)[0] != 0.5:
-        raise InputError(
-            f"a table's knots lie a power of two apart, so {item.name} can't have "
-            f"the scale {item.scale:g}"
-        )
-    if item.period and (item.offset, item.scale * item.period) != (0, count):
-        raise InputError(
-            f"the {count} knots of {item.name} make one turn, so its feature turn needs "
-            f"the offset 0 and the scale {count}"
-        )
-    if not item.period and any(_knots_lacking(item, count)):
-        raise InputError(
-            f"the knots of {item.name} run from {item.offset:g} to "
-            f"{item.offset + (count - 1) / item.scale:g}, and must span its range"
-        )
 
 
 def _check_scaling(what: str, item: Input | Feature) -> None:

@@ -10,7 +10,7 @@ from rbfhil.conformance.models import ranges, with_end_slopes, with_map
 from rbfhil.cost import cost_of
 from rbfhil.deploy import same_bits
 from rbfhil.exact.compiler import compile_model, describe
-from rbfhil.export.c_folder import unit_room
+from rbfhil.export.room import unit_room
 from rbfhil.link.info import FirmwareTooOldError
 from rbfhil.model.model import Input
 from support.applications import FILTERED_SOC, SOC, build_application

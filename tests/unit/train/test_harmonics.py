@@ -8,7 +8,7 @@ from rbfhil.arrays import rms
 from rbfhil.errors import InputError
 from rbfhil.exact.compiler import compile_model
 from rbfhil.exact.cycles import worst_cycles
-from rbfhil.export.c_folder import unit_room
+from rbfhil.export.room import unit_room
 from rbfhil.model import formula
 from rbfhil.model.harmonics import harmonics_of
 from rbfhil.model.training import HeldOut
