@@ -79,7 +79,8 @@ def _error(model: Model, test: Floats) -> float:
 
 
 def between_points(seed: int = SEED) -> None:
-    results = [between.measure(log, kernel="table") for log in logs(SENSORS, _LOGS_OF_EACH, seed)]
+    drawn = logs(SENSORS, _LOGS_OF_EACH, seed)
+    results = [between.measure(log, kernel="table", logarithmic=False) for log in drawn]
     between.summarize(results)
     print(f"\nThe median table has {np.median([each.centers for each in results]):g} entries.")
 

@@ -47,6 +47,20 @@ def by_default(data: TrainingSet, recipe: Recipe) -> list[int]:
     return sorted([*required(data, recipe), *optional])
 
 
+def refuse_a_table_blind_to_decades(data: TrainingSet, recipe: Recipe) -> None:
+    """A table has no logarithm to give the low decades their weight. Only a tolerance can."""
+    if not recipe.is_table or recipe.tolerance is not None or recipe.logarithmic is False:
+        return
+    for_gaussians = replace(recipe, kernel="gaussian", entries=None, like=None)
+    for index in _left_open(data, for_gaussians):
+        if suits_a_logarithm(data, index):
+            raise InputError(
+                f"{data.output_names[index]} spans decades, and a table would be far off at its "
+                "low end. Give a --tolerance in percent of reading, such as 1%rdg, or "
+                "--no-logarithmic if only the absolute error matters"
+            )
+
+
 def misreads_zero(data: TrainingSet, recipe: Recipe, model: Model) -> bool:
     """Whether a logarithm that nobody asked for fails the rows that it left out. They are in the
     log because the device will meet them, so it must read next to nothing there."""

@@ -65,6 +65,7 @@ def fit_set(data: TrainingSet, recipe: Recipe, test: Table | None = None) -> Mod
 def _fitted(data: TrainingSet, recipe: Recipe) -> Trained:
     """Under a tolerance, a target that spans decades is tried with its logarithm and without."""
     logged = decades.by_default(data, recipe)
+    decades.refuse_a_table_blind_to_decades(data, recipe)
     trained = _in_logarithms(data, logged, recipe)
     if decades.misreads_zero(data, recipe, trained.model):
         return _in_logarithms(data, decades.required(data, recipe), recipe)

@@ -112,6 +112,15 @@ def test_rounding_at_the_top_of_four_decades_does_not_count_against_the_bottom()
     )
 
 
+def test_a_target_over_decades_needs_its_tolerance_also_under_like():
+    volts = np.linspace(0.1, 3.2, 80)
+    lux = 10 ** (1.5 * volts - 1) * RNG(0).normal(1, 0.001, 80)
+    old = fit(volts, lux, kernel="table", logarithmic=False, entries=8)
+    for options in {"kernel": "table"}, {"like": old}:
+        with pytest.raises(InputError, match="--tolerance in percent of reading"):
+            fit(volts, lux, **options)
+
+
 def test_a_verdict_on_counts_says_that_it_is_for_whole_values():
     counts = np.arange(0, 4000, 100.0)
     model = fit({"rpm": counts}, {"y": counts / 7}, kernel="table", tolerance="0.01")
