@@ -47,6 +47,7 @@ def table_of(law, kind):
         output_names=["value"],
         period={"signal": COUNTS, "value": 360} if law.is_angle else None,
         kernel="table",
+        logarithmic=False,
         **options[kind],
     )
 
