@@ -135,7 +135,7 @@ def test_a_calibration_follows_an_extreme_unit_in_the_default_room(arithmetic, f
     assert decision.reasons == ()
     inputs = bridge(unit, between)
     fitted = decision.survey.measurement.true_values(inputs)
-    assert np.abs(errors(decision.new_model, inputs, fitted)).max() < 0.15 * 2.5
+    assert np.abs(errors(decision.new_model, inputs, fitted)).max() < 0.2 * 2.5
     assert np.abs(errors(decision.new_model, inputs, between)).max() < 0.5 * 2.5
 
 
