@@ -81,7 +81,7 @@ def export_c(
     """Write `name`.h, `name`.c and the kernel into `folder`, and return their paths.
 
     With `unit`, the two files are for RBF_UNIT, and the kernel comes with that library instead.
-    `room` is then the most centers or entries for a pushed model: by default, twice this one's.
+    `room` is then the most centers or entries for a pushed model: see `unit_room`.
     `with_parts` names what the unit is to link beyond what this model needs.
 
     A table needs no kernel, unless `with_parts` names a rule for it to learn by.

@@ -14,8 +14,8 @@ Knots = Sequence[Sequence[float]]
 """For each setting, four or more rising values."""
 
 
-def grid(knots: Knots) -> Floats:
-    """(entries, settings): where each entry of a table lies."""
+def grid(knots: Knots | Sequence[Floats]) -> Floats:
+    """(entries, settings): every combination, with the last fastest, as a table's entries lie."""
     return np.stack(np.meshgrid(*knots, indexing="ij"), axis=-1).reshape(-1, len(knots))
 
 

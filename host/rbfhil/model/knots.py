@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from rbfhil.arrays import Floats
+from rbfhil.fitting import tables
 from rbfhil.model.model import Model
 from rbfhil.model.stages import Octaves
 from rbfhil.model.table import KNOT_ROUNDING
@@ -109,9 +110,4 @@ def lattice(model: Model, low: Floats, high: Floats, points: int = _LATTICE_POIN
         steps = np.arange(math.floor(start * parts), math.ceil(end * parts) + 1) / parts
         raw = line.raw(steps).clip(low[line.index], high[line.index])
         levels.append(np.unique(np.rint(raw) if model.inputs[line.index].is_count else raw))
-    return mesh(levels)
-
-
-def mesh(levels: list[Floats]) -> Floats:
-    """Every combination, with the last fastest."""
-    return np.column_stack([each.ravel() for each in np.meshgrid(*levels, indexing="ij")])
+    return tables.grid(levels)

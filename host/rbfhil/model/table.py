@@ -40,11 +40,6 @@ def interpolate(knots: Sequence[int], entries: Floats, positions: Floats) -> Flo
     return np.asarray((entries[:, indices] * shares).sum(axis=2).T)
 
 
-def knot_positions(knots: Sequence[int]) -> Floats:
-    """(entries, inputs)"""
-    return np.indices(tuple(knots), dtype=float).reshape(len(knots), -1).T
-
-
 def continued(knots: Sequence[int], entries: Floats, added: Sequence[tuple[int, int]]) -> Floats:
     """With knots `added` below and above each input's, along the straight line of its end cell."""
     grid = entries.reshape(len(entries), *knots)

@@ -7,7 +7,7 @@ from rbfhil.calibrate import Terms
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.fit import FittedCurve
 from rbfhil.calibrate.tempering import posterior_samples
-from rbfhil.model.knots import mesh
+from rbfhil.fitting import tables
 from rbfhil.model.model import Input
 from rbfhil.train import fit
 from support.sensors import as_points
@@ -46,9 +46,14 @@ def test_a_moved_knee_is_adjusted_where_it_now_is(by):
 
 def test_so_is_one_that_changes_with_the_temperature():
     model, unit = nearest_table(knee, (VOLTS, 1 / 16), (WARMTH, 32)), moved(knee, 0.25)
-    decision = decided(model, unit, mesh([np.linspace(0, 8, 11), np.linspace(0, 64, 3)]), 0.2)
+    decision = decided(
+        model, unit, tables.grid([np.linspace(0, 8, 11), np.linspace(0, 64, 3)]), 0.2
+    )
     assert decision.reasons == ()
-    assert largest_miss(decision.new_model, unit, mesh([DENSE[:, 0], np.array([0, 40.0])])) < 0.1
+    assert (
+        largest_miss(decision.new_model, unit, tables.grid([DENSE[:, 0], np.array([0, 40.0])]))
+        < 0.1
+    )
 
 
 @pytest.mark.parametrize("options", [{"kernel": "table", "entries": 257}, {"centers": 48}])

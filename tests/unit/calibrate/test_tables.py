@@ -9,8 +9,8 @@ from rbfhil.calibrate import Terms
 from rbfhil.calibrate.decision import decide
 from rbfhil.calibrate.domain import Domain
 from rbfhil.exact.prediction import predict
+from rbfhil.fitting import tables
 from rbfhil.model import formula
-from rbfhil.model.knots import mesh
 from rbfhil.model.model import Input
 from rbfhil.model.region import MapAxis, RegionMap
 from support.sensors import as_points
@@ -55,9 +55,9 @@ def test_what_a_table_leaves_between_its_knots_counts_though_a_grid_of_probes_mi
         return 10 * volts + 0.05 * celsius + 3 * np.exp(-((volts - 4.625) ** 2) / 0.5)
 
     model = nearest_table(law, (VOLTS, 0.25), (WARMTH, 64))
-    stops = mesh([np.linspace(0, 8, 9), np.linspace(0, 64, 3)])
+    stops = tables.grid([np.linspace(0, 8, 9), np.linspace(0, 64, 3)])
     probes = decided(model, law, stops, 0.5, adjust="none").survey.probes
-    true = largest_miss(model, law, mesh([DENSE[:, 0], np.array([0.0, 64])]))
+    true = largest_miss(model, law, tables.grid([DENSE[:, 0], np.array([0.0, 64])]))
     assert np.abs(probes.errors(model)).max() == pytest.approx(true, rel=0.03)
 
 
@@ -153,7 +153,7 @@ def test_the_region_moves_with_the_unit_and_its_hole_stays():
     covered[3, 3] = False
     region = RegionMap.of(MapAxis((1.0, 0.0), -0.1, 8.1), MapAxis((0.0, 1.0), -1, 65), covered)
     model = replace(nearest_table(law, (VOLTS, 0.5), (WARMTH, 32)), region=(region,))
-    stops = mesh([np.array([0, 2, 4, 6, 8.0]), np.array([0, 24, 47, 64.0])])
+    stops = tables.grid([np.array([0, 2, 4, 6, 8.0]), np.array([0, 24, 47, 64.0])])
     stops = stops[formula.in_range(model, stops)] + [0.3, 0]
     decision = decided(model, lambda volts, celsius: law(volts - 0.3, celsius), stops, 0.5)
     assert decision.reasons == ()
@@ -181,11 +181,11 @@ def test_a_ripple_that_grows_with_another_input_does_so_on_the_unit_too():
         return lambda angle, volts: volts + size * volts / 8 * np.sin(np.radians(12 * angle))
 
     model = nearest_table(torque(0.5), (ANGLE, 1 / 256), (VOLTS, 8))
-    seeing, blind = (mesh([np.arange(n) * 360 / n, np.array([0, 4, 8.0])]) for n in (17, 12))
+    seeing, blind = (tables.grid([np.arange(n) * 360 / n, np.array([0, 4, 8.0])]) for n in (17, 12))
     assert decided(model, torque(0.8), blind, 0.1).reasons
     decision = decided(model, torque(0.8), seeing, 0.1)
     assert decision.reasons == ()
-    rows = mesh([np.linspace(0, 360, 1001), np.linspace(0, 8, 5)])
+    rows = tables.grid([np.linspace(0, 360, 1001), np.linspace(0, 8, 5)])
     assert largest_miss(decision.new_model, torque(0.8), rows) < 0.03
 
 

@@ -17,8 +17,9 @@ from scipy.sparse.linalg import splu
 from rbfhil.arrays import Floats, Indices
 from rbfhil.calibrate.table.ripple import TableRipple
 from rbfhil.calibrate.table.rounding import unrounded
+from rbfhil.fitting import tables
 from rbfhil.model import formula
-from rbfhil.model.knots import KnotLine, mesh
+from rbfhil.model.knots import KnotLine
 from rbfhil.model.model import Model
 from rbfhil.model.table import corners, interpolate
 
@@ -149,7 +150,7 @@ class TableCurve:
     def _departures_near_knots(self) -> Floats:
         """(outputs, entries): the largest within a cell of each."""
         halves = [line.raw(np.arange(2 * line.count) / 2) for line in self._lines]
-        apart = np.abs(self.departures(mesh(halves))).T.reshape(-1, *map(len, halves))
+        apart = np.abs(self.departures(tables.grid(halves))).T.reshape(-1, *map(len, halves))
         for axis, wraps in enumerate(self._periodic, 1):
             apart = maximum_filter1d(apart, 5, axis, mode="wrap" if wraps else "nearest")
             apart = apart.take(range(0, apart.shape[axis], 2), axis)

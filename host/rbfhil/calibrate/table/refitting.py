@@ -11,9 +11,10 @@ from rbfhil.arrays import Floats, Mask
 from rbfhil.calibrate.domain import Domain, steady
 from rbfhil.errors import CheckFailedError, InputError
 from rbfhil.exact.compiler import compile_model
+from rbfhil.fitting import tables
 from rbfhil.model import formula
 from rbfhil.model.covered import Box
-from rbfhil.model.knots import KnotLine, lattice, mesh
+from rbfhil.model.knots import KnotLine, lattice
 from rbfhil.model.model import Model
 from rbfhil.model.table import corners
 
@@ -89,7 +90,7 @@ def _along_its_curve(domain: Domain, wider: Model, before: Model) -> Model:
     """New knots lie on the line of the end cell, which soon leaves a curve that bends. They are put
     on that curve, unless it turns back."""
     lines = KnotLine.all_of(wider)
-    rows = mesh([line.raw(np.arange(float(line.count))) for line in lines])
+    rows = tables.grid([line.raw(np.arange(float(line.count))) for line in lines])
     old = np.column_stack(list(map(KnotLine.positions, KnotLine.all_of(before), rows.T)))
     is_new = ((old < -0.5) | (old > np.array(before.knots) - 0.5)).any(axis=1)
     curve = domain.continued(rows)[0] - formula.followed(wider, rows) - wider.bias

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 
 from rbfhil.arrays import Floats
-from rbfhil.model.knots import mesh
+from rbfhil.fitting import tables
 from rbfhil.model.region import MAX_CELLS, ROUNDING, MapAxis, RegionMap
 from rbfhil.train.table.grid import Grid, GridAxis
 
@@ -25,7 +25,7 @@ def on_binary_cells(source: RegionMap, grid: Grid, rows: Floats) -> RegionMap:
     lines = [_edges(grid[index]) for index in inputs]
     shape = [len(edges) - 1 for edges in lines]
     probes = np.zeros((math.prod(shape) * _PROBES**2, len(grid)))
-    probes[:, inputs] = mesh(
+    probes[:, inputs] = tables.grid(
         [_probes(edges, grid[index]) for edges, index in zip(lines, inputs, strict=True)]
     )
     inside = source.covers(probes).reshape(shape[0] * _PROBES, -1)

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from rbfhil.arrays import Floats, Mask
+from rbfhil.fitting import tables
 from rbfhil.model import formula
-from rbfhil.model.knots import mesh
 from rbfhil.model.model import Model
 from rbfhil.model.region import MAX_CELLS, ROUNDING, MapAxis, RegionMap
 from rbfhil.train.table.binary_cells import on_binary_cells
@@ -31,7 +31,7 @@ def region_for(grid: Grid, network: Model, rows: Floats) -> tuple[RegionMap, ...
         axis.readings((ruler.low + shares * (ruler.high - ruler.low)).clip(axis.low, axis.high))
         for axis, ruler in zip(grid, rulers, strict=True)
     ]
-    inside = _in_range(network, mesh(lines)).reshape((MAX_CELLS, probes) * width)
+    inside = _in_range(network, tables.grid(lines)).reshape((MAX_CELLS, probes) * width)
     covered = inside.mean(axis=tuple(range(1, 2 * width, 2))) >= 0.5
     rows = rows[_in_range(network, rows)]
     seen = np.column_stack(list(map(GridAxis.feature, grid, rows.T)))
